@@ -1,0 +1,45 @@
+# DATA names a corpus and ARGS adds keys:  make train DATA=tickets.csv ARGS="train.epochs=5"
+PYTHON ?= python3
+BIN := .venv/bin
+GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo ,gpu)
+INSTALLED := .venv/installed$(GPU)
+# The path travels in the environment, so that the shell never interprets it.
+export CORPUS := $(value DATA)
+unexport DATA
+KEYS = $(if $(value DATA),"data.path=$$CORPUS") $(ARGS)
+
+.PHONY: train shard tensorboard test lint install lock
+
+train: install
+	@$(BIN)/python -m textclf.train $(KEYS)
+
+shard: install
+	@$(BIN)/python -m textclf.shard $(KEYS)
+
+tensorboard: install
+	@$(BIN)/tensorboard --logdir outputs $(ARGS)
+
+test: install
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "textclf needs Python 3.11 or newer. Name one with: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+$(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--constraints requirements.lock --editable ".[dev$(GPU)]"
+	@touch $@
+
+lock: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
+		--custom-compile-command "make lock" --output-file requirements.lock pyproject.toml

@@ -1,0 +1,17 @@
+"""Fast multilabel text classification. docs/python.md describes the public names."""
+
+from importlib import import_module
+from typing import Any
+
+from textclf.errors import TextclfError
+
+__all__ = ["TextclfError", "dataset", "load"]
+
+_HOMES = {"dataset": "textclf.nn.pipeline", "load": "textclf.workflows.loading"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import a public name on first use, so that `import textclf` costs nothing."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'textclf' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

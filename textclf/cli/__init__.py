@@ -1,0 +1,77 @@
+"""Start a command, and turn its errors into messages. This module needs no dependency."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from textclf.errors import TextclfError
+
+
+class Command(NamedTuple):
+    purpose: str
+    workflow: str  # a module of textclf.workflows with a function run(config)
+    keys: str  # the keys and sections that --help lists
+
+
+COMMANDS = {
+    "shard": Command(
+        "Split, tokenize and write a corpus as TFRecord shards.",
+        "sharding",
+        "data split tokenizer shard seed",
+    ),
+    "train": Command(
+        "Train a classifier, sharding first if need be.",
+        "training",
+        "data split tokenizer shard model train seed device run",
+    ),
+    "evaluate": Command(
+        "Score a trained run on a labelled file.", "evaluation", "run input output data device"
+    ),
+    "predict": Command(
+        "Label the documents of a file or of standard input.",
+        "prediction",
+        "run input output data device",
+    ),
+    "demo": Command("Write the synthetic demo corpus to a file.", "demo", "demo seed output"),
+}
+
+
+def launch(name: str) -> NoReturn:
+    _enter_checkout_environment()
+    from textclf import console
+    from textclf.cli.dispatch import dispatch
+
+    try:
+        dispatch(name, sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `… | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except TextclfError as error:
+        console.say(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        console.say(
+            f"Error: {where}{error.strerror or error}. "
+            "Check the path, its permissions and the free space, and run the command again."
+        )
+        sys.exit(1)
+    except KeyboardInterrupt:
+        console.say("Stopped.")
+        sys.exit(130)
+    sys.exit(0)
+
+
+def _enter_checkout_environment() -> None:
+    """In a checkout, carry on in the .venv that make built if this Python lacks a dependency."""
+    environment = Path(__file__).parents[2] / ".venv"
+    python = environment / "bin/python"
+    if not (environment.parent / "Makefile").exists() or Path(sys.prefix) == environment:
+        return
+    if not all(map(find_spec, ("hydra", "pydantic", "google_crc32c", "tensorflow"))):
+        if not python.exists():
+            sys.exit("Error: textclf's dependencies are not installed. Run: make install")
+        os.execv(python, [str(python), *sys.orig_argv[1:]])

@@ -1,0 +1,58 @@
+"""`train -m`: one run for each combination in Hydra's sweep syntax, then a ranked table."""
+
+import itertools
+import subprocess
+import sys
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from textclf import console
+from textclf.cli.overrides import compose, is_free_text, parse
+from textclf.errors import ConfigError, TextclfError
+from textclf.workflows.runs import new_run_folder, read_metrics
+from textclf.workflows.sharding import prepare
+
+
+def sweep(words: list[str], file: str | None) -> None:
+    axes = [_choices(word) for word in words]
+    trials = [list(trial) for trial in itertools.product(*axes)]
+    configs = [compose(trial, file) for trial in trials]  # any mistake shows before any work
+    home = new_run_folder(configs[0].run, "sweep")
+    # Shard first: a trial's shards would otherwise become the next trial's "last prepared".
+    folders = [prepare(config).folder for config in configs]
+    ranked, failed = [], []
+    for number, (trial, shards) in enumerate(zip(trials, folders, strict=True), 1):
+        title = " ".join(word for word, axis in zip(trial, axes, strict=True) if len(axis) > 1)
+        console.say(f"Run {number} of {len(trials)}: {title}")
+        folder = home / str(number)
+        # Each run has its own process, since TensorFlow fixes devices and threads at its start.
+        command = [sys.executable, "-m", "textclf.train", *trial]
+        command += [f"shard.dir={shards}", f"run={folder}", *(["--config", file] if file else [])]
+        if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
+            failed.append(title)
+            continue
+        metrics = read_metrics(folder)
+        seconds = round(sum(epoch["train_seconds"] for epoch in metrics["epochs"]))
+        valid = metrics["valid"]
+        ranked.append([title, valid["micro_f1"], valid["macro_f1"], seconds, folder])
+    ranked.sort(key=lambda row: -row[1])
+    console.table(
+        ["rank", "settings", "micro F1", "macro F1", "seconds", "run"],
+        [[rank, *row] for rank, row in enumerate(ranked, 1)],
+    )
+    if failed:
+        raise TextclfError(f"These runs failed, for the reasons above: {'; '.join(failed)}.")
+
+
+def _choices(word: str) -> list[str]:
+    key, value = parse(word)
+    if is_free_text(key):
+        return [word]
+    try:
+        override = OverridesParser.create().parse_override(f"{key}={value}")
+        if not override.is_sweep_override():
+            return [word]
+        return [f"{key}={choice}" for choice in override.sweep_string_iterator()]
+    except HydraException as error:
+        raise ConfigError(f"Cannot sweep {word}. Type {key}=a,b,c or {key}=range(1,4).") from error

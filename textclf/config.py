@@ -1,0 +1,140 @@
+"""Every setting, with its default, bounds and meaning. Values are checked once, here."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
+
+from textclf.errors import ConfigError
+
+
+def _key(default: Any, meaning: str, **bounds: Any) -> Any:
+    return Field(default, description=meaning, **bounds)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class DataConfig(Section):
+    path: str | None = _key(None, "The corpus: a file, a folder of parts or a glob.")
+    valid_path: str | None = _key(None, "A ready-made validation part.")
+    test_path: str | None = _key(None, "A ready-made test part.")
+    text_column: str | list[str] | None = _key(None, "The text's column, or [several,joined].")
+    label_column: str | list[str] | None = _key(None, "The labels' column, or [several].")
+    label_separator: str | None = _key(None, "What separates the labels in one cell.")
+
+
+class SplitConfig(Section):
+    valid: float = _key(0.2, "Share split off for validation.", gt=0, lt=1)
+    test: float = _key(0.0, "Share split off for testing.", ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _leaves_training(self) -> Self:
+        if self.valid + self.test >= 1:
+            raise ValueError("split.valid and split.test must add up to less than 1")
+        return self
+
+
+class TokenizerConfig(Section):
+    vocabulary_size: int = _key(100_000, "Most tokens known, with padding and unknown.", ge=3)
+    min_count: int = _key(2, "Times a token must occur in training to be known.", ge=1)
+    max_tokens: int = _key(2_000, "Longer documents are cut to this many tokens.", ge=1)
+    keep: Literal["head", "tail"] = _key("head", "The end of a long document that is kept.")
+
+
+class ShardConfig(Section):
+    dir: str | None = _key(None, "The shard folder; by default a new one under data/shards/.")
+    count: int = _key(10, "Number of training shards.", ge=1, le=99_999)
+
+
+class ModelConfig(Section):
+    name: str = _key("lstm", "The recipe's name; choose a recipe with model=NAME.")
+    kernel: Literal["portable", "cudnn", "keras", "unrolled"] = _key(
+        "portable", "The code that computes the LSTM."
+    )
+    embedding_size: int = _key(256, "Width of a token's vector.", ge=1, le=8192)
+    units: int = _key(128, "Width of the LSTM.", ge=1, le=8192)
+    dropout: float = _key(0.1, "Dropout before the output layer.", ge=0, lt=1)
+
+
+class TrainConfig(Section):
+    epochs: int = _key(3, "The most epochs to run.", ge=1)
+    batch_size: int = _key(128, "Documents per step.", ge=1)
+    learning_rate: float = _key(4e-3, "Adam's peak rate, which then falls linearly.", gt=0)
+    warmup: float = _key(0.03, "Share of the steps over which the rate rises.", ge=0, lt=1)
+    patience: int = _key(3, "Stop after this many epochs without a better score.", ge=1)
+    lazy_adam: bool = _key(True, "Update only the embedding rows that a batch used.")
+    deterministic: bool = _key(True, "False reads shards in whatever order is quickest.")
+
+
+class DemoConfig(Section):
+    documents: int = _key(12_000, "Size of the synthetic demo corpus.", ge=2)
+    words: int = _key(30, "Mean length of its documents.", ge=1)
+
+
+class Config(Section):
+    data: DataConfig = DataConfig()
+    split: SplitConfig = SplitConfig()
+    tokenizer: TokenizerConfig = TokenizerConfig()
+    shard: ShardConfig = ShardConfig()
+    model: ModelConfig = ModelConfig()
+    train: TrainConfig = TrainConfig()
+    demo: DemoConfig = DemoConfig()
+    seed: int = _key(777, "The one seed: split, order, weights and dropout.", ge=0, lt=2**31)
+    device: Literal["auto", "cpu", "gpu"] = _key("auto", "Where the network runs.")
+    run: str | None = _key(None, "The run folder; by default a new, or the newest, in outputs/.")
+    input: str | None = _key(None, "Where documents are read; - is standard input.")
+    output: str | None = _key(None, "Where results are written.")
+
+
+def _fields(section: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, field in section.model_fields.items():
+        if isinstance(field.default, Section):
+            yield from _fields(type(field.default), f"{name}.")
+        else:
+            yield prefix + name, field
+
+
+KEYS = dict(_fields(Config))
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Turn {"a": {"b": 1}} into {"a.b": 1}."""
+    flat = {}
+    for name, value in nested.items():
+        key = f"{prefix}{name}"
+        flat.update(flatten(value, f"{key}.") if isinstance(value, Mapping) else {key: value})
+    return flat
+
+
+def given(config: Config) -> dict[str, Any]:
+    """Return the keys that the user or a recipe set, as opposed to defaults."""
+    return flatten(config.model_dump(exclude_unset=True))
+
+
+def check_key(key: str) -> None:
+    if key not in KEYS:
+        near = [known for known in KEYS if known.endswith(f".{key}")]
+        near = near or difflib.get_close_matches(key, KEYS, n=1)
+        hint = f"Did you mean {' or '.join(near)}? " if near else ""
+        raise ConfigError(f"There is no key {key!r}. {hint}--help lists the keys.")
+
+
+def make_config(values: Mapping[str, Any]) -> Config:
+    """Check dotted keys and their values, and fill in the defaults."""
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        check_key(key)
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
+    try:
+        return Config.model_validate(nested)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"][:2]))
+        reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        where = f"{key}={fault['input']} is not possible: " if key in KEYS else ""
+        raise ConfigError(f"{where}{reason}. --help lists the keys and defaults.") from None

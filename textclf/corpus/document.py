@@ -1,0 +1,26 @@
+"""The one record that every reader yields."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+
+class Document(NamedTuple):
+    id: str
+    text: str
+    labels: tuple[str, ...] = ()
+
+
+def chunked(
+    documents: Iterable[Document], most: int = 8192, characters: int = 4_000_000
+) -> Iterator[list[Document]]:
+    """Group a stream into lists that are bounded in both count and text."""
+    chunk: list[Document] = []
+    size = 0
+    for document in documents:
+        chunk.append(document)
+        size += len(document.text)
+        if len(chunk) >= most or size >= characters:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,1 @@
+"""The saved classifier: raw text in, scores and labels out."""

@@ -1,0 +1,33 @@
+"""What this process may use of the machine."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
+    """Count the cores left by the affinity mask and by a container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [cores or 1]
+    own = Path(_read(Path("/proc/self/cgroup")).rpartition("0::/")[2].strip())
+    quotas = [_read(cgroups / group / "cpu.max") for group in (own, *own.parents)]
+    quotas.append(" ".join(_read(cgroups / f"cpu/cpu.cfs_{n}_us") for n in ("quota", "period")))
+    for text in quotas:
+        with suppress(ValueError):  # "max", or no such file
+            quota, period = map(int, text.split())
+            if quota > 0:
+                limits.append(math.ceil(quota / period))
+    return min(limits)
+
+
+def has_bfloat16() -> bool:
+    """Tell whether the CPU multiplies bfloat16 matrices in hardware."""
+    return not {"avx512_bf16", "amx_bf16"}.isdisjoint(_read(Path("/proc/cpuinfo")).split())
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""Metrics and thresholds, computed in blocks."""

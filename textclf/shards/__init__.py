@@ -1,0 +1,1 @@
+"""The split, the record format, the writer and the manifest."""

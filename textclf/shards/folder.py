@@ -1,0 +1,158 @@
+"""A shard folder: reading its manifest, checking its files, and replacing them safely."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow.parquet as pq
+from scipy import sparse
+
+from textclf.corpus.document import Document
+from textclf.errors import StorageError
+from textclf.storage import locked, read_json, sha256, sync, write_json
+from textclf.text.tokenizer import Tokenizer
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+DOCUMENTS = "documents.parquet"
+TOKENIZER = "tokenizer.json"
+_SCRATCH = ".textclf-scratch"
+_JOURNAL = ".textclf-files.json"
+
+
+def describe_file(path: Path) -> dict[str, Any]:
+    return {"file": path.name, "bytes": path.stat().st_size, "sha256": sha256(path)}
+
+
+def _entries(manifest: dict[str, Any]) -> list[dict[str, Any]]:
+    shards = [shard for split in manifest["splits"].values() for shard in split["shards"]]
+    return manifest["files"] + shards
+
+
+@dataclass(frozen=True)
+class Shards:
+    """A finished shard folder."""
+
+    folder: Path
+    manifest: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        if not (folder / MANIFEST).is_file():
+            raise StorageError(
+                f"{folder} holds no finished shards. "
+                f"Make them with: python -m textclf.shard data.path=FILE shard.dir={folder}"
+            )
+        manifest = read_json(folder / MANIFEST, FORMAT_VERSION)
+        if not {"fingerprint", "splits", "files"} <= manifest.keys():
+            raise StorageError(f"{folder / MANIFEST} is not textclf's. Choose another shard.dir.")
+        return cls(folder, manifest)
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted(self.manifest["labels"])
+
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer.load(self.folder / TOKENIZER)
+
+    def split(self, name: str) -> dict[str, Any]:
+        if name not in self.manifest["splits"]:
+            known = ", ".join(self.manifest["splits"])
+            raise StorageError(f"{self.folder} has no {name!r} part. Choose one of: {known}.")
+        return self.manifest["splits"][name]
+
+    def verify(self) -> None:
+        """Check every file's size and hash: TensorFlow reads a cut shard as a short one."""
+        for entry in _entries(self.manifest):
+            path = self.folder / entry["file"]
+            if not path.is_file():
+                fault = "is missing"
+            elif path.stat().st_size != entry["bytes"]:
+                fault = f"has {path.stat().st_size:,} bytes instead of {entry['bytes']:,}"
+            elif sha256(path) != entry["sha256"]:
+                fault = "has changed since it was written"
+            else:
+                continue
+            raise StorageError(
+                f"{path} {fault}. Write the shards again with: python -m textclf.shard "
+                f"data.path={self.manifest['settings']['data.path']} shard.dir={self.folder}"
+            )
+
+    def documents(self, split: str) -> Iterator[tuple[int, Document]]:
+        """Stream a part's documents with their rows, in the corpus's order."""
+        for row, values in self._rows(split, ["id", "text", "labels"]):
+            yield row, Document(values["id"], values["text"], tuple(values["labels"]))
+
+    def truth(self, split: str) -> tuple[np.ndarray, sparse.csr_array]:
+        """Return a part's rows in order, and their labels as 0/1 [documents, labels]."""
+        numbers = {name: number for number, name in enumerate(self.labels)}
+        rows, columns, ends = [], [], [0]
+        for row, values in self._rows(split, ["labels"]):
+            rows.append(row)
+            columns += [numbers[name] for name in values["labels"]]
+            ends.append(len(columns))
+        entries = (np.ones(len(columns), np.int32), np.array(columns, np.int32), ends)
+        return np.array(rows), sparse.csr_array(entries, shape=(len(rows), len(numbers)))
+
+    def _rows(self, split: str, columns: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+        first = 0
+        with (self.folder / DOCUMENTS).open("rb") as file:
+            parquet = pq.ParquetFile(file)
+            for group in range(parquet.num_row_groups):
+                table = parquet.read_row_group(group, [*columns, "split"])
+                chosen = np.flatnonzero(table["split"].to_numpy() == split)
+                values = table.take(chosen).to_pylist()
+                yield from zip((first + chosen).tolist(), values, strict=True)
+                first += len(table)
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """Lock a shard folder, and yield a scratch folder in it from which to `publish`."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = folder / _SCRATCH
+    with locked(folder):
+        shutil.rmtree(scratch, ignore_errors=True)  # left by a run that was killed
+        scratch.mkdir()
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+            if is_new:
+                with suppress(OSError):
+                    folder.rmdir()
+
+
+def publish(scratch: Path, manifest: dict[str, Any]) -> Shards:
+    """Replace a folder's shards with those in `scratch`, and leave all other files alone.
+
+    The manifest goes first and returns last. Meanwhile a journal names the files that are ours,
+    so that a run after a crash may delete them.
+    """
+    folder = scratch.parent
+    new = {entry["file"] for entry in _entries(manifest)}
+    ours = set()
+    if (folder / _JOURNAL).exists():
+        ours |= set(read_json(folder / _JOURNAL, FORMAT_VERSION)["files"])
+    if (folder / MANIFEST).exists():
+        ours |= {entry["file"] for entry in _entries(Shards.open(folder).manifest)}
+    for name in sorted(new - ours):
+        if (folder / name).exists():
+            raise StorageError(
+                f"{folder / name} was not written by textclf. Move it, or choose another shard.dir."
+            )
+    write_json(folder / _JOURNAL, FORMAT_VERSION, {"files": sorted(ours | new)})
+    (folder / MANIFEST).unlink(missing_ok=True)
+    for name in ours - new:
+        (folder / Path(name).name).unlink(missing_ok=True)
+    for name in new:
+        sync(scratch / name)
+        (scratch / name).replace(folder / name)
+    write_json(folder / MANIFEST, FORMAT_VERSION, manifest)
+    (folder / _JOURNAL).unlink()
+    return Shards.open(folder)

@@ -1,0 +1,97 @@
+"""Files that are whole or absent, versioned, and never written by two commands at once."""
+
+import fcntl
+import hashlib
+import json
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from textclf.errors import StorageError
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's bytes are on the disk."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary name, whose file takes the place of `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        sync(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
+    text = json.dumps({"format_version": version, **content}, indent=1, ensure_ascii=False)
+    with replacing(path) as partial:
+        partial.write_text(text + "\n", "utf-8", "backslashreplace")
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """Read what `write_json` wrote, refusing a format newer than `version`."""
+    try:
+        content = json.loads(path.read_bytes())
+        found = int(content["format_version"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(path, error) from error
+    if found > version:
+        raise StorageError(
+            f"{path} has format version {found}, and this textclf reads up to {version}. "
+            "Upgrade textclf to open it."
+        )
+    return content
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            return dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: Path, cause: Exception) -> StorageError:
+    fault = "is missing" if isinstance(cause, FileNotFoundError) else f"cannot be read ({cause})"
+    return StorageError(f"{path} {fault}. Restore it, or run the command that made it again.")
+
+
+@contextmanager
+def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
+    """Hold a folder for writing, or for reading beside other readers. A dead process lets go."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise StorageError(
+                f"{folder} is in use by another textclf command. "
+                "Wait for it to end, or name another folder."
+            ) from None
+        except OSError:
+            pass  # Some network file systems have no locks, and must stay usable.
+        yield
+    finally:
+        os.close(handle)

@@ -1,0 +1,59 @@
+"""Words in any script.
+
+Text is normalised (NFKC) and case-folded. A token is a run of letters, digits and marks; one
+character of a script written without spaces; one pictograph; or one of `!` and `?`.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_UNSPACED = (
+    (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
+    (0x1000, 0x109F),  # Myanmar
+    (0x1780, 0x17FF),  # Khmer
+    (0x1950, 0x1AAF),  # Tai scripts
+    (0x2E80, 0x312F),  # radicals, kana, Bopomofo
+    (0x31A0, 0xA4CF),  # Han, Yi
+    (0xA980, 0xA9DF),  # Javanese
+    (0xF900, 0xFAFF),  # Han
+    (0x20000, 0x3FFFF),  # Han
+)
+
+
+class _Spacing(dict[int, str]):
+    """A `str.translate` table, filled as it is used, that leaves spaces between tokens."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category = unicodedata.category(character)
+        if character in "!?" or category == "So":
+            spaced = f" {character} "
+        elif (category == "Cf" and code != 0x200B) or 0xFE00 <= code <= 0xFE0F:
+            spaced = ""  # soft hyphens, joiners and variation selectors do not end a word
+        elif category[0] not in "LNM":
+            spaced = " "
+        elif any(first <= code <= last for first, last in _UNSPACED):
+            spaced = f" {character} "
+        else:
+            spaced = character
+        self[code] = spaced
+        return spaced
+
+
+_SPACING = _Spacing()
+_ASCII = bytes(ord(_SPACING[code].strip().lower() or " ") for code in range(128)) + bytes(128)
+
+
+def _spaced(text: str) -> bytes:
+    if text.isascii():  # the same result, thirty times sooner
+        return text.encode().translate(_ASCII).replace(b"!", b" ! ").replace(b"?", b" ? ").strip()
+    return unicodedata.normalize("NFKC", text).casefold().translate(_SPACING).encode().strip()
+
+
+def split_words(texts: Sequence[str]) -> pa.ListArray:
+    """Return each text's tokens. A text without any gets one empty token, never an empty list."""
+    spaced = pa.array([_spaced(text) for text in texts], pa.binary())
+    return pc.ascii_split_whitespace(spaced.view(pa.string()))

@@ -1,0 +1,170 @@
+"""Find the shards that a command should use, and make them if they are missing or stale."""
+
+import hashlib
+import json
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from textclf import console
+from textclf.config import Config, flatten, given, make_config
+from textclf.corpus.files import find_files
+from textclf.corpus.reader import read_documents
+from textclf.errors import ConfigError, DataError, StorageError
+from textclf.shards.folder import FORMAT_VERSION, MANIFEST, Shards, publish, staging
+from textclf.shards.spool import Spool
+from textclf.shards.writer import write_shards
+from textclf.storage import read_json, sha256, write_json
+from textclf.text.tokenizer import Tokenizer
+from textclf.workflows.demo import write_demo
+
+_HOME = Path("data/shards")
+_LATEST = _HOME / "latest.json"
+_PATH_KEYS = {"train": "data.path", "valid": "data.valid_path", "test": "data.test_path"}
+_REVISION = 1  # Raise this when the same files and settings would give other shards.
+
+
+def run(config: Config) -> None:
+    shards = prepare(config, repair=True)
+    splits = shards.manifest["splits"]
+    console.table(
+        ["part", "documents", "tokens", "shards"],
+        [[name, s["documents"], s["tokens"], len(s["shards"])] for name, s in splits.items()],
+    )
+    console.result(
+        f"{len(shards.labels):,} labels and {shards.manifest['vocabulary_size']:,} known tokens. "
+        f"{shards.manifest['truncated']:,} documents were cut at "
+        f"{shards.manifest['settings']['tokenizer.max_tokens']:,} tokens."
+    )
+    console.result(f"Shards: {shards.folder}\nTrain on them with: python -m textclf.train")
+
+
+def prepare(config: Config, repair: bool = False) -> Shards:
+    """Return whole, current shards. Damaged ones are an error, or with `repair` written again."""
+    if config.data.path:
+        return _from_files(config, repair)
+    wants_demo = any(key.startswith("demo.") for key in given(config))
+    if config.shard.dir and not wants_demo:
+        return _as_they_are(Shards.open(Path(config.shard.dir).expanduser()), config)
+    if _LATEST.exists() and not wants_demo:
+        folder = Path(read_json(_LATEST, FORMAT_VERSION)["folder"])
+        if folder.exists():
+            console.say(f"No data.path: taking the shards last prepared here, {folder}.")
+            return _refreshed(Shards.open(folder), config, repair)
+        console.warn(f"The shards last prepared here, {folder}, are gone.")
+    console.say("No data.path: taking the built-in demo corpus of synthetic support tickets.")
+    path = write_demo(config)
+    return _from_files(make_config(given(config) | {"data.path": str(path)}), repair)
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    """Return the keys that shape shards, with paths that hold from any folder."""
+    settings = flatten(config.model_dump(include={"data", "split", "tokenizer", "seed"}))
+    for key in _PATH_KEYS.values():
+        settings[key] = settings[key] and str(Path(settings[key]).expanduser().absolute())
+    return settings | {"shard.count": config.shard.count}
+
+
+def _sources(settings: dict[str, Any]) -> dict[str, list[Path]]:
+    return {part: find_files(settings[k], k) for part, k in _PATH_KEYS.items() if settings[k]}
+
+
+def _fingerprint(settings: dict[str, Any]) -> str:
+    """Hash the files' names and bytes and the settings, but not where the files lie."""
+    files = {
+        part: [(path.name, sha256(path)) for path in paths]
+        for part, paths in _sources(settings).items()
+    }
+    rest = {key: value for key, value in settings.items() if key not in _PATH_KEYS.values()}
+    text = json.dumps([FORMAT_VERSION, _REVISION, files, rest], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _refreshed(shards: Shards, config: Config, repair: bool) -> Shards:
+    """Follow changes to the last shards' source files, and to keys that were given now."""
+    wanted = make_config(shards.manifest["settings"] | given(config))
+    try:
+        fingerprint = _fingerprint(_settings(wanted))
+    except DataError:  # The source is gone, and shards do not need it.
+        return _as_they_are(shards, config)
+    if fingerprint == shards.manifest["fingerprint"]:
+        wanted = make_config(given(wanted) | {"shard.dir": str(shards.folder)})
+    else:
+        console.say(f"They no longer match {wanted.data.path} and these settings.")
+    return _from_files(wanted, repair)
+
+
+def _as_they_are(shards: Shards, config: Config) -> Shards:
+    made = shards.manifest["settings"]
+    for key, value in _settings(config).items():
+        if key in given(config) and key != "seed" and value != made.get(key):
+            raise ConfigError(
+                f"{shards.folder} was made with {key}={made.get(key)}, not {value}. "
+                "Leave the key out, or add data.path=FILE to shard again."
+            )
+    shards.verify()
+    with suppress(DataError, OSError):
+        if _fingerprint(made) != shards.manifest["fingerprint"]:
+            console.warn(
+                f"{made['data.path']} has changed since {shards.folder} was made. "
+                "Add it as data.path to shard it again."
+            )
+    return shards
+
+
+def _from_files(config: Config, repair: bool) -> Shards:
+    _sources(flatten(config.model_dump()))  # fail with the path as it was typed
+    settings = _settings(config)
+    fingerprint = _fingerprint(settings)
+    name = re.sub(r"[^\w-]+", "_", Path(settings["data.path"]).name.split(".")[0])[:40]
+    folder = Path(config.shard.dir or _HOME / f"{name}-{fingerprint[:12]}").expanduser()
+    shards = _current(folder, fingerprint, repair) or _build(config, folder, fingerprint)
+    for note in shards.manifest["notes"]:
+        console.warn(note)
+    with suppress(OSError):  # A read-only working folder only loses the shortcut.
+        write_json(_LATEST, FORMAT_VERSION, {"folder": str(folder)})
+    return shards
+
+
+def _current(folder: Path, fingerprint: str, repair: bool) -> Shards | None:
+    if not (folder / MANIFEST).exists():
+        return None
+    shards = Shards.open(folder)
+    if shards.manifest["fingerprint"] != fingerprint:
+        console.say(f"{folder} was made from other data or settings, and will be replaced.")
+        return None
+    try:
+        shards.verify()
+    except StorageError:
+        if not repair:
+            raise
+        console.warn(f"{folder} is damaged, and will be written again.")
+        return None
+    console.say(f"The shards in {folder} are up to date.")
+    return shards
+
+
+def _build(config: Config, folder: Path, fingerprint: str) -> Shards:
+    start = time.monotonic()
+    settings = _settings(config)
+    tokenizer = Tokenizer(config.tokenizer.max_tokens, config.tokenizer.keep)
+    with staging(folder) as scratch:
+        spool = Spool(scratch, tokenizer)
+        rows = {}
+        for part, paths in _sources(flatten(config.model_dump())).items():
+            rows[part] = spool.add(read_documents(paths, config.data))
+            if rows[part].start == rows[part].stop:
+                key = _PATH_KEYS[part]
+                raise DataError(f"{settings[key]} holds no documents. Check {key}.")
+        if _fingerprint(settings) != fingerprint:
+            raise DataError(
+                f"{config.data.path} changed while it was read. "
+                "Run the command again once nothing is writing to it."
+            )
+        console.say(f"Splitting {len(spool):,} documents and writing shards.")
+        contents = write_shards(spool, rows, tokenizer, config)
+        shards = publish(scratch, {"fingerprint": fingerprint, "settings": settings, **contents})
+    console.say(f"Wrote {folder} in {time.monotonic() - start:.1f} s.")
+    return shards
