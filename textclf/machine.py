@@ -2,6 +2,8 @@
 
 import math
 import os
+import re
+import resource
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +26,13 @@ def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
 def has_bfloat16() -> bool:
     """Tell whether the CPU multiplies bfloat16 matrices in hardware."""
     return not {"avx512_bf16", "amx_bf16"}.isdisjoint(_read(Path("/proc/cpuinfo")).split())
+
+
+def peak_memory_mb() -> int:
+    """Return the most memory that this process has held. Linux's rusage counts the parent too."""
+    if match := re.search(r"VmHWM:\s*(\d+)", _read(Path("/proc/self/status"))):
+        return int(match[1]) // 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024**2
 
 
 def _read(path: Path) -> str:

@@ -59,6 +59,12 @@ def prepare(config: Config, repair: bool = False) -> Shards:
     return _from_files(make_config(given(config) | {"data.path": str(path)}), repair)
 
 
+def corpus_name(settings: dict[str, Any]) -> str:
+    """Return a short name for folders."""
+    stem = Path(settings["data.path"]).name.split(".")[0]
+    return re.sub(r"[^\w-]+", "_", stem)[:40].strip("_-") or "corpus"
+
+
 def _settings(config: Config) -> dict[str, Any]:
     """Return the keys that shape shards, with paths that hold from any folder."""
     settings = flatten(config.model_dump(include={"data", "split", "tokenizer", "seed"}))
@@ -118,8 +124,8 @@ def _from_files(config: Config, repair: bool) -> Shards:
     _sources(flatten(config.model_dump()))  # fail with the path as it was typed
     settings = _settings(config)
     fingerprint = _fingerprint(settings)
-    name = re.sub(r"[^\w-]+", "_", Path(settings["data.path"]).name.split(".")[0])[:40]
-    folder = Path(config.shard.dir or _HOME / f"{name}-{fingerprint[:12]}").expanduser()
+    default = _HOME / f"{corpus_name(settings)}-{fingerprint[:12]}"
+    folder = Path(config.shard.dir or default).expanduser()
     shards = _current(folder, fingerprint, repair) or _build(config, folder, fingerprint)
     for note in shards.manifest["notes"]:
         console.warn(note)

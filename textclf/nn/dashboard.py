@@ -1,0 +1,68 @@
+"""What TensorBoard shows of a run."""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams import api as hparams
+from tensorboard.plugins.pr_curve.metadata import create_summary_metadata
+from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.util.tensor_util import make_tensor_proto
+
+from textclf.scoring.ranking import Curve, Ranking
+
+_CURVE_POINTS = 101
+_LABEL_CURVES = 20
+
+
+class Dashboard:
+    """Writes events as they come, with no thread, so that a failed write is an error here."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
+        self._writer = RecordWriter(path.open("wb"))
+        self._write(file_version="brain.Event:2")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._writer.close()
+
+    def _write(self, **fields: Any) -> None:
+        self._writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
+        self._writer.flush()
+
+    def hyperparameters(self, values: Mapping[str, Any]) -> None:
+        summary = hparams.hparams_pb({k: v for k, v in values.items() if v is not None})
+        self._write(summary=Summary.FromString(summary.SerializeToString()))
+
+    def scalars(self, group: str, values: Mapping[str, float], step: int) -> None:
+        entries = [Summary.Value(tag=f"{group}/{k}", simple_value=v) for k, v in values.items()]
+        self._write(step=step, summary=Summary(value=entries))
+
+    def curves(self, ranking: Ranking, labels: list[str], documents: int, epoch: int) -> None:
+        """Draw precision against recall for all labels together, and for the most frequent."""
+        self._curve("pr/all_labels", ranking.curve(), documents * len(labels), epoch)
+        for label in np.argsort(-ranking.support, kind="stable")[:_LABEL_CURVES]:
+            self._curve(f"pr_by_label/{labels[label]}", ranking.curve(label), documents, epoch)
+
+    def _curve(self, tag: str, curve: Curve, cells: int, epoch: int) -> None:
+        """TensorBoard wants even thresholds. Each gets the curve's last point at or above it."""
+        true = len(curve.hits)
+        if not true:
+            return
+        reached = np.searchsorted(-curve.thresholds, -np.linspace(0, 1, _CURVE_POINTS), "right")
+        hits, chosen = (np.append(0, counts)[reached] for counts in (curve.hits, curve.chosen))
+        wrong = chosen - hits
+        counts = [hits, wrong, cells - true - wrong, true - hits]
+        rows = np.array([*counts, hits / np.maximum(chosen, 1), hits / true], np.float32)
+        metadata = create_summary_metadata(tag, "", _CURVE_POINTS)
+        value = Summary.Value(tag=tag, metadata=metadata, tensor=make_tensor_proto(rows))
+        self._write(step=epoch, summary=Summary(value=[value]))

@@ -1,0 +1,146 @@
+"""The epochs of a run: train, validate, log, keep the best, stop early."""
+
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from textclf import console
+from textclf.config import Config, flatten
+from textclf.inference.model import Model
+from textclf.inference.weights import initial_weights
+from textclf.machine import peak_memory_mb
+from textclf.nn import runtime
+from textclf.nn.dashboard import Dashboard
+from textclf.nn.network import Network
+from textclf.nn.pipeline import Pipeline
+from textclf.nn.trainer import Trainer
+from textclf.scoring.metrics import measure
+from textclf.scoring.ranking import Ranking
+from textclf.scoring.scores import Scores
+from textclf.scoring.thresholds import tune_thresholds
+from textclf.shards.folder import Shards
+
+_STEPS_BETWEEN_LOGS = 20
+
+
+class Validation(NamedTuple):
+    metrics: dict[str, Any]
+    thresholds: np.ndarray
+    ranking: Ranking
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        return self.metrics["micro_f1"], -self.metrics["loss"]
+
+
+def make_trainer(config: Config, shards: Shards) -> tuple[Trainer, Pipeline]:
+    """Set up an untrained network, its trainer and its batches."""
+    settings, part = config.train, shards.split("train")
+    counts = np.array([part["labels"][name] for name in shards.labels])
+    frequencies = (counts + 0.5) / (part["documents"] + 1)
+    vocabulary_size = shards.manifest["vocabulary_size"]
+    network = Network(
+        config.model,
+        initial_weights(config.model, vocabulary_size, frequencies, config.seed),
+        runtime.start(config.device, config.model.kernel),
+        shards.manifest["settings"]["tokenizer.max_tokens"],
+    )
+    batches = Pipeline(shards, "train", settings.batch_size, True, settings.deterministic)
+    return Trainer(network, settings, batches.steps * settings.epochs, config.seed), batches
+
+
+def fit(config: Config, shards: Shards, folder: Path) -> tuple[Model, Ranking, dict[str, Any]]:
+    """Return the best epoch's model and validation ranking, and the run's metrics."""
+    trainer, batches = make_trainer(config, shards)
+    network = trainer.network
+    validator = _Validator(shards, config.train.batch_size, folder)
+    console.say(
+        f"Training {config.model.name} on {batches.documents:,} documents with "
+        f"{len(shards.labels):,} labels ({network.runtime.kernel} kernel) into {folder}."
+    )
+    epochs: list[dict[str, Any]] = []
+    best: Validation | None = None
+    with Dashboard(folder / "tensorboard") as dashboard:
+        chosen = flatten(config.model_dump(include={"model", "train", "seed"}))
+        shaped = {k: v for k, v in shards.manifest["settings"].items() if k.startswith("tokenizer")}
+        dashboard.hyperparameters(chosen | shaped)
+        for epoch in range(1, config.train.epochs + 1):
+            figures = _train_epoch(trainer, batches, config, epoch, dashboard)
+            start = time.perf_counter()
+            validation = validator.score(network)
+            figures["valid_seconds"] = time.perf_counter() - start
+            figures["peak_memory_mb"] = peak_memory_mb()
+            valid = validation.metrics
+            epochs.append({"epoch": epoch, **figures, "valid": valid})
+            dashboard.scalars("epoch", figures, epoch)
+            dashboard.scalars("valid", {k: v for k, v in valid.items() if k != "documents"}, epoch)
+            dashboard.curves(validation.ranking, shards.labels, valid["documents"], epoch)
+            console.say(
+                f"Epoch {epoch}: {figures['train_seconds']:,.1f} s, "
+                f"{figures['documents_per_second']:,.0f} documents/s, loss {figures['loss']:.4f}, "
+                f"micro F1 {valid['micro_f1']:.4f}, macro F1 {valid['macro_f1']:.4f}"
+            )
+            if best is None or validation.merit > best.merit:
+                best, best_epoch, weights = validation, epoch, network.weights()
+            elif epoch - best_epoch >= config.train.patience:
+                console.say(f"Stopping early: no epoch has beaten epoch {best_epoch}.")
+                break
+    assert best is not None
+    model = Model(config.model, shards.labels, best.thresholds, shards.tokenizer(), weights)
+    metrics = {
+        "kernel": network.runtime.kernel,
+        "epochs": epochs,
+        "best_epoch": best_epoch,
+        "threshold": float(best.thresholds[0]),
+        "valid": best.metrics,
+    }
+    return model, best.ranking, metrics
+
+
+def _train_epoch(
+    trainer: Trainer, batches: Pipeline, config: Config, epoch: int, dashboard: Dashboard
+) -> dict[str, float]:
+    losses: list[float] = []
+    with console.progress(f"Epoch {epoch}/{config.train.epochs}", batches.documents) as advance:
+
+        def after_step(documents: int, loss: float) -> None:
+            advance(documents)
+            losses.append(loss)
+            if trainer.step % _STEPS_BETWEEN_LOGS == 0:
+                values = {"loss": sum(losses) / len(losses), "learning_rate": trainer.rate()}
+                dashboard.scalars("step", values, trainer.step)
+                losses.clear()
+
+        tally = trainer.epoch(batches.epoch(config.seed, epoch), after_step)
+    return {
+        "train_seconds": tally.seconds,
+        "documents": tally.documents,
+        "loss": tally.loss_sum / tally.documents,
+        "documents_per_second": tally.documents / tally.seconds,
+        "tokens_per_second": tally.tokens / tally.seconds,
+        "input_wait_share": tally.waiting_seconds / tally.seconds,
+    }
+
+
+class _Validator:
+    def __init__(self, shards: Shards, batch_size: int, scratch: Path) -> None:
+        self._batches = Pipeline(shards, "valid", batch_size, shuffle=False)
+        self._rows, self._truth = shards.truth("valid")
+        self._scratch = scratch
+
+    def score(self, network: Network) -> Validation:
+        with Scores(self._truth.shape[1], self._scratch) as scores:
+            with console.progress("Validating", self._batches.documents) as advance:
+                for batch in self._batches.epoch(0, 0):
+                    block = expit(network.logits(batch.ids.numpy(), batch.lengths.numpy()))
+                    places = np.searchsorted(self._rows, batch.rows.numpy())
+                    for place, row in zip(places.tolist(), block, strict=True):
+                        scores.put(place, row[None])
+                    advance(len(block))
+            ranking = Ranking.of(scores, self._truth)
+            thresholds = tune_thresholds(ranking)
+            metrics = measure(scores, self._truth, ranking, thresholds)
+        return Validation(metrics, thresholds, ranking)

@@ -1,0 +1,93 @@
+"""Embedding, LSTM, pooling and output layer, on any kernel."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from textclf.config import ModelConfig
+from textclf.inference.weights import LSTM_PARTS, Weights
+from textclf.nn import portable
+from textclf.nn.runtime import Runtime
+
+IDS = tf.TensorSpec([None, None], tf.int32)
+LENGTHS = tf.TensorSpec([None], tf.int32)
+
+
+class Network:
+    def __init__(
+        self, model: ModelConfig, weights: Weights, runtime: Runtime, max_tokens: int
+    ) -> None:
+        self.model = model
+        self.runtime = runtime
+        with tf.device(runtime.device):
+            self.variables = {name: tf.Variable(value) for name, value in weights.items()}
+            self._lstm = _kernel(runtime.kernel, model, max_tokens)
+        self._infer = tf.function(self._inference, [IDS, LENGTHS], autograph=False)
+
+    def weights(self) -> Weights:
+        return {name: variable.numpy() for name, variable in self.variables.items()}
+
+    def dense(self) -> dict[str, tf.Tensor]:
+        """Read every variable but the embedding, of which a batch needs only some rows."""
+        return {k: tf.convert_to_tensor(v) for k, v in self.variables.items() if k != "embedding"}
+
+    def look_up(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Return the distinct ids, their vectors, and int32[time, batch] indices into those."""
+        by_time = tf.transpose(ids)
+        distinct, index = tf.unique(tf.reshape(by_time, [-1]))
+        vectors = tf.gather(self.variables["embedding"], distinct)
+        return distinct, vectors, tf.reshape(index, tf.shape(by_time))
+
+    def forward(
+        self,
+        dense: Mapping[str, tf.Tensor],
+        vectors: tf.Tensor,
+        index: tf.Tensor,
+        lengths: tf.Tensor,
+        seed: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """Return float32[batch, labels] logits. A seed, int64[2], turns dropout on."""
+        states = self._lstm(vectors, index, *(dense[f"forward_{part}"] for part in LSTM_PARTS))
+        last = tf.stack([lengths - 1, tf.range(tf.size(lengths))], 1)
+        features = tf.gather_nd(states, last)
+        if seed is not None and self.model.dropout:
+            features = tf.nn.experimental.stateless_dropout(features, self.model.dropout, seed)
+        return features @ dense["output_kernel"] + dense["output_bias"]
+
+    def logits(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Score int32[batch, time] ids, padded on the right, of int32[batch] lengths."""
+        with tf.device(self.runtime.device):
+            return self._infer(ids, lengths).numpy()
+
+    def _inference(self, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        dense = self.dense()
+        places, logits = [], []
+        for rows, _, slice_ids, slice_lengths in slices(ids, lengths, self.runtime.cores):
+            _, vectors, index = self.look_up(slice_ids)
+            places.append(rows)
+            logits.append(self.forward(dense, vectors, index, slice_lengths))
+        return tf.dynamic_stitch(places, logits)
+
+
+def slices(ids: tf.Tensor, lengths: tf.Tensor, count: int) -> Iterator[tuple[tf.Tensor, ...]]:
+    """Deal a batch's rows out to `count` slices, each of which one core takes through time.
+
+    Yields the rows, a weight, the ids and the lengths. A slice that would be empty, which no
+    kernel accepts, repeats the batch's last row at weight 0.
+    """
+    size = tf.size(lengths)
+    for number in range(count):
+        rows = tf.range(tf.minimum(number, size - 1), size, count)
+        own = tf.gather(lengths, rows)
+        weight = tf.cast(number < size, tf.float32)
+        yield rows, weight, tf.gather(ids, rows)[:, : tf.reduce_max(own)], own
+
+
+def _kernel(name: str, model: ModelConfig, max_tokens: int) -> Callable[..., tf.Tensor]:
+    if name == "portable":
+        return portable.lstm
+    from textclf.nn.stock import StockLSTM
+
+    unroll = max_tokens if name == "unrolled" else None
+    return StockLSTM(model.embedding_size, model.units, name == "cudnn", unroll)

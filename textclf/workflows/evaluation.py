@@ -1,0 +1,66 @@
+"""Score a trained run on labelled documents."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from textclf import console
+from textclf.config import Config
+from textclf.corpus.document import Document
+from textclf.corpus.files import find_files
+from textclf.corpus.reader import read_documents
+from textclf.errors import ConfigError, DataError
+from textclf.inference.classifier import Classifier
+from textclf.scoring.metrics import measure
+from textclf.scoring.ranking import Ranking
+from textclf.scoring.scores import Scores
+from textclf.workflows import runs
+from textclf.workflows.loading import open_run
+
+
+def run(config: Config) -> None:
+    source = config.input or config.data.path or config.data.test_path
+    if not source:
+        raise ConfigError("There is nothing to score. Name a labelled file with data.path=FILE.")
+    files = find_files(source, "input" if config.input else "data.path")
+    folder = runs.find_run(config.run)
+    output = Path(config.output).expanduser() if config.output else None
+    if output and (output / runs.MODEL).exists():
+        raise ConfigError(f"output={output} is a run, whose scores stay. Name another folder.")
+    metrics = evaluate(open_run(folder, config.device), read_documents(files, config.data))
+    if unknown := metrics["unknown_labels"]:
+        console.warn(
+            f"{len(unknown):,} labels, used {sum(unknown.values()):,} times, are unknown to the "
+            f"model and left out of the scores: {', '.join(list(unknown)[:10])}. "
+            "Train on data that has them."
+        )
+    runs.show_scores({Path(source).name: metrics})
+    if output:
+        runs.write_metrics(output, metrics)
+        console.say(f"Wrote {output / runs.METRICS}.")
+
+
+def evaluate(classifier: Classifier, documents: Iterable[Document]) -> dict[str, Any]:
+    """Score at the stored thresholds. Nothing is tuned here."""
+    numbers = {name: number for number, name in enumerate(classifier.labels)}
+    unknown: Counter[str] = Counter()
+    columns, ends = [], [0]
+    with Scores(len(numbers)) as scores:
+        with console.progress("Scoring") as advance:
+            for chunk, block in classifier.blocks(documents):
+                scores.append(block)
+                for document in chunk:
+                    columns += [numbers[name] for name in document.labels if name in numbers]
+                    unknown.update(name for name in document.labels if name not in numbers)
+                    ends.append(len(columns))
+                advance(len(chunk))
+        if not scores.documents:
+            raise DataError("There are no documents to score. Check data.path.")
+        entries = (np.ones(len(columns), np.int32), np.array(columns, np.int32), ends)
+        truth = sparse.csr_array(entries, shape=(scores.documents, len(numbers)))
+        metrics = measure(scores, truth, Ranking.of(scores, truth), classifier.thresholds)
+    return metrics | {"unknown_labels": dict(unknown.most_common())}

@@ -1,0 +1,75 @@
+"""Run folders: making a new one, finding a finished one, and their metrics."""
+
+import itertools
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from textclf import console
+from textclf.errors import StorageError
+from textclf.scoring.metrics import HEADLINE
+from textclf.storage import read_json, write_json
+
+FORMAT_VERSION = 1
+HOME = Path("outputs")
+METRICS = "metrics.json"  # written last: a run that has it is finished
+MODEL = "model"
+
+
+def check_unused(run: str | None) -> None:
+    if run and Path(run).expanduser().exists() and any(Path(run).expanduser().iterdir()):
+        raise StorageError(
+            f"run={run} is not empty, and nothing in it will be overwritten. "
+            "Name another folder, or leave run out for a new one."
+        )
+
+
+def new_run_folder(run: str | None, name: str) -> Path:
+    check_unused(run)
+    if run:
+        Path(run).expanduser().mkdir(parents=True, exist_ok=True)
+        return Path(run).expanduser()
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name}"
+    for number in itertools.count(1):
+        folder = HOME / (stem if number == 1 else f"{stem}-{number}")
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            break
+    return folder
+
+
+def find_run(run: str | None) -> Path:
+    """Return the finished run that was named, or else the newest."""
+    if run:
+        folder = Path(run).expanduser()
+        if not (folder / METRICS).is_file():
+            fault = "is not a finished run" if folder.exists() else "does not exist"
+            raise StorageError(
+                f"{run} {fault}. Name a folder that train made, or leave run out for the newest."
+            )
+        return folder
+    finished = [*HOME.glob(f"*/{METRICS}"), *HOME.glob(f"*/*/{METRICS}")]
+    finished = [path for path in finished if (path.parent / MODEL).is_dir()]
+    if not finished:
+        raise StorageError(
+            f"There is no finished run under {HOME}/. Name one with run=FOLDER, "
+            "or train one with: python -m textclf.train data.path=FILE"
+        )
+    folder = max(finished, key=lambda path: path.stat().st_mtime_ns).parent
+    console.say(f"Using the newest run, {folder}.")
+    return folder
+
+
+def read_metrics(folder: Path) -> dict[str, Any]:
+    return read_json(folder / METRICS, FORMAT_VERSION)
+
+
+def write_metrics(folder: Path, metrics: Mapping[str, Any]) -> None:
+    write_json(folder / METRICS, FORMAT_VERSION, metrics)
+
+
+def show_scores(columns: Mapping[str, Mapping[str, Any]]) -> None:
+    rows = [[title, *(part[key] for part in columns.values())] for key, title in HEADLINE.items()]
+    console.table(["", *columns], rows)
