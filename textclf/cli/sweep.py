@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
@@ -21,7 +22,8 @@ def sweep(words: list[str], file: str | None) -> None:
     home = new_run_folder(configs[0].run, "sweep")
     # Shard first: a trial's shards would otherwise become the next trial's "last prepared".
     folders = [prepare(config).folder for config in configs]
-    ranked, failed = [], []
+    ranked: list[list[Any]] = []
+    failed = []
     for number, (trial, shards) in enumerate(zip(trials, folders, strict=True), 1):
         title = " ".join(word for word, axis in zip(trial, axes, strict=True) if len(axis) > 1)
         console.say(f"Run {number} of {len(trials)}: {title}")

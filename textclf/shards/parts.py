@@ -63,6 +63,6 @@ def _compromises(
     if off:
         notes.append(
             f"{off:,} of {len(totals):,} labels miss their share of a part by more than a document "
-            f"and more than {_SHARE_TOLERANCE:.0%}; the parts' sizes and the other labels came first."
+            f"and more than {_SHARE_TOLERANCE:.0%}; sizes and other labels came first."
         )
     return notes

@@ -39,7 +39,7 @@ def stratify(
     pinned = _cover_labels(counts, weights, wanted[0])
     parts = _deal(counts, weights, wanted, pinned)
     _mend_sizes(parts, weights, wanted, pinned)
-    for pair in itertools.combinations(np.flatnonzero(wanted), 2):
+    for pair in itertools.combinations(np.flatnonzero(wanted).tolist(), 2):
         _mend_shares(parts, counts, weights, wanted, pinned, pair)
     return parts[groups]
 

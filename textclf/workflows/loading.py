@@ -10,7 +10,7 @@ from textclf.workflows.runs import MODEL, find_run
 
 def load(run: str | os.PathLike[str] | None = None, *, device: str = "auto") -> Classifier:
     """Open a run folder, by default the newest finished one under outputs/."""
-    return open_run(find_run(run and os.fspath(run)), device, own_process=False)
+    return open_run(find_run(os.fspath(run) if run else None), device, own_process=False)
 
 
 def open_run(folder: Path, device: str, own_process: bool = True) -> Classifier:

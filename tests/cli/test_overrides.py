@@ -1,0 +1,70 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import ROOT, command, demo_rows, write_jsonl
+from textclf.cli.overrides import compose, recipes
+from textclf.config import KEYS
+from textclf.errors import ConfigError
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [
+        ("model.unist=3", "Did you mean model.units"),
+        ("+model.unist=3", "model.unist"),
+        ("epochs=3", "Did you mean train.epochs"),
+        ("train.epochs=0", "train.epochs=0"),
+        ("train.epochs=true", "train.epochs=True"),
+        ("train.learning_rate=nan", "train.learning_rate"),
+        ("train.epochs=1,2", "Add -m"),
+        ("split.test=0.8", "split.valid and split.test"),
+        ("device=tpu", "device=tpu"),
+        ("model=bert", "Choose from: .*lstm"),
+        ("tickets.csv", "data.path=tickets.csv"),
+    ],
+)
+def test_mistakes_fail_by_name(word, message):
+    with pytest.raises(ConfigError, match=message):
+        compose([word])
+
+
+@pytest.mark.parametrize("path", ["a b (1)/[x]=y,z.csv", "données/日本.csv", "2024.10", "${x}"])
+def test_paths_need_no_quoting(path):
+    assert compose([f"data.path={path}"]).data.path == path
+
+
+def test_the_command_line_beats_the_file_which_beats_the_recipe(tmp_path):
+    (tmp_path / "config.yaml").write_text(
+        "model: unrolled_lstm\nseed: 1\ntokenizer: {max_tokens: 7}"
+    )
+    config = compose(["seed=2"], "config.yaml")
+    assert (config.model.kernel, config.tokenizer.max_tokens, config.seed) == ("unrolled", 7, 2)
+
+
+@pytest.mark.parametrize("name", recipes())
+def test_every_recipe_composes(name):
+    assert compose([f"model={name}"]).model.name == name
+
+
+def test_keys_may_stand_on_both_sides_of_a_flag():
+    printed = command("train", "seed=5", "--cfg", "job", "model.units=9").stdout
+    assert "seed: 5" in printed
+    assert "units: 9" in printed
+
+
+def test_every_key_is_in_the_manual():
+    manual = (ROOT / "docs/commands.md").read_text()
+    assert [key for key in KEYS if f"`{key}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    "arguments", [["train", "--help"], ["train", "seed=x"], ["shard", "data.path=a.jsonl"]]
+)
+def test_help_mistakes_and_sharding_do_not_load_tensorflow(arguments, tmp_path):
+    write_jsonl(tmp_path / "a.jsonl", demo_rows(20))
+    command_line = [sys.executable, "-X", "importtime", "-m", "textclf", *arguments]
+    imports = subprocess.run(command_line, capture_output=True, text=True).stderr
+    assert "textclf.config" in imports
+    assert "tensorflow" not in imports

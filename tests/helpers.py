@@ -1,0 +1,60 @@
+"""What several test files need: corpora on disk, and commands as real processes."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from textclf.config import make_config
+from textclf.corpus.demo import tickets
+from textclf.workflows.sharding import prepare
+
+ROOT = Path(__file__).parents[1]
+TINY = {"model.embedding_size": 16, "model.units": 16, "train.batch_size": 32}
+
+
+def shared(name):
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"../shared/{name} is not beside this checkout")
+    return path
+
+
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), "utf-8")
+    return path
+
+
+def demo_rows(count, words=12, seed=1):
+    return [
+        {"id": d.id, "text": d.text, "labels": list(d.labels)} for d in tickets(count, words, seed)
+    ]
+
+
+def shard(path, **keys):
+    """Shard a file. Keys are spelt with __ for the dot."""
+    keys = {key.replace("__", "."): value for key, value in keys.items()}
+    return prepare(make_config({"data.path": str(path), **keys}))
+
+
+def words(keys):
+    return [f"{key}={value}" for key, value in keys.items()]
+
+
+def command(name, *arguments, cwd=None, stdin="", env=None, ok=True):
+    done = subprocess.run(
+        [sys.executable, "-m", f"textclf.{name}", *map(str, arguments)],
+        cwd=cwd,
+        input=stdin,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=600,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == ok, done.stderr
+    return done

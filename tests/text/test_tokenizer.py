@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from textclf.config import TokenizerConfig
+from textclf.text.tokenizer import RESERVED, Tokenizer, choose_vocabulary
+from textclf.text.words import split_words
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("  Hello, WORLD_2!\n", ["hello", "world", "2", "!"]),
+        ("Straße ﬁn ＡＢ", ["strasse", "fin", "ab"]),
+        ("cafe\u0301 Café", ["café", "café"]),
+        ("Привет, мир", ["привет", "мир"]),
+        ("नमस्ते दुनिया", ["नमस्ते", "दुनिया"]),
+        ("我爱GPU。", ["我", "爱", "gpu"]),
+        ("これはペン", list("これはペン")),
+        ("ไทย", list("ไทย")),
+        ("안녕 세상", ["안녕", "세상"]),
+        ("good👍👍 co\u00adop", ["good", "👍", "👍", "coop"]),
+        ("...", [""]),
+    ],
+)
+def test_words_in_any_script(text, tokens):
+    assert split_words([text]).to_pylist() == [tokens]
+
+
+@given(st.text(st.characters(max_codepoint=127)))
+def test_the_ascii_shortcut_agrees_with_the_general_path(text):
+    plain, general = split_words([f"{text} e", f"{text} é"]).to_pylist()
+    assert plain[:-1] == general[:-1]
+
+
+@pytest.mark.parametrize(("keep", "kept"), [("head", [2, 3]), ("tail", [4, 5])])
+def test_long_texts_are_cut_at_the_chosen_end(keep, kept):
+    tokenizer = Tokenizer(2, keep, [*RESERVED, *"abcd"])
+    encoded = tokenizer.encode(["b", "a b c d", "", "zebra a"])
+    assert [ids.tolist() for ids in encoded] == [[3], kept, [1], [1, 2]]
+
+
+def test_vocabulary_is_ranked_by_count_then_spelling_over_chosen_texts():
+    tokens = Tokenizer(9, "head").split(["c c c b b a a once", "hidden " * 8, ""])
+    chunks = [(tokens, np.array([True, False, True]))]
+    assert choose_vocabulary(chunks, TokenizerConfig()) == [*RESERVED, "c", "a", "b"]
+    assert choose_vocabulary(chunks, TokenizerConfig(vocabulary_size=3)) == [*RESERVED, "c"]
