@@ -16,8 +16,9 @@ train: install
 shard: install
 	@$(BIN)/python -m textclf.shard $(KEYS)
 
+# Importing textclf.nn first keeps TensorFlow's start-up log off the screen.
 tensorboard: install
-	@$(BIN)/tensorboard --logdir outputs $(ARGS)
+	@$(BIN)/python -c 'import textclf.nn, tensorboard.main as t; t.run_main()' --logdir outputs $(ARGS)
 
 test: install
 	$(BIN)/python -m pytest $(ARGS)

@@ -66,6 +66,10 @@ class TrainConfig(Section):
     learning_rate: float = _key(4e-3, "Adam's peak rate, which then falls linearly.", gt=0)
     warmup: float = _key(0.03, "Share of the steps over which the rate rises.", ge=0, lt=1)
     patience: int = _key(3, "Stop after this many epochs without a better score.", ge=1)
+    precision: Literal["auto", "float32", "bfloat16"] = _key(
+        "auto", "Of the portable kernel's matrix products in training."
+    )
+    max_batch_tokens: int = _key(131_072, "A larger batch is worked through in parts.", ge=1)
     lazy_adam: bool = _key(True, "Update only the embedding rows that a batch used.")
     deterministic: bool = _key(True, "False reads shards in whatever order is quickest.")
 
@@ -85,6 +89,7 @@ class Config(Section):
     demo: DemoConfig = DemoConfig()
     seed: int = _key(777, "The one seed: split, order, weights and dropout.", ge=0, lt=2**31)
     device: Literal["auto", "cpu", "gpu"] = _key("auto", "Where the network runs.")
+    threads: int | None = _key(None, "Cores to use; by default all that the process may.", ge=1)
     run: str | None = _key(None, "The run folder; by default a new, or the newest, in outputs/.")
     input: str | None = _key(None, "Where documents are read; - is standard input.")
     output: str | None = _key(None, "Where results are written.")

@@ -62,7 +62,7 @@ def reference_gradients(model, data):
 
 
 def gradients(ours, data):
-    loss, found = tf.function(ours.gradients, autograph=False)(*data[:3], tf.constant(0, tf.int64))
+    loss, found = ours.gradients(data)
     embedding = tf.math.unsorted_segment_sum(found.rows, found.ids, VOCABULARY)
     return loss, {"embedding": embedding, **found.dense}
 
@@ -86,6 +86,25 @@ def test_padding_and_batch_mates_never_change_a_score(runtime):
     for row, length in enumerate(lengths):
         alone = network.logits(ids[row : row + 1, :length], lengths[row : row + 1])
         np.testing.assert_allclose(alone[0], together[row], atol=1e-5)
+
+
+def test_a_batch_over_the_token_cap_gives_the_same_gradients_in_parts():
+    ours, sizes = trainer(RUNTIMES[1], max_batch_tokens=16), []
+    part = ours._part
+    ours._part = lambda ids, *rest: sizes.append(ids.size) or part(ids, *rest)
+    _, found = gradients(ours, batch())
+    assert len(sizes) > 1
+    assert max(sizes) <= 16
+    for name, gradient in zip(weights(), reference_gradients(reference(), batch())[1], strict=True):
+        np.testing.assert_allclose(found[name], gradient, atol=1e-6, err_msg=name)
+
+
+def test_bfloat16_rounds_gradients_a_little_and_scores_not_at_all():
+    ours, data = trainer(Runtime(precision="bfloat16")), batch()
+    np.testing.assert_allclose(ours.network.logits(*data[:2]), reference()(data.ids), atol=1e-5)
+    _, found = gradients(ours, data)
+    for name, gradient in zip(weights(), reference_gradients(reference(), data)[1], strict=True):
+        assert 0 < np.linalg.norm(found[name] - gradient) < 0.03 * np.linalg.norm(gradient), name
 
 
 def test_dense_adam_follows_keras_adam():
@@ -119,13 +138,9 @@ def test_a_loss_that_is_not_a_number_stops_training():
 def test_the_gpu_graph_reaches_cudnn_with_input_it_accepts(monkeypatch):
     monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
     ours = trainer(Runtime(kernel="cudnn"))
-    data = batch()
-    step = tf.function(
-        lambda: ours.gradients(*map(tf.constant, data[:3]), tf.constant(0, tf.int64))
-    )
-    ops = {op.type: op for op in step.get_concrete_function().graph.get_operations()}
-    forward = ops.get("CudnnRNNV3") or ops["CudnnRNN"]
-    assert {"CudnnRNNBackpropV3", "CudnnRNNBackprop"} & set(ops)
+    ops = {op.type: op for op in ours._part.get_concrete_function().graph.get_operations()}
+    forward = ops["CudnnRNNV3"]
+    assert "CudnnRNNBackpropV3" in ops
     assert forward.get_attr("rnn_mode") == b"lstm"
     assert forward.get_attr("dropout") == 0
     assert forward.inputs[0].dtype == tf.float32

@@ -39,8 +39,8 @@ class Dashboard:
         self._writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
         self._writer.flush()
 
-    def hyperparameters(self, values: Mapping[str, Any]) -> None:
-        summary = hparams.hparams_pb({k: v for k, v in values.items() if v is not None})
+    def hyperparameters(self, values: Mapping[str, Any], run: str) -> None:
+        summary = hparams.hparams_pb({k: v for k, v in values.items() if v is not None}, run)
         self._write(summary=Summary.FromString(summary.SerializeToString()))
 
     def scalars(self, group: str, values: Mapping[str, float], step: int) -> None:

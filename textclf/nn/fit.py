@@ -24,6 +24,7 @@ from textclf.scoring.thresholds import tune_thresholds
 from textclf.shards.folder import Shards
 
 _STEPS_BETWEEN_LOGS = 20
+_VALIDATION_BATCH = 128
 
 
 class Validation(NamedTuple):
@@ -45,7 +46,7 @@ def make_trainer(config: Config, shards: Shards) -> tuple[Trainer, Pipeline]:
     network = Network(
         config.model,
         initial_weights(config.model, vocabulary_size, frequencies, config.seed),
-        runtime.start(config.device, config.model.kernel),
+        runtime.start(config),
         shards.manifest["settings"]["tokenizer.max_tokens"],
     )
     batches = Pipeline(shards, "train", settings.batch_size, True, settings.deterministic)
@@ -56,17 +57,18 @@ def fit(config: Config, shards: Shards, folder: Path) -> tuple[Model, Ranking, d
     """Return the best epoch's model and validation ranking, and the run's metrics."""
     trainer, batches = make_trainer(config, shards)
     network = trainer.network
-    validator = _Validator(shards, config.train.batch_size, folder)
+    validator = _Validator(shards, folder)
     console.say(
         f"Training {config.model.name} on {batches.documents:,} documents with "
-        f"{len(shards.labels):,} labels ({network.runtime.kernel} kernel) into {folder}."
+        f"{len(shards.labels):,} labels ({network.runtime.kernel} kernel, "
+        f"{network.runtime.precision}) into {folder}."
     )
     epochs: list[dict[str, Any]] = []
     best: Validation | None = None
     with Dashboard(folder / "tensorboard") as dashboard:
         chosen = flatten(config.model_dump(include={"model", "train", "seed"}))
         shaped = {k: v for k, v in shards.manifest["settings"].items() if k.startswith("tokenizer")}
-        dashboard.hyperparameters(chosen | shaped)
+        dashboard.hyperparameters(chosen | shaped, ascii(str(folder))[1:-1])
         for epoch in range(1, config.train.epochs + 1):
             figures = _train_epoch(trainer, batches, config, epoch, dashboard)
             start = time.perf_counter()
@@ -92,6 +94,7 @@ def fit(config: Config, shards: Shards, folder: Path) -> tuple[Model, Ranking, d
     model = Model(config.model, shards.labels, best.thresholds, shards.tokenizer(), weights)
     metrics = {
         "kernel": network.runtime.kernel,
+        "precision": network.runtime.precision,
         "epochs": epochs,
         "best_epoch": best_epoch,
         "threshold": float(best.thresholds[0]),
@@ -126,8 +129,8 @@ def _train_epoch(
 
 
 class _Validator:
-    def __init__(self, shards: Shards, batch_size: int, scratch: Path) -> None:
-        self._batches = Pipeline(shards, "valid", batch_size, shuffle=False)
+    def __init__(self, shards: Shards, scratch: Path) -> None:
+        self._batches = Pipeline(shards, "valid", _VALIDATION_BATCH, shuffle=False)
         self._rows, self._truth = shards.truth("valid")
         self._scratch = scratch
 

@@ -7,9 +7,10 @@ import tensorflow as tf
 
 from textclf.config import ModelConfig
 from textclf.inference.weights import LSTM_PARTS, Weights
-from textclf.nn import portable
+from textclf.nn.portable import PortableLSTM
 from textclf.nn.runtime import Runtime
 
+Kernel = Callable[..., tf.Tensor]
 IDS = tf.TensorSpec([None, None], tf.int32)
 LENGTHS = tf.TensorSpec([None], tf.int32)
 
@@ -22,7 +23,7 @@ class Network:
         self.runtime = runtime
         with tf.device(runtime.device):
             self.variables = {name: tf.Variable(value) for name, value in weights.items()}
-            self._lstm = _kernel(runtime.kernel, model, max_tokens)
+            self._scoring_lstm, self._training_lstm = _kernels(runtime, model, max_tokens)
         self._infer = tf.function(self._inference, [IDS, LENGTHS], autograph=False)
 
     def weights(self) -> Weights:
@@ -47,8 +48,9 @@ class Network:
         lengths: tf.Tensor,
         seed: tf.Tensor | None = None,
     ) -> tf.Tensor:
-        """Return float32[batch, labels] logits. A seed, int64[2], turns dropout on."""
-        states = self._lstm(vectors, index, *(dense[f"forward_{part}"] for part in LSTM_PARTS))
+        """Return float32[batch, labels] logits. A seed, int64[2], means training."""
+        lstm = self._scoring_lstm if seed is None else self._training_lstm
+        states = lstm(vectors, index, *(dense[f"forward_{part}"] for part in LSTM_PARTS))
         last = tf.stack([lengths - 1, tf.range(tf.size(lengths))], 1)
         features = tf.gather_nd(states, last)
         if seed is not None and self.model.dropout:
@@ -84,10 +86,12 @@ def slices(ids: tf.Tensor, lengths: tf.Tensor, count: int) -> Iterator[tuple[tf.
         yield rows, weight, tf.gather(ids, rows)[:, : tf.reduce_max(own)], own
 
 
-def _kernel(name: str, model: ModelConfig, max_tokens: int) -> Callable[..., tf.Tensor]:
-    if name == "portable":
-        return portable.lstm
+def _kernels(runtime: Runtime, model: ModelConfig, max_tokens: int) -> tuple[Kernel, Kernel]:
+    """Return the kernels for scoring and for training."""
+    if runtime.kernel == "portable":
+        return PortableLSTM(), PortableLSTM(tf.as_dtype(runtime.precision), "CPU" in runtime.device)
     from textclf.nn.stock import StockLSTM
 
-    unroll = max_tokens if name == "unrolled" else None
-    return StockLSTM(model.embedding_size, model.units, name == "cudnn", unroll)
+    unroll = max_tokens if runtime.kernel == "unrolled" else None
+    stock = StockLSTM(model.embedding_size, model.units, runtime.kernel == "cudnn", unroll)
+    return stock, stock

@@ -17,6 +17,8 @@ class Gradients(NamedTuple):
 
 
 def add(parts: list[Gradients]) -> Gradients:
+    if len(parts) == 1:
+        return parts[0]
     return Gradients(
         {name: tf.add_n([part.dense[name] for part in parts]) for name in parts[0].dense},
         tf.concat([part.ids for part in parts], 0),
@@ -38,7 +40,7 @@ class Adam:
 
     def apply(self, gradients: Gradients, rate: tf.Tensor, step: tf.Tensor) -> None:
         """Take step number `step`, counted from 1."""
-        powers = [beta ** tf.cast(step, tf.float32) for beta in (_BETA_1, _BETA_2)]
+        powers = [beta**step for beta in (_BETA_1, _BETA_2)]
         dense = dict(gradients.dense)
         if self._lazy:
             self._update_rows(gradients, rate * tf.sqrt(1 - powers[1]) / (1 - powers[0]))

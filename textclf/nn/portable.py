@@ -1,56 +1,106 @@
 """The portable LSTM kernel: Keras' arithmetic and weights, in few and large TensorFlow ops.
 
 Each distinct token is projected once, and the backward pass is written out, so that a time step
-costs one small matrix product each way. Nothing is masked: padding is on the right, so it never
-reaches a real token's state, and the states over it are left to the caller to ignore.
+costs one small matrix product and one elementwise function each way. Nothing is masked: padding
+is on the right, so it never reaches a real token's state, and callers ignore the states over it.
 """
 
 from collections.abc import Callable
 
 import tensorflow as tf
 
-_Gradients = tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]
+# oneDNN and XLA keep code and buffers for each shape they meet, so sizes are rounded up to these.
+_TOKENS_AT_ONCE = 256
+_STEPS_AT_ONCE = 16
 
 
-def lstm(
-    vectors: tf.Tensor,
-    index: tf.Tensor,
-    kernel: tf.Tensor,
-    recurrent: tf.Tensor,
-    bias: tf.Tensor,
-    dtype: tf.DType = tf.float32,
-) -> tf.Tensor:
-    """Run an LSTM over rows of `vectors`.
+class PortableLSTM:
+    """dtype: of the matrix products. Activations, cell states and sums are float32 regardless.
 
-    vectors: float32[distinct, width]
-    index: int32[time, batch], into `vectors`
-    dtype: of the matrix products' operands; gates and cell states are float32 regardless
-    Returns float32[time, batch, units].
+    fuse: compile the elementwise functions with XLA, which pays once a shape recurs often
     """
-    units = recurrent.shape[0]
 
-    @tf.custom_gradient
-    def run(
-        vectors: tf.Tensor, kernel: tf.Tensor, recurrent: tf.Tensor, bias: tf.Tensor
-    ) -> tuple[tf.Tensor, Callable[[tf.Tensor], _Gradients]]:
-        vectors, kernel, recurrent = (tf.cast(x, dtype) for x in (vectors, kernel, recurrent))
-        projected = tf.nn.bias_add(tf.cast(vectors @ kernel, tf.float32), bias)
-        states, kept = _forward(projected, index, recurrent)
+    def __init__(self, dtype: tf.DType = tf.float32, fuse: bool = False) -> None:
+        self._dtype = dtype
+        self._cell, self._cell_gradient = (
+            tf.function(function, jit_compile=True, autograph=False) if fuse else function
+            for function in (_cell, _cell_gradient)
+        )
 
-        def gradients(d_states: tf.Tensor) -> _Gradients:
-            d_gates = _backward(tf.convert_to_tensor(d_states), kept, _swap_gates(recurrent))
-            before = tf.pad(tf.cast(states[:-1], dtype), [(1, 0), (0, 0), (0, 0)])
-            d_recurrent = tf.matmul(tf.reshape(before, [-1, units]), d_gates, transpose_a=True)
-            d_projected = sum_rows(d_gates, tf.reshape(index, [-1]), tf.shape(vectors)[0])
-            d_vectors = tf.matmul(d_projected, _swap_gates(kernel), transpose_b=True)
-            d_kernel = tf.matmul(vectors, d_projected, transpose_a=True)
-            d_bias = tf.reduce_sum(tf.cast(d_projected, tf.float32), 0)
-            d_weights = [_swap_gates(tf.cast(d, tf.float32)) for d in (d_kernel, d_recurrent)]
-            return tf.cast(d_vectors, tf.float32), d_weights[0], d_weights[1], _swap_gates(d_bias)
+    def __call__(self, vectors: tf.Tensor, index: tf.Tensor, *weights: tf.Tensor) -> tf.Tensor:
+        """Return the states, float32[time, batch, units].
 
-        return states, gradients
+        vectors: float32[distinct, width]
+        index: int32[time, batch], into `vectors`
+        weights: Keras' kernel, recurrent kernel and bias
+        """
 
-    return run(vectors, kernel, recurrent, bias)
+        @tf.custom_gradient
+        def run(*inputs: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], list[tf.Tensor]]]:
+            vectors, kernel, recurrent = (tf.cast(x, self._dtype) for x in inputs[:3])
+            bias, distinct = inputs[3], tf.shape(vectors)[0]
+            vectors = tf.pad(vectors, [(0, -distinct % _TOKENS_AT_ONCE), (0, 0)])
+            states, kept = self._forward(vectors @ kernel, index, recurrent, bias)
+
+            def gradients(d_states: tf.Tensor) -> list[tf.Tensor]:
+                d_gates, before = self._backward(d_states, kept, recurrent, bias)
+                d_projected = sum_rows(d_gates, tf.reshape(index, [-1]), tf.shape(vectors)[0])
+                found = [
+                    tf.matmul(d_projected, kernel, transpose_b=True)[:distinct],
+                    tf.matmul(vectors, d_projected, transpose_a=True),
+                    tf.matmul(before, d_gates, transpose_a=True),
+                    (tf.ones([1, tf.shape(vectors)[0]], self._dtype) @ d_projected)[0],
+                ]
+                return [tf.cast(gradient, tf.float32) for gradient in found]
+
+            return states, gradients
+
+        return run(vectors, *weights)
+
+    def _forward(
+        self, projected: tf.Tensor, index: tf.Tensor, recurrent: tf.Tensor, bias: tf.Tensor
+    ) -> tuple[tf.Tensor, list[tf.TensorArray]]:
+        """Return the states, and each step's gates before activation and its previous h and c."""
+        steps, rows, units = tf.shape(index)[0], tf.shape(index)[1], recurrent.shape[0]
+
+        def step(t: tf.Tensor, h: tf.Tensor, c: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple:
+            state, next_h, next_c, gates = self._cell(
+                tf.gather(projected, index[t]), h @ recurrent, bias, c
+            )
+            values = zip(arrays, (state, gates, h, c), strict=True)
+            return t + 1, next_h, next_c, [array.write(t, value) for array, value in values]
+
+        arrays = [
+            tf.TensorArray(tf.float32, steps, element_shape=[None, units]),
+            tf.TensorArray(self._dtype, steps, element_shape=[None, 4 * units]),
+            tf.TensorArray(self._dtype, _round_up(steps), element_shape=[None, units]),
+            tf.TensorArray(tf.float32, steps, element_shape=[None, units]),
+        ]
+        first = (0, tf.zeros([rows, units], self._dtype), tf.zeros([rows, units]), arrays)
+        *_, (states, *kept) = tf.while_loop(
+            lambda t, *_: t < steps, step, first, parallel_iterations=1
+        )
+        return states.stack(), kept
+
+    def _backward(
+        self, d_states: tf.Tensor, kept: list[tf.TensorArray], recurrent: tf.Tensor, bias: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Return the gates' gradients and the previous states, one row a token and then zeros."""
+        d_states = tf.convert_to_tensor(d_states)
+        steps, rows, units = tf.shape(d_states)[0], tf.shape(d_states)[1], recurrent.shape[0]
+        gates, before, cells = kept
+        transposed = tf.transpose(recurrent)
+
+        def step(t: tf.Tensor, d_h: tf.Tensor, d_c: tf.Tensor, out: tf.TensorArray) -> tuple:
+            d_gates, d_c = self._cell_gradient(
+                gates.read(t), bias, cells.read(t), d_states[t], d_h, d_c
+            )
+            return t - 1, d_gates @ transposed, d_c, out.write(t, d_gates)
+
+        out = tf.TensorArray(self._dtype, _round_up(steps), element_shape=[None, 4 * units])
+        last = (steps - 1, tf.zeros([rows, units], self._dtype), tf.zeros([rows, units]), out)
+        *_, out = tf.while_loop(lambda t, *_: t >= 0, step, last, parallel_iterations=1)
+        return tf.reshape(out.stack(), [-1, 4 * units]), tf.reshape(before.stack(), [-1, units])
 
 
 def sum_rows(values: tf.Tensor, groups: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
@@ -59,60 +109,47 @@ def sum_rows(values: tf.Tensor, groups: tf.Tensor, count: tf.Tensor) -> tf.Tenso
     return tf.sparse.segment_sum(values, order, tf.gather(groups, order), num_segments=count)
 
 
-def _swap_gates(weights: tf.Tensor) -> tf.Tensor:
-    """Convert between Keras' gate order (i, f, g, o) and LSTMBlockCellGrad's (i, g, f, o)."""
-    i, second, third, o = tf.split(weights, 4, -1)
-    return tf.concat([i, third, second, o], -1)
+def _round_up(steps: tf.Tensor) -> tf.Tensor:
+    return steps + -steps % _STEPS_AT_ONCE
 
 
-def _forward(
-    projected: tf.Tensor, index: tf.Tensor, recurrent: tf.Tensor
-) -> tuple[tf.Tensor, list[tf.TensorArray]]:
-    """Return the states, and each step's gates, previous cell and squashed cell."""
-    steps, units = tf.shape(index)[0], recurrent.shape[0]
-    zeros = tf.zeros([tf.shape(index)[1], units])
-
-    def step(t: tf.Tensor, h: tf.Tensor, c: tf.Tensor, kept: list[tf.TensorArray]) -> tuple:
-        carried = tf.cast(tf.cast(h, recurrent.dtype) @ recurrent, tf.float32)
-        i, f, g, o = tf.split(tf.gather(projected, index[t]) + carried, 4, 1)
-        i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
-        cell = f * c + i * g
-        squashed = tf.tanh(cell)
-        h = o * squashed
-        values = (h, i, f, g, o, c, squashed)
-        return t + 1, h, cell, [array.write(t, v) for array, v in zip(kept, values, strict=True)]
-
-    arrays = [tf.TensorArray(tf.float32, steps, element_shape=[None, units]) for _ in range(7)]
-    *_, (states, *kept) = tf.while_loop(
-        lambda t, *_: t < steps, step, (0, zeros, zeros, arrays), parallel_iterations=1
-    )
-    return states.stack(), kept
+def _sigmoid(x: tf.Tensor) -> tf.Tensor:
+    """XLA's tanh is quicker than its sigmoid."""
+    return 0.5 * tf.tanh(0.5 * x) + 0.5
 
 
-def _backward(d_states: tf.Tensor, kept: list[tf.TensorArray], recurrent: tf.Tensor) -> tf.Tensor:
-    """Return the gradient before the gates' activations, [time * batch, 4 * units]."""
-    steps, rows, units = tf.shape(d_states)[0], tf.shape(d_states)[1], recurrent.shape[0]
-    zeros, peephole = tf.zeros([rows, units]), tf.zeros([units])
-    transposed = tf.transpose(recurrent)
-    unused = {  # The fused op checks these for shape, and reads none of them.
-        "x": tf.zeros([rows, 1]),
-        "w": tf.zeros([1 + units, 4 * units]),
-        "b": tf.zeros([4 * units]),
-        **dict.fromkeys(("h_prev", "cs"), zeros),
-        **dict.fromkeys(("wci", "wcf", "wco"), peephole),
-    }
+def _activate(gates: tf.Tensor, bias: tf.Tensor, c: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    i, f, g, o = tf.split(tf.cast(gates, tf.float32) + bias, 4, 1)
+    i, f, g, o = _sigmoid(i), _sigmoid(f), tf.tanh(g), _sigmoid(o)
+    return i, f, g, o, f * c + i * g
 
-    def step(t: tf.Tensor, d_h: tf.Tensor, d_c: tf.Tensor, out: tf.TensorArray) -> tuple:
-        names = ("i", "f", "ci", "o", "cs_prev", "co")
-        values = {name: array.read(t) for name, array in zip(names, kept, strict=True)}
-        d_c, d_gates, *_ = tf.raw_ops.LSTMBlockCellGrad(
-            **values, **unused, cs_grad=d_c, h_grad=d_h + d_states[t], use_peephole=False
-        )
-        d_gates = tf.cast(d_gates, recurrent.dtype)
-        return t - 1, tf.cast(d_gates @ transposed, tf.float32), d_c, out.write(t, d_gates)
 
-    out = tf.TensorArray(recurrent.dtype, steps, element_shape=[None, 4 * units])
-    *_, out = tf.while_loop(
-        lambda t, *_: t >= 0, step, (steps - 1, zeros, zeros, out), parallel_iterations=1
-    )
-    return tf.reshape(out.stack(), [-1, 4 * units])
+def _cell(
+    projected: tf.Tensor, carried: tf.Tensor, bias: tf.Tensor, c: tf.Tensor
+) -> tuple[tf.Tensor, ...]:
+    gates = projected + carried
+    *_, o, c = _activate(gates, bias, c)
+    h = o * tf.tanh(c)
+    return h, tf.cast(h, gates.dtype), c, gates
+
+
+def _cell_gradient(
+    gates: tf.Tensor,
+    bias: tf.Tensor,
+    c: tf.Tensor,
+    d_state: tf.Tensor,
+    d_h: tf.Tensor,
+    d_c: tf.Tensor,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Activate the gates again: that is quicker than fetching them from memory."""
+    i, f, g, o, next_c = _activate(gates, bias, c)
+    squashed = tf.tanh(next_c)
+    d_h = d_state + tf.cast(d_h, tf.float32)
+    d_c += d_h * o * (1 - squashed * squashed)
+    d_gates = [
+        d_c * g * i * (1 - i),
+        d_c * c * f * (1 - f),
+        d_c * i * (1 - g * g),
+        d_h * squashed * o * (1 - o),
+    ]
+    return tf.concat([tf.cast(d, gates.dtype) for d in d_gates], 1), d_c * f

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from textclf import console
+from textclf.config import Config
 from textclf.errors import ConfigError
-from textclf.machine import usable_cores
+from textclf.machine import has_bfloat16, usable_cores
 from textclf.nn import muffled
 
 _LEAST_ROWS_PER_SLICE = 16
@@ -21,16 +22,18 @@ class Runtime:
     device: str = "/CPU:0"
     kernel: str = "portable"
     cores: int = 1  # slices of a batch that may run side by side
+    precision: str = "float32"  # in training; scores are always computed in float32
 
     def slices(self, batch_size: int) -> int:
         return max(1, min(self.cores, batch_size // _LEAST_ROWS_PER_SLICE))
 
 
-def start(device: str, kernel: str, own_process: bool = True) -> Runtime:
+def start(config: Config, own_process: bool = True) -> Runtime:
     """Resolve the settings for this machine.
 
     own_process: False where TensorFlow's threads and devices belong to the user's program
     """
+    device, kernel, precision = config.device, config.model.kernel, config.train.precision
     with muffled():
         gpus = tf.config.list_physical_devices("GPU")
     if device != "cpu" and not gpus:
@@ -39,8 +42,11 @@ def start(device: str, kernel: str, own_process: bool = True) -> Runtime:
     if kernel == "cudnn" and not on_gpu:
         console.say("No GPU in use, so no cuDNN: the portable kernel runs the same network.")
         kernel = "portable"
-    cores = usable_cores()
+    cores = config.threads or usable_cores()
     sliced = kernel == "portable" and not on_gpu
+    if precision == "auto" or kernel != "portable":
+        quick = sliced and has_bfloat16() and os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1"
+        precision = "bfloat16" if quick else "float32"
     if own_process:
         with suppress(RuntimeError):  # TensorFlow has started already
             tf.config.set_visible_devices(gpus if on_gpu else [], "GPU")
@@ -51,7 +57,7 @@ def start(device: str, kernel: str, own_process: bool = True) -> Runtime:
                 tf.config.threading.set_intra_op_parallelism_threads(1 if sliced else cores)
             if "TF_NUM_INTEROP_THREADS" not in os.environ:
                 tf.config.threading.set_inter_op_parallelism_threads(cores)
-    return Runtime("/GPU:0" if on_gpu else "/CPU:0", kernel, cores if sliced else 1)
+    return Runtime("/GPU:0" if on_gpu else "/CPU:0", kernel, cores if sliced else 1, precision)
 
 
 def _report_no_gpu(device: str) -> None:

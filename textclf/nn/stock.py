@@ -16,7 +16,7 @@ class StockLSTM:
         self._state = [variable.value for variable in self._layer.non_trainable_variables]
 
     def __call__(self, vectors: tf.Tensor, index: tf.Tensor, *weights: tf.Tensor) -> tf.Tensor:
-        """Take and return what `portable.lstm` does. Like it, this needs no mask."""
+        """Take and return what `PortableLSTM` does. Like it, this needs no mask."""
         steps = tf.shape(index)[0]
         if self._unroll:
             index = tf.pad(index, [(0, self._unroll - steps), (0, 0)])

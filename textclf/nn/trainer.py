@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import tensorflow as tf
 
 from textclf.config import TrainConfig
@@ -13,7 +14,7 @@ from textclf.nn.network import IDS, LENGTHS, Network, slices
 from textclf.nn.optimizer import Adam, Gradients, add
 from textclf.nn.pipeline import Batch
 
-_INTEGER = tf.TensorSpec([], tf.int64)
+_NUMBER = tf.TensorSpec([])
 
 
 @dataclass
@@ -39,9 +40,13 @@ class Trainer:
         self._slices = network.runtime.slices(config.batch_size)
         with tf.device(network.runtime.device):
             self.optimizer = Adam(network.variables, config.lazy_adam, network.runtime.cores)
-        targets = tf.TensorSpec([None, network.variables["output_bias"].shape[0]])
-        signature = [IDS, LENGTHS, targets, tf.TensorSpec([]), _INTEGER]
-        self._step = tf.function(self._update, signature, autograph=False)
+        shapes = {name: v.shape for name, v in network.variables.items()}
+        width, labels = shapes.pop("embedding")[1], shapes["output_bias"][0]
+        dense = {name: tf.TensorSpec(shape) for name, shape in shapes.items()}
+        found = Gradients(dense, LENGTHS, tf.TensorSpec([None, width]))
+        part = [IDS, LENGTHS, tf.TensorSpec([None, labels]), _NUMBER, tf.TensorSpec([2], tf.int64)]
+        self._part = tf.function(self._part_gradients, part, autograph=False)
+        self._apply = tf.function(self.optimizer.apply, [found, _NUMBER, _NUMBER], autograph=False)
 
     def rate(self) -> float:
         """Return the next step's learning rate: a linear rise, then a linear fall to zero."""
@@ -53,15 +58,14 @@ class Trainer:
     def train(self, batch: Batch) -> float:
         """Take one step, and return the batch's loss per document and label."""
         with tf.device(self.network.runtime.device):
-            loss = float(
-                self._step(batch.ids, batch.lengths, batch.targets, self.rate(), self.step)
-            )
+            loss, gradients = self.gradients(batch)
+            if not math.isfinite(loss):
+                raise TextclfError(
+                    f"The loss became {loss} at step {self.step + 1:,}. Train again with a lower "
+                    f"rate, such as train.learning_rate={self._config.learning_rate / 10:g}."
+                )
+            self._apply(gradients, self.rate(), float(self.step + 1))
         self.step += 1
-        if not math.isfinite(loss):
-            raise TextclfError(
-                f"The loss became {loss} at step {self.step:,}. Train again with a lower rate, "
-                f"such as train.learning_rate={self._config.learning_rate / 10:g}."
-            )
         return loss
 
     def epoch(self, batches: Iterable[Batch], after_step: Callable[[int, float], None]) -> Tally:
@@ -79,33 +83,42 @@ class Trainer:
         tally.seconds = time.perf_counter() - start
         return tally
 
-    def gradients(
-        self, ids: tf.Tensor, lengths: tf.Tensor, targets: tf.Tensor, step: tf.Tensor
-    ) -> tuple[tf.Tensor, Gradients]:
-        """Return the mean binary cross-entropy and its gradients."""
-        dense = self.network.dense()
-        count = tf.cast(tf.size(targets), tf.float32)
-        losses, parts = [], []
-        for number, (rows, weight, own_ids, own) in enumerate(slices(ids, lengths, self._slices)):
-            distinct, vectors, index = self.network.look_up(own_ids)
-            seed = tf.stack([tf.constant(self._seed << 32 | number, tf.int64), step])
-            with tf.GradientTape() as tape:
-                tape.watch([dense, vectors])
-                logits = self.network.forward(dense, vectors, index, own, seed)
-                errors = tf.nn.sigmoid_cross_entropy_with_logits(tf.gather(targets, rows), logits)
-                losses.append(tf.reduce_sum(errors) * weight / count)
-            d_dense, d_vectors = tape.gradient(losses[-1], [dense, vectors])
-            parts.append(Gradients(d_dense, distinct, tf.convert_to_tensor(d_vectors)))
-        return tf.add_n(losses), add(parts)
+    def gradients(self, batch: Batch) -> tuple[float, Gradients]:
+        """Return the mean binary cross-entropy and its gradients.
 
-    def _update(
+        A batch of too many tokens is halved until its parts fit, which leaves the sum the same.
+        """
+        (documents, longest), labels = batch.ids.shape, batch.targets.shape[1]
+        size = documents
+        while size > 1 and size * longest > self._config.max_batch_tokens:
+            size = math.ceil(size / 2)
+        losses, parts = [], []
+        for first in range(0, documents, size):
+            rows = batch[:3] if size == documents else [x[first : first + size] for x in batch[:3]]
+            seed = np.array([self._seed << 32 | first, self.step], np.int64)
+            loss, gradients = self._part(*rows, 1 / (documents * labels), seed)
+            losses.append(float(loss))
+            parts.append(gradients)
+        return sum(losses), add(parts)
+
+    def _part_gradients(
         self,
         ids: tf.Tensor,
         lengths: tf.Tensor,
         targets: tf.Tensor,
-        rate: tf.Tensor,
-        step: tf.Tensor,
-    ) -> tf.Tensor:
-        loss, gradients = self.gradients(ids, lengths, targets, step)
-        self.optimizer.apply(gradients, rate, step + 1)
-        return loss
+        scale: tf.Tensor,
+        seed: tf.Tensor,
+    ) -> tuple[tf.Tensor, Gradients]:
+        dense = self.network.dense()
+        losses, parts = [], []
+        for number, (rows, weight, own_ids, own) in enumerate(slices(ids, lengths, self._slices)):
+            distinct, vectors, index = self.network.look_up(own_ids)
+            own_seed = seed + tf.constant([number, 0], tf.int64)
+            with tf.GradientTape() as tape:
+                tape.watch([dense, vectors])
+                logits = self.network.forward(dense, vectors, index, own, own_seed)
+                errors = tf.nn.sigmoid_cross_entropy_with_logits(tf.gather(targets, rows), logits)
+                losses.append(tf.reduce_sum(errors) * weight * scale)
+            d_dense, d_vectors = tape.gradient(losses[-1], [dense, vectors])
+            parts.append(Gradients(d_dense, distinct, tf.convert_to_tensor(d_vectors)))
+        return tf.add_n(losses), add(parts)

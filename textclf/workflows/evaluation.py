@@ -31,7 +31,7 @@ def run(config: Config) -> None:
     output = Path(config.output).expanduser() if config.output else None
     if output and (output / runs.MODEL).exists():
         raise ConfigError(f"output={output} is a run, whose scores stay. Name another folder.")
-    metrics = evaluate(open_run(folder, config.device), read_documents(files, config.data))
+    metrics = evaluate(open_run(folder, config), read_documents(files, config.data))
     if unknown := metrics["unknown_labels"]:
         console.warn(
             f"{len(unknown):,} labels, used {sum(unknown.values()):,} times, are unknown to the "

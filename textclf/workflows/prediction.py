@@ -38,7 +38,7 @@ def run(config: Config) -> None:
         if output and output.exists() and any(map(output.samefile, files)):
             raise ConfigError(f"output={output} is the input. Name another file.")
         groups = [read_documents(files, config.data, labelled=False)]
-    classifier = open_run(folder, config.device)
+    classifier = open_run(folder, config)
     count = 0
     with _opened(output) as sink:
         for group in groups:

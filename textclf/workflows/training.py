@@ -34,7 +34,7 @@ def train(config: Config) -> tuple[Path, dict[str, Any]]:
     if config.device == "gpu":  # a missing GPU shows before the wait for shards
         from textclf.nn import runtime
 
-        runtime.start(config.device, config.model.kernel)
+        runtime.start(config)
     shards = prepare(config)
 
     from textclf.nn.fit import fit
@@ -49,6 +49,6 @@ def train(config: Config) -> tuple[Path, dict[str, Any]]:
         ranking.save(folder / "validation.npz")
         if "test" in shards.manifest["splits"]:
             documents = (document for _, document in shards.documents("test"))
-            metrics["test"] = evaluate(open_run(folder, config.device), documents)
+            metrics["test"] = evaluate(open_run(folder, config), documents)
         runs.write_metrics(folder, metrics)
     return folder, metrics
