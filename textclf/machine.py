@@ -1,5 +1,6 @@
 """What this process may use of the machine."""
 
+import ctypes
 import math
 import os
 import re
@@ -33,6 +34,12 @@ def peak_memory_mb() -> int:
     if match := re.search(r"VmHWM:\s*(\d+)", _read(Path("/proc/self/status"))):
         return int(match[1]) // 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024**2
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system, which glibc otherwise keeps for each thread."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _read(path: Path) -> str:

@@ -15,6 +15,11 @@ import numpy as np
 from textclf.errors import StorageError
 
 
+def user_path(path: str | Path) -> Path:
+    """Expand ~ as a shell would. Path.expanduser fails on a name such as ~notes.csv."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -29,6 +34,7 @@ def sync(path: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name, whose file takes the place of `path` if the block succeeds."""
+    path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:

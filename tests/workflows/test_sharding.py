@@ -45,6 +45,22 @@ def test_the_last_shards_keep_their_settings_and_outlive_their_source(corpus):
         prepare(make_config({"shard.dir": str(made.folder), "tokenizer.max_tokens": 5}))
 
 
+def test_one_runs_keys_do_not_carry_over_and_a_moved_corpus_is_followed(corpus, tmp_path):
+    made = shard(corpus)
+    assert prepare(make_config({"tokenizer.max_tokens": 3})).folder != made.folder
+    (tmp_path / "b").mkdir()
+    moved = corpus.rename(tmp_path / "b" / corpus.name)
+    assert prepare(make_config({})).folder == shard(moved).folder == made.folder
+    write_jsonl(moved, demo_rows(50))
+    assert prepare(make_config({})).manifest["documents"] == 50
+
+
+def test_a_folder_corpus_leaves_out_what_textclf_wrote(tmp_path):
+    prepare(make_config({"demo.documents": 30}))
+    write_jsonl(tmp_path / "data/license_requests.jsonl", demo_rows(20))
+    assert shard("data").manifest["documents"] == 20
+
+
 def test_only_our_own_files_are_replaced(corpus, tmp_path):
     folder = shard(corpus, shard__dir="out").folder
     (folder / "mine.tfrecord").write_text("mine")
@@ -73,11 +89,13 @@ def test_a_failure_leaves_no_folder_and_spares_earlier_shards(corpus, tmp_path):
 
 @pytest.mark.parametrize("harm", [lambda raw: raw[:-9], lambda raw: raw[:-1] + b"?", None])
 def test_a_damaged_shard_is_named_and_shard_mends_it(corpus, harm):
-    victim = next(shard(corpus).folder.glob("train-00003*"))
+    victim = next(shard(corpus, seed=5).folder.glob("train-00003*"))
     victim.write_bytes(harm(victim.read_bytes())) if harm else victim.unlink()
     with pytest.raises(StorageError, match=victim.name):
-        shard(corpus)
-    prepare(make_config({"data.path": str(corpus)}), repair=True).verify()
+        shard(corpus, seed=5)
+    mended = prepare(make_config({"shard.dir": str(victim.parent)}), repair=True)
+    mended.verify()
+    assert mended.manifest["settings"]["seed"] == 5
 
 
 def test_shards_in_use_are_not_replaced(corpus):

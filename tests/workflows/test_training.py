@@ -7,7 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tests.helpers import TINY, command, demo_rows, words, write_jsonl
 from textclf.config import make_config
-from textclf.errors import StorageError
+from textclf.errors import StorageError, TextclfError
 from textclf.storage import read_arrays
 from textclf.workflows.training import train
 
@@ -76,6 +76,13 @@ def test_training_stops_early_and_saves_the_best_epoch(tmp_path):
     assert metrics["test"]["loss"] != pytest.approx(
         metrics["epochs"][-1]["valid"]["loss"], rel=1e-4
     )
+
+
+def test_a_failed_run_can_be_tried_again_in_its_folder(trained):
+    keys = TINY | {"shard.dir": str(trained.shards), "train.epochs": 1, "run": "again"}
+    with pytest.raises(TextclfError, match="The loss became"):
+        train(make_config(keys | {"train.learning_rate": 1e38}))
+    assert len(list(train(make_config(keys))[0].glob("tensorboard/*"))) == 1
 
 
 def test_a_finished_run_is_not_overwritten(trained):

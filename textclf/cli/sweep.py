@@ -12,25 +12,24 @@ from textclf import console
 from textclf.cli.overrides import compose, is_free_text, parse
 from textclf.errors import ConfigError, TextclfError
 from textclf.workflows.runs import new_run_folder, read_metrics
-from textclf.workflows.sharding import prepare
 
 
 def sweep(words: list[str], file: str | None) -> None:
     axes = [_choices(word) for word in words]
     trials = [list(trial) for trial in itertools.product(*axes)]
+    if not trials:
+        raise ConfigError(f"A sweep in {' '.join(words)} has no values. Widen its range.")
     configs = [compose(trial, file) for trial in trials]  # any mistake shows before any work
     home = new_run_folder(configs[0].run, "sweep")
-    # Shard first: a trial's shards would otherwise become the next trial's "last prepared".
-    folders = [prepare(config).folder for config in configs]
     ranked: list[list[Any]] = []
     failed = []
-    for number, (trial, shards) in enumerate(zip(trials, folders, strict=True), 1):
+    for number, trial in enumerate(trials, 1):
         title = " ".join(word for word, axis in zip(trial, axes, strict=True) if len(axis) > 1)
         console.say(f"Run {number} of {len(trials)}: {title}")
         folder = home / str(number)
         # Each run has its own process, since TensorFlow fixes devices and threads at its start.
         command = [sys.executable, "-m", "textclf.train", *trial]
-        command += [f"shard.dir={shards}", f"run={folder}", *(["--config", file] if file else [])]
+        command += [f"run={folder}", *(["--config", file] if file else [])]
         if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
             failed.append(title)
             continue

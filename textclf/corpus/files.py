@@ -3,23 +3,23 @@
 import glob
 import gzip
 import lzma
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, cast
 
 from textclf.errors import DataError
+from textclf.storage import user_path
 
-_NOT_DATA = ("readme", "license", "licence", ".", "_", "~$")
+_NOT_DATA = re.compile(r"[._].*|~\$.*|(readme|licen[cs]e)(\.(md|txt|rst))?", re.IGNORECASE)
+_OUR_FOLDERS = ("data/demo", "data/shards", "outputs")
 
 
 def find_files(pattern: str, key: str = "data.path") -> list[Path]:
     """List a file, a folder's parts or a glob's matches, in name order."""
-    path = Path(pattern).expanduser()
+    path = user_path(pattern)
     if path.is_dir():
-        found = [
-            part
-            for part in path.rglob("*")
-            if not any(name.lower().startswith(_NOT_DATA) for name in part.relative_to(path).parts)
-        ]
+        found = list(_walk(path))
     elif path.exists():
         return [path]
     else:
@@ -31,6 +31,18 @@ def find_files(pattern: str, key: str = "data.path") -> list[Path]:
             "Give a file, a folder of parts or a glob."
         )
     return files
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Pass over hidden files, a README or licence, and the folders that textclf writes."""
+    ours = [Path(name).resolve() for name in _OUR_FOLDERS]
+    for entry in folder.iterdir():
+        if _NOT_DATA.fullmatch(entry.name):
+            continue
+        if not entry.is_dir():
+            yield entry
+        elif entry.resolve() not in ours and not any(entry.glob("*.tfrecord")):
+            yield from _walk(entry)
 
 
 def open_bytes(path: Path) -> IO[bytes]:

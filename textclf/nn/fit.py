@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import expit
 
 from textclf import console
-from textclf.config import Config, flatten
+from textclf.config import Config, TrainConfig, flatten
 from textclf.inference.model import Model
 from textclf.inference.weights import initial_weights
-from textclf.machine import peak_memory_mb
+from textclf.machine import peak_memory_mb, release_memory
 from textclf.nn import runtime
 from textclf.nn.dashboard import Dashboard
 from textclf.nn.network import Network
@@ -57,7 +57,7 @@ def fit(config: Config, shards: Shards, folder: Path) -> tuple[Model, Ranking, d
     """Return the best epoch's model and validation ranking, and the run's metrics."""
     trainer, batches = make_trainer(config, shards)
     network = trainer.network
-    validator = _Validator(shards, folder)
+    validator = _Validator(shards, config.train, folder)
     console.say(
         f"Training {config.model.name} on {batches.documents:,} documents with "
         f"{len(shards.labels):,} labels ({network.runtime.kernel} kernel, "
@@ -65,15 +65,18 @@ def fit(config: Config, shards: Shards, folder: Path) -> tuple[Model, Ranking, d
     )
     epochs: list[dict[str, Any]] = []
     best: Validation | None = None
+    weights = network.weights()  # the best epoch's, overwritten in place so that memory stays flat
     with Dashboard(folder / "tensorboard") as dashboard:
         chosen = flatten(config.model_dump(include={"model", "train", "seed"}))
         shaped = {k: v for k, v in shards.manifest["settings"].items() if k.startswith("tokenizer")}
         dashboard.hyperparameters(chosen | shaped, ascii(str(folder))[1:-1])
         for epoch in range(1, config.train.epochs + 1):
             figures = _train_epoch(trainer, batches, config, epoch, dashboard)
+            release_memory()
             start = time.perf_counter()
             validation = validator.score(network)
             figures["valid_seconds"] = time.perf_counter() - start
+            release_memory()
             figures["peak_memory_mb"] = peak_memory_mb()
             valid = validation.metrics
             epochs.append({"epoch": epoch, **figures, "valid": valid})
@@ -86,7 +89,9 @@ def fit(config: Config, shards: Shards, folder: Path) -> tuple[Model, Ranking, d
                 f"micro F1 {valid['micro_f1']:.4f}, macro F1 {valid['macro_f1']:.4f}"
             )
             if best is None or validation.merit > best.merit:
-                best, best_epoch, weights = validation, epoch, network.weights()
+                best, best_epoch = validation, epoch
+                for name, variable in network.variables.items():
+                    weights[name][:] = variable.numpy()
             elif epoch - best_epoch >= config.train.patience:
                 console.say(f"Stopping early: no epoch has beaten epoch {best_epoch}.")
                 break
@@ -129,8 +134,10 @@ def _train_epoch(
 
 
 class _Validator:
-    def __init__(self, shards: Shards, scratch: Path) -> None:
-        self._batches = Pipeline(shards, "valid", _VALIDATION_BATCH, shuffle=False)
+    def __init__(self, shards: Shards, config: TrainConfig, scratch: Path) -> None:
+        longest = shards.manifest["splits"]["valid"]["longest"]
+        size = min(_VALIDATION_BATCH, max(config.max_batch_tokens // longest, 1))
+        self._batches = Pipeline(shards, "valid", size, shuffle=False)
         self._rows, self._truth = shards.truth("valid")
         self._scratch = scratch
 

@@ -58,7 +58,13 @@ class Trainer:
     def train(self, batch: Batch) -> float:
         """Take one step, and return the batch's loss per document and label."""
         with tf.device(self.network.runtime.device):
-            loss, gradients = self.gradients(batch)
+            try:
+                loss, gradients = self.gradients(batch)
+            except tf.errors.ResourceExhaustedError:
+                raise TextclfError(
+                    "A batch does not fit in memory. Work through it in smaller parts with "
+                    f"train.max_batch_tokens={self._config.max_batch_tokens // 4}."
+                ) from None
             if not math.isfinite(loss):
                 raise TextclfError(
                     f"The loss became {loss} at step {self.step + 1:,}. Train again with a lower "

@@ -1,5 +1,6 @@
 """A shard folder: reading its manifest, checking its files, and replacing them safely."""
 
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -78,8 +79,8 @@ class Shards:
             else:
                 continue
             raise StorageError(
-                f"{path} {fault}. Write the shards again with: python -m textclf.shard "
-                f"data.path={self.manifest['settings']['data.path']} shard.dir={self.folder}"
+                f"{path} {fault}. Write the shards again from their source with: "
+                f"python -m textclf.shard shard.dir={shlex.quote(str(self.folder))}"
             )
 
     def documents(self, split: str) -> Iterator[tuple[int, Document]]:

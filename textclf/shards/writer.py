@@ -68,6 +68,7 @@ def write_shards(
             splits[name] = {
                 "documents": len(rows),
                 "tokens": int(lengths[rows].sum()),
+                "longest": int(lengths[rows].max()),
                 "labels": label_counts(rows),
                 "shards": shards,
             }

@@ -18,6 +18,7 @@ from textclf.inference.classifier import Classifier
 from textclf.scoring.metrics import measure
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
+from textclf.storage import user_path
 from textclf.workflows import runs
 from textclf.workflows.loading import open_run
 
@@ -28,7 +29,7 @@ def run(config: Config) -> None:
         raise ConfigError("There is nothing to score. Name a labelled file with data.path=FILE.")
     files = find_files(source, "input" if config.input else "data.path")
     folder = runs.find_run(config.run)
-    output = Path(config.output).expanduser() if config.output else None
+    output = user_path(config.output) if config.output else None
     if output and (output / runs.MODEL).exists():
         raise ConfigError(f"output={output} is a run, whose scores stay. Name another folder.")
     metrics = evaluate(open_run(folder, config), read_documents(files, config.data))

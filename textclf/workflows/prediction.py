@@ -16,7 +16,7 @@ from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import read_documents, read_standard_input
 from textclf.errors import ConfigError
-from textclf.storage import replacing
+from textclf.storage import replacing, user_path
 from textclf.workflows.loading import open_run
 from textclf.workflows.runs import find_run
 
@@ -27,7 +27,7 @@ _JSON_LINE = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 def run(config: Config) -> None:
     folder = find_run(config.run)
     source = config.input or config.data.path or "-"
-    output = Path(config.output).expanduser() if config.output not in (None, "-") else None
+    output = user_path(config.output) if config.output not in (None, "-") else None
     groups: Iterable[Iterable[Document]]
     if source == "-":
         if sys.stdin.isatty():
@@ -53,7 +53,7 @@ def run(config: Config) -> None:
 def _opened(output: Path | None) -> Iterator[IO[bytes]]:
     if output is None:
         yield sys.stdout.buffer
-    elif output.exists() and not output.is_file():  # a pipe or a device cannot be replaced
+    elif output.is_symlink() or (output.exists() and not output.is_file()):  # as /dev/stdout is
         with output.open("wb") as file:
             yield file
     else:

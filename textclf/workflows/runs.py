@@ -10,27 +10,32 @@ from typing import Any
 from textclf import console
 from textclf.errors import StorageError
 from textclf.scoring.metrics import HEADLINE
-from textclf.storage import read_json, write_json
+from textclf.storage import read_json, user_path, write_json
 
 FORMAT_VERSION = 1
 HOME = Path("outputs")
 METRICS = "metrics.json"  # written last: a run that has it is finished
 MODEL = "model"
+SETTINGS = "config.json"
+EVENTS = "tensorboard"
 
 
 def check_unused(run: str | None) -> None:
-    if run and Path(run).expanduser().exists() and any(Path(run).expanduser().iterdir()):
-        raise StorageError(
-            f"run={run} is not empty, and nothing in it will be overwritten. "
-            "Name another folder, or leave run out for a new one."
-        )
+    """Accept a new or empty folder, or one whose run stopped before it had a model."""
+    if run and user_path(run).exists():
+        names = {entry.name for entry in user_path(run).iterdir()}
+        if names and names != {SETTINGS, EVENTS}:
+            raise StorageError(
+                f"run={run} is not empty, and nothing in it will be overwritten. "
+                "Name another folder, or leave run out for a new one."
+            )
 
 
 def new_run_folder(run: str | None, name: str) -> Path:
     check_unused(run)
     if run:
-        Path(run).expanduser().mkdir(parents=True, exist_ok=True)
-        return Path(run).expanduser()
+        user_path(run).mkdir(parents=True, exist_ok=True)
+        return user_path(run)
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name}"
     for number in itertools.count(1):
         folder = HOME / (stem if number == 1 else f"{stem}-{number}")
@@ -43,7 +48,7 @@ def new_run_folder(run: str | None, name: str) -> Path:
 def find_run(run: str | None) -> Path:
     """Return the finished run that was named, or else the newest."""
     if run:
-        folder = Path(run).expanduser()
+        folder = user_path(run)
         if not (folder / METRICS).is_file():
             fault = "is not a finished run" if folder.exists() else "does not exist"
             raise StorageError(

@@ -16,7 +16,7 @@ from textclf.errors import ConfigError, DataError, StorageError
 from textclf.shards.folder import FORMAT_VERSION, MANIFEST, Shards, publish, staging
 from textclf.shards.spool import Spool
 from textclf.shards.writer import write_shards
-from textclf.storage import read_json, sha256, write_json
+from textclf.storage import read_json, sha256, user_path, write_json
 from textclf.text.tokenizer import Tokenizer
 from textclf.workflows.demo import write_demo
 
@@ -43,20 +43,31 @@ def run(config: Config) -> None:
 
 def prepare(config: Config, repair: bool = False) -> Shards:
     """Return whole, current shards. Damaged ones are an error, or with `repair` written again."""
-    if config.data.path:
-        return _from_files(config, repair)
     wants_demo = any(key.startswith("demo.") for key in given(config))
-    if config.shard.dir and not wants_demo:
-        return _as_they_are(Shards.open(Path(config.shard.dir).expanduser()), config)
-    if _LATEST.exists() and not wants_demo:
-        folder = Path(read_json(_LATEST, FORMAT_VERSION)["folder"])
-        if folder.exists():
-            console.say(f"No data.path: taking the shards last prepared here, {folder}.")
-            return _refreshed(Shards.open(folder), config, repair)
-        console.warn(f"The shards last prepared here, {folder}, are gone.")
-    console.say("No data.path: taking the built-in demo corpus of synthetic support tickets.")
-    path = write_demo(config)
-    return _from_files(make_config(given(config) | {"data.path": str(path)}), repair)
+    if not config.data.path and not wants_demo:
+        if config.shard.dir:
+            shards = Shards.open(user_path(config.shard.dir))
+            if repair:
+                return _refreshed(shards, shards.manifest["settings"], config, repair)
+            return _as_they_are(shards, config)
+        if _LATEST.exists():
+            latest = read_json(_LATEST, FORMAT_VERSION)
+            folder = Path(latest["folder"])
+            if folder.exists():
+                console.say(f"No data.path: taking the shards last prepared here, {folder}.")
+                return _refreshed(Shards.open(folder), latest["settings"], config, repair)
+            console.warn(f"The shards last prepared here, {folder}, are gone.")
+    if not config.data.path:
+        console.say("No data.path: taking the built-in demo corpus of synthetic support tickets.")
+        config = make_config(given(config) | {"data.path": str(write_demo(config))})
+    return _remembered(_from_files(config, repair), config)
+
+
+def _remembered(shards: Shards, config: Config) -> Shards:
+    with suppress(OSError):  # A read-only working folder only loses the shortcut.
+        latest = {"folder": str(shards.folder), "settings": _settings(config)}
+        write_json(_LATEST, FORMAT_VERSION, latest)
+    return shards
 
 
 def corpus_name(settings: dict[str, Any]) -> str:
@@ -69,7 +80,7 @@ def _settings(config: Config) -> dict[str, Any]:
     """Return the keys that shape shards, with paths that hold from any folder."""
     settings = flatten(config.model_dump(include={"data", "split", "tokenizer", "seed"}))
     for key in _PATH_KEYS.values():
-        settings[key] = settings[key] and str(Path(settings[key]).expanduser().absolute())
+        settings[key] = settings[key] and str(user_path(settings[key]).absolute())
     return settings | {"shard.count": config.shard.count}
 
 
@@ -88,9 +99,9 @@ def _fingerprint(settings: dict[str, Any]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _refreshed(shards: Shards, config: Config, repair: bool) -> Shards:
-    """Follow changes to the last shards' source files, and to keys that were given now."""
-    wanted = make_config(shards.manifest["settings"] | given(config))
+def _refreshed(shards: Shards, made: dict[str, Any], config: Config, repair: bool) -> Shards:
+    """Follow changes to the shards' source files, and to keys that were given now."""
+    wanted = make_config(made | given(config))
     try:
         fingerprint = _fingerprint(_settings(wanted))
     except DataError:  # The source is gone, and shards do not need it.
@@ -99,7 +110,9 @@ def _refreshed(shards: Shards, config: Config, repair: bool) -> Shards:
         wanted = make_config(given(wanted) | {"shard.dir": str(shards.folder)})
     else:
         console.say(f"They no longer match {wanted.data.path} and these settings.")
-    return _from_files(wanted, repair)
+    shards = _from_files(wanted, repair)
+    # The keys of one training run must not carry over into the next.
+    return _remembered(shards, wanted) if repair or _settings(wanted) == made else shards
 
 
 def _as_they_are(shards: Shards, config: Config) -> Shards:
@@ -125,12 +138,10 @@ def _from_files(config: Config, repair: bool) -> Shards:
     settings = _settings(config)
     fingerprint = _fingerprint(settings)
     default = _HOME / f"{corpus_name(settings)}-{fingerprint[:12]}"
-    folder = Path(config.shard.dir or default).expanduser()
+    folder = user_path(config.shard.dir or default)
     shards = _current(folder, fingerprint, repair) or _build(config, folder, fingerprint)
     for note in shards.manifest["notes"]:
         console.warn(note)
-    with suppress(OSError):  # A read-only working folder only loses the shortcut.
-        write_json(_LATEST, FORMAT_VERSION, {"folder": str(folder)})
     return shards
 
 

@@ -41,9 +41,11 @@ def train(config: Config) -> tuple[Path, dict[str, Any]]:
 
     folder = runs.new_run_folder(config.run, corpus_name(shards.manifest["settings"]))
     with locked(folder), locked(shards.folder, shared=True):
+        for stale in (folder / runs.EVENTS).glob("events.out.tfevents.*"):
+            stale.unlink()
         shard_facts = {key: shards.manifest[key] for key in ("fingerprint", "settings")}
         settings = {"config": config.model_dump(), "shards": shard_facts}
-        write_json(folder / "config.json", runs.FORMAT_VERSION, settings)
+        write_json(folder / runs.SETTINGS, runs.FORMAT_VERSION, settings)
         model, ranking, metrics = fit(config, shards, folder)
         model.save(folder / runs.MODEL)
         ranking.save(folder / "validation.npz")
