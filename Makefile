@@ -8,7 +8,7 @@ export CORPUS := $(value DATA)
 unexport DATA
 KEYS = $(if $(value DATA),"data.path=$$CORPUS") $(ARGS)
 
-.PHONY: train shard tensorboard test lint install lock
+.PHONY: train shard tensorboard bench test lint install lock
 
 train: install
 	@$(BIN)/python -m textclf.train $(KEYS)
@@ -19,6 +19,10 @@ shard: install
 # Importing textclf.nn first keeps TensorFlow's start-up log off the screen.
 tensorboard: install
 	@$(BIN)/python -c 'import textclf.nn, tensorboard.main as t; t.run_main()' --logdir outputs $(ARGS)
+
+# PyTorch is a rival when it is installed: .venv/bin/pip install torch
+bench: install
+	@$(BIN)/python -m benchmarks $(if $(value DATA),--data "$$CORPUS") $(ARGS)
 
 test: install
 	$(BIN)/python -m pytest $(ARGS)

@@ -8,6 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tests.helpers import TINY, command, demo_rows, words, write_jsonl
 from textclf.config import make_config
 from textclf.errors import StorageError, TextclfError
+from textclf.nn.trainer import Tally
 from textclf.storage import read_arrays
 from textclf.workflows.training import train
 
@@ -76,6 +77,19 @@ def test_training_stops_early_and_saves_the_best_epoch(tmp_path):
     assert metrics["test"]["loss"] != pytest.approx(
         metrics["epochs"][-1]["valid"]["loss"], rel=1e-4
     )
+
+
+def test_a_profile_holds_the_kernels_ops(trained):
+    keys = {"shard.dir": str(trained.shards), "train.epochs": 1, "train.profile_steps": 2}
+    [profile] = train(make_config(TINY | keys))[0].glob("tensorboard/plugins/profile/*/*.xplane.pb")
+    assert b"MatMul" in profile.read_bytes()
+
+
+def test_a_run_that_waits_for_input_says_so(trained, monkeypatch, capsys):
+    assert "waited for its input" not in trained.done.stderr
+    monkeypatch.setattr("textclf.nn.trainer.Trainer.epoch", lambda *_: Tally(9, 9, 1.0, 10.0, 4.0))
+    train(make_config(TINY | {"shard.dir": str(trained.shards), "train.epochs": 1}))
+    assert "waited for its input 40% of the time" in capsys.readouterr().err
 
 
 def test_a_failed_run_can_be_tried_again_in_its_folder(trained):

@@ -3,10 +3,12 @@
 import os
 import time
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import tensorflow as tf
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import api as hparams
@@ -14,6 +16,7 @@ from tensorboard.plugins.pr_curve.metadata import create_summary_metadata
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
+from textclf import console
 from textclf.scoring.ranking import Curve, Ranking
 
 _CURVE_POINTS = 101
@@ -24,6 +27,7 @@ class Dashboard:
     """Writes events as they come, with no thread, so that a failed write is an error here."""
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
         self._writer = RecordWriter(path.open("wb"))
@@ -42,6 +46,11 @@ class Dashboard:
     def hyperparameters(self, values: Mapping[str, Any], run: str) -> None:
         summary = hparams.hparams_pb({k: v for k, v in values.items() if v is not None}, run)
         self._write(summary=Summary.FromString(summary.SerializeToString()))
+
+    def profile(self) -> AbstractContextManager[None]:
+        """Record every op that runs inside the block, for the Profile tab."""
+        console.say("Recording a profile. To see it in TensorBoard: pip install xprof")
+        return tf.profiler.experimental.Profile(str(self._folder))
 
     def scalars(self, group: str, values: Mapping[str, float], step: int) -> None:
         entries = [Summary.Value(tag=f"{group}/{k}", simple_value=v) for k, v in values.items()]

@@ -1,6 +1,8 @@
 """The epochs of a run: train, validate, log, keep the best, stop early."""
 
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ from textclf.machine import peak_memory_mb, release_memory
 from textclf.nn import runtime
 from textclf.nn.dashboard import Dashboard
 from textclf.nn.network import Network
-from textclf.nn.pipeline import Pipeline
+from textclf.nn.pipeline import Batch, Pipeline
 from textclf.nn.trainer import Trainer
 from textclf.scoring.metrics import measure
 from textclf.scoring.ranking import Ranking
@@ -24,6 +26,7 @@ from textclf.scoring.thresholds import tune_thresholds
 from textclf.shards.folder import Shards
 
 _STEPS_BETWEEN_LOGS = 20
+_STEPS_BEFORE_PROFILE = 10
 _VALIDATION_BATCH = 128
 
 
@@ -112,7 +115,18 @@ def _train_epoch(
     trainer: Trainer, batches: Pipeline, config: Config, epoch: int, dashboard: Dashboard
 ) -> dict[str, float]:
     losses: list[float] = []
-    with console.progress(f"Epoch {epoch}/{config.train.epochs}", batches.documents) as advance:
+    steps = min(config.train.profile_steps, batches.steps) if epoch == 1 else 0
+    first = min(_STEPS_BEFORE_PROFILE, batches.steps - steps)
+    title = f"Epoch {epoch}/{config.train.epochs}"
+    with console.progress(title, batches.documents) as advance, ExitStack() as profiling:
+
+        def watched(stream: Iterable[Batch]) -> Iterator[Batch]:
+            for step, batch in enumerate(stream):
+                if steps and step == first:
+                    profiling.enter_context(dashboard.profile())
+                elif step == first + steps:
+                    profiling.close()
+                yield batch
 
         def after_step(documents: int, loss: float) -> None:
             advance(documents)
@@ -122,7 +136,13 @@ def _train_epoch(
                 dashboard.scalars("step", values, trainer.step)
                 losses.clear()
 
-        tally = trainer.epoch(batches.epoch(config.seed, epoch), after_step)
+        tally = trainer.epoch(watched(batches.epoch(config.seed, epoch)), after_step)
+    if tally.is_starved and not steps:
+        console.warn(
+            f"Training waited for its input {tally.waiting_seconds / tally.seconds:.0%} of the "
+            "time. Put the shards on a local disk (shard.dir=FOLDER), or try "
+            "train.deterministic=false."
+        )
     return {
         "train_seconds": tally.seconds,
         "documents": tally.documents,

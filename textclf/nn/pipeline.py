@@ -99,22 +99,20 @@ class Pipeline:
         pools = tf.range(count, dtype=tf.int64) // self._pool
         keys = pools * 2**31 + tf.cast(tf.gather(lengths, order), tf.int64)
         order = tf.gather(order, tf.argsort(keys, stable=True))
+        numbers = _padded(labels, tf.reduce_max(tf.strings.length(labels)) // 4 + 1)
 
         def batch(start: tf.Tensor) -> Batch:
             chosen = order[start : start + size]
-            numbers = _padded(tf.gather(labels, chosen))
-            places = tf.where(numbers > 0)
-            targets = tf.scatter_nd(
-                tf.stack([places[:, 0], tf.cast(tf.gather_nd(numbers, places), tf.int64) - 1], 1),
-                tf.ones_like(places[:, 0], tf.float32),
-                tf.cast(tf.stack([tf.size(chosen), self._labels]), tf.int64),
+            own = tf.gather(lengths, chosen)
+            counts = tf.raw_ops.DenseBincount(  # column 0 takes the padding
+                input=tf.gather(numbers, chosen),
+                size=self._labels + 1,
+                weights=tf.zeros([0]),
+                binary_output=True,
             )
-            return Batch(
-                _padded(tf.gather(tokens, chosen)),
-                tf.gather(lengths, chosen),
-                tf.ensure_shape(targets, [None, self._labels]),
-                tf.gather(rows, chosen),
-            )
+            targets = tf.ensure_shape(counts[:, 1:], [None, self._labels])
+            ids = _padded(tf.gather(tokens, chosen), own[-1])
+            return Batch(ids, own, targets, tf.gather(rows, chosen))
 
         return tf.data.Dataset.from_tensor_slices(starts).map(batch)
 
@@ -130,10 +128,9 @@ def _permuted(values: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     )
 
 
-def _padded(strings: tf.Tensor) -> tf.Tensor:
-    """Decode string[batch] of int32s to int32[batch, longest] with one copy a row."""
-    longest = tf.maximum(tf.reduce_max(tf.strings.length(strings)), 4)
-    decoded = tf.io.decode_raw(strings, tf.int32, fixed_length=longest)
+def _padded(strings: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
+    """Decode string[batch] of int32s to int32[batch, width] with one copy a row."""
+    decoded = tf.io.decode_raw(strings, tf.int32, fixed_length=4 * width)
     return tf.ensure_shape(decoded, [None, None])
 
 

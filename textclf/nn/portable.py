@@ -6,6 +6,8 @@ is on the right, so it never reaches a real token's state, and callers ignore th
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import tensorflow as tf
 
@@ -22,10 +24,9 @@ class PortableLSTM:
 
     def __init__(self, dtype: tf.DType = tf.float32, fuse: bool = False) -> None:
         self._dtype = dtype
-        self._cell, self._cell_gradient = (
-            tf.function(function, jit_compile=True, autograph=False) if fuse else function
-            for function in (_cell, _cell_gradient)
-        )
+        compiled: Any = partial(tf.function, jit_compile=True, autograph=False)
+        self._cell = compiled(_cell) if fuse else _cell
+        self._cell_gradient = compiled(_cell_gradient) if fuse else _cell_gradient
 
     def __call__(self, vectors: tf.Tensor, index: tf.Tensor, *weights: tf.Tensor) -> tf.Tensor:
         """Return the states, float32[time, batch, units].

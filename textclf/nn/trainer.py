@@ -27,6 +27,11 @@ class Tally:
     seconds: float = 0.0
     waiting_seconds: float = 0.0
 
+    @property
+    def is_starved(self) -> bool:
+        """Tell whether input held training up by more than a pipeline takes to start."""
+        return self.waiting_seconds > max(0.1 * self.seconds, 2)
+
 
 class Trainer:
     """Dropout and the rate depend on the seed and the step alone."""

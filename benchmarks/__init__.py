@@ -1,0 +1,1 @@
+"""textclf against what people would run instead. docs/speed.md gives the method."""

@@ -1,0 +1,94 @@
+"""textclf itself, through the code that its commands run."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.job import Figures, Job
+from textclf.config import Config, make_config
+from textclf.inference.model import Model
+from textclf.nn.fit import fit, make_trainer
+from textclf.nn.pipeline import Batch
+from textclf.shards.folder import Shards
+from textclf.workflows.loading import open_run
+
+_PREDICTED = 4096
+
+
+def train(job: Job, keys: dict[str, Any], whole_epoch: bool = False) -> Figures:
+    """Time an epoch, or some steps of one, with the pipeline and its start-up included."""
+    trainer, pipeline = make_trainer(make_config(keys), job.shards)
+    if trainer.network.runtime.kernel != keys.get("model.kernel", "portable"):
+        return {"outcome": "skipped: no GPU"}
+    warm_up = list(pipeline.epoch(0, 0).take(3))
+    trainer.epoch(warm_up, lambda *_: None)
+    marks = [(time.perf_counter(), 0)]
+    limit = float("inf") if whole_epoch else marks[0][0] + job.repeats * job.seconds
+    batches = itertools.takewhile(
+        lambda _: marks[-1][0] < limit or len(marks) <= job.repeats, pipeline.epoch(0, 1)
+    )
+    tally = trainer.epoch(batches, lambda count, _: marks.append((time.perf_counter(), count)))
+    steps = np.stack([np.diff([mark[0] for mark in marks]), [mark[1] for mark in marks[1:]]], 1)
+    stretches = np.array_split(steps, min(job.repeats, len(steps)))
+    distinct = sum(len(np.unique(batch.ids)) for batch in warm_up)
+    tokens = sum(int(batch.lengths.numpy().sum()) for batch in warm_up)
+    flops_per_token = 3 * 2 * 512 * (128 + 256 * distinct / tokens)
+    return {
+        "rate": tally.documents / tally.seconds,
+        "rates": [stretch[:, 1].sum() / stretch[:, 0].sum() for stretch in stretches],
+        "extrapolated": tally.documents < pipeline.documents,
+        "input_wait_share": tally.waiting_seconds / tally.seconds,
+        "precision": trainer.network.runtime.precision,
+        "gflops": flops_per_token * tally.tokens / tally.seconds / 1e9,
+    }
+
+
+def steps(job: Job, shards: str, count: int, most_seconds: float) -> Figures:
+    """Time `count` training steps, or as many as fit into `most_seconds`."""
+    trainer, pipeline = make_trainer(Config(), Shards.open(Path(shards)))
+    deadline = time.perf_counter() + most_seconds
+
+    def batches() -> Iterator[Batch]:
+        for epoch in itertools.count():
+            for batch in pipeline.epoch(0, epoch):
+                if trainer.step == count or time.perf_counter() > deadline:
+                    return
+                yield batch
+
+    tally = trainer.epoch(batches(), lambda *_: None)
+    return {
+        "documents": pipeline.documents,
+        "seconds": tally.seconds * count / trainer.step,
+        "extrapolated": trainer.step < count,
+    }
+
+
+def predict(job: Job) -> Figures:
+    """Speed does not depend on the weights' values, so the model is an untrained one."""
+    shards, config = job.shards, Config()
+    weights = make_trainer(config, shards)[0].network.weights()
+    thresholds = np.full(len(shards.labels), 0.5)
+    Model(config.model, shards.labels, thresholds, shards.tokenizer(), weights).save(
+        job.work / "model"
+    )
+    classifier = open_run(job.work, config)
+    texts = [d.text for _, d in itertools.islice(shards.documents("valid"), _PREDICTED)]
+    classifier.predict(texts[:256])
+    waits = []
+    for text in texts[:100]:
+        start = time.perf_counter()
+        classifier.predict([text])
+        waits.append(1000 * (time.perf_counter() - start))
+    rates = job.rates(lambda: len(classifier.predict(texts)))
+    return {"rates": rates, "median_ms": statistics.median(waits), "worst_ms": max(waits)}
+
+
+def score(job: Job, keys: dict[str, Any]) -> Figures:
+    """Train to the end once for each repeat, with the repeat's number as the seed."""
+    runs = (fit(make_config(keys | {"seed": n}), job.shards, job.work) for n in range(job.repeats))
+    return {"micro_f1": [metrics["valid"]["micro_f1"] for *_, metrics in runs]}

@@ -1,0 +1,81 @@
+"""The benchmark's questions, and who contends in each."""
+
+from benchmarks.harness import Contender
+
+DEFAULT_PARTS = ("training", "input", "smoothness", "prediction")
+ON_REQUEST = ("growth", "parity")
+BASE = "Keras, padded array"
+_CPU = {"device": "cpu"}
+
+
+def contenders(part: str, long_corpus: str | None, steps: int) -> list[Contender]:
+    def feed(
+        name: str, key: str, shuffles: bool, in_memory: bool, needs: str | None = None
+    ) -> Contender:
+        options = {
+            "feed": key,
+            "sizes": [128, 1000, 10_000],
+            "shuffles": shuffles,
+            "in_memory": in_memory,
+        }
+        return Contender(name, "feeding.throughput", options, needs)
+
+    def growth(title: str, name: str, **source: object) -> list[Contender]:
+        limits = {"shards": name, "count": steps, "most_seconds": steps / 6}
+        return [
+            Contender(f"Shard, {title}", "growth.shard", {"name": name, **source}, whole=True),
+            Contender(f"{steps:,} steps, {title}", "ours.steps", limits, whole=True),
+        ]
+
+    return {
+        "training": [
+            Contender(BASE, "keras_rivals.fixed_width", {"feed": "array"}),
+            Contender("Keras, from_generator", "keras_rivals.fixed_width", {"feed": "generator"}),
+            Contender("Keras, PyDataset", "keras_rivals.fixed_width", {"feed": "batches"}),
+            Contender(
+                "Keras, unroll=True",
+                "keras_rivals.fixed_width",
+                {"feed": "batches", "unroll": True},
+            ),
+            Contender("Keras, length buckets", "keras_rivals.bucketed"),
+            Contender("PyTorch", "torch_rival.train", {"bfloat16": False}, "torch"),
+            Contender("PyTorch, bfloat16", "torch_rival.train", {"bfloat16": True}, "torch"),
+            Contender("textclf", "ours.train", {"keys": _CPU, "whole_epoch": True}, whole=True),
+            Contender(
+                "textclf, float32", "ours.train", {"keys": _CPU | {"train.precision": "float32"}}
+            ),
+            Contender(
+                "textclf, cuDNN",
+                "ours.train",
+                {"keys": {"model.kernel": "cudnn"}, "whole_epoch": True},
+                whole=True,
+            ),
+            Contender("Matrix multiply", "keras_rivals.matmul_limit"),
+        ],
+        "input": [
+            feed("NumPy array", "array", True, True),
+            feed("from_generator", "generator", True, True),
+            feed("TFRecords, one by one", "single_records", True, False),
+            feed("HDF5 slices", "hdf5", False, False, "h5py"),
+            feed("textclf", "textclf", True, False),
+        ],
+        "smoothness": [
+            Contender("Interleaved generators", "feeding.smoothness", {"feed": "generators"}),
+            Contender("textclf", "feeding.smoothness", {"feed": "textclf"}),
+        ],
+        "prediction": [Contender("textclf", "ours.predict")],
+        "growth": [
+            *growth("1×", "once", copies=1),
+            *growth("10×", "tenfold", copies=10),
+            *(growth("long documents", "long", source=long_corpus) if long_corpus else []),
+        ],
+        "parity": [
+            Contender(
+                "Keras' LSTM, dense Adam",
+                "ours.score",
+                {"keys": {"model.kernel": "keras", "train.lazy_adam": False}},
+                whole=True,
+            ),
+            Contender("textclf", "ours.score", {"keys": {}}, whole=True),
+        ],
+    }[part]

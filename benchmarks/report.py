@@ -1,0 +1,130 @@
+"""Results as Markdown tables and a chart."""
+
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from benchmarks.job import Figures
+from benchmarks.parts import BASE
+
+
+def _rate(figures: Figures) -> float:
+    return figures.get("rate") or statistics.median(figures["rates"])
+
+
+def _spread(values: list[float], middle: float | None = None, form: str = ",.0f") -> str:
+    middle = middle or statistics.median(values)
+    return f"{middle:{form}} ({min(values):{form}}–{max(values):{form}})"
+
+
+def _table(
+    header: list[str], part: dict[str, Figures], cells: Callable[[Figures], list[str]]
+) -> str:
+    rows = [["", *header], ["---"] * (len(header) + 1)]
+    for name, figures in part.items():
+        missing = [figures.get("outcome", ""), *[""] * (len(header) - 1)]
+        rows.append([name, *(missing if "outcome" in figures else cells(figures))])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _memory(figures: Figures) -> str:
+    return f"{figures['peak_memory_mb']:,}"
+
+
+def _mark(figures: Figures) -> str:
+    return "*" if figures.get("extrapolated") else ""
+
+
+def _training(part: dict[str, Figures], documents: int) -> str:
+    limits = part.get("Matrix multiply", {}).get("limits", {})
+    ours = part.get("textclf", {})
+
+    def cells(figures: Figures) -> list[str]:
+        rate = _rate(figures)
+        lead = f"{_rate(ours) / rate:.1f}×" if "rates" in ours else ""
+        minutes = f"{documents / rate / 60:,.1f}{_mark(figures)}"
+        return [_spread(figures["rates"], rate), minutes, _memory(figures), lead]
+
+    header = ["Documents/s", "Minutes an epoch", "Peak MB", "textclf's lead"]
+    text = _table(header, {k: v for k, v in part.items() if "limits" not in v}, cells)
+    text += "\n\n\\* Extrapolated from some steps."
+    if ours.get("precision") in limits:
+        limit = limits[ours["precision"]]
+        text += (
+            f" textclf waited for input {ours['input_wait_share']:.1%} of the time, and reached "
+            f"{ours['gflops'] / limit:.0%} of the {ours['precision']} matrix multiply limit "
+            f"({limit:,.0f} GFLOP/s)."
+        )
+    return text
+
+
+def markdown(results: dict[str, Any]) -> str:
+    def waits(*keys: str) -> Callable[[Figures], list[str]]:
+        return lambda figures: [f"{figures[key]:.2f}" for key in keys]
+
+    def feeds(figures: Figures) -> list[str]:
+        flags = ["yes" if figures[key] else "no" for key in ("shuffles", "in_memory")]
+        return [*map(_spread, figures["by_size"].values()), *flags]
+
+    writers: dict[str, Callable[[dict[str, Figures]], str]] = {
+        "training": lambda part: _training(part, results["corpus"]["training_documents"]),
+        "input": lambda part: _table(
+            ["Documents/s at batch 128", "1,000", "10,000", "Shuffles documents", "Data in memory"],
+            part,
+            feeds,
+        ),
+        "smoothness": lambda part: _table(
+            ["Median wait, ms", "99th percentile", "Worst"],
+            part,
+            waits("median_ms", "p99_ms", "worst_ms"),
+        ),
+        "prediction": lambda part: _table(
+            ["Documents/s", "One document, median ms", "Worst"],
+            part,
+            lambda f: [_spread(f["rates"]), *waits("median_ms", "worst_ms")(f)],
+        ),
+        "growth": lambda part: _table(
+            ["Documents", "Seconds", "Peak MB"],
+            part,
+            lambda f: [f"{f['documents']:,}", f"{f['seconds']:,.0f}{_mark(f)}", _memory(f)],
+        ),
+        "parity": lambda part: _table(
+            ["Validation micro-F1"], part, lambda f: [_spread(f["micro_f1"], form=".4f")]
+        ),
+    }
+    sections = [
+        f"### {name.title()}\n\n{writers[name](part)}" for name, part in results["parts"].items()
+    ]
+    return "\n\n".join([_caption(results), *sections]) + "\n"
+
+
+def _caption(results: dict[str, Any]) -> str:
+    corpus = results["corpus"]
+    return (
+        f"{corpus['name']}: {corpus['training_documents']:,} training documents of "
+        f"{corpus['mean_tokens']:,.0f} tokens; {results['machine']}"
+    )
+
+
+def chart(results: dict[str, Any], path: Path) -> None:
+    part = results["parts"].get("training", {})
+    rates = {name: _rate(figures) for name, figures in part.items() if "rates" in figures}
+    if not rates:
+        return
+    names = sorted(rates, key=rates.__getitem__)
+    figure = Figure((8, 1.4 + 0.36 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    colours = ["#d9620f" if name.startswith("textclf") else "#8a97a6" for name in names]
+    bars = axes.barh(names, [rates[name] for name in names], color=colours)
+    ratios = [f"  ({rates[name] / rates[BASE]:.1f}×)" if BASE in rates else "" for name in names]
+    axes.bar_label(
+        bars, [f"{rates[n]:,.0f}{r}" for n, r in zip(names, ratios, strict=True)], padding=4
+    )
+    axes.set_xlabel("Documents a second, training the same Embedding + LSTM network")
+    axes.margins(x=0.2)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle(_caption(results), fontsize=9, parse_math=False)
+    figure.savefig(path, dpi=110)
