@@ -20,8 +20,8 @@ def contenders(part: str, long_corpus: str | None, steps: int) -> list[Contender
         }
         return Contender(name, "feeding.throughput", options, needs)
 
-    def growth(title: str, name: str, **source: object) -> list[Contender]:
-        limits = {"shards": name, "count": steps, "most_seconds": steps / 6}
+    def growth(title: str, name: str, patience: float = 1, **source: object) -> list[Contender]:
+        limits = {"shards": name, "count": steps, "most_seconds": steps * patience}
         return [
             Contender(f"Shard, {title}", "growth.shard", {"name": name, **source}, whole=True),
             Contender(f"{steps:,} steps, {title}", "ours.steps", limits, whole=True),
@@ -67,7 +67,7 @@ def contenders(part: str, long_corpus: str | None, steps: int) -> list[Contender
         "growth": [
             *growth("1×", "once", copies=1),
             *growth("10×", "tenfold", copies=10),
-            *(growth("long documents", "long", source=long_corpus) if long_corpus else []),
+            *(growth("long documents", "long", 0.06, source=long_corpus) if long_corpus else []),
         ],
         "parity": [
             Contender(
