@@ -22,7 +22,7 @@ class _Stopwatch(keras.callbacks.Callback):
         self.job = job
         self.times: list[float] = []
 
-    def on_train_batch_end(self, *_: Any) -> None:
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.times.append(time.perf_counter())
         enough = self.times[-1] - self.times[0] > self.job.repeats * self.job.seconds
         self.model.stop_training = enough and len(self.times) > self.job.repeats
