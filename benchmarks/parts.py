@@ -1,11 +1,15 @@
 """The benchmark's questions, and who contends in each."""
 
 from benchmarks.harness import Contender
+from textclf.machine import has_bfloat16
 
 DEFAULT_PARTS = ("training", "input", "smoothness", "prediction")
 ON_REQUEST = ("growth", "parity")
 BASE = "Keras, padded array"
 _CPU = {"device": "cpu"}
+_FLOAT32 = Contender(
+    "textclf, float32", "ours.train", {"keys": _CPU | {"train.precision": "float32"}}
+)
 
 
 def contenders(part: str, long_corpus: str | None, steps: int) -> list[Contender]:
@@ -41,9 +45,7 @@ def contenders(part: str, long_corpus: str | None, steps: int) -> list[Contender
             Contender("PyTorch", "torch_rival.train", {"bfloat16": False}, "torch"),
             Contender("PyTorch, bfloat16", "torch_rival.train", {"bfloat16": True}, "torch"),
             Contender("textclf", "ours.train", {"keys": _CPU, "whole_epoch": True}, whole=True),
-            Contender(
-                "textclf, float32", "ours.train", {"keys": _CPU | {"train.precision": "float32"}}
-            ),
+            *([_FLOAT32] if has_bfloat16() else []),
             Contender(
                 "textclf, cuDNN",
                 "ours.train",
