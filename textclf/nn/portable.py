@@ -11,10 +11,6 @@ from typing import Any
 
 import tensorflow as tf
 
-# oneDNN and XLA keep code and buffers for each shape they meet, so sizes are rounded up to these.
-_TOKENS_AT_ONCE = 256
-_STEPS_AT_ONCE = 16
-
 
 class PortableLSTM:
     """dtype: of the matrix products. Activations, cell states and sums are float32 regardless.
@@ -40,7 +36,7 @@ class PortableLSTM:
         def run(*inputs: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], list[tf.Tensor]]]:
             vectors, kernel, recurrent = (tf.cast(x, self._dtype) for x in inputs[:3])
             bias, distinct = inputs[3], tf.shape(vectors)[0]
-            vectors = tf.pad(vectors, [(0, -distinct % _TOKENS_AT_ONCE), (0, 0)])
+            vectors = tf.pad(vectors, [(0, _round_up(distinct) - distinct), (0, 0)])
             states, kept = self._forward(vectors @ kernel, index, recurrent, bias)
 
             def gradients(d_states: tf.Tensor) -> list[tf.Tensor]:
@@ -110,8 +106,10 @@ def sum_rows(values: tf.Tensor, groups: tf.Tensor, count: tf.Tensor) -> tf.Tenso
     return tf.sparse.segment_sum(values, order, tf.gather(groups, order), num_segments=count)
 
 
-def _round_up(steps: tf.Tensor) -> tf.Tensor:
-    return steps + -steps % _STEPS_AT_ONCE
+def _round_up(size: tf.Tensor) -> tf.Tensor:
+    """Allow eight sizes to each doubling: oneDNN keeps code and buffers for each shape it meets."""
+    grains = tf.constant([1 << power for power in range(24)])
+    return size + -size % tf.reduce_max(tf.where(8 * grains <= size, grains, 1))
 
 
 def _sigmoid(x: tf.Tensor) -> tf.Tensor:
