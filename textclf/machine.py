@@ -36,6 +36,14 @@ def peak_memory_mb() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024**2
 
 
+def keep_memory() -> None:
+    """Have glibc reuse a step's buffers. It would give each back, and fault it in again."""
+    with suppress(AttributeError):
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in ((trim_threshold, 1024), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
+
+
 def release_memory() -> None:
     """Hand freed memory back to the system, which glibc otherwise keeps for each thread."""
     with suppress(AttributeError):

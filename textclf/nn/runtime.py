@@ -11,7 +11,7 @@ import tensorflow as tf
 from textclf import console
 from textclf.config import Config
 from textclf.errors import ConfigError
-from textclf.machine import has_bfloat16, usable_cores
+from textclf.machine import has_bfloat16, keep_memory, usable_cores
 from textclf.nn import muffled
 
 _LEAST_ROWS_PER_SLICE = 16
@@ -48,6 +48,7 @@ def start(config: Config, own_process: bool = True) -> Runtime:
         quick = sliced and has_bfloat16() and os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1"
         precision = "bfloat16" if quick else "float32"
     if own_process:
+        keep_memory()
         with suppress(RuntimeError):  # TensorFlow has started already
             tf.config.set_visible_devices(gpus if on_gpu else [], "GPU")
             for gpu in gpus if on_gpu else ():
