@@ -26,7 +26,9 @@ def train(job: Job, keys: dict[str, Any], whole_epoch: bool = False) -> Figures:
     if trainer.network.runtime.kernel != keys.get("model.kernel", "portable"):
         return {"outcome": "skipped: no GPU"}
     warm_up = list(pipeline.epoch(0, 0).take(3))
-    trainer.epoch(warm_up, lambda *_: None)
+    rest = pipeline.documents % len(warm_up[0].rows)  # rivals, too, meet their batch sizes first
+    short = [Batch(*(part[-rest:] for part in warm_up[0]))]
+    trainer.epoch(warm_up + short, lambda *_: None)
     marks = [(time.perf_counter(), 0)]
     limit = float("inf") if whole_epoch else marks[0][0] + job.repeats * job.seconds
     batches = itertools.takewhile(
