@@ -1,5 +1,6 @@
 """Every setting, with its default, bounds and meaning. Values are checked once, here."""
 
+import codecs
 import difflib
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
@@ -24,15 +25,40 @@ class DataConfig(Section):
     test_path: str | None = _key(None, "A ready-made test part.")
     text_column: str | list[str] | None = _key(None, "The text's column, or [several,joined].")
     label_column: str | list[str] | None = _key(None, "The labels' column, or [several].")
-    label_separator: str | None = _key(None, "What separates the labels in one cell.")
+    label_separator: str | None = _key(None, "What separates the labels in a cell, or none.")
+    id_column: str | None = _key(None, "The ids' column, or none.")
+    encoding: str | None = _key(None, "The files' encoding, such as cp1250.")
+    delimiter: str | None = _key(None, "What separates the cells, or none for a text a line.")
+    quoting: Literal["auto", "standard", "none"] = _key("auto", "Whether quotes enclose cells.")
+    header: int | None = _key(None, "The line of the column names; 0 for none.", ge=0)
+    sheet: str | None = _key(None, "The workbook's sheet.")
+    merge_rows: bool | None = _key(None, "Whether rows with the same text are one document.")
+    rejects: str | None = _key(None, "Skip bad rows, and write them to this file.")
+
+    @model_validator(mode="after")
+    def _knows_encoding(self) -> Self:
+        try:
+            b"".decode(codecs.lookup(self.encoding or "utf-8").name)
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"data.encoding={self.encoding} is unknown; try cp1252") from None
+        return self
 
 
 class SplitConfig(Section):
     valid: float = _key(0.2, "Share split off for validation.", gt=0, lt=1)
     test: float = _key(0.0, "Share split off for testing.", ge=0, lt=1)
+    by: Literal["labels", "group", "order"] = _key(
+        "labels", "Stratify by labels; also keep each group together; or hold out the newest."
+    )
+    column: str | None = _key(None, "The groups' column, or the dates or numbers to order by.")
 
     @model_validator(mode="after")
-    def _leaves_training(self) -> Self:
+    def _is_possible(self) -> Self:
+        if self.by == "group" and not self.column:
+            raise ValueError("split.by=group needs split.column=NAME")
+        if self.by == "labels" and self.column:
+            raise ValueError("split.column needs split.by=group or split.by=order")
         if self.valid + self.test >= 1:
             raise ValueError("split.valid and split.test must add up to less than 1")
         return self
@@ -114,6 +140,15 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         key = f"{prefix}{name}"
         flat.update(flatten(value, f"{key}.") if isinstance(value, Mapping) else {key: value})
     return flat
+
+
+def listed(names: str | list[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def character(typed: str | None) -> str | None:
+    """Read the names of separators that are hard to type."""
+    return {"tab": "\t", "\\t": "\t", "space": " ", "\\n": "\n"}.get(typed or "", typed)
 
 
 def given(config: Config) -> dict[str, Any]:

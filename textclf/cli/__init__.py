@@ -42,6 +42,7 @@ COMMANDS = {
 
 def launch(name: str) -> NoReturn:
     _enter_checkout_environment()
+    _leave_ascii_locale()
     from textclf import console
     from textclf.cli.dispatch import dispatch
 
@@ -65,6 +66,13 @@ def launch(name: str) -> NoReturn:
         console.say("Stopped.")
         sys.exit(130)
     sys.exit(0)
+
+
+def _leave_ascii_locale() -> None:
+    """Python would otherwise garble every path, column name and label that is not ASCII."""
+    if sys.getfilesystemencoding() == "ascii" and not sys.flags.utf8_mode:
+        os.environ["PYTHONUTF8"] = "1"
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 
 
 def _enter_checkout_environment() -> None:

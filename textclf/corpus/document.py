@@ -8,6 +8,7 @@ class Document(NamedTuple):
     id: str
     text: str
     labels: tuple[str, ...] = ()
+    key: str = ""  # its value in split.column
 
 
 def chunked(

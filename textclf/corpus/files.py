@@ -1,12 +1,9 @@
-"""Which files a path names, and their bytes."""
+"""Which files a path names."""
 
 import glob
-import gzip
-import lzma
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, cast
 
 from textclf.errors import DataError
 from textclf.storage import user_path
@@ -23,7 +20,9 @@ def find_files(pattern: str, key: str = "data.path") -> list[Path]:
     elif path.exists():
         return [path]
     else:
-        found = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+        spellings = (str(path), str(path).replace("[", "[[]"))  # a bracket may be part of a name
+        matches = (glob.glob(spelling, recursive=True) for spelling in spellings)  # noqa: PTH207
+        found = [Path(match) for match in next(filter(None, matches), [])]
     files = sorted(part for part in found if part.is_file())
     if not files:
         raise DataError(
@@ -43,9 +42,3 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield entry
         elif entry.resolve() not in ours and not any(entry.glob("*.tfrecord")):
             yield from _walk(entry)
-
-
-def open_bytes(path: Path) -> IO[bytes]:
-    if path.suffix == ".gz":
-        return cast(IO[bytes], gzip.open(path))
-    return lzma.open(path) if path.suffix == ".xz" else path.open("rb")

@@ -32,6 +32,8 @@ class Spool:
         self._label_numbers: dict[str, int] = {}
         self._labels = array("i")
         self._label_ends = array("q", [0])
+        self._key_numbers: dict[str, int] = {}
+        self._keys = array("i")
 
     def __len__(self) -> int:
         return len(self._label_ends) - 1
@@ -58,6 +60,7 @@ class Spool:
             self._hashes += hashlib.sha256(document.text.encode()).digest()[:16]
             self._labels.extend(numbers.setdefault(name, len(numbers)) for name in document.labels)
             self._label_ends.append(len(self._labels))
+            self._keys.append(self._key_numbers.setdefault(document.key, len(self._key_numbers)))
 
     def _store(self, number: int, chunk: list[Document]) -> np.ndarray:
         texts = [document.text for document in chunk]
@@ -98,6 +101,10 @@ class Spool:
     def text_numbers(self) -> np.ndarray:
         """Return int[documents], equal where texts are identical."""
         return np.unique(np.frombuffer(self._hashes, "V16"), return_inverse=True)[1]
+
+    def keys(self) -> tuple[list[str], np.ndarray]:
+        """Return the distinct values of split.column, and int[documents] into those."""
+        return list(self._key_numbers), np.array(self._keys)
 
     def labels(self) -> tuple[list[str], sparse.csr_array]:
         """Return the label names in order, and 0/1 [documents, labels]."""

@@ -19,7 +19,8 @@ from textclf.shards.folder import DOCUMENTS, TOKENIZER, describe_file
 from textclf.shards.parts import PARTS, assign_parts
 from textclf.shards.records import DOCUMENTS_PER_RECORD, encode_record
 from textclf.shards.spool import Spool
-from textclf.text.tokenizer import Tokenizer, choose_vocabulary
+from textclf.shards.summary import advice, summarise
+from textclf.text.tokenizer import UNKNOWN, Tokenizer, choose_vocabulary
 
 
 def write_shards(
@@ -33,7 +34,8 @@ def write_shards(
             f"{config.data.path}: no document has a label. "
             "Name the labels' column with data.label_column=NAME."
         )
-    parts, notes = assign_parts(labels, spool.text_numbers(), files, config)
+    texts = spool.text_numbers()
+    parts, notes = assign_parts(labels, texts, spool.keys(), files, config)
     full_lengths = spool.full_lengths()
     lengths = np.minimum(full_lengths, tokenizer.max_tokens)
 
@@ -45,8 +47,12 @@ def write_shards(
         training = ((tokens, parts[span] == 0) for span, tokens in spool.tokens())
         tokenizer = replace(tokenizer, vocabulary=choose_vocabulary(training, config.tokenizer))
         tokenizer.save(folder / TOKENIZER)
-        for _, tokens in spool.tokens():
-            ids.write(tokenizer.ids(tokens).astype("<i4").tobytes())
+        unknown = np.zeros(len(spool), np.int64)
+        for span, tokens in spool.tokens():
+            encoded = tokenizer.ids(tokens)
+            ids.write(encoded.astype("<i4").tobytes())
+            starts = np.cumsum(tokens.lengths) - tokens.lengths
+            unknown[span] = np.add.reduceat(encoded == UNKNOWN, starts, dtype=np.int64)
         ids.flush()
 
         offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64) * 4])
@@ -73,11 +79,13 @@ def write_shards(
                 "shards": shards,
             }
         table.result()
+    summary = summarise(names, labels, parts, texts, full_lengths, unknown, tokenizer.max_tokens)
     return {
         "documents": len(spool),
         "truncated": int((full_lengths > lengths).sum()),
         "vocabulary_size": len(tokenizer.vocabulary),
-        "notes": notes,
+        "summary": summary,
+        "notes": notes + advice(summary),
         "labels": label_counts(slice(None)),
         "splits": splits,
         "files": [describe_file(folder / name) for name in (DOCUMENTS, TOKENIZER)],
@@ -89,17 +97,14 @@ def _write_shard(
 ) -> dict[str, Any]:
     """`ids` is an open file in which row r's token ids span offsets[r] to offsets[r + 1]."""
     firsts = range(0, len(rows), DOCUMENTS_PER_RECORD)
+    own = labels[rows]
+    packed, ends = (own.indices + 1).astype("<i4").tobytes(), (4 * own.indptr).tolist()
     with path.open("wb") as file:
         for first in firsts:
             chosen = rows[first : first + DOCUMENTS_PER_RECORD]
             spans = zip(offsets[chosen].tolist(), offsets[chosen + 1].tolist(), strict=True)
             tokens = (os.pread(ids, end - start, start) for start, end in spans)
-            numbers = (
-                (labels.indices[labels.indptr[row] : labels.indptr[row + 1]] + 1)
-                .astype("<i4")
-                .tobytes()
-                for row in chosen
-            )
+            numbers = (packed[ends[n] : ends[n + 1]] for n in range(first, first + len(chosen)))
             file.write(encode_record(chosen.tolist(), tokens, numbers))
     return describe_file(path) | {"documents": len(rows), "records": len(firsts)}
 

@@ -12,7 +12,7 @@ from textclf import console
 from textclf.config import Config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
-from textclf.corpus.reader import read_documents
+from textclf.corpus.reader import Reader
 from textclf.errors import ConfigError, DataError
 from textclf.inference.classifier import Classifier
 from textclf.scoring.metrics import measure
@@ -21,6 +21,7 @@ from textclf.scoring.scores import Scores
 from textclf.storage import user_path
 from textclf.workflows import runs
 from textclf.workflows.loading import open_run
+from textclf.workflows.reading import read_all, training_layout
 
 
 def run(config: Config) -> None:
@@ -32,7 +33,9 @@ def run(config: Config) -> None:
     output = user_path(config.output) if config.output else None
     if output and (output / runs.MODEL).exists():
         raise ConfigError(f"output={output} is a run, whose scores stay. Name another folder.")
-    metrics = evaluate(open_run(folder, config), read_documents(files, config.data))
+    reader = Reader(files, config.data, like=training_layout(folder))
+    metrics = evaluate(open_run(folder, config), read_all(reader, config))
+    metrics["rows"] = dict(reader.counts)
     if unknown := metrics["unknown_labels"]:
         console.warn(
             f"{len(unknown):,} labels, used {sum(unknown.values()):,} times, are unknown to the "

@@ -14,10 +14,11 @@ from textclf import console
 from textclf.config import Config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
-from textclf.corpus.reader import read_documents, read_standard_input
+from textclf.corpus.reader import Reader, read_standard_input
 from textclf.errors import ConfigError
 from textclf.storage import replacing, user_path
 from textclf.workflows.loading import open_run
+from textclf.workflows.reading import read_all, training_layout
 from textclf.workflows.runs import find_run
 
 _MOST_WAITING = 2048
@@ -29,15 +30,15 @@ def run(config: Config) -> None:
     source = config.input or config.data.path or "-"
     output = user_path(config.output) if config.output not in (None, "-") else None
     groups: Iterable[Iterable[Document]]
-    if source == "-":
+    if source in ("-", "/dev/stdin"):
         if sys.stdin.isatty():
             console.say("Type one text a line, and Ctrl-D to end. For a file, add input=FILE.")
-        groups = _as_they_arrive(read_standard_input(config.data))
+        groups = _as_they_arrive(read_standard_input(config.data, training_layout(folder)))
     else:
         files = find_files(source, "input" if config.input else "data.path")
         if output and output.exists() and any(map(output.samefile, files)):
             raise ConfigError(f"output={output} is the input. Name another file.")
-        groups = [read_documents(files, config.data, labelled=False)]
+        groups = [read_all(Reader(files, config.data, False, training_layout(folder)), config)]
     classifier = open_run(folder, config)
     count = 0
     with _opened(output) as sink:

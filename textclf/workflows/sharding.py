@@ -11,10 +11,12 @@ from typing import Any
 from textclf import console
 from textclf.config import Config, flatten, given, make_config
 from textclf.corpus.files import find_files
-from textclf.corpus.reader import read_documents
+from textclf.corpus.reader import Reader
+from textclf.corpus.rejects import rejecting
 from textclf.errors import ConfigError, DataError, StorageError
 from textclf.shards.folder import FORMAT_VERSION, MANIFEST, Shards, publish, staging
 from textclf.shards.spool import Spool
+from textclf.shards.summary import summary_rows
 from textclf.shards.writer import write_shards
 from textclf.storage import read_json, sha256, user_path, write_json
 from textclf.text.tokenizer import Tokenizer
@@ -23,12 +25,14 @@ from textclf.workflows.demo import write_demo
 _HOME = Path("data/shards")
 _LATEST = _HOME / "latest.json"
 _PATH_KEYS = {"train": "data.path", "valid": "data.valid_path", "test": "data.test_path"}
-_REVISION = 1  # Raise this when the same files and settings would give other shards.
+_REVISION = 2  # Raise this when the same files and settings would give other shards.
 
 
 def run(config: Config) -> None:
     shards = prepare(config, repair=True)
     splits = shards.manifest["splits"]
+    console.table(["the data", ""], summary_rows(shards.manifest["summary"]))
+    console.result("")
     console.table(
         ["part", "documents", "tokens", "shards"],
         [[name, s["documents"], s["tokens"], len(s["shards"])] for name, s in splits.items()],
@@ -134,7 +138,9 @@ def _as_they_are(shards: Shards, config: Config) -> Shards:
 
 
 def _from_files(config: Config, repair: bool) -> Shards:
-    _sources(flatten(config.model_dump()))  # fail with the path as it was typed
+    sources = _sources(flatten(config.model_dump()))  # fails with the path as it was typed
+    if pipes := [path for paths in sources.values() for path in paths if not path.is_file()]:
+        raise DataError(f"{pipes[0]} is a pipe or device. Save it to a file, and name that.")
     settings = _settings(config)
     fingerprint = _fingerprint(settings)
     default = _HOME / f"{corpus_name(settings)}-{fingerprint[:12]}"
@@ -167,12 +173,18 @@ def _build(config: Config, folder: Path, fingerprint: str) -> Shards:
     start = time.monotonic()
     settings = _settings(config)
     tokenizer = Tokenizer(config.tokenizer.max_tokens, config.tokenizer.keep)
+    readers: dict[str, Reader] = {}
+    for part, paths in _sources(flatten(config.model_dump())).items():
+        like = readers["train"].layout if readers else None
+        readers[part] = Reader(
+            paths, config.data, True, like, None if like else config.split.column
+        )
     with staging(folder) as scratch:
         spool = Spool(scratch, tokenizer)
-        rows = {}
-        for part, paths in _sources(flatten(config.model_dump())).items():
-            rows[part] = spool.add(read_documents(paths, config.data))
-            if rows[part].start == rows[part].stop:
+        with rejecting(config.data.rejects) as reject:
+            rows = {part: spool.add(reader.documents(reject)) for part, reader in readers.items()}
+        for part, span in rows.items():
+            if span.start == span.stop:
                 key = _PATH_KEYS[part]
                 raise DataError(f"{settings[key]} holds no documents. Check {key}.")
         if _fingerprint(settings) != fingerprint:
@@ -182,6 +194,9 @@ def _build(config: Config, folder: Path, fingerprint: str) -> Shards:
             )
         console.say(f"Splitting {len(spool):,} documents and writing shards.")
         contents = write_shards(spool, rows, tokenizer, config)
+        contents["notes"][:0] = [note for reader in readers.values() for note in reader.notes]
+        contents["rows"] = {part: dict(reader.counts) for part, reader in readers.items()}
+        contents["layout"] = (layout := readers["train"].layout) and layout.stored()
         shards = publish(scratch, {"fingerprint": fingerprint, "settings": settings, **contents})
     console.say(f"Wrote {folder} in {time.monotonic() - start:.1f} s.")
     return shards

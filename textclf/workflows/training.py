@@ -43,7 +43,9 @@ def train(config: Config) -> tuple[Path, dict[str, Any]]:
     with locked(folder), locked(shards.folder, shared=True):
         for stale in (folder / runs.EVENTS).glob("events.out.tfevents.*"):
             stale.unlink()
-        shard_facts = {key: shards.manifest[key] for key in ("fingerprint", "settings")}
+        shard_facts = {
+            key: shards.manifest.get(key) for key in ("fingerprint", "settings", "layout")
+        }
         settings = {"config": config.model_dump(), "shards": shard_facts}
         write_json(folder / runs.SETTINGS, runs.FORMAT_VERSION, settings)
         model, ranking, metrics = fit(config, shards, folder)
