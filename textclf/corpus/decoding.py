@@ -98,8 +98,8 @@ def _legacy(sample: bytes) -> str:
     import charset_normalizer
 
     whole_lines = sample.rpartition(b"\n")[0] or sample
-    possible = _LEGACY[odd > foreign / 100 :]
-    matches = list(charset_normalizer.from_bytes(whole_lines, cp_isolation=possible))
+    found = charset_normalizer.from_bytes(whole_lines, cp_isolation=_LEGACY)
+    matches = [match for match in found if len(_NOT_WESTERN.findall(str(match))) <= foreign / 100]
     close = [
         match.encoding
         for match in matches
