@@ -1,5 +1,6 @@
 """Which columns are the text, the labels and the id: by key, by name, or else by content."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
@@ -8,7 +9,7 @@ from textclf.config import DataConfig, listed
 from textclf.corpus import names
 from textclf.corpus.labels import Notation
 from textclf.corpus.limits import Unreadable
-from textclf.corpus.shapes import Column, is_date
+from textclf.corpus.shapes import Column, as_text, is_date
 
 Columns = Mapping[str, Column]
 
@@ -99,6 +100,10 @@ def _best(columns: Columns, tiers: names.Tiers) -> list[str]:
     return [name for name, rank in ranks.items() if rank == min(ranks.values())]
 
 
+def _is_whole_text_name(name: str) -> bool:
+    return names.rank(name, names.BODY) in (0, 1, 2, 4)
+
+
 def _text(columns: Columns, named: bool) -> list[str]:
     if len(columns) == 1:
         return list(columns)
@@ -108,9 +113,14 @@ def _text(columns: Columns, named: bool) -> list[str]:
         if names.rank(name, names.BODY) == 0
         or (column.texts and not column.is_figures and not column.is_flags and column.words > 1)
     }
+    if any(column.is_prose for column in columns.values()):  # `content_type` is no content
+        worded = {n: c for n, c in worded.items() if not c.is_stock or _is_whole_text_name(n)}
     bodies = _best(worded, names.BODY)
     varied = {name: c for name, c in worded.items() if c.is_varied and not c.has_lists}
     titles = [name for name in _best(varied, names.TITLE) if name not in bodies]
+    titles = titles or [
+        n for n in varied for b in bodies if names.stem(n) == ("short", *names.stem(b))
+    ]
     prose = [n for n, c in columns.items() if c.is_prose and names.rank(n, names.LABELS) is None]
     prose = [name for name in prose if not columns[name].recurs] or prose
     if len(bodies) > 1 and len({names.stem(name) for name in bodies}) > 1:
@@ -137,26 +147,64 @@ def _flags(columns: Columns) -> list[str]:
     if any(len(columns[name].texts) < 0.8 * len(columns[name].cells) for name in flags):
         # Where blank means no, a rare label's column can be empty so far.
         flags = [n for n, c in columns.items() if n in flags or not (c.texts or n.isdigit())]
-    return [name for name in flags if names.rank(name, names.ID) != 0]
+    flags = [n for n in flags if names.rank(n, names.ID) != 0 and not names.is_bookkeeping(n)]
+    # A few true/false columns among many of 0 and 1 say something else about the row.
+    odd = [n for n in flags if columns[n].mostly(lambda text: text.lower() in ("true", "false"))]
+    return [name for name in flags if name not in odd or 4 * len(odd) > len(flags)]
+
+
+def _ticks(columns: Columns) -> list[str]:
+    """Find a survey's boxes, each of which holds its own label or nothing."""
+    order = list(columns)
+    lone = [n for n, c in columns.items() if len(set(c.texts)) == 1 and not c.is_flags]
+    lone = [name for name in lone if len(columns[name].texts) < len(columns[name].cells)]
+    boxes = [order.index(n) for n in lone if n.isdigit() or columns[n].texts[0] in n]
+    if len(boxes) < 2 or all(map(str.isdigit, order)):
+        return []
+    first = boxes[0]
+    if first and order[first].isdigit() and order[first - 1] in lone:
+        first -= 1  # the question stands above its first box
+    return [n for n in order[first : boxes[-1] + 1] if n in lone or not columns[n].texts]
+
+
+def _are_slots(found: list[str], columns: Columns) -> bool:
+    """Slots draw on one stock of names, and unlike two opinions never agree within a row."""
+    first, *others = (columns[name] for name in found)
+    rows = zip(*(columns[name].cells for name in found), strict=True)
+    filled = (list(filter(None, map(as_text, row))) for row in rows)
+    return (
+        not (first.is_figures or first.is_flags)
+        and all(c.mostly(set(first.texts).__contains__, 0.5) for c in others)
+        and all(len(set(row)) == len(row) for row in filled)
+    )
 
 
 def _labels(columns: Columns, everything: Columns) -> list[str]:
     flags = _flags(columns)
     others = {n: c for n, c in columns.items() if len(flags) < 2 or n not in flags}
     called = _best({n: c for n, c in others.items() if c.texts}, names.LABELS)
-    if called:
-        family = [name for name in others if names.stem(name) == names.stem(called[0])]
-        if not set(called) <= set(family):
-            raise _several("labels", called, "data.label_column")
-        is_sure = (names.rank(called[0], names.LABELS) or 0) < 4 or others[called[0]].has_several
-        if len(flags) > 1 and not is_sure:
-            raise _several("labels", called + flags, "data.label_column")
-        return family
+    if len(flags) < 2 and (ticks := _ticks(others)) and set(called) <= set(ticks):
+        return ticks
     recurring = [
         name
         for name, column in others.items()
         if column.recurs and name not in flags and names.rank(name, names.ID) is None
     ]
+    recurring = [name for name in recurring if not names.is_guess(name)] or recurring
+    if called:
+        family = [name for name in others if names.stem(name) == names.stem(called[0])]
+        if not set(called) <= set(family):
+            if _are_slots(called, columns):
+                return called
+            raise _several("labels", called, "data.label_column")
+        best, rivals = others[called[0]], [name for name in recurring if name not in family]
+        is_sparse = 4 * len(best.texts) < len(best.cells) and not best.has_several
+        if is_sparse and rivals and len(family) == 1 and names.rank(called[0], names.LABELS):
+            raise _several("labels", called + rivals, "data.label_column")
+        is_sure = (names.rank(called[0], names.LABELS) or 0) < 4 or others[called[0]].has_several
+        if len(flags) > 1 and not is_sure:
+            raise _several("labels", called + flags, "data.label_column")
+        return family
     several = [name for name in recurring if columns[name].has_several]
     if len(flags) > 1 and several:
         raise _several("labels", several + flags, "data.label_column")
@@ -164,7 +212,9 @@ def _labels(columns: Columns, everything: Columns) -> list[str]:
     found = several or recurring + flags or (rest if len(everything) == 2 else [])
     if len(flags) > 1:
         return flags
-    if len(found) > 1:
+    if len(found) > 1 and not (
+        len(set(map(names.stem, found))) == 1 and _are_slots(found, columns)
+    ):
         raise _several("labels", found, "data.label_column")
     found = found or _best(others, names.LABELS)[:1]
     if not found:
@@ -190,9 +240,11 @@ def _some(columns: Sequence[str] | Columns) -> str:
 
 
 def _several(role: str, columns: list[str], key: str) -> Unreadable:
+    one, two = shlex.quote(columns[0]), f"[{columns[0]},{columns[1]}]"
+    two = shlex.quote(two) if " " in two else two
     return Unreadable(
         f"the columns {_some(columns)} could each hold the {role}. "
-        f"Choose with {key}={columns[0]}, or take several with {key}=[{columns[0]},{columns[1]}]."
+        f"Choose with {key}={one}, or take several with {key}={two}."
     )
 
 

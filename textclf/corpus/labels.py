@@ -1,9 +1,11 @@
 """The labels in one cell."""
 
 import ast
+import json
 import re
 import unicodedata
 import warnings
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -17,6 +19,8 @@ _SCALAR = re.compile(rf"np\.\w+\(({_QUOTED}|[^()]*)\)")
 _ITEM = re.compile(rf"\s*[ub]?({_QUOTED})\s*,?")
 _ANGLED = re.compile(r"(\s*<[^<>]+>)+")
 _ALWAYS_A_LIST = re.compile(r"""(\[|\{|\(|\w+\(\[?)\s*([ub]?['"]|np\.|[\]})])""")
+OBJECTS = re.compile(rf"\[?\s*\{{\s*({_QUOTED})\s*:")
+NOTHING = ("\\N", "character(0)")  # as SQL dumps and R write it
 _PAIRS = {"[": "]", "(": ")", "{": "}"}
 
 
@@ -29,11 +33,14 @@ class Notation(NamedTuple):
     brackets: bool = False  # [a, b] is a list even though its items have no quotes
     whole_numbers: bool = False  # 3.0 is 3
     positions: bool = False  # [0, 1, 1] means the labels 1 and 2
+    filler: str = ""  # what stands for no label, such as the NA in unused slots
 
     def read(self, cell: Any) -> tuple[str, ...]:
         """Items of a real list are never split further."""
         if isinstance(cell, list) and {str}.issuperset(map(type, cell)):
             return _read_names(self, tuple(cell))
+        if isinstance(cell, dict) and list(map(type, cell.values())) == [list]:
+            return self._tidy(*cell.values())
         if isinstance(cell, dict):
             return self._tidy([name for name, value in cell.items() if read_flag(value)])
         if isinstance(cell, list | tuple):
@@ -45,9 +52,13 @@ class Notation(NamedTuple):
             return tuple(str(place) for place, item in enumerate(items) if read_flag(item))
         found = []
         for item in items:
-            if isinstance(item, list | dict):
+            if isinstance(item, list) and {str}.issuperset(map(type, item)):
+                found.extend(self._tidy(item))
+            elif isinstance(item, dict) and isinstance(item.get("name"), str):
+                found.extend(self._tidy([item["name"]]))
+            elif isinstance(item, list | dict):
                 raise BadLabels(f"{str(item)[:60]} is not a label's name")
-            if name := as_text(item):
+            elif name := as_text(item):
                 if not name.isascii():
                     name = unicodedata.normalize("NFC", name).replace("\xa0", " ")
                 found.append(name.removesuffix(".0").rstrip(".") if self.whole_numbers else name)
@@ -72,6 +83,10 @@ def _read_names(notation: Notation, items: tuple[str, ...]) -> tuple[str, ...]:
 
 @lru_cache(16_384)
 def _read_text(notation: Notation, text: str) -> tuple[str, ...]:
+    if text in NOTHING or text == notation.filler:
+        return ()
+    if OBJECTS.match(text):
+        return notation.read(_objects(text))
     if _ALWAYS_A_LIST.match(text) or (notation.brackets and text.startswith(("[", "{"))):
         return notation._tidy(list_items(text))
     if notation.brackets and is_bracketed(text):
@@ -83,6 +98,16 @@ def _read_text(notation: Notation, text: str) -> tuple[str, ...]:
     marks = "|".join(r"\s" if mark == " " else re.escape(mark) for mark in notation.separators)
     items = re.findall(rf"""\s*(?:"([^"]*)"|'([^']*)'|(.*?))\s*(?:{marks}|$)""", text, re.S)
     return notation._tidy(["".join(groups) for groups in items])
+
+
+def _objects(text: str) -> Any:
+    for parse in (json.loads, ast.literal_eval):
+        with (
+            suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            return parse(text)
+    raise BadLabels(f"{text[:60]!r} is not a whole list of names")
 
 
 def list_items(text: str) -> list[str]:

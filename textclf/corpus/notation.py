@@ -2,25 +2,33 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from textclf.config import character
-from textclf.corpus.labels import BadLabels, Notation, is_bracketed, list_items
+from textclf.corpus.labels import NOTHING, OBJECTS, BadLabels, Notation, is_bracketed, list_items
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.shapes import as_text, flag
 
 _SURE = ("|", "\n", "\t", ";", "；", "｜")
 _LIKELY = (",", "，", "、")
-_UNLIKELY = (" ", "/", "+")
+_UNLIKELY = (" & ", " ", "/", "+", "#", "::")
+_WHOLE = re.compile(r"""\[['"]|<.*>$""")
+_NULLS = ("NA", "NULL", "N/A", "nan", "NaN")
+_VECTOR = re.compile(r"[01](?:\.0+)?(?:([ ,;|]) *[01](?:\.0+)?)+")
 
 
-def detect_notation(cells: Iterable[Any], given: str | None, like: Notation | None) -> Notation:
-    """like: the notation of a related file, which settles what this one leaves open"""
-    cells = list(cells)
+def detect_notation(rows: list[list[Any]], given: str | None, like: Notation | None) -> Notation:
+    """rows: the label columns' cells
+
+    like: the notation of a related file, which settles what this one leaves open
+    """
+    cells = [cell for row in rows for cell in row]
     lists = [cell for cell in cells if isinstance(cell, list)]
     texts = Counter(t for c in cells if not isinstance(c, list | dict) and (t := as_text(c)))
+    filler = _filler(rows) or (like.filler if like else "")
+    for nothing in (filler, *NOTHING):
+        del texts[nothing]
     bracketed = [text for text in texts if is_bracketed(text)]
     brackets = not given and 2 * len(bracketed) > len(texts)
     for text in bracketed if brackets else ():
@@ -29,8 +37,12 @@ def detect_notation(cells: Iterable[Any], given: str | None, like: Notation | No
     separators: tuple[str, ...]
     if given:
         separators = () if given == "none" else (character(given) or given,)
+    elif mark := _vector_mark(texts):
+        separators = (mark,)
     else:
-        loose = Counter({t: n for t, n in texts.items() if not re.match(r"""\[['"]|<.*>$""", t)})
+        loose = Counter(
+            {t: n for t, n in texts.items() if not (_WHOLE.match(t) or OBJECTS.match(t))}
+        )
         try:
             separators = () if brackets else _separators(loose)
         except Unreadable:
@@ -38,13 +50,35 @@ def detect_notation(cells: Iterable[Any], given: str | None, like: Notation | No
                 raise
             separators = ()
         separators = separators or (like.separators if like else ())
-    notation = Notation(separators, brackets, positions=_are_vectors(lists))
+    positions = _are_vectors(lists) or bool(separators and _vector_mark(texts))
+    notation = Notation(separators, brackets, positions=positions, filler=filler)
     found: set[str] = set()
     for cell in cells:
         with suppress(BadLabels):
             found.update(notation.read(cell))
     whole = bool(found) and all(re.fullmatch(r"-?\d+(\.0?)?", name) for name in found)
     return notation._replace(whole_numbers=whole)
+
+
+def _filler(rows: list[list[Any]]) -> str:
+    """`NA` can be a label, but not as the only bare cell among lists, nor as the slots' padding."""
+    table = [list(map(as_text, row)) for row in rows]
+    texts = {text for row in table for text in row if text}
+    for null in (null for null in _NULLS if null in texts):
+        rests = [row[row.index(null) :] for row in table if null in row]
+        is_padding = len(table[0]) > 1 and all(set(rest) == {null} for rest in rests)
+        if is_padding or (len(texts) > 1 and all(map(is_bracketed, texts - {null}))):
+            return null
+    return ""
+
+
+def _vector_mark(texts: Counter[str]) -> str:
+    """Return the separator of vectors that have no brackets, such as `0 1 1`."""
+    matches = [match for text in texts if (match := _VECTOR.fullmatch(text))]
+    if not matches or len(matches) < len(texts):
+        return ""
+    mark = matches[0][1]
+    return mark if _are_vectors([_split(text, mark) for text in texts]) else ""
 
 
 def _are_vectors(lists: list[list[Any]]) -> bool:
@@ -61,6 +95,8 @@ def _separators(cells: Counter[str]) -> tuple[str, ...]:
     present = [mark for mark in _SURE + _LIKELY if uses(mark)]
     if not present:
         return next(((mark,) for mark in _UNLIKELY if _divides(cells, mark)), ())
+    if present[0] == ";" and uses(";#") == uses(";") and not any(c[0] == "#" for c in cells):
+        return (";#",)  # SharePoint's
     first, *others = present
     if first in _LIKELY and not _divides(cells, first):
         return ()
@@ -86,7 +122,9 @@ def _divides(cells: Counter[str], mark: str) -> bool:
     """Labels recur alone and in new company. The words of one name keep to each other."""
     joined = [cell for cell in cells if mark in cell]
     alone = _alone(cells, mark)
-    if not joined or alone >= 0.75 or mark in "/+":
+    if mark in _UNLIKELY and all(len(_split(cell, mark)) < 2 for cell in joined):
+        return False  # C++ and C# are not C
+    if not joined or alone >= 0.75 or (mark in _UNLIKELY and mark != " "):
         return alone >= 0.75
     company = Counter(piece for cell in cells for piece in set(_split(cell, mark)))
     pieces = [piece for cell in joined for piece in _split(cell, mark)]

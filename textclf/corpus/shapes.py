@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-_YES = "1 true t yes y x ✓ ✔ ☑ wahr ja vrai oui verdadero sí si sim да 是"
-_NO = "0 false f no n - ☐ falsch nein faux non falso não nee нет 否"
+_YES = "1 true t yes y x checked ✓ ✔ ☑ wahr ja vrai oui verdadero sí si sim да 是"
+_NO = "0 false f no n - unchecked ☐ falsch nein faux non falso não nee нет 否"
 _FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(["", *_NO.split()], False)
 _NUMBER = re.compile(r"[-+−(]?\d[\d.,\s]*([eE][-+]?\d+)?[-%)]?")
 _DATE = re.compile(r"(\d{1,4}[-./]\d\d?[-./]\d{2,4}|\d\d? \w{3,9} \d{4})([ T]\d\d?:.*)?")
@@ -88,6 +88,11 @@ class Column:
     @property
     def is_varied(self) -> bool:
         return len(set(self.texts)) > 0.3 * len(self.texts)
+
+    @property
+    def is_stock(self) -> bool:
+        """Tell a few short phrases that come again and again, such as a status."""
+        return 5 * len(set(self.texts)) <= len(self.texts) and self.words < 10
 
     @property
     def is_prose(self) -> bool:

@@ -26,6 +26,7 @@ from textclf.corpus.shapes import Column, as_text
 from textclf.errors import DataError
 
 NO_TEXT, MERGED, REJECTED = "without text", "merged into an earlier row", "rejected"
+IGNORED = "passed over in annotation"
 _DAMAGE = (
     *(EOFError, OSError, SyntaxError, KeyError, ValueError, NotImplementedError),
     *(lzma.LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException),
@@ -97,9 +98,8 @@ class Source:
 
     def _learn_notation(self, rows: list[list[Any]], like: Layout | None) -> None:
         if not self.layout.flags:
-            cells = (cell for row in rows for cell in row)
             notation = detect_notation(
-                cells, self._config.label_separator, like.notation if like else None
+                rows, self._config.label_separator, like.notation if like else None
             )
             self.layout = replace(self.layout, notation=notation)
 
@@ -115,7 +115,8 @@ class Source:
             self._plan = survey.plan(self._lenient_labels, bool(self.layout.id), wanted)
 
     def _label_cells(self, cells: dict[str, Any]) -> list[Any]:
-        return [pick(cells, name) for name in self.layout.labels]
+        is_denied = _verdict(cells) == "reject"
+        return [None if is_denied else pick(cells, name) for name in self.layout.labels]
 
     def _labels(self, cells: list[Any]) -> tuple[str, ...]:
         layout = self.layout
@@ -132,12 +133,12 @@ class Source:
         return ()
 
     def _document(self, row: Row, number: str, with_labels: bool) -> Document | Row | None:
-        """Return a document, a bad row, or None for a row without text."""
+        """Return a document, a bad row, or None for a row without text or an answer."""
         if row.fault:
             return row
         layout, cells = self.layout, row.cells
         text = "\n\n".join([part for name in layout.text if (part := as_text(pick(cells, name)))])
-        if not text and self._labelled:
+        if self._labelled and (not text or _verdict(cells) == "ignore"):
             return None
         if len(text) > MOST_CHARACTERS:
             raise too_long(row.line)
@@ -168,7 +169,7 @@ class Source:
                     labels = self._plan.get(place, ())
                     place += 1
                 if found is None:
-                    counts[NO_TEXT] += 1
+                    counts[IGNORED if _verdict(row.cells) == "ignore" else NO_TEXT] += 1
                 elif isinstance(found, Row):
                     reject(self.path, found)
                     counts[REJECTED] += 1
@@ -178,6 +179,12 @@ class Source:
                     counts["documents"] += 1
                     yield found._replace(labels=labels) if labels else found
         counts.update(+self.table.passed)
+
+
+def _verdict(cells: dict[str, Any]) -> Any:
+    """Return Prodigy's answer. To reject one label denies it; to reject a choice says nothing."""
+    answer = cells.get("answer") if "_input_hash" in cells else None
+    return "ignore" if answer == "reject" and "label" not in cells else answer
 
 
 def _has(cells: dict[str, Any], name: str) -> bool:

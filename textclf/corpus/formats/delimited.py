@@ -32,7 +32,10 @@ def read(lines: Iterator[Line], config: DataConfig, suffix: str) -> Table:
         return plain.texts(lines)
     readings = [_try(sample, mark, quoted, config) for mark in ([given] if given else _DELIMITERS)]
     best = max(readings, key=lambda r: (r.width > 1 and r.has_names, r.has_names, r.evenness))
-    is_table = suffix in (".csv", ".tsv") or best.delimiter == "\t" or config.header is not None
+    # A first line such as "Bad review" is a text, though it ends in a column's name.
+    is_phrase = best.width == 1 and sample and " " in sample[0][1] and not config.text_column
+    is_tabbed = best.delimiter == "\t" and not is_phrase
+    is_table = suffix in (".csv", ".tsv") or is_tabbed or config.header is not None
     if not given and not (best.has_names and (is_table or best.width > 1)):
         if not is_table and (best.evenness < 0.95 or not config.label_column) and suffix != ".dat":
             if best.evenness < 0.95 or best.delimiter in ",，":

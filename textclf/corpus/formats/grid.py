@@ -19,6 +19,10 @@ def with_header(kind: str, rows: Iterator[Row], config: DataConfig, ragged: bool
     """ragged: rows may end early, as a sheet's do"""
     sample, rows = peek(rows, row_size)
     first, header = find_header(sample, config)
+    body = [row for row in sample if not row.fault and any(row.cells) and row.line > first]
+    headings = _subheadings(body) if header else set()
+    if header and not ragged and _has_row_names(header, body):
+        header, headings = ["", *header], {first}
     if header is None:
         widths = [len(row.cells) for row in sample if not row.fault and row.line >= first] or [1]
         width = max(widths) if ragged else Counter(widths).most_common(1)[0][0]
@@ -27,8 +31,27 @@ def with_header(kind: str, rows: Iterator[Row], config: DataConfig, ragged: bool
         header = header + [""] * (max(len(row.cells) for row in sample) - len(header))
     table = Table(kind, iter(()), named=any(header))
     table.facts["data.header"] = f"line {first}" if table.named else "none"
-    table.rows = _named(rows, first, header, table.passed, ragged)
+    table.rows = _named(rows, first, header, headings, table.passed, ragged)
     return table
+
+
+def _subheadings(body: list[Row]) -> set[int]:
+    """Return the lines of the further header rows that Qualtrics and SurveyMonkey write."""
+    for count, row in enumerate(body[:2], 1):
+        if row.cells[0].startswith('{"ImportId"') or "Open-Ended Response" in row.cells:
+            return {row.line for row in body[:count]}
+    return set()
+
+
+def _has_row_names(header: list[str], body: list[Row]) -> bool:
+    """R's `write.table` numbers the rows, and gives that column no cell in the header."""
+    numbers = {row.cells[0] for row in body if row.cells[0].isdecimal()}
+    return (
+        len(numbers) == len(body) > 1
+        and all(len(row.cells) == len(header) + 1 for row in body)
+        and any(row.cells[-1] for row in body)
+        and names.rank(header[0], names.ID) is None
+    )
 
 
 def find_header(sample: list[Row], config: DataConfig) -> tuple[int, list[str] | None]:
@@ -120,7 +143,12 @@ def _stands_out(rows: list[Row]) -> bool:
 
 
 def _named(
-    rows: Iterable[Row], first: int, header: list[str], passed: Counter[str], ragged: bool
+    rows: Iterable[Row],
+    first: int,
+    header: list[str],
+    headings: set[int],
+    passed: Counter[str],
+    ragged: bool,
 ) -> Iterator[Row]:
     seen: Counter[str] = Counter()
     columns = []
@@ -136,7 +164,7 @@ def _named(
             passed["blank"] += 1
         elif row.line < first:
             passed["above the table"] += 1
-        elif any(header) and cells == header:
+        elif row.line in headings or (any(header) and cells == header):
             passed["header"] += 1
         else:
             if total:

@@ -9,7 +9,7 @@ import orjson
 
 from textclf.corpus import names
 from textclf.corpus.decoding import split_lines
-from textclf.corpus.formats.row import Row, Table
+from textclf.corpus.formats.row import Row, Table, paths
 from textclf.corpus.limits import MOST_CHARACTERS, MOST_DEPTH, Unreadable, too_deep, too_long
 
 _DECODER = json.JSONDecoder(strict=False)  # takes NaN and raw tabs, as Python programs write them
@@ -120,11 +120,7 @@ class _Scanner:
             )
             if not is_document and self._holds_objects() and names.rank(name, names.LABELS) is None:
                 if streamed:
-                    raise Unreadable(
-                        f"both {streamed!r} and {name!r} hold records. Save each in a file of its "
-                        "own, and name those with data.path and data.valid_path.",
-                        self._line,
-                    )
+                    raise _two_arrays(streamed, name, self._line)
                 streamed = name
                 yield from self._array()
             else:
@@ -186,6 +182,37 @@ class _Scanner:
         return size > 0
 
 
+def _two_arrays(one: str, other: str, line: int = 0) -> Unreadable:
+    return Unreadable(
+        f"both {one!r} and {other!r} hold records. Save each in a file of its own, and name those "
+        "with data.path and data.valid_path.",
+        line,
+    )
+
+
+def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _leaves(inner, (*path, name))
+    else:
+        yield path, value
+
+
+def _buried(whole: dict[str, Any]) -> list[Any]:
+    """Find the records deep in an API's answer, which has no text outside them."""
+    found = {}
+    for path, value in _leaves(whole):
+        if isinstance(value, list) and value and all(isinstance(v, dict) for v in value):
+            if any(map(_is_text_name, paths(value[0]))):
+                found[".".join(path)] = value
+        elif isinstance(value, str | list) and any(map(_is_text_name, path)):
+            return []
+    if len(found) > 1:
+        one, other, *_ = found
+        raise _two_arrays(one, other)
+    return next(iter(found.values()), [])
+
+
 def _records(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Read pandas' orients "split", "columns" and "index", a dict of columns, or one record."""
     values = list(whole.values())
@@ -194,6 +221,8 @@ def _records(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
         columns = list(map(str, whole["columns"]))
         for cells in whole["data"]:
             yield dict(zip(columns, cells, strict=True))
+    elif buried := _buried(whole):
+        yield from buried
     elif values and all(isinstance(value, dict) for value in values):
         if by_column:
             for key in dict.fromkeys(key for value in values for key in value):

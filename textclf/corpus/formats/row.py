@@ -64,8 +64,8 @@ def pick(value: Any, path: str) -> Any:
     if isinstance(value, list):  # Label Studio keeps cancelled annotations in its exports.
         found = [pick(v, path) for v in value if isinstance(v, dict) and not v.get("was_cancelled")]
         return [x for part in found for x in (part if isinstance(part, list) else [part])]
-    if not isinstance(value, dict):
-        return None
+    if not isinstance(value, dict):  # Label Studio's short export unwraps a lone choice.
+        return value if path == "choices" else None
     for name, inner in value.items():
         if path.startswith(f"{name}."):
             return pick(inner, path[len(name) + 1 :])
