@@ -26,7 +26,6 @@ def hot(labels, on=1, off=0):
         *(mark.join for mark in ("#", "::", " & ", ";#")),
         lambda labels: "|".join(labels) or "\\N",
         lambda labels: f"c{labels}".replace(",)", ")") if labels else "character(0)",
-        lambda labels: "{" + ",".join(labels) + "}" if labels else "NULL",
         lambda labels: str([{"id": 1, "name": name} for name in labels]),
         lambda labels: json.dumps(dict(zip(NAMES, hot(labels, True, False), strict=True))),
         lambda labels: json.dumps({"choices": labels}) if labels[1:] else "".join(labels),
@@ -50,17 +49,10 @@ def test_marks_that_are_no_plain_separators(cells, expected):
     assert [labels for _, labels in pairs(with_cells(cells))] == expected
 
 
-@pytest.mark.parametrize(
-    ("header", "filler"),
-    [
-        ([("text", "tag1", "tag2")], "NA"),
-        ([("text", "primary_category", "secondary_category")], ""),
-        ([], ""),
-    ],
-)
-def test_slots(header, filler):
+@pytest.mark.parametrize("header", [[("text", "primary_category", "secondary_category")], []])
+def test_slots(header):
     truth = [*MANY, ("It is late again, sadly.", ("ship",))]
-    rows = [(text, *(*labels, filler, filler)[:2]) for text, labels in truth]
+    rows = [(text, *(*labels, "", "")[:2]) for text, labels in truth]
     assert pairs(table(header + rows)) == truth
 
 

@@ -42,7 +42,7 @@ def test_dates_with_two_readings_are_refused(tmp_path):
 
 def test_the_summary_counts_what_is_there_and_warns(tmp_path):
     train = [("a b c", ["Law"]), ("a b c", ["law"]), ("a b c", ["Law"]), ("a b c d e f", [])]
-    valid = [("a b c", ["Law"]), ("z", ["new", "Law"])]
+    valid = [("a b c", ["Law"]), ("z", ["null", "Law"])]
     first, second = (
         write_jsonl(tmp_path / name, [{"text": text, "labels": labels} for text, labels in rows])
         for name, rows in (("a.jsonl", train), ("b.jsonl", valid))
@@ -57,8 +57,9 @@ def test_the_summary_counts_what_is_there_and_warns(tmp_path):
         "labels_per_document": 1.0,
         "most_labels": 2,
         "documents_without_labels": 1,
-        "rare_labels": ["Law", "law", "new"],
-        "labels_absent_from_training": ["new"],
+        "rare_labels": ["Law", "law", "null"],
+        "labels_absent_from_training": ["null"],
+        "null_like_labels": ["null"],
         "labels_absent_from_validation": ["law"],
         "duplicates": 3,
         "duplicates_with_other_labels": 1,

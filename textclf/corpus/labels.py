@@ -33,7 +33,6 @@ class Notation(NamedTuple):
     brackets: bool = False  # [a, b] is a list even though its items have no quotes
     whole_numbers: bool = False  # 3.0 is 3
     positions: bool = False  # [0, 1, 1] means the labels 1 and 2
-    filler: str = ""  # what stands for no label, such as the NA in unused slots
 
     def read(self, cell: Any) -> tuple[str, ...]:
         """Items of a real list are never split further."""
@@ -83,7 +82,7 @@ def _read_names(notation: Notation, items: tuple[str, ...]) -> tuple[str, ...]:
 
 @lru_cache(16_384)
 def _read_text(notation: Notation, text: str) -> tuple[str, ...]:
-    if text in NOTHING or text == notation.filler:
+    if text in NOTHING:
         return ()
     if OBJECTS.match(text):
         return notation.read(_objects(text))

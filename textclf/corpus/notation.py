@@ -14,7 +14,6 @@ _SURE = ("|", "\n", "\t", ";", "；", "｜")
 _LIKELY = (",", "，", "、")
 _UNLIKELY = (" & ", " ", "/", "+", "#", "::")
 _WHOLE = re.compile(r"""\[['"]|<.*>$""")
-_NULLS = ("NA", "NULL", "N/A", "nan", "NaN")
 _VECTOR = re.compile(r"[01](?:\.0+)?(?:([ ,;|]) *[01](?:\.0+)?)+")
 
 
@@ -26,8 +25,7 @@ def detect_notation(rows: list[list[Any]], given: str | None, like: Notation | N
     cells = [cell for row in rows for cell in row]
     lists = [cell for cell in cells if isinstance(cell, list)]
     texts = Counter(t for c in cells if not isinstance(c, list | dict) and (t := as_text(c)))
-    filler = _filler(rows) or (like.filler if like else "")
-    for nothing in (filler, *NOTHING):
+    for nothing in NOTHING:
         del texts[nothing]
     bracketed = [text for text in texts if is_bracketed(text)]
     brackets = not given and 2 * len(bracketed) > len(texts)
@@ -51,25 +49,13 @@ def detect_notation(rows: list[list[Any]], given: str | None, like: Notation | N
             separators = ()
         separators = separators or (like.separators if like else ())
     positions = _are_vectors(lists) or bool(separators and _vector_mark(texts))
-    notation = Notation(separators, brackets, positions=positions, filler=filler)
+    notation = Notation(separators, brackets, positions=positions)
     found: set[str] = set()
     for cell in cells:
         with suppress(BadLabels):
             found.update(notation.read(cell))
     whole = bool(found) and all(re.fullmatch(r"-?\d+(\.0?)?", name) for name in found)
     return notation._replace(whole_numbers=whole)
-
-
-def _filler(rows: list[list[Any]]) -> str:
-    """`NA` can be a label, but not as the only bare cell among lists, nor as the slots' padding."""
-    table = [list(map(as_text, row)) for row in rows]
-    texts = {text for row in table for text in row if text}
-    for null in (null for null in _NULLS if null in texts):
-        rests = [row[row.index(null) :] for row in table if null in row]
-        is_padding = len(table[0]) > 1 and all(set(rest) == {null} for rest in rests)
-        if is_padding or (len(texts) > 1 and all(map(is_bracketed, texts - {null}))):
-            return null
-    return ""
 
 
 def _vector_mark(texts: Counter[str]) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 RARE = 5  # A label with fewer training documents is seldom learnt.
+_NULLS = ("NA", "N/A", "#N/A", "<NA>", "NULL", "null", "None", "nan", "NaN")
 
 
 def summarise(
@@ -48,6 +49,7 @@ def summarise(
         "duplicates": len(later),
         "duplicates_with_other_labels": int(differs.sum()),
         "texts_in_several_parts": len(np.unique(texts[later[parts[later] != parts[first[later]]]])),
+        "null_like_labels": [name for name in names if name in _NULLS],
         "similar_labels": [group for group in spellings.values() if len(group) > 1],
     }
 
@@ -96,6 +98,8 @@ def advice(summary: Mapping[str, Any]) -> list[str]:
         "join their labels.",
         "texts_in_several_parts": f"{summary['texts_in_several_parts']:,} texts appear in more "
         "than one part, which flatters the scores. Remove them from all parts but one.",
+        "null_like_labels": f"Labels that look like missing values: {some('null_like_labels')}. "
+        "They count as labels. Empty those cells if they are none.",
         "similar_labels": f"Labels that differ only in case or spacing: {some('similar_labels')}. "
         "They count as different labels. Spell them alike if they are one.",
     }
