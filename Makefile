@@ -8,7 +8,7 @@ export CORPUS := $(value DATA)
 unexport DATA
 KEYS = $(if $(value DATA),"data.path=$$CORPUS") $(ARGS)
 
-.PHONY: train shard tensorboard bench test lint install lock
+.PHONY: train shard tensorboard bench accuracy test lint install lock
 
 train: install
 	@$(BIN)/python -m textclf.train $(KEYS)
@@ -23,6 +23,9 @@ tensorboard: install
 # PyTorch is a rival when it is installed: .venv/bin/pip install torch
 bench: install
 	@$(BIN)/python -m benchmarks $(if $(value DATA),--data "$$CORPUS") $(ARGS)
+
+accuracy: install
+	@$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
 test: install
 	$(BIN)/python -m pytest $(ARGS)

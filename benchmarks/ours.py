@@ -11,11 +11,12 @@ import numpy as np
 
 from benchmarks.job import Figures, Job
 from textclf.config import Config, make_config
-from textclf.inference.model import Model
+from textclf.inference.model import MAIN, Head, Model
 from textclf.nn.fit import fit, make_trainer
 from textclf.nn.pipeline import Batch
+from textclf.scoring.blend import NETWORK, Blend
 from textclf.shards.folder import Shards
-from textclf.workflows.loading import open_run
+from textclf.workflows.loading import running
 
 _PREDICTED = 4096
 
@@ -74,11 +75,10 @@ def predict(job: Job) -> Figures:
     """Speed does not depend on the weights' values, so the model is an untrained one."""
     shards, config = job.shards, Config()
     weights = make_trainer(config, shards)[0].network.weights()
-    thresholds = np.full(len(shards.labels), 0.5)
-    Model(config.model, shards.labels, thresholds, shards.tokenizer(), weights).save(
-        job.work / "model"
-    )
-    classifier = open_run(job.work, config)
+    labels = shards.labels
+    heads = {MAIN: Head(Blend.even([NETWORK], len(labels)), np.full(len(labels), 0.5))}
+    model = Model(config.model, labels, shards.tokenizer(), weights, None, heads)
+    classifier = running(model, config)
     texts = [d.text for _, d in itertools.islice(shards.documents("valid"), _PREDICTED)]
     classifier.predict(texts[:256])
     waits = []
@@ -93,4 +93,5 @@ def predict(job: Job) -> Figures:
 def score(job: Job, keys: dict[str, Any]) -> Figures:
     """Train to the end once for each repeat, with the repeat's number as the seed."""
     runs = (fit(make_config(keys | {"seed": n}), job.shards, job.work) for n in range(job.repeats))
-    return {"micro_f1": [metrics["valid"]["micro_f1"] for *_, metrics in runs]}
+    bests = (history["epochs"][history["best_epoch"] - 1] for *_, history in runs)
+    return {"micro_f1": [epoch["valid"]["micro_f1"] for epoch in bests]}

@@ -1,4 +1,4 @@
 # Recipes and the command line are composed on top of the defaults in textclf/config.py.
 defaults:
-  - model: lstm
+  - model: auto
   - _self_

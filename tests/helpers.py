@@ -6,7 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tokenizers
+from safetensors.numpy import save_file
 
 from textclf.config import make_config
 from textclf.corpus.demo import tickets
@@ -32,6 +35,20 @@ def demo_rows(count, words=12, seed=1):
     return [
         {"id": d.id, "text": d.text, "labels": list(d.labels)} for d in tickets(count, words, seed)
     ]
+
+
+def write_model(folder):
+    """Write a tiny model as Hugging Face lays one out. Return its tokenizer and its vectors."""
+    tokenizer = tokenizers.BertWordPieceTokenizer()
+    tokenizer.train_from_iterator((row["text"] for row in demo_rows(300)), 200, show_progress=False)
+    folder.mkdir()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    table = (
+        np.random.default_rng(0).normal(1, 2, (tokenizer.get_vocab_size(), 24)).astype("float32")
+    )
+    tensors = {"embeddings.word_embeddings.weight": table, "position_embeddings.weight": table[:9]}
+    save_file(tensors, folder / "model.safetensors")
+    return tokenizer, table
 
 
 def shard(path, **keys):

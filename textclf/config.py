@@ -69,6 +69,7 @@ class TokenizerConfig(Section):
     min_count: int = _key(2, "Times a token must occur in training to be known.", ge=1)
     max_tokens: int = _key(2_000, "Longer documents are cut to this many tokens.", ge=1)
     keep: Literal["head", "tail"] = _key("head", "The end of a long document that is kept.")
+    pretrained: str | None = _key(None, "Vectors: a Hugging Face name, a folder or a text file.")
 
 
 class ShardConfig(Section):
@@ -78,19 +79,28 @@ class ShardConfig(Section):
 
 class ModelConfig(Section):
     name: str = _key("lstm", "The recipe's name; choose a recipe with model=NAME.")
-    kernel: Literal["portable", "cudnn", "keras", "unrolled"] = _key(
-        "portable", "The code that computes the LSTM."
+    kernel: Literal["auto", "portable", "cudnn", "keras", "unrolled"] = _key(
+        "portable", "The code that computes the LSTM; auto is cuDNN on a GPU."
     )
     embedding_size: int = _key(256, "Width of a token's vector.", ge=1, le=8192)
     units: int = _key(128, "Width of the LSTM.", ge=1, le=8192)
     dropout: float = _key(0.1, "Dropout before the output layer.", ge=0, lt=1)
+    word_dropout: float = _key(0.0, "Share of a batch's distinct tokens dropped.", ge=0, lt=1)
+    embedding_dropout: float = _key(0.0, "Dropout within their vectors.", ge=0, lt=1)
+    bidirectional: bool = _key(False, "Read each document backwards too.")
+    pooling: Literal["last", "mean_max", "attention"] = _key("last", "How states are summed up.")
+    baseline: bool = _key(False, "Train the linear baseline too, and blend the two.")
 
 
 class TrainConfig(Section):
+    adapt: bool = _key(False, "Choose the keys that are not given from the corpus's size.")
     epochs: int = _key(3, "The most epochs to run.", ge=1)
     batch_size: int = _key(128, "Documents per step.", ge=1)
     learning_rate: float = _key(4e-3, "Adam's peak rate, which then falls linearly.", gt=0)
     warmup: float = _key(0.03, "Share of the steps over which the rate rises.", ge=0, lt=1)
+    rare_label_weight: float = _key(
+        0.0, "A true label counts its odds against, to this power.", ge=0, le=1
+    )
     patience: int = _key(3, "Stop after this many epochs without a better score.", ge=1)
     precision: Literal["auto", "float32", "bfloat16"] = _key(
         "auto", "Of the portable kernel's matrix products in training."
@@ -99,6 +109,19 @@ class TrainConfig(Section):
     lazy_adam: bool = _key(True, "Update only the embedding rows that a batch used.")
     profile_steps: int = _key(0, "Record a TensorBoard profile of this many steps.", ge=0)
     deterministic: bool = _key(True, "False reads shards in whatever order is quickest.")
+
+
+class ThresholdConfig(Section):
+    goal: Literal["micro_f1", "macro_f1", "precision"] = _key(
+        "micro_f1", "What thresholds are tuned for: micro_f1, macro_f1 or precision."
+    )
+    precision: float = _key(0.9, "Each label's least precision, for that goal.", gt=0, lt=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implies_goal(cls, values: Any) -> Any:
+        is_implied = isinstance(values, dict) and "precision" in values
+        return {"goal": "precision", **values} if is_implied else values
 
 
 class DemoConfig(Section):
@@ -113,6 +136,7 @@ class Config(Section):
     shard: ShardConfig = ShardConfig()
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
+    threshold: ThresholdConfig = ThresholdConfig()
     demo: DemoConfig = DemoConfig()
     seed: int = _key(777, "The one seed: split, order, weights and dropout.", ge=0, lt=2**31)
     device: Literal["auto", "cpu", "gpu"] = _key("auto", "Where the network runs.")

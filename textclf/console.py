@@ -50,7 +50,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 @contextmanager
-def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+def progress(
+    title: str, total: int | None = None, unit: str = "documents"
+) -> Iterator[Callable[[int], None]]:
     """Yield a function that counts documents: a bar on a terminal, a line now and then in a log."""
     terminal = Console(stderr=True)
     bar = Progress(
@@ -71,7 +73,7 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], N
         done += documents
         now = time.monotonic()
         rate = max(done, 1) / max(now - start, 1e-6)
-        status = f"{done:,}{f'/{total:,}' if total else ''}  {rate:,.0f} documents/s"
+        status = f"{done:,}{f'/{total:,}' if total else ''}  {rate:,.0f} {unit}/s"
         if total:
             minutes, seconds = divmod(round((total - done) / rate), 60)
             status += f"  {minutes}:{seconds:02} left"

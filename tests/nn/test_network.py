@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from textclf.config import ModelConfig, TrainConfig
 from textclf.errors import TextclfError
-from textclf.inference.weights import initial_weights
+from textclf.inference.weights import LSTM_PARTS, directions, initial_weights
 from textclf.nn.network import Network
 from textclf.nn.pipeline import Batch
 from textclf.nn.runtime import Runtime
@@ -39,7 +39,7 @@ def batch(rows=7, seed=0):
 
 def trainer(runtime=RUNTIMES[0], model=MODEL, **settings):
     network = Network(model, weights(model), runtime, LONGEST)
-    return Trainer(network, TrainConfig(**settings), total_steps=10, seed=0)
+    return Trainer(network, TrainConfig(**settings), np.full(LABELS, 0.2), total_steps=10, seed=0)
 
 
 def reference():
@@ -86,6 +86,59 @@ def test_padding_and_batch_mates_never_change_a_score(runtime):
     for row, length in enumerate(lengths):
         alone = network.logits(ids[row : row + 1, :length], lengths[row : row + 1])
         np.testing.assert_allclose(alone[0], together[row], atol=1e-5)
+
+
+def pooled_reference(model, values, ids):
+    """Score one document with no padding, on Keras' layers and plain formulas."""
+    vectors = tf.gather(values["embedding"], ids)[None]
+    states, features = [], []
+    for direction in directions(model):
+        backwards = direction == "backward"
+        layer = keras.layers.LSTM(5, return_sequences=True, go_backwards=backwards)
+        layer.build(vectors.shape)
+        own = [values[f"{direction}_{part}"] for part in LSTM_PARTS]
+        read = layer.stateless_call(own, layer.non_trainable_variables, vectors)[0][0]
+        states.append(read[::-1] if backwards else read)
+        last, mean, highest = read[-1], tf.reduce_mean(read, 0), tf.reduce_max(read, 0)
+        features += {"last": [last], "mean_max": [mean, highest], "attention": [highest]}[
+            model.pooling
+        ]
+    logits = (tf.concat(features, 0)[None] @ values["output_kernel"])[0] + values["output_bias"]
+    if model.pooling == "attention":
+        states = tf.concat(states, 1)
+        shares = tf.nn.softmax(states @ values["key_kernel"], 0)
+        logits += tf.einsum("tl,tu,ul->l", shares, states, values["vote_kernel"])
+    return logits
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES[1:3], ids=str)
+@pytest.mark.parametrize(
+    ("pooling", "bidirectional"), [("last", True), ("mean_max", False), ("attention", True)]
+)
+def test_every_pooling_and_direction_equals_its_reference(runtime, pooling, bidirectional):
+    model = MODEL.model_copy(update={"pooling": pooling, "bidirectional": bidirectional})
+    ours, data = trainer(runtime, model, rare_label_weight=0.5), batch(4)
+    values = {name: tf.constant(value) for name, value in weights(model).items()}
+    with tf.GradientTape() as tape:
+        tape.watch(values)
+        rows = zip(data.ids, data.lengths, strict=True)
+        logits = tf.stack([pooled_reference(model, values, ids[:n]) for ids, n in rows])
+        loss = tf.reduce_mean(tf.nn.weighted_cross_entropy_with_logits(data.targets, logits, 2.0))
+    np.testing.assert_allclose(ours.network.logits(*data[:2]), logits, atol=1e-5)
+    found = gradients(ours, data)[1]
+    for name, gradient in tape.gradient(loss, values).items():
+        np.testing.assert_allclose(
+            found[name], tf.convert_to_tensor(gradient), atol=1e-5, err_msg=name
+        )
+
+
+@pytest.mark.parametrize("key", ["dropout", "word_dropout", "embedding_dropout"])
+def test_dropout_changes_with_the_step_and_never_touches_scores(key):
+    ours, data = trainer(model=MODEL.model_copy(update={key: 0.5})), batch()
+    first, again = ours.gradients(data)[0], ours.gradients(data)[0]
+    ours.step += 1
+    assert first == again != ours.gradients(data)[0]
+    np.testing.assert_allclose(ours.network.logits(*data[:2]), reference()(data.ids), atol=1e-5)
 
 
 def test_a_batch_over_the_token_cap_gives_the_same_gradients_in_parts():
@@ -135,9 +188,10 @@ def test_a_loss_that_is_not_a_number_stops_training():
         ours.train(batch())
 
 
-def test_the_gpu_graph_reaches_cudnn_with_input_it_accepts(monkeypatch):
+@pytest.mark.parametrize("changes", [{}, {"pooling": "attention", "bidirectional": True}])
+def test_the_gpu_graph_reaches_cudnn_with_input_it_accepts(changes, monkeypatch):
     monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
-    ours = trainer(Runtime(kernel="cudnn"))
+    ours = trainer(Runtime(kernel="cudnn"), MODEL.model_copy(update=changes))
     ops = {op.type: op for op in ours._part.get_concrete_function().graph.get_operations()}
     forward = ops["CudnnRNNV3"]
     assert "CudnnRNNBackpropV3" in ops

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import metrics as reference
 
+from textclf.config import ThresholdConfig
 from textclf.scoring.metrics import measure
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
@@ -20,7 +21,7 @@ def scored(matrix, truth):
         scores.put(3, matrix[3:])
         scores.put(0, matrix[:3])
         ranking = Ranking.of(scores, sparse.csr_array(truth))
-        thresholds = tune_thresholds(ranking)
+        thresholds = tune_thresholds(ranking, ThresholdConfig())
         return measure(scores, sparse.csr_array(truth), ranking, thresholds), thresholds
 
 

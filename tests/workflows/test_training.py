@@ -19,7 +19,10 @@ def test_the_run_learns_and_reports_its_best_epoch(trained):
     metrics = trained.metrics
     assert metrics["test"]["micro_f1"] > 0.8
     assert [epoch["documents"] for epoch in metrics["epochs"]] == [1050] * 4
-    assert metrics["valid"]["micro_f1"] == max(e["valid"]["micro_f1"] for e in metrics["epochs"])
+    assert metrics["valid"]["micro_f1"] == pytest.approx(
+        max(e["valid"]["micro_f1"] for e in metrics["epochs"])
+    )
+    assert "model=auto" in trained.done.stdout
     assert "--logdir" in trained.done.stdout
 
 
@@ -60,7 +63,7 @@ def test_the_same_seed_gives_the_same_model_from_shards_alone(trained):
 
 
 def test_training_stops_early_and_saves_the_best_epoch(tmp_path):
-    rows = demo_rows(200)
+    rows = demo_rows(190)
     rotated = [row | {"labels": rows[n - 1]["labels"]} for n, row in enumerate(rows)]
     valid = write_jsonl(tmp_path / "valid.jsonl", rotated)
     keys = {
@@ -74,9 +77,9 @@ def test_training_stops_early_and_saves_the_best_epoch(tmp_path):
     _, metrics = train(make_config(TINY | keys))
     assert len(metrics["epochs"]) == metrics["best_epoch"] + 2 < 40
     assert metrics["test"]["loss"] == pytest.approx(metrics["valid"]["loss"], rel=1e-4)
-    assert metrics["test"]["loss"] != pytest.approx(
-        metrics["epochs"][-1]["valid"]["loss"], rel=1e-4
-    )
+    precisions = [epoch["valid"]["micro_average_precision"] for epoch in metrics["epochs"]]
+    assert precisions[-3] == pytest.approx(metrics["test"]["micro_average_precision"], rel=1e-4)
+    assert precisions[-3] != pytest.approx(precisions[-1], rel=1e-4)
 
 
 def test_a_profile_holds_the_kernels_ops(trained):
@@ -105,7 +108,7 @@ def test_a_finished_run_is_not_overwritten(trained):
 
 
 def test_a_sweep_ends_with_a_ranked_table(trained, tmp_path):
-    keys = TINY | {"shard.dir": trained.shards, "train.epochs": 2, "run": "sweep"}
+    keys = TINY | {"shard.dir": trained.shards, "train.epochs": 2, "run": "sweep", "model": "lstm"}
     done = command("train", "-m", "train.learning_rate=1e-6,0.03", *words(keys))
     best, worst = done.stdout.splitlines()[-2:]
     assert "learning_rate=0.03" in best

@@ -24,17 +24,17 @@ COMMANDS = {
     "train": Command(
         "Train a classifier, sharding first if need be.",
         "training",
-        "data split tokenizer shard model train seed device threads run",
+        "data split tokenizer shard model train threshold seed device threads run",
     ),
     "evaluate": Command(
         "Score a trained run on a labelled file.",
         "evaluation",
-        "run input output data device threads",
+        "run input output data threshold device threads",
     ),
     "predict": Command(
         "Label the documents of a file or of standard input.",
         "prediction",
-        "run input output data device threads",
+        "run input output data threshold device threads",
     ),
     "demo": Command("Write the synthetic demo corpus to a file.", "demo", "demo seed output"),
 }

@@ -49,7 +49,7 @@ class Notation(NamedTuple):
     def _tidy(self, items: Any) -> tuple[str, ...]:
         if self.positions:
             return tuple(str(place) for place, item in enumerate(items) if read_flag(item))
-        found = []
+        found: list[str] = []
         for item in items:
             if isinstance(item, list) and {str}.issuperset(map(type, item)):
                 found.extend(self._tidy(item))

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from textclf.corpus.document import Document, chunked
 from textclf.errors import DataError
-from textclf.inference.model import Model
+from textclf.inference.model import MAIN, Model
+from textclf.scoring.blend import BASELINE, NETWORK
 from textclf.scoring.metrics import top_labels
 from textclf.scoring.scores import BLOCK_CELLS
 
@@ -17,6 +17,7 @@ Logits = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _BATCH_DOCUMENTS = 256
 _BATCH_TOKENS = 32_768
 _CHUNK_DOCUMENTS = 4096
+_CHUNK_CHARACTERS = 2_000_000
 _SCORES_SHOWN = 20
 
 
@@ -35,7 +36,7 @@ class Classifier:
     @property
     def thresholds(self) -> np.ndarray:
         """float[labels]. A label is chosen where its score is at least its threshold."""
-        return self.model.thresholds
+        return self.model.heads[MAIN].thresholds
 
     def predict(self, texts: Iterable[str]) -> list[list[str]]:
         """Return each text's labels, the surest first."""
@@ -61,10 +62,20 @@ class Classifier:
 
     def blocks(self, documents: Iterable[Document]) -> Iterator[tuple[list[Document], np.ndarray]]:
         """Stream documents with their scores, in order and in bounded memory."""
+        for chunk, logits in self.members(documents):
+            yield chunk, self.model.heads[MAIN].blend(logits)
+
+    def members(
+        self, documents: Iterable[Document]
+    ) -> Iterator[tuple[list[Document], dict[str, np.ndarray]]]:
+        """Stream documents with the network's logits and the baseline's."""
         most = min(_CHUNK_DOCUMENTS, max(BLOCK_CELLS // len(self.labels), 1))
-        for chunk in chunked(documents, most):
-            encoded = self.model.tokenizer.encode([document.text for document in chunk])
-            yield chunk, expit(self._network(encoded))
+        for chunk in chunked(documents, most, _CHUNK_CHARACTERS):
+            texts = [document.text for document in chunk]
+            logits = {NETWORK: self._network(self.model.tokenizer.encode(texts))}
+            if self.model.linear:
+                logits[BASELINE] = self.model.linear.margins(texts)
+            yield chunk, logits
 
     def _network(self, encoded: Sequence[np.ndarray]) -> np.ndarray:
         """Run batches of similar length, longest first, and put the rows back in order."""

@@ -2,44 +2,67 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from textclf.config import ModelConfig
+from textclf.inference.linear import Linear
 from textclf.inference.weights import Weights
+from textclf.scoring.blend import Blend
 from textclf.storage import read_arrays, read_json, write_arrays, write_json
 from textclf.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
+MAIN = "classifier"  # the head that predicts
+
+
+class Head(NamedTuple):
+    """One way from the members' logits to labels."""
+
+    blend: Blend
+    thresholds: np.ndarray  # float64[labels]
+
+    def stored(self) -> dict[str, Any]:
+        arrays = {"bias": self.blend.bias, "commonness": self.blend.commonness}
+        arrays["thresholds"] = self.thresholds
+        return {"weights": self.blend.weights} | {k: v.tolist() for k, v in arrays.items()}
+
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> Self:
+        bias, commonness = np.array([stored["bias"], stored["commonness"]], np.float32)
+        return cls(Blend(stored["weights"], bias, commonness), np.array(stored["thresholds"]))
 
 
 @dataclass(frozen=True)
 class Model:
     config: ModelConfig
     labels: list[str]
-    thresholds: np.ndarray  # float64[labels]
     tokenizer: Tokenizer
     weights: Weights
+    linear: Linear | None
+    heads: dict[str, Head]  # MAIN, and with a baseline each member alone, for comparison
 
     def save(self, folder: Path) -> None:
         self.tokenizer.save(folder / "tokenizer.json")
         write_arrays(folder / "weights.npz", self.weights)
-        description = {
-            "model": self.config.model_dump(),
-            "labels": self.labels,
-            "thresholds": self.thresholds.tolist(),
-        }
+        if self.linear:
+            self.linear.save(folder / "linear.npz")
+        heads = {name: head.stored() for name, head in self.heads.items()}
+        description = {"model": self.config.model_dump(), "labels": self.labels, "heads": heads}
         write_json(folder / DESCRIPTION, FORMAT_VERSION, description)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         description = read_json(folder / DESCRIPTION, FORMAT_VERSION)
+        config = ModelConfig(**description["model"])
+        heads = {name: Head.restored(head) for name, head in description["heads"].items()}
         return cls(
-            ModelConfig(**description["model"]),
+            config,
             description["labels"],
-            np.array(description["thresholds"]),
             Tokenizer.load(folder / "tokenizer.json"),
             read_arrays(folder / "weights.npz"),
+            Linear.load(folder / "linear.npz") if config.baseline else None,
+            heads,
         )

@@ -8,22 +8,41 @@ Weights = dict[str, np.ndarray]
 LSTM_PARTS = ("kernel", "recurrent", "bias")
 
 
+def directions(model: ModelConfig) -> tuple[str, ...]:
+    return ("forward", "backward") if model.bidirectional else ("forward",)
+
+
 def initial_weights(
-    model: ModelConfig, vocabulary_size: int, frequencies: np.ndarray, seed: int
+    model: ModelConfig,
+    vocabulary_size: int,
+    frequencies: np.ndarray,
+    seed: int,
+    vectors: np.ndarray | None = None,
 ) -> Weights:
-    """Follow Keras' initializers, but start each output at its label's frequency in (0, 1)."""
+    """Follow Keras' initializers, but start each output at its label's frequency in (0, 1).
+
+    vectors: pretrained, [vocabulary_size, any width], with zeros for tokens that have none
+    """
     rng = np.random.default_rng([seed, 2])
-    width, units = model.embedding_size, model.units
+    width, units, labels = model.embedding_size, model.units, len(frequencies)
 
     def glorot(rows: int, columns: int) -> np.ndarray:
         return rng.uniform(-1, 1, (rows, columns)) * np.sqrt(6 / (rows + columns))
 
-    weights = {
-        "embedding": (rng.random((vocabulary_size, width), np.float32) - 0.5) * 0.1,
-        "forward_kernel": glorot(width, 4 * units),
-        "forward_recurrent": np.linalg.qr(rng.normal(size=(4 * units, units))).Q.T,
-        "forward_bias": np.repeat([0, 1, 0, 0], units),
-        "output_kernel": glorot(units, len(frequencies)),
-        "output_bias": np.log(frequencies / (1 - frequencies)),
-    }
+    weights = {"embedding": (rng.random((vocabulary_size, width), np.float32) - 0.5) * 0.1}
+    if vectors is not None:
+        vectors = vectors.astype(np.float32)
+        if vectors.shape[1] > width:  # keep the directions in which they vary most
+            vectors = vectors @ np.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -width:]
+        known = vectors.any(axis=1)
+        weights["embedding"][known, : vectors.shape[1]] = vectors[known]
+    for direction in directions(model):
+        weights[f"{direction}_kernel"] = glorot(width, 4 * units)
+        weights[f"{direction}_recurrent"] = np.linalg.qr(rng.normal(size=(4 * units, units))).Q.T
+        weights[f"{direction}_bias"] = np.repeat([0, 1, 0, 0], units)
+    states = units * len(directions(model))
+    if model.pooling == "attention":
+        weights |= {f"{name}_kernel": glorot(states, labels) for name in ("key", "vote")}
+    weights["output_kernel"] = glorot(states * (1 + (model.pooling == "mean_max")), labels)
+    weights["output_bias"] = np.log(frequencies / (1 - frequencies))
     return {name: np.ascontiguousarray(value, np.float32) for name, value in weights.items()}

@@ -7,18 +7,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from textclf import console
-from textclf.config import Config, TrainConfig, flatten
-from textclf.inference.model import Model
-from textclf.inference.weights import initial_weights
+from textclf.config import Config, ThresholdConfig, TrainConfig, flatten
+from textclf.inference.weights import Weights, initial_weights
 from textclf.machine import peak_memory_mb, release_memory
 from textclf.nn import runtime
 from textclf.nn.dashboard import Dashboard
 from textclf.nn.network import Network
 from textclf.nn.pipeline import Batch, Pipeline
 from textclf.nn.trainer import Trainer
+from textclf.scoring.blend import NETWORK, Blend, blended
 from textclf.scoring.metrics import measure
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
@@ -32,8 +31,8 @@ _VALIDATION_BATCH = 128
 
 class Validation(NamedTuple):
     metrics: dict[str, Any]
-    thresholds: np.ndarray
     ranking: Ranking
+    logits: Scores
 
     @property
     def merit(self) -> tuple[float, float]:
@@ -48,19 +47,20 @@ def make_trainer(config: Config, shards: Shards) -> tuple[Trainer, Pipeline]:
     vocabulary_size = shards.manifest["vocabulary_size"]
     network = Network(
         config.model,
-        initial_weights(config.model, vocabulary_size, frequencies, config.seed),
+        initial_weights(config.model, vocabulary_size, frequencies, config.seed, shards.vectors()),
         runtime.start(config),
         shards.manifest["settings"]["tokenizer.max_tokens"],
     )
     batches = Pipeline(shards, "train", settings.batch_size, True, settings.deterministic)
-    return Trainer(network, settings, batches.steps * settings.epochs, config.seed), batches
+    steps = batches.steps * settings.epochs
+    return Trainer(network, settings, frequencies, steps, config.seed), batches
 
 
-def fit(config: Config, shards: Shards, folder: Path) -> tuple[Model, Ranking, dict[str, Any]]:
-    """Return the best epoch's model and validation ranking, and the run's metrics."""
+def fit(config: Config, shards: Shards, folder: Path) -> tuple[Weights, Scores, dict[str, Any]]:
+    """Return the best epoch's weights and validation logits, and the history for metrics.json."""
     trainer, batches = make_trainer(config, shards)
     network = trainer.network
-    validator = _Validator(shards, config.train, folder)
+    validator = _Validator(shards, config.train)
     console.say(
         f"Training {config.model.name} on {batches.documents:,} documents with "
         f"{len(shards.labels):,} labels ({network.runtime.kernel} kernel, "
@@ -92,23 +92,24 @@ def fit(config: Config, shards: Shards, folder: Path) -> tuple[Model, Ranking, d
                 f"micro F1 {valid['micro_f1']:.4f}, macro F1 {valid['macro_f1']:.4f}"
             )
             if best is None or validation.merit > best.merit:
+                if best:
+                    best.logits.close()
                 best, best_epoch = validation, epoch
                 for name, variable in network.variables.items():
                     weights[name][:] = variable.numpy()
-            elif epoch - best_epoch >= config.train.patience:
+            else:
+                validation.logits.close()
+            if epoch - best_epoch >= config.train.patience:
                 console.say(f"Stopping early: no epoch has beaten epoch {best_epoch}.")
                 break
     assert best is not None
-    model = Model(config.model, shards.labels, best.thresholds, shards.tokenizer(), weights)
     metrics = {
         "kernel": network.runtime.kernel,
         "precision": network.runtime.precision,
         "epochs": epochs,
         "best_epoch": best_epoch,
-        "threshold": float(best.thresholds[0]),
-        "valid": best.metrics,
     }
-    return model, best.ranking, metrics
+    return weights, best.logits, metrics
 
 
 def _train_epoch(
@@ -154,23 +155,22 @@ def _train_epoch(
 
 
 class _Validator:
-    def __init__(self, shards: Shards, config: TrainConfig, scratch: Path) -> None:
+    def __init__(self, shards: Shards, config: TrainConfig) -> None:
         longest = shards.manifest["splits"]["valid"]["longest"]
         size = min(_VALIDATION_BATCH, max(config.max_batch_tokens // longest, 1))
         self._batches = Pipeline(shards, "valid", size, shuffle=False)
         self._rows, self._truth = shards.truth("valid")
-        self._scratch = scratch
 
     def score(self, network: Network) -> Validation:
-        with Scores(self._truth.shape[1], self._scratch) as scores:
-            with console.progress("Validating", self._batches.documents) as advance:
-                for batch in self._batches.epoch(0, 0):
-                    block = expit(network.logits(batch.ids.numpy(), batch.lengths.numpy()))
-                    places = np.searchsorted(self._rows, batch.rows.numpy())
-                    for place, row in zip(places.tolist(), block, strict=True):
-                        scores.put(place, row[None])
-                    advance(len(block))
+        logits = Scores(self._truth.shape[1])
+        with console.progress("Validating", self._batches.documents) as advance:
+            for batch in self._batches.epoch(0, 0):
+                block = network.logits(batch.ids.numpy(), batch.lengths.numpy())
+                places = np.searchsorted(self._rows, batch.rows.numpy())
+                for place, row in zip(places.tolist(), block, strict=True):
+                    logits.put(place, row[None])
+                advance(len(block))
+        with blended(Blend.even([NETWORK], logits.labels), {NETWORK: logits}) as scores:
             ranking = Ranking.of(scores, self._truth)
-            thresholds = tune_thresholds(ranking)
-            metrics = measure(scores, self._truth, ranking, thresholds)
-        return Validation(metrics, thresholds, ranking)
+            thresholds = tune_thresholds(ranking, ThresholdConfig())
+            return Validation(measure(scores, self._truth, ranking, thresholds), ranking, logits)

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from textclf.config import ModelConfig
-from textclf.inference.weights import LSTM_PARTS, Weights
+from textclf.inference.weights import LSTM_PARTS, Weights, directions
 from textclf.nn.portable import PortableLSTM
 from textclf.nn.runtime import Runtime
 
@@ -49,13 +49,24 @@ class Network:
         seed: tf.Tensor | None = None,
     ) -> tf.Tensor:
         """Return float32[batch, labels] logits. A seed, int64[2], means training."""
+        model = self.model
         lstm = self._scoring_lstm if seed is None else self._training_lstm
-        states = lstm(vectors, index, *(dense[f"forward_{part}"] for part in LSTM_PARTS))
-        last = tf.stack([lengths - 1, tf.range(tf.size(lengths))], 1)
-        features = tf.gather_nd(states, last)
-        if seed is not None and self.model.dropout:
-            features = tf.nn.experimental.stateless_dropout(features, self.model.dropout, seed)
-        return features @ dense["output_kernel"] + dense["output_bias"]
+        vectors = _dropout(vectors, model.word_dropout, seed, 1, [tf.shape(vectors)[0], 1])
+        vectors = _dropout(vectors, model.embedding_dropout, seed, 2)
+        states = []
+        for direction in directions(model):
+            order = index if direction == "forward" else tf.reverse_sequence(index, lengths, 0, 1)
+            states.append(lstm(vectors, order, *(dense[f"{direction}_{p}"] for p in LSTM_PARTS)))
+        is_real = tf.transpose(tf.sequence_mask(lengths, tf.shape(index)[0], tf.float32))[..., None]
+        pooled = [part for own in states for part in _pool(model.pooling, own, lengths, is_real)]
+        features = _dropout(tf.concat(pooled, 1), model.dropout, seed, 0)
+        logits = features @ dense["output_kernel"] + dense["output_bias"]
+        if model.pooling != "attention":
+            return logits
+        states[1:] = [tf.reverse_sequence(own, lengths, 0, 1) for own in states[1:]]
+        joined = tf.concat(states, 2)
+        joined = _dropout(joined, model.dropout, seed, 3, [1, tf.size(lengths), joined.shape[2]])
+        return logits + _attend(joined, is_real, dense)
 
     def logits(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Score int32[batch, time] ids, padded on the right, of int32[batch] lengths."""
@@ -70,6 +81,35 @@ class Network:
             places.append(rows)
             logits.append(self.forward(dense, vectors, index, slice_lengths))
         return tf.dynamic_stitch(places, logits)
+
+
+def _dropout(
+    values: tf.Tensor, rate: float, seed: tf.Tensor | None, salt: int, shape: list | None = None
+) -> tf.Tensor:
+    if seed is None or not rate:
+        return values
+    own = seed + tf.constant([0, salt << 40], tf.int64)
+    return tf.nn.experimental.stateless_dropout(values, rate, own, noise_shape=shape)
+
+
+def _pool(kind: str, states: tf.Tensor, lengths: tf.Tensor, is_real: tf.Tensor) -> list[tf.Tensor]:
+    """Sum up float32[time, batch, units] states, leaving out those over padding."""
+    if kind == "last":
+        return [tf.gather_nd(states, tf.stack([lengths - 1, tf.range(tf.size(lengths))], 1))]
+    highest = tf.reduce_max(states + 2 * (is_real - 1), 0)  # states lie between -1 and 1
+    if kind == "attention":
+        return [highest]
+    return [tf.reduce_sum(states * is_real, 0) / tf.cast(lengths, tf.float32)[:, None], highest]
+
+
+def _attend(states: tf.Tensor, is_real: tf.Tensor, dense: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    """Let each label weigh the tokens' votes for it. Returns float32[batch, labels]."""
+    flat = tf.reshape(states, [-1, states.shape[2]])
+    shape = tf.concat([tf.shape(states)[:2], [dense["output_bias"].shape[0]]], 0)
+    keys, votes = (tf.reshape(flat @ dense[f"{k}_kernel"], shape) for k in ("key", "vote"))
+    keys += 1e4 * (is_real - 1)
+    weights = tf.exp(keys - tf.stop_gradient(tf.reduce_max(keys, 0)))
+    return tf.reduce_sum(weights * votes, 0) / tf.reduce_sum(weights, 0)
 
 
 def slices(ids: tf.Tensor, lengths: tf.Tensor, count: int) -> Iterator[tuple[tf.Tensor, ...]]:

@@ -39,6 +39,8 @@ def start(config: Config, own_process: bool = True) -> Runtime:
     if device != "cpu" and not gpus:
         _report_no_gpu(device)
     on_gpu = bool(gpus) and device != "cpu"
+    if kernel == "auto":
+        kernel = "cudnn" if on_gpu else "portable"
     if kernel == "cudnn" and not on_gpu:
         console.say("No GPU in use, so no cuDNN: the portable kernel runs the same network.")
         kernel = "portable"

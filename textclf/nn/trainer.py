@@ -36,9 +36,18 @@ class Tally:
 class Trainer:
     """Dropout and the rate depend on the seed and the step alone."""
 
-    def __init__(self, network: Network, config: TrainConfig, total_steps: int, seed: int) -> None:
+    def __init__(
+        self,
+        network: Network,
+        config: TrainConfig,
+        frequencies: np.ndarray,
+        total_steps: int,
+        seed: int,
+    ) -> None:
         self.network = network
         self.step = 0
+        boosts = np.maximum((1 - frequencies) / frequencies, 1) ** config.rare_label_weight
+        self._extra = (boosts - 1).astype(np.float32)  # what a true label counts beyond 1
         self._config = config
         self._total_steps = total_steps
         self._seed = seed
@@ -128,7 +137,10 @@ class Trainer:
             with tf.GradientTape() as tape:
                 tape.watch([dense, vectors])
                 logits = self.network.forward(dense, vectors, index, own, own_seed)
-                errors = tf.nn.sigmoid_cross_entropy_with_logits(tf.gather(targets, rows), logits)
+                true = tf.gather(targets, rows)
+                errors = tf.nn.sigmoid_cross_entropy_with_logits(true, logits)
+                if self._extra.any():
+                    errors *= 1 + true * self._extra
                 losses.append(tf.reduce_sum(errors) * weight * scale)
             d_dense, d_vectors = tape.gradient(losses[-1], [dense, vectors])
             parts.append(Gradients(d_dense, distinct, tf.convert_to_tensor(d_vectors)))

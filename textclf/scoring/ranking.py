@@ -43,6 +43,7 @@ class Curve(NamedTuple):
 class Ranking:
     """Arrays over the true (document, label) pairs, ordered by label."""
 
+    documents: int
     starts: np.ndarray  # int[labels + 1], each label's first pair
     scores: np.ndarray
     ranks: np.ndarray  # int[2, pairs], scores at least as high: in its label, in all labels
@@ -60,7 +61,8 @@ class Ranking:
                 lower, next_lower = _place(own, line, np.sort(lines, axis=1))
                 ranks[kind] += lines.shape[1] - lower
                 np.maximum(below[kind], next_lower, out=below[kind])
-        return cls(np.searchsorted(labels, np.arange(scores.labels + 1)), own, ranks, below)
+        starts = np.searchsorted(labels, np.arange(scores.labels + 1))
+        return cls(scores.documents, starts, own, ranks, below)
 
     @property
     def support(self) -> np.ndarray:
@@ -81,7 +83,8 @@ class Ranking:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls(**read_arrays(path))
+        arrays = read_arrays(path)
+        return cls(int(arrays.pop("documents")), **arrays)
 
 
 def _pairs(truth: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

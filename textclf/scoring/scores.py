@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,17 +11,20 @@ BLOCK_CELLS = 2_000_000
 
 
 class Scores:
-    """float32[documents, labels] from 0 to 1, in a file that vanishes when this is closed."""
+    """float32[documents, labels] of scores or logits, in a file that vanishes on closing."""
 
-    def __init__(self, labels: int, folder: Path | None = None) -> None:
+    def __init__(self, labels: int) -> None:
         self.labels = labels
         self.documents = 0
-        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._file.close()
 
     def put(self, first_row: int, scores: np.ndarray) -> None:

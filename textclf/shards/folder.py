@@ -14,13 +14,14 @@ from scipy import sparse
 
 from textclf.corpus.document import Document
 from textclf.errors import StorageError
-from textclf.storage import locked, read_json, sha256, sync, write_json
+from textclf.storage import locked, read_arrays, read_json, sha256, sync, write_json
 from textclf.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 DOCUMENTS = "documents.parquet"
 TOKENIZER = "tokenizer.json"
+VECTORS = "vectors.npz"
 _SCRATCH = ".textclf-scratch"
 _JOURNAL = ".textclf-files.json"
 
@@ -59,6 +60,11 @@ class Shards:
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.load(self.folder / TOKENIZER)
+
+    def vectors(self) -> np.ndarray | None:
+        """Return the vocabulary's pretrained vectors, if it has any."""
+        has_vectors = any(entry["file"] == VECTORS for entry in self.manifest["files"])
+        return read_arrays(self.folder / VECTORS)["vectors"] if has_vectors else None
 
     def split(self, name: str) -> dict[str, Any]:
         if name not in self.manifest["splits"]:

@@ -15,16 +15,22 @@ from scipy import sparse
 
 from textclf.config import Config
 from textclf.errors import DataError
-from textclf.shards.folder import DOCUMENTS, TOKENIZER, describe_file
+from textclf.shards.folder import DOCUMENTS, TOKENIZER, VECTORS, describe_file
 from textclf.shards.parts import PARTS, assign_parts
 from textclf.shards.records import DOCUMENTS_PER_RECORD, encode_record
 from textclf.shards.spool import Spool
 from textclf.shards.summary import advice, summarise
+from textclf.storage import write_arrays
+from textclf.text.pretrained import Pretrained
 from textclf.text.tokenizer import UNKNOWN, Tokenizer, choose_vocabulary
 
 
 def write_shards(
-    spool: Spool, files: Mapping[str, slice], tokenizer: Tokenizer, config: Config
+    spool: Spool,
+    files: Mapping[str, slice],
+    tokenizer: Tokenizer,
+    pretrained: Pretrained | None,
+    config: Config,
 ) -> dict[str, Any]:
     """Write every file into the spool's folder, and return what the manifest says of them."""
     folder = spool.folder
@@ -45,7 +51,11 @@ def write_shards(
     with ThreadPoolExecutor(1) as pool, (folder / "ids").open("w+b") as ids:
         table = pool.submit(_write_documents, spool, parts, folder / DOCUMENTS)
         training = ((tokens, parts[span] == 0) for span, tokens in spool.tokens())
-        tokenizer = replace(tokenizer, vocabulary=choose_vocabulary(training, config.tokenizer))
+        vocabulary = choose_vocabulary(training, config.tokenizer)
+        if pretrained:
+            vocabulary, vectors = pretrained.vectors(vocabulary, config.tokenizer.vocabulary_size)
+            write_arrays(folder / VECTORS, {"vectors": vectors})
+        tokenizer = replace(tokenizer, vocabulary=vocabulary)
         tokenizer.save(folder / TOKENIZER)
         unknown = np.zeros(len(spool), np.int64)
         for span, tokens in spool.tokens():
@@ -88,7 +98,10 @@ def write_shards(
         "notes": notes + advice(summary),
         "labels": label_counts(slice(None)),
         "splits": splits,
-        "files": [describe_file(folder / name) for name in (DOCUMENTS, TOKENIZER)],
+        "files": [
+            describe_file(folder / name)
+            for name in [DOCUMENTS, TOKENIZER] + [VECTORS] * bool(pretrained)
+        ],
     }
 
 

@@ -1,6 +1,6 @@
 """From texts to token ids: cutting to length, the vocabulary, and their stored form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from textclf.config import TokenizerConfig
 from textclf.storage import read_json, write_json
+from textclf.text.subwords import Subwords
 from textclf.text.words import split_words
 
 FORMAT_VERSION = 1
@@ -33,9 +34,10 @@ class Tokenizer:
     max_tokens: int
     keep: str
     vocabulary: Sequence[str] = ()  # a token's position is its id
+    subwords: str | None = None  # a pretrained model's tokenizer.json
 
     def split(self, texts: Sequence[str]) -> Tokens:
-        lists = split_words(texts)
+        lists = self._split(texts)
         flat = lists.flatten()
         full = pc.list_value_length(lists).to_numpy()
         lengths = np.minimum(full, self.max_tokens)
@@ -58,17 +60,23 @@ class Tokenizer:
         return np.split(self.ids(tokens), np.cumsum(tokens.lengths))[:-1]
 
     @cached_property
+    def _split(self) -> Callable[[Sequence[str]], pa.ListArray]:
+        return Subwords(self.subwords) if self.subwords else split_words
+
+    @cached_property
     def _ids(self) -> dict[str, int]:
         return {token: id_ for id_, token in enumerate(self.vocabulary) if id_ >= len(RESERVED)}
 
     def save(self, path: Path) -> None:
         content = {"max_tokens": self.max_tokens, "keep": self.keep, "vocabulary": self.vocabulary}
-        write_json(path, FORMAT_VERSION, content)
+        write_json(path, FORMAT_VERSION, content | {"subwords": self.subwords})
 
     @classmethod
     def load(cls, path: Path) -> Self:
         content = read_json(path, FORMAT_VERSION)
-        return cls(content["max_tokens"], content["keep"], content["vocabulary"])
+        return cls(
+            content["max_tokens"], content["keep"], content["vocabulary"], content["subwords"]
+        )
 
 
 def choose_vocabulary(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,11 @@ from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
 from textclf.errors import ConfigError, DataError
 from textclf.inference.classifier import Classifier
-from textclf.scoring.metrics import measure
-from textclf.scoring.ranking import Ranking
+from textclf.inference.model import MAIN
 from textclf.scoring.scores import Scores
 from textclf.storage import user_path
 from textclf.workflows import runs
+from textclf.workflows.heads import score_heads
 from textclf.workflows.loading import open_run
 from textclf.workflows.reading import read_all, training_layout
 
@@ -34,37 +35,42 @@ def run(config: Config) -> None:
     if output and (output / runs.MODEL).exists():
         raise ConfigError(f"output={output} is a run, whose scores stay. Name another folder.")
     reader = Reader(files, config.data, like=training_layout(folder))
-    metrics = evaluate(open_run(folder, config), read_all(reader, config))
-    metrics["rows"] = dict(reader.counts)
+    heads = evaluate(open_run(folder, config), read_all(reader, config))
+    metrics = heads[MAIN] | {"rows": dict(reader.counts)}
+    metrics |= {name: found for name, found in heads.items() if name != MAIN}
     if unknown := metrics["unknown_labels"]:
         console.warn(
             f"{len(unknown):,} labels, used {sum(unknown.values()):,} times, are unknown to the "
             f"model and left out of the scores: {', '.join(list(unknown)[:10])}. "
             "Train on data that has them."
         )
-    runs.show_scores({Path(source).name: metrics})
+    runs.show_scores({Path(source).name: heads})
     if output:
         runs.write_metrics(output, metrics)
         console.say(f"Wrote {output / runs.METRICS}.")
 
 
-def evaluate(classifier: Classifier, documents: Iterable[Document]) -> dict[str, Any]:
-    """Score at the stored thresholds. Nothing is tuned here."""
+def evaluate(classifier: Classifier, documents: Iterable[Document]) -> dict[str, dict[str, Any]]:
+    """Return each head's metrics at its thresholds. Nothing is tuned here."""
     numbers = {name: number for number, name in enumerate(classifier.labels)}
     unknown: Counter[str] = Counter()
     columns, ends = [], [0]
-    with Scores(len(numbers)) as scores:
+    with ExitStack() as stack:
+        names = classifier.model.heads[MAIN].blend.weights
+        members = {name: stack.enter_context(Scores(len(numbers))) for name in names}
         with console.progress("Scoring") as advance:
-            for chunk, block in classifier.blocks(documents):
-                scores.append(block)
+            for chunk, logits in classifier.members(documents):
+                for name, block in logits.items():
+                    members[name].append(block)
                 for document in chunk:
                     columns += [numbers[name] for name in document.labels if name in numbers]
                     unknown.update(name for name in document.labels if name not in numbers)
                     ends.append(len(columns))
                 advance(len(chunk))
-        if not scores.documents:
+        if len(ends) == 1:
             raise DataError("There are no documents to score. Check data.path.")
         entries = (np.ones(len(columns), np.int32), np.array(columns, np.int32), ends)
-        truth = sparse.csr_array(entries, shape=(scores.documents, len(numbers)))
-        metrics = measure(scores, truth, Ranking.of(scores, truth), classifier.thresholds)
-    return metrics | {"unknown_labels": dict(unknown.most_common())}
+        truth = sparse.csr_array(entries, shape=(len(ends) - 1, len(numbers)))
+        heads = score_heads(classifier.model.heads, members, truth)
+    heads[MAIN]["unknown_labels"] = dict(unknown.most_common())
+    return heads

@@ -9,6 +9,7 @@ from typing import Any
 
 from textclf import console
 from textclf.errors import StorageError
+from textclf.inference.model import MAIN
 from textclf.scoring.metrics import HEADLINE
 from textclf.storage import read_json, user_path, write_json
 
@@ -18,13 +19,14 @@ METRICS = "metrics.json"  # written last: a run that has it is finished
 MODEL = "model"
 SETTINGS = "config.json"
 EVENTS = "tensorboard"
+VALIDATION = "validation"  # each head's Ranking
 
 
 def check_unused(run: str | None) -> None:
-    """Accept a new or empty folder, or one whose run stopped before it had a model."""
+    """Accept a new or empty folder, or one whose run did not finish."""
     if run and user_path(run).exists():
         names = {entry.name for entry in user_path(run).iterdir()}
-        if names and names != {SETTINGS, EVENTS}:
+        if names and not (SETTINGS in names and names <= {SETTINGS, EVENTS, MODEL, VALIDATION}):
             raise StorageError(
                 f"run={run} is not empty, and nothing in it will be overwritten. "
                 "Name another folder, or leave run out for a new one."
@@ -75,6 +77,21 @@ def write_metrics(folder: Path, metrics: Mapping[str, Any]) -> None:
     write_json(folder / METRICS, FORMAT_VERSION, metrics)
 
 
-def show_scores(columns: Mapping[str, Mapping[str, Any]]) -> None:
+def show_scores(parts: Mapping[str, Mapping[str, Mapping[str, Any]]]) -> None:
+    """Print each part's heads side by side, and the blend's lead over its members."""
+    columns: dict[str, Mapping[str, Any]] = {}
+    leads = []
+    for part, heads in parts.items():
+        members = {name: found for name, found in heads.items() if name != MAIN}
+        columns |= {f"{part}\n{name}": found for name, found in members.items()}
+        columns[f"{part}\nblend" if members else part] = heads[MAIN]
+        for name, found in members.items():
+            gap = {key: 100 * value for key, value in found["blend_lead"]["micro_f1"].items()}
+            leads.append(
+                f"{part}: blend minus {name} is {gap['difference']:+.1f} points of micro F1 "
+                f"(95% interval {gap['low']:+.1f} to {gap['high']:+.1f})."
+            )
     rows = [[title, *(part[key] for part in columns.values())] for key, title in HEADLINE.items()]
     console.table(["", *columns], rows)
+    if leads:
+        console.result("\n".join(["", *leads]))

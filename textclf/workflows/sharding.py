@@ -19,13 +19,14 @@ from textclf.shards.spool import Spool
 from textclf.shards.summary import summary_rows
 from textclf.shards.writer import write_shards
 from textclf.storage import read_json, sha256, user_path, write_json
+from textclf.text.pretrained import find_pretrained
 from textclf.text.tokenizer import Tokenizer
 from textclf.workflows.demo import write_demo
 
 _HOME = Path("data/shards")
 _LATEST = _HOME / "latest.json"
 _PATH_KEYS = {"train": "data.path", "valid": "data.valid_path", "test": "data.test_path"}
-_REVISION = 2  # Raise this when the same files and settings would give other shards.
+_REVISION = 3  # Raise this when the same files and settings would give other shards.
 
 
 def run(config: Config) -> None:
@@ -98,6 +99,8 @@ def _fingerprint(settings: dict[str, Any]) -> str:
         part: [(path.name, sha256(path)) for path in paths]
         for part, paths in _sources(settings).items()
     }
+    if (name := settings["tokenizer.pretrained"]) and user_path(name).exists():
+        files["pretrained"] = [(path.name, sha256(path)) for path in find_pretrained(name).files]
     rest = {key: value for key, value in settings.items() if key not in _PATH_KEYS.values()}
     text = json.dumps([FORMAT_VERSION, _REVISION, files, rest], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
@@ -172,7 +175,10 @@ def _current(folder: Path, fingerprint: str, repair: bool) -> Shards | None:
 def _build(config: Config, folder: Path, fingerprint: str) -> Shards:
     start = time.monotonic()
     settings = _settings(config)
-    tokenizer = Tokenizer(config.tokenizer.max_tokens, config.tokenizer.keep)
+    name = config.tokenizer.pretrained
+    pretrained = find_pretrained(name) if name else None
+    subwords = pretrained.subwords if pretrained else None
+    tokenizer = Tokenizer(config.tokenizer.max_tokens, config.tokenizer.keep, subwords=subwords)
     readers: dict[str, Reader] = {}
     for part, paths in _sources(flatten(config.model_dump())).items():
         like = readers["train"].layout if readers else None
@@ -193,7 +199,7 @@ def _build(config: Config, folder: Path, fingerprint: str) -> Shards:
                 "Run the command again once nothing is writing to it."
             )
         console.say(f"Splitting {len(spool):,} documents and writing shards.")
-        contents = write_shards(spool, rows, tokenizer, config)
+        contents = write_shards(spool, rows, tokenizer, pretrained, config)
         contents["notes"][:0] = [note for reader in readers.values() for note in reader.notes]
         contents["rows"] = {part: dict(reader.counts) for part, reader in readers.items()}
         contents["layout"] = (layout := readers["train"].layout) and layout.stored()

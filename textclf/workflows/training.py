@@ -2,57 +2,119 @@
 
 import shlex
 import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from textclf import console
 from textclf.config import Config
+from textclf.corpus.document import chunked
+from textclf.inference.linear import Linear
+from textclf.inference.model import MAIN, Model
+from textclf.machine import release_memory, usable_cores
+from textclf.scoring.blend import BASELINE, NETWORK
+from textclf.scoring.scores import BLOCK_CELLS, Scores
+from textclf.shards.folder import Shards
 from textclf.storage import locked, write_json
 from textclf.workflows import runs
 from textclf.workflows.evaluation import evaluate
-from textclf.workflows.loading import open_run
+from textclf.workflows.heads import fit_heads, warn_of_unreachable
+from textclf.workflows.loading import running
+from textclf.workflows.recipe import adapted
 from textclf.workflows.sharding import corpus_name, prepare
 
 
 def run(config: Config) -> None:
     folder, metrics = train(config)
-    runs.show_scores({part: metrics[part] for part in ("valid", "test") if part in metrics})
+    heads = {MAIN: metrics}
+    if BASELINE in metrics:
+        heads |= {name: metrics[name] for name in (NETWORK, BASELINE)}
+    parts = [part for part in ("valid", "test") if part in metrics]
+    runs.show_scores({part: {name: heads[name][part] for name in heads} for part in parts})
     tools = Path(sys.executable).parent
     tools = tools.relative_to(Path.cwd()) if tools.is_relative_to(Path.cwd()) else tools
     quoted = shlex.quote(str(folder))
     console.result(
-        f"\nKept epoch {metrics['best_epoch']} of {len(metrics['epochs'])}, with a threshold of "
-        f"{metrics['threshold']:.3f}. Both were chosen on the validation part.\n"
+        f"\nKept epoch {metrics['best_epoch']} of {len(metrics['epochs'])}, with thresholds for "
+        f"{config.threshold.goal}. Tuning flatters the validation scores slightly; a test part "
+        f"{'' if 'test' in metrics else '(split.test=0.1) '}is never tuned on.\n"
         f"Run:          {folder}\n"
         f"TensorBoard:  {shlex.quote(str(tools / 'tensorboard'))} --logdir {quoted}\n"
         f"Predict:      python -m textclf.predict run={quoted} input=FILE"
     )
+    if not config.train.adapt:
+        console.result(
+            "This is the reference network. The default recipe, model=auto, scores higher."
+        )
 
 
 def train(config: Config) -> tuple[Path, dict[str, Any]]:
+    start = time.perf_counter()
     runs.check_unused(config.run)
     if config.device == "gpu":  # a missing GPU shows before the wait for shards
         from textclf.nn import runtime
 
         runtime.start(config)
     shards = prepare(config)
-
-    from textclf.nn.fit import fit
-
+    config = adapted(config, shards.manifest)
     folder = runs.new_run_folder(config.run, corpus_name(shards.manifest["settings"]))
     with locked(folder), locked(shards.folder, shared=True):
         for stale in (folder / runs.EVENTS).glob("events.out.tfevents.*"):
             stale.unlink()
-        shard_facts = {
-            key: shards.manifest.get(key) for key in ("fingerprint", "settings", "layout")
-        }
-        settings = {"config": config.model_dump(), "shards": shard_facts}
+        facts = {key: shards.manifest[key] for key in ("fingerprint", "settings", "layout")}
+        settings = {"config": config.model_dump(), "shards": facts}
         write_json(folder / runs.SETTINGS, runs.FORMAT_VERSION, settings)
-        model, ranking, metrics = fit(config, shards, folder)
+        model, metrics, valid = _fit(config, shards, folder)
         model.save(folder / runs.MODEL)
-        ranking.save(folder / "validation.npz")
+        parts = {"valid": valid}
         if "test" in shards.manifest["splits"]:
             documents = (document for _, document in shards.documents("test"))
-            metrics["test"] = evaluate(open_run(folder, config), documents)
+            parts["test"] = evaluate(running(model, config), documents)
+        metrics["threshold"] = config.threshold.model_dump()
+        metrics["unreachable_labels"] = warn_of_unreachable(model, config.threshold)
+        metrics |= {part: heads[MAIN] for part, heads in parts.items()}
+        for member in model.heads[MAIN].blend.weights:
+            own = {part: heads.get(member, heads[MAIN]) for part, heads in parts.items()}
+            metrics[member] = metrics.get(member, {}) | own
+        metrics["seconds"] = time.perf_counter() - start
         runs.write_metrics(folder, metrics)
     return folder, metrics
+
+
+def _fit(
+    config: Config, shards: Shards, folder: Path
+) -> tuple[Model, dict[str, Any], dict[str, Any]]:
+    """Return the model, its history, and each head's validation metrics."""
+    members: dict[str, Scores] = {}
+    linear, history = None, {}
+    with ExitStack() as stack:
+        if config.model.baseline:
+            from textclf.workflows.baseline import train_baseline
+
+            start = time.perf_counter()
+            linear = train_baseline(shards, config.seed, config.threads or usable_cores())
+            history[BASELINE] = {"train_seconds": time.perf_counter() - start}
+            console.say(
+                f"Trained the linear baseline in {history[BASELINE]['train_seconds']:,.1f} s."
+            )
+            release_memory()
+
+        from textclf.nn.fit import fit
+
+        weights, logits, epochs = fit(config, shards, folder)
+        members[NETWORK] = stack.enter_context(logits)
+        if linear:
+            members[BASELINE] = stack.enter_context(_margins(linear, shards))
+        console.say("Calibrating and tuning thresholds.")
+        heads, valid = fit_heads(members, shards, config.threshold, folder)
+    model = Model(config.model, shards.labels, shards.tokenizer(), weights, linear, heads)
+    return model, epochs | history, valid
+
+
+def _margins(linear: Linear, shards: Shards) -> Scores:
+    scores = Scores(len(shards.labels))
+    documents = (document for _, document in shards.documents("valid"))
+    for chunk in chunked(documents, max(BLOCK_CELLS // scores.labels, 1), 1_000_000):
+        scores.append(linear.margins([document.text for document in chunk]))
+    return scores

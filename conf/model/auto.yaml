@@ -1,0 +1,11 @@
+# @package _global_
+# The default: an LSTM with attention, blended with the linear baseline. It downloads nothing.
+# textclf/workflows/recipe.py chooses the rest. Scores and times: docs/accuracy.md.
+model:
+  name: auto
+  kernel: auto
+  baseline: true
+  word_dropout: 0.1
+train:
+  adapt: true
+  learning_rate: 0.006

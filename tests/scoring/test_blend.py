@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.special import expit
+from scipy.stats import bootstrap
+from sklearn.calibration import calibration_curve
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, log_loss, precision_score
+
+from textclf.config import ThresholdConfig
+from textclf.scoring.blend import BASELINE, NETWORK, Blend
+from textclf.scoring.bootstrap import lead, tally
+from textclf.scoring.ranking import Ranking
+from textclf.scoring.scores import Scores
+from textclf.scoring.thresholds import NEVER, tune_thresholds
+
+
+def stored(matrix):
+    scores = Scores(matrix.shape[1])
+    scores.append(matrix)
+    return scores
+
+
+def world(seed, documents=4000):
+    """Two overconfident members that each see half of the evidence. The last label is noise."""
+    rng = np.random.default_rng(seed)
+    halves = rng.normal(0, 2, (2, documents, 8)) * [2, 2, 1.5, 1.5, 0.4, 0.5, 0.6, 0]
+    truth = rng.random((documents, 8)) < expit(halves.sum(0) - np.linspace(0, 6, 8).clip(max=5))
+    logits = (3 * halves - 4).astype(np.float32)
+    return {NETWORK: logits[0], BASELINE: logits[1] / 4}, truth
+
+
+def fitted(logits, truth, plain=False):
+    return Blend.fit(
+        {k: stored(v) for k, v in logits.items()},
+        sparse.csr_array(truth),
+        None if plain else truth.sum(0),
+    )
+
+
+def tuned(scores, truth, **keys):
+    ranking = Ranking.of(stored(scores), sparse.csr_array(truth))
+    return tune_thresholds(ranking, ThresholdConfig(**keys))
+
+
+@pytest.mark.parametrize("cells", [10**7, 20_000])
+def test_the_blend_is_calibrated_and_beats_its_members_on_new_documents(cells, monkeypatch):
+    monkeypatch.setattr("textclf.scoring.blend._MOST_CELLS", cells)
+    (logits, truth), (unseen, answers) = world(0), world(1)
+    scores = fitted(logits, truth)(unseen).ravel()
+    np.testing.assert_allclose(*calibration_curve(answers.ravel(), scores), atol=0.04)
+    for name in logits:
+        alone = fitted({name: logits[name]}, truth)(unseen).ravel()
+        assert log_loss(answers.ravel(), scores) < 0.85 * log_loss(answers.ravel(), alone)
+
+
+def test_plain_calibration_is_logistic_regression():
+    logits, truth = world(0)
+    column = logits[NETWORK].reshape(-1, 1)
+    expected = LogisticRegression(C=1e6).fit(column, truth.ravel()).predict_proba(column)[:, 1]
+    found = fitted({NETWORK: logits[NETWORK]}, truth, plain=True)(logits)
+    np.testing.assert_allclose(found.ravel(), expected, atol=0.01)
+
+
+def test_each_goal_wins_at_its_own_score_on_new_documents():
+    (logits, truth), (unseen, answers) = world(0), world(1)
+    blend = fitted(logits, truth)
+    micro, macro, sure = (
+        tuned(blend(logits), truth, goal=goal) for goal in ("micro_f1", "macro_f1", "precision")
+    )
+    scores = blend(unseen)
+
+    def f1(thresholds, average):
+        return f1_score(answers, scores >= thresholds, average=average, zero_division=0)
+
+    assert f1(micro, "micro") > f1(macro, "micro")
+    assert f1(macro, "macro") > f1(micro, "macro")
+    assert sure[-1] == NEVER
+    reached = precision_score(answers[:, :4], (scores >= sure)[:, :4], average=None)
+    np.testing.assert_allclose(reached, 0.9, atol=0.04)
+
+
+@pytest.mark.parametrize("goal", ["micro_f1", "macro_f1", "precision"])
+def test_few_documents_get_an_even_blend_and_one_threshold(goal):
+    logits, truth = world(0, documents=150)
+    blend = fitted(logits, truth)
+    assert blend.weights == {NETWORK: [0.5] + [0] * 7, BASELINE: [0.5] + [0] * 7}
+    assert len(set(tuned(blend(logits), truth, goal=goal))) == 1
+
+
+def test_the_interval_agrees_with_scipys_paired_bootstrap():
+    logits, truth = world(0, documents=500)
+    scores = [expit(logits[NETWORK] + logits[BASELINE] * 4), expit(logits[NETWORK])]
+
+    def gap(rows):
+        true, (ours, theirs) = truth[rows].ravel(), (s[rows].ravel() >= 0.5 for s in scores)
+        return f1_score(true, ours) - f1_score(true, theirs)
+
+    found = lead(*(tally(stored(s), sparse.csr_array(truth), np.full(8, 0.5)) for s in scores))
+    rows = np.arange(500)
+    low, high = bootstrap(
+        [rows], gap, n_resamples=400, method="percentile", rng=0
+    ).confidence_interval
+    assert found["micro_f1"] == pytest.approx(
+        {"difference": gap(rows), "low": low, "high": high}, abs=0.005
+    )

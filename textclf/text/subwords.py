@@ -1,0 +1,59 @@
+"""A pretrained model's own way of cutting text into pieces."""
+
+import itertools
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_MOST_REMEMBERED = 500_000
+
+
+class Subwords:
+    """Cuts each distinct word once, which is several times quicker than cutting every text.
+
+    A piece that the model does not know keeps its spelling, so that it can still be learnt.
+    """
+
+    def __init__(self, description: str) -> None:
+        import tokenizers
+
+        self._tokenizer = tokenizers.Tokenizer.from_str(description)
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        model = json.loads(description)["model"]
+        unknown = model.get("unk_token")
+        self._unknown = self._tokenizer.token_to_id(unknown) if unknown else model.get("unk_id")
+        self._known: dict[str, list[str]] = {}
+
+    def __call__(self, texts: Sequence[str]) -> pa.ListArray:
+        """Return each text's pieces. A text without any gets one empty piece."""
+        words = pc.utf8_split_whitespace(pa.array(texts, pa.string()))
+        coded = words.flatten().dictionary_encode()
+        pieces = pa.array(self._cut(coded.dictionary.to_pylist()), pa.list_(pa.string()))
+        pieces = pieces.take(coded.indices)
+        ends = pieces.offsets.to_numpy()[words.offsets.to_numpy()]
+        lists = pa.ListArray.from_arrays(ends, pieces.flatten())
+        empty = np.diff(ends) == 0
+        return pc.if_else(empty, pa.scalar([""], lists.type), lists) if empty.any() else lists
+
+    def _cut(self, words: list[str]) -> list[list[str]]:
+        if len(self._known) > _MOST_REMEMBERED:
+            self._known = {}
+        known = self._known  # other threads may replace it, but only ever add to this one
+        new = [word for word in words if word not in known]
+        for first in range(0, len(new), 4096):
+            spaced = [
+                f" {word}" if word else "" for word in itertools.islice(new, first, first + 4096)
+            ]
+            encodings = self._tokenizer.encode_batch(spaced, add_special_tokens=False)
+            for word, found in zip(spaced, encodings, strict=True):
+                known[word[1:]] = [
+                    word[start:end].casefold() if id_ == self._unknown else piece
+                    for id_, piece, (start, end) in zip(
+                        found.ids, found.tokens, found.offsets, strict=True
+                    )
+                ]
+        return [known[word] for word in words]
