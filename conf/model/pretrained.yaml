@@ -1,5 +1,5 @@
 # @package _global_
-# The default recipe, started from an English model's token vectors and given more time.
+# The default recipe, started from an English model's token vectors.
 # Scores and times: docs/accuracy.md.
 defaults:
   - auto

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss, precision_score
 
 from textclf.config import ThresholdConfig
-from textclf.scoring.blend import BASELINE, NETWORK, Blend
+from textclf.scoring.blend import BASELINE, NETWORK, Blend, _sample
 from textclf.scoring.bootstrap import lead, tally
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
@@ -85,7 +85,22 @@ def test_few_documents_get_an_even_blend_and_one_threshold(goal):
     logits, truth = world(0, documents=150)
     blend = fitted(logits, truth)
     assert blend.weights == {NETWORK: [0.5] + [0] * 7, BASELINE: [0.5] + [0] * 7}
-    assert len(set(tuned(blend(logits), truth, goal=goal))) == 1
+    assert len(set(tuned(blend(logits), truth, goal=goal)) - {NEVER}) == 1
+
+
+def test_one_threshold_does_not_let_a_poor_label_hide_behind_a_good_one():
+    truth, scores = np.zeros((150, 2), bool), np.full((150, 2), 0.05, np.float32)
+    truth[:100, 0] = truth[:2, 1] = True
+    scores[:100, 0] = scores[:10, 1] = 0.9
+    assert tuned(scores, truth, goal="precision").tolist() == [pytest.approx(0.475), NEVER]
+
+
+def test_the_sample_of_cells_stays_bounded_with_many_labels(monkeypatch):
+    monkeypatch.setattr("textclf.scoring.blend._MOST_CELLS", 5000)
+    members = {BASELINE: stored(np.full((300, 1000), -1, np.float32))}
+    counts = _sample(members, sparse.eye_array(300, 1000).tocsr(), Blend.even([BASELINE], 1000))[3]
+    assert len(counts) < 5000
+    assert counts.sum() == pytest.approx(300_000, rel=0.1)
 
 
 def test_the_interval_agrees_with_scipys_paired_bootstrap():

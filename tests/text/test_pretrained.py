@@ -1,12 +1,16 @@
+import shutil
+
 import numpy as np
 import pytest
 import tokenizers
 from safetensors.numpy import save_file
 
 from tests.helpers import command, demo_rows, shard, write_jsonl, write_model
+from textclf.config import make_config
 from textclf.errors import ConfigError
 from textclf.text.pretrained import find_pretrained
 from textclf.text.subwords import Subwords
+from textclf.workflows.sharding import prepare
 
 
 @pytest.fixture
@@ -26,6 +30,15 @@ def test_a_models_tokens_keep_their_vectors_and_unknown_ones_can_be_learnt(tmp_p
     np.testing.assert_allclose(vectors[unseen], expected, atol=1e-3)
     assert not vectors[ids[-1]].any()
     assert empty.tolist() == [1]
+
+
+def test_shards_outlive_their_vectors_and_a_runs_vectors_do_not_carry_over(corpus, tmp_path):
+    write_model(tmp_path / "model")
+    shard(corpus, tokenizer__pretrained="model")
+    assert prepare(make_config({})).vectors() is None
+    prepare(make_config({"data.path": str(corpus), "tokenizer.pretrained": "model"}), repair=True)
+    shutil.rmtree(tmp_path / "model")
+    assert prepare(make_config({})).vectors() is not None
 
 
 def test_changed_vectors_make_new_shards(corpus, tmp_path):

@@ -40,6 +40,19 @@ def test_features_give_the_same_similarities_as_scikit_learns():
     assert count_ngrams(["", "?"], False).shape == (2, WIDTH)
 
 
+def test_character_runs_span_scripts_without_spaces():
+    one, other = count_ngrams(["สวสดคะ", "ะคดสวส"], True)[:, WIDTH // 2 :].toarray()
+    assert one.sum() == 7 + 6 + 5 + 4
+    assert (one != other).any()
+
+
+def test_a_label_that_training_lacks_is_not_learnt_from_its_name(tmp_path):
+    test = write_jsonl(tmp_path / "b.jsonl", [{"text": "The parcel", "labels": ["parcel"]}])
+    shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(200)), data__test_path=str(test))
+    margins = baseline.train_baseline(shards, 0, 1).margins(["The parcel"])
+    assert margins[0, shards.labels.index("parcel")] < -1
+
+
 def test_fitting_on_the_nearest_documents_gives_the_whole_svm(monkeypatch):
     monkeypatch.setattr(svm, "_emphasis", lambda frequency, *_: np.ones(len(frequency)))
     rng = np.random.default_rng(0)

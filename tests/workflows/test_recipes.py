@@ -64,7 +64,14 @@ def test_the_default_compares_its_members_and_changes_its_goal_without_training(
 def test_choices_follow_the_corpus_and_leave_given_keys_alone():
     def chosen(documents, tokens, *keys):
         part = {"documents": documents, "tokens": documents * tokens}
-        return adapted(compose(list(keys)), {"splits": {"train": part}, "labels": ["a", "b"]})
+        return adapted(
+            compose(list(keys)),
+            {
+                "splits": {"train": part},
+                "labels": ["a", "b"],
+                "settings": {"tokenizer.pretrained": None},
+            },
+        )
 
     small, large = chosen(3000, 20), chosen(200_000, 200)
     assert small.train.epochs > large.train.epochs

@@ -8,6 +8,7 @@ import numpy as np
 from textclf.corpus.document import Document, chunked
 from textclf.errors import DataError
 from textclf.inference.model import MAIN, Model
+from textclf.inference.weights import ATTENTION_CELLS
 from textclf.scoring.blend import BASELINE, NETWORK
 from textclf.scoring.metrics import top_labels
 from textclf.scoring.scores import BLOCK_CELLS
@@ -82,9 +83,12 @@ class Classifier:
         lengths = np.array([len(ids) for ids in encoded], np.int32)
         waiting = np.argsort(-lengths, kind="stable")
         logits = np.empty((len(encoded), len(self.labels)), np.float32)
+        room = _BATCH_TOKENS
+        if self.model.config.pooling == "attention":
+            room = min(room, ATTENTION_CELLS // len(self.labels))
         while len(waiting):
             longest = lengths[waiting[0]]
-            size = min(_BATCH_DOCUMENTS, max(_BATCH_TOKENS // longest, 1))
+            size = min(_BATCH_DOCUMENTS, max(room // longest, 1))
             rows, waiting = waiting[:size], waiting[size:]
             ids = np.zeros((len(rows), longest), np.int32)
             ids[np.arange(longest) < lengths[rows, None]] = np.concatenate(

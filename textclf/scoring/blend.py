@@ -101,7 +101,8 @@ def _sample(
     """Draw (document, label) cells, the plainly false seldom, with the counts they stand for."""
     rng = np.random.default_rng(0)
     floor = min(_MOST_CELLS / 8 / (truth.shape[0] * truth.shape[1]), 1)
-    boost = _MOST_CELLS / 2 / truth.nnz
+    mass = truth.nnz + sum(float(even(logits).sum()) for _, logits in _together(members))
+    boost = _MOST_CELLS / 2 / mass
     found = []
     for rows, logits in _together(members):
         true = truth[rows].astype(bool).toarray()

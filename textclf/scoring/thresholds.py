@@ -19,7 +19,10 @@ def tune_thresholds(ranking: Ranking, config: ThresholdConfig) -> np.ndarray:
     is_small = ranking.documents < FEW_DOCUMENTS
     if config.goal == "precision":
         if is_small:
-            return np.full(labels, _least_for(pooled, config.precision))
+            common = _least_for(pooled, config.precision)
+            return np.array(
+                [common if _holds(c, common, config.precision) else NEVER for c in curves]
+            )
         return np.array([_least_for(curve, config.precision) for curve in curves])
     if not len(pooled.hits):
         return np.full(labels, 0.5)
@@ -38,6 +41,12 @@ def _least_for(curve: Curve, precision: float) -> float:
     """Count one more miss than was seen, so that a few lucky hits do not pass for precision."""
     enough = np.flatnonzero(curve.hits / (curve.chosen + 1) >= precision)
     return float(curve.thresholds[enough[-1]]) if len(enough) else NEVER
+
+
+def _holds(curve: Curve, threshold: float, precision: float) -> bool:
+    """Judge a label at the last of its true documents that the threshold could let through."""
+    passed = int(np.searchsorted(-curve.thresholds, -threshold, "right"))
+    return len(curve.hits) > 0 and curve.precision[min(passed, len(curve.hits) - 1)] >= precision
 
 
 def _f1_on_grid(curve: Curve) -> np.ndarray:

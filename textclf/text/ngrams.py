@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 
-from textclf.text.words import split_words
+from textclf.text.words import is_unspaced_letter, split_words
 
 BITS = 22
 WIDTH = 2 << BITS  # Words and pairs fill the first half of the columns, and characters the second.
@@ -17,10 +17,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 def count_ngrams(texts: Sequence[str], characters: bool) -> sparse.csr_array:
     """Return float32[texts, WIDTH]. Texts are taken whole."""
-    lists = split_words(texts)
-    coded = lists.flatten().dictionary_encode()
-    distinct, indices = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-    rows = np.repeat(np.arange(len(texts), dtype=np.int32), pc.list_value_length(lists).to_numpy())
+    distinct, indices, rows = _tokens(texts, whole_runs=False)
     words = np.array([crc32(word.encode()) + 1 for word in distinct], np.uint64)[indices]
     adjacent = rows[1:] == rows[:-1]
     pairs = _mixed(words[:-1]) + words[1:]
@@ -31,9 +28,19 @@ def count_ngrams(texts: Sequence[str], characters: bool) -> sparse.csr_array:
     )
     if not characters:
         return counts
+    if any(map(is_unspaced_letter, distinct)):
+        distinct, indices, rows = _tokens(texts, whole_runs=True)
     runs = _counted(rows, indices, (len(texts), len(distinct))) @ _character_runs(distinct)
     runs.sort_indices()
     return counts + runs
+
+
+def _tokens(texts: Sequence[str], whole_runs: bool) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Return the distinct tokens, and for each token its index into those and its text."""
+    lists = split_words(texts, whole_runs)
+    coded = lists.flatten().dictionary_encode()
+    rows = np.repeat(np.arange(len(texts), dtype=np.int32), pc.list_value_length(lists).to_numpy())
+    return coded.dictionary.to_pylist(), coded.indices.to_numpy(), rows
 
 
 def _character_runs(words: list[str]) -> sparse.csr_array:

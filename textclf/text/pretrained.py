@@ -3,6 +3,7 @@
 import gzip
 import json
 import logging
+import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +34,12 @@ class Pretrained(NamedTuple):
         if len(self.files) > 1:
             tokens, table = _model_vectors(*self.files)
         else:
-            tokens, table = _text_vectors(self.files[0], set(own), size)
+            try:
+                tokens, table = _text_vectors(self.files[0], set(own), size)
+            except (EOFError, zlib.error) as error:
+                raise ConfigError(
+                    f"{self.files[0]} is cut short or damaged. Fetch it again."
+                ) from error
         table = table - table.mean(axis=0)
         table *= _DEVIATION / max(table.std(), 1e-9)
         vocabulary = list(dict.fromkeys([*own, *tokens]))[:size]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_MOST_REMEMBERED = 500_000
+_MOST_REMEMBERED = 4_000_000  # characters
 
 
 class Subwords:
@@ -27,10 +27,13 @@ class Subwords:
         unknown = model.get("unk_token")
         self._unknown = self._tokenizer.token_to_id(unknown) if unknown else model.get("unk_id")
         self._known: dict[str, list[str]] = {}
+        self._size = 0
 
     def __call__(self, texts: Sequence[str]) -> pa.ListArray:
         """Return each text's pieces. A text without any gets one empty piece."""
-        words = pc.utf8_split_whitespace(pa.array(texts, pa.string()))
+        words = pc.utf8_split_whitespace(
+            pa.array([t.encode(errors="replace") for t in texts], pa.string())
+        )
         coded = words.flatten().dictionary_encode()
         pieces = pa.array(self._cut(coded.dictionary.to_pylist()), pa.list_(pa.string()))
         pieces = pieces.take(coded.indices)
@@ -40,10 +43,11 @@ class Subwords:
         return pc.if_else(empty, pa.scalar([""], lists.type), lists) if empty.any() else lists
 
     def _cut(self, words: list[str]) -> list[list[str]]:
-        if len(self._known) > _MOST_REMEMBERED:
-            self._known = {}
+        if self._size > _MOST_REMEMBERED:
+            self._known, self._size = {}, 0
         known = self._known  # other threads may replace it, but only ever add to this one
         new = [word for word in words if word not in known]
+        self._size += sum(map(len, new))
         for first in range(0, len(new), 4096):
             spaced = [
                 f" {word}" if word else "" for word in itertools.islice(new, first, first + 4096)

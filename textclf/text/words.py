@@ -10,14 +10,16 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_UNSPACED = (
+_UNSPACED_LETTERS = (
     (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
     (0x1000, 0x109F),  # Myanmar
     (0x1780, 0x17FF),  # Khmer
     (0x1950, 0x1AAF),  # Tai scripts
+    (0xA980, 0xA9DF),  # Javanese
+)
+_IDEOGRAPHS = (
     (0x2E80, 0x312F),  # radicals, kana, Bopomofo
     (0x31A0, 0xA4CF),  # Han, Yi
-    (0xA980, 0xA9DF),  # Javanese
     (0xF900, 0xFAFF),  # Han
     (0x20000, 0x3FFFF),  # Han
 )
@@ -25,6 +27,9 @@ _UNSPACED = (
 
 class _Spacing(dict[int, str]):
     """A `str.translate` table, filled as it is used, that leaves spaces between tokens."""
+
+    def __init__(self, unspaced: Sequence[tuple[int, int]]) -> None:
+        self._unspaced = unspaced
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
@@ -35,7 +40,7 @@ class _Spacing(dict[int, str]):
             spaced = ""  # soft hyphens, joiners and variation selectors do not end a word
         elif category[0] not in "LNM":
             spaced = " "
-        elif any(first <= code <= last for first, last in _UNSPACED):
+        elif any(first <= code <= last for first, last in self._unspaced):
             spaced = f" {character} "
         else:
             spaced = character
@@ -43,17 +48,25 @@ class _Spacing(dict[int, str]):
         return spaced
 
 
-_SPACING = _Spacing()
+_SPACING, _RUN_SPACING = _Spacing(_UNSPACED_LETTERS + _IDEOGRAPHS), _Spacing(_IDEOGRAPHS)
 _ASCII = bytes(ord(_SPACING[code].strip().lower() or " ") for code in range(128)) + bytes(128)
 
 
-def _spaced(text: str) -> bytes:
+def _spaced(text: str, spacing: _Spacing) -> bytes:
     if text.isascii():  # the same result, thirty times sooner
         return text.encode().translate(_ASCII).replace(b"!", b" ! ").replace(b"?", b" ? ").strip()
-    return unicodedata.normalize("NFKC", text).casefold().translate(_SPACING).encode().strip()
+    return unicodedata.normalize("NFKC", text).casefold().translate(spacing).encode().strip()
 
 
-def split_words(texts: Sequence[str]) -> pa.ListArray:
-    """Return each text's tokens. A text without any gets one empty token, never an empty list."""
-    spaced = pa.array([_spaced(text) for text in texts], pa.binary())
+def is_unspaced_letter(token: str) -> bool:
+    return len(token) == 1 and any(first <= ord(token) <= last for first, last in _UNSPACED_LETTERS)
+
+
+def split_words(texts: Sequence[str], whole_runs: bool = False) -> pa.ListArray:
+    """Return each text's tokens. A text without any gets one empty token, never an empty list.
+
+    whole_runs: do not cut Thai and the like into letters. Chinese scores better cut.
+    """
+    spacing = _RUN_SPACING if whole_runs else _SPACING
+    spaced = pa.array([_spaced(text, spacing) for text in texts], pa.binary())
     return pc.ascii_split_whitespace(spaced.view(pa.string()))

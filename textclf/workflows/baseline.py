@@ -36,6 +36,9 @@ def train_baseline(shards: Shards, seed: int, cores: int) -> Linear:
             advance(len(chunk))
     # A label's name is one more example of it, which matters most where it has few others.
     counts.append(count_ngrams(shards.labels, characters))
+    is_word = [any(map(str.isalpha, name)) for name in shards.labels]
+    counts[-1].data *= np.repeat(is_word & (truth.sum(axis=0) > 0), np.diff(counts[-1].indptr))
+    counts[-1].eliminate_zeros()
     np.add.at(frequency, counts[-1].indices, np.int32(1))
     least = max(np.partition(frequency, -_MOST_FEATURES)[-_MOST_FEATURES] + 1, 1)
     columns = np.flatnonzero(frequency >= min(least, frequency.max())).astype(np.int32)

@@ -20,7 +20,7 @@ from textclf.inference.model import MAIN
 from textclf.scoring.scores import Scores
 from textclf.storage import user_path
 from textclf.workflows import runs
-from textclf.workflows.heads import score_heads
+from textclf.workflows.heads import score_heads, unreachable
 from textclf.workflows.loading import open_run
 from textclf.workflows.reading import read_all, training_layout
 
@@ -73,4 +73,5 @@ def evaluate(classifier: Classifier, documents: Iterable[Document]) -> dict[str,
         truth = sparse.csr_array(entries, shape=(len(ends) - 1, len(numbers)))
         heads = score_heads(classifier.model.heads, members, truth)
     heads[MAIN]["unknown_labels"] = dict(unknown.most_common())
+    heads[MAIN]["unreachable_labels"] = unreachable(classifier.model)
     return heads

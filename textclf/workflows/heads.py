@@ -1,5 +1,6 @@
 """Fit and score the heads: the classifier, and its network and baseline each alone."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -88,12 +89,16 @@ def retuned(model: Model, run: Path, goal: ThresholdConfig) -> Model:
     return replace(model, heads=heads)
 
 
-def warn_of_unreachable(model: Model, goal: ThresholdConfig) -> list[str]:
-    labels = [model.labels[n] for n in np.flatnonzero(model.heads[MAIN].thresholds == NEVER)]
-    if labels:
+def unreachable(model: Model) -> list[str]:
+    return [model.labels[n] for n in np.flatnonzero(model.heads[MAIN].thresholds == NEVER)]
+
+
+def warn_of_unreachable(model: Model, goal: ThresholdConfig) -> None:
+    if labels := unreachable(model):
+        fewest = math.ceil(round(1 / (1 - goal.precision), 6)) - 1
         console.warn(
             f"{len(labels):,} of {len(model.labels):,} labels cannot be shown to reach a precision "
-            f"of {goal.precision:g}, and are never chosen: {', '.join(labels)}. "
+            f"of {goal.precision:g}, and are never chosen: {', '.join(labels[:30])}"
+            f"{', …' * (len(labels) > 30)}. That takes {fewest} validation examples or more. "
             "Lower threshold.precision, or add examples of them."
         )
-    return labels

@@ -65,7 +65,10 @@ def prepare(config: Config, repair: bool = False) -> Shards:
     if not config.data.path:
         console.say("No data.path: taking the built-in demo corpus of synthetic support tickets.")
         config = make_config(given(config) | {"data.path": str(write_demo(config))})
-    return _remembered(_from_files(config, repair), config)
+    shards = _from_files(config, repair)
+    if not repair:  # One recipe's vectors must not carry over into the next recipe.
+        config = make_config(given(config) | {"tokenizer.pretrained": None})
+    return _remembered(shards, config)
 
 
 def _remembered(shards: Shards, config: Config) -> Shards:
@@ -86,6 +89,8 @@ def _settings(config: Config) -> dict[str, Any]:
     settings = flatten(config.model_dump(include={"data", "split", "tokenizer", "seed"}))
     for key in _PATH_KEYS.values():
         settings[key] = settings[key] and str(user_path(settings[key]).absolute())
+    if (name := settings["tokenizer.pretrained"]) and user_path(name).exists():
+        settings["tokenizer.pretrained"] = str(user_path(name).absolute())
     return settings | {"shard.count": config.shard.count}
 
 
@@ -99,7 +104,9 @@ def _fingerprint(settings: dict[str, Any]) -> str:
         part: [(path.name, sha256(path)) for path in paths]
         for part, paths in _sources(settings).items()
     }
-    if (name := settings["tokenizer.pretrained"]) and user_path(name).exists():
+    if (name := settings["tokenizer.pretrained"]) and Path(name).is_absolute():
+        if not Path(name).exists():
+            raise DataError(f"tokenizer.pretrained={name} does not exist. Check the path.")
         files["pretrained"] = [(path.name, sha256(path)) for path in find_pretrained(name).files]
     rest = {key: value for key, value in settings.items() if key not in _PATH_KEYS.values()}
     text = json.dumps([FORMAT_VERSION, _REVISION, files, rest], sort_keys=True)
@@ -116,7 +123,7 @@ def _refreshed(shards: Shards, made: dict[str, Any], config: Config, repair: boo
     if fingerprint == shards.manifest["fingerprint"]:
         wanted = make_config(given(wanted) | {"shard.dir": str(shards.folder)})
     else:
-        console.say(f"They no longer match {wanted.data.path} and these settings.")
+        console.say(f"They do not match {wanted.data.path} and these settings.")
     shards = _from_files(wanted, repair)
     # The keys of one training run must not carry over into the next.
     return _remembered(shards, wanted) if repair or _settings(wanted) == made else shards

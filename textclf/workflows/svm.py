@@ -39,11 +39,12 @@ def _fit(
     """Only documents inside the margin shape an SVM, so fit on a guess at those and correct it."""
     matrix, rng = corpus.matrix, np.random.default_rng(corpus.seed)
     weights, bias = np.zeros(matrix.shape[1], np.float32), 1.0
-    if true.all():
-        return weights, bias
+    if true.all() or not true.any():
+        return weights, 1.5 if true.any() else -1.5
     room = max(int(_MOST_FITTED * len(true) / max(matrix.nnz, 1)), 2)
     active = true & (rng.random(len(true)) < room / 2 / max(true.sum(), 1))
     scale = _emphasis(corpus.frequency, matrix[active].indices, true.sum() / max(active.sum(), 1))
+    active[np.argmax(true)] = True
     others = np.flatnonzero(~true)
     active[rng.permutation(others)[: min(max(2 * true.sum(), 500), room // 2)]] = True
     for _ in range(_ROUNDS):
@@ -51,7 +52,11 @@ def _fit(
         rows.data *= scale[rows.indices]
         svm = LinearSVC(C=cost, dual=True, tol=0.1, max_iter=200, random_state=corpus.seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            svm.fit(rows, np.r_[true[active], True], np.r_[np.ones(active.sum()), _NAME_WEIGHT])
+            svm.fit(
+                rows,
+                np.r_[true[active], True],
+                np.r_[np.ones(active.sum()), _NAME_WEIGHT * bool(name.nnz)],
+            )
         weights, bias = svm.coef_[0].astype(np.float32) * scale, float(svm.intercept_[0])
         margins = (matrix @ weights + bias) * np.where(true, 1, -1)
         if (margins[~active] < 0.9).sum() <= 0.01 * active.sum():
@@ -60,7 +65,7 @@ def _fit(
         nearest = np.argsort(margins)[: min(room, max(4 * int(active.sum()), 4000))]
         active = true & (2 * true.sum() < room)
         active[nearest[margins[nearest] < 1]] = True
-        active[others[np.argmin(margins[others])]] = True
+        active[[np.argmax(true), others[np.argmin(margins[others])]]] = True  # one of each
     return weights, bias
 
 

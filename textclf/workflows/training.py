@@ -19,7 +19,7 @@ from textclf.shards.folder import Shards
 from textclf.storage import locked, write_json
 from textclf.workflows import runs
 from textclf.workflows.evaluation import evaluate
-from textclf.workflows.heads import fit_heads, warn_of_unreachable
+from textclf.workflows.heads import fit_heads, unreachable, warn_of_unreachable
 from textclf.workflows.loading import running
 from textclf.workflows.recipe import adapted
 from textclf.workflows.sharding import corpus_name, prepare
@@ -72,7 +72,8 @@ def train(config: Config) -> tuple[Path, dict[str, Any]]:
             documents = (document for _, document in shards.documents("test"))
             parts["test"] = evaluate(running(model, config), documents)
         metrics["threshold"] = config.threshold.model_dump()
-        metrics["unreachable_labels"] = warn_of_unreachable(model, config.threshold)
+        metrics["unreachable_labels"] = unreachable(model)
+        warn_of_unreachable(model, config.threshold)
         metrics |= {part: heads[MAIN] for part, heads in parts.items()}
         for member in model.heads[MAIN].blend.weights:
             own = {part: heads.get(member, heads[MAIN]) for part, heads in parts.items()}
