@@ -125,7 +125,7 @@ class ThresholdConfig(Section):
 
 
 class DemoConfig(Section):
-    documents: int = _key(12_000, "Size of the synthetic demo corpus.", ge=2)
+    documents: int = _key(6000, "Size of the synthetic demo corpus.", ge=2)
     words: int = _key(30, "Mean length of its documents.", ge=1)
 
 
