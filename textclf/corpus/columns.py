@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from textclf.config import DataConfig, listed
 from textclf.corpus import names
+from textclf.corpus.formats.row import pick
 from textclf.corpus.labels import Notation
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.shapes import Column, as_text, is_date
@@ -22,6 +23,9 @@ class Layout:
     id: str | None
     width: int  # for a table without a header, its number of columns
     notation: Notation = Notation()  # noqa: RUF009
+
+    def text_of(self, cells: dict[str, Any]) -> str:
+        return "\n\n".join([part for name in self.text if (part := as_text(pick(cells, name)))])
 
     def stored(self) -> dict[str, Any]:
         return asdict(self) | {"notation": self.notation._asdict()}

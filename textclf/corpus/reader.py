@@ -147,7 +147,7 @@ def read_standard_input(config: DataConfig, like: Layout | None) -> Iterator[Doc
             if row.fault:
                 raise Unreadable(row.fault, row.line)
             layout = layout or detect_layout(columns_of([row.cells]), True, config, False, like)
-            text = "\n\n".join(filter(None, (as_text(pick(row.cells, n)) for n in layout.text)))
+            text = layout.text_of(row.cells)
             id_ = as_text(pick(row.cells, layout.id or "id")) or str(row.line)
             id_, text = (part.encode(errors="replace").decode() for part in (id_, text))
             yield Document(id_, text)

@@ -137,7 +137,7 @@ class Source:
         if row.fault:
             return row
         layout, cells = self.layout, row.cells
-        text = "\n\n".join([part for name in layout.text if (part := as_text(pick(cells, name)))])
+        text = layout.text_of(cells)
         if self._labelled and (not text or _verdict(cells) == "ignore"):
             return None
         if len(text) > MOST_CHARACTERS:

@@ -8,7 +8,7 @@ from textclf.scoring.blend import FEW_DOCUMENTS
 from textclf.scoring.ranking import Curve, Ranking
 
 NEVER = 2.0  # above every score
-_GRID = expit(np.linspace(-7, 4, 221))
+_GRID = np.linspace(-7, 4, 221)  # thresholds, as log odds
 _TRUST = 30  # true validation documents at which a label's own threshold counts for half
 
 
@@ -56,9 +56,9 @@ def _f1_on_grid(curve: Curve) -> np.ndarray:
     points = logit(curve.thresholds.clip(1e-9, 1 - 1e-9))[::-1]
     f1 = curve.f1[::-1]
     points, f1 = np.r_[points[0] - 2, points, points[-1] + 1], np.r_[0, f1, 0]
-    return np.interp(logit(_GRID), points, f1)
+    return np.interp(_GRID, points, f1)
 
 
 def _near_the_best(f1: np.ndarray, noise: float) -> float:
     """Average the log odds of the thresholds that are about as good as the best."""
-    return float(np.average(logit(_GRID), weights=np.exp((f1 - f1.max()) / noise)))
+    return float(np.average(_GRID, weights=np.exp((f1 - f1.max()) / noise)))

@@ -1,6 +1,5 @@
 """A pretrained model's own way of cutting text into pieces."""
 
-import itertools
 import json
 from collections.abc import Sequence
 
@@ -49,9 +48,7 @@ class Subwords:
         new = [word for word in words if word not in known]
         self._size += sum(map(len, new))
         for first in range(0, len(new), 4096):
-            spaced = [
-                f" {word}" if word else "" for word in itertools.islice(new, first, first + 4096)
-            ]
+            spaced = [f" {word}" if word else "" for word in new[first : first + 4096]]
             encodings = self._tokenizer.encode_batch(spaced, add_special_tokens=False)
             for word, found in zip(spaced, encodings, strict=True):
                 known[word[1:]] = [

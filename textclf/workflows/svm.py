@@ -38,9 +38,8 @@ def _fit(
 ) -> tuple[np.ndarray, float]:
     """Only documents inside the margin shape an SVM, so fit on a guess at those and correct it."""
     matrix, rng = corpus.matrix, np.random.default_rng(corpus.seed)
-    weights, bias = np.zeros(matrix.shape[1], np.float32), 1.0
     if true.all() or not true.any():
-        return weights, 1.5 if true.any() else -1.5
+        return np.zeros(matrix.shape[1], np.float32), 1.5 if true.any() else -1.5
     room = max(int(_MOST_FITTED * len(true) / max(matrix.nnz, 1)), 2)
     active = true & (rng.random(len(true)) < room / 2 / max(true.sum(), 1))
     scale = _emphasis(corpus.frequency, matrix[active].indices, true.sum() / max(active.sum(), 1))
