@@ -28,7 +28,7 @@ accuracy: install
 	@$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
 test: install
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -43,6 +43,7 @@ def _arguments() -> argparse.Namespace:
     add("--time-cap", type=float, default=120, help="seconds for a rival (default: 120)")
     add("--memory-cap", type=float, help="MB for a contender (default: 70%% of what is free)")
     add("--long", type=_absolute, help="a corpus of long documents, for growth")
+    add("--run", type=_absolute, help="a trained run, for shipping (default: an untrained LSTM)")
     add("--steps", type=int, default=1000, help="training steps, for growth (default: 1000)")
     return parser.parse_args()
 
@@ -85,7 +86,7 @@ def _run(options: argparse.Namespace, work: Path) -> None:
     memory = options.memory_cap or 0.7 * psutil.virtual_memory().available / 2**20
     for part in options.parts:
         results["parts"][part] = {}
-        for contender in contenders(part, options.long, options.steps):
+        for contender in contenders(part, options.long, options.steps, options.run):
             if any(word in contender.name for word in options.only):
                 console.say(f"{part}: {contender.name}")
                 figures = measure(contender, job, options.time_cap, memory)

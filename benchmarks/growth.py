@@ -17,7 +17,7 @@ def shard(job: Job, name: str, copies: int = 0, source: str = "") -> Figures:
     if copies:
         with path.open("wb") as file:
             for copy, part in itertools.product(range(copies), job.shards.manifest["splits"]):
-                for _, document in job.shards.documents(part):
+                for document in job.shards.documents(part):
                     row = {"text": f"{document.text} {copy}", "labels": document.labels}
                     file.write(orjson.dumps(row) + b"\n")
     start = time.perf_counter()

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from benchmarks.job import Figures, Job
-from textclf.machine import peak_memory_mb
+from textclf.machine import claim_process, peak_memory_mb
 
 
 class Contender(NamedTuple):
@@ -64,6 +64,7 @@ def measure(contender: Contender, job: Job, seconds: float, megabytes: float) ->
 
 
 if __name__ == "__main__":
+    claim_process()
     function, work, repeats, duration, options = json.loads(sys.argv[1])
     module, name = function.split(".")
     contend = getattr(import_module(f"benchmarks.{module}"), name)

@@ -36,7 +36,7 @@ class Job:
         """Store the training part, shuffled, for rivals that do not read shards."""
         tokenizer = self.shards.tokenizer()
         encoded = []
-        for chunk in chunked(document for _, document in self.shards.documents("train")):
+        for chunk in chunked(self.shards.documents("train")):
             encoded += tokenizer.encode([document.text for document in chunk])
         order = np.random.default_rng(0).permutation(len(encoded))
         arrays = {

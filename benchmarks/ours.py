@@ -11,12 +11,14 @@ import numpy as np
 
 from benchmarks.job import Figures, Job
 from textclf.config import Config, make_config
-from textclf.inference.model import MAIN, Head, Model
+from textclf.inference.model import MAIN, WEIGHTS, Head, Model
 from textclf.nn.fit import fit, make_trainer
 from textclf.nn.pipeline import Batch
 from textclf.scoring.blend import NETWORK, Blend
 from textclf.shards.folder import Shards
-from textclf.workflows.loading import running
+from textclf.storage import write_arrays
+from textclf.workflows import runs
+from textclf.workflows.loading import load
 
 _PREDICTED = 4096
 
@@ -71,15 +73,21 @@ def steps(job: Job, shards: str, count: int, most_seconds: float) -> Figures:
     }
 
 
-def predict(job: Job) -> Figures:
-    """Speed does not depend on the weights' values, so the model is an untrained one."""
-    shards, config = job.shards, Config()
-    weights = make_trainer(config, shards)[0].network.weights()
+def untrained_run(job: Job) -> Path:
+    """Speed does not depend on the weights' values."""
+    shards, config, folder = job.shards, Config(), job.work / "untrained"
     labels = shards.labels
     heads = {MAIN: Head(Blend.even([NETWORK], len(labels)), np.full(len(labels), 0.5))}
-    model = Model(config.model, labels, shards.tokenizer(), weights, None, heads)
-    classifier = running(model, config)
-    texts = [d.text for _, d in itertools.islice(shards.documents("valid"), _PREDICTED)]
+    Model(config.model, labels, shards.tokenizer(), None, heads).save(folder / runs.MODEL)
+    write_arrays(folder / runs.MODEL / WEIGHTS, make_trainer(config, shards)[0].network.weights())
+    (folder / runs.VALIDATION).mkdir(exist_ok=True)
+    runs.write_metrics(folder, {})
+    return folder
+
+
+def predict(job: Job) -> Figures:
+    shards, classifier = job.shards, load(untrained_run(job))
+    texts = [d.text for d in itertools.islice(shards.documents("valid"), _PREDICTED)]
     classifier.predict(texts[:256])
     waits = []
     for text in texts[:100]:
@@ -92,6 +100,6 @@ def predict(job: Job) -> Figures:
 
 def score(job: Job, keys: dict[str, Any]) -> Figures:
     """Train to the end once for each repeat, with the repeat's number as the seed."""
-    runs = (fit(make_config(keys | {"seed": n}), job.shards, job.work) for n in range(job.repeats))
-    bests = (history["epochs"][history["best_epoch"] - 1] for *_, history in runs)
+    fits = (fit(make_config(keys | {"seed": n}), job.shards, job.work) for n in range(job.repeats))
+    bests = (history["epochs"][history["best_epoch"] - 1] for *_, history in fits)
     return {"micro_f1": [epoch["valid"]["micro_f1"] for epoch in bests]}

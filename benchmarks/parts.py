@@ -3,7 +3,7 @@
 from benchmarks.harness import Contender
 from textclf.machine import has_bfloat16
 
-DEFAULT_PARTS = ("training", "input", "smoothness", "prediction")
+DEFAULT_PARTS = ("training", "input", "smoothness", "prediction", "shipping")
 ON_REQUEST = ("growth", "parity")
 BASE = "Keras, padded array"
 _CPU = {"device": "cpu"}
@@ -12,7 +12,7 @@ _FLOAT32 = Contender(
 )
 
 
-def contenders(part: str, long_corpus: str | None, steps: int) -> list[Contender]:
+def contenders(part: str, long_corpus: str | None, steps: int, run: str | None) -> list[Contender]:
     def feed(
         name: str, key: str, shuffles: bool, in_memory: bool, needs: str | None = None
     ) -> Contender:
@@ -66,6 +66,10 @@ def contenders(part: str, long_corpus: str | None, steps: int) -> list[Contender
             Contender("textclf", "feeding.smoothness", {"feed": "textclf"}),
         ],
         "prediction": [Contender("textclf", "ours.predict")],
+        "shipping": [
+            Contender(name, "shipping.ship", {"run": run, "export": export}, whole=True)
+            for name, export in (("Run, TensorFlow", False), ("Export, ONNX", True))
+        ],
         "growth": [
             *growth("1×", "once", copies=1),
             *growth("10×", "tenfold", copies=10),

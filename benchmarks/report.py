@@ -86,6 +86,15 @@ def markdown(results: dict[str, Any]) -> str:
             part,
             lambda f: [_spread(f["rates"]), *waits("median_ms", "worst_ms")(f)],
         ),
+        "shipping": lambda part: _table(
+            ["Start-up, s", "Documents/s", "Requests/s", "Median ms", "99th percentile", "Wrong"],
+            part,
+            lambda f: [
+                _spread(f["start_seconds"], form=".2f"),
+                _spread(f["rates"]),
+                *(f"{f[k]:,.0f}" for k in ("requests_per_second", "median_ms", "p99_ms", "wrong")),
+            ],
+        ),
         "growth": lambda part: _table(
             ["Documents", "Seconds", "Peak MB"],
             part,

@@ -5,9 +5,13 @@ from typing import Any
 
 from textclf.errors import TextclfError
 
-__all__ = ["TextclfError", "dataset", "load"]
+__all__ = ["TextClassifier", "TextclfError", "dataset", "load"]
 
-_HOMES = {"dataset": "textclf.nn.pipeline", "load": "textclf.workflows.loading"}
+_HOMES = {
+    "TextClassifier": "textclf.workflows.estimator",
+    "dataset": "textclf.nn.pipeline",
+    "load": "textclf.workflows.loading",
+}
 
 
 def __getattr__(name: str) -> Any:

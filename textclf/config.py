@@ -116,12 +116,24 @@ class ThresholdConfig(Section):
         "micro_f1", "What thresholds are tuned for: micro_f1, macro_f1 or precision."
     )
     precision: float = _key(0.9, "Each label's least precision, for that goal.", gt=0, lt=1)
+    value: float | None = _key(None, "Your own threshold, for all labels.", ge=0, le=1)
 
     @model_validator(mode="before")
     @classmethod
     def _implies_goal(cls, values: Any) -> Any:
         is_implied = isinstance(values, dict) and "precision" in values
         return {"goal": "precision", **values} if is_implied else values
+
+
+class ExportConfig(Section):
+    saved_model: bool = _key(False, "Write a TensorFlow SavedModel too.")
+
+
+class ServeConfig(Section):
+    host: str = _key("127.0.0.1", "The address to listen on; 0.0.0.0 for all.")
+    port: int = _key(8000, "The port; 0 for any free one.", ge=0, le=65535)
+    max_texts: int = _key(1000, "Most texts in a request.", ge=1)
+    max_bytes: int = _key(2_000_000, "Most bytes in a request.", ge=1)
 
 
 class DemoConfig(Section):
@@ -137,13 +149,19 @@ class Config(Section):
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
     threshold: ThresholdConfig = ThresholdConfig()
+    export: ExportConfig = ExportConfig()
+    serve: ServeConfig = ServeConfig()
     demo: DemoConfig = DemoConfig()
     seed: int = _key(777, "The one seed: split, order, weights and dropout.", ge=0, lt=2**31)
     device: Literal["auto", "cpu", "gpu"] = _key("auto", "Where the network runs.")
     threads: int | None = _key(None, "Cores to use; by default all that the process may.", ge=1)
-    run: str | None = _key(None, "The run folder; by default a new, or the newest, in outputs/.")
+    run: str | None = _key(None, "A run or export; by default a new, or the newest, in outputs/.")
     input: str | None = _key(None, "Where documents are read; - is standard input.")
     output: str | None = _key(None, "Where results are written.")
+    text: str | None = _key(None, "One text to label, with an answer made for reading.")
+    top_k: int | None = _key(None, "Choose this many labels for each document.", ge=1)
+    explain: bool = _key(False, "Add the words that drove each label.")
+    predictions: str | None = _key(None, "Another model's predictions, to be scored.")
 
 
 def _fields(section: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:

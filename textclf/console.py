@@ -3,16 +3,24 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
-from rich.table import Table
+from contextvars import ContextVar
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SECONDS_BETWEEN_LOG_LINES = 20
+_is_quiet = ContextVar("is_quiet", default=False)
+
+
+@contextmanager
+def quiet(wanted: bool = True) -> Iterator[None]:
+    """Show no progress inside the block, and raise warnings as Python's."""
+    token = _is_quiet.set(wanted)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
 
 
 def inert(text: str) -> str:
@@ -21,10 +29,13 @@ def inert(text: str) -> str:
 
 
 def say(message: str) -> None:
-    print(inert(message), file=sys.stderr, flush=True)
+    if not _is_quiet.get():
+        print(inert(message), file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:
+    if _is_quiet.get():
+        warnings.warn(inert(message), stacklevel=2)
     say(f"Warning: {message}")
 
 
@@ -32,8 +43,13 @@ def result(message: str) -> None:
     print(inert(message), flush=True)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], left: Container[int] = (0,)
+) -> None:
     """Print a table of results. Fractions get four decimals and counts get separators."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
 
     def cell(value: object) -> str:
         if isinstance(value, float):
@@ -42,7 +58,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, title in enumerate(header):
-        grid.add_column(inert(title), justify="right" if index else "left", overflow="fold")
+        grid.add_column(inert(title), justify="left" if index in left else "right", overflow="fold")
     for row in rows:
         grid.add_row(*map(cell, row))
     width = None if sys.stdout.isatty() else 1000
@@ -54,6 +70,9 @@ def progress(
     title: str, total: int | None = None, unit: str = "documents"
 ) -> Iterator[Callable[[int], None]]:
     """Yield a function that counts documents: a bar on a terminal, a line now and then in a log."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
     terminal = Console(stderr=True)
     bar = Progress(
         TextColumn("{task.description}", markup=False),
@@ -82,7 +101,7 @@ def progress(
             logged = now
             say(f"{title}  {status}")
 
-    if terminal.is_terminal:
+    if terminal.is_terminal and not _is_quiet.get():
         with bar:
             yield advance
     else:

@@ -1,5 +1,8 @@
 """Errors that a user can put right. Each says where, what, and what to type next."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class TextclfError(Exception):
     """The family's root. Commands print these without a traceback."""
@@ -15,3 +18,21 @@ class DataError(TextclfError):
 
 class StorageError(TextclfError):
     """Shards or a run that are missing, damaged, busy or too new."""
+
+
+class MissingPackage(TextclfError, ImportError):
+    """An optional dependency that is not installed."""
+
+
+@contextmanager
+def needs(extra: str | None) -> Iterator[None]:
+    """Say how to install what the block imports: an extra, or None for the full package."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        wanted = f"'.[{extra}]'" if extra else "."
+        raise MissingPackage(
+            f"This needs {error.name}, which is not installed"
+            f"{'' if extra else '; only an export works without it'}. "
+            f"In textclf's folder, run: pip install {wanted}"
+        ) from error

@@ -1,4 +1,4 @@
-"""Score a trained run on a labelled file."""
+"""Score a run, or another model's predictions, on labelled documents."""
 
 from textclf.cli import launch
 

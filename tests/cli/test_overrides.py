@@ -4,9 +4,10 @@ import sys
 import pytest
 
 from tests.helpers import ROOT, command, demo_rows, write_jsonl
-from textclf.cli.overrides import compose, recipes
+from textclf.cli.overrides import compose
 from textclf.config import KEYS
 from textclf.errors import ConfigError
+from textclf.recipes import recipes
 
 
 @pytest.mark.parametrize(

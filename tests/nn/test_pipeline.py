@@ -22,7 +22,8 @@ def test_every_document_comes_once_with_its_own_tokens_and_labels(
     shards, size, deterministic, monkeypatch
 ):
     monkeypatch.setattr("textclf.nn.pipeline._WINDOW_DOCUMENTS", 100)
-    documents, tokenizer = dict(shards.documents("train")), shards.tokenizer()
+    documents = dict(zip(shards.truth("train")[0], shards.documents("train"), strict=True))
+    tokenizer = shards.tokenizer()
     dataset = Pipeline(shards, "train", size, True, deterministic).epoch(1, 1)
     batches = list(dataset.as_numpy_iterator())
     assert len(dataset) == len(batches) == -(-len(documents) // size)

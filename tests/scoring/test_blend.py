@@ -10,6 +10,7 @@ from sklearn.metrics import f1_score, log_loss, precision_score
 from textclf.config import ThresholdConfig
 from textclf.scoring.blend import BASELINE, NETWORK, Blend, _sample
 from textclf.scoring.bootstrap import lead, tally
+from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import NEVER, tune_thresholds
@@ -111,7 +112,9 @@ def test_the_interval_agrees_with_scipys_paired_bootstrap():
         true, (ours, theirs) = truth[rows].ravel(), (s[rows].ravel() >= 0.5 for s in scores)
         return f1_score(true, ours) - f1_score(true, theirs)
 
-    found = lead(*(tally(stored(s), sparse.csr_array(truth), np.full(8, 0.5)) for s in scores))
+    found = lead(
+        *(tally(Outcome.of(stored(s), sparse.csr_array(truth), np.full(8, 0.5))) for s in scores)
+    )
     rows = np.arange(500)
     low, high = bootstrap(
         [rows], gap, n_resamples=400, method="percentile", rng=0

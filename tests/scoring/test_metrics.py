@@ -7,6 +7,7 @@ from sklearn import metrics as reference
 
 from textclf.config import ThresholdConfig
 from textclf.scoring.metrics import measure
+from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import tune_thresholds
@@ -22,7 +23,7 @@ def scored(matrix, truth):
         scores.put(0, matrix[:3])
         ranking = Ranking.of(scores, sparse.csr_array(truth))
         thresholds = tune_thresholds(ranking, ThresholdConfig())
-        return measure(scores, sparse.csr_array(truth), ranking, thresholds), thresholds
+        return measure(Outcome(scores, sparse.csr_array(truth), ranking, thresholds)), thresholds
 
 
 @given(st.integers(0, 10_000), st.sampled_from([1, 6]))

@@ -14,7 +14,7 @@ from textclf.shards.folder import Shards
 
 @pytest.fixture(scope="module")
 def valid(trained):
-    return [document for _, document in Shards.open(trained.shards).documents("valid")]
+    return list(Shards.open(trained.shards).documents("valid"))
 
 
 def test_a_moved_run_predicts_exactly_what_was_scored(trained, valid, tmp_path):

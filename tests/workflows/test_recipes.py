@@ -8,7 +8,8 @@ from sklearn.metrics import f1_score
 
 import textclf
 from tests.helpers import TINY, command, demo_rows, words, write_jsonl, write_model
-from textclf.cli.overrides import compose, recipes
+from textclf.cli.overrides import compose
+from textclf.recipes import recipes
 from textclf.workflows.recipe import adapted
 from textclf.workflows.training import train
 

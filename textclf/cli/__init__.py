@@ -27,14 +27,22 @@ COMMANDS = {
         "data split tokenizer shard model train threshold seed device threads run",
     ),
     "evaluate": Command(
-        "Score a trained run on a labelled file.",
+        "Score a run, or another model's predictions, on labelled documents.",
         "evaluation",
-        "run input output data threshold device threads",
+        "run input predictions output data shard.dir threshold device threads",
     ),
     "predict": Command(
         "Label the documents of a file or of standard input.",
         "prediction",
-        "run input output data threshold device threads",
+        "run input text output top_k explain data threshold device threads",
+    ),
+    "export": Command(
+        "Write a run as an ONNX folder that needs no TensorFlow.",
+        "exporting",
+        "run output export threshold input",
+    ),
+    "serve": Command(
+        "Serve a run or an export over HTTP.", "serving", "run serve threshold device threads"
     ),
     "demo": Command("Write the synthetic demo corpus to a file.", "demo", "demo seed output"),
 }
@@ -43,9 +51,10 @@ COMMANDS = {
 def launch(name: str) -> NoReturn:
     _enter_checkout_environment()
     _leave_ascii_locale()
-    from textclf import console
+    from textclf import console, machine
     from textclf.cli.dispatch import dispatch
 
+    machine.claim_process()
     try:
         dispatch(name, sys.argv[1:])
         sys.stdout.flush()
@@ -81,7 +90,8 @@ def _enter_checkout_environment() -> None:
     python = environment / "bin/python"
     if not (environment.parent / "Makefile").exists() or Path(sys.prefix) == environment:
         return
-    if not all(map(find_spec, ("hydra", "pydantic", "google_crc32c", "tensorflow"))):
-        if not python.exists():
-            sys.exit("Error: textclf's dependencies are not installed. Run: make install")
+    can_start = all(map(find_spec, ("hydra", "pydantic", "google_crc32c")))
+    if python.exists() and not (can_start and any(map(find_spec, ("tensorflow", "onnxruntime")))):
         os.execv(python, [str(python), *sys.orig_argv[1:]])
+    if not can_start:
+        sys.exit("Error: textclf's dependencies are not installed. Run: make install")

@@ -6,9 +6,10 @@ from importlib import import_module
 from omegaconf import OmegaConf
 
 from textclf.cli import COMMANDS
-from textclf.cli.overrides import compose, recipes
+from textclf.cli.overrides import compose
 from textclf.config import KEYS
 from textclf.errors import ConfigError
+from textclf.recipes import recipes
 
 
 def dispatch(name: str, arguments: list[str]) -> None:
@@ -44,7 +45,7 @@ def _key_list(sections: list[str]) -> str:
         lines.append(f"  {'model=NAME':36} The recipe: {', '.join(recipes())}.")
     for section in sections:
         for key, field in KEYS.items():
-            if key.partition(".")[0] == section:
+            if section in (key, key.partition(".")[0]):
                 default = "" if field.default is None else field.default
                 lines.append(f"  {f'{key}={default}':36} {field.description}")
     return "\n".join(lines)

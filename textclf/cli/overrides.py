@@ -1,5 +1,6 @@
 """From `key=value` words to a checked Config, through Hydra."""
 
+import shlex
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -11,20 +12,19 @@ from omegaconf.errors import OmegaConfBaseException
 
 from textclf.config import KEYS, Config, check_key, flatten, make_config
 from textclf.errors import ConfigError
-
-_PACKAGE = Path(__file__).parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-
-
-def recipes() -> list[str]:
-    return sorted(path.stem for path in (CONF / "model").glob("*.yaml"))
+from textclf.recipes import CONF, check_recipe
 
 
 def parse(word: str) -> tuple[str, str]:
     """Split one word into a known key and its value as typed."""
     key, equals, value = word.partition("=")
     if not equals:
-        raise ConfigError(f"{word!r} is not key=value. For a corpus, type data.path={word}")
+        meant = (
+            "text, type text"
+            if " " in word and not Path(word[:200]).exists()
+            else "corpus, type data.path"
+        )
+        raise ConfigError(f"{word!r} is not key=value. For a {meant}={shlex.quote(word)}")
     key = key.lstrip("+")
     if key != "model":
         check_key(key)
@@ -33,7 +33,7 @@ def parse(word: str) -> tuple[str, str]:
 
 def is_free_text(key: str) -> bool:
     """Paths and names go round Hydra, whose grammar would refuse or retype many of them."""
-    return key != "model" and str in get_args(KEYS[key].annotation)
+    return key == "serve.host" or (key != "model" and str in get_args(KEYS[key].annotation))
 
 
 def compose(words: list[str], file: str | None = None) -> Config:
@@ -41,8 +41,8 @@ def compose(words: list[str], file: str | None = None) -> Config:
     typed = dict(map(parse, words))
     from_file = _read(Path(file)) if file else {}
     recipe = typed.pop("model", from_file.pop("model", None))
-    if recipe is not None and recipe not in recipes():
-        raise ConfigError(f"There is no model={recipe}. Choose from: {', '.join(recipes())}.")
+    if recipe is not None:
+        check_recipe(recipe)
     texts = {key: _text(key, value) for key, value in typed.items() if is_free_text(key)}
     overrides = [f"++{key}={value}" for key, value in typed.items() if key not in texts]
     try:
@@ -58,6 +58,8 @@ def compose(words: list[str], file: str | None = None) -> Config:
 
 
 def _text(key: str, value: str) -> str | list[str] | None:
+    if key == "text":
+        return value
     if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
         return value[1:-1]  # quoted for Hydra out of habit
     if list[str] in get_args(KEYS[key].annotation) and value[:1] + value[-1:] == "[]":

@@ -34,7 +34,7 @@ _DAMAGE = (
 
 
 @contextmanager
-def _located(path: Path) -> Iterator[None]:
+def located(path: Path) -> Iterator[None]:
     try:
         yield
     except Unreadable as error:
@@ -63,7 +63,7 @@ class Source:
         self.path, self._config, self._labelled = path, config, labelled
         self._plan: dict[int, tuple[str, ...] | None] = {}
         self.unlabelled = 0  # rows that lack the labels' field altogether
-        with _located(path):
+        with located(path):
             self.table = open_table(path, config)
             sample, self.table.rows = peek(self.table.rows, row_size)
             good = [row.cells for row in sample if not row.fault]
@@ -161,7 +161,7 @@ class Source:
     def documents(self, counts: Counter[str], reject: Reject) -> Iterator[Document]:
         """Yield the documents once, and count every row under what became of it."""
         place = 0  # among the rows that a survey saw
-        with _located(self.path):
+        with located(self.path):
             for row in self.table.rows:
                 found = self._document(row, str(counts["documents"] + 1), self._labelled)
                 labels: tuple[str, ...] | None = ()

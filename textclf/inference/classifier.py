@@ -1,12 +1,13 @@
 """Raw text in, scores and labels out. The network's logits come from a function handed in."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from textclf.corpus.document import Document, chunked
-from textclf.errors import DataError
+from textclf.errors import ConfigError, DataError
+from textclf.inference.explain import Word, explain
 from textclf.inference.model import MAIN, Model
 from textclf.inference.weights import ATTENTION_CELLS
 from textclf.scoring.blend import BASELINE, NETWORK
@@ -14,12 +15,21 @@ from textclf.scoring.metrics import top_labels
 from textclf.scoring.scores import BLOCK_CELLS
 
 Logits = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Record = dict[str, Any]  # one document's prediction
 
 _BATCH_DOCUMENTS = 256
 _BATCH_TOKENS = 32_768
 _CHUNK_DOCUMENTS = 4096
 _CHUNK_CHARACTERS = 2_000_000
 _SCORES_SHOWN = 20
+
+
+class Choice(NamedTuple):
+    """How labels are chosen. With both a count and a threshold, a label must pass both."""
+
+    top_k: int | None = None
+    threshold: float | np.ndarray | None = None  # instead of the model's own
+    explain: bool = False
 
 
 class Classifier:
@@ -39,27 +49,51 @@ class Classifier:
         """float[labels]. A label is chosen where its score is at least its threshold."""
         return self.model.heads[MAIN].thresholds
 
-    def predict(self, texts: Iterable[str]) -> list[list[str]]:
-        """Return each text's labels, the surest first."""
-        return [record["labels"] for record in self.records(_as_documents(texts))]
+    def predict(self, texts: Iterable[str], *, top_k: int | None = None) -> list[list[str]]:
+        """Return each text's labels, the surest first; with `top_k`, that many."""
+        if top_k is not None and top_k < 1:
+            raise ConfigError(f"top_k={top_k} is not possible: it must be 1 or more.")
+        return [record["labels"] for record in self.records(as_documents(texts), Choice(top_k))]
+
+    def explain(self, text: str) -> dict[str, list[Word]]:
+        """Return the words that drove each chosen label, or the best label if none is chosen."""
+        return next(self.records(as_documents([text]), Choice(explain=True)))["explanations"]
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """Return float32[texts, labels] from 0 to 1."""
-        blocks = [scores for _, scores in self.blocks(_as_documents(texts))]
+        blocks = [scores for _, scores in self.blocks(as_documents(texts))]
         return np.concatenate([np.empty((0, len(self.labels)), np.float32), *blocks])
 
-    def records(self, documents: Iterable[Document]) -> Iterator[dict[str, Any]]:
-        """Stream the id, the chosen labels, and the scores of those and of the top 20."""
+    def records(self, documents: Iterable[Document], choice: Choice) -> Iterator[Record]:
         for chunk, scores in self.blocks(documents):
-            tops = top_labels(scores, _SCORES_SHOWN).tolist()
-            for document, row, top in zip(chunk, scores, tops, strict=True):
-                chosen = np.flatnonzero(row >= self.thresholds)
-                chosen = chosen[np.argsort(-row[chosen], kind="stable")].tolist()
-                yield {
-                    "id": document.id,
-                    "labels": [self.labels[label] for label in chosen],
-                    "scores": {self.labels[label]: row[label] for label in top + chosen},
-                }
+            yield from self.describe(chunk, scores, choice)
+
+    def describe(
+        self, documents: Sequence[Document], scores: np.ndarray, choice: Choice
+    ) -> Iterator[Record]:
+        """Stream the id, the chosen labels, and the scores of those and of the top 20."""
+        least = choice.threshold
+        if least is None:
+            least = 0 if choice.top_k else self.thresholds
+        tops = top_labels(scores, _SCORES_SHOWN).tolist()
+        for document, row, top in zip(documents, scores, tops, strict=True):
+            passed = np.flatnonzero(row >= least)
+            chosen = passed[np.argsort(-row[passed], kind="stable")][: choice.top_k].tolist()
+            record: Record = {
+                "id": document.id,
+                "labels": [self.labels[label] for label in chosen],
+                "scores": {self.labels[label]: row[label] for label in top + chosen},
+            }
+            if choice.explain:
+                explained = chosen or top[:1]
+                words = explain(document.text, explained, self._log_odds)
+                names = [self.labels[label] for label in explained]
+                record["explanations"] = dict(zip(names, words, strict=True))
+            yield record
+
+    def _log_odds(self, texts: Iterable[str]) -> np.ndarray:
+        blend = self.model.heads[MAIN].blend
+        return np.concatenate([blend.log_odds(m) for _, m in self.members(as_documents(texts))])
 
     def blocks(self, documents: Iterable[Document]) -> Iterator[tuple[list[Document], np.ndarray]]:
         """Stream documents with their scores, in order and in bounded memory."""
@@ -98,10 +132,12 @@ class Classifier:
         return logits
 
 
-def _as_documents(texts: Iterable[str]) -> Iterator[Document]:
+def as_documents(texts: Iterable[str]) -> Iterator[Document]:
     if isinstance(texts, str | bytes):
         raise DataError("Expected several texts and got one. Pass it in a list: predict([text]).")
+    if getattr(texts, "ndim", 1) != 1:
+        raise DataError("Expected texts and got a table. Pass its one column: table['text'].")
     for number, text in enumerate(texts):
         if not isinstance(text, str):
             raise DataError(f"texts[{number}] is {text!r:.40}, not a string. Pass '' for no text.")
-        yield Document(str(number), text)
+        yield Document(str(number + 1), text)

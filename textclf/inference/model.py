@@ -8,13 +8,13 @@ import numpy as np
 
 from textclf.config import ModelConfig
 from textclf.inference.linear import Linear
-from textclf.inference.weights import Weights
 from textclf.scoring.blend import Blend
-from textclf.storage import read_arrays, read_json, write_arrays, write_json
+from textclf.storage import read_json, write_json
 from textclf.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
-DESCRIPTION = "model.json"
+DESCRIPTION, TOKENIZER, LINEAR = FILES = ("model.json", "tokenizer.json", "linear.npz")
+WEIGHTS = "weights.npz"  # the network's, which an export holds as a graph instead
 MAIN = "classifier"  # the head that predicts
 
 
@@ -37,18 +37,18 @@ class Head(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
+    """Everything but the network's weights."""
+
     config: ModelConfig
     labels: list[str]
     tokenizer: Tokenizer
-    weights: Weights
     linear: Linear | None
     heads: dict[str, Head]  # MAIN, and with a baseline each member alone, for comparison
 
     def save(self, folder: Path) -> None:
-        self.tokenizer.save(folder / "tokenizer.json")
-        write_arrays(folder / "weights.npz", self.weights)
+        self.tokenizer.save(folder / TOKENIZER)
         if self.linear:
-            self.linear.save(folder / "linear.npz")
+            self.linear.save(folder / LINEAR)
         heads = {name: head.stored() for name, head in self.heads.items()}
         description = {"model": self.config.model_dump(), "labels": self.labels, "heads": heads}
         write_json(folder / DESCRIPTION, FORMAT_VERSION, description)
@@ -61,8 +61,7 @@ class Model:
         return cls(
             config,
             description["labels"],
-            Tokenizer.load(folder / "tokenizer.json"),
-            read_arrays(folder / "weights.npz"),
-            Linear.load(folder / "linear.npz") if config.baseline else None,
+            Tokenizer.load(folder / TOKENIZER),
+            Linear.load(folder / LINEAR) if config.baseline else None,
             heads,
         )

@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from textclf.errors import needs
+
 
 @contextmanager
 def muffled() -> Iterator[None]:
@@ -35,7 +37,7 @@ def muffled() -> Iterator[None]:
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on many AMD CPUs
 os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")  # its own pool only ever grows
-with muffled():
+with needs(None), muffled():
     import tensorflow  # noqa: F401
 
 if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":

@@ -19,6 +19,7 @@ from textclf.nn.pipeline import Batch, Pipeline
 from textclf.nn.trainer import Trainer
 from textclf.scoring.blend import NETWORK, Blend, blended
 from textclf.scoring.metrics import measure
+from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import tune_thresholds
@@ -173,4 +174,5 @@ class _Validator:
         with blended(Blend.even([NETWORK], logits.labels), {NETWORK: logits}) as scores:
             ranking = Ranking.of(scores, self._truth)
             thresholds = tune_thresholds(ranking, ThresholdConfig())
-            return Validation(measure(scores, self._truth, ranking, thresholds), ranking, logits)
+            outcome = Outcome(scores, self._truth, ranking, thresholds)
+            return Validation(measure(outcome), ranking, logits)

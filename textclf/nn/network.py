@@ -24,7 +24,7 @@ class Network:
         with tf.device(runtime.device):
             self.variables = {name: tf.Variable(value) for name, value in weights.items()}
             self._scoring_lstm, self._training_lstm = _kernels(runtime, model, max_tokens)
-        self._infer = tf.function(self._inference, [IDS, LENGTHS], autograph=False)
+        self._infer = tf.function(self.inference, [IDS, LENGTHS], autograph=False)
 
     def weights(self) -> Weights:
         return {name: variable.numpy() for name, variable in self.variables.items()}
@@ -73,7 +73,7 @@ class Network:
         with tf.device(self.runtime.device):
             return self._infer(ids, lengths).numpy()
 
-    def _inference(self, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    def inference(self, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         dense = self.dense()
         places, logits = [], []
         for rows, _, slice_ids, slice_lengths in slices(ids, lengths, self.runtime.cores):
@@ -129,7 +129,8 @@ def slices(ids: tf.Tensor, lengths: tf.Tensor, count: int) -> Iterator[tuple[tf.
 def _kernels(runtime: Runtime, model: ModelConfig, max_tokens: int) -> tuple[Kernel, Kernel]:
     """Return the kernels for scoring and for training."""
     if runtime.kernel == "portable":
-        return PortableLSTM(), PortableLSTM(tf.as_dtype(runtime.precision), "CPU" in runtime.device)
+        dtype = tf.as_dtype(runtime.precision)
+        return PortableLSTM(), PortableLSTM(dtype, trains=True, fuse="CPU" in runtime.device)
     from textclf.nn.stock import StockLSTM
 
     unroll = max_tokens if runtime.kernel == "unrolled" else None

@@ -15,10 +15,14 @@ import tensorflow as tf
 class PortableLSTM:
     """dtype: of the matrix products. Activations, cell states and sums are float32 regardless.
 
+    trains: False leaves the gradient out, as a SavedModel needs
     fuse: compile the elementwise functions with XLA, which pays once a shape recurs often
     """
 
-    def __init__(self, dtype: tf.DType = tf.float32, fuse: bool = False) -> None:
+    def __init__(
+        self, dtype: tf.DType = tf.float32, trains: bool = False, fuse: bool = False
+    ) -> None:
+        self._trains = trains
         self._dtype = dtype
         compiled: Any = partial(tf.function, jit_compile=True, autograph=False)
         self._cell = compiled(_cell) if fuse else _cell
@@ -32,7 +36,6 @@ class PortableLSTM:
         weights: Keras' kernel, recurrent kernel and bias
         """
 
-        @tf.custom_gradient
         def run(*inputs: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], list[tf.Tensor]]]:
             vectors, kernel, recurrent = (tf.cast(x, self._dtype) for x in inputs[:3])
             bias, distinct = inputs[3], tf.shape(vectors)[0]
@@ -52,7 +55,11 @@ class PortableLSTM:
 
             return states, gradients
 
-        return run(vectors, *weights)
+        return (
+            tf.custom_gradient(run)(vectors, *weights)
+            if self._trains
+            else run(vectors, *weights)[0]
+        )
 
     def _forward(
         self, projected: tf.Tensor, index: tf.Tensor, recurrent: tf.Tensor, bias: tf.Tensor

@@ -11,7 +11,7 @@ import tensorflow as tf
 from textclf import console
 from textclf.config import Config
 from textclf.errors import ConfigError
-from textclf.machine import has_bfloat16, keep_memory, usable_cores
+from textclf.machine import has_bfloat16, keep_memory, owns_process, usable_cores
 from textclf.nn import muffled
 
 _LEAST_ROWS_PER_SLICE = 16
@@ -28,11 +28,8 @@ class Runtime:
         return max(1, min(self.cores, batch_size // _LEAST_ROWS_PER_SLICE))
 
 
-def start(config: Config, own_process: bool = True) -> Runtime:
-    """Resolve the settings for this machine.
-
-    own_process: False where TensorFlow's threads and devices belong to the user's program
-    """
+def start(config: Config) -> Runtime:
+    """Resolve the settings for this machine."""
     device, kernel, precision = config.device, config.model.kernel, config.train.precision
     with muffled():
         gpus = tf.config.list_physical_devices("GPU")
@@ -49,7 +46,7 @@ def start(config: Config, own_process: bool = True) -> Runtime:
     if precision == "auto" or kernel != "portable":
         quick = sliced and has_bfloat16() and os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1"
         precision = "bfloat16" if quick else "float32"
-    if own_process:
+    if owns_process():
         keep_memory()
         with suppress(RuntimeError):  # TensorFlow has started already
             tf.config.set_visible_devices(gpus if on_gpu else [], "GPU")

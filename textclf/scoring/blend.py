@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from textclf.scoring.scores import Scores
@@ -42,6 +41,9 @@ class Blend:
 
     def __call__(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
         """Return float32[documents, labels] from 0 to 1."""
+        return expit(self.log_odds(logits))
+
+    def log_odds(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
         total = self.bias
         for member, weights in self.weights.items():
             if not any(weights[1:]):
@@ -50,7 +52,7 @@ class Blend:
             features = _features(member, logits[member], self.commonness)
             for weight, feature in zip(weights, features, strict=True):
                 total = total + np.float32(weight) * feature
-        return expit(total)
+        return total
 
     @classmethod
     def even(cls, members: list[str], labels: int) -> Self:
@@ -62,6 +64,8 @@ class Blend:
         cls, members: Mapping[str, Scores], truth: sparse.csr_array, support: np.ndarray | None
     ) -> Self:
         """support: each label's training count; None to only scale and shift, which keeps order"""
+        from scipy.optimize import minimize  # slow to import, and predicting needs none of it
+
         labels = truth.shape[1]
         even = cls.even(list(members), labels)
         if truth.shape[0] < FEW_DOCUMENTS or not 0 < truth.nnz < truth.shape[0] * labels:

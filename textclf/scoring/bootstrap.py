@@ -1,20 +1,18 @@
 """How sure a difference between two classifiers is, from resampling the same documents."""
 
 import numpy as np
-from scipy import sparse
 
 from textclf.scoring.metrics import ratio
-from textclf.scoring.scores import Scores
+from textclf.scoring.outcome import Outcome
 
 _RESAMPLES = 1000
 _DIFFERENCES = ("micro_f1", "precision_at_1")
 
 
-def tally(scores: Scores, truth: sparse.csr_array, thresholds: np.ndarray) -> np.ndarray:
+def tally(outcome: Outcome) -> np.ndarray:
     """Return int[documents, 4]: twice the hits, chosen plus true, a true top label, and 1."""
     parts = []
-    for rows, block in scores.blocks():
-        true, said = truth[rows].astype(bool).toarray(), block >= thresholds
+    for block, true, said in outcome.blocks():
         top = true[np.arange(len(block)), block.argmax(axis=1)]
         counts = [2 * (true & said).sum(1), true.sum(1) + said.sum(1), top, np.ones_like(top)]
         parts.append(np.stack(counts, axis=1))

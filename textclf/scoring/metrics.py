@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from textclf.scoring.ranking import Ranking
-from textclf.scoring.scores import Scores
+from textclf.scoring.outcome import Outcome
 
 _TOP = (1, 3, 5)
 HEADLINE = {
@@ -35,15 +33,13 @@ def ratio(top: Any, bottom: Any) -> Any:
     return top / np.maximum(bottom, 1)
 
 
-def measure(
-    scores: Scores, truth: sparse.csr_array, ranking: Ranking, thresholds: np.ndarray
-) -> dict[str, Any]:
+def measure(outcome: Outcome) -> dict[str, Any]:
     """Score every document once. Macro averages run over all of the model's labels."""
+    scores, ranking = outcome.scores, outcome.ranking
     hits, chosen = np.zeros((2, scores.labels), np.int64)
     top_hits = np.zeros(max(_TOP))
     exact, loss = 0, 0.0
-    for rows, block in scores.blocks():
-        true, said = truth[rows].astype(bool).toarray(), block >= thresholds
+    for block, true, said in outcome.blocks():
         hits += (true & said).sum(0)
         chosen += said.sum(0)
         exact += int((true == said).all(1).sum())

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from scipy import sparse
 
 from textclf.corpus.document import Document
 from textclf.errors import StorageError
+from textclf.scoring.outcome import label_matrix
 from textclf.storage import locked, read_arrays, read_json, sha256, sync, write_json
 from textclf.text.tokenizer import Tokenizer
 
@@ -89,21 +91,22 @@ class Shards:
                 f"python -m textclf.shard shard.dir={shlex.quote(str(self.folder))}"
             )
 
-    def documents(self, split: str) -> Iterator[tuple[int, Document]]:
-        """Stream a part's documents with their rows, in the corpus's order."""
-        for row, values in self._rows(split, ["id", "text", "labels"]):
-            yield row, Document(values["id"], values["text"], tuple(values["labels"]))
+    def documents(self, split: str) -> Iterator[Document]:
+        """Stream a part's documents in the corpus's order."""
+        for _, values in self._rows(split, ["id", "text", "labels"]):
+            yield Document(values["id"], values["text"], tuple(values["labels"]))
 
     def truth(self, split: str) -> tuple[np.ndarray, sparse.csr_array]:
         """Return a part's rows in order, and their labels as 0/1 [documents, labels]."""
-        numbers = {name: number for number, name in enumerate(self.labels)}
-        rows, columns, ends = [], [], [0]
-        for row, values in self._rows(split, ["labels"]):
-            rows.append(row)
-            columns += [numbers[name] for name in values["labels"]]
-            ends.append(len(columns))
-        entries = (np.ones(len(columns), np.int32), np.array(columns, np.int32), ends)
-        return np.array(rows), sparse.csr_array(entries, shape=(len(rows), len(numbers)))
+        rows = array("q")
+
+        def lists() -> Iterator[list[str]]:
+            for row, values in self._rows(split, ["labels"]):
+                rows.append(row)
+                yield values["labels"]
+
+        matrix = label_matrix(lists(), self.labels)[0]
+        return np.array(rows), matrix
 
     def _rows(self, split: str, columns: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
         first = 0

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 
+from textclf.text import arrow
 from textclf.text.words import is_unspaced_letter, split_words
 
 BITS = 22
@@ -39,8 +40,10 @@ def _tokens(texts: Sequence[str], whole_runs: bool) -> tuple[list[str], np.ndarr
     """Return the distinct tokens, and for each token its index into those and its text."""
     lists = split_words(texts, whole_runs)
     coded = lists.flatten().dictionary_encode()
-    rows = np.repeat(np.arange(len(texts), dtype=np.int32), pc.list_value_length(lists).to_numpy())
-    return coded.dictionary.to_pylist(), coded.indices.to_numpy(), rows
+    rows = np.repeat(
+        np.arange(len(texts), dtype=np.int32), arrow.numbers(pc.list_value_length(lists))
+    )
+    return coded.dictionary.to_pylist(), arrow.numbers(coded.indices), rows
 
 
 def _character_runs(words: list[str]) -> sparse.csr_array:

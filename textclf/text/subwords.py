@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textclf.text import arrow
+
 _MOST_REMEMBERED = 4_000_000  # characters
 
 
@@ -30,15 +32,14 @@ class Subwords:
 
     def __call__(self, texts: Sequence[str]) -> pa.ListArray:
         """Return each text's pieces. A text without any gets one empty piece."""
-        words = pc.utf8_split_whitespace(
-            pa.array([t.encode(errors="replace") for t in texts], pa.string())
-        )
+        words = pc.utf8_split_whitespace(arrow.strings([t.encode(errors="replace") for t in texts]))
         coded = words.flatten().dictionary_encode()
-        pieces = pa.array(self._cut(coded.dictionary.to_pylist()), pa.list_(pa.string()))
-        pieces = pieces.take(coded.indices)
-        ends = pieces.offsets.to_numpy()[words.offsets.to_numpy()]
-        lists = pa.ListArray.from_arrays(ends, pieces.flatten())
-        empty = np.diff(ends) == 0
+        cut = self._cut(coded.dictionary.to_pylist())
+        flat = arrow.strings([piece.encode() for own in cut for piece in own])
+        pieces = arrow.lists(np.array(list(map(len, cut))), flat).take(coded.indices)
+        counts = np.diff(arrow.numbers(pieces.offsets)[arrow.numbers(words.offsets)])
+        lists = arrow.lists(counts, pieces.flatten())
+        empty = counts == 0
         return pc.if_else(empty, pa.scalar([""], lists.type), lists) if empty.any() else lists
 
     def _cut(self, words: list[str]) -> list[list[str]]:

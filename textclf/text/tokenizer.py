@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from textclf.config import TokenizerConfig
 from textclf.storage import read_json, write_json
+from textclf.text import arrow
 from textclf.text.subwords import Subwords
 from textclf.text.words import split_words
 
@@ -39,14 +40,14 @@ class Tokenizer:
     def split(self, texts: Sequence[str]) -> Tokens:
         lists = self._split(texts)
         flat = lists.flatten()
-        full = pc.list_value_length(lists).to_numpy()
+        full = arrow.numbers(pc.list_value_length(lists))
         lengths = np.minimum(full, self.max_tokens)
         if (lengths < full).any():
             starts = np.cumsum(full) - (full if self.keep == "head" else lengths)
             shifts = starts - (np.cumsum(lengths) - lengths)
             flat = flat.take(np.arange(lengths.sum()) + np.repeat(shifts, lengths))
         coded = flat.dictionary_encode()
-        return Tokens(coded.dictionary, coded.indices.to_numpy(), lengths, full)
+        return Tokens(coded.dictionary, arrow.numbers(coded.indices), lengths, full)
 
     def ids(self, tokens: Tokens) -> np.ndarray:
         """Return int32[tokens]."""

@@ -4,11 +4,16 @@ Text is normalised (NFKC) and case-folded. A token is a run of letters, digits a
 character of a script written without spaces; one pictograph; or one of `!` and `?`.
 """
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from textclf.text import arrow
+
+Span = tuple[int, int]
 
 _UNSPACED_LETTERS = (
     (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
@@ -68,5 +73,18 @@ def split_words(texts: Sequence[str], whole_runs: bool = False) -> pa.ListArray:
     whole_runs: do not cut Thai and the like into letters. Chinese scores better cut.
     """
     spacing = _RUN_SPACING if whole_runs else _SPACING
-    spaced = pa.array([_spaced(text, spacing) for text in texts], pa.binary())
-    return pc.ascii_split_whitespace(spaced.view(pa.string()))
+    return pc.ascii_split_whitespace(arrow.strings([_spaced(text, spacing) for text in texts]))
+
+
+def word_spans(text: str) -> dict[str, list[Span]]:
+    """Return each distinct token, with the places where it stands in the text as written."""
+    kinds = {}  # between tokens, invisible, a token alone, or a letter
+    for character in set(text):
+        spaced = _SPACING[ord(character)]
+        kinds[ord(character)] = " " if spaced == " " else "_l?a"[len(spaced)]
+    spans: dict[str, list[Span]] = {}
+    for match in re.finditer("a_*|l[l_]*", text.translate(kinds)):
+        word = _spaced(text[match.start() : match.end()], _SPACING).decode()
+        spans.setdefault(word, []).append(match.span())
+    spans.pop("", None)
+    return spans

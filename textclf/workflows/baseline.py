@@ -27,7 +27,7 @@ _MOST_TRIED = 12_000_000  # entries
 def train_baseline(shards: Shards, seed: int, cores: int) -> Linear:
     truth = shards.truth("train")[1]
     chosen, characters = _plan(shards, truth, seed)
-    documents = (d for keep, (_, d) in zip(chosen, shards.documents("train"), strict=True) if keep)
+    documents = (d for keep, d in zip(chosen, shards.documents("train"), strict=True) if keep)
     counts, frequency = [], np.zeros(WIDTH, np.int32)
     with console.progress("Counting n-grams", int(chosen.sum())) as advance:
         for chunk in chunked(documents, characters=_CHUNK_CHARACTERS):
@@ -56,7 +56,7 @@ def train_baseline(shards: Shards, seed: int, cores: int) -> Linear:
 def _plan(shards: Shards, truth: sparse.csr_array, seed: int) -> tuple[np.ndarray, bool]:
     """Return which documents fit the bound, and whether character runs do too."""
     sizes, probe, every = [], [], max(truth.shape[0] // 200, 1)
-    for number, (_, document) in enumerate(shards.documents("train")):
+    for number, document in enumerate(shards.documents("train")):
         sizes.append(len(document.text) + 1)
         if number % every == 0:
             probe.append(document.text[:20_000])

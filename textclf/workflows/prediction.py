@@ -1,14 +1,12 @@
-"""Label a file or standard input, as a stream."""
+"""Label a text, or a file or standard input as a stream."""
 
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from queue import Queue
 from threading import Thread
 from typing import IO
-
-import orjson
 
 from textclf import console
 from textclf.config import Config
@@ -16,13 +14,16 @@ from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader, read_standard_input
 from textclf.errors import ConfigError
+from textclf.inference.classifier import Choice, Record
 from textclf.storage import replacing, user_path
 from textclf.workflows.loading import open_run
 from textclf.workflows.reading import read_all, training_layout
+from textclf.workflows.records import KINDS, writing
 from textclf.workflows.runs import find_run
 
 _MOST_WAITING = 2048
-_JSON_LINE = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
+_FEWEST_ROWS = 5
+_BAR = 20
 
 
 def run(config: Config) -> None:
@@ -30,7 +31,11 @@ def run(config: Config) -> None:
     source = config.input or config.data.path or "-"
     output = user_path(config.output) if config.output not in (None, "-") else None
     groups: Iterable[Iterable[Document]]
-    if source in ("-", "/dev/stdin"):
+    if config.text is not None:
+        if source != "-":
+            raise ConfigError("Both a text and a file were given. Leave out text or input.")
+        groups = [[Document("1", config.text)]]
+    elif source in ("-", "/dev/stdin"):
         if sys.stdin.isatty():
             console.say("Type one text a line, and Ctrl-D to end. For a file, add input=FILE.")
         groups = _as_they_arrive(read_standard_input(config.data, training_layout(folder)))
@@ -40,14 +45,41 @@ def run(config: Config) -> None:
             raise ConfigError(f"output={output} is the input. Name another file.")
         groups = [read_all(Reader(files, config.data, False, training_layout(folder)), config)]
     classifier = open_run(folder, config)
-    count = 0
-    with _opened(output) as sink:
+    # A count alone ignores the thresholds. One that the user asks for as well is obeyed.
+    is_limited = bool(config.threshold.model_fields_set)
+    choice = Choice(config.top_k, classifier.thresholds if is_limited else None, config.explain)
+    if config.text is not None and not config.output:
+        _show(next(classifier.records([Document("1", config.text)], choice)))
+        return
+    kind, count = KINDS.get(output.suffix.lower()) if output else None, 0
+    with (
+        _opened(output) as file,
+        writing(file, kind, classifier.labels, config.explain) as write,
+        console.progress("Labelling") if output else nullcontext(lambda _: None) as advance,
+    ):
         for group in groups:
-            for record in classifier.records(group):
-                sink.write(orjson.dumps(record, option=_JSON_LINE))
+            for record in classifier.records(group, choice):
+                write(record)
                 count += 1
-            sink.flush()
-    console.say(f"Labelled {count:,} documents{f' into {output}' if output else ''}.")
+                if count % 64 == 0:
+                    advance(64)
+            file.flush()
+    where = f" into {output}, as {kind or 'JSON Lines'}" if output else ""
+    console.say(f"Labelled {count:,} documents{where}.")
+
+
+def _show(record: Record) -> None:
+    chosen, words = record["labels"], record.get("explanations", {})
+    console.result(f"Labels: {', '.join(chosen)}\n" if chosen else "No label scores high enough.\n")
+    rows = [
+        [
+            *("*" * (label in chosen), label, float(score), "#" * round(_BAR * score)),
+            *[", ".join(word["word"] for word in words.get(label, []))] * bool(words),
+        ]
+        for rank, (label, score) in enumerate(record["scores"].items())
+        if rank < _FEWEST_ROWS or label in chosen
+    ]
+    console.table(["", "label", "score", "", *["words"] * bool(words)], rows, left=(1, 3, 4))
 
 
 @contextmanager

@@ -9,15 +9,13 @@ from textclf.corpus.columns import Layout
 from textclf.corpus.document import Document
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
-from textclf.storage import read_json
-from textclf.workflows import runs
+from textclf.inference.exported import describe_export, is_export
+from textclf.workflows.runs import read_settings
 
 
 def training_layout(run: Path) -> Layout | None:
-    if not (run / runs.SETTINGS).exists():
-        return None
-    stored = read_json(run / runs.SETTINGS, runs.FORMAT_VERSION)["shards"].get("layout")
-    return Layout.restored(stored) if stored else None
+    facts = describe_export(run) if is_export(run) else read_settings(run).get("shards", {})
+    return Layout.restored(facts["layout"]) if facts.get("layout") else None
 
 
 def read_all(reader: Reader, config: Config) -> Iterator[Document]:

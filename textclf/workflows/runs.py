@@ -1,14 +1,16 @@
 """Run folders: making a new one, finding a finished one, and their metrics."""
 
 import itertools
+import shlex
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from textclf import console
+from textclf import console, report
 from textclf.errors import StorageError
+from textclf.inference.exported import is_export
 from textclf.inference.model import MAIN
 from textclf.scoring.metrics import HEADLINE
 from textclf.storage import read_json, user_path, write_json
@@ -20,13 +22,15 @@ MODEL = "model"
 SETTINGS = "config.json"
 EVENTS = "tensorboard"
 VALIDATION = "validation"  # each head's Ranking
+SAMPLES = "samples.json"  # some validation texts, on which an export is checked
+_OURS = {SETTINGS, EVENTS, MODEL, VALIDATION, SAMPLES, *report.FILES}
 
 
 def check_unused(run: str | None) -> None:
     """Accept a new or empty folder, or one whose run did not finish."""
     if run and user_path(run).exists():
         names = {entry.name for entry in user_path(run).iterdir()}
-        if names and not (SETTINGS in names and names <= {SETTINGS, EVENTS, MODEL, VALIDATION}):
+        if names and not (SETTINGS in names and names <= _OURS):
             raise StorageError(
                 f"run={run} is not empty, and nothing in it will be overwritten. "
                 "Name another folder, or leave run out for a new one."
@@ -48,25 +52,66 @@ def new_run_folder(run: str | None, name: str) -> Path:
 
 
 def find_run(run: str | None) -> Path:
-    """Return the finished run that was named, or else the newest."""
-    if run:
-        folder = user_path(run)
-        if not (folder / METRICS).is_file():
-            fault = "is not a finished run" if folder.exists() else "does not exist"
-            raise StorageError(
-                f"{run} {fault}. Name a folder that train made, or leave run out for the newest."
-            )
+    """Return the finished run or export that was named, or else the newest run."""
+    if not run:
+        folder = _finished()[0]
+        console.say(f"Using the newest run, {folder}.")
         return folder
-    finished = [*HOME.glob(f"*/{METRICS}"), *HOME.glob(f"*/*/{METRICS}")]
-    finished = [path for path in finished if (path.parent / MODEL).is_dir()]
-    if not finished:
+    folder = user_path(run)
+    if not (_is_finished(folder) or is_export(folder)):
+        fault = "is not a finished run or an export" if folder.exists() else "does not exist"
+        raise StorageError(
+            f"{run} {fault}. Name a folder that train or export made, or leave run out."
+        )
+    return folder
+
+
+def only_run(run: str | None) -> Path:
+    """Like `find_run`, but never guess between several: what is shipped must be chosen."""
+    if run:
+        return find_run(run)
+    first, *others = finished = _finished()
+    if not others:
+        console.say(f"Using the only run, {first}.")
+        return first
+    lines = []
+    for folder in finished:
+        corpus = read_settings(folder).get("shards", {}).get("settings", {}).get("data.path", "")
+        score = read_metrics(folder)["valid"]["micro_f1"]
+        lines.append(f"  run={shlex.quote(str(folder))}  {Path(corpus).name}  micro F1 {score:.4f}")
+    raise StorageError(
+        "\n".join(["There are several runs. Name one; the newest is first:", *lines])
+    )
+
+
+def _is_finished(folder: Path) -> bool:
+    return (folder / METRICS).is_file() and (folder / MODEL).is_dir()
+
+
+def _finished() -> list[Path]:
+    """Return at least one run, the newest first."""
+    found = list(filter(_is_finished, [*HOME.glob("*"), *HOME.glob("*/*")]))
+    if not found:
         raise StorageError(
             f"There is no finished run under {HOME}/. Name one with run=FOLDER, "
             "or train one with: python -m textclf.train data.path=FILE"
         )
-    folder = max(finished, key=lambda path: path.stat().st_mtime_ns).parent
-    console.say(f"Using the newest run, {folder}.")
-    return folder
+    return sorted(found, key=lambda folder: -(folder / METRICS).stat().st_mtime_ns)
+
+
+def model_folder(folder: Path) -> Path:
+    return folder if is_export(folder) else folder / MODEL
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """Return nothing for an export, which keeps none."""
+    return read_json(folder / SETTINGS, FORMAT_VERSION) if (folder / SETTINGS).exists() else {}
+
+
+def read_samples(folder: Path) -> list[str]:
+    return (
+        read_json(folder / SAMPLES, FORMAT_VERSION)["texts"] if (folder / SAMPLES).exists() else []
+    )
 
 
 def read_metrics(folder: Path) -> dict[str, Any]:
@@ -77,18 +122,20 @@ def write_metrics(folder: Path, metrics: Mapping[str, Any]) -> None:
     write_json(folder / METRICS, FORMAT_VERSION, metrics)
 
 
-def show_scores(parts: Mapping[str, Mapping[str, Mapping[str, Any]]]) -> None:
-    """Print each part's heads side by side, and the blend's lead over its members."""
+def show_scores(
+    parts: Mapping[str, Mapping[str, Mapping[str, Any]]], subject: str = "blend"
+) -> None:
+    """Print each part's heads side by side, and the main one's lead over the others."""
     columns: dict[str, Mapping[str, Any]] = {}
     leads = []
     for part, heads in parts.items():
         members = {name: found for name, found in heads.items() if name != MAIN}
         columns |= {f"{part}\n{name}": found for name, found in members.items()}
-        columns[f"{part}\nblend" if members else part] = heads[MAIN]
+        columns[f"{part}\n{subject}" if members else part] = heads[MAIN]
         for name, found in members.items():
-            gap = {key: 100 * value for key, value in found["blend_lead"]["micro_f1"].items()}
+            gap = {key: 100 * value for key, value in found[f"{subject}_lead"]["micro_f1"].items()}
             leads.append(
-                f"{part}: blend minus {name} is {gap['difference']:+.1f} points of micro F1 "
+                f"{part}: {subject} minus {name} is {gap['difference']:+.1f} points of micro F1 "
                 f"(95% interval {gap['low']:+.1f} to {gap['high']:+.1f})."
             )
     rows = [[title, *(part[key] for part in columns.values())] for key, title in HEADLINE.items()]

@@ -4,12 +4,14 @@ import hashlib
 import json
 import re
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from textclf import console
 from textclf.config import Config, flatten, given, make_config
+from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
@@ -19,9 +21,10 @@ from textclf.shards.spool import Spool
 from textclf.shards.summary import summary_rows
 from textclf.shards.writer import write_shards
 from textclf.storage import read_json, sha256, user_path, write_json
-from textclf.text.pretrained import find_pretrained
+from textclf.text.pretrained import Pretrained, find_pretrained
 from textclf.text.tokenizer import Tokenizer
 from textclf.workflows.demo import write_demo
+from textclf.workflows.runs import read_settings
 
 _HOME = Path("data/shards")
 _LATEST = _HOME / "latest.json"
@@ -69,6 +72,41 @@ def prepare(config: Config, repair: bool = False) -> Shards:
     if not repair:  # One recipe's vectors must not carry over into the next recipe.
         config = make_config(given(config) | {"tokenizer.pretrained": None})
     return _remembered(shards, config)
+
+
+def shards_of(run: Path) -> Shards | None:
+    """Return the shards that a run was trained on, if they are still there."""
+    stored = read_settings(run)
+    if not stored:
+        return None
+    made = stored["shards"]
+    default = _default_folder(made["settings"], made["fingerprint"])
+    for folder in (made.get("folder"), stored["config"]["shard"]["dir"], default):
+        with suppress(StorageError):
+            shards = Shards.open(user_path(folder or default))
+            if shards.manifest["fingerprint"] == made["fingerprint"]:
+                return shards
+    return None
+
+
+def shard_documents(documents: Iterable[Document], config: Config) -> Shards:
+    """Shard documents that come from no file into `shard.dir`."""
+    tokenizer, pretrained = _tokenizer(config)
+    with staging(Path(config.shard.dir or "")) as scratch:
+        spool = Spool(scratch, tokenizer)
+        rows = {"train": spool.add(documents)}
+        if not len(spool) or not spool.labels()[0]:
+            raise DataError("There is nothing to learn from. Pass texts, some of them with labels.")
+        contents = write_shards(spool, rows, tokenizer, pretrained, config)
+        facts = {"fingerprint": "", "settings": _settings(config) | {"data.path": "texts"}}
+        shards = publish(scratch, {**facts, "layout": None, **contents})
+    for note in shards.manifest["notes"]:
+        console.warn(note)
+    return shards
+
+
+def _default_folder(settings: dict[str, Any], fingerprint: str) -> Path:
+    return _HOME / f"{corpus_name(settings)}-{fingerprint[:12]}"
 
 
 def _remembered(shards: Shards, config: Config) -> Shards:
@@ -153,8 +191,7 @@ def _from_files(config: Config, repair: bool) -> Shards:
         raise DataError(f"{pipes[0]} is a pipe or device. Save it to a file, and name that.")
     settings = _settings(config)
     fingerprint = _fingerprint(settings)
-    default = _HOME / f"{corpus_name(settings)}-{fingerprint[:12]}"
-    folder = user_path(config.shard.dir or default)
+    folder = user_path(config.shard.dir or _default_folder(settings, fingerprint))
     shards = _current(folder, fingerprint, repair) or _build(config, folder, fingerprint)
     for note in shards.manifest["notes"]:
         console.warn(note)
@@ -179,13 +216,17 @@ def _current(folder: Path, fingerprint: str, repair: bool) -> Shards | None:
     return shards
 
 
+def _tokenizer(config: Config) -> tuple[Tokenizer, Pretrained | None]:
+    settings = config.tokenizer
+    pretrained = find_pretrained(settings.pretrained) if settings.pretrained else None
+    subwords = pretrained.subwords if pretrained else None
+    return Tokenizer(settings.max_tokens, settings.keep, subwords=subwords), pretrained
+
+
 def _build(config: Config, folder: Path, fingerprint: str) -> Shards:
     start = time.monotonic()
     settings = _settings(config)
-    name = config.tokenizer.pretrained
-    pretrained = find_pretrained(name) if name else None
-    subwords = pretrained.subwords if pretrained else None
-    tokenizer = Tokenizer(config.tokenizer.max_tokens, config.tokenizer.keep, subwords=subwords)
+    tokenizer, pretrained = _tokenizer(config)
     readers: dict[str, Reader] = {}
     for part, paths in _sources(flatten(config.model_dump())).items():
         like = readers["train"].layout if readers else None

@@ -1,0 +1,103 @@
+"""Do the likely label errors and the explanations hold up on real data?"""
+
+import argparse
+import csv
+import itertools
+import json
+import random
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from textclf import console
+from textclf.config import DataConfig, make_config
+from textclf.corpus.document import Document
+from textclf.corpus.files import find_files
+from textclf.corpus.reader import Reader
+from textclf.inference.classifier import Classifier
+from textclf.inference.explain import without
+from textclf.machine import claim_process
+from textclf.recipes import recipe_keys
+from textclf.report import LABEL_ERRORS
+from textclf.text.words import word_spans
+from textclf.workflows.loading import load
+from textclf.workflows.training import train
+
+
+def corrupted(documents: Sequence[Document], seed: int) -> tuple[list[Document], dict[str, str]]:
+    """Of a random 5%, half lose a label, and half gain one drawn from their labels' company.
+
+    Returns all documents, numbered, and the label that changed in each victim.
+    """
+    rng = random.Random(seed)
+    company: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for document in documents:
+        for one, other in itertools.permutations(document.labels, 2):
+            company[one][other] += 1
+    found = [document._replace(id=str(number)) for number, document in enumerate(documents)]
+    changed: dict[str, str] = {}
+    for number in rng.sample(range(len(found)), len(found)):
+        own, gains = found[number].labels, len(changed) % 2
+        near = [name for label in own for name in company[label].elements() if name not in own]
+        if len(changed) < len(found) // 20 and (near if gains else own):
+            changed[str(number)] = label = rng.choice(near if gains else own)
+            found[number] = found[number]._replace(labels=tuple(sorted({label} ^ set(own))))
+    return found, changed
+
+
+def score_falls(classifier: Classifier, texts: Sequence[str], words: int) -> np.ndarray:
+    """Return the best label's mean score: whole, without its words, and without random words."""
+    rng, scores = random.Random(0), []
+    for text in texts:
+        label, found = next(iter(classifier.explain(text).items()))
+        spans, ours = word_spans(text), [word["word"] for word in found[:words]]
+        cuts = ([], ours, rng.sample(list(spans), len(ours)))
+        variants = [without(text, [span for word in cut for span in spans[word]]) for cut in cuts]
+        scores.append(classifier.predict_proba(variants)[:, classifier.labels.index(label)])
+    return np.mean(scores, axis=0)
+
+
+def _label_errors(documents: list[Document], seed: int) -> None:
+    documents, changed = corrupted(documents, seed)
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        rows = ({"id": d.id, "text": d.text, "labels": d.labels} for d in documents)
+        (home / "noisy.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        places = {"data.path": "noisy.jsonl", "shard.dir": "shards", "run": "run"}
+        keys = recipe_keys("auto") | {key: str(home / place) for key, place in places.items()}
+        with (train(make_config(keys))[0] / LABEL_ERRORS).open(encoding="utf-8-sig") as file:
+            ranked = list(csv.DictReader(file))
+    table = []
+    for top in (20, 50, 100):
+        hits = [row for row in ranked[:top] if row["id"] in changed]
+        named = sum(changed[row["id"]] == row["label"] for row in hits)
+        table.append(
+            [top, len(hits) / top, named / top, sum(r["problem"] == "extra" for r in hits)]
+        )
+    console.table(["top", "corrupted", "and its label named", "gained labels found"], table)
+
+
+def _read(path: str) -> Iterator[Document]:
+    return Reader(find_files(path), DataConfig()).documents()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.trust", description=__doc__)
+    parser.add_argument("data", help="a labelled corpus")
+    parser.add_argument("--explain", metavar="RUN", help="check this run's explanations instead")
+    parser.add_argument("--seed", type=int, default=1, help="of the corruption")
+    options = parser.parse_args()
+    claim_process()
+    if options.explain:
+        texts = [document.text for document in itertools.islice(_read(options.data), 200)]
+        means = score_falls(load(options.explain), texts, 3).tolist()
+        console.table(["whole", "without its 3 words", "without 3 random words"], [means])
+    else:
+        _label_errors(list(_read(options.data)), options.seed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""Write a report's files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from textclf.config import flatten
+from textclf.inference.model import MAIN
+from textclf.pages import render
+from textclf.report import LABEL_ERRORS, LABELS, PAGE
+from textclf.report.charts import curve_points, line_chart
+from textclf.report.contents import LabelRow, Report
+from textclf.scoring.metrics import HEADLINE
+from textclf.shards.summary import summary_rows
+from textclf.sheets import Sheet, label_cell
+from textclf.storage import replacing
+
+_CELL_CHARACTERS = 32_000  # Excel holds no more.
+
+
+def write_report(folder: Path, report: Report) -> None:
+    by_support = sorted(range(len(report.labels)), key=lambda n: -report.label_rows[n].support)
+    _write_table(folder / LABELS, LabelRow._fields, [report.label_rows[n] for n in by_support])
+    header = ["rank", "id", "part", "problem", "label", "score", "suspicion"]
+    _write_table(
+        folder / LABEL_ERRORS,
+        [*header, "given_labels", "predicted_labels", "text"],
+        [
+            [
+                *(rank, document.id, part, "extra" if case.is_given else "missing"),
+                *(report.labels[case.label], case.score, case.weight, label_cell(document.labels)),
+                label_cell([report.labels[label] for label in case.chosen]),
+                document.text[:_CELL_CHARACTERS] + "…" * (len(document.text) > _CELL_CHARACTERS),
+            ]
+            for rank, (part, document, case) in enumerate(report.suspects, 1)
+        ],
+    )
+    summary = report.settings.get("shards", {}).get("summary")
+    used = {key: report.settings.get("config", {}).get(key, {}) for key in ("model", "train")}
+    page = render(
+        "report/report.html",
+        report=report,
+        MAIN=MAIN,
+        HEADLINE=HEADLINE,
+        labels=[
+            (report.label_rows[n], curve_points(report.review.ranking.curve(n))) for n in by_support
+        ],
+        charts=_charts(report),
+        summary=summary_rows(summary) if summary else [],
+        settings=flatten(used) | report.settings.get("shards", {}).get("settings", {}),
+    )
+    with replacing(folder / PAGE) as partial:
+        partial.write_text(page, "utf-8", "replace")
+
+
+def _write_table(path: Path, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        sheet = Sheet(file, all(str(cell).isascii() for row in rows for cell in row))
+        for row in (header, *rows):
+            sheet.add(round(cell, 6) if isinstance(cell, float) else cell for cell in row)
+
+
+def _charts(report: Report) -> dict[str, Any]:
+    bins = [(entry.score, entry.true) for entry in report.review.calibration]
+    charts = {
+        "calibration": line_chart({"observed": bins, "ideal": [(0, 0), (1, 1)]}, is_unit=True),
+        "curve": line_chart({"": [(0, 0)]}, is_unit=True)._replace(series={}),
+    }
+    epochs = [flatten(epoch) for epoch in report.history.get("epochs", [])]
+    for name, keys in {
+        "loss": {"training": "loss", "validation": "valid.loss"},
+        "scores": {"micro F1": "valid.micro_f1", "macro F1": "valid.macro_f1"},
+        "seconds": {"training": "train_seconds", "validation": "valid_seconds"},
+    }.items():
+        if epochs:
+            series = {title: [(e["epoch"], e[key]) for e in epochs] for title, key in keys.items()}
+            charts[name] = line_chart(series)
+    return charts

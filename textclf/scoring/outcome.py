@@ -1,0 +1,56 @@
+"""A classifier's scores and choices beside the truth, which is what every measure reads."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from textclf.scoring.ranking import Ranking
+from textclf.scoring.scores import Scores
+
+
+class Outcome(NamedTuple):
+    scores: Scores
+    truth: sparse.csr_array  # 0/1 [documents, labels]
+    ranking: Ranking
+    choice: np.ndarray | sparse.csr_array  # each label's threshold, or the chosen labels as 0/1
+
+    @classmethod
+    def of(
+        cls, scores: Scores, truth: sparse.csr_array, choice: np.ndarray | sparse.csr_array
+    ) -> Self:
+        return cls(scores, truth, Ranking.of(scores, truth), choice)
+
+    @property
+    def thresholds(self) -> np.ndarray | None:
+        return self.choice if isinstance(self.choice, np.ndarray) else None
+
+    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Stream [documents, labels] blocks of the scores, the true labels and the chosen ones."""
+        for rows, block in self.scores.blocks():
+            if isinstance(self.choice, np.ndarray):
+                said = block >= self.choice
+            else:
+                said = self.choice[rows].astype(bool).toarray()
+            yield block, self.truth[rows].astype(bool).toarray(), said
+
+
+def label_matrix(
+    lists: Iterable[Iterable[str]], labels: Sequence[str]
+) -> tuple[sparse.csr_array, Counter[str]]:
+    """Return 0/1 [lists, labels], and how often each name outside `labels` was met."""
+    numbers = {name: number for number, name in enumerate(labels)}
+    unknown: Counter[str] = Counter()
+    columns, ends = array("i"), array("q", [0])
+    for names in lists:
+        for name in names:
+            if name in numbers:
+                columns.append(numbers[name])
+            else:
+                unknown[name] += 1
+        ends.append(len(columns))
+    entries = (np.ones(len(columns), np.int32), np.array(columns, np.int32), np.array(ends))
+    return sparse.csr_array(entries, shape=(len(ends) - 1, len(labels))), unknown
