@@ -48,7 +48,8 @@ def _serve(folder: str, texts: list[str], trained: Classifier, seconds: float) -
     columns = {name: number for number, name in enumerate(trained.labels)}
 
     def client(first: int) -> list[tuple[float, bool]]:
-        connection, found = http.client.HTTPConnection("127.0.0.1", port), []
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        found: list[tuple[float, bool]] = []
         for number in itertools.cycle(range(first % len(texts), len(texts), _CLIENTS)):
             if (asked := time.perf_counter()) > start + seconds and found:
                 break

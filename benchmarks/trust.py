@@ -54,7 +54,7 @@ def score_falls(classifier: Classifier, texts: Sequence[str], words: int) -> np.
     for text in texts:
         label, found = next(iter(classifier.explain(text).items()))
         spans, ours = word_spans(text), [word["word"] for word in found[:words]]
-        cuts = ([], ours, rng.sample(list(spans), len(ours)))
+        cuts = [[], ours, rng.sample(list(spans), len(ours))]
         variants = [without(text, [span for word in cut for span in spans[word]]) for cut in cuts]
         scores.append(classifier.predict_proba(variants)[:, classifier.labels.index(label)])
     return np.mean(scores, axis=0)

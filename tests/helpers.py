@@ -1,9 +1,13 @@
 """What several test files need: corpora on disk, and commands as real processes."""
 
+import csv
 import json
 import os
 import subprocess
 import sys
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +21,7 @@ from textclf.workflows.sharding import prepare
 
 ROOT = Path(__file__).parents[1]
 TINY = {"model.embedding_size": 16, "model.units": 16, "train.batch_size": 32}
+HOSTILE = {"billing": "<script>alert(1)</script>", "refund": "=SUM(A1)", "login": "[bold]"}
 
 
 def shared(name):
@@ -75,3 +80,34 @@ def command(name, *arguments, cwd=None, stdin="", env=None, ok=True):
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == ok, done.stderr
     return done
+
+
+def read_csv(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:  # noqa: PTH123
+        return list(csv.DictReader(file))
+
+
+@contextmanager
+def serving(run, *keys, python=sys.executable, env=None):
+    """Yield the address of a real server on a free loopback port."""
+    command_line = [python, "-m", "textclf.serve", f"run={run}", "serve.port=0", *keys]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command_line, env=os.environ | (env or {}), **pipes) as server:
+        try:
+            line = server.stdout.readline()
+            assert line, server.stderr.read()
+            yield line.split()[-1]
+        finally:
+            server.terminate()
+        assert "Traceback" not in server.stderr.read()
+
+
+def call(url, body=None, headers=None):
+    """Return the status and the JSON of the answer. A dict is sent as JSON."""
+    data = json.dumps(body).encode() if isinstance(body, dict) else body
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with opener.open(urllib.request.Request(url, data, headers or {}), timeout=120) as answer:
+            return answer.status, json.load(answer)
+    except urllib.error.HTTPError as error:
+        return error.code, json.load(error)

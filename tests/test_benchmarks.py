@@ -14,13 +14,24 @@ from tests.helpers import ROOT, demo_rows, write_jsonl
 def test_results_are_saved_as_json_a_table_and_a_chart(tmp_path):
     corpus = write_jsonl(tmp_path / "a.jsonl", demo_rows(400))
     options = ["--repeats", "1", "--seconds", "0.1", "--time-cap", "600", "--out", "out"]
-    options += ["--parts", "training", "input", "--only", "PyDataset", "textclf", "HDF5"]
+    options += [
+        "--parts",
+        "training",
+        "input",
+        "shipping",
+        "--only",
+        "ONNX",
+        "PyDataset",
+        "textclf",
+        "HDF5",
+    ]
     command_line = [sys.executable, "-m", "benchmarks", "--data", corpus, *options]
     subprocess.run(command_line, check=True, env={"PYTHONPATH": str(ROOT)})
     parts = json.loads((tmp_path / "out/results.json").read_text())["parts"]
     for name in ("Keras, PyDataset", "textclf"):
         assert len(parts["training"][name]["rates"]) == 1
     assert list(parts["input"]["HDF5 slices"]["by_size"]) == ["128", "1000", "10000"]
+    assert parts["shipping"]["Export, ONNX"]["wrong"] == 0
     assert "| Keras, PyDataset |" in (tmp_path / "out/results.md").read_text()
     assert (tmp_path / "out/training.png").read_bytes().startswith(b"\x89PNG")
 

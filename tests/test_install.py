@@ -1,14 +1,16 @@
 """The package, built as users get it, runs the job away from the checkout."""
 
+import json
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import ROOT, TINY, words
+from tests.helpers import ROOT, TINY, call, serving, words
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
@@ -40,3 +42,39 @@ def test_an_installed_copy_trains_from_any_folder(source, tmp_path):
     assert str(site) in run("env/bin/python", "-c", "import textclf; print(textclf.__file__)")
     keys = TINY | {"demo.documents": 200, "train.epochs": 1, "model": "lstm"}
     assert "micro F1" in run("env/bin/textclf", "train", *words(keys))
+
+
+def test_the_lite_install_predicts_and_serves_with_no_tensorflow(shipped):
+    run(*UV, "venv", "--python", sys.executable, "env")
+    pins = ["--constraints", ROOT / "requirements.lock"]
+    run(
+        *UV,
+        "pip",
+        "install",
+        "--python",
+        "env/bin/python",
+        *pins,
+        "--reinstall-package",
+        "textclf-lite",
+        ROOT / "lite",
+    )
+    assert not list(Path("env/lib").glob("*/site-packages/tensorflow*"))
+    text = shipped.rows[1]["text"]
+    line = run("env/bin/textclf", "predict", f"run={shipped.export}", input=text)
+    assert sorted(json.loads(line)["labels"]) == shipped.rows[1]["labels"]
+    with serving(shipped.export, python="env/bin/python") as url:
+        [found] = call(url + "predict", {"texts": [text], "explain": True})[1]["predictions"]
+    assert sorted(found["explanations"]) == shipped.rows[1]["labels"]
+    for words_ in (["train"], ["predict", f"run={shipped.run}", "text=a"]):
+        done = subprocess.run(["env/bin/textclf", *words_], capture_output=True, text=True)
+        assert done.stderr.startswith("Error: This needs tensorflow")
+
+
+def test_the_lite_package_asks_for_what_the_full_one_does():
+    full, lite = (
+        tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+        for folder in (ROOT, ROOT / "lite")
+    )
+    extras = [name for names in full["optional-dependencies"].values() for name in names]
+    assert set(lite["dependencies"]) < {*full["dependencies"], *extras}
+    assert lite["version"] == full["version"]

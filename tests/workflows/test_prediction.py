@@ -4,12 +4,16 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import f1_score
 
 import textclf
-from tests.helpers import command, write_jsonl
+from tests.helpers import command, read_csv, write_jsonl
+from textclf.config import make_config
 from textclf.shards.folder import Shards
+from textclf.sheets import guarded, label_cell
+from textclf.workflows import prediction
 
 
 @pytest.fixture(scope="module")
@@ -67,3 +71,41 @@ def test_evaluate_repeats_the_runs_scores_and_reports_unknown_labels(trained, va
 
 def test_without_a_run_the_message_says_how_to_make_one():
     assert "textclf.train" in command("predict", ok=False).stderr
+
+
+def test_every_format_has_one_result_for_each_input(shipped, tmp_path, monkeypatch):
+    monkeypatch.setattr("textclf.workflows.records._ROW_GROUP", 4)
+    rows = [{"id": "=1+1", "text": ""}, {"id": "007", "text": None}, *shipped.rows[:9]]
+    keys = {"run": str(shipped.export), "input": str(write_jsonl(tmp_path / "in.jsonl", rows))}
+    for name in ("a.jsonl", "a.csv", "a.parquet"):
+        prediction.run(make_config(keys | {"output": name, "top_k": 2, "explain": True}))
+    records = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    assert [record["id"] for record in records] == [row["id"] for row in rows]
+    table = pq.read_table("a.parquet").to_pylist(maps_as_pydicts="strict")
+    for record, cells, row in zip(records, read_csv("a.csv"), table, strict=True):
+        assert record["labels"] == list(record["scores"])[:2] == list(record["explanations"])
+        assert (row["id"], row["labels"]) == (record["id"], record["labels"])
+        assert row["scores"] == pytest.approx(record["scores"])
+        assert cells["id"] == guarded(record["id"])
+        assert cells["labels"] == guarded(label_cell(record["labels"]))
+        assert {k: float(cells[f"score:{k}"]) for k in row["scores"]} == record["scores"]
+
+
+def test_a_threshold_of_ones_own(shipped):
+    texts = [row["text"] for row in shipped.rows[:50]]
+    classifier = textclf.load(shipped.export, threshold=0.01)
+    counts = (classifier.predict_proba(texts) >= 0.01).sum(1)
+    assert list(map(len, classifier.predict(texts))) == list(counts)
+    keys = [f"run={shipped.export}", "threshold.value=0.01", "top_k=2"]
+    lines = command("predict", *keys, stdin="\n".join(texts)).stdout.splitlines()
+    assert [len(json.loads(line)["labels"]) for line in lines] == list(counts.clip(max=2))
+    assert set(counts) > {1, 2}
+
+
+def test_a_text_on_the_command_line_gets_a_readable_answer(shipped):
+    text = next(row["text"] for row in shipped.rows if row["labels"] == ["[bold]"])
+    printed = command("predict", f"run={shipped.export}", f"text={text}", "explain=true").stdout
+    assert printed.startswith("Labels: [bold]\n")
+    [line] = [line for line in printed.splitlines() if line.startswith("*")]
+    assert "[bold]" in line
+    assert textclf.load(shipped.export).explain(text)["[bold]"][0]["word"] in line

@@ -9,7 +9,9 @@ from sklearn.metrics import f1_score
 import textclf
 from tests.helpers import TINY, command, demo_rows, words, write_jsonl, write_model
 from textclf.cli.overrides import compose
+from textclf.config import make_config
 from textclf.recipes import recipes
+from textclf.workflows import exporting
 from textclf.workflows.recipe import adapted
 from textclf.workflows.training import train
 
@@ -41,6 +43,10 @@ def test_a_recipe_predicts_what_was_scored(name, tmp_path):
     for part in ("valid", "test"):
         assert f1_score(truth, said, average="micro") == pytest.approx(metrics[part]["micro_f1"])
         assert metrics["network"][part]["documents"] == 300
+    exporting.run(make_config({"run": "moved"}))
+    texts = [row["text"] for row in rows[:100]]
+    exported = textclf.load("moved/export").predict_proba(texts)
+    assert exported == pytest.approx(classifier.predict_proba(texts), abs=1e-4)
 
 
 def test_the_default_compares_its_members_and_changes_its_goal_without_training(tmp_path):

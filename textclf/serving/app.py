@@ -86,9 +86,10 @@ async def _query(request: Request, limits: ServeConfig) -> Query:
     body = bytearray()
     try:
         async for piece in request.stream():
-            body += piece
-            if len(body) > limits.max_bytes:
-                raise _too_large(f"{limits.max_bytes:,} bytes", "max_bytes")
+            # The excess is read and dropped, or most clients would see a reset and no answer.
+            body += piece[: limits.max_bytes + 1 - len(body)]
+        if len(body) > limits.max_bytes:
+            raise _too_large(f"{limits.max_bytes:,} bytes", "max_bytes")
         query = Query.model_validate_json(body)
     except ClientDisconnect:
         raise HTTPException(400, "The request was cut short.") from None

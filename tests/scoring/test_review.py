@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.calibration import calibration_curve
+
+from textclf.scoring.outcome import Outcome
+from textclf.scoring.review import review
+from textclf.scoring.scores import Scores
+
+
+@pytest.fixture
+def reviewed(monkeypatch):
+    monkeypatch.setattr("textclf.scoring.scores.BLOCK_CELLS", 50)
+
+    def run(matrix, truth):
+        with Scores(matrix.shape[1]) as scores:
+            scores.append(matrix)
+            thresholds = np.full(matrix.shape[1], 0.5)
+            return review(Outcome.of(scores, sparse.csr_array(truth * 1), thresholds))
+
+    return run
+
+
+def test_calibration_confusions_and_mistakes_equal_plain_counts(reviewed):
+    rng = np.random.default_rng(0)
+    matrix = rng.random((200, 4), np.float32)
+    truth = rng.random(matrix.shape) < matrix
+    found = reviewed(matrix, truth)
+    true, mean = calibration_curve(truth.ravel(), matrix.ravel(), n_bins=10)
+    assert [entry.true for entry in found.calibration] == pytest.approx(true)
+    assert [entry.score for entry in found.calibration] == pytest.approx(mean)
+    lost, gained = truth & (matrix < 0.5), ~truth & (matrix >= 0.5)
+    counts = lost.T * 1 @ gained
+    assert found.confusions[0][2] == counts.max()
+    assert all(counts[missed, chosen] == n for missed, chosen, n in found.confusions)
+    assert [c.row for c in found.wrong] == list(np.argsort(-(matrix * gained).max(1))[:25])
+    assert found.missed[0].score == matrix[lost].min()
+    assert all(lost[case.row, case.label] for case in found.missed)
+
+
+def test_a_label_that_is_never_learnt_is_not_taken_for_an_error(reviewed):
+    truth = np.zeros((100, 2), bool)
+    truth[:50, 0] = truth[90:, 1] = True
+    matrix = np.where(truth, [0.95, 0.001], 0.02).astype(np.float32)
+    truth[3, 0], truth[70, 0] = False, True
+    first, second, *rest = reviewed(matrix, truth).suspects
+    assert [(c.row, c.is_given) for c in (first, second)] == [(3, False), (70, True)]
+    assert all(case.weight < 0.01 for case in rest)
