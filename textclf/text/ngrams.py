@@ -31,9 +31,12 @@ def count_ngrams(texts: Sequence[str], characters: bool) -> sparse.csr_array:
         return counts
     if any(map(is_unspaced_letter, distinct)):
         distinct, indices, rows = _tokens(texts, whole_runs=True)
-    runs = _counted(rows, indices, (len(texts), len(distinct))) @ _character_runs(distinct)
+    owners, columns = _character_runs(distinct)
+    used, places = np.unique(columns, return_inverse=True)  # a product takes time for every column
+    by_word = _counted(owners, places.astype(np.int32), (len(distinct), len(used)))
+    runs = _counted(rows, indices, (len(texts), len(distinct))) @ by_word
     runs.sort_indices()
-    return counts + runs
+    return counts + sparse.csr_array((runs.data, used[runs.indices], runs.indptr), counts.shape)
 
 
 def _tokens(texts: Sequence[str], whole_runs: bool) -> tuple[list[str], np.ndarray, np.ndarray]:
@@ -46,7 +49,8 @@ def _tokens(texts: Sequence[str], whole_runs: bool) -> tuple[list[str], np.ndarr
     return coded.dictionary.to_pylist(), arrow.numbers(coded.indices), rows
 
 
-def _character_runs(words: list[str]) -> sparse.csr_array:
+def _character_runs(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return each run's word and its column."""
     spaced = [f" {word} " for word in words]
     codes = np.frombuffer("".join(spaced).encode("utf-32-le"), "<u4").astype(np.uint64)
     owner = np.repeat(np.arange(len(words), dtype=np.int32), [len(word) for word in spaced])
@@ -56,7 +60,7 @@ def _character_runs(words: list[str]) -> sparse.csr_array:
         inside = owner[: len(hashes)] == owner[length - 1 :]
         rows.append(owner[length - 1 :][inside])
         columns.append(_columns(hashes[inside]) + (1 << BITS))
-    return _counted(np.concatenate(rows), np.concatenate(columns), (len(words), WIDTH))
+    return np.concatenate(rows), np.concatenate(columns)
 
 
 def _mixed(hashes: np.ndarray) -> np.ndarray:
