@@ -17,7 +17,7 @@ def corpus(folder, column, count=100):
 
 
 def ids(shards, part):
-    return {int(document.id) for _, document in shards.documents(part)}
+    return {int(document.id) for document in shards.documents(part)}
 
 
 def test_a_group_stays_on_one_side(tmp_path):

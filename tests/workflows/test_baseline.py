@@ -20,7 +20,7 @@ def shards(tmp_path):
 
 
 def merit(linear, shards):
-    margins = linear.margins([document.text for _, document in shards.documents("valid")])
+    margins = linear.margins([document.text for document in shards.documents("valid")])
     return average_precision_score(shards.truth("valid")[1].toarray(), margins)
 
 
