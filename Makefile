@@ -8,7 +8,7 @@ export CORPUS := $(value DATA)
 unexport DATA
 KEYS = $(if $(value DATA),"data.path=$$CORPUS") $(ARGS)
 
-.PHONY: train shard tensorboard bench accuracy test lint install lock
+.PHONY: train shard tensorboard bench accuracy test faults lint install lock
 
 train: install
 	@$(BIN)/python -m textclf.train $(KEYS)
@@ -29,6 +29,9 @@ accuracy: install
 
 test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+faults: install
+	$(BIN)/python -m pytest --numprocesses 2 -m "" tests/faults tests/nn/test_team.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

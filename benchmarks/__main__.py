@@ -44,7 +44,7 @@ def _arguments() -> argparse.Namespace:
     add("--memory-cap", type=float, help="MB for a contender (default: 70%% of what is free)")
     add("--long", type=_absolute, help="a corpus of long documents, for growth")
     add("--run", type=_absolute, help="a trained run, for shipping (default: an untrained LSTM)")
-    add("--steps", type=int, default=1000, help="training steps, for growth (default: 1000)")
+    add("--steps", type=int, default=2000, help="training steps, for growth (default: 2000)")
     return parser.parse_args()
 
 

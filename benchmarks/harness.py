@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import psutil
 
 from benchmarks.job import Figures, Job
-from textclf.machine import claim_process, peak_memory_mb
+from textclf.machine import peak_memory_mb
+from textclf.process import claim
 
 
 class Contender(NamedTuple):
@@ -64,10 +65,10 @@ def measure(contender: Contender, job: Job, seconds: float, megabytes: float) ->
 
 
 if __name__ == "__main__":
-    claim_process()
+    claim()
     function, work, repeats, duration, options = json.loads(sys.argv[1])
     module, name = function.split(".")
     contend = getattr(import_module(f"benchmarks.{module}"), name)
     figures = contend(Job(Path(work), repeats, duration), **options)
-    print(json.dumps(figures | {"peak_memory_mb": peak_memory_mb()}), flush=True)
+    print(json.dumps({"peak_memory_mb": peak_memory_mb()} | figures), flush=True)
     os._exit(0)  # generators still blocked inside tf.data can hang an orderly exit

@@ -2,20 +2,20 @@
 
 import itertools
 import statistics
+import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks.job import Figures, Job
+from textclf.checkpoints import Checkpoints
 from textclf.config import Config, make_config
 from textclf.inference.model import MAIN, WEIGHTS, Head, Model
 from textclf.nn.fit import fit, make_trainer
 from textclf.nn.pipeline import Batch
 from textclf.scoring.blend import NETWORK, Blend
-from textclf.shards.folder import Shards
 from textclf.storage import write_arrays
 from textclf.workflows import runs
 from textclf.workflows.loading import load
@@ -37,7 +37,7 @@ def train(job: Job, keys: dict[str, Any], whole_epoch: bool = False) -> Figures:
     batches = itertools.takewhile(
         lambda _: marks[-1][0] < limit or len(marks) <= job.repeats, pipeline.epoch(0, 1)
     )
-    tally = trainer.epoch(batches, lambda count, _: marks.append((time.perf_counter(), count)))
+    tally = trainer.epoch(batches, lambda step: marks.append((time.perf_counter(), step.documents)))
     steps = np.stack([np.diff([mark[0] for mark in marks]), [mark[1] for mark in marks[1:]]], 1)
     stretches = np.array_split(steps, min(job.repeats, len(steps)))
     distinct = sum(len(np.unique(batch.ids)) for batch in warm_up)
@@ -50,26 +50,6 @@ def train(job: Job, keys: dict[str, Any], whole_epoch: bool = False) -> Figures:
         "input_wait_share": tally.waiting_seconds / tally.seconds,
         "precision": trainer.network.runtime.precision,
         "gflops": flops_per_token * tally.tokens / tally.seconds / 1e9,
-    }
-
-
-def steps(job: Job, shards: str, count: int, most_seconds: float) -> Figures:
-    """Time `count` training steps, or as many as fit into `most_seconds`."""
-    trainer, pipeline = make_trainer(Config(), Shards.open(Path(shards)))
-    deadline = time.perf_counter() + most_seconds
-
-    def batches() -> Iterator[Batch]:
-        for epoch in itertools.count():
-            for batch in pipeline.epoch(0, epoch):
-                if trainer.step == count or time.perf_counter() > deadline:
-                    return
-                yield batch
-
-    tally = trainer.epoch(batches(), lambda *_: None)
-    return {
-        "documents": pipeline.documents,
-        "seconds": tally.seconds * count / trainer.step,
-        "extrapolated": trainer.step < count,
     }
 
 
@@ -100,6 +80,10 @@ def predict(job: Job) -> Figures:
 
 def score(job: Job, keys: dict[str, Any]) -> Figures:
     """Train to the end once for each repeat, with the repeat's number as the seed."""
-    fits = (fit(make_config(keys | {"seed": n}), job.shards, job.work) for n in range(job.repeats))
+    folders = [Path(tempfile.mkdtemp(dir=job.work)) for _ in range(job.repeats)]
+    fits = (
+        fit(make_config(keys | {"seed": seed}), job.shards, folder, Checkpoints(folder))
+        for seed, folder in enumerate(folders)
+    )
     bests = (history["epochs"][history["best_epoch"] - 1] for *_, history in fits)
     return {"micro_f1": [epoch["valid"]["micro_f1"] for epoch in bests]}

@@ -4,7 +4,7 @@ from benchmarks.harness import Contender
 from textclf.machine import has_bfloat16
 
 DEFAULT_PARTS = ("training", "input", "smoothness", "prediction", "shipping")
-ON_REQUEST = ("growth", "parity")
+ON_REQUEST = ("growth", "workers", "parity")
 BASE = "Keras, padded array"
 _CPU = {"device": "cpu"}
 _FLOAT32 = Contender(
@@ -24,12 +24,8 @@ def contenders(part: str, long_corpus: str | None, steps: int, run: str | None) 
         }
         return Contender(name, "feeding.throughput", options, needs)
 
-    def growth(title: str, name: str, patience: float = 1, **source: object) -> list[Contender]:
-        limits = {"shards": name, "count": steps, "most_seconds": steps * patience}
-        return [
-            Contender(f"Shard, {title}", "growth.shard", {"name": name, **source}, whole=True),
-            Contender(f"{steps:,} steps, {title}", "ours.steps", limits, whole=True),
-        ]
+    def shard(title: str, **options: object) -> Contender:
+        return Contender(f"Shard, {title}", "growth.shard", options, whole=True)
 
     return {
         "training": [
@@ -71,9 +67,22 @@ def contenders(part: str, long_corpus: str | None, steps: int, run: str | None) 
             for name, export in (("Run, TensorFlow", False), ("Export, ONNX", True))
         ],
         "growth": [
-            *growth("1×", "once", copies=1),
-            *growth("10×", "tenfold", copies=10),
-            *(growth("long documents", "long", 0.06, source=long_corpus) if long_corpus else []),
+            shard("1×", name="once", copies=1),
+            shard("10×", name="tenfold", copies=10),
+            *([shard("long documents", name="long", source=long_corpus)] if long_corpus else []),
+            Contender(
+                "Train, 10×", "growth.train", {"name": "tenfold", "steps": steps}, whole=True
+            ),
+        ],
+        "workers": [
+            Contender(
+                f"{count} × 1 core, batch {batch}",
+                "workers.train",
+                {"workers": count, "batch": batch},
+                whole=True,
+            )
+            for batch in (128, 256)
+            for count in (1, 2)
         ],
         "parity": [
             Contender(

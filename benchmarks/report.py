@@ -96,9 +96,21 @@ def markdown(results: dict[str, Any]) -> str:
             ],
         ),
         "growth": lambda part: _table(
-            ["Documents", "Seconds", "Peak MB"],
+            ["Documents", "Steps", "Seconds", "Cores busy", "Peak MB"],
             part,
-            lambda f: [f"{f['documents']:,}", f"{f['seconds']:,.0f}{_mark(f)}", _memory(f)],
+            lambda f: [
+                *(
+                    f"{f[key]:,.0f}" if key in f else ""
+                    for key in ("documents", "steps", "seconds")
+                ),
+                f"{f['cores']:.1f}",
+                _memory(f),
+            ],
+        ),
+        "workers": lambda part: _table(
+            ["Documents/s", "MB exchanged a step"],
+            part,
+            lambda f: [_spread(f["rates"], f["rate"]), f"{f['bytes_a_step'] / 1e6:.1f}"],
         ),
         "parity": lambda part: _table(
             ["Validation micro-F1"], part, lambda f: [_spread(f["micro_f1"], form=".4f")]

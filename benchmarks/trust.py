@@ -12,14 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from textclf import console
+from textclf import console, process
 from textclf.config import DataConfig, make_config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
 from textclf.inference.classifier import Classifier
 from textclf.inference.explain import without
-from textclf.machine import claim_process
 from textclf.recipes import recipe_keys
 from textclf.report import LABEL_ERRORS
 from textclf.text.words import word_spans
@@ -90,7 +89,7 @@ def main() -> None:
     parser.add_argument("--explain", metavar="RUN", help="check this run's explanations instead")
     parser.add_argument("--seed", type=int, default=1, help="of the corruption")
     options = parser.parse_args()
-    claim_process()
+    process.claim()
     if options.explain:
         texts = [document.text for document in itertools.islice(_read(options.data), 200)]
         means = score_falls(load(options.explain), texts, 3).tolist()

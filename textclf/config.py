@@ -108,6 +108,8 @@ class TrainConfig(Section):
     max_batch_tokens: int = _key(131_072, "A larger batch is worked through in parts.", ge=1)
     lazy_adam: bool = _key(True, "Update only the embedding rows that a batch used.")
     profile_steps: int = _key(0, "Record a TensorBoard profile of this many steps.", ge=0)
+    checkpoint_minutes: float = _key(10.0, "Save this often, and after each epoch.", ge=0)
+    start_from: str | None = _key(None, "An earlier run, whose weights this one starts from.")
     deterministic: bool = _key(True, "False reads shards in whatever order is quickest.")
 
 

@@ -20,6 +20,14 @@ class StorageError(TextclfError):
     """Shards or a run that are missing, damaged, busy or too new."""
 
 
+class Damaged(StorageError):
+    """A file that is missing or cannot be read, as opposed to one that is too new."""
+
+
+class WorkerLost(TextclfError):
+    """Another process of the same job has failed or cannot be reached."""
+
+
 class MissingPackage(TextclfError, ImportError):
     """An optional dependency that is not installed."""
 

@@ -8,18 +8,6 @@ import resource
 from contextlib import suppress
 from pathlib import Path
 
-_is_claimed = False
-
-
-def claim_process() -> None:
-    """A command may set up threads, devices and signals. A library call must leave them alone."""
-    global _is_claimed
-    _is_claimed = True
-
-
-def owns_process() -> bool:
-    return _is_claimed
-
 
 def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
     """Count the cores left by the affinity mask and by a container's CPU quota."""

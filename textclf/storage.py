@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from textclf.errors import StorageError
+from textclf.errors import Damaged, StorageError
 
 
 def user_path(path: str | Path) -> Path:
@@ -42,6 +42,10 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         sync(partial)
         partial.replace(path)
+    except OSError as error:  # A failed write names no file, or the temporary one.
+        if error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -75,9 +79,16 @@ def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
 def read_json(path: Path, version: int) -> dict[str, Any]:
     """Read what `write_json` wrote, refusing a format newer than `version`."""
     try:
-        content = json.loads(path.read_bytes())
+        return parse_json(path.read_bytes(), path, version)
+    except OSError as error:
+        raise _damaged(path, error) from error
+
+
+def parse_json(raw: bytes, path: Path, version: int) -> dict[str, Any]:
+    try:
+        content = json.loads(raw)
         found = int(content["format_version"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise _damaged(path, error) from error
     if found > version:
         raise StorageError(
@@ -92,17 +103,22 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
         np.savez(file, **arrays)
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
+def read_arrays(path: Path, thorough: bool = False) -> dict[str, np.ndarray]:
+    """thorough: test the checksums first. NumPy misses damage that shortens an array's shape."""
     try:
         with np.load(path, allow_pickle=False) as archive:
+            if thorough and archive.zip.testzip():
+                raise zipfile.BadZipFile("a checksum is wrong")
             return dict(archive)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:  # zipfile and NumPy raise a dozen kinds for a flipped byte
         raise _damaged(path, error) from error
 
 
-def _damaged(path: Path, cause: Exception) -> StorageError:
+def _damaged(path: Path, cause: Exception) -> Damaged:
     fault = "is missing" if isinstance(cause, FileNotFoundError) else f"cannot be read ({cause})"
-    return StorageError(f"{path} {fault}. Restore it, or run the command that made it again.")
+    return Damaged(f"{path} {fault}. Restore it, or run the command that made it again.")
 
 
 @contextmanager

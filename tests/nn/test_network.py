@@ -62,7 +62,7 @@ def reference_gradients(model, data):
 
 
 def gradients(ours, data):
-    loss, found = ours.gradients(data)
+    loss, [found] = ours.gradients(data)
     embedding = tf.math.unsorted_segment_sum(found.rows, found.ids, VOCABULARY)
     return loss, {"embedding": embedding, **found.dense}
 

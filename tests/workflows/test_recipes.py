@@ -78,6 +78,7 @@ def test_choices_follow_the_corpus_and_leave_given_keys_alone():
                 "labels": ["a", "b"],
                 "settings": {"tokenizer.pretrained": None},
             },
+            {},
         )
 
     small, large = chosen(3000, 20), chosen(200_000, 200)

@@ -8,7 +8,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tests.helpers import TINY, command, demo_rows, words, write_jsonl
 from textclf.config import make_config
 from textclf.errors import StorageError, TextclfError
-from textclf.nn.trainer import Tally
 from textclf.storage import read_arrays
 from textclf.workflows.training import train
 
@@ -90,7 +89,11 @@ def test_a_profile_holds_the_kernels_ops(trained):
 
 def test_a_run_that_waits_for_input_says_so(trained, monkeypatch, capsys):
     assert "waited for its input" not in trained.done.stderr
-    monkeypatch.setattr("textclf.nn.trainer.Trainer.epoch", lambda *_: Tally(9, 9, 1.0, 10.0, 4.0))
+
+    def starved(self, batches, after_step, tally, must_stop):
+        tally.documents, tally.seconds, tally.waiting_seconds = 9, 10.0, 4.0
+
+    monkeypatch.setattr("textclf.nn.trainer.Trainer.epoch", starved)
     train(make_config(TINY | {"shard.dir": str(trained.shards), "train.epochs": 1}))
     assert "waited for its input 40% of the time" in capsys.readouterr().err
 

@@ -1,6 +1,7 @@
 """Start a command, and turn its errors into messages. This module needs no dependency."""
 
 import os
+import signal
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -51,10 +52,10 @@ COMMANDS = {
 def launch(name: str) -> NoReturn:
     _enter_checkout_environment()
     _leave_ascii_locale()
-    from textclf import console, machine
+    from textclf import process
     from textclf.cli.dispatch import dispatch
 
-    machine.claim_process()
+    process.claim()
     try:
         dispatch(name, sys.argv[1:])
         sys.stdout.flush()
@@ -62,19 +63,21 @@ def launch(name: str) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except TextclfError as error:
-        console.say(f"Error: {error}")
-        sys.exit(1)
+        _end(f"Error: {error}", error, 1)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        console.say(
-            f"Error: {where}{error.strerror or error}. "
-            "Check the path, its permissions and the free space, and run the command again."
-        )
-        sys.exit(1)
-    except KeyboardInterrupt:
-        console.say("Stopped.")
-        sys.exit(130)
+        advice = "Check the path, its permissions and the free space, and run the command again."
+        _end(f"Error: {where}{error.strerror or error}. {advice}", error, 1)
+    except KeyboardInterrupt as error:
+        _end("Stopped.", error, 128 + getattr(error, "number", signal.SIGINT))
     sys.exit(0)
+
+
+def _end(message: str, error: BaseException, status: int) -> NoReturn:
+    from textclf import console
+
+    console.say("\n".join([message, *getattr(error, "__notes__", [])]))
+    sys.exit(status)
 
 
 def _leave_ascii_locale() -> None:

@@ -8,10 +8,10 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from textclf import console
+from textclf import cluster, console
 from textclf.cli.overrides import compose, is_free_text, parse
 from textclf.errors import ConfigError, TextclfError
-from textclf.workflows.runs import new_run_folder, read_metrics
+from textclf.workflows.runs import check_empty, new_run_folder, read_metrics
 
 
 def sweep(words: list[str], file: str | None) -> None:
@@ -20,6 +20,9 @@ def sweep(words: list[str], file: str | None) -> None:
     if not trials:
         raise ConfigError(f"A sweep in {' '.join(words)} has no values. Widen its range.")
     configs = [compose(trial, file) for trial in trials]  # any mistake shows before any work
+    if cluster.launcher():
+        raise ConfigError("A sweep runs on one worker. Launch a job for each setting instead.")
+    check_empty(configs[0].run)
     home = new_run_folder(configs[0].run, "sweep")
     ranked: list[list[Any]] = []
     failed = []
@@ -30,7 +33,7 @@ def sweep(words: list[str], file: str | None) -> None:
         # Each run has its own process, since TensorFlow fixes devices and threads at its start.
         command = [sys.executable, "-m", "textclf.train", *trial]
         command += [f"run={folder}", *(["--config", file] if file else [])]
-        if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
+        if _status(command):
             failed.append(title)
             continue
         metrics = read_metrics(folder)
@@ -44,6 +47,16 @@ def sweep(words: list[str], file: str | None) -> None:
     )
     if failed:
         raise TextclfError(f"These runs failed, for the reasons above: {'; '.join(failed)}.")
+
+
+def _status(command: list[str]) -> int:
+    with subprocess.Popen(command, stdout=sys.stderr) as child:
+        try:
+            return child.wait()
+        except KeyboardInterrupt:  # Let it save, and say how to resume it.
+            child.terminate()
+            child.wait()
+            raise
 
 
 def _choices(word: str) -> list[str]:

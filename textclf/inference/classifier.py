@@ -104,8 +104,7 @@ class Classifier:
         self, documents: Iterable[Document]
     ) -> Iterator[tuple[list[Document], dict[str, np.ndarray]]]:
         """Stream documents with the network's logits and the baseline's."""
-        most = min(_CHUNK_DOCUMENTS, max(BLOCK_CELLS // len(self.labels), 1))
-        for chunk in chunked(documents, most, _CHUNK_CHARACTERS):
+        for chunk in in_chunks(documents, len(self.labels)):
             texts = [document.text for document in chunk]
             logits = {NETWORK: self._network(self.model.tokenizer.encode(texts))}
             if self.model.linear:
@@ -130,6 +129,12 @@ class Classifier:
             )
             logits[rows] = self._logits(ids, lengths[rows])
         return logits
+
+
+def in_chunks(documents: Iterable[Document], labels: int) -> Iterator[list[Document]]:
+    """Group documents so that neither their texts nor their scores take much memory."""
+    most = min(_CHUNK_DOCUMENTS, max(BLOCK_CELLS // labels, 1))
+    return chunked(documents, most, _CHUNK_CHARACTERS)
 
 
 def as_documents(texts: Iterable[str]) -> Iterator[Document]:

@@ -6,6 +6,7 @@ from textclf.config import ModelConfig
 
 Weights = dict[str, np.ndarray]
 LSTM_PARTS = ("kernel", "recurrent", "bias")
+BY_LABEL = ("key_kernel", "vote_kernel", "output_kernel", "output_bias")  # on their last axis
 ATTENTION_CELLS = 20_000_000  # tokens times labels that a batch may hold at once
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -18,7 +18,9 @@ from tensorboard.util.tensor_util import make_tensor_proto
 
 from textclf import console
 from textclf.scoring.ranking import Curve, Ranking
+from textclf.storage import sync
 
+FOLDER = "tensorboard"
 _CURVE_POINTS = 101
 _LABEL_CURVES = 20
 
@@ -26,18 +28,28 @@ _LABEL_CURVES = 20
 class Dashboard:
     """Writes events as they come, with no thread, so that a failed write is an error here."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, sizes: Mapping[str, int]) -> None:
+        """sizes: of the files at the checkpoint. Later events are cut, since they come again."""
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        path = folder / f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
-        self._writer = RecordWriter(path.open("wb"))
+        for path in self._files():
+            if path.name not in sizes:
+                path.unlink()
+            elif path.stat().st_size > sizes[path.name]:
+                os.truncate(path, sizes[path.name])
+        self._path = folder / f"events.out.tfevents.{int(time.time())}.{len(sizes):05}"
+        self._writer = RecordWriter(self._path.open("wb"))
         self._write(file_version="brain.Event:2")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._writer.close()
+
+    def sizes(self) -> dict[str, int]:
+        sync(self._path)
+        return {path.name: path.stat().st_size for path in self._files()}
+
+    def _files(self) -> list[Path]:
+        return sorted(self._folder.glob("events.out.tfevents.*"))
 
     def _write(self, **fields: Any) -> None:
         self._writer.write(Event(wall_time=time.time(), **fields).SerializeToString())

@@ -1,178 +1,152 @@
-"""The epochs of a run: train, validate, log, keep the best, stop early."""
+"""The epochs of a run. Every worker goes through this loop, and the chief has a Keeper too."""
 
-import time
-from collections.abc import Iterable, Iterator
+import itertools
+import signal
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from textclf import console
-from textclf.config import Config, ThresholdConfig, TrainConfig, flatten
+from textclf import console, process
+from textclf.checkpoints import Checkpoints, Progress
+from textclf.config import Config
 from textclf.inference.weights import Weights, initial_weights
-from textclf.machine import peak_memory_mb, release_memory
 from textclf.nn import runtime
-from textclf.nn.dashboard import Dashboard
+from textclf.nn.keeper import Keeper
 from textclf.nn.network import Network
 from textclf.nn.pipeline import Batch, Pipeline
-from textclf.nn.trainer import Trainer
-from textclf.scoring.blend import NETWORK, Blend, blended
-from textclf.scoring.metrics import measure
-from textclf.scoring.outcome import Outcome
-from textclf.scoring.ranking import Ranking
+from textclf.nn.team import Team
+from textclf.nn.trainer import Step, Trainer
 from textclf.scoring.scores import Scores
-from textclf.scoring.thresholds import tune_thresholds
 from textclf.shards.folder import Shards
 
-_STEPS_BETWEEN_LOGS = 20
 _STEPS_BEFORE_PROFILE = 10
-_VALIDATION_BATCH = 128
 
 
-class Validation(NamedTuple):
-    metrics: dict[str, Any]
-    ranking: Ranking
-    logits: Scores
+def make_trainer(
+    config: Config,
+    shards: Shards,
+    team: Team | None = None,
+    inherit: Callable[[Weights], None] | None = None,
+) -> tuple[Trainer, Pipeline]:
+    """Set up a network, its trainer and this worker's batches.
 
-    @property
-    def merit(self) -> tuple[float, float]:
-        return self.metrics["micro_f1"], -self.metrics["loss"]
-
-
-def make_trainer(config: Config, shards: Shards) -> tuple[Trainer, Pipeline]:
-    """Set up an untrained network, its trainer and its batches."""
+    inherit: overwrites first weights with those of an earlier model
+    """
     settings, part = config.train, shards.split("train")
     counts = np.array([part["labels"][name] for name in shards.labels])
     frequencies = (counts + 0.5) / (part["documents"] + 1)
-    vocabulary_size = shards.manifest["vocabulary_size"]
-    network = Network(
-        config.model,
-        initial_weights(config.model, vocabulary_size, frequencies, config.seed, shards.vectors()),
-        runtime.start(config),
-        shards.manifest["settings"]["tokenizer.max_tokens"],
-    )
-    batches = Pipeline(shards, "train", settings.batch_size, True, settings.deterministic)
+    size = shards.manifest["vocabulary_size"]
+    weights = initial_weights(config.model, size, frequencies, config.seed, shards.vectors())
+    if inherit:
+        inherit(weights)
+    started = runtime.start(config)
+    team = team or Team.local(started.device)
+    longest = shards.manifest["settings"]["tokenizer.max_tokens"]
+    network = Network(config.model, weights, started, longest)
+    own = -(-settings.batch_size // team.workers)
+    batches = Pipeline(shards, "train", own, True, settings.deterministic, team.rank, team.workers)
     steps = batches.steps * settings.epochs
-    return Trainer(network, settings, frequencies, steps, config.seed), batches
+    return Trainer(network, settings, frequencies, steps, config.seed, team), batches
 
 
-def fit(config: Config, shards: Shards, folder: Path) -> tuple[Weights, Scores, dict[str, Any]]:
+def fit(
+    config: Config,
+    shards: Shards,
+    run: Path,
+    store: Checkpoints,
+    team: Team | None = None,
+    inherit: Callable[[Weights], None] | None = None,
+) -> tuple[Weights, Scores, dict[str, Any]]:
     """Return the best epoch's weights and validation logits, and the history for metrics.json."""
-    trainer, batches = make_trainer(config, shards)
-    network = trainer.network
-    validator = _Validator(shards, config.train)
-    console.say(
-        f"Training {config.model.name} on {batches.documents:,} documents with "
-        f"{len(shards.labels):,} labels ({network.runtime.kernel} kernel, "
-        f"{network.runtime.precision}) into {folder}."
-    )
-    epochs: list[dict[str, Any]] = []
-    best: Validation | None = None
-    weights = network.weights()  # the best epoch's, overwritten in place so that memory stays flat
-    with Dashboard(folder / "tensorboard") as dashboard:
-        chosen = flatten(config.model_dump(include={"model", "train", "seed"}))
-        shaped = {k: v for k, v in shards.manifest["settings"].items() if k.startswith("tokenizer")}
-        dashboard.hyperparameters(chosen | shaped, ascii(str(folder))[1:-1])
-        for epoch in range(1, config.train.epochs + 1):
-            figures = _train_epoch(trainer, batches, config, epoch, dashboard)
-            release_memory()
-            start = time.perf_counter()
-            validation = validator.score(network)
-            figures["valid_seconds"] = time.perf_counter() - start
-            release_memory()
-            figures["peak_memory_mb"] = peak_memory_mb()
-            valid = validation.metrics
-            epochs.append({"epoch": epoch, **figures, "valid": valid})
-            dashboard.scalars("epoch", figures, epoch)
-            dashboard.scalars("valid", {k: v for k, v in valid.items() if k != "documents"}, epoch)
-            dashboard.curves(validation.ranking, shards.labels, valid["documents"], epoch)
-            console.say(
-                f"Epoch {epoch}: {figures['train_seconds']:,.1f} s, "
-                f"{figures['documents_per_second']:,.0f} documents/s, loss {figures['loss']:.4f}, "
-                f"micro F1 {valid['micro_f1']:.4f}, macro F1 {valid['macro_f1']:.4f}"
-            )
-            if best is None or validation.merit > best.merit:
-                if best:
-                    best.logits.close()
-                best, best_epoch = validation, epoch
-                for name, variable in network.variables.items():
-                    weights[name][:] = variable.numpy()
-            else:
-                validation.logits.close()
-            if epoch - best_epoch >= config.train.patience:
-                console.say(f"Stopping early: no epoch has beaten epoch {best_epoch}.")
-                break
-    assert best is not None
-    metrics = {
-        "kernel": network.runtime.kernel,
-        "precision": network.runtime.precision,
-        "epochs": epochs,
-        "best_epoch": best_epoch,
-    }
-    return weights, best.logits, metrics
+    if team:
+        plan = {"folder": str(shards.folder.absolute()), "config": config.model_dump()}
+        team.share(plan | {"fingerprint": shards.manifest["fingerprint"]})
+    trainer, batches = make_trainer(config, shards, team, inherit)
+    used, replicas = trainer.network.runtime, trainer.team.replicas
+    with Keeper(trainer, config, shards, run, store) as keeper:
+        console.say(
+            f"Training {config.model.name} on {batches.documents:,} documents with "
+            f"{len(shards.labels):,} labels ({used.kernel} kernel, {used.precision}"
+            f"{f', {replicas} devices' * (replicas > 1)}) into {run}."
+        )
+        _epochs(trainer, batches, config, keeper)
+    progress = keeper.progress
+    if len(progress.epochs) < config.train.epochs:
+        console.say(f"Stopped early: no epoch has beaten epoch {progress.best_epoch}.")
+    history = {"epochs": progress.epochs, "best_epoch": progress.best_epoch}
+    return keeper.best_weights, keeper.best_logits(), progress.setup | history
 
 
-def _train_epoch(
-    trainer: Trainer, batches: Pipeline, config: Config, epoch: int, dashboard: Dashboard
-) -> dict[str, float]:
-    losses: list[float] = []
-    steps = min(config.train.profile_steps, batches.steps) if epoch == 1 else 0
-    first = min(_STEPS_BEFORE_PROFILE, batches.steps - steps)
+def assist(config: Config, shards: Shards, team: Team) -> None:
+    """Train beside the chief, and write nothing."""
+    _epochs(*make_trainer(config, shards, team), config, None)
+
+
+def _epochs(trainer: Trainer, batches: Pipeline, config: Config, keeper: Keeper | None) -> None:
+    team = trainer.team
+
+    def agreed() -> Progress:
+        shared = team.share(keeper and asdict(keeper.progress))
+        return keeper.progress if keeper else Progress.restored(shared)
+
+    with process.deferring_signals() as received:
+        for name, variable in trainer.state().items() if team.workers > 1 else ():
+            trainer.restore(name, team.from_chief(variable.numpy()))
+        while (progress := agreed()).goes_on(config.train.epochs, config.train.patience):
+            trainer.step = progress.step
+            trainer.stretch = range(*(batches.steps * epochs for epochs in progress.stretch))
+            is_whole = _epoch(trainer, batches, config, progress, keeper, received)
+            if not team.share(is_whole and keeper and keeper.end_epoch(received)):
+                raise process.Stopped(received() or signal.SIGTERM)
+
+
+def _epoch(
+    trainer: Trainer,
+    batches: Pipeline,
+    config: Config,
+    progress: Progress,
+    keeper: Keeper | None,
+    must_stop: Callable[[], object],
+) -> bool:
+    """Train on what is left of an epoch. Return False if some worker was told to stop."""
+    epoch, tally, is_whole = len(progress.epochs) + 1, progress.tally, True
+    done = progress.step - (epoch - 1) * batches.steps
+    profiled = min(config.train.profile_steps, batches.steps) if keeper and not progress.step else 0
+    first = min(_STEPS_BEFORE_PROFILE, batches.steps - profiled)
+
+    def watched(stream: Iterable[Batch | None]) -> Iterator[Batch | None]:
+        for step, batch in enumerate(stream):
+            if keeper and profiled and step == first:
+                profiling.enter_context(keeper.dashboard.profile())
+            elif step == first + profiled:
+                profiling.close()
+            yield batch
+            if not is_whole:
+                return
+
+    def after_step(step: Step) -> None:
+        nonlocal is_whole
+        is_whole, progress.step = not step.is_last, trainer.step
+        advance(step.documents)
+        if keeper:
+            keeper.after_step(step)
+
     title = f"Epoch {epoch}/{config.train.epochs}"
-    with console.progress(title, batches.documents) as advance, ExitStack() as profiling:
-
-        def watched(stream: Iterable[Batch]) -> Iterator[Batch]:
-            for step, batch in enumerate(stream):
-                if steps and step == first:
-                    profiling.enter_context(dashboard.profile())
-                elif step == first + steps:
-                    profiling.close()
-                yield batch
-
-        def after_step(documents: int, loss: float) -> None:
-            advance(documents)
-            losses.append(loss)
-            if trainer.step % _STEPS_BETWEEN_LOGS == 0:
-                values = {"loss": sum(losses) / len(losses), "learning_rate": trainer.rate()}
-                dashboard.scalars("step", values, trainer.step)
-                losses.clear()
-
-        tally = trainer.epoch(watched(batches.epoch(config.seed, epoch)), after_step)
-    if tally.is_starved and not steps:
+    with (
+        console.progress(title, batches.documents - tally.documents) as advance,
+        ExitStack() as profiling,
+    ):
+        own = itertools.chain(batches.epoch(config.seed, epoch).skip(done), itertools.repeat(None))
+        stream = watched(itertools.islice(own, batches.steps - done))
+        trainer.epoch(stream, after_step, tally, must_stop)
+    if is_whole and tally.is_starved and not (profiled or done):
         console.warn(
             f"Training waited for its input {tally.waiting_seconds / tally.seconds:.0%} of the "
             "time. Put the shards on a local disk (shard.dir=FOLDER), or try "
             "train.deterministic=false."
         )
-    return {
-        "train_seconds": tally.seconds,
-        "documents": tally.documents,
-        "loss": tally.loss_sum / tally.documents,
-        "documents_per_second": tally.documents / tally.seconds,
-        "tokens_per_second": tally.tokens / tally.seconds,
-        "input_wait_share": tally.waiting_seconds / tally.seconds,
-    }
-
-
-class _Validator:
-    def __init__(self, shards: Shards, config: TrainConfig) -> None:
-        longest = shards.manifest["splits"]["valid"]["longest"]
-        size = min(_VALIDATION_BATCH, max(config.max_batch_tokens // longest, 1))
-        self._batches = Pipeline(shards, "valid", size, shuffle=False)
-        self._rows, self._truth = shards.truth("valid")
-
-    def score(self, network: Network) -> Validation:
-        logits = Scores(self._truth.shape[1])
-        with console.progress("Validating", self._batches.documents) as advance:
-            for batch in self._batches.epoch(0, 0):
-                block = network.logits(batch.ids.numpy(), batch.lengths.numpy())
-                places = np.searchsorted(self._rows, batch.rows.numpy())
-                for place, row in zip(places.tolist(), block, strict=True):
-                    logits.put(place, row[None])
-                advance(len(block))
-        with blended(Blend.even([NETWORK], logits.labels), {NETWORK: logits}) as scores:
-            ranking = Ranking.of(scores, self._truth)
-            thresholds = tune_thresholds(ranking, ThresholdConfig())
-            outcome = Outcome(scores, self._truth, ranking, thresholds)
-            return Validation(measure(outcome), ranking, logits)
+    return is_whole

@@ -1,6 +1,7 @@
 """Embedding, LSTM, pooling and output layer, on any kernel."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import tensorflow as tf
@@ -21,6 +22,7 @@ class Network:
     ) -> None:
         self.model = model
         self.runtime = runtime
+        self._max_tokens = max_tokens
         with tf.device(runtime.device):
             self.variables = {name: tf.Variable(value) for name, value in weights.items()}
             self._scoring_lstm, self._training_lstm = _kernels(runtime, model, max_tokens)
@@ -28,6 +30,10 @@ class Network:
 
     def weights(self) -> Weights:
         return {name: variable.numpy() for name, variable in self.variables.items()}
+
+    def copy_to(self, device: str) -> "Network":
+        runtime = replace(self.runtime, device=device)
+        return Network(self.model, self.weights(), runtime, self._max_tokens)
 
     def dense(self) -> dict[str, tf.Tensor]:
         """Read every variable but the embedding, of which a batch needs only some rows."""
@@ -76,7 +82,8 @@ class Network:
     def inference(self, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         dense = self.dense()
         places, logits = [], []
-        for rows, _, slice_ids, slice_lengths in slices(ids, lengths, self.runtime.cores):
+        for number in range(self.runtime.cores):
+            rows, _, slice_ids, slice_lengths = take_slice(ids, lengths, number, self.runtime.cores)
             _, vectors, index = self.look_up(slice_ids)
             places.append(rows)
             logits.append(self.forward(dense, vectors, index, slice_lengths))
@@ -112,18 +119,19 @@ def _attend(states: tf.Tensor, is_real: tf.Tensor, dense: Mapping[str, tf.Tensor
     return tf.reduce_sum(weights * votes, 0) / tf.reduce_sum(weights, 0)
 
 
-def slices(ids: tf.Tensor, lengths: tf.Tensor, count: int) -> Iterator[tuple[tf.Tensor, ...]]:
+def take_slice(
+    ids: tf.Tensor, lengths: tf.Tensor, number: int, count: int
+) -> tuple[tf.Tensor, ...]:
     """Deal a batch's rows out to `count` slices, each of which one core takes through time.
 
-    Yields the rows, a weight, the ids and the lengths. A slice that would be empty, which no
-    kernel accepts, repeats the batch's last row at weight 0.
+    Returns one slice's rows, a weight, its ids and its lengths. A slice that would be empty, which
+    no kernel accepts, repeats the batch's last row at weight 0.
     """
     size = tf.size(lengths)
-    for number in range(count):
-        rows = tf.range(tf.minimum(number, size - 1), size, count)
-        own = tf.gather(lengths, rows)
-        weight = tf.cast(number < size, tf.float32)
-        yield rows, weight, tf.gather(ids, rows)[:, : tf.reduce_max(own)], own
+    rows = tf.range(tf.minimum(number, size - 1), size, count)
+    own = tf.gather(lengths, rows)
+    weight = tf.cast(number < size, tf.float32)
+    return rows, weight, tf.gather(ids, rows)[:, : tf.reduce_max(own)], own
 
 
 def _kernels(runtime: Runtime, model: ModelConfig, max_tokens: int) -> tuple[Kernel, Kernel]:

@@ -33,10 +33,15 @@ class Adam:
         self._variables = variables
         self._lazy = lazy
         self._cores = cores
-        self.moments = {
+        self._moments = {
             name: (tf.Variable(tf.zeros(v.shape)), tf.Variable(tf.zeros(v.shape)))
             for name, v in variables.items()
         }
+
+    def state(self) -> dict[str, tf.Variable]:
+        """Return the weights under their names, and their moments under m/NAME and v/NAME."""
+        pairs = ((name, zip("mv", own, strict=True)) for name, own in self._moments.items())
+        return {**self._variables, **{f"{k}/{name}": v for name, own in pairs for k, v in own}}
 
     def apply(self, gradients: Gradients, rate: tf.Tensor, step: tf.Tensor) -> None:
         """Take step number `step`, counted from 1."""
@@ -48,7 +53,7 @@ class Adam:
             size = self._variables["embedding"].shape[0]
             dense["embedding"] = sum_rows(gradients.rows, gradients.ids, size)
         for name, gradient in dense.items():
-            first, second = self.moments[name]
+            first, second = self._moments[name]
             tf.raw_ops.ResourceApplyAdam(
                 var=self._variables[name].handle,
                 m=first.handle,
@@ -64,7 +69,7 @@ class Adam:
 
     def _update_rows(self, gradients: Gradients, rate: tf.Tensor) -> None:
         """Each core takes its share of the ids. All reads come first, since writes queue."""
-        firsts, seconds = self.moments["embedding"]
+        firsts, seconds = self._moments["embedding"]
         updates = []
         for core in range(self._cores):
             places = tf.cast(tf.where(gradients.ids % self._cores == core)[:, 0], tf.int32)

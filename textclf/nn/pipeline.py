@@ -3,8 +3,9 @@
 import math
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from textclf.errors import ConfigError
@@ -29,15 +30,31 @@ class Batch(NamedTuple):
 
 
 class Pipeline:
-    """One part of a shard folder as batches. Only an epoch's last window has a short batch."""
+    """One part of a shard folder as batches. Only an epoch's last window has a short batch.
+
+    Of several workers, each gets its own documents, and so some may run out before `steps`. They
+    share the seed, so at each step their batches are about equally long and nobody waits.
+    """
 
     def __init__(
-        self, shards: Shards, split: str, batch_size: int, shuffle: bool, deterministic: bool = True
+        self,
+        shards: Shards,
+        split: str,
+        batch_size: int,
+        shuffle: bool,
+        deterministic: bool = True,
+        rank: int = 0,
+        workers: int = 1,
     ) -> None:
         part = shards.split(split)
         self.documents: int = part["documents"]
-        self.steps = math.ceil(self.documents / batch_size)
-        self._files = [os.fsencode(shards.folder.absolute() / s["file"]) for s in part["shards"]]
+        shares = [_share(part["shards"], number, workers) for number in range(workers)]
+        steps = [math.ceil(sum(f.documents for f in share) / batch_size) for share in shares]
+        self.steps, self._own_steps = max(steps), steps[rank]
+        self._files = [
+            (os.fsencode(shards.folder.absolute() / f.name), f.stride, f.first)
+            for f in shares[rank]
+        ]
         self._labels = len(shards.labels)
         self._batch_size = batch_size
         self._shuffle = shuffle
@@ -60,17 +77,18 @@ class Pipeline:
         options.deterministic = self._deterministic
         options.autotune.enabled = False
         options.threading.private_threadpool_size = 2  # never queue behind the model's ops
-        counted = batches.apply(tf.data.experimental.assert_cardinality(self.steps))
+        counted = batches.apply(tf.data.experimental.assert_cardinality(self._own_steps))
         return counted.prefetch(4).with_options(options)
 
     def batches(self, seed: tf.Tensor) -> tf.data.Dataset:
         """seed: int64[]"""
         seeds = tf.random.stateless_uniform([3], tf.stack([seed, 0]), 1, 2**31 - 1, tf.int64)
-        files = tf.data.Dataset.from_tensor_slices(self._files)
+        paths, *picks = zip(*self._files, strict=True)
+        files = tf.data.Dataset.from_tensor_slices((list(paths), np.array(picks, np.int64).T))
         if self._shuffle:
             files = files.shuffle(len(self._files), seeds[0], reshuffle_each_iteration=False)
         records = files.interleave(
-            lambda path: tf.data.TFRecordDataset(path, buffer_size=1 << 18),
+            lambda path, pick: tf.data.TFRecordDataset(path).shard(pick[0], pick[1]),
             cycle_length=min(len(self._files), _OPEN_SHARDS),
             num_parallel_calls=None if self._deterministic else min(len(self._files), 2),
         )
@@ -115,6 +133,29 @@ class Pipeline:
             return Batch(ids, own, targets, tf.gather(rows, chosen))
 
         return tf.data.Dataset.from_tensor_slices(starts).map(batch)
+
+
+class _Portion(NamedTuple):
+    """Every `stride`th record of a file, from the `first`."""
+
+    name: str
+    stride: int
+    first: int
+    documents: int
+
+
+def _share(files: list[dict[str, Any]], rank: int, workers: int) -> list[_Portion]:
+    """Deal whole files out as far as they go round, and the rest by record."""
+    even = len(files) - len(files) % workers
+    portions = [_Portion(f["file"], 1, 0, f["documents"]) for f in files[rank:even:workers]]
+    for file in files[even:]:
+        starts = range(0, file["documents"], DOCUMENTS_PER_RECORD)
+        own = (
+            min(file["documents"] - start, DOCUMENTS_PER_RECORD) for start in starts[rank::workers]
+        )
+        portions.append(_Portion(file["file"], workers, rank, sum(own)))
+        rank = (rank - len(starts)) % workers
+    return portions
 
 
 def _parse(records: tf.Tensor) -> tuple[tf.Tensor, ...]:

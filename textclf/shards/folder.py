@@ -91,6 +91,18 @@ class Shards:
                 f"python -m textclf.shard shard.dir={shlex.quote(str(self.folder))}"
             )
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep other commands from replacing the shards, and name any damage behind a failure."""
+        with locked(self.folder, shared=True):
+            if self.open(self.folder).manifest["fingerprint"] != self.manifest["fingerprint"]:
+                raise StorageError(f"{self.folder} was just replaced. Run the command again.")
+            try:
+                yield
+            except Exception:
+                self.verify()
+                raise
+
     def documents(self, split: str) -> Iterator[Document]:
         """Stream a part's documents in the corpus's order."""
         for _, values in self._rows(split, ["id", "text", "labels"]):

@@ -1,4 +1,4 @@
-"""Token vectors that someone else trained: a Hugging Face model's, or GloVe's or fastText's."""
+"""Token vectors trained before: a Hugging Face model's, GloVe's, fastText's or a run's."""
 
 import gzip
 import json
@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from textclf.errors import ConfigError
-from textclf.storage import user_path
+from textclf.storage import read_arrays, user_path
+from textclf.text.tokenizer import Tokenizer
 from textclf.text.words import split_words
 
 _FILES = ("tokenizer.json", "model.safetensors")
+_OUR_FILES = ("tokenizer.json", "weights.npz")  # in a run's model folder
 _TABLES = ("word_embeddings", "embed_tokens", "tok_embeddings", "wte", "shared", "embedding")
 _DEVIATION = 0.3
 
@@ -23,7 +25,13 @@ class Pretrained(NamedTuple):
     files: list[Path]  # a tokenizer and its weights, or one text file of vectors
 
     @property
+    def _is_ours(self) -> bool:
+        return [path.name for path in self.files] == list(_OUR_FILES)
+
+    @property
     def subwords(self) -> str | None:
+        if self._is_ours:
+            return Tokenizer.load(self.files[0]).subwords
         return self.files[0].read_text("utf-8") if len(self.files) > 1 else None
 
     def vectors(self, own: Sequence[str], size: int) -> tuple[list[str], np.ndarray]:
@@ -31,7 +39,10 @@ class Pretrained(NamedTuple):
 
         Vectors are centred and scaled to suit an LSTM. A token that has none gets zeros.
         """
-        if len(self.files) > 1:
+        if self._is_ours:
+            tokens = {name: n for n, name in enumerate(Tokenizer.load(self.files[0]).vocabulary)}
+            table = read_arrays(self.files[1])["embedding"]
+        elif len(self.files) > 1:
             tokens, table = _model_vectors(*self.files)
         else:
             try:
@@ -51,6 +62,8 @@ def find_pretrained(name: str) -> Pretrained:
     path = user_path(name)
     if path.is_file():
         return Pretrained([path])
+    if all((path / file).is_file() for file in _OUR_FILES):
+        return Pretrained([path / file for file in _OUR_FILES])
     if path.is_dir():
         if missing := [file for file in _FILES if not (path / file).is_file()]:
             raise ConfigError(

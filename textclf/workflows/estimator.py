@@ -1,6 +1,7 @@
 """The training workflow as a scikit-learn estimator."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from textclf import console
+from textclf import checkpoints, console
 from textclf.config import Config, make_config
 from textclf.errors import ConfigError, DataError, StorageError
 from textclf.inference.classifier import Classifier, as_documents
@@ -88,6 +89,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             config = self._config(Path(home))
             labelled = (d._replace(labels=tuple(n)) for d, n in zip(documents, lists, strict=True))
             run, self.metrics_ = train(config, shard_documents(labelled, config))
+            shutil.rmtree(run / checkpoints.FOLDER)
             files = (path for path in run.rglob("*") if path.is_file())
             self._files = {str(path.relative_to(run)): path.read_bytes() for path in files}
         self.classes_, self._names, self._is_matrix = classes, names, is_matrix

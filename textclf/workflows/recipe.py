@@ -14,7 +14,8 @@ _MANY_TOKENS = 10_000_000  # in an epoch, past which overfitting is no longer th
 _MOST_ATTENDED_LABELS = 1000  # Attention costs time and memory for each token and label.
 
 
-def adapted(config: Config, manifest: Mapping[str, Any]) -> Config:
+def adapted(config: Config, manifest: Mapping[str, Any], earlier: Mapping[str, Any]) -> Config:
+    """earlier: the keys of the run that is being resumed, whose choices stand"""
     if not config.train.adapt:
         return config
     part, labels, fixed = manifest["splits"]["train"], len(manifest["labels"]), given(config)
@@ -26,6 +27,8 @@ def adapted(config: Config, manifest: Mapping[str, Any]) -> Config:
     size = 128 if documents >= 20_000 else 64 if documents >= 8000 else 32
     steps = math.ceil(documents / fixed.get("train.batch_size", size))
     epochs = max(min(round(_STEPS / steps), _TOKENS // tokens, 20), 2)
+    if config.train.start_from:
+        epochs = math.ceil(epochs / 2)
     chosen = {
         "train.batch_size": size,
         "train.epochs": epochs,
@@ -40,7 +43,7 @@ def adapted(config: Config, manifest: Mapping[str, Any]) -> Config:
     if fixed.get("model.pooling", chosen["model.pooling"]) == "attention":
         most = min(config.train.max_batch_tokens, ATTENTION_CELLS // labels)
         chosen["train.max_batch_tokens"] = most
-    chosen = {key: value for key, value in chosen.items() if key not in fixed}
+    chosen = {key: earlier.get(key, value) for key, value in chosen.items() if key not in fixed}
     console.say(
         f"For {documents:,} documents of {tokens / documents:,.0f} tokens, chose: "
         + " ".join(f"{key}={value}".lower() for key, value in chosen.items())

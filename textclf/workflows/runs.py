@@ -2,14 +2,15 @@
 
 import itertools
 import shlex
+import shutil
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from textclf import console, report
-from textclf.errors import StorageError
+from textclf import checkpoints, console
+from textclf.errors import Damaged, StorageError
 from textclf.inference.exported import is_export
 from textclf.inference.model import MAIN
 from textclf.scoring.metrics import HEADLINE
@@ -20,25 +21,43 @@ HOME = Path("outputs")
 METRICS = "metrics.json"  # written last: a run that has it is finished
 MODEL = "model"
 SETTINGS = "config.json"
-EVENTS = "tensorboard"
 VALIDATION = "validation"  # each head's Ranking
 SAMPLES = "samples.json"  # some validation texts, on which an export is checked
-_OURS = {SETTINGS, EVENTS, MODEL, VALIDATION, SAMPLES, *report.FILES}
+_PARTIAL = ".*.partial"
 
 
-def check_unused(run: str | None) -> None:
-    """Accept a new or empty folder, or one whose run did not finish."""
-    if run and user_path(run).exists():
-        names = {entry.name for entry in user_path(run).iterdir()}
-        if names and not (SETTINGS in names and names <= _OURS):
-            raise StorageError(
-                f"run={run} is not empty, and nothing in it will be overwritten. "
-                "Name another folder, or leave run out for a new one."
-            )
+def check_empty(run: str | None) -> None:
+    if run and user_path(run).exists() and any(user_path(run).iterdir()):
+        raise _in_use(run)
+
+
+def check_trainable(folder: Path) -> None:
+    """Accept an empty folder, or one that `train` made."""
+    names = {entry.name for entry in folder.iterdir() if not entry.match(_PARTIAL)}
+    if names and not (SETTINGS in names and "shards" in _lenient_settings(folder)):
+        raise _in_use(folder)
+
+
+def _lenient_settings(folder: Path) -> dict[str, Any]:
+    with suppress(Damaged):  # someone else's config.json
+        return read_settings(folder)
+    return {}
+
+
+def _in_use(run: str | Path) -> StorageError:
+    return StorageError(
+        f"run={run} is not empty, and nothing in it will be overwritten. "
+        "Name another folder, or leave run out for a new one."
+    )
+
+
+def clear_partials(folder: Path) -> None:
+    """Delete what a killed command left half-written."""
+    for path in [*folder.glob(_PARTIAL), *folder.glob(f"{checkpoints.FOLDER}/{_PARTIAL}")]:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def new_run_folder(run: str | None, name: str) -> Path:
-    check_unused(run)
     if run:
         user_path(run).mkdir(parents=True, exist_ok=True)
         return user_path(run)

@@ -89,6 +89,17 @@ def shards_of(run: Path) -> Shards | None:
     return None
 
 
+def changes_since(made: dict[str, Any], config: Config) -> list[str]:
+    """Name what would make the shards of `config` differ from those that `made` describes."""
+    _sources(flatten(config.model_dump()))  # fails with the path as it was typed
+    before, now = made["settings"], _settings(config)
+    if _fingerprint(now) == made["fingerprint"]:
+        return []
+    changes = [f"{k}={before.get(k)}, not {v}" for k, v in now.items() if before.get(k) != v]
+    files = [f"{key}={now[key]}" for key in _PATH_KEYS.values() if now[key]]
+    return changes or [f"other contents in {' or '.join(files)}"]
+
+
 def shard_documents(documents: Iterable[Document], config: Config) -> Shards:
     """Shard documents that come from no file into `shard.dir`."""
     tokenizer, pretrained = _tokenizer(config)

@@ -3,39 +3,178 @@
 import shlex
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from textclf import console
+from textclf import cluster, console, process
+from textclf.checkpoints import Checkpoints
 from textclf.config import Config
-from textclf.corpus.document import chunked
+from textclf.errors import Damaged, StorageError, WorkerLost
 from textclf.inference.linear import Linear
-from textclf.inference.model import MAIN, WEIGHTS, Model
-from textclf.inference.weights import Weights
+from textclf.inference.model import LINEAR, MAIN
 from textclf.machine import release_memory, usable_cores
 from textclf.report import PAGE
-from textclf.report.contents import Part, Report
+from textclf.report.contents import Report
 from textclf.report.writer import write_report
 from textclf.scoring.blend import BASELINE, NETWORK
-from textclf.scoring.scores import BLOCK_CELLS, Scores
 from textclf.shards.folder import Shards
-from textclf.storage import locked, write_arrays, write_json
+from textclf.storage import locked, read_json, user_path, write_json
 from textclf.workflows import runs
-from textclf.workflows.evaluation import evaluate
-from textclf.workflows.goals import unreachable, warn_of_unreachable
-from textclf.workflows.heads import fit_heads
-from textclf.workflows.loading import running
+from textclf.workflows.continuing import Parent
+from textclf.workflows.finishing import final_metrics, finish, publishing
 from textclf.workflows.recipe import adapted
+from textclf.workflows.resuming import Earlier, command_for, point_out_unfinished
 from textclf.workflows.sharding import corpus_name, prepare
+
+if TYPE_CHECKING:
+    from textclf.nn.team import Team
 
 _SHARD_FACTS = ("fingerprint", "settings", "layout", "summary", "notes")
 
 
 def run(config: Config) -> None:
-    folder, metrics = train(config)
+    if not (launcher := cluster.launcher()):
+        _show(config, *train(config))
+        return
+    from textclf.nn.team import Team, watching_workers
+
+    team = Team.connect(config, launcher)
+    if team.rank == 0:
+        _show(config, *train(config, team=team))
+    else:
+        with watching_workers():
+            _assist(config, team)
+    with watching_workers():
+        team.share()  # Nobody leaves, or reports success, before the run is written.
+
+
+def _assist(own: Config, team: "Team") -> None:
+    """Take the settings and the weights from the chief. Only the shards must be within reach."""
+    from textclf.nn.fit import assist
+
+    console.say(f"This is worker {team.rank}. The chief prepares the run, and writes it.")
+    plan = team.share()
+    machine = {"device": own.device, "threads": own.threads}
+    config = Config.model_validate(plan["config"] | machine)
+    shards = Shards.open(user_path(own.shard.dir or plan["folder"]))
+    if shards.manifest["fingerprint"] != plan["fingerprint"]:
+        raise StorageError(
+            f"{shards.folder} is not the chief's {plan['folder']}. Copy that here, or put it "
+            "where all workers see it."
+        )
+    with shards.held():
+        shards.verify()
+        assist(config, shards, team)
+
+
+def train(
+    config: Config, shards: Shards | None = None, team: "Team | None" = None
+) -> tuple[Path, dict[str, Any]]:
+    """Return the run folder and its metrics. Without `shards`, find or make them."""
+    started = time.perf_counter()
+    if config.device == "gpu" or not find_spec("tensorflow"):  # fail before the wait for shards
+        from textclf.nn import runtime
+
+        runtime.configure(config)
+    parent = Parent(config.train.start_from) if config.train.start_from else None
+    config = parent.shaped(config) if parent else config
+    with ExitStack() as stack:
+        folder, earlier = user_path(config.run or ""), None
+        if config.run and folder.exists():
+            stack.enter_context(locked(folder))
+            earlier = Earlier(folder)
+            config = earlier.admit(config)
+        shards = shards or prepare(config)
+        stack.enter_context(shards.held())
+        config = adapted(config, shards.manifest, earlier.keys if earlier else {})
+        if not earlier:
+            if not config.run:
+                point_out_unfinished(config, shards)
+            folder = runs.new_run_folder(config.run, corpus_name(shards.manifest["settings"]))
+            stack.enter_context(locked(folder))
+            earlier = Earlier(folder)  # another command may have been quicker
+            earlier.admit(config)
+        earlier.settle(config, shards)
+        stack.enter_context(_saying_how_to_resume(folder))
+        facts = {key: shards.manifest[key] for key in _SHARD_FACTS}
+        facts["folder"] = str(shards.folder.absolute())
+        settings = {"config": config.model_dump(), "shards": facts}
+        if not earlier.binds:
+            write_json(folder / runs.SETTINGS, runs.FORMAT_VERSION, settings)
+        store = Checkpoints(folder, started)
+        return folder, _complete(config, shards, folder, store, settings, parent, team)
+
+
+def _complete(
+    config: Config,
+    shards: Shards,
+    folder: Path,
+    store: Checkpoints,
+    settings: dict[str, Any],
+    parent: Parent | None,
+    team: "Team | None",
+) -> dict[str, Any]:
+    notes = parent.notes(shards) if parent else []
+    baseline = _baseline(config, shards, store.folder) if config.model.baseline else None
+
+    from textclf.nn.fit import fit  # only now, so that the baseline has the memory
+    from textclf.nn.team import watching_workers
+
+    with watching_workers() if team else ExitStack():
+        inherit = partial(parent.hand_down, shards) if parent else None
+        weights, logits, metrics = fit(config, shards, folder, store, team, inherit)
+    release_memory()
+    linear = Linear.load(store.folder / LINEAR) if baseline else None
+    with publishing(folder) as result:
+        model, parts = finish(config, shards, weights, logits, linear, result)
+        shards.verify()  # Parquet has no checksums of its own.
+        metrics |= final_metrics(model, parts, config)
+        if baseline:
+            metrics[BASELINE]["train_seconds"] = baseline["train_seconds"]
+        corpus = Path(shards.manifest["settings"]["data.path"]).name
+        title = f"{folder.absolute().name}, trained on {corpus}"
+        write_report(
+            result, Report(title, model.labels, parts, "blend", True, metrics, settings, notes)
+        )
+        metrics["seconds"] = store.seconds()
+        write_json(result / runs.SETTINGS, runs.FORMAT_VERSION, settings)
+        runs.write_metrics(result, metrics)
+    store.prune(1)
+    return metrics
+
+
+def _baseline(config: Config, shards: Shards, folder: Path) -> dict[str, Any]:
+    """Leave the baseline in `folder`, unless it is there from before a stop. Return its figures."""
+    figures = folder / "baseline.json"
+    with suppress(Damaged):
+        Linear.load(folder / LINEAR)
+        return read_json(figures, runs.FORMAT_VERSION)
+    from textclf.workflows.baseline import train_baseline
+
+    start = time.perf_counter()
+    train_baseline(shards, config.seed, config.threads or usable_cores()).save(folder / LINEAR)
+    release_memory()
+    found = {"train_seconds": time.perf_counter() - start}
+    write_json(figures, runs.FORMAT_VERSION, found)
+    console.say(f"Trained the linear baseline in {found['train_seconds']:,.1f} s.")
+    return found
+
+
+@contextmanager
+def _saying_how_to_resume(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, OSError, WorkerLost) as error:
+        if process.is_ours():
+            error.add_note(f"To carry on, type:\n  {command_for(folder)}")
+        raise
+
+
+def _show(config: Config, folder: Path, metrics: dict[str, Any]) -> None:
     heads = {MAIN: metrics}
     if BASELINE in metrics:
         heads |= {name: metrics[name] for name in (NETWORK, BASELINE)}
@@ -59,84 +198,3 @@ def run(config: Config) -> None:
         console.result(
             "This is the reference network. The default recipe, model=auto, scores higher."
         )
-
-
-def train(config: Config, shards: Shards | None = None) -> tuple[Path, dict[str, Any]]:
-    """Return the run folder and its metrics. Without `shards`, find or make them."""
-    start = time.perf_counter()
-    runs.check_unused(config.run)
-    if config.device == "gpu" or not find_spec("tensorflow"):  # fail before the wait for shards
-        from textclf.nn import runtime
-
-        runtime.start(config)
-    shards = shards or prepare(config)
-    config = adapted(config, shards.manifest)
-    folder = runs.new_run_folder(config.run, corpus_name(shards.manifest["settings"]))
-    with locked(folder), locked(shards.folder, shared=True):
-        for stale in (folder / runs.EVENTS).glob("events.out.tfevents.*"):
-            stale.unlink()
-        facts = {key: shards.manifest[key] for key in _SHARD_FACTS}
-        facts["folder"] = str(shards.folder.absolute())
-        settings = {"config": config.model_dump(), "shards": facts}
-        write_json(folder / runs.SETTINGS, runs.FORMAT_VERSION, settings)
-        model, weights, metrics, valid = _fit(config, shards, folder)
-        write_arrays(folder / runs.MODEL / WEIGHTS, weights)
-        model.save(folder / runs.MODEL)
-        texts = [d.text[:20_000] for d in next(chunked(shards.documents("valid"), 300, 300_000))]
-        write_json(folder / runs.SAMPLES, runs.FORMAT_VERSION, {"texts": texts})
-        parts = {"valid": valid}
-        if "test" in shards.manifest["splits"]:
-            classifier = running(model, weights, config)
-            parts["test"] = evaluate(partial(shards.documents, "test"), model.labels, classifier)
-        metrics["threshold"] = config.threshold.model_dump()
-        metrics["unreachable_labels"] = unreachable(model)
-        warn_of_unreachable(model, config.threshold)
-        metrics |= {name: part.heads[MAIN] for name, part in parts.items()}
-        for member in model.heads[MAIN].blend.weights:
-            own = {name: part.heads.get(member, part.heads[MAIN]) for name, part in parts.items()}
-            metrics[member] = metrics.get(member, {}) | own
-        title = f"{folder.absolute().name}, trained on {Path(facts['settings']['data.path']).name}"
-        report = Report(title, model.labels, parts, "blend", True, metrics, settings)
-        write_report(folder, report)
-        metrics["seconds"] = time.perf_counter() - start
-        runs.write_metrics(folder, metrics)
-    return folder, metrics
-
-
-def _fit(
-    config: Config, shards: Shards, folder: Path
-) -> tuple[Model, Weights, dict[str, Any], Part]:
-    """Return the model, its history, and how it does on the validation part."""
-    members: dict[str, Scores] = {}
-    linear, history = None, {}
-    with ExitStack() as stack:
-        if config.model.baseline:
-            from textclf.workflows.baseline import train_baseline
-
-            start = time.perf_counter()
-            linear = train_baseline(shards, config.seed, config.threads or usable_cores())
-            history[BASELINE] = {"train_seconds": time.perf_counter() - start}
-            console.say(
-                f"Trained the linear baseline in {history[BASELINE]['train_seconds']:,.1f} s."
-            )
-            release_memory()
-
-        from textclf.nn.fit import fit
-
-        weights, logits, epochs = fit(config, shards, folder)
-        members[NETWORK] = stack.enter_context(logits)
-        if linear:
-            members[BASELINE] = stack.enter_context(_margins(linear, shards))
-        console.say("Calibrating and tuning thresholds.")
-        heads, board = fit_heads(members, shards, config.threshold, folder)
-    model = Model(config.model, shards.labels, shards.tokenizer(), linear, heads)
-    return model, weights, epochs | history, board.part(shards.documents("valid"))
-
-
-def _margins(linear: Linear, shards: Shards) -> Scores:
-    scores = Scores(len(shards.labels))
-    for chunk in chunked(
-        shards.documents("valid"), max(BLOCK_CELLS // scores.labels, 1), 1_000_000
-    ):
-        scores.append(linear.margins([document.text for document in chunk]))
-    return scores

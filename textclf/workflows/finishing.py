@@ -1,0 +1,88 @@
+"""From trained weights to a finished run: blend, thresholds, scores, report."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from textclf import console
+from textclf.config import Config
+from textclf.corpus.document import chunked
+from textclf.inference.classifier import in_chunks
+from textclf.inference.linear import Linear
+from textclf.inference.model import MAIN, WEIGHTS, Model
+from textclf.inference.weights import Weights
+from textclf.report.contents import Part
+from textclf.scoring.blend import BASELINE, NETWORK
+from textclf.scoring.scores import Scores
+from textclf.shards.folder import Shards
+from textclf.storage import write_arrays, write_json
+from textclf.workflows import runs
+from textclf.workflows.evaluation import evaluate
+from textclf.workflows.goals import unreachable, warn_of_unreachable
+from textclf.workflows.heads import fit_heads
+from textclf.workflows.loading import running
+
+_SAMPLES = (300, 300_000)  # documents and characters
+_SAMPLE_CHARACTERS = 20_000
+
+
+@contextmanager
+def publishing(run: Path) -> Iterator[Path]:
+    """Yield a folder whose files then move into the run. An earlier result stays until then.
+
+    The metrics, which mark a run as finished, leave first and arrive last.
+    """
+    scratch = run / ".result.partial"
+    scratch.mkdir()
+    try:
+        yield scratch
+        (run / runs.METRICS).unlink(missing_ok=True)
+        files = [path for path in scratch.rglob("*") if path.is_file()]
+        for path in sorted(files, key=lambda path: path == scratch / runs.METRICS):
+            target = run / path.relative_to(scratch)
+            target.parent.mkdir(exist_ok=True)
+            path.replace(target)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def finish(
+    config: Config,
+    shards: Shards,
+    weights: Weights,
+    logits: Scores,
+    linear: Linear | None,
+    to: Path,
+) -> tuple[Model, dict[str, Part]]:
+    """Write the model, and score it. logits: the network's on the validation part"""
+    console.say("Calibrating and tuning thresholds.")
+    with ExitStack() as stack:
+        members = {NETWORK: stack.enter_context(logits)}
+        if linear:
+            members[BASELINE] = stack.enter_context(Scores(logits.labels))
+            for chunk in in_chunks(shards.documents("valid"), logits.labels):
+                members[BASELINE].append(linear.margins([document.text for document in chunk]))
+        heads, board = fit_heads(members, shards, config.threshold, to)
+    model = Model(config.model, shards.labels, shards.tokenizer(), linear, heads)
+    warn_of_unreachable(model, config.threshold)
+    model.save(to / runs.MODEL)
+    write_arrays(to / runs.MODEL / WEIGHTS, weights)
+    samples = next(chunked(shards.documents("valid"), *_SAMPLES))
+    texts = [document.text[:_SAMPLE_CHARACTERS] for document in samples]
+    write_json(to / runs.SAMPLES, runs.FORMAT_VERSION, {"texts": texts})
+    parts = {"valid": board.part(shards.documents("valid"))}
+    if "test" in shards.manifest["splits"]:
+        classifier = running(model, weights, config)
+        parts["test"] = evaluate(partial(shards.documents, "test"), model.labels, classifier)
+    return model, parts
+
+
+def final_metrics(model: Model, parts: Mapping[str, Part], config: Config) -> dict[str, Any]:
+    metrics = {"threshold": config.threshold.model_dump(), "unreachable_labels": unreachable(model)}
+    metrics |= {name: part.heads[MAIN] for name, part in parts.items()}
+    for member in model.heads[MAIN].blend.weights:
+        metrics[member] = {n: part.heads.get(member, part.heads[MAIN]) for n, part in parts.items()}
+    return metrics
