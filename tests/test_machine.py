@@ -1,6 +1,6 @@
 import pytest
 
-from textclf.machine import usable_cores
+from textclf.machine import usable_cores, usable_memory
 
 
 @pytest.mark.parametrize(
@@ -19,3 +19,12 @@ def test_a_containers_quota_limits_the_cores(files, cores, tmp_path, monkeypatch
     for name, text in files.items():
         (tmp_path / name).write_text(text + "\n")
     assert usable_cores(tmp_path) == cores
+
+
+@pytest.mark.parametrize("name", ["memory.max", "memory/memory.limit_in_bytes"])
+def test_a_containers_limit_bounds_the_memory(name, tmp_path):
+    (tmp_path / "memory").mkdir()
+    (tmp_path / name).write_text("max\n")
+    assert usable_memory(tmp_path) > 5000
+    (tmp_path / name).write_text("5000\n")
+    assert usable_memory(tmp_path) == 5000

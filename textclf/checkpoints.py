@@ -15,6 +15,7 @@ from textclf.storage import parse_json, read_arrays, write_arrays
 
 FORMAT_VERSION = 1
 FOLDER = "checkpoints"
+BASELINE_FIGURES = "baseline.json"  # written after the baseline, which waits here for the network
 _PROGRESS = "progress.json"  # inside the archive, whose checksums then cover it too
 
 
@@ -91,28 +92,28 @@ class Checkpoints:
         encoded = np.frombuffer(json.dumps(facts).encode(), np.uint8)
         name = f"step-{progress.step:010}-epoch-{len(progress.epochs):05}.npz"
         write_arrays(self.folder / name, {_PROGRESS: encoded, **arrays})
-        self.prune(2)
-
-    def prune(self, keep: int) -> None:
-        for path in self.paths()[keep:]:
+        for path in self.paths()[2:]:
             path.unlink()
 
-    def load(self) -> tuple[Progress, dict[str, np.ndarray]] | None:
-        """Return the newest whole checkpoint, and count its seconds as spent."""
+    def newest(self) -> Progress | None:
+        """Set damaged checkpoints aside, and return how far the newest whole one had come."""
         paths = self.paths()
-        for number, path in enumerate(paths):
+        for path in paths:
             try:
-                progress, arrays = _read(path)
+                return _read(path)[0]
             except Damaged:
-                way = "the one before" if path != paths[-1] else "the start"
-                console.warn(f"The checkpoint {path} is damaged. Falling back to {way}.")
-                continue
-            self._started -= progress.seconds
-            for damaged in paths[:number]:
-                damaged.unlink()
-            return progress, arrays
-        self.prune(0)
+                way = " Falling back to the one before." * (path != paths[-1])
+                console.warn(f"The checkpoint {path} is damaged.{way}")
+                path.rename(path.with_suffix(".damaged"))
         return None
+
+    def load(self) -> tuple[Progress, dict[str, np.ndarray]] | None:
+        """Return the newest checkpoint, and count its seconds as spent."""
+        if not (paths := self.paths()):
+            return None
+        progress, arrays = _read(paths[0])
+        self._started -= progress.seconds
+        return progress, arrays
 
 
 def _read(path: Path) -> tuple[Progress, dict[str, np.ndarray]]:

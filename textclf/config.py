@@ -123,6 +123,13 @@ class ThresholdConfig(Section):
     @model_validator(mode="before")
     @classmethod
     def _implies_goal(cls, values: Any) -> Any:
+        is_typed = isinstance(values, dict) and values.get("value") is not None
+        if (
+            is_typed
+            and values.get("goal", "precision" if "precision" in values else "micro_f1")
+            != "micro_f1"
+        ):
+            raise ValueError("threshold.value leaves nothing to tune; leave out it or the goal")
         is_implied = isinstance(values, dict) and "precision" in values
         return {"goal": "precision", **values} if is_implied else values
 
@@ -193,6 +200,11 @@ def listed(names: str | list[str] | None) -> list[str]:
 def character(typed: str | None) -> str | None:
     """Read the names of separators that are hard to type."""
     return {"tab": "\t", "\\t": "\t", "space": " ", "\\n": "\n"}.get(typed or "", typed)
+
+
+def spelt(separator: str) -> str:
+    """Name a separator as `character` reads it."""
+    return {"\t": "tab", " ": "space", "\n": "\\n"}.get(separator, separator)
 
 
 def given(config: Config) -> dict[str, Any]:

@@ -13,8 +13,7 @@ def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
     """Count the cores left by the affinity mask and by a container's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [cores or 1]
-    own = Path(_read(Path("/proc/self/cgroup")).rpartition("0::/")[2].strip())
-    quotas = [_read(cgroups / group / "cpu.max") for group in (own, *own.parents)]
+    quotas = [_read(cgroups / group / "cpu.max") for group in _own_groups()]
     quotas.append(" ".join(_read(cgroups / f"cpu/cpu.cfs_{n}_us") for n in ("quota", "period")))
     for text in quotas:
         with suppress(ValueError):  # "max", or no such file
@@ -22,6 +21,19 @@ def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
             if quota > 0:
                 limits.append(math.ceil(quota / period))
     return min(limits)
+
+
+def usable_memory(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
+    """Return the machine's bytes, or a container's limit if that is lower."""
+    files = [cgroups / group / "memory.max" for group in _own_groups()]
+    limits = [_read(path).strip() for path in (*files, cgroups / "memory/memory.limit_in_bytes")]
+    whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([whole, *(int(limit) for limit in limits if limit.isdecimal())])
+
+
+def _own_groups() -> list[Path]:
+    own = Path(_read(Path("/proc/self/cgroup")).rpartition("0::/")[2].strip())
+    return [own, *own.parents]
 
 
 def has_bfloat16() -> bool:

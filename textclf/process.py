@@ -54,7 +54,7 @@ def deferring_signals() -> Iterator[Callable[[], int]]:
 
 
 @contextmanager
-def unguarded() -> Iterator[None]:
+def killable() -> Iterator[None]:
     """Let signals end the process outright, for a wait in native code that Python cannot break."""
     earlier = {number: signal.signal(number, signal.SIG_DFL) for number in _SIGNALS}
     try:

@@ -49,6 +49,11 @@ def test_every_recipe_composes(name):
     assert compose([f"model={name}"]).model.name == name
 
 
+def test_a_threshold_by_hand_excludes_a_goal():
+    with pytest.raises(ConfigError, match="nothing to tune"):
+        compose(["threshold.value=0.5", "threshold.precision=0.8"])
+
+
 def test_keys_may_stand_on_both_sides_of_a_flag():
     printed = command("train", "seed=5", "--cfg", "job", "model.units=9").stdout
     assert "seed: 5" in printed

@@ -67,3 +67,12 @@ def test_scores_alone_in_order_are_cut_at_a_half(shipped, valid, tmp_path):
 def test_predictions_that_do_not_fit_are_refused(row, message, shipped, tmp_path):
     with pytest.raises(DataError, match=message):
         evaluate(predictions=write_jsonl(tmp_path / "a.jsonl", [row]), shard__dir=shipped.shards)
+
+
+def test_their_separator_is_read_and_their_file_is_not_overwritten(shipped, valid, tmp_path):
+    lines = [f'{d.id},"{",".join(d.labels)}",0\n' for d in valid]
+    (tmp_path / "labels.csv").write_text(content := "".join(["id,labels,score:other\n", *lines]))
+    assert (
+        evaluate(predictions="labels.csv", shard__dir=shipped.shards, output=".")["micro_f1"] == 1
+    )
+    assert (tmp_path / "labels.csv").read_text() == content

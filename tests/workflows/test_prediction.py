@@ -74,7 +74,7 @@ def test_without_a_run_the_message_says_how_to_make_one():
 
 
 def test_every_format_has_one_result_for_each_input(shipped, tmp_path, monkeypatch):
-    monkeypatch.setattr("textclf.workflows.records._ROW_GROUP", 4)
+    monkeypatch.setattr("textclf.workflows.prediction_files._ROW_GROUP", 4)
     rows = [{"id": "=1+1", "text": ""}, {"id": "007", "text": None}, *shipped.rows[:9]]
     keys = {"run": str(shipped.export), "input": str(write_jsonl(tmp_path / "in.jsonl", rows))}
     for name in ("a.jsonl", "a.csv", "a.parquet"):

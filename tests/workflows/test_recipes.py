@@ -12,7 +12,7 @@ from textclf.cli.overrides import compose
 from textclf.config import make_config
 from textclf.recipes import recipes
 from textclf.workflows import exporting
-from textclf.workflows.recipe import adapted
+from textclf.workflows.adapting import adapted
 from textclf.workflows.training import train
 
 

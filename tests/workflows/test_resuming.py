@@ -97,7 +97,7 @@ def test_any_flipped_byte_in_a_checkpoint_is_noticed_or_harmless(tmp_path):
     raw = path.read_bytes()
     for place in range(len(raw)):
         path.write_bytes(raw[:place] + bytes([raw[place] ^ 1]) + raw[place + 1 :])
-        if found := store.load():
+        if store.newest() and (found := store.load()):
             assert (found[0], found[1]["a"].tolist()) == (progress, arrays["a"].tolist())
 
 
@@ -107,6 +107,7 @@ def test_any_flipped_byte_in_a_checkpoint_is_noticed_or_harmless(tmp_path):
         ({"train.learning_rate": 0.01}, "train.learning_rate=0.05, not 0.01"),
         ({"model.units": 8}, "model.units=16, not 8"),
         ({"tokenizer.max_tokens": 9}, "tokenizer.max_tokens=2000, not 9"),
+        ({"threshold.goal": "macro_f1"}, "threshold.goal=micro_f1, not macro_f1"),
         ({"seed": 1}, "seed=777, not 1"),
         ({"train.epochs": 11}, "train.epochs=12"),
         ({"data.path": "train.jsonl"}, "data.path="),
@@ -141,6 +142,23 @@ def test_more_epochs_add_a_stretch_whenever_they_are_asked_for(keys):
     train(make_config(keys | more | {"run": "early"}))
     last = [read_arrays(Checkpoints(Path(run)).paths()[0]) for run in ("run", "early")]
     np.testing.assert_array_equal(last[0]["embedding"], last[1]["embedding"])
+
+
+def test_a_finished_run_without_a_whole_checkpoint_is_left_alone(keys, whole):
+    shutil.copytree(whole[0], "run")
+    for path in Checkpoints(Path("run")).paths():
+        path.write_bytes(b"")
+    with pytest.raises(StorageError, match=r"no checkpoint.*train\.start_from=run"):
+        train(make_config(keys | {"train.epochs": 13}))
+    assert (model_of("run"), curves("run")) == (model_of(whole[0]), curves(whole[0]))
+
+
+def test_a_continued_run_resumes_without_its_parent(keys, whole):
+    shutil.copytree(whole[0], "parent")
+    keys = keys | {"train.start_from": "parent", "shard.dir": "own", "train.epochs": 1}
+    crash(keys | {"model.baseline": False}, 5)
+    shutil.rmtree("parent")
+    assert train(make_config(keys | {"model.baseline": False}))[1]["epochs"][0]["documents"] == 480
 
 
 def test_an_unfinished_twin_is_pointed_out(keys, unfinished, capsys):

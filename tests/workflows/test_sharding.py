@@ -144,3 +144,11 @@ def test_reuters_is_split_evenly():
     valid = manifest["splits"]["valid"]
     assert (manifest["documents"], valid["documents"]) == (7769, 1554)
     assert all(abs(valid["labels"][name] - n / 5) < 1.5 for name, n in manifest["labels"].items())
+
+
+def test_helper_processes_write_the_same_shards_as_one_thread(tmp_path):
+    rows = [{"text": f"w{n % 999} x{n}", "labels": [f"l{n % 7}"]} for n in range(33_000)]
+    path = write_jsonl(tmp_path / "a.jsonl", rows)
+    command("shard", f"data.path={path}", "shard.dir=many", "threads=2")
+    many = json.loads((tmp_path / "many/manifest.json").read_text())
+    assert many == shard(path, threads=1).manifest

@@ -20,7 +20,7 @@ COMMANDS = {
     "shard": Command(
         "Split, tokenize and write a corpus as TFRecord shards.",
         "sharding",
-        "data split tokenizer shard seed",
+        "data split tokenizer shard seed threads",
     ),
     "train": Command(
         "Train a classifier, sharding first if need be.",

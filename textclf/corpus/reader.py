@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from textclf import console
-from textclf.config import DataConfig
+from textclf.config import DataConfig, spelt
 from textclf.corpus.columns import Layout, detect_layout
 from textclf.corpus.document import Document
 from textclf.corpus.formats import jsonrows
@@ -17,8 +17,6 @@ from textclf.corpus.rejects import Reject, stop
 from textclf.corpus.shapes import as_text
 from textclf.corpus.source import NO_TEXT, REJECTED, Source, columns_of
 from textclf.errors import DataError
-
-_SPELT = {" ": "space", "\t": "tab", "\n": "line break"}
 
 
 class Reader:
@@ -100,7 +98,7 @@ class Reader:
         if self._labelled:
             facts["data.label_column"] = _listed(layout.labels) + " (0/1)" * layout.flags
             if not layout.flags:
-                marks = [_SPELT.get(mark, mark) for mark in layout.notation.separators]
+                marks = map(spelt, layout.notation.separators)
                 facts["data.label_separator"] = " and ".join(marks) or "none"
         facts["data.id_column"] = layout.id or "none"
         used = {*layout.text, *layout.labels, layout.id}

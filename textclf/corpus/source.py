@@ -165,7 +165,9 @@ class Source:
             for row in self.table.rows:
                 found = self._document(row, str(counts["documents"] + 1), self._labelled)
                 labels: tuple[str, ...] | None = ()
-                if self._plan and isinstance(self._document(row, "", False), Document):
+                if self._plan and isinstance(  # A row with bad labels was a document to the survey.
+                    self._document(row, "", False) if isinstance(found, Row) else found, Document
+                ):
                     labels = self._plan.get(place, ())
                     place += 1
                 if found is None:

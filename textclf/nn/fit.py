@@ -62,9 +62,6 @@ def fit(
     inherit: Callable[[Weights], None] | None = None,
 ) -> tuple[Weights, Scores, dict[str, Any]]:
     """Return the best epoch's weights and validation logits, and the history for metrics.json."""
-    if team:
-        plan = {"folder": str(shards.folder.absolute()), "config": config.model_dump()}
-        team.share(plan | {"fingerprint": shards.manifest["fingerprint"]})
     trainer, batches = make_trainer(config, shards, team, inherit)
     used, replicas = trainer.network.runtime, trainer.team.replicas
     with Keeper(trainer, config, shards, run, store) as keeper:
@@ -99,8 +96,9 @@ def _epochs(trainer: Trainer, batches: Pipeline, config: Config, keeper: Keeper 
         while (progress := agreed()).goes_on(config.train.epochs, config.train.patience):
             trainer.step = progress.step
             trainer.stretch = range(*(batches.steps * epochs for epochs in progress.stretch))
-            is_whole = _epoch(trainer, batches, config, progress, keeper, received)
-            if not team.share(is_whole and keeper and keeper.end_epoch(received)):
+            _epoch(trainer, batches, config, progress, keeper, received)
+            # If the steps were cut short, the others wait here until the chief has saved.
+            if not team.share(keeper and keeper.end_epoch(received)):
                 raise process.Stopped(received() or signal.SIGTERM)
 
 
@@ -111,26 +109,23 @@ def _epoch(
     progress: Progress,
     keeper: Keeper | None,
     must_stop: Callable[[], object],
-) -> bool:
-    """Train on what is left of an epoch. Return False if some worker was told to stop."""
-    epoch, tally, is_whole = len(progress.epochs) + 1, progress.tally, True
+) -> None:
+    """Train on what is left of an epoch."""
+    epoch, tally = len(progress.epochs) + 1, progress.tally
     done = progress.step - (epoch - 1) * batches.steps
     profiled = min(config.train.profile_steps, batches.steps) if keeper and not progress.step else 0
     first = min(_STEPS_BEFORE_PROFILE, batches.steps - profiled)
 
-    def watched(stream: Iterable[Batch | None]) -> Iterator[Batch | None]:
+    def profiling_some(stream: Iterable[Batch | None]) -> Iterator[Batch | None]:
         for step, batch in enumerate(stream):
             if keeper and profiled and step == first:
                 profiling.enter_context(keeper.dashboard.profile())
             elif step == first + profiled:
                 profiling.close()
             yield batch
-            if not is_whole:
-                return
 
     def after_step(step: Step) -> None:
-        nonlocal is_whole
-        is_whole, progress.step = not step.is_last, trainer.step
+        progress.step = trainer.step
         advance(step.documents)
         if keeper:
             keeper.after_step(step)
@@ -141,12 +136,11 @@ def _epoch(
         ExitStack() as profiling,
     ):
         own = itertools.chain(batches.epoch(config.seed, epoch).skip(done), itertools.repeat(None))
-        stream = watched(itertools.islice(own, batches.steps - done))
+        stream = profiling_some(itertools.islice(own, batches.steps - done))
         trainer.epoch(stream, after_step, tally, must_stop)
-    if is_whole and tally.is_starved and not (profiled or done):
+    if tally.is_starved and not (profiled or done):
         console.warn(
             f"Training waited for its input {tally.waiting_seconds / tally.seconds:.0%} of the "
             "time. Put the shards on a local disk (shard.dir=FOLDER), or try "
             "train.deterministic=false."
         )
-    return is_whole

@@ -11,7 +11,6 @@ import numpy as np
 from textclf import console
 from textclf.checkpoints import Checkpoints, Progress
 from textclf.config import Config, ThresholdConfig, flatten
-from textclf.errors import ConfigError
 from textclf.machine import peak_memory_mb, release_memory
 from textclf.nn.dashboard import FOLDER, Dashboard
 from textclf.nn.pipeline import Pipeline
@@ -53,7 +52,7 @@ class Keeper:
             "devices": len(team.devices),
         }
         self.progress = self._restored(setup) or Progress([0, config.train.epochs], setup)
-        self._saved = time.monotonic()
+        self._saved, self._is_stopping = time.monotonic(), False
         self.dashboard = Dashboard(run / FOLDER, self.progress.events)
         if not self.progress.events:
             made = shards.manifest["settings"]
@@ -71,16 +70,6 @@ class Keeper:
         if not (found := self._store.load()):
             return None
         progress, arrays = found
-        if self._config.train.epochs < progress.stretch[1]:
-            raise ConfigError(
-                f"This run's schedule spans {progress.stretch[1]} epochs, and cannot be shortened. "
-                f"Type train.epochs={progress.stretch[1]}, or name another run."
-            )
-        if setup["workers"] != progress.setup["workers"]:
-            raise ConfigError(
-                f"This run dealt its documents out to {progress.setup['workers']} workers, not "
-                f"{setup['workers']}. Launch as many as before, or name another run."
-            )
         console.say(f"Resuming at step {progress.step:,}, after {len(progress.epochs)} epochs.")
         if changed := [f"{k}={v}" for k, v in progress.setup.items() if setup[k] != v]:
             console.warn(
@@ -97,17 +86,14 @@ class Keeper:
         return progress
 
     def after_step(self, step: Step) -> None:
-        progress = self.progress
+        progress, self._is_stopping = self.progress, step.is_last
         progress.losses.append(step.loss)
         if progress.step % _STEPS_BETWEEN_LOGS == 0:
             loss = sum(progress.losses) / len(progress.losses)
             values = {"loss": loss, "learning_rate": self._trainer.rate()}
             self.dashboard.scalars("step", values, progress.step)
             progress.losses.clear()
-        if (
-            step.is_last
-            or time.monotonic() > self._saved + 60 * self._config.train.checkpoint_minutes
-        ):
+        if time.monotonic() > self._saved + 60 * self._config.train.checkpoint_minutes:
             self.save()
 
     def save(self) -> None:
@@ -120,10 +106,10 @@ class Keeper:
         self._saved = time.monotonic()
 
     def end_epoch(self, must_stop: Callable[[], object]) -> bool:
-        """Validate and save. If told to stop meanwhile, only save, and return False."""
+        """Validate and save. If training is stopping, only save, and return False."""
         release_memory()
         progress, start = self.progress, time.perf_counter()
-        if not (logits := self._logits(must_stop)):
+        if self._is_stopping or not (logits := self._logits(must_stop)):
             self.save()
             return False
         with blended(Blend.even([NETWORK], logits.labels), {NETWORK: logits}) as scores:
@@ -165,7 +151,7 @@ class Keeper:
         if not self._best_logits:
             for name, value in self.best_weights.items():
                 self._trainer.restore(name, value)
-            self._best_logits = self._logits(bool)
+            self._best_logits = self._logits(lambda: False)
         assert self._best_logits
         return self._best_logits
 

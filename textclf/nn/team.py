@@ -66,7 +66,7 @@ class Team:
             address for job in resolver.cluster_spec().as_dict().values() for address in job
         ]
         console.say(f"Waiting for {len(addresses)} workers: {', '.join(addresses)}.")
-        with process.unguarded(), watching_workers(), muffled():
+        with process.killable(), watching_workers(), muffled():
             return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver))
 
     def run(self, function: Callable[..., T], *arguments: Any) -> list[T]:

@@ -109,7 +109,7 @@ class Trainer:
         batches: Iterable[Batch | None],
         after_step: Callable[[Step], None],
         tally: Tally | None = None,
-        must_stop: Callable[[], object] = bool,
+        must_stop: Callable[[], object] = lambda: False,
     ) -> Tally:
         """Train on `batches`, keeping `tally` up to date for each call of `after_step`."""
         tally = tally or Tally()
@@ -123,6 +123,8 @@ class Trainer:
             tally.loss_sum += step.loss * step.documents
             tally.seconds = time.perf_counter() - start
             after_step(step)
+            if step.is_last:
+                break
             asked = time.perf_counter()
         return tally
 

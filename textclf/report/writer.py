@@ -1,6 +1,7 @@
 """Write a report's files."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,32 @@ from textclf.sheets import Sheet, label_cell
 from textclf.storage import replacing
 
 _CELL_CHARACTERS = 32_000  # Excel holds no more.
+_ERROR_FIELDS = (
+    *("rank", "id", "part", "problem", "label", "score", "suspicion"),
+    *("given_labels", "predicted_labels", "text"),
+)
+_MARKS = {
+    PAGE: '<meta name="generator" content="textclf">',
+    LABELS: ",".join(LabelRow._fields) + "\r\n",
+    LABEL_ERRORS: ",".join(_ERROR_FIELDS) + "\r\n",
+}
+
+
+def in_the_way(folder: Path) -> Path | None:
+    """Return a file of the user's that a report would replace."""
+    for name, mark in _MARKS.items():
+        with suppress(FileNotFoundError), (folder / name).open("rb") as file:
+            if mark.encode() not in file.read(200):
+                return folder / name
+    return None
 
 
 def write_report(folder: Path, report: Report) -> None:
     by_support = sorted(range(len(report.labels)), key=lambda n: -report.label_rows[n].support)
     _write_table(folder / LABELS, LabelRow._fields, [report.label_rows[n] for n in by_support])
-    header = ["rank", "id", "part", "problem", "label", "score", "suspicion"]
     _write_table(
         folder / LABEL_ERRORS,
-        [*header, "given_labels", "predicted_labels", "text"],
+        _ERROR_FIELDS,
         [
             [
                 *(rank, document.id, part, "extra" if case.is_given else "missing"),

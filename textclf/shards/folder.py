@@ -4,7 +4,7 @@ import shlex
 import shutil
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +16,7 @@ from scipy import sparse
 from textclf.corpus.document import Document
 from textclf.errors import StorageError
 from textclf.scoring.outcome import label_matrix
-from textclf.storage import locked, read_arrays, read_json, sha256, sync, write_json
+from textclf.storage import claimed, locked, read_arrays, read_json, sha256, sync, write_json
 from textclf.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
@@ -135,19 +135,14 @@ class Shards:
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """Lock a shard folder, and yield a scratch folder in it from which to `publish`."""
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
     scratch = folder / _SCRATCH
-    with locked(folder):
+    with claimed(folder):
         shutil.rmtree(scratch, ignore_errors=True)  # left by a run that was killed
         scratch.mkdir()
         try:
             yield scratch
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-            if is_new:
-                with suppress(OSError):
-                    folder.rmdir()
 
 
 def publish(scratch: Path, manifest: dict[str, Any]) -> Shards:

@@ -44,6 +44,12 @@ def stratify(
     return parts[groups]
 
 
+def rarity(counts: sparse.csr_array) -> np.ndarray:
+    """Return, for each row, one over the total count of its rarest label, or 0 if it has none."""
+    shares = counts.sign().multiply(1 / np.maximum(counts.sum(axis=0), 1))
+    return shares.tocsr().max(axis=1).toarray().ravel()
+
+
 def _cover_labels(counts: sparse.csr_array, weights: np.ndarray, room: int) -> np.ndarray:
     """Pin groups to training until it has every label, rarest label first."""
     by_label = counts.tocsc()
@@ -65,7 +71,6 @@ def _deal(
 ) -> np.ndarray:
     """Give each group, large and rarely labelled ones first, to the part most owed its labels."""
     totals = np.maximum(counts.sum(axis=0), 1)
-    rarity = counts.sign().multiply(1 / totals).tocsr().max(axis=1).toarray().ravel()
     urgency = (totals**-0.5).tolist()
     shares = (wanted / wanted.sum()).tolist()
     open_parts = np.flatnonzero(wanted).tolist()
@@ -73,7 +78,7 @@ def _deal(
     owed = [[0.0] * len(totals) for _ in wanted]
     room, dealt = wanted.tolist(), 0
     parts = np.zeros(len(weights), np.int8)
-    for group in np.lexsort((-rarity, -weights, ~pinned)):
+    for group in np.lexsort((-rarity(counts), -weights, ~pinned)):
         span = slice(counts.indptr[group], counts.indptr[group + 1])
         held = list(zip(counts.indices[span].tolist(), counts.data[span].tolist(), strict=True))
         weight = int(weights[group])

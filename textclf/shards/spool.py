@@ -3,9 +3,10 @@
 import hashlib
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import Future
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,19 +15,57 @@ from scipy import sparse
 
 from textclf import console
 from textclf.corpus.document import Document, chunked
-from textclf.machine import usable_cores
+from textclf.shards.pool import Pool
 from textclf.text.tokenizer import Tokenizer, Tokens
 
-_MOST_THREADS = 8
+_CHUNKS_WORTH_PROCESSES = 3
+
+
+class Chunk(NamedTuple):
+    """Some consecutive documents on disk. Any process can work on them."""
+
+    stem: Path
+    rows: slice
+
+    def documents(self) -> pa.Table:
+        return self._read("documents")
+
+    def store(self, documents: list[Document]) -> None:
+        ids, texts, labels, _ = zip(*documents, strict=True)
+        columns = {"id": pa.array(ids, pa.string()), "text": pa.array(texts, pa.string())}
+        self._write("documents", columns | {"labels": pa.array(labels, pa.list_(pa.string()))})
+
+    def tokenize(self, tokenizer: Tokenizer) -> tuple[np.ndarray, bytes]:
+        """Store the tokens. Return the lengths before cutting, and 16 bytes of hash for each."""
+        texts = self.documents()["text"].to_pylist()
+        tokens = tokenizer.split(texts)
+        self._write("distinct", {"token": tokens.distinct})
+        self._write("indices", {"index": tokens.indices})
+        self._write("lengths", {"cut": tokens.lengths, "full": tokens.full_lengths})
+        return tokens.full_lengths, b"".join(
+            hashlib.sha256(t.encode()).digest()[:16] for t in texts
+        )
+
+    def tokens(self) -> Tokens:
+        columns = (*self._read("indices").columns, *self._read("lengths").columns)
+        distinct = self._read("distinct")["token"].combine_chunks()
+        return Tokens(distinct, *(column.to_numpy() for column in columns))
+
+    def _write(self, kind: str, columns: dict[str, object]) -> None:
+        feather.write_feather(pa.table(columns), f"{self.stem}.{kind}", "uncompressed")
+
+    def _read(self, kind: str) -> pa.Table:
+        return feather.read_table(f"{self.stem}.{kind}", memory_map=False, use_threads=False)
 
 
 class Spool:
-    """A corpus in numbered chunks in a scratch folder."""
+    """A corpus in chunks in a scratch folder."""
 
-    def __init__(self, folder: Path, tokenizer: Tokenizer) -> None:
+    def __init__(self, folder: Path, tokenizer: Tokenizer, pool: Pool) -> None:
         self.folder = folder
-        self._tokenizer = tokenizer
-        self._spans: list[slice] = []
+        self.tokenizer = tokenizer
+        self.pool = pool
+        self.chunks: list[Chunk] = []
         self._full_lengths: list[np.ndarray] = []
         self._hashes = bytearray()
         self._label_numbers: dict[str, int] = {}
@@ -39,61 +78,38 @@ class Spool:
         return len(self._label_ends) - 1
 
     def add(self, documents: Iterable[Document]) -> slice:
-        """Take in documents, tokenizing on other threads meanwhile. Return their rows."""
+        """Take in documents, tokenizing on other cores meanwhile. Return their rows."""
         first = len(self)
-        threads = min(usable_cores(), _MOST_THREADS)
-        pending: deque[Future[np.ndarray]] = deque()
-        with ThreadPoolExecutor(threads) as pool, console.progress("Reading") as advance:
-            for chunk in chunked(documents):
-                pending.append(pool.submit(self._store, len(self._spans), chunk))
-                self._note(chunk)
-                advance(len(chunk))
-                if len(pending) > threads:
-                    self._full_lengths.append(pending.popleft().result())
-            self._full_lengths += [future.result() for future in pending]
+        pending: deque[Future[tuple[np.ndarray, bytes]]] = deque()
+
+        def collect(leave: int) -> None:
+            while len(pending) > leave:
+                lengths, hashes = pending.popleft().result()
+                self._full_lengths.append(lengths)
+                self._hashes += hashes
+
+        with console.progress("Reading") as advance:
+            for own in chunked(documents):
+                chunk = Chunk(self.folder / str(len(self)), slice(len(self), len(self) + len(own)))
+                chunk.store(own)
+                self.chunks.append(chunk)
+                if len(self.chunks) == _CHUNKS_WORTH_PROCESSES:
+                    self.pool.grow()
+                pending.append(self.pool.submit(chunk.tokenize, self.tokenizer))
+                self._note(own)
+                advance(len(own))
+                collect(leave=8 * self.pool.size)
+            collect(leave=0)
         return slice(first, len(self))
 
-    def _note(self, chunk: list[Document]) -> None:
-        self._spans.append(slice(len(self), len(self) + len(chunk)))
+    def _note(self, documents: list[Document]) -> None:
         numbers = self._label_numbers
-        for document in chunk:
-            self._hashes += hashlib.sha256(document.text.encode()).digest()[:16]
-            self._labels.extend(numbers.setdefault(name, len(numbers)) for name in document.labels)
+        for document in documents:
+            self._labels.extend(
+                [numbers.setdefault(name, len(numbers)) for name in document.labels]
+            )
             self._label_ends.append(len(self._labels))
             self._keys.append(self._key_numbers.setdefault(document.key, len(self._key_numbers)))
-
-    def _store(self, number: int, chunk: list[Document]) -> np.ndarray:
-        texts = [document.text for document in chunk]
-        tokens = self._tokenizer.split(texts)
-        documents = {
-            "id": pa.array([document.id for document in chunk], pa.string()),
-            "text": pa.array(texts, pa.string()),
-            "labels": pa.array([document.labels for document in chunk], pa.list_(pa.string())),
-        }
-        for kind, columns in (
-            ("documents", documents),
-            ("distinct", {"token": tokens.distinct}),
-            ("indices", {"index": tokens.indices}),
-        ):
-            feather.write_feather(pa.table(columns), self._path(number, kind), "uncompressed")
-        return tokens.full_lengths
-
-    def _path(self, number: int, kind: str) -> Path:
-        return self.folder / f"{number}.{kind}"
-
-    def _read(self, number: int, kind: str) -> pa.Table:
-        return feather.read_table(self._path(number, kind), memory_map=False)
-
-    def documents(self) -> Iterator[tuple[slice, pa.Table]]:
-        for number, span in enumerate(self._spans):
-            yield span, self._read(number, "documents")
-
-    def tokens(self) -> Iterator[tuple[slice, Tokens]]:
-        for number, (span, full) in enumerate(zip(self._spans, self._full_lengths, strict=True)):
-            distinct = self._read(number, "distinct")["token"].combine_chunks()
-            indices = self._read(number, "indices")["index"].to_numpy()
-            lengths = np.minimum(full, self._tokenizer.max_tokens)
-            yield span, Tokens(distinct, indices, lengths, full)
 
     def full_lengths(self) -> np.ndarray:
         return np.concatenate(self._full_lengths)

@@ -1,8 +1,8 @@
 """From texts to token ids: cutting to length, the vocabulary, and their stored form."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -19,6 +19,7 @@ from textclf.text.words import split_words
 FORMAT_VERSION = 1
 UNKNOWN = 1
 RESERVED = ["<padding>", "<unknown>"]
+_subwords = lru_cache(4)(Subwords)  # one for each process, since it remembers the words it cut
 
 
 class Tokens(NamedTuple):
@@ -38,7 +39,7 @@ class Tokenizer:
     subwords: str | None = None  # a pretrained model's tokenizer.json
 
     def split(self, texts: Sequence[str]) -> Tokens:
-        lists = self._split(texts)
+        lists = (_subwords(self.subwords) if self.subwords else split_words)(texts)
         flat = lists.flatten()
         full = arrow.numbers(pc.list_value_length(lists))
         lengths = np.minimum(full, self.max_tokens)
@@ -59,10 +60,6 @@ class Tokenizer:
         """Return each text's int32 ids. An empty text is one unknown token."""
         tokens = self.split(texts)
         return np.split(self.ids(tokens), np.cumsum(tokens.lengths))[:-1]
-
-    @cached_property
-    def _split(self) -> Callable[[Sequence[str]], pa.ListArray]:
-        return Subwords(self.subwords) if self.subwords else split_words
 
     @cached_property
     def _ids(self) -> dict[str, int]:

@@ -1,15 +1,27 @@
 """Train the linear baseline: one support vector machine for each label, in bounded memory."""
 
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import joblib
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
 from sklearn.metrics import average_precision_score
 
 from textclf import console
+from textclf.checkpoints import BASELINE_FIGURES, FORMAT_VERSION
+from textclf.config import Config
 from textclf.corpus.document import chunked
+from textclf.errors import Damaged
 from textclf.inference.linear import Features, Linear
-from textclf.machine import release_memory
+from textclf.inference.model import LINEAR
+from textclf.machine import release_memory, usable_cores, usable_memory
 from textclf.shards.folder import Shards
+from textclf.shards.split import rarity
+from textclf.storage import read_json, write_json
 from textclf.text.ngrams import WIDTH, count_ngrams
 from textclf.workflows.svm import Corpus, fit_pruned
 
@@ -18,10 +30,25 @@ _MOST_CHARACTER_WORK = 5e9  # entries times labels, past which character runs ar
 _MOST_FEATURES = 1_000_000
 _MOST_WEIGHTS = 16_000_000
 _MOST_WORKERS = 4
+_OWN_BYTES, _WORKER_BYTES = 1_200_000_000, 850_000_000  # at the bounds above
 _CHUNK_CHARACTERS = 1_000_000
 _COSTS = (0.2, 0.5, 1.2)
 _LABELS_TRIED = 16
 _MOST_TRIED = 12_000_000  # entries
+
+
+def keep_baseline(shards: Shards, config: Config, folder: Path) -> None:
+    """Leave the baseline in `folder`, unless it is there from before a stop."""
+    with suppress(Damaged):
+        Linear.load(folder / LINEAR)
+        read_json(folder / BASELINE_FIGURES, FORMAT_VERSION)
+        return
+    start = time.perf_counter()
+    train_baseline(shards, config.seed, config.threads or usable_cores()).save(folder / LINEAR)
+    release_memory()
+    seconds = time.perf_counter() - start
+    write_json(folder / BASELINE_FIGURES, FORMAT_VERSION, {"train_seconds": seconds})
+    console.say(f"Trained the linear baseline in {seconds:,.1f} s.")
 
 
 def train_baseline(shards: Shards, seed: int, cores: int) -> Linear:
@@ -47,10 +74,13 @@ def train_baseline(shards: Shards, seed: int, cores: int) -> Linear:
     for number, part in enumerate(counts):
         counts[number] = features.weigh(part)
     names = counts.pop()
-    matrix = sparse.vstack(counts, format="csr")
-    del counts
-    release_memory()
-    return Linear(features, *_fit_labels(matrix, names, truth[chosen].tocsc(), seed, cores))
+    with tempfile.TemporaryDirectory(prefix="textclf-") as folder:
+        # Mapped from a file, the one copy serves this process and every worker.
+        joblib.dump(sparse.vstack(counts, format="csr"), Path(folder, "matrix"))
+        del counts
+        release_memory()
+        matrix = joblib.load(Path(folder, "matrix"), mmap_mode="r")
+        return Linear(features, *_fit_labels(matrix, names, truth[chosen].tocsc(), seed, cores))
 
 
 def _plan(shards: Shards, truth: sparse.csr_array, seed: int) -> tuple[np.ndarray, bool]:
@@ -66,8 +96,7 @@ def _plan(shards: Shards, truth: sparse.csr_array, seed: int) -> tuple[np.ndarra
     )
     if both * sum(sizes) < min(_MOST_ENTRIES / 2, _MOST_CHARACTER_WORK / truth.shape[1]):
         return np.ones(len(sizes), bool), True
-    rarity = truth.multiply(1 / np.maximum(truth.sum(axis=0), 1)).tocsr().max(axis=1).toarray()
-    keys = np.random.default_rng([seed, 3]).random(len(sizes)) / np.maximum(200 * rarity.ravel(), 1)
+    keys = np.random.default_rng([seed, 3]).random(len(sizes)) / np.maximum(200 * rarity(truth), 1)
     order, chosen = np.argsort(keys), np.zeros(len(sizes), bool)
     chosen[order[np.cumsum(np.array(sizes)[order]) * words <= _MOST_ENTRIES]] = True
     if not chosen.all():
@@ -84,7 +113,8 @@ def _fit_labels(
 ) -> tuple[sparse.csr_array, np.ndarray]:
     labels = truth.shape[1]
     corpus = Corpus(matrix, _frequency(matrix), seed)
-    workers = min(cores, _MOST_WORKERS) if matrix.nnz * labels > 5e7 else 1
+    room = max((usable_memory() - _OWN_BYTES) // _WORKER_BYTES, 1)
+    workers = min(cores, room, _MOST_WORKERS) if matrix.nnz * labels > 5e7 else 1
     # Processes, since liblinear has one random generator for all threads. They share `corpus`.
     with Parallel(workers, return_as="generator", idle_worker_timeout=5) as pool:
         cost = _choose_cost(pool, corpus, names, truth)

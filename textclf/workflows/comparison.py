@@ -17,7 +17,7 @@ from textclf.corpus.files import find_files
 from textclf.errors import DataError
 from textclf.scoring.outcome import Outcome, label_matrix
 from textclf.scoring.scores import Scores
-from textclf.workflows.records import read_records
+from textclf.workflows.prediction_files import read_records
 
 _THRESHOLD = 0.5  # for a file that has scores alone
 

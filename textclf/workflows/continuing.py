@@ -1,12 +1,13 @@
 """Start a run from an earlier model's weights, on a corpus with other words and labels."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from textclf import console
-from textclf.config import Config, given, make_config
+from textclf.config import Config, flatten, given, make_config
 from textclf.errors import ConfigError
 from textclf.inference.exported import is_export
 from textclf.inference.model import WEIGHTS, Model
@@ -16,7 +17,19 @@ from textclf.storage import read_arrays
 from textclf.workflows import runs
 from textclf.workflows.sharding import shards_of
 
-_SHAPE = ("embedding_size", "units", "bidirectional", "pooling")
+_SHAPE = ("model.embedding_size", "model.units", "model.bidirectional", "model.pooling")
+
+
+def shaped(config: Config, earlier: Mapping[str, Any]) -> Config:
+    """Give the network the shape that the earlier keys describe."""
+    keys = given(config)
+    for key in _SHAPE:
+        if keys.setdefault(key, earlier[key]) != earlier[key]:
+            raise ConfigError(
+                f"{config.train.start_from} has {key}={earlier[key]}, not {keys[key]}, and its "
+                f"weights would not fit. Type {key}={earlier[key]}, or leave train.start_from out."
+            )
+    return make_config(keys)
 
 
 class Parent:
@@ -29,19 +42,15 @@ class Parent:
                 f"train.start_from={name} is an export. Name the run it was made from."
             )
         model = Model.load(self._folder / runs.MODEL)
-        self._shape = {f"model.{key}": getattr(model.config, key) for key in _SHAPE}
+        self._keys = flatten({"model": model.config.model_dump()})
         self._labels, self._vocabulary = model.labels, model.tokenizer.vocabulary
 
     def shaped(self, config: Config) -> Config:
         """Give the network the parent's shape, and new shards the parent's tokens as well."""
-        keys = given(config)
-        for key, value in self._shape.items():
-            if keys.setdefault(key, value) != value:
-                raise ConfigError(
-                    f"{self._folder} has {key}={value}, not {keys[key]}, and its weights would "
-                    f"not fit. Type {key}={value}, or leave train.start_from out."
-                )
+        keys = given(shaped(config, self._keys))
         if config.data.path:
+            if name := config.tokenizer.pretrained:
+                console.say(f"The earlier model's tokens and vectors take the place of {name}.")
             keys["tokenizer.pretrained"] = str(self._folder / runs.MODEL)
         return make_config(keys)
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -88,7 +89,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         ):
             config = self._config(Path(home))
             labelled = (d._replace(labels=tuple(n)) for d, n in zip(documents, lists, strict=True))
-            run, self.metrics_ = train(config, shard_documents(labelled, config))
+            run, self.metrics_ = train(config, partial(shard_documents, labelled))
             shutil.rmtree(run / checkpoints.FOLDER)
             files = (path for path in run.rglob("*") if path.is_file())
             self._files = {str(path.relative_to(run)): path.read_bytes() for path in files}
@@ -129,10 +130,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         target = user_path(os.fspath(folder))
         if target.exists() and any(target.iterdir()):
             raise StorageError(f"{target} is not empty, and will not be overwritten. Name another.")
-        with replacing_folder(target) as partial:
+        with replacing_folder(target) as scratch:
             for name, content in self._files.items():
-                (partial / name).parent.mkdir(parents=True, exist_ok=True)
-                (partial / name).write_bytes(content)
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / name).write_bytes(content)
 
     def _config(self, home: Path) -> Config:
         named = {key: getattr(self, name) for name, key in _KEYS.items()}

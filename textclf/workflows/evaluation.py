@@ -2,146 +2,115 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import orjson
 
 from textclf import console
-from textclf.config import Config
+from textclf.config import Config, flatten
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
 from textclf.errors import ConfigError, DataError
-from textclf.inference.classifier import Classifier
 from textclf.inference.exported import is_export
 from textclf.inference.model import MAIN
 from textclf.report import PAGE
-from textclf.report.contents import Part, Report
-from textclf.report.writer import write_report
-from textclf.scoring.outcome import label_matrix
+from textclf.report.contents import Report
+from textclf.report.writer import in_the_way, write_report
 from textclf.shards.folder import Shards
 from textclf.storage import user_path
 from textclf.workflows import runs
 from textclf.workflows.comparison import Predictions
-from textclf.workflows.goals import unreachable
-from textclf.workflows.heads import Scoreboard, score_heads
+from textclf.workflows.heads import THEIRS, Documents, evaluate
 from textclf.workflows.loading import open_run
 from textclf.workflows.reading import read_all, training_layout
 from textclf.workflows.sharding import shards_of
 
-Documents = Callable[[], Iterable[Document]]  # each call starts them again
-_THEIRS, _OURS = "predictions", "run"
+
+class _Labelled(NamedTuple):
+    name: str
+    documents: Documents
+    labels: list[str]  # that exist, even if none of the documents has them
+    facts: dict[str, Any]
+    is_tuned_on: bool = False
 
 
 def run(config: Config) -> None:
-    source = config.input or config.data.path or config.data.test_path
-    if not (source or config.predictions or config.shard.dir):
+    has_truth = bool(_file_key(config) or config.shard.dir)
+    if not (has_truth or config.predictions):
         raise ConfigError("There is nothing to score. Name a labelled file with data.path=FILE.")
-    files = find_files(source, "input" if config.input else "data.path") if source else []
-    stands_alone = config.predictions and (source or config.shard.dir) and not config.run
-    folder = None if stands_alone else runs.find_run(config.run)
+    folder = (
+        None if config.predictions and has_truth and not config.run else runs.find_run(config.run)
+    )
     output = user_path(config.output) if config.output else None
-    if output and ((output / runs.MODEL).exists() or is_export(output)):
+    if output and ((output / runs.MODEL).exists() or runs.is_run(output) or is_export(output)):
         raise ConfigError(f"output={output} is a run, whose scores stay. Name another folder.")
-    facts: dict[str, Any] = {}
     with ExitStack() as stack:
         theirs = stack.enter_context(Predictions(config)) if config.predictions else None
-        documents: Documents
-        if source:
-            reader = Reader(files, config.data, like=training_layout(folder) if folder else None)
-            scratch = stack.enter_context(tempfile.TemporaryFile())
-            name, documents = Path(source).name, _kept(read_all(reader, config), scratch)
-            facts["rows"], known = dict(reader.counts), []
+        if key := _file_key(config):
+            truth = _from_file(key, folder, config, stack.enter_context(tempfile.TemporaryFile()))
         else:
-            shards = _shards(folder, config)
-            name = _held_out(shards, theirs)
-            documents, known = partial(shards.documents, name), shards.labels
+            truth = _from_shards(folder, config, theirs)
         classifier = open_run(folder, config) if folder else None
         if classifier:
             labels = classifier.labels
         else:
-            assert theirs
-            labels = sorted({*known, *theirs.labels, *(n for d in documents() for n in d.labels)})
-        part = evaluate(documents, labels, classifier, theirs)
-    metrics = part.heads[MAIN] | facts | {k: v for k, v in part.heads.items() if k != MAIN}
+            given = {name for document in truth.documents() for name in document.labels}
+            labels = sorted(given.union(truth.labels, theirs.labels if theirs else ()))
+        part = evaluate(truth.documents, labels, classifier, theirs)
+    metrics = part.heads[MAIN] | truth.facts | {k: v for k, v in part.heads.items() if k != MAIN}
     notes = _unknown_note("given", metrics["unknown_labels"])
     notes += _unknown_note("predicted", metrics.get("unknown_predicted_labels", {}))
     for note in notes:
         console.warn(note)
-    subject = _THEIRS if theirs else "blend"
-    runs.show_scores({name: part.heads}, subject)
-    report = Report(
-        f"{Path(config.predictions or str(folder)).absolute().name} on {name}",
-        labels,
-        {name: part},
-        subject,
-        is_tuned=bool(folder) and not source and name == "valid",
-        history=runs.read_metrics(folder) if folder and not (theirs or is_export(folder)) else {},
-        settings=runs.read_settings(folder) if folder and not theirs else {},
-        notes=notes,
-    )
+    title = f"{Path(config.predictions or str(folder)).absolute().name} on {truth.name}"
+    subject = THEIRS if theirs else "blend"
+    runs.show_scores({truth.name: part.heads}, subject)
+    report = Report(title, labels, {truth.name: part}, subject, truth.is_tuned_on, notes=notes)
+    if folder and not theirs and not is_export(folder):
+        report = replace(
+            report, history=runs.read_metrics(folder), settings=runs.read_settings(folder)
+        )
     _save(report, metrics, output)
 
 
-def evaluate(
-    documents: Documents,
-    labels: list[str],
-    classifier: Classifier | None,
-    theirs: Predictions | None = None,
-) -> Part:
-    """Score each of a classifier's heads, or else predictions and the classifier beside them."""
-    truth, unknown = label_matrix((document.labels for document in documents()), labels)
-    if not truth.shape[0]:
-        raise DataError("There are no documents to score. Check data.path.")
-    board = Scoreboard(_THEIRS if theirs else "blend")
-    facts: dict[str, Any] = {"unknown_labels": dict(unknown.most_common())}
-    if theirs:
-        with theirs.outcome(documents(), labels, truth) as (outcome, strange):
-            board.add(MAIN, outcome)
-        facts["unknown_predicted_labels"] = dict(strange.most_common())
-    if classifier:
-        heads = {_OURS: classifier.model.heads[MAIN]} if theirs else classifier.model.heads
-        score_heads(board, heads, classifier, documents(), truth)
-        facts["unreachable_labels"] = unreachable(classifier.model)
-    part = board.part(documents())
-    part.heads[MAIN] |= facts
-    return part
+def _file_key(config: Config) -> str | None:
+    keys = flatten(config.model_dump())
+    return next((key for key in ("input", "data.path", "data.test_path") if keys[key]), None)
 
 
-def _kept(documents: Iterable[Document], file: IO[bytes]) -> Documents:
-    file.writelines(orjson.dumps(document[:3]) + b"\n" for document in documents)
+def _from_file(key: str, run: Path | None, config: Config, scratch: IO[bytes]) -> _Labelled:
+    path = flatten(config.model_dump())[key]
+    reader = Reader(find_files(path, key), config.data, like=training_layout(run) if run else None)
+    scratch.writelines(orjson.dumps(d[:3]) + b"\n" for d in read_all(reader, config))
 
-    def again() -> Iterator[Document]:
-        file.seek(0)
-        for id_, text, labels in map(orjson.loads, file):
+    def documents() -> Iterator[Document]:
+        scratch.seek(0)
+        for id_, text, labels in map(orjson.loads, scratch):
             yield Document(id_, text, tuple(labels))
 
-    return again
+    return _Labelled(Path(path).name, documents, [], {"rows": dict(reader.counts)})
 
 
-def _shards(folder: Path | None, config: Config) -> Shards:
-    shards = Shards.open(user_path(config.shard.dir)) if config.shard.dir else None
-    shards = shards or (shards_of(folder) if folder else None)
-    if not shards:
+def _from_shards(run: Path | None, config: Config, theirs: Predictions | None) -> _Labelled:
+    """Take the test part, unless there is none or the predictions are for the validation part."""
+    own = shards_of(run) if run else None
+    if not (shards := Shards.open(user_path(config.shard.dir)) if config.shard.dir else own):
         raise DataError(
-            f"The shards that {folder} was trained on cannot be found. Name them with "
+            f"The shards that {run} was trained on cannot be found. Name them with "
             "shard.dir=FOLDER, or a labelled file with data.path=FILE."
         )
     shards.verify()
-    return shards
-
-
-def _held_out(shards: Shards, theirs: Predictions | None) -> str:
-    """Prefer the test part, unless the predictions are for the validation part."""
-    if "test" not in shards.manifest["splits"]:
-        return "valid"
-    return max(
-        ("test", "valid"), key=lambda name: theirs.coverage(shards.documents(name)) if theirs else 0
-    )
+    parts = [name for name in ("test", "valid") if name in shards.manifest["splits"]]
+    name = max(parts, key=lambda name: theirs.coverage(shards.documents(name)) if theirs else 0)
+    made = runs.read_settings(run).get("shards", {}) if run else {}
+    is_tuned_on = name == "valid" and made.get("fingerprint") == shards.manifest["fingerprint"]
+    return _Labelled(name, partial(shards.documents, name), shards.labels, {}, is_tuned_on)
 
 
 def _unknown_note(kind: str, unknown: Mapping[str, int]) -> list[str]:
@@ -154,11 +123,18 @@ def _unknown_note(kind: str, unknown: Mapping[str, int]) -> list[str]:
 
 
 def _save(report: Report, metrics: Mapping[str, Any], output: Path | None) -> None:
-    try:
-        folder = output or runs.new_run_folder(None, "evaluation")
-    except OSError as error:  # The scores are printed, and no file was asked for.
-        console.warn(f"No report: {error.filename}: {error.strerror}. Add output=FOLDER.")
-        return
-    write_report(folder, report)
-    runs.write_metrics(folder, metrics)
-    console.say(f"Wrote {folder / PAGE} and {runs.METRICS}.")
+    if output:
+        runs.write_metrics(output, metrics)
+        console.say(f"Wrote {output / runs.METRICS}.")
+        if taken := in_the_way(output):
+            console.warn(f"{taken} is not a report's, so the report goes elsewhere.")
+            output = None
+    if not output:
+        try:
+            output = runs.new_run_folder(None, "evaluation")
+        except OSError as error:  # The scores are printed, and no report was asked for.
+            console.warn(f"No report: {error.filename}: {error.strerror}. Add output=FOLDER.")
+            return
+        runs.write_metrics(output, metrics)
+    write_report(output, report)
+    console.say(f"Wrote {output / PAGE}.")

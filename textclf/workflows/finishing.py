@@ -7,30 +7,64 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from textclf import console
+from textclf import checkpoints, console, process
+from textclf.checkpoints import BASELINE_FIGURES, Checkpoints
 from textclf.config import Config
 from textclf.corpus.document import chunked
 from textclf.inference.classifier import in_chunks
 from textclf.inference.linear import Linear
-from textclf.inference.model import MAIN, WEIGHTS, Model
+from textclf.inference.model import LINEAR, MAIN, WEIGHTS, Model
 from textclf.inference.weights import Weights
-from textclf.report.contents import Part
+from textclf.machine import release_memory
+from textclf.report.contents import Part, Report
+from textclf.report.writer import write_report
 from textclf.scoring.blend import BASELINE, NETWORK
 from textclf.scoring.scores import Scores
 from textclf.shards.folder import Shards
-from textclf.storage import write_arrays, write_json
+from textclf.storage import read_json, write_arrays, write_json
 from textclf.workflows import runs
-from textclf.workflows.evaluation import evaluate
 from textclf.workflows.goals import unreachable, warn_of_unreachable
-from textclf.workflows.heads import fit_heads
+from textclf.workflows.heads import evaluate, fit_heads
 from textclf.workflows.loading import running
 
 _SAMPLES = (300, 300_000)  # documents and characters
 _SAMPLE_CHARACTERS = 20_000
 
 
+def finish(
+    config: Config,
+    shards: Shards,
+    run: Path,
+    store: Checkpoints,
+    settings: dict[str, Any],
+    weights: Weights,
+    logits: Scores,
+    history: dict[str, Any],
+) -> dict[str, Any]:
+    """Return the metrics. The last three arguments are what `fit` returned."""
+    release_memory()
+    linear = Linear.load(store.folder / LINEAR) if config.model.baseline else None
+    with _publishing(run) as result:
+        model, parts = _assemble(config, shards, weights, logits, linear, result)
+        shards.verify()  # Parquet has no checksums of its own.
+        metrics = history | _metrics(model, parts, config)
+        if linear:
+            figures = read_json(store.folder / BASELINE_FIGURES, checkpoints.FORMAT_VERSION)
+            metrics[BASELINE]["train_seconds"] = figures["train_seconds"]
+        corpus = Path(shards.manifest["settings"]["data.path"]).name
+        title = f"{run.absolute().name}, trained on {corpus}"
+        notes = settings["notes"]
+        write_report(
+            result, Report(title, model.labels, parts, "blend", True, metrics, settings, notes)
+        )
+        metrics["seconds"] = store.seconds()
+        write_json(result / runs.SETTINGS, runs.FORMAT_VERSION, settings)
+        runs.write_metrics(result, metrics)
+    return metrics
+
+
 @contextmanager
-def publishing(run: Path) -> Iterator[Path]:
+def _publishing(run: Path) -> Iterator[Path]:
     """Yield a folder whose files then move into the run. An earlier result stays until then.
 
     The metrics, which mark a run as finished, leave first and arrive last.
@@ -39,17 +73,18 @@ def publishing(run: Path) -> Iterator[Path]:
     scratch.mkdir()
     try:
         yield scratch
-        (run / runs.METRICS).unlink(missing_ok=True)
         files = [path for path in scratch.rglob("*") if path.is_file()]
-        for path in sorted(files, key=lambda path: path == scratch / runs.METRICS):
-            target = run / path.relative_to(scratch)
-            target.parent.mkdir(exist_ok=True)
-            path.replace(target)
+        with process.deferring_signals():
+            (run / runs.METRICS).unlink(missing_ok=True)
+            for path in sorted(files, key=lambda path: path == scratch / runs.METRICS):
+                target = run / path.relative_to(scratch)
+                target.parent.mkdir(exist_ok=True)
+                path.replace(target)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def finish(
+def _assemble(
     config: Config,
     shards: Shards,
     weights: Weights,
@@ -80,7 +115,7 @@ def finish(
     return model, parts
 
 
-def final_metrics(model: Model, parts: Mapping[str, Part], config: Config) -> dict[str, Any]:
+def _metrics(model: Model, parts: Mapping[str, Part], config: Config) -> dict[str, Any]:
     metrics = {"threshold": config.threshold.model_dump(), "unreachable_labels": unreachable(model)}
     metrics |= {name: part.heads[MAIN] for name, part in parts.items()}
     for member in model.heads[MAIN].blend.weights:

@@ -1,8 +1,9 @@
 """Fit and score the heads: the classifier, and its network and baseline each alone."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,19 +11,25 @@ from scipy import sparse
 from textclf import console
 from textclf.config import ThresholdConfig
 from textclf.corpus.document import Document
+from textclf.errors import DataError
 from textclf.inference.classifier import Classifier
 from textclf.inference.model import MAIN, Head
 from textclf.report.contents import Heads, Part
 from textclf.scoring.blend import FEW_DOCUMENTS, Blend, blended
 from textclf.scoring.bootstrap import lead, tally
 from textclf.scoring.metrics import measure
-from textclf.scoring.outcome import Outcome
+from textclf.scoring.outcome import Outcome, label_matrix
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.review import review
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import tune_thresholds
 from textclf.shards.folder import Shards
+from textclf.workflows.comparison import Predictions
+from textclf.workflows.goals import unreachable
 from textclf.workflows.runs import VALIDATION
+
+Documents = Callable[[], Iterable[Document]]  # each call starts them again
+THEIRS, _OURS = "predictions", "run"
 
 
 class Scoreboard:
@@ -73,7 +80,32 @@ def fit_heads(
     return heads, board
 
 
-def score_heads(
+def evaluate(
+    documents: Documents,
+    labels: list[str],
+    classifier: Classifier | None,
+    theirs: Predictions | None = None,
+) -> Part:
+    """Score each of a classifier's heads, or else predictions and the classifier beside them."""
+    truth, unknown = label_matrix((document.labels for document in documents()), labels)
+    if not truth.shape[0]:
+        raise DataError("There are no documents to score. Check data.path.")
+    board = Scoreboard(THEIRS if theirs else "blend")
+    facts: dict[str, Any] = {"unknown_labels": dict(unknown.most_common())}
+    if theirs:
+        with theirs.outcome(documents(), labels, truth) as (outcome, strange):
+            board.add(MAIN, outcome)
+        facts["unknown_predicted_labels"] = dict(strange.most_common())
+    if classifier:
+        heads = {_OURS: classifier.model.heads[MAIN]} if theirs else classifier.model.heads
+        _score_heads(board, heads, classifier, documents(), truth)
+        facts["unreachable_labels"] = unreachable(classifier.model)
+    part = board.part(documents())
+    part.heads[MAIN] |= facts
+    return part
+
+
+def _score_heads(
     board: Scoreboard,
     heads: Mapping[str, Head],
     classifier: Classifier,

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 from queue import Queue
 from threading import Thread
@@ -17,8 +18,8 @@ from textclf.errors import ConfigError
 from textclf.inference.classifier import Choice, Record
 from textclf.storage import replacing, user_path
 from textclf.workflows.loading import open_run
+from textclf.workflows.prediction_files import KINDS, writing
 from textclf.workflows.reading import read_all, training_layout
-from textclf.workflows.records import KINDS, writing
 from textclf.workflows.runs import find_run
 
 _MOST_WAITING = 2048
@@ -49,7 +50,7 @@ def run(config: Config) -> None:
     is_limited = bool(config.threshold.model_fields_set)
     choice = Choice(config.top_k, classifier.thresholds if is_limited else None, config.explain)
     if config.text is not None and not config.output:
-        _show(next(classifier.records([Document("1", config.text)], choice)))
+        _show(next(classifier.records(chain(*groups), choice)))
         return
     kind, count = KINDS.get(output.suffix.lower()) if output else None, 0
     with (

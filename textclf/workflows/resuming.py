@@ -1,6 +1,5 @@
-"""What `train` does with a run folder that is already there."""
+"""What `train` may do with a run folder that is already there."""
 
-import os
 import shlex
 import shutil
 import sys
@@ -8,58 +7,48 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from textclf import checkpoints, console
+from textclf import console
 from textclf.checkpoints import Checkpoints
 from textclf.config import Config, flatten, given, make_config
 from textclf.errors import ConfigError, StorageError
 from textclf.shards.folder import Shards
 from textclf.storage import locked
 from textclf.workflows import runs
-from textclf.workflows.sharding import changes_since, shards_of
+from textclf.workflows.sharding import changes_since, prepare, shards_of
 
 _FREE = ("train.epochs", "train.checkpoint_minutes", "train.profile_steps")
 
 
-class Earlier:
-    """The contents of a folder that the caller has locked. An empty one accepts anything."""
+class Resumption:
+    """A run with a checkpoint, which only the same data and settings may carry on."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        runs.check_trainable(folder)
-        self._stored = runs.read_settings(folder)
-        self._is_finished = (folder / runs.METRICS).exists()
-        # Without a checkpoint there is nothing to lose, so other settings simply start again.
-        self.binds = bool(self._stored) and bool(Checkpoints(folder).paths())
-        self.keys: dict[str, Any] = flatten(self._stored["config"]) if self.binds else {}
+    def __init__(self, folder: Path, epochs: int) -> None:
+        self._folder, self._epochs = folder, epochs
+        self.settings = runs.read_settings(folder)
+        self.keys = flatten(self.settings["config"])
 
-    def admit(self, config: Config) -> Config:
-        """Refuse what can be refused before any sharding, and find the run's own shards."""
-        if self._is_finished:
-            epochs, wanted = self.keys.get("train.epochs"), given(config).get("train.epochs", 0)
-            if not epochs or wanted <= epochs:
-                more = f"train.epochs={epochs + 1} or more to extend it, " if epochs else ""
-                raise StorageError(
-                    f"run={self._folder} is finished, and nothing in it will be overwritten. Type "
-                    f"{more}another run for a new one, or that with train.start_from="
-                    f"{shlex.quote(str(self._folder))} to build on it."
-                )
-        if not self.binds:
-            return config
+    def shards(self, config: Config) -> Shards:
+        """Check the data before any sharding, which could replace the run's own shards."""
+        own = shards_of(self._folder)
         if config.data.path:
-            self._refuse(changes_since(self._stored["shards"], config))
-        elif not config.shard.dir and not any(key.startswith("demo.") for key in given(config)):
-            own = shards_of(self._folder)
-            return make_config(given(config) | {"shard.dir": str(own.folder)}) if own else config
-        return config
+            self._refuse(changes_since(self.settings["shards"], config))
+        elif own and not (config.shard.dir or any(k.startswith("demo.") for k in given(config))):
+            return prepare(make_config(given(config) | {"shard.dir": str(own.folder)}))
+        if own and config.data.path:
+            own.verify()
+            return own
+        if config.data.path:  # They are gone. Make them again, from the same vectors.
+            vectors = self.settings["shards"]["settings"]["tokenizer.pretrained"]
+            config = make_config(given(config) | {"tokenizer.pretrained": vectors})
+        return prepare(config)
 
-    def settle(self, config: Config, shards: Shards) -> None:
-        """Refuse other data or settings, or else clear what cannot be used."""
-        changes = _changes(self._stored, config, shards) if self._stored else []
-        if self.binds:
-            self._refuse(changes)
-        elif changes:
-            shutil.rmtree(self._folder / checkpoints.FOLDER, ignore_errors=True)
-        runs.clear_partials(self._folder)
+    def check(self, config: Config, shards: Shards) -> None:
+        self._refuse(_changes(self.settings, config, shards))
+        if config.train.epochs < self._epochs:
+            raise ConfigError(
+                f"The schedule of {self._folder} spans {self._epochs} epochs, and cannot be "
+                f"shortened. Type train.epochs={self._epochs}, or name another run."
+            )
 
     def _refuse(self, changes: list[str]) -> None:
         if changes:
@@ -69,10 +58,41 @@ class Earlier:
             )
 
 
+def resumption(folder: Path, store: Checkpoints, config: Config, workers: int) -> Resumption | None:
+    """Look into a folder that the caller has locked. None means that training starts afresh."""
+    runs.check_trainable(folder)
+    runs.clear_partials(folder)
+    progress, wanted = store.newest(), given(config).get("train.epochs")
+    if runs.is_finished(folder):
+        epochs = runs.read_settings(folder)["config"]["train"]["epochs"]
+        if not progress or (wanted or 0) <= epochs:
+            more = f"To extend it, type train.epochs={epochs + 1} or more. "
+            raise StorageError(
+                f"run={folder} is finished, and nothing in it will be overwritten. "
+                f"{more if progress else 'It has no checkpoint to extend it from. '}To build on "
+                f"it, name another run and add train.start_from={shlex.quote(str(folder))}."
+            )
+        console.say(f"Extending {folder}. Exports made from it keep the earlier model.")
+    if not progress:
+        return None
+    if workers != progress.setup["workers"]:
+        raise ConfigError(
+            f"{folder} dealt its documents out to {progress.setup['workers']} workers, not "
+            f"{workers}. Launch as many as before, or name another run."
+        )
+    return Resumption(folder, progress.stretch[1])
+
+
+def start_afresh(folder: Path, store: Checkpoints, config: Config, shards: Shards) -> None:
+    """Without a checkpoint, other settings are welcome. Only a baseline can be left to delete."""
+    if (stored := runs.read_settings(folder)) and _changes(stored, config, shards):
+        shutil.rmtree(store.folder, ignore_errors=True)
+
+
 def point_out_unfinished(config: Config, shards: Shards) -> None:
-    for folder in sorted(runs.HOME.glob("*"), reverse=True):
-        if Checkpoints(folder).paths() and not (folder / runs.METRICS).exists():
-            with suppress(StorageError, OSError), locked(folder, shared=True):  # else it is running
+    for folder in reversed(runs.folders()):
+        if Checkpoints(folder).paths() and not runs.is_finished(folder):
+            with suppress(StorageError, OSError, KeyError), locked(folder, shared=True):
                 if not _changes(runs.read_settings(folder), config, shards):
                     console.warn(
                         f"{folder} is an unfinished run with the same data and settings. A new one "
@@ -84,15 +104,21 @@ def point_out_unfinished(config: Config, shards: Shards) -> None:
 
 def command_for(folder: Path) -> str:
     """Return this process's command line, for the given run."""
-    python = Path(sys.executable)
-    python = python.relative_to(Path.cwd()) if python.is_relative_to(Path.cwd()) else python
     words = [word for word in sys.argv[1:] if not word.lstrip("+").startswith("run=")]
-    return shlex.join([os.fspath(python), "-m", "textclf.train", *words, f"run={folder}"])
+    return shlex.join(
+        [program(Path(sys.executable).name), "-m", "textclf.train", *words, f"run={folder}"]
+    )
+
+
+def program(name: str) -> str:
+    """Return the path to type for a program of this environment."""
+    path = Path(sys.executable).with_name(name)
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _changes(stored: dict[str, Any], config: Config, shards: Shards) -> list[str]:
     before = flatten(stored["config"])
-    now = flatten(config.model_dump(include={"model", "train", "seed"}))
+    now = flatten(config.model_dump(include={"model", "train", "threshold", "seed"}))
     changes = [
         f"{key}={before[key]}, not {value}"
         for key, value in now.items()

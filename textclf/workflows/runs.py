@@ -34,14 +34,15 @@ def check_empty(run: str | None) -> None:
 def check_trainable(folder: Path) -> None:
     """Accept an empty folder, or one that `train` made."""
     names = {entry.name for entry in folder.iterdir() if not entry.match(_PARTIAL)}
-    if names and not (SETTINGS in names and "shards" in _lenient_settings(folder)):
+    if names and not is_run(folder):
         raise _in_use(folder)
 
 
-def _lenient_settings(folder: Path) -> dict[str, Any]:
+def is_run(folder: Path) -> bool:
+    """Finished or not."""
     with suppress(Damaged):  # someone else's config.json
-        return read_settings(folder)
-    return {}
+        return "shards" in read_settings(folder)
+    return False
 
 
 def _in_use(run: str | Path) -> StorageError:
@@ -77,7 +78,7 @@ def find_run(run: str | None) -> Path:
         console.say(f"Using the newest run, {folder}.")
         return folder
     folder = user_path(run)
-    if not (_is_finished(folder) or is_export(folder)):
+    if not (is_finished(folder) or is_export(folder)):
         fault = "is not a finished run or an export" if folder.exists() else "does not exist"
         raise StorageError(
             f"{run} {fault}. Name a folder that train or export made, or leave run out."
@@ -103,13 +104,18 @@ def only_run(run: str | None) -> Path:
     )
 
 
-def _is_finished(folder: Path) -> bool:
+def is_finished(folder: Path) -> bool:
     return (folder / METRICS).is_file() and (folder / MODEL).is_dir()
+
+
+def folders() -> list[Path]:
+    """Return every folder under outputs/ that could be a run, those of sweeps too."""
+    return sorted([*HOME.glob("*/"), *HOME.glob("*/*/")])
 
 
 def _finished() -> list[Path]:
     """Return at least one run, the newest first."""
-    found = list(filter(_is_finished, [*HOME.glob("*"), *HOME.glob("*/*")]))
+    found = list(filter(is_finished, folders()))
     if not found:
         raise StorageError(
             f"There is no finished run under {HOME}/. Name one with run=FOLDER, "

@@ -4,8 +4,8 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
 from textclf.errors import ConfigError, DataError, StorageError
 from textclf.shards.folder import FORMAT_VERSION, MANIFEST, Shards, publish, staging
+from textclf.shards.pool import Pool
 from textclf.shards.spool import Spool
 from textclf.shards.summary import summary_rows
 from textclf.shards.writer import write_shards
@@ -29,6 +30,8 @@ from textclf.workflows.runs import read_settings
 _HOME = Path("data/shards")
 _LATEST = _HOME / "latest.json"
 _PATH_KEYS = {"train": "data.path", "valid": "data.valid_path", "test": "data.test_path"}
+_KEPT_BY_RUNS = ("fingerprint", "settings", "layout", "summary", "notes")
+_NO_VECTORS = {"tokenizer.pretrained": None}
 _REVISION = 3  # Raise this when the same files and settings would give other shards.
 
 
@@ -70,7 +73,7 @@ def prepare(config: Config, repair: bool = False) -> Shards:
         config = make_config(given(config) | {"data.path": str(write_demo(config))})
     shards = _from_files(config, repair)
     if not repair:  # One recipe's vectors must not carry over into the next recipe.
-        config = make_config(given(config) | {"tokenizer.pretrained": None})
+        config = make_config(given(config) | _NO_VECTORS)
     return _remembered(shards, config)
 
 
@@ -89,11 +92,21 @@ def shards_of(run: Path) -> Shards | None:
     return None
 
 
+def describe(shards: Shards, config: Config) -> dict[str, Any]:
+    """Return what a run keeps about its shards."""
+    facts = {key: shards.manifest[key] for key in _KEPT_BY_RUNS}
+    if config.train.start_from and facts["fingerprint"]:  # The parent may change or move later.
+        with suppress(DataError):
+            facts["corpus_fingerprint"] = _fingerprint(facts["settings"] | _NO_VECTORS)
+    return facts | {"folder": str(shards.folder.absolute())}
+
+
 def changes_since(made: dict[str, Any], config: Config) -> list[str]:
     """Name what would make the shards of `config` differ from those that `made` describes."""
     _sources(flatten(config.model_dump()))  # fails with the path as it was typed
-    before, now = made["settings"], _settings(config)
-    if _fingerprint(now) == made["fingerprint"]:
+    ignored = _NO_VECTORS if "corpus_fingerprint" in made else {}
+    before, now = made["settings"] | ignored, _settings(config) | ignored
+    if _fingerprint(now) == made.get("corpus_fingerprint", made["fingerprint"]):
         return []
     changes = [f"{k}={before.get(k)}, not {v}" for k, v in now.items() if before.get(k) != v]
     files = [f"{key}={now[key]}" for key in _PATH_KEYS.values() if now[key]]
@@ -103,12 +116,12 @@ def changes_since(made: dict[str, Any], config: Config) -> list[str]:
 def shard_documents(documents: Iterable[Document], config: Config) -> Shards:
     """Shard documents that come from no file into `shard.dir`."""
     tokenizer, pretrained = _tokenizer(config)
-    with staging(Path(config.shard.dir or "")) as scratch:
-        spool = Spool(scratch, tokenizer)
+    with staging(Path(config.shard.dir or "")) as scratch, Pool(config.threads) as pool:
+        spool = Spool(scratch, tokenizer, pool)
         rows = {"train": spool.add(documents)}
         if not len(spool) or not spool.labels()[0]:
             raise DataError("There is nothing to learn from. Pass texts, some of them with labels.")
-        contents = write_shards(spool, rows, tokenizer, pretrained, config)
+        contents = write_shards(spool, rows, pretrained, config)
         facts = {"fingerprint": "", "settings": _settings(config) | {"data.path": "texts"}}
         shards = publish(scratch, {**facts, "layout": None, **contents})
     for note in shards.manifest["notes"]:
@@ -244,24 +257,38 @@ def _build(config: Config, folder: Path, fingerprint: str) -> Shards:
         readers[part] = Reader(
             paths, config.data, True, like, None if like else config.split.column
         )
-    with staging(folder) as scratch:
-        spool = Spool(scratch, tokenizer)
-        with rejecting(config.data.rejects) as reject:
+    with staging(folder) as scratch, Pool(config.threads) as pool:
+        spool = Spool(scratch, tokenizer, pool)
+        with _unchanged(settings, fingerprint), rejecting(config.data.rejects) as reject:
             rows = {part: spool.add(reader.documents(reject)) for part, reader in readers.items()}
         for part, span in rows.items():
             if span.start == span.stop:
                 key = _PATH_KEYS[part]
                 raise DataError(f"{settings[key]} holds no documents. Check {key}.")
-        if _fingerprint(settings) != fingerprint:
-            raise DataError(
-                f"{config.data.path} changed while it was read. "
-                "Run the command again once nothing is writing to it."
-            )
         console.say(f"Splitting {len(spool):,} documents and writing shards.")
-        contents = write_shards(spool, rows, tokenizer, pretrained, config)
+        contents = write_shards(spool, rows, pretrained, config)
         contents["notes"][:0] = [note for reader in readers.values() for note in reader.notes]
         contents["rows"] = {part: dict(reader.counts) for part, reader in readers.items()}
         contents["layout"] = (layout := readers["train"].layout) and layout.stored()
         shards = publish(scratch, {"fingerprint": fingerprint, "settings": settings, **contents})
     console.say(f"Wrote {folder} in {time.monotonic() - start:.1f} s.")
     return shards
+
+
+@contextmanager
+def _unchanged(settings: dict[str, Any], fingerprint: str) -> Iterator[None]:
+    """Check the files after reading. A change is also the true cause of a row that broke."""
+
+    def check() -> None:
+        if _fingerprint(settings) != fingerprint:
+            raise DataError(
+                f"{settings['data.path']} changed while it was read. "
+                "Run the command again once nothing is writing to it."
+            )
+
+    try:
+        yield
+    except DataError:
+        check()
+        raise
+    check()

@@ -48,7 +48,9 @@ def _fit(
     active[rng.permutation(others)[: min(max(2 * true.sum(), 500), room // 2)]] = True
     for _ in range(_ROUNDS):
         rows = sparse.vstack([matrix[active], name], format="csr")
-        rows.data *= scale[rows.indices]
+        rows.data = (rows.data * scale[rows.indices]).astype(
+            np.float64
+        )  # or the SVM would copy all
         svm = LinearSVC(C=cost, dual=True, tol=0.1, max_iter=200, random_state=corpus.seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             svm.fit(
@@ -56,6 +58,7 @@ def _fit(
                 np.r_[true[active], True],
                 np.r_[np.ones(active.sum()), _NAME_WEIGHT * bool(name.nnz)],
             )
+        del rows
         weights, bias = svm.coef_[0].astype(np.float32) * scale, float(svm.intercept_[0])
         margins = (matrix @ weights + bias) * np.where(true, 1, -1)
         if (margins[~active] < 0.9).sum() <= 0.01 * active.sum():

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from textclf.config import DataConfig, character
+from textclf.config import DataConfig, character, spelt
 from textclf.corpus.formats import grid, plain
 from textclf.corpus.formats.cells import Line, Splitter
 from textclf.corpus.formats.row import Table, peek
 from textclf.corpus.limits import Unreadable
 
 _DELIMITERS = "\t,;|，"
-_SPELT = {"\t": "tab", " ": "space"}
 
 
 class _Reading(NamedTuple):
@@ -54,7 +53,7 @@ def read(lines: Iterator[Line], config: DataConfig, suffix: str) -> Table:
     if quoted is None:
         splitter.stray_quotes = trial.stray_quotes
     table = grid.with_header("delimited text", iter(splitter), config)
-    table.facts = {"data.delimiter": _SPELT.get(best.delimiter, best.delimiter)} | table.facts
+    table.facts = {"data.delimiter": spelt(best.delimiter)} | table.facts
     return table
 
 

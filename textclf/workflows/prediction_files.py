@@ -2,12 +2,12 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -86,17 +86,17 @@ def read_records(
     with located(path):
         table = open_table(path, DataConfig(header=1))
         sample, rows = peek(table.rows, row_size)
-        cells = [row.cells.get("labels") for row in sample if not row.fault]
-        notation = detect_notation([[cell] for cell in cells], separator, None)
-        is_ours = any(name.startswith(_SCORE) for row in sample[:1] for name in row.cells)
+        cells = [[_unguarded(row.cells.get("labels"))] for row in sample if not row.fault]
+        notation = cache(lambda: detect_notation(cells, separator, None))
         for row in rows:
             try:
                 if row.fault:
                     raise BadLabels(row.fault.rstrip("."))
-                chosen, cell = None, row.cells.get("labels")
+                chosen, scores = None, dict(_scores(row.cells))
                 if "labels" in row.cells:
-                    chosen = _our_labels(cell) if is_ours else list(notation.read(cell))
-                scores = dict(_scores(row.cells))
+                    cell = _unguarded(row.cells["labels"])
+                    chosen = _as_we_write(cell, scores)
+                    chosen = list(notation().read(cell)) if chosen is None else chosen
                 if chosen is None and not scores:
                     raise BadLabels(f"found {', '.join(row.cells)[:80]} but no labels or scores")
             except (BadLabels, json.JSONDecodeError) as error:
@@ -110,11 +110,18 @@ def read_records(
             yield id_, chosen, scores
 
 
-def _our_labels(cell: Any) -> list[str]:
-    if isinstance(cell, list):
-        return cell
-    text = unguarded(as_text(cell))
-    return json.loads(text) if text.startswith("[") else [name for name in text.split("|") if name]
+def _unguarded(cell: Any) -> Any:
+    return unguarded(cell) if isinstance(cell, str) else cell
+
+
+def _as_we_write(cell: Any, scored: Container[str]) -> list[str] | None:
+    """Read a cell as `predict` writes it, if that gives only labels that the row scores."""
+    with suppress(ValueError, TypeError):
+        if isinstance(cell, str):
+            cell = json.loads(cell) if cell.startswith("[") else cell.split("|") if cell else []
+        if all(name in scored for name in cell):
+            return list(dict.fromkeys(cell))
+    return None
 
 
 def _scores(cells: dict[str, Any]) -> Iterable[tuple[str, float]]:
@@ -133,4 +140,4 @@ def _scores(cells: dict[str, Any]) -> Iterable[tuple[str, float]]:
             score = math.nan
         if not 0 <= score <= 1:
             raise BadLabels(f"the score of {name} is {cell!r:.40}")
-        yield name, float(np.abs(score))  # a negative zero would rank highest
+        yield name, abs(score)  # a negative zero would rank highest

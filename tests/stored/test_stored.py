@@ -1,0 +1,57 @@
+"""What any released version wrote must still open, and predict the same."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import textclf
+from textclf.checkpoints import Checkpoints
+from textclf.config import make_config
+from textclf.shards.folder import Shards
+from textclf.storage import read_arrays, write_arrays
+from textclf.workflows.training import train
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda path: path.name)
+def expected(request):
+    shutil.copytree(request.param, ".", dirs_exist_ok=True)
+    return json.loads(Path("expected.json").read_text())
+
+
+@pytest.mark.parametrize("folder", ["run", "export"])
+def test_a_model_predicts_the_same(folder, expected):
+    classifier = textclf.load(folder)
+    assert classifier.predict(expected["texts"]) == expected["labels"]
+    np.testing.assert_allclose(
+        classifier.predict_proba(expected["texts"]), expected["scores"], atol=1e-5
+    )
+    retuned = textclf.load(folder, goal="micro_f1").thresholds
+    np.testing.assert_allclose(retuned, classifier.thresholds)
+
+
+def test_shards_give_the_tokens_of_their_documents(expected):
+    shards = Shards.open(Path("shards"))
+    batches = textclf.dataset("shards", "train").as_numpy_iterator()
+    stored = [np.trim_zeros(row).tolist() for ids, _ in batches for row in ids]
+    encoded = shards.tokenizer().encode([d.text for d in shards.documents("train")])
+    assert sorted(stored) == sorted(ids.tolist() for ids in encoded)
+
+
+def test_a_checkpoint_carries_on_to_the_same_model(expected, capsys):
+    """Only within rounding, since another CPU may have written it."""
+    train(make_config(expected["keys"] | {"run": "unfinished"}))
+    assert "Resuming at step 10," in capsys.readouterr().err
+    scores = textclf.load("unfinished").predict_proba(expected["texts"])
+    np.testing.assert_allclose(scores, expected["scores"], atol=5e-3)
+
+
+def test_a_newer_checkpoint_is_refused_and_kept(expected):
+    [path] = Checkpoints(Path("unfinished")).paths()
+    newer = np.frombuffer(b'{"format_version": 99}', np.uint8)
+    write_arrays(path, read_arrays(path) | {"progress.json": newer})
+    with pytest.raises(textclf.TextclfError, match="Upgrade textclf"):
+        train(make_config(expected["keys"] | {"run": "unfinished"}))
+    assert path.exists()
