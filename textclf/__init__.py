@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from textclf.errors import TextclfError
+from textclf.errors import needs as _needs
 
 __all__ = ["TextClassifier", "TextclfError", "dataset", "load"]
 
@@ -18,4 +19,5 @@ def __getattr__(name: str) -> Any:
     """Import a public name on first use, so that `import textclf` costs nothing."""
     if name not in _HOMES:
         raise AttributeError(f"module 'textclf' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    with _needs(None):
+        return getattr(import_module(_HOMES[name]), name)

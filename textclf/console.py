@@ -11,6 +11,7 @@ from contextvars import ContextVar
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SECONDS_BETWEEN_LOG_LINES = 20
 _is_quiet = ContextVar("is_quiet", default=False)
+_warned: dict = {}  # so that each is shown once
 
 
 @contextmanager
@@ -35,7 +36,7 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     if _is_quiet.get():
-        warnings.warn(inert(message), stacklevel=2)
+        warnings.warn_explicit(inert(message), UserWarning, "textclf", 0, registry=_warned)
     say(f"Warning: {message}")
 
 

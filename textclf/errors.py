@@ -38,9 +38,11 @@ def needs(extra: str | None) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        wanted = f"'.[{extra}]'" if extra else "."
+        advice = (
+            f"In textclf's folder, run: pip install '.[{extra}]'"
+            if extra
+            else "Name an export, which works without it, or use the full package: pip install ."
+        )
         raise MissingPackage(
-            f"This needs {error.name}, which is not installed"
-            f"{'' if extra else '; only an export works without it'}. "
-            f"In textclf's folder, run: pip install {wanted}"
+            f"This needs {error.name}, which is not installed. {advice}"
         ) from error

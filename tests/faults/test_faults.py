@@ -94,7 +94,7 @@ def test_a_kill_while_extending_keeps_the_earlier_result(reference):
         process.kill()
     assert_whole_or_absent(reference)
     assert textclf.load("run").labels
-    assert "after 3 epochs" in command("train", *KEYS, "train.epochs=3").stderr
+    assert "3 of 3 epochs done" in command("train", *KEYS, "train.epochs=3").stderr
 
 
 @slow

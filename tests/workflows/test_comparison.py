@@ -49,10 +49,11 @@ def test_labels_alone_in_another_order_need_no_run(valid, tmp_path):
         assert metrics[f"{average}_f1"] == pytest.approx(expected)
 
 
-def test_scores_alone_in_order_are_cut_at_a_half(shipped, valid, tmp_path):
+def test_scores_alone_in_order_are_cut_at_a_half(shipped, valid, tmp_path, capsys):
     rows = [{"scores": {"shipping": 0.4} | dict.fromkeys(d.labels, 0.6)} for d in valid]
     path = write_jsonl(tmp_path / "a.jsonl", rows)
     assert evaluate(predictions=path, shard__dir=shipped.shards)["micro_f1"] == 1
+    assert "cut at 0.5" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

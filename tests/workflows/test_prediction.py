@@ -13,7 +13,7 @@ from tests.helpers import command, read_csv, write_jsonl
 from textclf.config import make_config
 from textclf.shards.folder import Shards
 from textclf.sheets import guarded, label_cell
-from textclf.workflows import prediction
+from textclf.workflows import evaluation, prediction
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +67,13 @@ def test_evaluate_repeats_the_runs_scores_and_reports_unknown_labels(trained, va
         assert metrics[name] == pytest.approx(value, abs=1e-4)
     assert metrics["unknown_labels"] == {"[bold]new": len(valid)}
     assert "[bold]new" in done.stderr
+    assert "flatters" not in done.stderr
+
+
+def test_evaluate_warns_of_documents_that_the_run_was_trained_on(trained, capsys):
+    keys = {"run": str(trained.run), "data.path": str(trained.home / "tickets.jsonl")}
+    evaluation.run(make_config(keys))
+    assert "trained on 1,050 of these documents" in capsys.readouterr().err
 
 
 def test_without_a_run_the_message_says_how_to_make_one():
@@ -109,3 +116,10 @@ def test_a_text_on_the_command_line_gets_a_readable_answer(shipped):
     [line] = [line for line in printed.splitlines() if line.startswith("*")]
     assert "[bold]" in line
     assert textclf.load(shipped.export).explain(text)["[bold]"][0]["word"] in line
+
+
+def test_the_runs_corpus_is_not_overwritten_and_idle_keys_are_named(trained):
+    corpus = trained.home / "tickets.jsonl"
+    said = command("predict", f"run={trained.run}", f"output={corpus}", "seed=1", ok=False).stderr
+    assert "is the run's corpus" in said
+    assert "no use for seed." in said

@@ -20,12 +20,12 @@ COMMANDS = {
     "shard": Command(
         "Split, tokenize and write a corpus as TFRecord shards.",
         "sharding",
-        "data split tokenizer shard seed threads",
+        "data split tokenizer shard demo seed threads",
     ),
     "train": Command(
         "Train a classifier, sharding first if need be.",
         "training",
-        "data split tokenizer shard model train threshold seed device threads run",
+        "data split tokenizer shard model train threshold demo seed device threads run",
     ),
     "evaluate": Command(
         "Score a run, or another model's predictions, on labelled documents.",
@@ -40,7 +40,7 @@ COMMANDS = {
     "export": Command(
         "Write a run as an ONNX folder that needs no TensorFlow.",
         "exporting",
-        "run output export threshold input",
+        "run output export threshold input data device threads",
     ),
     "serve": Command(
         "Serve a run or an export over HTTP.", "serving", "run serve threshold device threads"

@@ -5,8 +5,9 @@ from importlib import import_module
 
 from omegaconf import OmegaConf
 
+from textclf import console
 from textclf.cli import COMMANDS
-from textclf.cli.overrides import compose
+from textclf.cli.overrides import compose, parse
 from textclf.config import KEYS
 from textclf.errors import ConfigError
 from textclf.recipes import recipes
@@ -33,10 +34,21 @@ def dispatch(name: str, arguments: list[str]) -> None:
         import_module("textclf.cli.sweep").sweep(flags.overrides, flags.config)
         return
     config = compose(flags.overrides, flags.config)
+    typed = [parse(word)[0] for word in flags.overrides]
+    if idle := [
+        key
+        for key in typed
+        if not _is_among(key, command.keys.split()) and (name, key) != ("shard", "model")
+    ]:
+        console.warn(f"{name} has no use for {', '.join(idle)}. --help lists its keys.")
     if flags.cfg:
         print(OmegaConf.to_yaml(config.model_dump()), end="")
     else:
         import_module(f"textclf.workflows.{command.workflow}").run(config)
+
+
+def _is_among(key: str, sections: list[str]) -> bool:
+    return key in sections or key.partition(".")[0] in sections
 
 
 def _key_list(sections: list[str]) -> str:
@@ -45,7 +57,7 @@ def _key_list(sections: list[str]) -> str:
         lines.append(f"  {'model=NAME':36} The recipe: {', '.join(recipes())}.")
     for section in sections:
         for key, field in KEYS.items():
-            if section in (key, key.partition(".")[0]):
+            if _is_among(key, [section]):
                 default = "" if field.default is None else field.default
                 lines.append(f"  {f'{key}={default}':36} {field.description}")
     return "\n".join(lines)

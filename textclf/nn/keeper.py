@@ -70,7 +70,9 @@ class Keeper:
         if not (found := self._store.load()):
             return None
         progress, arrays = found
-        console.say(f"Resuming at step {progress.step:,}, after {len(progress.epochs)} epochs.")
+        console.say(
+            f"Resuming at step {progress.step:,}, with {len(progress.epochs)} of {self._config.train.epochs} epochs done."
+        )
         if changed := [f"{k}={v}" for k, v in progress.setup.items() if setup[k] != v]:
             console.warn(
                 f"The run had {' '.join(changed)}, so the model will differ slightly from one "

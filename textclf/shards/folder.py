@@ -1,9 +1,10 @@
 """A shard folder: reading its manifest, checking its files, and replacing them safely."""
 
+import hashlib
 import shlex
 import shutil
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -119,6 +120,15 @@ class Shards:
 
         matrix = label_matrix(lists(), self.labels)[0]
         return np.array(rows), matrix
+
+    def count_in_training(self, documents: Iterable[Document]) -> int:
+        """Count the documents whose text is in the training part."""
+
+        def hashes(own: Iterable[Document]) -> np.ndarray:
+            digests = (hashlib.sha256(document.text.encode()).digest()[:8] for document in own)
+            return np.fromiter(map(int.from_bytes, digests), np.uint64)
+
+        return int(np.isin(hashes(documents), hashes(self.documents("train"))).sum())
 
     def _rows(self, split: str, columns: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
         first = 0

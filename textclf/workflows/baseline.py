@@ -43,6 +43,7 @@ def keep_baseline(shards: Shards, config: Config, folder: Path) -> None:
         Linear.load(folder / LINEAR)
         read_json(folder / BASELINE_FIGURES, FORMAT_VERSION)
         return
+    console.say("Training the linear baseline.")
     start = time.perf_counter()
     train_baseline(shards, config.seed, config.threads or usable_cores()).save(folder / LINEAR)
     release_memory()

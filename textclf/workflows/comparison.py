@@ -20,6 +20,10 @@ from textclf.scoring.scores import Scores
 from textclf.workflows.prediction_files import read_records
 
 _THRESHOLD = 0.5  # for a file that has scores alone
+_UNTUNED = (
+    f"The predictions have only scores, and were cut at {_THRESHOLD}, which may not suit them. "
+    "Compare average precision, or give the file a column of labels."
+)
 
 
 class Predictions:
@@ -30,9 +34,12 @@ class Predictions:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._offsets: defaultdict[str | None, list[int]] = defaultdict(list)
         self.labels: set[str] = set()
+        self.notes: list[str] = []
         threshold = config.threshold.value
         for path in find_files(self._name, "predictions"):
             for id_, chosen, scores in read_records(path, config.data.label_separator):
+                if chosen is None and threshold is None:
+                    self.notes = [_UNTUNED]
                 if chosen is None or (scores and threshold is not None):
                     least = _THRESHOLD if threshold is None else threshold
                     chosen = [name for name, score in scores.items() if score >= least]

@@ -1,7 +1,7 @@
 """Start a run from an earlier model's weights, on a corpus with other words and labels."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -69,12 +69,13 @@ class Parent:
                 f"model will not have them: {', '.join(lost[:10])}{', …' * (len(lost) > 10)}. "
                 "To keep them, add documents that have them."
             )
+        held_out = (shards.documents(part) for part in shards.manifest["splits"] if part != "train")
         if not (earlier := shards_of(self._folder)):
             notes.append(
                 "The earlier model's shards are gone, so it is unknown whether it was trained on "
                 "documents that are held out now. If it was, the scores are flattered."
             )
-        elif seen := _seen(earlier, shards):
+        elif seen := earlier.count_in_training(chain(*held_out)):
             notes.append(
                 f"The earlier model was trained on {seen:,} of the documents that are held out "
                 "now, which flatters the scores. Hold out only new ones, with split.by=order or "
@@ -102,12 +103,3 @@ def _matches(new: Sequence[str], old: Sequence[str]) -> np.ndarray:
     places = {name: number for number, name in enumerate(old)}
     pairs = [(number, places[name]) for number, name in enumerate(new) if name in places]
     return np.array(pairs, np.int64).reshape(-1, 2).T
-
-
-def _seen(earlier: Shards, shards: Shards) -> int:
-    def hashes(own: Shards, part: str) -> np.ndarray:
-        digests = (hashlib.sha256(d.text.encode()).digest()[:8] for d in own.documents(part))
-        return np.fromiter(map(int.from_bytes, digests), np.uint64)
-
-    held_out = [hashes(shards, part) for part in shards.manifest["splits"] if part != "train"]
-    return int(np.isin(np.concatenate(held_out), hashes(earlier, "train")).sum())

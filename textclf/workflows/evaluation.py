@@ -3,7 +3,7 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from textclf.config import Config, flatten
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
-from textclf.errors import ConfigError, DataError
+from textclf.errors import ConfigError, DataError, StorageError
 from textclf.inference.exported import is_export
 from textclf.inference.model import MAIN
 from textclf.report import PAGE
@@ -63,8 +63,9 @@ def run(config: Config) -> None:
             given = {name for document in truth.documents() for name in document.labels}
             labels = sorted(given.union(truth.labels, theirs.labels if theirs else ()))
         part = evaluate(truth.documents, labels, classifier, theirs)
+        notes = _overlap_note(folder, truth) + (theirs.notes if theirs else [])
     metrics = part.heads[MAIN] | truth.facts | {k: v for k, v in part.heads.items() if k != MAIN}
-    notes = _unknown_note("given", metrics["unknown_labels"])
+    notes += _unknown_note("given", metrics["unknown_labels"])
     notes += _unknown_note("predicted", metrics.get("unknown_predicted_labels", {}))
     for note in notes:
         console.warn(note)
@@ -111,6 +112,15 @@ def _from_shards(run: Path | None, config: Config, theirs: Predictions | None) -
     made = runs.read_settings(run).get("shards", {}) if run else {}
     is_tuned_on = name == "valid" and made.get("fingerprint") == shards.manifest["fingerprint"]
     return _Labelled(name, partial(shards.documents, name), shards.labels, {}, is_tuned_on)
+
+
+def _overlap_note(run: Path | None, truth: _Labelled) -> list[str]:
+    with suppress(StorageError):  # Shards are not needed, so damaged ones are no fault here.
+        if run and (own := shards_of(run)):
+            own.verify()
+            if seen := own.count_in_training(truth.documents()):
+                return [f"The run was trained on {seen:,} of these documents, which flatters it."]
+    return []
 
 
 def _unknown_note(kind: str, unknown: Mapping[str, int]) -> list[str]:

@@ -75,7 +75,7 @@ def _check_replaceable(target: Path) -> None:
     ours = exported.describe_export(target)["files"] if exported.is_export(target) else []
     if target.exists() and (target.is_file() or {p.name for p in target.iterdir()} - set(ours)):
         raise StorageError(
-            f"{target} holds files that export did not write, and they will not be overwritten. "
+            f"{target} exists and is not export's work alone, so it will not be overwritten. "
             "Name a new folder with output=FOLDER."
         )
     if target.resolve() == Path.cwd():

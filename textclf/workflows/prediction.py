@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from queue import Queue
@@ -14,13 +14,13 @@ from textclf.config import Config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader, read_standard_input
-from textclf.errors import ConfigError
+from textclf.errors import ConfigError, DataError
 from textclf.inference.classifier import Choice, Record
 from textclf.storage import replacing, user_path
 from textclf.workflows.loading import open_run
 from textclf.workflows.prediction_files import KINDS, writing
 from textclf.workflows.reading import read_all, training_layout
-from textclf.workflows.runs import find_run
+from textclf.workflows.runs import find_run, read_settings
 
 _MOST_WAITING = 2048
 _FEWEST_ROWS = 5
@@ -31,6 +31,8 @@ def run(config: Config) -> None:
     folder = find_run(config.run)
     source = config.input or config.data.path or "-"
     output = user_path(config.output) if config.output not in (None, "-") else None
+    if output:
+        _check_output(output, folder)
     groups: Iterable[Iterable[Document]]
     if config.text is not None:
         if source != "-":
@@ -66,7 +68,21 @@ def run(config: Config) -> None:
                     advance(64)
             file.flush()
     where = f" into {output}, as {kind or 'JSON Lines'}" if output else ""
-    console.say(f"Labelled {count:,} documents{where}.")
+    console.say(f"Labelled {count:,} document{'s' * (count != 1)}{where}.")
+
+
+def _check_output(output: Path, run: Path) -> None:
+    made = read_settings(run).get("shards", {}).get("settings", {})
+    for key in ("data.path", "data.valid_path", "data.test_path"):
+        with suppress(DataError):  # The corpus is gone.
+            if (
+                made.get(key)
+                and output.exists()
+                and any(map(output.samefile, find_files(made[key])))
+            ):
+                raise ConfigError(f"output={output} is the run's corpus. Name another file.")
+    if output.suffix.lower() in (".xlsx", ".xls", ".gz", ".zip"):
+        console.warn(f"{output} will hold plain JSON Lines. Other endings are {', '.join(KINDS)}.")
 
 
 def _show(record: Record) -> None:

@@ -98,7 +98,9 @@ def read_records(
                     chosen = _as_we_write(cell, scores)
                     chosen = list(notation().read(cell)) if chosen is None else chosen
                 if chosen is None and not scores:
-                    raise BadLabels(f"found {', '.join(row.cells)[:80]} but no labels or scores")
+                    raise BadLabels(
+                        f"found {', '.join(list(row.cells)[:6])} but no labels or scores"
+                    )
             except (BadLabels, json.JSONDecodeError) as error:
                 raise Unreadable(
                     f"{error}. A prediction has an id, and `labels`, scores from 0 to 1, or both: "

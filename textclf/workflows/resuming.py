@@ -49,6 +49,8 @@ class Resumption:
                 f"The schedule of {self._folder} spans {self._epochs} epochs, and cannot be "
                 f"shortened. Type train.epochs={self._epochs}, or name another run."
             )
+        if runs.is_finished(self._folder):
+            console.say(f"Extending {self._folder}. Exports made from it keep the earlier model.")
 
     def _refuse(self, changes: list[str]) -> None:
         if changes:
@@ -72,7 +74,6 @@ def resumption(folder: Path, store: Checkpoints, config: Config, workers: int) -
                 f"{more if progress else 'It has no checkpoint to extend it from. '}To build on "
                 f"it, name another run and add train.start_from={shlex.quote(str(folder))}."
             )
-        console.say(f"Extending {folder}. Exports made from it keep the earlier model.")
     if not progress:
         return None
     if workers != progress.setup["workers"]:
