@@ -12,6 +12,7 @@ from textclf.checkpoints import Checkpoints
 from textclf.config import make_config
 from textclf.shards.folder import Shards
 from textclf.storage import read_arrays, write_arrays
+from textclf.workflows import evaluation, exporting
 from textclf.workflows.training import train
 
 
@@ -55,3 +56,15 @@ def test_a_newer_checkpoint_is_refused_and_kept(expected):
     with pytest.raises(textclf.TextclfError, match="Upgrade textclf"):
         train(make_config(expected["keys"] | {"run": "unfinished"}))
     assert path.exists()
+
+
+def test_a_run_from_before_reports_is_evaluated_and_exported(expected):
+    Path("run/samples.json").unlink()
+    settings = json.loads(Path("run/config.json").read_text())
+    kept = {key: settings["shards"][key] for key in ("fingerprint", "settings", "layout")}
+    older = {"format_version": 1, "config": settings["config"], "shards": kept}
+    Path("run/config.json").write_text(json.dumps(older))
+    evaluation.run(make_config({"run": "run", "shard.dir": "shards", "output": "scores"}))
+    assert "linear baseline" in Path("scores/report.html").read_text()
+    exporting.run(make_config({"run": "run"}))
+    assert textclf.load("run/export").predict(expected["texts"]) == expected["labels"]

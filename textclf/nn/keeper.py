@@ -71,7 +71,8 @@ class Keeper:
             return None
         progress, arrays = found
         console.say(
-            f"Resuming at step {progress.step:,}, with {len(progress.epochs)} of {self._config.train.epochs} epochs done."
+            f"Resuming at step {progress.step:,}, with {len(progress.epochs)} of "
+            f"{self._config.train.epochs} epochs done."
         )
         if changed := [f"{k}={v}" for k, v in progress.setup.items() if setup[k] != v]:
             console.warn(
