@@ -128,7 +128,7 @@ def test_more_epochs_add_a_stretch_whenever_they_are_asked_for(keys):
     keys = keys | {"train.epochs": 2, "train.patience": 9, "model.baseline": False}
     more = {"train.epochs": 4}
     _, first = train(make_config(keys))
-    with pytest.raises(StorageError, match=r"train\.epochs=3 or more to extend"):
+    with pytest.raises(StorageError, match=r"extend it, type train\.epochs=3"):
         train(make_config(keys))
     before = model_of("run")
     crash(keys | more, 3 * STEPS + 1)
