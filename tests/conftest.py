@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from contextlib import chdir
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,13 @@ from tests.helpers import HOSTILE, TINY, command, demo_rows, words, write_jsonl
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _outside_the_checkout(tmp_path_factory):
+    """Wider fixtures run here. In the checkout, their shards would become the user's latest."""
+    with chdir(tmp_path_factory.mktemp("outside")):
+        yield
 
 
 @pytest.fixture(autouse=True)
