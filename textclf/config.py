@@ -123,15 +123,13 @@ class ThresholdConfig(Section):
     @model_validator(mode="before")
     @classmethod
     def _implies_goal(cls, values: Any) -> Any:
-        is_typed = isinstance(values, dict) and values.get("value") is not None
-        if (
-            is_typed
-            and values.get("goal", "precision" if "precision" in values else "micro_f1")
-            != "micro_f1"
-        ):
+        if not isinstance(values, dict):
+            return values
+        if "precision" in values:
+            values = {"goal": "precision", **values}
+        if values.get("value") is not None and values.get("goal", "micro_f1") != "micro_f1":
             raise ValueError("threshold.value leaves nothing to tune; leave out it or the goal")
-        is_implied = isinstance(values, dict) and "precision" in values
-        return {"goal": "precision", **values} if is_implied else values
+        return values
 
 
 class ExportConfig(Section):

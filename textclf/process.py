@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _ECHO_SECONDS = 1  # A terminal and a parent process may both pass the same Ctrl-C on.
@@ -43,20 +43,20 @@ def deferring_signals() -> Iterator[Callable[[], int]]:
         elif number == signal.SIGINT and time.monotonic() > when + _ECHO_SECONDS:
             raise Stopped(number)
 
-    earlier = {number: signal.signal(number, note) for number in _SIGNALS if _is_ours}
-    try:
+    with _handled_by(note) if _is_ours else nullcontext():
         yield lambda: received
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
     if received:
         raise Stopped(received)
 
 
-@contextmanager
-def killable() -> Iterator[None]:
+def killable() -> AbstractContextManager[None]:
     """Let signals end the process outright, for a wait in native code that Python cannot break."""
-    earlier = {number: signal.signal(number, signal.SIG_DFL) for number in _SIGNALS}
+    return _handled_by(signal.SIG_DFL)
+
+
+@contextmanager
+def _handled_by(new: Callable[[int, object], None] | signal.Handlers) -> Iterator[None]:
+    earlier = {number: signal.signal(number, new) for number in _SIGNALS}
     try:
         yield
     finally:

@@ -14,9 +14,10 @@ _TRUST = 30  # true validation documents at which a label's own threshold counts
 
 def tune_thresholds(ranking: Ranking, config: ThresholdConfig) -> np.ndarray:
     """Return float64[labels], with NEVER for a label that cannot reach a precision."""
-    labels, pooled = len(ranking.support), ranking.curve()
+    labels = len(ranking.support)
     if config.value is not None:
         return np.full(labels, config.value)
+    pooled = ranking.curve()
     curves = map(ranking.curve, range(labels))
     is_small = ranking.documents < FEW_DOCUMENTS
     if config.goal == "precision":

@@ -41,7 +41,8 @@ class _Labelled(NamedTuple):
 
 
 def run(config: Config) -> None:
-    has_truth = bool(_file_key(config) or config.shard.dir)
+    key = _file_key(config)
+    has_truth = bool(key or config.shard.dir)
     if not (has_truth or config.predictions):
         raise ConfigError("There is nothing to score. Name a labelled file with data.path=FILE.")
     folder = (
@@ -52,7 +53,7 @@ def run(config: Config) -> None:
         raise ConfigError(f"output={output} is a run, whose scores stay. Name another folder.")
     with ExitStack() as stack:
         theirs = stack.enter_context(Predictions(config)) if config.predictions else None
-        if key := _file_key(config):
+        if key:
             truth = _from_file(key, folder, config, stack.enter_context(tempfile.TemporaryFile()))
         else:
             truth = _from_shards(folder, config, theirs)
