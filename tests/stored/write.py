@@ -1,65 +1,107 @@
-"""Write this version's stored formats from the demo corpus: python -m tests.stored.write NAME
+"""Archive what a checkout's own commands write: python -m tests.stored.write CHECKOUT NAME
 
-Add a folder whenever a format's version rises. Never change or remove an earlier one.
+Add an archive whenever a format's version rises. Never change or remove an earlier one.
 """
 
+import csv
 import json
+import os
 import shutil
+import subprocess
 import sys
+import tarfile
 import tempfile
-from contextlib import chdir, suppress
+from contextlib import chdir
 from pathlib import Path
-from unittest.mock import patch
 
-import textclf
-from textclf.config import make_config
-from textclf.nn.trainer import Trainer
-from textclf.recipes import recipe_keys
-from textclf.workflows import exporting
-from textclf.workflows.training import train
+from tests.helpers import command, demo_rows, write_model
+from tests.processes import ended, saved_step, started, wait_until
 
-KEYS = recipe_keys("auto") | {
-    "model.embedding_size": 8,
-    "model.units": 8,
-    "model.bidirectional": True,
-    "train.epochs": 3,
-    "train.learning_rate": 0.03,
-    "train.precision": "float32",
-    "train.checkpoint_minutes": 0,
-    "shard.dir": "shards",
-    "threads": 1,
-    "device": "cpu",
-}
-DEMO = {"demo.documents": 420, "demo.words": 8, "split.valid": 0.5, "shard.count": 2}
+HOME = "{HOME}"  # stands for the folder that an archive is unpacked in
 TEXTS = ["I was charged twice and want a refund.", "My password locked me out!", "", "未知 Ünï"]
+SHARED_KEYS = [
+    *("data.path=tickets.csv", "split.valid=0.6", "shard.count=2", "tokenizer.max_tokens=12"),
+    *("model.embedding_size=8", "model.units=8", "train.epochs=2", "train.batch_size=8"),
+    *("train.learning_rate=0.03", "train.precision=float32", "threads=1", "device=cpu"),
+]
+OWN_KEYS = {
+    "auto": ["data.test_path=later.csv", "train.checkpoint_minutes=0"],
+    "pretrained": ["tokenizer.pretrained=example/tiny"],
+}
+PREDICT = """
+import json, sys, textclf
+model, texts = textclf.load(sys.argv[1]), sys.argv[2:]
+scores = model.predict_proba(texts).tolist()
+print(json.dumps({"names": model.labels, "labels": model.predict(texts), "scores": scores}))
+"""
 
 
-def write(target):
-    train(make_config(KEYS | DEMO | {"run": "run"}))
-    exporting.run(make_config({"run": "run", "output": "export"}))
-    real = Trainer.train
+def write_corpus():
+    """Neither file has ids, and the test part has a label of its own."""
+    rows = demo_rows(380, words=8)
+    rows[-1]["labels"].append("late_arrival")
+    for name, part in (("tickets.csv", rows[:350]), ("later.csv", rows[350:])):
+        with Path(name).open("w", newline="") as file:
+            cells = [(row["text"], "|".join(row["labels"])) for row in part]
+            csv.writer(file).writerows([("text", "labels"), *cells])
 
-    def stopping(self, *arguments):
-        if self.step == 10:
-            raise InterruptedError
-        return real(self, *arguments)
 
-    with patch.object(Trainer, "train", stopping), suppress(InterruptedError):
-        train(make_config(KEYS | {"run": "unfinished"}))
-    min(Path("unfinished").glob("checkpoints/step-*")).unlink()
-    classifier = textclf.load("run")
-    expected = {"texts": TEXTS, "labels": classifier.predict(TEXTS), "keys": KEYS}
-    expected["scores"] = classifier.predict_proba(TEXTS).tolist()
-    Path("expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+def cache_a_model(cache):
+    """Lay a tiny model out as Hugging Face's cache does, under the name example/tiny."""
+    repository = cache / "models--example--tiny"
+    (repository / "snapshots").mkdir(parents=True)
+    write_model(repository / "snapshots/only")
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("only")
+    os.environ |= {"HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": "1"}
+
+
+def predictions(folder):
+    return json.loads(subprocess.check_output([sys.executable, "-c", PREDICT, folder, *TEXTS]))
+
+
+def write_runs(recipes):
+    """Write a run of each recipe, a stopped run and an export. Return what they must give."""
+    write_corpus()
+    keys = {name: [f"model={name}", *SHARED_KEYS, *OWN_KEYS.get(name, [])] for name in recipes}
+    expected = {"texts": TEXTS, "keys": keys}
+    for name in recipes:
+        command("train", *keys[name], f"run=runs/{name}")
+        expected[f"runs/{name}"] = predictions(f"runs/{name}")
+        if name != "auto":
+            shutil.rmtree(f"runs/{name}/checkpoints")
+    command("export", "run=runs/auto", "output=export")
+    expected["export"] = predictions("export")
+    with started("-m", "textclf.train", *keys["auto"], "run=stopped") as process:
+        wait_until(lambda: saved_step("stopped") > 3, process)
+        process.terminate()
+        ended(process, 143)
+    expected["stopped_at"] = saved_step("stopped")
+    shutil.copytree("runs/auto", "extended")
+    command("train", *keys["auto"], "run=extended", "train.epochs=3")
+    expected["extended"] = predictions("extended")
+    shutil.rmtree("extended")
+    return expected
+
+
+def archive(target):
+    def anonymous(entry):
+        return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
     for path in Path().rglob("*.json"):
-        path.write_text(path.read_text().replace(f"{Path.cwd()}/", ""))
-    shutil.rmtree("run/checkpoints")
-    shutil.copytree(
-        ".", target, ignore=shutil.ignore_patterns("data", "tensorboard", "*.html", "*.csv")
-    )
+        path.write_text(path.read_text().replace(str(Path.cwd()), HOME))
+    for path in Path().rglob("report.html"):
+        path.unlink()
+    with tarfile.open(target, "w:xz") as file:
+        for path in sorted(Path().iterdir()):
+            file.add(path, filter=anonymous)
 
 
 if __name__ == "__main__":
-    folder = Path(__file__).parent / sys.argv[1]
-    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        write(folder)
+    checkout, target = Path(sys.argv[1]).absolute(), Path(__file__).parent / f"{sys.argv[2]}.tar.xz"
+    os.environ["PYTHONPATH"] = str(checkout)
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as home, chdir(home):
+        cache_a_model(Path(cache))
+        found = write_runs(sorted(path.stem for path in checkout.glob("conf/model/*.yaml")))
+        Path("expected.json").write_text(json.dumps(found, indent=1) + "\n")
+        archive(target)

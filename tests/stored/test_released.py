@@ -1,0 +1,65 @@
+"""What a released version's commands wrote must open, predict the same, resume and extend."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import textclf
+from tests.helpers import command
+from tests.stored.write import HOME
+
+
+def unpack(archive):
+    """Unpack an archive into the working folder, and return its expectations."""
+    with tarfile.open(archive) as file:
+        file.extractall(filter="data")
+    for path in Path().rglob("*.json"):
+        path.write_text(path.read_text().replace(HOME, str(Path.cwd())))
+    return json.loads(Path("expected.json").read_text())
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
+def expected(request):
+    return unpack(request.param)
+
+
+def assert_predicts(folder, texts, answers, tolerance):
+    classifier = textclf.load(folder)
+    assert classifier.labels == answers["names"]
+    np.testing.assert_allclose(classifier.predict_proba(texts), answers["scores"], atol=tolerance)
+
+
+def test_a_run_of_each_recipe_and_an_export_predict_the_same(expected):
+    for folder in ["export", *(f"runs/{recipe}" for recipe in expected["keys"])]:
+        assert_predicts(folder, expected["texts"], expected[folder], 1e-5)
+        assert textclf.load(folder).predict(expected["texts"]) == expected[folder]["labels"]
+
+
+def test_the_shards_keep_their_fingerprint_and_are_used_as_they_are(expected):
+    before = {path: path.read_bytes() for path in Path("data/shards").glob("*/*")}
+    for recipe in ("auto", "lstm"):
+        assert "are up to date" in command("shard", *expected["keys"][recipe]).stderr
+    assert {path: path.read_bytes() for path in Path("data/shards").glob("*/*")} == before
+
+
+def test_a_run_stopped_in_mid_epoch_resumes_with_its_command_line(expected):
+    """Only within rounding, since another CPU or kernel may have written it."""
+    said = command("train", *expected["keys"]["auto"], "run=stopped").stderr
+    assert f"Resuming at step {expected['stopped_at']}, with 0 of 2 epochs done" in said
+    assert_predicts("stopped", expected["texts"], expected["runs/auto"], 5e-3)
+
+
+def test_a_stopped_run_resumes_after_its_shards_were_deleted(expected):
+    shutil.rmtree("data")
+    assert "Resuming at step" in command("train", *expected["keys"]["auto"], "run=stopped").stderr
+    assert textclf.load("stopped").labels == expected["runs/auto"]["names"]
+
+
+def test_a_finished_run_extends_with_its_command_line(expected):
+    command("train", *expected["keys"]["auto"], "run=runs/auto", "train.epochs=3")
+    assert len(json.loads(Path("runs/auto/metrics.json").read_text())["epochs"]) == 3
+    assert_predicts("runs/auto", expected["texts"], expected["extended"], 5e-3)
