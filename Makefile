@@ -16,9 +16,9 @@ train: install
 shard: install
 	@$(BIN)/python -m textclf.shard $(KEYS)
 
-# Importing textclf.nn first keeps TensorFlow's start-up log off the screen.
+# Importing textclf.members.lstm.tensorflow first keeps TensorFlow's start-up log off the screen.
 tensorboard: install
-	@$(BIN)/python -c 'import textclf.nn, tensorboard.main as t; t.run_main()' --logdir outputs $(ARGS)
+	@$(BIN)/python -c 'import textclf.members.lstm.tensorflow, tensorboard.main as t; t.run_main()' --logdir outputs $(ARGS)
 
 # PyTorch is a rival when it is installed: .venv/bin/pip install torch
 bench: install
@@ -31,7 +31,7 @@ test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 faults: install
-	$(BIN)/python -m pytest --numprocesses 2 -m "" tests/faults tests/nn/test_team.py $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 -m "" tests/faults tests/members/lstm/test_replicas.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from textclf import console
+from textclf.system import console
 
 # Published test parts where there are any. Settings are chosen on validation data alone.
 CORPORA = {

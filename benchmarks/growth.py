@@ -11,7 +11,7 @@ import orjson
 import psutil
 
 from benchmarks.job import Figures, Job
-from textclf.checkpoints import Checkpoints
+from textclf.members.checkpoints import Checkpoints
 from textclf.shards.folder import Shards
 
 CAP_MB = 3e9 / 2**20

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import psutil
 
 from benchmarks.job import Figures, Job
-from textclf.machine import peak_memory_mb
-from textclf.process import claim
+from textclf.system.machine import peak_memory_mb
+from textclf.system.process import claim
 
 
 class Contender(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 
 from textclf.corpus.document import chunked
 from textclf.shards.folder import Shards
-from textclf.storage import read_arrays, write_arrays
+from textclf.system.storage import read_arrays, write_arrays
 
 BATCH = 128
 Figures = dict[str, Any]

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from benchmarks.job import BATCH, Figures, Job, padded
 from benchmarks.sample import length_batches
-from textclf.machine import has_bfloat16
+from textclf.system.machine import has_bfloat16
 
 
 class _Stopwatch(keras.callbacks.Callback):

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from benchmarks.job import Figures, Job
-from textclf.checkpoints import Checkpoints
+from textclf.api.loading import load
 from textclf.config import Config, make_config
-from textclf.inference.model import MAIN, WEIGHTS, Head, Model
-from textclf.nn.fit import fit, make_trainer
-from textclf.nn.pipeline import Batch
+from textclf.members.checkpoints import Checkpoints
+from textclf.members.lstm.loop import fit, make_trainer
+from textclf.members.lstm.tensorflow.pipeline import Batch
+from textclf.model.model import MAIN, WEIGHTS, Head, Model
+from textclf.runs import run as runs
 from textclf.scoring.blend import NETWORK, Blend
-from textclf.storage import write_arrays
-from textclf.workflows import runs
-from textclf.workflows.loading import load
+from textclf.system.storage import write_arrays
 
 _PREDICTED = 4096
 

@@ -1,7 +1,7 @@
 """The benchmark's questions, and who contends in each."""
 
 from benchmarks.harness import Contender
-from textclf.machine import has_bfloat16
+from textclf.system.machine import has_bfloat16
 
 DEFAULT_PARTS = ("training", "input", "smoothness", "prediction", "shipping")
 ON_REQUEST = ("growth", "workers", "parity")

@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.job import Figures, Job
 from benchmarks.ours import untrained_run
-from textclf.inference.classifier import Classifier
-from textclf.workflows.loading import load
+from textclf.api.loading import load
+from textclf.model.classifier import Classifier
 
 _CLIENTS = 32
 _TEXTS = 2048

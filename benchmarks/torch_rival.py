@@ -4,7 +4,7 @@ import torch
 
 from benchmarks.job import Figures, Job
 from benchmarks.sample import length_batches
-from textclf.machine import has_bfloat16
+from textclf.system.machine import has_bfloat16
 
 
 def train(job: Job, bfloat16: bool) -> Figures:

@@ -12,18 +12,18 @@ from pathlib import Path
 
 import numpy as np
 
-from textclf import console, process
+from textclf.api.loading import load
 from textclf.config import DataConfig, make_config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
-from textclf.inference.classifier import Classifier
-from textclf.inference.explain import without
-from textclf.recipes import recipe_keys
-from textclf.report import LABEL_ERRORS
+from textclf.evaluation.report import LABEL_ERRORS
+from textclf.model.classifier import Classifier
+from textclf.model.explain import without
+from textclf.system import console, process
 from textclf.text.words import word_spans
-from textclf.workflows.loading import load
-from textclf.workflows.training import train
+from textclf.training.recipes import recipe_keys
+from textclf.training.training import train
 
 
 def corrupted(documents: Sequence[Document], seed: int) -> tuple[list[Document], dict[str, str]]:

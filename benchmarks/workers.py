@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.job import Figures, Job
-from textclf import cluster, process
 from textclf.config import make_config
 from textclf.shards.folder import Shards
+from textclf.system import cluster, process
 
 _WARM_UP, _STEPS = 5, 30
 
@@ -51,8 +51,8 @@ def train(job: Job, workers: int, batch: int) -> Figures:
 
 
 def _work(shards: str, batch: int, repeats: int) -> Figures:
-    from textclf.nn.fit import make_trainer
-    from textclf.nn.team import Team
+    from textclf.members.lstm.loop import make_trainer
+    from textclf.members.lstm.tensorflow.replicas import Team
 
     config = make_config({"device": "cpu", "threads": 1, "train.batch_size": batch})
     team = Team.connect(config, "TF_CONFIG") if cluster.launcher() else Team()

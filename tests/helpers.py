@@ -17,7 +17,7 @@ from safetensors.numpy import save_file
 
 from textclf.config import make_config
 from textclf.corpus.demo import tickets
-from textclf.workflows.sharding import prepare
+from textclf.shards.cache import prepare
 
 ROOT = Path(__file__).parents[1]
 TINY = {"model.embedding_size": 16, "model.units": 16, "train.batch_size": 32}

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from textclf.storage import read_arrays
+from textclf.system.storage import read_arrays
 
 PATIENCE = 300  # seconds, after which a process counts as hanging
 

@@ -9,9 +9,9 @@ from textclf.errors import needs as _needs
 __all__ = ["TextClassifier", "TextclfError", "dataset", "load"]
 
 _HOMES = {
-    "TextClassifier": "textclf.workflows.estimator",
-    "dataset": "textclf.nn.pipeline",
-    "load": "textclf.workflows.loading",
+    "TextClassifier": "textclf.api.estimator",
+    "dataset": "textclf.members.lstm.tensorflow.pipeline",
+    "load": "textclf.api.loading",
 }
 
 

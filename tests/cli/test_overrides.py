@@ -7,7 +7,7 @@ from tests.helpers import ROOT, command, demo_rows, write_jsonl
 from textclf.cli.overrides import compose
 from textclf.config import KEYS
 from textclf.errors import ConfigError
-from textclf.recipes import recipes
+from textclf.training.recipes import recipes
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 import textclf
-from textclf.checkpoints import Checkpoints
+from textclf.commands import evaluate as evaluation
+from textclf.commands import export as exporting
 from textclf.config import make_config
+from textclf.members.checkpoints import Checkpoints
 from textclf.shards.folder import Shards
-from textclf.storage import read_arrays, write_arrays
-from textclf.workflows import evaluation, exporting
-from textclf.workflows.training import train
+from textclf.system.storage import read_arrays, write_arrays
+from textclf.training.training import train
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda path: path.name)

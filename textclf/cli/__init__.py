@@ -52,8 +52,8 @@ COMMANDS = {
 def launch(name: str) -> NoReturn:
     _enter_checkout_environment()
     _leave_ascii_locale()
-    from textclf import process
     from textclf.cli.dispatch import dispatch
+    from textclf.system import process
 
     process.claim()
     try:
@@ -74,7 +74,7 @@ def launch(name: str) -> NoReturn:
 
 
 def _end(message: str, error: BaseException, status: int) -> NoReturn:
-    from textclf import console
+    from textclf.system import console
 
     console.say("\n".join([message, *getattr(error, "__notes__", [])]))
     sys.exit(status)

@@ -5,12 +5,12 @@ from importlib import import_module
 
 from omegaconf import OmegaConf
 
-from textclf import console
 from textclf.cli import COMMANDS
 from textclf.cli.overrides import compose, parse
 from textclf.config import KEYS
 from textclf.errors import ConfigError
-from textclf.recipes import recipes
+from textclf.system import console
+from textclf.training.recipes import recipes
 
 
 def dispatch(name: str, arguments: list[str]) -> None:
@@ -44,7 +44,7 @@ def dispatch(name: str, arguments: list[str]) -> None:
     if flags.cfg:
         print(OmegaConf.to_yaml(config.model_dump()), end="")
     else:
-        import_module(f"textclf.workflows.{command.workflow}").run(config)
+        import_module(f"textclf.commands.{name}").run(config)
 
 
 def _is_among(key: str, sections: list[str]) -> bool:

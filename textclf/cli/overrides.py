@@ -12,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from textclf.config import KEYS, Config, check_key, flatten, make_config
 from textclf.errors import ConfigError
-from textclf.recipes import CONF, check_recipe
+from textclf.training.recipes import CONF, check_recipe
 
 
 def parse(word: str) -> tuple[str, str]:

@@ -8,10 +8,10 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from textclf import cluster, console
 from textclf.cli.overrides import compose, is_free_text, parse
 from textclf.errors import ConfigError, TextclfError
-from textclf.workflows.runs import check_empty, new_run_folder, read_metrics
+from textclf.runs.run import check_empty, new_run_folder, read_metrics
+from textclf.system import cluster, console
 
 
 def sweep(words: list[str], file: str | None) -> None:

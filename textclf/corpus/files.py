@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from textclf.errors import DataError
-from textclf.storage import user_path
+from textclf.system.storage import user_path
 
 _NOT_DATA = re.compile(r"[._].*|~\$.*|(readme|licen[cs]e)(\.(md|txt|rst))?", re.IGNORECASE)
 _OUR_FOLDERS = ("data/demo", "data/shards", "outputs")

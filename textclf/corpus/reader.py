@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from textclf import console
 from textclf.config import DataConfig, spelt
 from textclf.corpus.columns import Layout, detect_layout
 from textclf.corpus.document import Document
@@ -17,6 +16,7 @@ from textclf.corpus.rejects import Reject, stop
 from textclf.corpus.shapes import as_text
 from textclf.corpus.source import NO_TEXT, REJECTED, Source, columns_of
 from textclf.errors import DataError
+from textclf.system import console
 
 
 class Reader:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from textclf.corpus.formats.row import Row
 from textclf.errors import ConfigError, DataError
-from textclf.storage import replacing, user_path
+from textclf.system.storage import replacing, user_path
 
 Reject = Callable[[Path, Row], None]
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from textclf.scoring.scores import Scores
-from textclf.storage import read_arrays, write_arrays
+from textclf.system.storage import read_arrays, write_arrays
 
 
 class Curve(NamedTuple):

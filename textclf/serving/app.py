@@ -14,10 +14,10 @@ from starlette.requests import ClientDisconnect
 
 from textclf.config import ServeConfig
 from textclf.corpus.document import Document
-from textclf.inference.classifier import Choice, Classifier
-from textclf.pages import render
+from textclf.model.classifier import Choice, Classifier
 from textclf.serving.batcher import Batcher
 from textclf.serving.schemas import Answer, Health, Labels, Query, Refusal
+from textclf.system.pages import render
 
 _EXPLAINING_COST = 50  # An explanation scores a text many times over, so less is taken.
 _EXAMPLE = 'Send JSON such as {"texts": ["My invoice is wrong"]}.'

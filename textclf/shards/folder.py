@@ -17,7 +17,7 @@ from scipy import sparse
 from textclf.corpus.document import Document
 from textclf.errors import StorageError
 from textclf.scoring.outcome import label_matrix
-from textclf.storage import claimed, locked, read_arrays, read_json, sha256, sync, write_json
+from textclf.system.storage import claimed, locked, read_arrays, read_json, sha256, sync, write_json
 from textclf.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1

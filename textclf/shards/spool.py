@@ -13,9 +13,9 @@ import pyarrow as pa
 from pyarrow import feather
 from scipy import sparse
 
-from textclf import console
 from textclf.corpus.document import Document, chunked
-from textclf.shards.pool import Pool
+from textclf.system import console
+from textclf.system.pool import Pool
 from textclf.text.tokenizer import Tokenizer, Tokens
 
 _CHUNKS_WORTH_PROCESSES = 3

@@ -20,7 +20,7 @@ from textclf.shards.parts import PARTS, assign_parts
 from textclf.shards.records import DOCUMENTS_PER_RECORD, encode_record
 from textclf.shards.spool import Chunk, Spool
 from textclf.shards.summary import advice, summarise
-from textclf.storage import write_arrays
+from textclf.system.storage import write_arrays
 from textclf.text.pretrained import Pretrained
 from textclf.text.tokenizer import UNKNOWN, Tokenizer, choose_vocabulary
 

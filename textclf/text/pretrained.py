@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textclf.errors import ConfigError
-from textclf.storage import read_arrays, user_path
+from textclf.system.storage import read_arrays, user_path
 from textclf.text.tokenizer import Tokenizer
 from textclf.text.words import split_words
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf.config import TokenizerConfig
-from textclf.storage import read_json, write_json
+from textclf.system.storage import read_json, write_json
 from textclf.text import arrow
 from textclf.text.subwords import Subwords
 from textclf.text.words import split_words

@@ -1,0 +1,91 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.preprocessing import MultiLabelBinarizer
+
+import textclf
+from tests.helpers import demo_rows
+from textclf.cli.overrides import compose
+from textclf.config import make_config
+from textclf.training.recipes import recipe_keys, recipes
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+ROWS = demo_rows(700)
+TEXTS = [row["text"] for row in ROWS]
+LISTS = [[f" {name}, etc" for name in row["labels"]] for row in ROWS]
+MATRIX = np.pad(MultiLabelBinarizer().fit_transform(LISTS), [(0, 0), (1, 0)])
+
+
+def tiny(**changes):
+    sizes = {"units": 16, "embedding_size": 16, "epochs": 1, "batch_size": 32}
+    return textclf.TextClassifier(**sizes | changes)
+
+
+@pytest.mark.parametrize("name", recipes())
+def test_a_recipe_is_the_same_without_hydra(name):
+    assert make_config(recipe_keys(name)) == compose([f"model={name}"])
+
+
+def test_lists_in_lists_out_and_it_pickles_clones_and_saves(tmp_path, capsys):
+    model = tiny().fit(pd.Series(["", *TEXTS[1:500]]), pd.Series(LISTS[:500]))
+    said = model.predict(TEXTS[500:])
+    assert capsys.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+    binarizer = MultiLabelBinarizer().fit(LISTS)
+    assert list(model.classes_) == list(binarizer.classes_)
+    f1 = f1_score(binarizer.transform(LISTS[500:]), binarizer.transform(said), average="micro")
+    assert model.score(TEXTS[500:], LISTS[500:]) == pytest.approx(f1)
+    assert f1 > 0.8
+    again = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(again.predict_proba(TEXTS[:9]), model.predict_proba(TEXTS[:9]))
+    model.save("run")
+    assert textclf.load("run").predict(TEXTS[500:]) == said
+    assert clone(model).get_params() == model.get_params()
+    with pytest.raises(NotFittedError):
+        clone(model).predict(["a"])
+
+
+def test_cross_validation_on_label_lists():
+    assert cross_val_score(tiny(), TEXTS, LISTS, cv=2, error_score="raise").min() > 0.7
+
+
+def test_grid_search_on_a_matrix_with_an_empty_column():
+    grid = {"learning_rate": np.array([1e-6, 0.05])}
+    scoring = {"f1": "f1_micro", "area": "average_precision"}
+    folds = [(np.arange(500), np.arange(500, 700))]
+    search = GridSearchCV(
+        tiny(model="lstm", epochs=6),
+        grid,
+        scoring=scoring,
+        refit="f1",
+        cv=folds,
+        error_score="raise",
+    ).fit(TEXTS, MATRIX)
+    assert search.best_params_ == {"learning_rate": 0.05}
+    assert list(search.cv_results_["rank_test_area"]) == [2, 1]
+    assert f1_score(MATRIX, search.predict(TEXTS), average="micro") > 0.7
+    assert not search.predict_proba(TEXTS[:5])[:, 0].any()
+
+
+@pytest.mark.parametrize(
+    ("changes", "texts", "y", "message"),
+    [
+        ({}, ["a", "b"], ["x", "y"], r"\[\[label\] for label in y\]"),
+        ({}, ["a", "b"], [["x"]], "2 texts and y 1 rows"),
+        ({}, ["a", None], [["x"], []], r"texts\[1\]"),
+        ({}, ["a", "b"], [[], []], "nothing to learn"),
+        ({}, pd.DataFrame({"text": ["a"]}), [["x"]], "one column"),
+        ({}, ["a", "b"], np.array([[0, 2], [1, 0]]), "other than 0 and 1"),
+        ({"epochs": 0}, ["a"], [["x"]], "train.epochs=0"),
+        ({"settings": {"run": "here"}}, ["a"], [["x"]], "is for files"),
+    ],
+)
+def test_bad_input_is_named(changes, texts, y, message):
+    with pytest.raises(textclf.TextclfError, match=message):
+        tiny(**changes).fit(texts, y)

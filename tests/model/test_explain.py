@@ -1,0 +1,35 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+import textclf
+from benchmarks.trust import score_falls
+from textclf.model.explain import explain
+from textclf.text.words import split_words, word_spans
+
+
+@given(st.text("aB é!?中文😀,\n\u00ad\u200bß", max_size=20))
+def test_spans_are_the_tokenizers_words(text):
+    spans = sorted((span, word) for word, own in word_spans(text).items() for span in own)
+    assert [word for _, word in spans] == [w for w in split_words([text])[0].as_py() if w]
+
+
+def test_deleting_the_words_hurts_far_more_than_deleting_random_ones(shipped):
+    texts = [row["text"] for row in shipped.rows[:25]]
+    whole, ours, random = score_falls(textclf.load(shipped.export), texts, 8)
+    assert whole - ours > max(3 * (whole - random), 0.3)
+
+
+def test_a_long_text_is_narrowed_down_to_each_labels_word():
+    text = " ".join(f"w{n}" for n in range(5000))
+    trials = []
+
+    def log_odds(texts):
+        rows = [[3.0 * (" w77 " in t), 0.1 * (" w4321 " in t)] for t in texts]
+        trials.extend(rows)
+        return np.array(rows)
+
+    [first], [second] = explain(text, [0, 1], log_odds)
+    assert (first["word"], first["weight"], second["word"]) == ("w77", 3, "w4321")
+    assert text[slice(*first["spans"][0])] == "w77"
+    assert len(trials) < 500

@@ -1,0 +1,89 @@
+"""One contract for every recipe: what was scored is what a moved run predicts."""
+
+import json
+import shutil
+
+import pytest
+from sklearn.metrics import f1_score
+
+import textclf
+from tests.helpers import TINY, command, demo_rows, words, write_jsonl, write_model
+from textclf.cli.overrides import compose
+from textclf.commands import export as exporting
+from textclf.config import make_config
+from textclf.members.lstm.adapting import adapted
+from textclf.training.recipes import recipes
+from textclf.training.training import train
+
+
+@pytest.mark.parametrize("name", recipes())
+def test_a_recipe_predicts_what_was_scored(name, tmp_path):
+    rows = demo_rows(700)
+    write_jsonl(tmp_path / "a.jsonl", rows[:400])
+    write_jsonl(tmp_path / "b.jsonl", rows[400:])
+    keys = TINY | {
+        "data.path": "a.jsonl",
+        "data.valid_path": "b.jsonl",
+        "data.test_path": "b.jsonl",
+    }
+    keys |= {"model": name, "train.epochs": 2, "tokenizer.max_tokens": 12}
+    if compose(words(keys)).tokenizer.pretrained:
+        write_model(tmp_path / "model")
+        keys["tokenizer.pretrained"] = "model"
+    folder, metrics = train(compose(words(keys)))
+    classifier = textclf.load(shutil.move(folder, "moved"))
+    truth, said = (
+        [[label in labels for label in classifier.labels] for labels in lists]
+        for lists in (
+            [r["labels"] for r in rows[400:]],
+            classifier.predict(r["text"] for r in rows[400:]),
+        )
+    )
+    assert ("baseline" in metrics) == (name in ("auto", "pretrained"))
+    for part in ("valid", "test"):
+        assert f1_score(truth, said, average="micro") == pytest.approx(metrics[part]["micro_f1"])
+        assert metrics["network"][part]["documents"] == 300
+    exporting.run(make_config({"run": "moved"}))
+    texts = [row["text"] for row in rows[:100]]
+    exported = textclf.load("moved/export").predict_proba(texts)
+    assert exported == pytest.approx(classifier.predict_proba(texts), abs=1e-4)
+
+
+def test_the_default_compares_its_members_and_changes_its_goal_without_training(tmp_path):
+    rows = demo_rows(1200)
+    rows[0]["labels"].append("once")
+    write_jsonl(tmp_path / "a.jsonl", rows)
+    done = command("train", "data.path=a.jsonl", "run=r", "train.epochs=2", *words(TINY))
+    metrics = json.loads((tmp_path / "r/metrics.json").read_text())
+    assert "model.dropout=" in done.stderr
+    assert "blend minus baseline" in done.stdout
+    gap = metrics["valid"]["micro_f1"] - metrics["baseline"]["valid"]["micro_f1"]
+    assert metrics["baseline"]["valid"]["blend_lead"]["micro_f1"]["difference"] == pytest.approx(
+        gap
+    )
+    assert metrics["valid"]["micro_f1"] > 0.9
+    done = command("evaluate", "run=r", "data.path=a.jsonl", "threshold.precision=0.8")
+    assert "never chosen: once." in done.stderr
+    assert len(set(textclf.load("r").thresholds)) == 1
+    assert len(set(textclf.load("r", goal="macro_f1").thresholds)) > 1
+
+
+def test_choices_follow_the_corpus_and_leave_given_keys_alone():
+    def chosen(documents, tokens, *keys):
+        part = {"documents": documents, "tokens": documents * tokens}
+        return adapted(
+            compose(list(keys)),
+            {
+                "splits": {"train": part},
+                "labels": ["a", "b"],
+                "settings": {"tokenizer.pretrained": None},
+            },
+            {},
+        )
+
+    small, large = chosen(3000, 20), chosen(200_000, 200)
+    assert small.train.epochs > large.train.epochs
+    assert small.train.batch_size < large.train.batch_size
+    assert small.model.dropout > large.model.dropout
+    assert chosen(3000, 20, "train.epochs=77").train.epochs == 77
+    assert chosen(3000, 20, "model=lstm") == compose(["model=lstm"])

@@ -1,0 +1,208 @@
+"""The training workflow as a scikit-learn estimator."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from textclf.api.loading import open_run
+from textclf.config import Config, make_config
+from textclf.errors import ConfigError, DataError, StorageError
+from textclf.members import checkpoints
+from textclf.model.classifier import Classifier, as_documents
+from textclf.scoring.outcome import label_matrix
+from textclf.shards.cache import shard_documents
+from textclf.system import console
+from textclf.system.storage import replacing_folder, user_path
+from textclf.training.recipes import recipe_keys
+from textclf.training.training import train
+
+_KEYS = {
+    "epochs": "train.epochs",
+    "batch_size": "train.batch_size",
+    "learning_rate": "train.learning_rate",
+    "embedding_size": "model.embedding_size",
+    "units": "model.units",
+    "dropout": "model.dropout",
+    "max_tokens": "tokenizer.max_tokens",
+    "goal": "threshold.goal",
+    "seed": "seed",
+    "device": "device",
+}
+
+
+class TextClassifier(ClassifierMixin, BaseEstimator):
+    """Multilabel classification of raw texts. A parameter left at None is the recipe's to choose.
+
+    model: the recipe, such as "auto", "pretrained" or "lstm"
+    settings: any other keys of the train command, as in {"split.valid": 0.1}
+    verbose: print what the train command prints
+    """
+
+    def __init__(
+        self,
+        model: str = "auto",
+        *,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        embedding_size: int | None = None,
+        units: int | None = None,
+        dropout: float | None = None,
+        max_tokens: int | None = None,
+        goal: str | None = None,
+        seed: int | None = None,
+        device: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.model = model
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.embedding_size = embedding_size
+        self.units = units
+        self.dropout = dropout
+        self.max_tokens = max_tokens
+        self.goal = goal
+        self.seed = seed
+        self.device = device
+        self.settings = settings
+        self.verbose = verbose
+
+    def fit(self, X: Iterable[str], y: Any) -> Self:
+        """y: a list of labels for each text, or a 0/1 matrix [texts, labels]"""
+        documents = list(as_documents(X))
+        classes, names, lists, is_matrix = _read_targets(y)
+        if len(lists) != len(documents):
+            raise DataError(f"X has {len(documents):,} texts and y {len(lists):,} rows. Pair them.")
+        with (
+            tempfile.TemporaryDirectory(prefix="textclf-") as home,
+            console.quiet(not self.verbose),
+        ):
+            config = self._config(Path(home))
+            labelled = (d._replace(labels=tuple(n)) for d, n in zip(documents, lists, strict=True))
+            run, self.metrics_ = train(config, partial(shard_documents, labelled))
+            shutil.rmtree(run / checkpoints.FOLDER)
+            files = (path for path in run.rglob("*") if path.is_file())
+            self._files = {str(path.relative_to(run)): path.read_bytes() for path in files}
+        self.classes_, self._names, self._is_matrix = classes, names, is_matrix
+        self._opened: Classifier | None = None
+        return self
+
+    def predict_proba(self, X: Iterable[str]) -> np.ndarray:
+        """Return float32[texts, classes]. A class that no text in `fit` had scores 0."""
+        found = self._classifier().predict_proba(X)
+        scores = np.zeros((len(found), len(self._names)), np.float32)
+        scores[:, self._columns()] = found
+        return scores
+
+    def predict(self, X: Iterable[str]) -> Any:
+        """Return labels in the form that `fit` was given: lists, or a 0/1 matrix."""
+        said = self._classifier().predict(X)
+        if self._is_matrix:
+            return label_matrix(said, self._names)[0].toarray()
+        classes = dict(zip(self._names, self.classes_.tolist(), strict=True))
+        return [[classes[name] for name in names] for names in said]
+
+    def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
+        """Return the micro-F1. Accuracy says little where a text has many labels."""
+        said = self._classifier().predict(X)
+        _, names, lists, is_matrix = _read_targets(y)
+        if len(lists) != len(said) or (is_matrix and len(names) != len(self._names)):
+            raise DataError("y must have a row for each text, and the columns that fit was given.")
+        own = dict(zip(names, self._names if is_matrix else names, strict=True))
+        pairs = [({own[n] for n in true}, set(s)) for true, s in zip(lists, said, strict=True)]
+        counts = [(2 * len(true & chosen), len(true) + len(chosen)) for true, chosen in pairs]
+        hits, all_ = np.average(counts, axis=0, weights=sample_weight)
+        return float(hits / all_) if all_ else 0.0
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the run folder, with its report, for `textclf.load` and the commands."""
+        check_is_fitted(self)
+        target = user_path(os.fspath(folder))
+        if target.exists() and any(target.iterdir()):
+            raise StorageError(f"{target} is not empty, and will not be overwritten. Name another.")
+        with replacing_folder(target) as scratch:
+            for name, content in self._files.items():
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / name).write_bytes(content)
+
+    def _config(self, home: Path) -> Config:
+        named = {key: getattr(self, name) for name, key in _KEYS.items()}
+        keys = {**(self.settings or {}), **{k: v for k, v in named.items() if v is not None}}
+        for key in keys:
+            if key.startswith("data.") or key in ("run", "shard.dir", "split.column"):
+                raise ConfigError(f"{key} is for files. Leave it out, or use the train command.")
+        keys = {k: v.item() if isinstance(v, np.generic) else v for k, v in keys.items()}
+        places = {
+            "data.path": "X",
+            "shard.dir": str(home / "shards"),
+            "run": str(home / "TextClassifier"),
+        }
+        return make_config(recipe_keys(self.model) | keys | places)
+
+    def _classifier(self) -> Classifier:
+        check_is_fitted(self)
+        if self._opened is None:
+            with tempfile.TemporaryDirectory(prefix="textclf-") as home:
+                self.save(Path(home, "run"))
+                config = make_config({"device": self.device or "auto"})
+                self._opened = open_run(Path(home, "run"), config)
+        return self._opened
+
+    def _columns(self) -> list[int]:
+        numbers = {name: number for number, name in enumerate(self._names)}
+        return [numbers[name] for name in self._classifier().labels]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_opened": None}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = tags.target_tags.single_output = False
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
+        if not self.__sklearn_is_fitted__():
+            # To choose folds for a classifier, scikit-learn inspects y, and refuses label lists.
+            tags.estimator_type = None
+        return tags
+
+
+def _read_targets(y: Any) -> tuple[np.ndarray, list[str], list[list[str]], bool]:
+    """Return the classes, their names in the model, each row's names, and whether y is a matrix."""
+    if not (sparse.issparse(y) or getattr(y, "ndim", 1) == 2):
+        y = [] if y is None else list(y)
+        for number, row in enumerate(y):
+            if isinstance(row, str | bytes) or not isinstance(row, Iterable):
+                raise DataError(
+                    f"y[{number}] is {row!r:.40}, not a list of labels. For one label a text, "
+                    "pass [[label] for label in y]."
+                )
+        y = [list(row) for row in y]
+        found = {label for row in y for label in row}
+        if not (found <= {0, 1} and len({len(row) for row in y}) == 1 and len(y[0]) > 1):
+            classes = sorted(found, key=lambda label: (isinstance(label, str), label))
+            lists = [list(dict.fromkeys(map(str, row))) for row in y]
+            return np.array(classes, object), list(map(str, classes)), lists, False
+    values = y if sparse.issparse(y) else np.asarray(y)
+    if values.dtype.kind in "OUS" and all(isinstance(cell, str) for cell in values.flat):
+        return _read_targets(values.tolist())
+    matrix = sparse.csr_array(values.astype(np.float32))
+    matrix.eliminate_zeros()
+    if (matrix.data != 1).any():
+        raise DataError("y is a matrix with values other than 0 and 1. Pass lists of labels.")
+    names = [str(name) for name in getattr(y, "columns", range(matrix.shape[1]))]
+    lists = [[names[n] for n in row] for row in np.split(matrix.indices, matrix.indptr[1:-1])]
+    return np.arange(len(names)), names, lists, True

@@ -1,0 +1,1 @@
+from textclf.shards.cache import run  # noqa: F401

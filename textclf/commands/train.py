@@ -1,0 +1,1 @@
+from textclf.training.training import run  # noqa: F401

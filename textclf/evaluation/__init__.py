@@ -1,0 +1,1 @@
+"""A model against labelled documents: scores, comparisons and the report."""

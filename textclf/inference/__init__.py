@@ -1,1 +1,0 @@
-"""The saved classifier: raw text in, scores and labels out."""

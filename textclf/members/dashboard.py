@@ -1,0 +1,89 @@
+"""What TensorBoard shows of a run."""
+
+import os
+import time
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams import api as hparams
+from tensorboard.plugins.pr_curve.metadata import create_summary_metadata
+from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.util.tensor_util import make_tensor_proto
+
+from textclf.scoring.ranking import Curve, Ranking
+from textclf.system import console
+from textclf.system.storage import sync
+
+FOLDER = "tensorboard"
+_CURVE_POINTS = 101
+_LABEL_CURVES = 20
+
+
+class Dashboard:
+    """Writes events as they come, with no thread, so that a failed write is an error here."""
+
+    def __init__(self, folder: Path, sizes: Mapping[str, int]) -> None:
+        """sizes: of the files at the checkpoint. Later events are cut, since they come again."""
+        self._folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in self._files():
+            if path.name not in sizes:
+                path.unlink()
+            elif path.stat().st_size > sizes[path.name]:
+                os.truncate(path, sizes[path.name])
+        self._path = folder / f"events.out.tfevents.{int(time.time())}.{len(sizes):05}"
+        self._writer = RecordWriter(self._path.open("wb"))
+        self._write(file_version="brain.Event:2")
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def sizes(self) -> dict[str, int]:
+        sync(self._path)
+        return {path.name: path.stat().st_size for path in self._files()}
+
+    def _files(self) -> list[Path]:
+        return sorted(self._folder.glob("events.out.tfevents.*"))
+
+    def _write(self, **fields: Any) -> None:
+        self._writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
+        self._writer.flush()
+
+    def hyperparameters(self, values: Mapping[str, Any], run: str) -> None:
+        summary = hparams.hparams_pb({k: v for k, v in values.items() if v is not None}, run)
+        self._write(summary=Summary.FromString(summary.SerializeToString()))
+
+    def profile(self) -> AbstractContextManager[None]:
+        """Record every op that runs inside the block, for the Profile tab."""
+        console.say("Recording a profile. To see it in TensorBoard: pip install xprof")
+        return tf.profiler.experimental.Profile(str(self._folder))
+
+    def scalars(self, group: str, values: Mapping[str, float], step: int) -> None:
+        entries = [Summary.Value(tag=f"{group}/{k}", simple_value=v) for k, v in values.items()]
+        self._write(step=step, summary=Summary(value=entries))
+
+    def curves(self, ranking: Ranking, labels: list[str], documents: int, epoch: int) -> None:
+        """Draw precision against recall for all labels together, and for the most frequent."""
+        self._curve("pr/all_labels", ranking.curve(), documents * len(labels), epoch)
+        for label in np.argsort(-ranking.support, kind="stable")[:_LABEL_CURVES]:
+            self._curve(f"pr_by_label/{labels[label]}", ranking.curve(label), documents, epoch)
+
+    def _curve(self, tag: str, curve: Curve, cells: int, epoch: int) -> None:
+        """TensorBoard wants even thresholds. Each gets the curve's last point at or above it."""
+        true = len(curve.hits)
+        if not true:
+            return
+        reached = np.searchsorted(-curve.thresholds, -np.linspace(0, 1, _CURVE_POINTS), "right")
+        hits, chosen = (np.append(0, counts)[reached] for counts in (curve.hits, curve.chosen))
+        wrong = chosen - hits
+        counts = [hits, wrong, cells - true - wrong, true - hits]
+        rows = np.array([*counts, hits / np.maximum(chosen, 1), hits / true], np.float32)
+        metadata = create_summary_metadata(tag, "", _CURVE_POINTS)
+        value = Summary.Value(tag=tag, metadata=metadata, tensor=make_tensor_proto(rows))
+        self._write(step=epoch, summary=Summary(value=[value]))

@@ -1,0 +1,113 @@
+"""The devices and workers that train one network together, on tf.distribute.
+
+Each device has its own plain variables, and the strategy only places work and sums over replicas.
+Mirrored variables would copy the whole embedding table for every lookup.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import tensorflow as tf
+
+from textclf.config import Config
+from textclf.errors import WorkerLost
+from textclf.members.lstm.tensorflow import muffled, runtime
+from textclf.system import console, process
+
+T = TypeVar("T")
+
+
+class Team:
+    """Without a strategy, one device alone."""
+
+    def __init__(self, strategy: Any = None) -> None:
+        self._strategy = strategy
+        self.devices: tuple[str, ...] = strategy.extended.worker_devices if strategy else ("",)
+        self.replicas: int = strategy.num_replicas_in_sync if strategy else 1
+        self.workers = self.replicas // len(self.devices)
+        self.rank = 0  # 0 is the chief
+        if strategy:
+            self._ids = strategy.experimental_distribute_values_from_function(
+                lambda context: context.replica_id_in_sync_group
+            )
+            self.rank = strategy.experimental_local_results(self._ids)[0] // len(self.devices)
+        self._spread = tf.function(self._sum, autograph=False, reduce_retracing=True)
+
+    @classmethod
+    def local(cls, device: str) -> Self:
+        """Take every device of the kind that `device` is."""
+        found = tf.config.list_logical_devices("GPU" if "GPU" in device else "CPU")
+        if len(found) < 2:
+            return cls()
+        names = [own.name for own in found]
+        return cls(tf.distribute.MirroredStrategy(names, tf.distribute.ReductionToOneDevice()))
+
+    @classmethod
+    def connect(cls, config: Config, launcher: str) -> Self:
+        """Wait for the other workers. Nothing else may have used TensorFlow yet."""
+        runtime.configure(config)
+        resolvers = tf.distribute.cluster_resolver
+        if launcher == "Slurm":
+            # Jobs that share a node need different ports.
+            port = 20_000 + int(os.environ.get("SLURM_JOB_ID", 0)) % 750 * 16
+            # The resolver insists on dealing out GPUs, which Slurm has done. These are on paper.
+            tasks = resolvers.SlurmClusterResolver(
+                port_base=port, gpus_per_node=4096, gpus_per_task=1, auto_set_gpu=False
+            )
+            cluster = tasks.cluster_spec().as_dict()
+            task = dict(zip(("type", "index"), tasks.get_task_info(), strict=True))
+            os.environ["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": task})
+        resolver = resolvers.TFConfigClusterResolver()
+        addresses = [
+            address for job in resolver.cluster_spec().as_dict().values() for address in job
+        ]
+        console.say(f"Waiting for {len(addresses)} workers: {', '.join(addresses)}.")
+        with process.killable(), watching_workers(), muffled():
+            return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver))
+
+    def run(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        """Call `function` on each of this worker's devices, with that device's number first."""
+        if not self._strategy:
+            return [function(0, *arguments)]
+        results: dict[int, T] = {}
+
+        def replica(id_: int) -> None:
+            results[id_] = function(id_ % len(self.devices), *arguments)
+
+        self._strategy.run(replica, (self._ids,))
+        return [results[id_] for id_ in sorted(results)]
+
+    def from_chief(self, values: np.ndarray) -> np.ndarray:
+        """Return the chief's array, which has the same shape and type on every worker."""
+        if self.workers == 1:
+            return values
+        flat = values.ravel() if self.rank == 0 else np.zeros(values.size, values.dtype)
+        return self._spread(tf.constant(flat)).numpy().reshape(values.shape)
+
+    def share(self, value: Any = None) -> Any:
+        """Return the chief's value, through JSON. Every worker waits for the others here."""
+        encoded = np.frombuffer(json.dumps(value).encode(), np.uint8).astype(np.float32)
+        size = int(self.from_chief(np.array(len(encoded), np.float64)))
+        return json.loads(self.from_chief(np.resize(encoded, size)).astype(np.uint8).tobytes())
+
+    def _sum(self, values: tf.Tensor) -> tf.Tensor:
+        def replica(number: int) -> tf.Tensor:
+            own = tf.zeros_like(values) if number else tf.identity(values)
+            return tf.distribute.get_replica_context().all_reduce("SUM", own)
+
+        return self.run(replica)[0]
+
+
+@contextmanager
+def watching_workers() -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.OpError as error:
+        raise WorkerLost(
+            "Lost touch with another worker, whose own log may say why. Check that all of them "
+            f"can reach each other's ports. TensorFlow said: {error.message.strip()[-300:]}"
+        ) from error

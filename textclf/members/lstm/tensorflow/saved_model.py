@@ -1,0 +1,34 @@
+"""The network as a TensorFlow SavedModel, on the portable kernel so that it runs on any device."""
+
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from textclf.members.lstm.tensorflow.network import Network
+from textclf.members.lstm.tensorflow.runtime import Runtime
+from textclf.members.lstm.weights import Weights
+from textclf.model.classifier import Logits
+from textclf.model.model import Model
+
+
+def write_saved_model(model: Model, weights: Weights, folder: Path) -> Logits:
+    """Return the function of the copy on disk, for checking."""
+    network = Network(model.config, weights, Runtime(), model.tokenizer.max_tokens)
+    module = tf.Module()
+    module.weights = dict(network.variables)
+    inputs = [
+        tf.TensorSpec([None, None], tf.int32, "ids"),
+        tf.TensorSpec([None], tf.int32, "lengths"),
+    ]
+    module.serve = tf.function(
+        lambda ids, lengths: {"logits": network.inference(ids, lengths)}, inputs, autograph=False
+    )
+    tf.saved_model.save(module, str(folder), module.serve)
+    loaded = tf.saved_model.load(str(folder))
+
+    def logits(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        signature = loaded.signatures["serving_default"]
+        return signature(ids=tf.constant(ids), lengths=tf.constant(lengths))["logits"].numpy()
+
+    return logits

@@ -1,0 +1,1 @@
+"""A trained model, and the way from raw text to its labels."""

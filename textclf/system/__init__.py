@@ -1,0 +1,1 @@
+"""What any command needs of the machine: files, the terminal, processes and clusters."""

@@ -1,0 +1,28 @@
+"""HTML pages: self-contained, with every value escaped, and no script but their own."""
+
+import base64
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill a template that extends system/page.html. Its script is the .js file of the same name."""
+    script = (_PACKAGE / template).with_suffix(".js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment = Environment(
+        loader=FileSystemLoader(_PACKAGE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["count"] = "{:,}".format
+    environment.filters["share"] = "{:.3f}".format
+    page = environment.get_template(template)
+    return page.render(values, script=Markup(script), script_hash=digest)
