@@ -1,24 +1,21 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
-from textclf.system.machine import usable_cores, usable_memory
+from textclf.system.machine import usable_memory
 
 
-@pytest.mark.parametrize(
-    ("files", "cores"),
-    [
-        ({}, 8),
-        ({"cpu.max": "max 100000"}, 8),
-        ({"cpu.max": "250000 100000"}, 3),
-        ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
-    ],
-)
-def test_a_containers_quota_limits_the_cores(files, cores, tmp_path, monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(8)), raising=False)
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text + "\n")
-    assert usable_cores(tmp_path) == cores
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system has no affinity mask")
+def test_the_affinity_mask_limits_the_cores():
+    program = """
+import os
+from textclf.system.machine import usable_cores
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+print(usable_cores())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1\n"
 
 
 @pytest.mark.parametrize("name", ["memory.max", "memory/memory.limit_in_bytes"])

@@ -19,47 +19,65 @@ from textclf.system.pool import Pool
 from textclf.text.tokenizer import Tokenizer, Tokens
 
 _CHUNKS_WORTH_PROCESSES = 3
+_MOST_PENDING_CHUNKS_PER_WORKER = 8
+_HASH_BYTES = 16
+
+
+class ChunkSummary(NamedTuple):
+    """What stays in memory of a chunk's texts."""
+
+    full_lengths: np.ndarray  # int32[documents], in tokens, before cutting
+    text_hashes: bytes  # _HASH_BYTES for each document, end to end
 
 
 class Chunk(NamedTuple):
     """Some consecutive documents on disk. Any process can work on them."""
 
-    stem: Path
-    rows: slice
+    stem: Path  # the path of its files, without their suffixes
+    rows: slice  # of the whole corpus
 
     def documents(self) -> pa.Table:
+        """Read the documents, as the columns `id`, `text` and `labels`."""
         return self._read("documents")
 
     def store(self, documents: list[Document]) -> None:
-        ids, texts, labels, _ = zip(*documents, strict=True)
-        columns = {"id": pa.array(ids, pa.string()), "text": pa.array(texts, pa.string())}
-        self._write("documents", columns | {"labels": pa.array(labels, pa.list_(pa.string()))})
+        """Write the documents to disk."""
+        columns = {
+            "id": pa.array([document.id for document in documents], pa.string()),
+            "text": pa.array([document.text for document in documents], pa.string()),
+            "labels": pa.array([document.labels for document in documents], pa.list_(pa.string())),
+        }
+        self._write("documents", columns)
 
-    def tokenize(self, tokenizer: Tokenizer) -> tuple[np.ndarray, bytes]:
-        """Store the tokens. Return the lengths before cutting, and 16 bytes of hash for each."""
+    def tokenize(self, tokenizer: Tokenizer) -> ChunkSummary:
+        """Tokenize the stored documents, and write their tokens to disk."""
         texts = self.documents()["text"].to_pylist()
         tokens = tokenizer.split(texts)
         self._write("distinct", {"token": tokens.distinct})
         self._write("indices", {"index": tokens.indices})
         self._write("lengths", {"cut": tokens.lengths, "full": tokens.full_lengths})
-        return tokens.full_lengths, b"".join(
-            hashlib.sha256(t.encode()).digest()[:16] for t in texts
-        )
+        hashes = (hashlib.sha256(text.encode()).digest()[:_HASH_BYTES] for text in texts)
+        return ChunkSummary(tokens.full_lengths, b"".join(hashes))
 
     def tokens(self) -> Tokens:
-        columns = (*self._read("indices").columns, *self._read("lengths").columns)
-        distinct = self._read("distinct")["token"].combine_chunks()
-        return Tokens(distinct, *(column.to_numpy() for column in columns))
+        """Read the tokens that `tokenize` wrote."""
+        lengths = self._read("lengths")
+        return Tokens(
+            distinct=self._read("distinct")["token"].combine_chunks(),
+            indices=self._read("indices")["index"].to_numpy(),
+            lengths=lengths["cut"].to_numpy(),
+            full_lengths=lengths["full"].to_numpy(),
+        )
 
-    def _write(self, kind: str, columns: dict[str, object]) -> None:
-        feather.write_feather(pa.table(columns), f"{self.stem}.{kind}", "uncompressed")
+    def _write(self, suffix: str, columns: dict[str, object]) -> None:
+        feather.write_feather(pa.table(columns), f"{self.stem}.{suffix}", "uncompressed")
 
-    def _read(self, kind: str) -> pa.Table:
-        return feather.read_table(f"{self.stem}.{kind}", memory_map=False, use_threads=False)
+    def _read(self, suffix: str) -> pa.Table:
+        return feather.read_table(f"{self.stem}.{suffix}", memory_map=False, use_threads=False)
 
 
 class Spool:
-    """A corpus in chunks in a scratch folder."""
+    """A corpus in chunks in a scratch folder, with what splitting needs to know in memory."""
 
     def __init__(self, folder: Path, tokenizer: Tokenizer, pool: Pool) -> None:
         self.folder = folder
@@ -67,65 +85,73 @@ class Spool:
         self.pool = pool
         self.chunks: list[Chunk] = []
         self._full_lengths: list[np.ndarray] = []
-        self._hashes = bytearray()
+        self._text_hashes = bytearray()
+        # Labels and keys are numbered in the order in which they first appear.
         self._label_numbers: dict[str, int] = {}
-        self._labels = array("i")
-        self._label_ends = array("q", [0])
+        self._labels = array("i")  # every document's label numbers, end to end
+        self._label_ends = array("q", [0])  # where in those each document's labels end
         self._key_numbers: dict[str, int] = {}
-        self._keys = array("i")
+        self._keys = array("i")  # each document's key number
 
     def __len__(self) -> int:
         return len(self._label_ends) - 1
 
     def add(self, documents: Iterable[Document]) -> slice:
         """Take in documents, tokenizing on other cores meanwhile. Return their rows."""
-        first = len(self)
-        pending: deque[Future[tuple[np.ndarray, bytes]]] = deque()
-
-        def collect(leave: int) -> None:
-            while len(pending) > leave:
-                lengths, hashes = pending.popleft().result()
-                self._full_lengths.append(lengths)
-                self._hashes += hashes
-
+        first_row = len(self)
+        pending: deque[Future[ChunkSummary]] = deque()
         with console.progress("Reading") as advance:
-            for own in chunked(documents):
-                chunk = Chunk(self.folder / str(len(self)), slice(len(self), len(self) + len(own)))
-                chunk.store(own)
-                self.chunks.append(chunk)
+            for batch in chunked(documents):
+                chunk = self._store_chunk(batch)
                 if len(self.chunks) == _CHUNKS_WORTH_PROCESSES:
-                    self.pool.grow()
+                    self.pool.start_processes()
                 pending.append(self.pool.submit(chunk.tokenize, self.tokenizer))
-                self._note(own)
-                advance(len(own))
-                collect(leave=8 * self.pool.size)
-            collect(leave=0)
-        return slice(first, len(self))
+                self._record_labels_and_keys(batch)
+                advance(len(batch))
+                if len(pending) > _MOST_PENDING_CHUNKS_PER_WORKER * self.pool.size:
+                    self._record_summary(pending.popleft().result())
+            while pending:
+                self._record_summary(pending.popleft().result())
+        return slice(first_row, len(self))
 
-    def _note(self, documents: list[Document]) -> None:
-        numbers = self._label_numbers
+    def _store_chunk(self, documents: list[Document]) -> Chunk:
+        first_row = len(self)
+        chunk = Chunk(self.folder / str(first_row), slice(first_row, first_row + len(documents)))
+        chunk.store(documents)
+        self.chunks.append(chunk)
+        return chunk
+
+    def _record_labels_and_keys(self, documents: list[Document]) -> None:
+        label_numbers, key_numbers = self._label_numbers, self._key_numbers
         for document in documents:
-            self._labels.extend(
-                [numbers.setdefault(name, len(numbers)) for name in document.labels]
-            )
+            for name in document.labels:
+                self._labels.append(label_numbers.setdefault(name, len(label_numbers)))
             self._label_ends.append(len(self._labels))
-            self._keys.append(self._key_numbers.setdefault(document.key, len(self._key_numbers)))
+            self._keys.append(key_numbers.setdefault(document.key, len(key_numbers)))
+
+    def _record_summary(self, summary: ChunkSummary) -> None:
+        self._full_lengths.append(summary.full_lengths)
+        self._text_hashes += summary.text_hashes
 
     def full_lengths(self) -> np.ndarray:
+        """Return int32[documents], each text's number of tokens before cutting."""
         return np.concatenate(self._full_lengths)
 
     def text_numbers(self) -> np.ndarray:
-        """Return int[documents], equal where texts are identical."""
-        return np.unique(np.frombuffer(self._hashes, "V16"), return_inverse=True)[1]
+        """Number the distinct texts. Returns int[documents], equal where texts are identical."""
+        hashes = np.frombuffer(self._text_hashes, f"V{_HASH_BYTES}")
+        _, numbers = np.unique(hashes, return_inverse=True)
+        return numbers
 
     def keys(self) -> tuple[list[str], np.ndarray]:
         """Return the distinct values of split.column, and int[documents] into those."""
         return list(self._key_numbers), np.array(self._keys)
 
     def labels(self) -> tuple[list[str], sparse.csr_array]:
-        """Return the label names in order, and 0/1 [documents, labels]."""
+        """Return the sorted label names, and 0/1 [documents, labels]."""
         names = sorted(self._label_numbers)
-        rank = np.argsort([self._label_numbers[name] for name in names]).astype(np.int32)
-        columns = rank[np.array(self._labels, np.int32)]
+        numbers_by_column = [self._label_numbers[name] for name in names]
+        columns_by_number = np.argsort(numbers_by_column).astype(np.int32)
+        columns = columns_by_number[np.array(self._labels, np.int32)]
         entries = (np.ones(len(columns), np.int32), columns, np.array(self._label_ends))
         return names, sparse.csr_array(entries, shape=(len(self), len(names)))

@@ -1,65 +1,90 @@
-"""Work on the other cores. Much of it is Python, so a large corpus needs processes."""
+"""Workers on the other cores: threads for a small corpus, and loky's processes for a large one.
 
-import multiprocessing
+Much of sharding is Python, which threads cannot run side by side. But processes take a moment to
+start, which a small corpus would not win back.
+"""
+
 import os
 import signal
+import time
+import warnings
 from collections.abc import Callable
-from concurrent.futures import (
-    BrokenExecutor,
-    Executor,
-    Future,
-    ProcessPoolExecutor,
-    ThreadPoolExecutor,
-)
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from threading import Thread
 from typing import Any, Self, TypeVar
+from weakref import WeakSet
 
 from textclf.errors import TextclfError
 from textclf.system import process
 from textclf.system.machine import usable_cores
 
 T = TypeVar("T")
-_MOST = 8  # One process reads the file, and it cannot feed more.
+_MOST_WORKERS = 8  # One process reads the file, and it cannot feed more.
+_SECONDS_BETWEEN_PARENT_CHECKS = 0.5
 
 
 class Pool:
-    """Threads, until `grow` is called."""
+    """Runs functions on `size` workers, which are threads until `start_processes` is called.
+
+    Leaving the `with` block drops the work that has not begun, and waits for the rest.
+    """
 
     def __init__(self, cores: int | None) -> None:
-        self.size = min(cores or usable_cores(), _MOST)
-        self._executors: list[Executor] = [ThreadPoolExecutor(self.size)]
+        self.size = min(cores or usable_cores(), _MOST_WORKERS)
+        self._threads = ThreadPoolExecutor(self.size)
+        self._processes: Executor | None = None
+        self._futures: WeakSet[Future[Any]] = WeakSet()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, _: object) -> None:
-        for executor in self._executors:
-            executor.shutdown(cancel_futures=True)
+        for future in self._futures:
+            future.cancel()
+        self._threads.shutdown()
+        if self._processes:
+            self._processes.shutdown()
         if isinstance(error, BrokenExecutor):
             raise TextclfError(
                 "A helper process was killed, perhaps for memory. Try again with threads=1."
             ) from error
 
-    def grow(self) -> None:
-        """A library call keeps to threads, since processes would run the user's script again."""
-        if process.is_ours() and self.size > 1 and len(self._executors) == 1:
-            with suppress(OSError):  # no shared memory
-                context = multiprocessing.get_context("spawn")
-                self._executors.append(ProcessPoolExecutor(self.size, context, _follow_parent))
+    def start_processes(self) -> None:
+        """Send further work to processes. Only a command does: a library call keeps to threads."""
+        if self._processes or self.size == 1 or not process.is_ours():
+            return
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        # Loky replaces a worker that has grown large. No work is lost, so the user need not know.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+        # Starting the tracker unblocks SIGINT, so loky must not be left to start it in `submit`.
+        resource_tracker.ensure_running()
+        with suppress(OSError):  # no shared memory
+            self._processes = ProcessPoolExecutor(
+                self.size, initializer=_exit_with_parent, initargs=(os.getpid(),)
+            )
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # A new child inherits it.
+        """Have a worker call `function(*arguments)`, and return the future of its result."""
+        executor = self._processes or self._threads
+        # A worker that starts here inherits the mask, so Ctrl-C interrupts only this process.
+        earlier_mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            return self._executors[-1].submit(function, *arguments)
+            future = executor.submit(function, *arguments)
+            self._futures.add(future)
+            return future
         finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            signal.pthread_sigmask(signal.SIG_SETMASK, earlier_mask)
 
 
-def _follow_parent() -> None:
+def _exit_with_parent(parent_id: int) -> None:
+    """Make this worker exit when its parent is killed. Loky's would wait for work for ever."""
+
     def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+        while os.getppid() == parent_id:
+            time.sleep(_SECONDS_BETWEEN_PARENT_CHECKS)
+        os._exit(1)
 
     Thread(target=watch, daemon=True).start()
