@@ -1,6 +1,46 @@
+import pytest
+
 from textclf.system import console
 
 
 def test_users_text_stays_text(capsys):
     console.table(["label", "count"], [["[bold]:smile:\x1b[2J", 1234]])
     assert "[bold]:smile:\\x1b[2J   1,234" in capsys.readouterr().out
+
+
+def test_results_and_progress_go_to_their_own_streams_without_control_characters(capsys):
+    console.result("a\x1b[2J\nb")
+    console.warn("c\u202e\r")
+    assert capsys.readouterr() == ("a\\x1b[2J\nb\n", "Warning: c\\u202e\\r\n")
+
+
+def test_quiet_hides_progress_and_raises_warnings(capsys):
+    with console.quiet(), pytest.warns(UserWarning, match="mind this"):
+        console.say("working")
+        console.warn("mind this")
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("names", "joined"), [([], ""), (["a", "b"], "a, b"), (["a", "b", "c"], "a, b, …")]
+)
+def test_some_names_end_in_an_ellipsis_only_if_there_are_more(names, joined):
+    assert console.some(names, 2) == joined
+
+
+@pytest.mark.parametrize(
+    ("total", "lines"),
+    [
+        (None, ["2,000  40 labels/s", "4,000  20 labels/s"]),
+        (6000, ["2,000/6,000  40 labels/s  01:40 left", "4,000/6,000  20 labels/s  01:40 left"]),
+    ],
+)
+def test_a_log_gets_the_rate_and_the_time_left_now_and_then(total, lines, capsys, monkeypatch):
+    now = 0
+    monkeypatch.setattr("rich.console.monotonic", lambda: now)
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+    with console.progress("Fitting", total, "labels") as advance:
+        for seconds in (1, 49, 1, 149):
+            now += seconds
+            advance(1000)
+    assert capsys.readouterr().err.splitlines() == [f"Fitting  {line}" for line in lines]
