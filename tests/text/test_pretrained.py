@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -63,6 +65,27 @@ def test_offline_the_message_says_what_to_do(corpus, tmp_path):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "cache")}
     done = command("train", f"data.path={corpus}", "model=pretrained", env=offline, ok=False)
     assert "tokenizer.pretrained=FOLDER" in done.stderr
+
+
+@pytest.mark.parametrize(("setting", "is_disabled"), [(None, True), ("0", False)])
+def test_the_hub_sends_no_telemetry_unless_asked_to(setting, is_disabled, tmp_path, monkeypatch):
+    for name in ("HF_HUB_DISABLE_TELEMETRY", "DISABLE_TELEMETRY", "DO_NOT_TRACK"):
+        monkeypatch.delenv(name, raising=False)
+    if setting:
+        monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", setting)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    program = """
+import sys
+from textclf.errors import ConfigError
+from textclf.text.pretrained import find_pretrained
+try:
+    find_pretrained("some/model")
+except ConfigError:
+    print(sys.modules["huggingface_hub.constants"].HF_HUB_DISABLE_TELEMETRY)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed == f"{is_disabled}\n"
 
 
 def test_pieces_equal_the_real_tokenizers():
