@@ -46,6 +46,13 @@ def test_sizes_are_exact_when_every_text_is_a_duplicate(seed):
     assert np.bincount(parts, minlength=3).tolist() == sizes
 
 
+def test_swaps_bring_many_dense_labels_near_their_shares():
+    labels = sparse.csr_array((np.random.default_rng(0).random((1000, 40)) < 0.3) * 1)
+    parts = stratify(labels, np.arange(1000), part_sizes(1000, [0.2, 0]), 0)
+    errors = labels[parts == 1].sum(axis=0) - 0.2 * labels.sum(axis=0)
+    assert abs(errors).mean() < 0.6
+
+
 def test_the_seed_decides_the_split():
     labels, sizes = skewed_labels(200, 5, 0), part_sizes(200, [0.2, 0])
     first, again, other = (stratify(labels, np.arange(200), sizes, seed) for seed in (1, 1, 2))

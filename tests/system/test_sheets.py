@@ -1,10 +1,11 @@
 import csv
 import io
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textclf.system.sheets import Sheet, unguarded
+from textclf.system.sheets import Sheet, guarded, label_cell, unguarded
 
 
 @given(st.lists(st.text("=+-@'\" \t\r\n;,1aé", max_size=5), min_size=2, max_size=4))
@@ -16,3 +17,28 @@ def test_no_cell_is_a_formula_and_each_reads_back(row):
     assert list(map(unguarded, cells)) == row
     for cell in cells:
         assert not cell.lstrip().startswith(tuple("=+-@")) or cell[1:].isdigit()
+
+
+@pytest.mark.parametrize("text", ["=1", "+1", "-a", "@a", "＝1", " =1", "\ta", "\ra", "'=1"])
+def test_every_start_of_a_formula_is_guarded(text):
+    assert guarded(text) == f"'{text}"
+
+
+@pytest.mark.parametrize("text", ["-1", "-1.5", "a=1", "'a", ""])
+def test_numbers_and_plain_text_stay_as_they_are(text):
+    assert guarded(text) == text
+
+
+def test_text_is_quoted_where_a_semicolon_could_start_a_cell():
+    file = io.BytesIO()
+    sheet = Sheet(file, is_ascii=True)
+    sheet.add(["a", 1])
+    sheet.add(["a;=1", 1])
+    assert file.getvalue() == b'a,1\r\n"a;=1",1\r\n'
+
+
+@pytest.mark.parametrize(
+    ("labels", "cell"), [(["a", "b"], "a|b"), (["a|é"], '["a|é"]'), (["[a]"], '["[a]"]')]
+)
+def test_labels_are_joined_unless_that_could_be_misread(labels, cell):
+    assert label_cell(labels) == cell

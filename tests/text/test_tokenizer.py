@@ -21,6 +21,7 @@ from textclf.text.words import split_words
         ("ไทย", list("ไทย")),
         ("안녕 세상", ["안녕", "세상"]),
         ("good👍👍 co\u00adop", ["good", "👍", "👍", "coop"]),
+        ("zero\u200bwidth ❤\ufe0f", ["zero", "width", "❤"]),
         ("...", [""]),
     ],
 )
@@ -46,3 +47,9 @@ def test_vocabulary_is_ranked_by_count_then_spelling_over_chosen_texts():
     chunks = [(tokens, np.array([True, False, True]))]
     assert choose_vocabulary(chunks, TokenizerConfig()) == [*RESERVED, "c", "a", "b"]
     assert choose_vocabulary(chunks, TokenizerConfig(vocabulary_size=3)) == [*RESERVED, "c"]
+
+
+def test_counts_add_up_across_chunks():
+    tokenizer = Tokenizer(9, "head")
+    chunks = [(tokenizer.split([text]), np.array([True])) for text in ("a a b", "b c", "b")]
+    assert choose_vocabulary(chunks, TokenizerConfig()) == [*RESERVED, "b", "a"]

@@ -12,9 +12,13 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 def render(template: str, **values: Any) -> str:
-    """Fill a template that extends system/page.html. Its script is the .js file of the same name."""
+    """Fill a template with `values`, and return the page.
+
+    template: a path inside the package, of a template that extends system/page.html. The .js file
+        of the same name becomes its script, which the page's security policy allows by its hash.
+    """
     script = (_PACKAGE / template).with_suffix(".js").read_text("utf-8")
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     environment = Environment(
         loader=FileSystemLoader(_PACKAGE),
         autoescape=True,
@@ -25,4 +29,4 @@ def render(template: str, **values: Any) -> str:
     environment.filters["count"] = "{:,}".format
     environment.filters["share"] = "{:.3f}".format
     page = environment.get_template(template)
-    return page.render(values, script=Markup(script), script_hash=digest)
+    return page.render(values, script=Markup(script), script_hash=script_hash)

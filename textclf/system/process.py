@@ -1,51 +1,59 @@
-"""What a command may do to its process and a library call may not, such as catching signals."""
+"""Signal handling, which a command may set up for its process and a library call may not."""
 
 import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_NO_SIGNAL = 0
 _ECHO_SECONDS = 1  # A terminal and a parent process may both pass the same Ctrl-C on.
 _is_ours = False
 
 
 class Stopped(KeyboardInterrupt):
+    """Raised when SIGINT or SIGTERM stops a command. `number` is the signal's."""
+
     def __init__(self, number: int) -> None:
         self.number = number
 
 
 def claim() -> None:
-    """From here on, SIGTERM unwinds the stack as Ctrl-C does."""
+    """Mark this process as a command's, and have SIGINT and SIGTERM raise `Stopped`."""
     global _is_ours
     _is_ours = True
 
     def stop(number: int, _: object) -> None:
         raise Stopped(number)
 
-    for number in _SIGNALS:
+    for number in _STOP_SIGNALS:
         signal.signal(number, stop)
 
 
 def is_ours() -> bool:
+    """Tell whether this process runs a textclf command, and not a program that imports textclf."""
     return _is_ours
 
 
 @contextmanager
 def deferring_signals() -> Iterator[Callable[[], int]]:
-    """Yield a function that gives the signal received, or 0. A second Ctrl-C does not wait."""
-    received, when = 0, 0.0
+    """Put off stopping until the end of the block. A second Ctrl-C stops it at once.
 
-    def note(number: int, _: object) -> None:
-        nonlocal received, when
-        if not received:
-            received, when = number, time.monotonic()
-        elif number == signal.SIGINT and time.monotonic() > when + _ECHO_SECONDS:
+    Yields a function that returns the number of the signal received so far, or 0.
+    """
+    received = _NO_SIGNAL
+    received_at = 0.0
+
+    def defer(number: int, _: object) -> None:
+        nonlocal received, received_at
+        if received == _NO_SIGNAL:
+            received, received_at = number, time.monotonic()
+        elif number == signal.SIGINT and time.monotonic() > received_at + _ECHO_SECONDS:
             raise Stopped(number)
 
-    with _handled_by(note) if _is_ours else nullcontext():
+    with _handled_by(defer) if _is_ours else nullcontext():
         yield lambda: received
-    if received:
+    if received != _NO_SIGNAL:
         raise Stopped(received)
 
 
@@ -55,10 +63,11 @@ def killable() -> AbstractContextManager[None]:
 
 
 @contextmanager
-def _handled_by(new: Callable[[int, object], None] | signal.Handlers) -> Iterator[None]:
-    earlier = {number: signal.signal(number, new) for number in _SIGNALS}
+def _handled_by(handler: Callable[[int, object], None] | signal.Handlers) -> Iterator[None]:
+    """Send SIGINT and SIGTERM to `handler` inside the block."""
+    earlier_handlers = {number: signal.signal(number, handler) for number in _STOP_SIGNALS}
     try:
         yield
     finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+        for number, earlier_handler in earlier_handlers.items():
+            signal.signal(number, earlier_handler)

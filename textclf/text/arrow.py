@@ -6,22 +6,27 @@ from itertools import accumulate
 import numpy as np
 import pyarrow as pa
 
+_NO_NULLS = None  # in place of an array's first buffer, its bitmap of valid entries
+_INT32_BYTES = 4
+
 
 def strings(encoded: Sequence[bytes]) -> pa.StringArray:
-    """encoded: UTF-8, under 2 GB in all"""
-    ends = np.array([0, *accumulate(map(len, encoded))], np.int32)
-    buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
+    """Make an Arrow array of strings from their UTF-8 bytes, which must total under 2 GB."""
+    offsets = np.array([0, *accumulate(map(len, encoded))], np.int32)
+    buffers = [_NO_NULLS, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
 
 
 def lists(lengths: np.ndarray, values: pa.Array) -> pa.ListArray:
+    """Cut `values` into consecutive lists of the given int[lists] lengths."""
     ends = np.cumsum(np.append(0, lengths), dtype=np.int32)
-    offsets = pa.Array.from_buffers(pa.int32(), len(ends), [None, pa.py_buffer(ends)])
+    offsets = pa.Array.from_buffers(pa.int32(), len(ends), [_NO_NULLS, pa.py_buffer(ends)])
     return pa.ListArray.from_arrays(offsets, values)
 
 
 def numbers(array: pa.Array) -> np.ndarray:
-    """array: int32, without nulls"""
+    """View an Arrow array of int32, without nulls, as a NumPy array."""
     if not len(array):
         return np.empty(0, np.int32)
-    return np.frombuffer(array.buffers()[1], np.int32, len(array), 4 * array.offset)
+    _, values = array.buffers()
+    return np.frombuffer(values, np.int32, count=len(array), offset=_INT32_BYTES * array.offset)

@@ -1,6 +1,10 @@
-"""Hashed counts of words, word pairs and the character runs inside words, for the linear model."""
+"""Hashed counts of words, word bigrams and character n-grams, for the linear model.
+
+Stored models depend on the column that each n-gram hashes to.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -10,67 +14,95 @@ from scipy import sparse
 from textclf.text import arrow
 from textclf.text.words import is_unspaced_letter, split_words
 
-BITS = 22
-WIDTH = 2 << BITS  # Words and pairs fill the first half of the columns, and characters the second.
-_RUNS = (2, 3, 4, 5)
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+BITS = 22  # of a hash that choose its column
+_FIRST_CHARACTER_COLUMN = 2**BITS  # Words and bigrams fill the columns before it.
+WIDTH = 2 * _FIRST_CHARACTER_COLUMN
+_LONGEST_CHARACTER_NGRAM = 5
+_FIBONACCI_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+
+
+class _Words(NamedTuple):
+    """The words of some texts, end to end."""
+
+    distinct: list[str]
+    indices: np.ndarray  # int32[words], into `distinct`
+    rows: np.ndarray  # int32[words], the text that each stands in
 
 
 def count_ngrams(texts: Sequence[str], characters: bool) -> sparse.csr_array:
-    """Return float32[texts, WIDTH]. Texts are taken whole."""
-    distinct, indices, rows = _tokens(texts, whole_runs=False)
-    words = np.array([crc32(word.encode()) + 1 for word in distinct], np.uint64)[indices]
-    adjacent = rows[1:] == rows[:-1]
-    pairs = _mixed(words[:-1]) + words[1:]
-    counts = _counted(
-        np.concatenate([rows, rows[1:][adjacent]]),
-        _columns(np.concatenate([words, pairs[adjacent]])),
-        (len(texts), WIDTH),
-    )
+    """Count the n-grams of whole texts. Returns float32[texts, WIDTH].
+
+    characters: count the character n-grams inside words too
+    """
+    words = _split(texts, whole_runs=False)
+    counts = _count_word_ngrams(words, len(texts))
     if not characters:
         return counts
-    if any(map(is_unspaced_letter, distinct)):
-        distinct, indices, rows = _tokens(texts, whole_runs=True)
-    owners, columns = _character_runs(distinct)
-    used, places = np.unique(columns, return_inverse=True)  # a product takes time for every column
-    by_word = _counted(owners, places.astype(np.int32), (len(distinct), len(used)))
-    runs = _counted(rows, indices, (len(texts), len(distinct))) @ by_word
-    runs.sort_indices()
-    return counts + sparse.csr_array((runs.data, used[runs.indices], runs.indptr), counts.shape)
+    if any(map(is_unspaced_letter, words.distinct)):  # Single letters would hold no n-grams.
+        words = _split(texts, whole_runs=True)
+    return counts + _count_character_ngrams(words, len(texts))
 
 
-def _tokens(texts: Sequence[str], whole_runs: bool) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Return the distinct tokens, and for each token its index into those and its text."""
-    lists = split_words(texts, whole_runs)
-    coded = lists.flatten().dictionary_encode()
-    rows = np.repeat(
-        np.arange(len(texts), dtype=np.int32), arrow.numbers(pc.list_value_length(lists))
-    )
-    return coded.dictionary.to_pylist(), arrow.numbers(coded.indices), rows
+def _split(texts: Sequence[str], whole_runs: bool) -> _Words:
+    words_by_text = split_words(texts, whole_runs)
+    coded = words_by_text.flatten().dictionary_encode()
+    lengths = arrow.numbers(pc.list_value_length(words_by_text))
+    rows = np.repeat(np.arange(len(texts), dtype=np.int32), lengths)
+    return _Words(coded.dictionary.to_pylist(), arrow.numbers(coded.indices), rows)
 
 
-def _character_runs(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Return each run's word and its column."""
-    spaced = [f" {word} " for word in words]
-    codes = np.frombuffer("".join(spaced).encode("utf-32-le"), "<u4").astype(np.uint64)
-    owner = np.repeat(np.arange(len(words), dtype=np.int32), [len(word) for word in spaced])
-    hashes, rows, columns = codes, [], []
-    for length in _RUNS:
-        hashes = _mixed(hashes[:-1]) + codes[length - 1 :]
-        inside = owner[: len(hashes)] == owner[length - 1 :]
-        rows.append(owner[length - 1 :][inside])
-        columns.append(_columns(hashes[inside]) + (1 << BITS))
-    return np.concatenate(rows), np.concatenate(columns)
+def _count_word_ngrams(words: _Words, text_count: int) -> sparse.csr_array:
+    """Count words and pairs of adjacent words. Returns float32[texts, WIDTH]."""
+    distinct_hashes = np.array([crc32(word.encode()) + 1 for word in words.distinct], np.uint64)
+    word_hashes = distinct_hashes[words.indices]
+    bigram_hashes = _mix(word_hashes[:-1]) + word_hashes[1:]
+    in_one_text = words.rows[1:] == words.rows[:-1]
+    rows = np.concatenate([words.rows, words.rows[1:][in_one_text]])
+    hashes = np.concatenate([word_hashes, bigram_hashes[in_one_text]])
+    return _count_cells(rows, _hash_columns(hashes), (text_count, WIDTH))
 
 
-def _mixed(hashes: np.ndarray) -> np.ndarray:
-    spread = hashes * _MIX
-    return (spread ^ spread >> np.uint64(32)) * _MIX
+def _count_character_ngrams(words: _Words, text_count: int) -> sparse.csr_array:
+    """Multiply each text's words by each word's n-grams. Returns float32[texts, WIDTH]."""
+    word_numbers, columns = _character_ngrams(words.distinct)
+    # A sparse product takes time for every column, so it is given only those in use.
+    used_columns, places = np.unique(columns, return_inverse=True)
+    word_count = len(words.distinct)
+    by_word = _count_cells(word_numbers, places.astype(np.int32), (word_count, len(used_columns)))
+    by_text = _count_cells(words.rows, words.indices, (text_count, word_count)) @ by_word
+    by_text.sort_indices()
+    entries = (by_text.data, used_columns[by_text.indices], by_text.indptr)
+    return sparse.csr_array(entries, (text_count, WIDTH))
 
 
-def _columns(hashes: np.ndarray) -> np.ndarray:
-    return (_mixed(hashes) >> np.uint64(64 - BITS)).astype(np.int32)
+def _character_ngrams(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return int32[n-grams] twice: the word that each character n-gram is in, and its column."""
+    padded = [f" {word} " for word in words]
+    code_points = np.frombuffer("".join(padded).encode("utf-32-le"), "<u4").astype(np.uint64)
+    word_at = np.repeat(np.arange(len(words), dtype=np.int32), [len(word) for word in padded])
+    hashes = code_points  # of the n-gram that starts at each place, one character longer each round
+    word_numbers, columns = [], []
+    for length in range(2, _LONGEST_CHARACTER_NGRAM + 1):
+        hashes = _mix(hashes[:-1]) + code_points[length - 1 :]
+        word_at_start, word_at_end = word_at[: len(hashes)], word_at[length - 1 :]
+        in_one_word = word_at_start == word_at_end
+        word_numbers.append(word_at_end[in_one_word])
+        columns.append(_hash_columns(hashes[in_one_word]) + _FIRST_CHARACTER_COLUMN)
+    return np.concatenate(word_numbers), np.concatenate(columns)
 
 
-def _counted(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+def _mix(hashes: np.ndarray) -> np.ndarray:
+    """Scramble uint64 hashes, so that similar ones end up far apart."""
+    spread = hashes * _FIBONACCI_MULTIPLIER
+    high_half = spread >> np.uint64(32)
+    return (spread ^ high_half) * _FIBONACCI_MULTIPLIER
+
+
+def _hash_columns(hashes: np.ndarray) -> np.ndarray:
+    """Turn uint64 hashes into int32 columns, by taking their highest BITS bits once mixed."""
+    return (_mix(hashes) >> np.uint64(64 - BITS)).astype(np.int32)
+
+
+def _count_cells(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """Return a float32 matrix of how often each (row, column) occurs."""
     return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)

@@ -1,7 +1,8 @@
-"""A pretrained model's own way of cutting text into pieces."""
+"""A pretrained model's own way of cutting text into subword pieces."""
 
 import json
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -9,13 +10,19 @@ import pyarrow.compute as pc
 
 from textclf.text import arrow
 
-_MOST_REMEMBERED = 4_000_000  # characters
+if TYPE_CHECKING:
+    from tokenizers import Encoding
+
+_MOST_CACHED_CHARACTERS = 4_000_000
+_WORDS_PER_BATCH = 4096
 
 
 class Subwords:
-    """Cuts each distinct word once, which is several times quicker than cutting every text.
+    """Cuts texts into pieces word by word, with a cache, which is several times quicker.
 
     A piece that the model does not know keeps its spelling, so that it can still be learnt.
+
+    description: the contents of the model's tokenizer.json
     """
 
     def __init__(self, description: str) -> None:
@@ -25,37 +32,50 @@ class Subwords:
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         model = json.loads(description)["model"]
-        unknown = model.get("unk_token")
-        self._unknown = self._tokenizer.token_to_id(unknown) if unknown else model.get("unk_id")
-        self._known: dict[str, list[str]] = {}
-        self._size = 0
+        if unknown_token := model.get("unk_token"):
+            self._unknown_id = self._tokenizer.token_to_id(unknown_token)
+        else:
+            self._unknown_id = model.get("unk_id")
+        self._cache: dict[str, list[str]] = {}  # each word's pieces
+        self._cached_characters = 0
 
     def __call__(self, texts: Sequence[str]) -> pa.ListArray:
         """Return each text's pieces. A text without any gets one empty piece."""
-        words = pc.utf8_split_whitespace(arrow.strings([t.encode(errors="replace") for t in texts]))
-        coded = words.flatten().dictionary_encode()
-        cut = self._cut(coded.dictionary.to_pylist())
-        flat = arrow.strings([piece.encode() for own in cut for piece in own])
-        pieces = arrow.lists(np.array(list(map(len, cut))), flat).take(coded.indices)
-        counts = np.diff(arrow.numbers(pieces.offsets)[arrow.numbers(words.offsets)])
-        lists = arrow.lists(counts, pieces.flatten())
-        empty = counts == 0
-        return pc.if_else(empty, pa.scalar([""], lists.type), lists) if empty.any() else lists
+        encoded = arrow.strings([text.encode(errors="replace") for text in texts])
+        words_by_text = pc.utf8_split_whitespace(encoded)
+        words = words_by_text.flatten().dictionary_encode()
+        pieces_by_word = self._cut(words.dictionary.to_pylist()).take(words.indices)
 
-    def _cut(self, words: list[str]) -> list[list[str]]:
-        if self._size > _MOST_REMEMBERED:
-            self._known, self._size = {}, 0
-        known = self._known  # other threads may replace it, but only ever add to this one
-        new = [word for word in words if word not in known]
-        self._size += sum(map(len, new))
-        for first in range(0, len(new), 4096):
-            spaced = [f" {word}" if word else "" for word in new[first : first + 4096]]
-            encodings = self._tokenizer.encode_batch(spaced, add_special_tokens=False)
-            for word, found in zip(spaced, encodings, strict=True):
-                known[word[1:]] = [
-                    word[start:end].casefold() if id_ == self._unknown else piece
-                    for id_, piece, (start, end) in zip(
-                        found.ids, found.tokens, found.offsets, strict=True
-                    )
-                ]
-        return [known[word] for word in words]
+        word_offsets = arrow.numbers(words_by_text.offsets)
+        piece_counts = np.diff(arrow.numbers(pieces_by_word.offsets)[word_offsets])
+        pieces_by_text = arrow.lists(piece_counts, pieces_by_word.flatten())
+        is_empty = piece_counts == 0
+        if is_empty.any():
+            return pc.if_else(is_empty, pa.scalar([""], pieces_by_text.type), pieces_by_text)
+        return pieces_by_text
+
+    def _cut(self, words: list[str]) -> pa.ListArray:
+        """Return each of these distinct words' pieces."""
+        if self._cached_characters > _MOST_CACHED_CHARACTERS:
+            self._cache, self._cached_characters = {}, 0
+        cache = self._cache  # Other threads may replace it, but only ever add to this one.
+        new_words = [word for word in words if word not in cache]
+        self._cached_characters += sum(map(len, new_words))
+        for first in range(0, len(new_words), _WORDS_PER_BATCH):
+            batch = new_words[first : first + _WORDS_PER_BATCH]
+            # Some models cut a word differently after a space, where most words stand.
+            spaced_words = [f" {word}" if word else "" for word in batch]
+            encodings = self._tokenizer.encode_batch(spaced_words, add_special_tokens=False)
+            for word, spaced_word, encoding in zip(batch, spaced_words, encodings, strict=True):
+                cache[word] = self._spell_pieces(spaced_word, encoding)
+        pieces_by_word = [cache[word] for word in words]
+        flat = arrow.strings([piece.encode() for pieces in pieces_by_word for piece in pieces])
+        return arrow.lists(np.array([len(pieces) for pieces in pieces_by_word]), flat)
+
+    def _spell_pieces(self, text: str, encoding: "Encoding") -> list[str]:
+        """Return an encoding's pieces, with the text's own characters in place of unknown ones."""
+        pieces = zip(encoding.ids, encoding.tokens, encoding.offsets, strict=True)
+        return [
+            text[start:end].casefold() if id_ == self._unknown_id else piece
+            for id_, piece, (start, end) in pieces
+        ]

@@ -17,9 +17,10 @@ from textclf.text.subwords import Subwords
 from textclf.text.words import split_words
 
 FORMAT_VERSION = 1
-UNKNOWN = 1
-RESERVED = ["<padding>", "<unknown>"]
-_subwords = lru_cache(4)(Subwords)  # one for each process, since it remembers the words it cut
+RESERVED = ["<padding>", "<unknown>"]  # the first tokens of every vocabulary
+UNKNOWN = RESERVED.index("<unknown>")
+_ROWS_WORTH_MERGING = 1_000_000  # of token counts
+_cached_subwords = lru_cache(4)(Subwords)  # shared within a process, as it caches the words it cut
 
 
 class Tokens(NamedTuple):
@@ -33,28 +34,37 @@ class Tokens(NamedTuple):
 
 @dataclass(frozen=True)
 class Tokenizer:
+    """Splits texts into words or subwords, truncates them, and looks up their ids."""
+
     max_tokens: int
-    keep: str
+    keep: str  # the end of a longer text that stays: "head" or "tail"
     vocabulary: Sequence[str] = ()  # a token's position is its id
     subwords: str | None = None  # a pretrained model's tokenizer.json
 
     def split(self, texts: Sequence[str]) -> Tokens:
-        lists = (_subwords(self.subwords) if self.subwords else split_words)(texts)
-        flat = lists.flatten()
-        full = arrow.numbers(pc.list_value_length(lists))
-        lengths = np.minimum(full, self.max_tokens)
-        if (lengths < full).any():
-            starts = np.cumsum(full) - (full if self.keep == "head" else lengths)
-            shifts = starts - (np.cumsum(lengths) - lengths)
-            flat = flat.take(np.arange(lengths.sum()) + np.repeat(shifts, lengths))
-        coded = flat.dictionary_encode()
-        return Tokens(coded.dictionary, arrow.numbers(coded.indices), lengths, full)
+        """Split texts into at most `max_tokens` tokens each. This needs no vocabulary."""
+        split_texts = _cached_subwords(self.subwords) if self.subwords else split_words
+        tokens_by_text = split_texts(texts)
+        tokens = tokens_by_text.flatten()
+        full_lengths = arrow.numbers(pc.list_value_length(tokens_by_text))
+        lengths = np.minimum(full_lengths, self.max_tokens)
+        if (lengths < full_lengths).any():
+            tokens = tokens.take(self._kept_positions(full_lengths, lengths))
+        coded = tokens.dictionary_encode()
+        return Tokens(coded.dictionary, arrow.numbers(coded.indices), lengths, full_lengths)
+
+    def _kept_positions(self, full_lengths: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Return int[kept tokens]: where they stand among all the texts' tokens, end to end."""
+        ends = np.cumsum(full_lengths)
+        old_starts = ends - full_lengths if self.keep == "head" else ends - lengths
+        new_starts = np.cumsum(lengths) - lengths
+        return np.arange(lengths.sum()) + np.repeat(old_starts - new_starts, lengths)
 
     def ids(self, tokens: Tokens) -> np.ndarray:
-        """Return int32[tokens]."""
-        known = self._ids.get
-        table = [known(token, UNKNOWN) for token in tokens.distinct.to_pylist()]
-        return np.array(table, np.int32)[tokens.indices]
+        """Look tokens up in the vocabulary. Returns int32[tokens], UNKNOWN for those it lacks."""
+        id_by_token = self._id_by_token
+        distinct_ids = [id_by_token.get(token, UNKNOWN) for token in tokens.distinct.to_pylist()]
+        return np.array(distinct_ids, np.int32)[tokens.indices]
 
     def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
         """Return each text's int32 ids. An empty text is one unknown token."""
@@ -62,15 +72,22 @@ class Tokenizer:
         return np.split(self.ids(tokens), np.cumsum(tokens.lengths))[:-1]
 
     @cached_property
-    def _ids(self) -> dict[str, int]:
+    def _id_by_token(self) -> dict[str, int]:
         return {token: id_ for id_, token in enumerate(self.vocabulary) if id_ >= len(RESERVED)}
 
     def save(self, path: Path) -> None:
-        content = {"max_tokens": self.max_tokens, "keep": self.keep, "vocabulary": self.vocabulary}
-        write_json(path, FORMAT_VERSION, content | {"subwords": self.subwords})
+        """Write the tokenizer as JSON."""
+        content = {
+            "max_tokens": self.max_tokens,
+            "keep": self.keep,
+            "vocabulary": self.vocabulary,
+            "subwords": self.subwords,
+        }
+        write_json(path, FORMAT_VERSION, content)
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Read a tokenizer that `save` wrote."""
         content = read_json(path, FORMAT_VERSION)
         return cls(
             content["max_tokens"], content["keep"], content["vocabulary"], content["subwords"]
@@ -80,22 +97,30 @@ class Tokenizer:
 def choose_vocabulary(
     chunks: Iterable[tuple[Tokens, np.ndarray]], config: TokenizerConfig
 ) -> list[str]:
-    """Rank the tokens of the chosen texts (bool[texts] per chunk) by count, then by spelling."""
+    """Return the reserved tokens and then the most frequent ones, with ties in order of spelling.
 
-    def merged(tables: list[pa.Table]) -> pa.Table:
-        sums = pa.concat_tables(tables).group_by("token").aggregate([("count", "sum")])
-        return pa.table({"token": sums["token"], "count": sums["count_sum"]})
-
-    tables: list[pa.Table] = []
-    for tokens, chosen in chunks:
-        used = tokens.indices[np.repeat(chosen, tokens.lengths)]
-        counts = np.bincount(used, minlength=len(tokens.distinct))
-        tables.append(pa.table({"token": tokens.distinct, "count": counts}))
-        if sum(map(len, tables[1:])) > max(len(tables[0]), 1_000_000):
-            tables = [merged(tables)]
-    ranked = (
-        merged(tables)
-        .filter((pc.field("count") >= config.min_count) & (pc.field("token") != ""))
-        .sort_by([("count", "descending"), ("token", "ascending")])
-    )
+    chunks: tokenized texts, each with bool[texts] that is True for the texts to count
+    """
+    is_wanted = (pc.field("count") >= config.min_count) & (pc.field("token") != "")
+    counts = _count_tokens(chunks).filter(is_wanted)
+    ranked = counts.sort_by([("count", "descending"), ("token", "ascending")])
     return RESERVED + ranked["token"][: config.vocabulary_size - len(RESERVED)].to_pylist()
+
+
+def _count_tokens(chunks: Iterable[tuple[Tokens, np.ndarray]]) -> pa.Table:
+    """Return a table of each `token` and its `count` in the chosen texts."""
+    tables: list[pa.Table] = []
+    for tokens, is_chosen in chunks:
+        chosen_indices = tokens.indices[np.repeat(is_chosen, tokens.lengths)]
+        counts = np.bincount(chosen_indices, minlength=len(tokens.distinct))
+        tables.append(pa.table({"token": tokens.distinct, "count": counts}))
+        # Merging bounds the memory. Waiting until the rows have doubled bounds the time.
+        merged_rows, new_rows = len(tables[0]), sum(map(len, tables[1:]))
+        if new_rows > max(merged_rows, _ROWS_WORTH_MERGING):
+            tables = [_merge_counts(tables)]
+    return _merge_counts(tables)
+
+
+def _merge_counts(tables: list[pa.Table]) -> pa.Table:
+    sums = pa.concat_tables(tables).group_by("token").aggregate([("count", "sum")])
+    return pa.table({"token": sums["token"], "count": sums["count_sum"]})

@@ -7,13 +7,15 @@ character of a script written without spaces; one pictograph; or one of `!` and 
 import re
 import unicodedata
 from collections.abc import Sequence
+from enum import StrEnum
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf.text import arrow
 
-Span = tuple[int, int]
+Span = tuple[int, int]  # a start and an end in a text, in code points
+_CodeRanges = Sequence[tuple[int, int]]  # first and last code points
 
 _UNSPACED_LETTERS = (
     (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
@@ -30,41 +32,82 @@ _IDEOGRAPHS = (
 )
 
 
-class _Spacing(dict[int, str]):
+_ZERO_WIDTH_SPACE = 0x200B
+_VARIATION_SELECTORS = range(0xFE00, 0xFE10)
+# Unicode's general categories.
+_PICTOGRAPH_CATEGORY = "So"
+_FORMAT_CATEGORY = "Cf"  # soft hyphens and joiners
+_WORD_CATEGORIES = ("L", "N", "M")  # letters, numbers and marks
+
+
+class _Role(StrEnum):
+    """What a character does in a text. Each role is one letter, so that a regex can match roles."""
+
+    SEPARATOR = "s"  # ends a word
+    INVISIBLE = "i"  # is dropped, and does not end a word
+    ALONE = "a"  # is a token by itself
+    LETTER = "l"  # is part of a word
+
+
+_TOKEN_ROLES = re.compile(
+    f"{_Role.ALONE}{_Role.INVISIBLE}*|{_Role.LETTER}[{_Role.LETTER}{_Role.INVISIBLE}]*"
+)
+
+
+def _is_within(code: int, ranges: _CodeRanges) -> bool:
+    return any(first <= code <= last for first, last in ranges)
+
+
+def _role(character: str, lone_letters: _CodeRanges) -> _Role:
+    """Return a character's role, given the letters that are tokens by themselves."""
+    code, category = ord(character), unicodedata.category(character)
+    if character in "!?" or category == _PICTOGRAPH_CATEGORY:
+        return _Role.ALONE
+    if code == _ZERO_WIDTH_SPACE:
+        return _Role.SEPARATOR
+    if category == _FORMAT_CATEGORY or code in _VARIATION_SELECTORS:
+        return _Role.INVISIBLE
+    if not category.startswith(_WORD_CATEGORIES):
+        return _Role.SEPARATOR
+    return _Role.ALONE if _is_within(code, lone_letters) else _Role.LETTER
+
+
+class _SpacingTable(dict[int, str]):
     """A `str.translate` table, filled as it is used, that leaves spaces between tokens."""
 
-    def __init__(self, unspaced: Sequence[tuple[int, int]]) -> None:
-        self._unspaced = unspaced
+    def __init__(self, lone_letters: _CodeRanges) -> None:
+        self.lone_letters = lone_letters
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
-        category = unicodedata.category(character)
-        if character in "!?" or category == "So":
-            spaced = f" {character} "
-        elif (category == "Cf" and code != 0x200B) or 0xFE00 <= code <= 0xFE0F:
-            spaced = ""  # soft hyphens, joiners and variation selectors do not end a word
-        elif category[0] not in "LNM":
-            spaced = " "
-        elif any(first <= code <= last for first, last in self._unspaced):
-            spaced = f" {character} "
-        else:
-            spaced = character
-        self[code] = spaced
-        return spaced
+        replacements = {
+            _Role.SEPARATOR: " ",
+            _Role.INVISIBLE: "",
+            _Role.ALONE: f" {character} ",
+            _Role.LETTER: character,
+        }
+        self[code] = replacements[_role(character, self.lone_letters)]
+        return self[code]
 
 
-_SPACING, _RUN_SPACING = _Spacing(_UNSPACED_LETTERS + _IDEOGRAPHS), _Spacing(_IDEOGRAPHS)
-_ASCII = bytes(ord(_SPACING[code].strip().lower() or " ") for code in range(128)) + bytes(128)
+_SPACING = _SpacingTable(_UNSPACED_LETTERS + _IDEOGRAPHS)
+_WHOLE_RUN_SPACING = _SpacingTable(_IDEOGRAPHS)
+# For `bytes.translate`, which wants 256 entries: lower case, and a space for each separator.
+_ASCII_SPACING = bytes(ord(_SPACING[code].strip().lower() or " ") for code in range(128)).ljust(256)
 
 
-def _spaced(text: str, spacing: _Spacing) -> bytes:
+def _space_tokens(text: str, spacing: _SpacingTable) -> bytes:
+    """Return a text's tokens in UTF-8, with nothing but spaces between them."""
     if text.isascii():  # the same result, thirty times sooner
-        return text.encode().translate(_ASCII).replace(b"!", b" ! ").replace(b"?", b" ? ").strip()
-    return unicodedata.normalize("NFKC", text).casefold().translate(spacing).encode().strip()
+        lowered = text.encode().translate(_ASCII_SPACING)
+        return lowered.replace(b"!", b" ! ").replace(b"?", b" ? ").strip()
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return folded.translate(spacing).encode().strip()
 
 
 def is_unspaced_letter(token: str) -> bool:
-    return len(token) == 1 and any(first <= ord(token) <= last for first, last in _UNSPACED_LETTERS)
+    """Tell whether a token is one letter of an alphabet written without spaces, such as Thai."""
+    return len(token) == 1 and _is_within(ord(token), _UNSPACED_LETTERS)
 
 
 def split_words(texts: Sequence[str], whole_runs: bool = False) -> pa.ListArray:
@@ -72,19 +115,17 @@ def split_words(texts: Sequence[str], whole_runs: bool = False) -> pa.ListArray:
 
     whole_runs: do not cut Thai and the like into letters. Chinese scores better cut.
     """
-    spacing = _RUN_SPACING if whole_runs else _SPACING
-    return pc.ascii_split_whitespace(arrow.strings([_spaced(text, spacing) for text in texts]))
+    spacing = _WHOLE_RUN_SPACING if whole_runs else _SPACING
+    spaced_texts = arrow.strings([_space_tokens(text, spacing) for text in texts])
+    return pc.ascii_split_whitespace(spaced_texts)
 
 
 def word_spans(text: str) -> dict[str, list[Span]]:
     """Return each distinct token, with the places where it stands in the text as written."""
-    kinds = {}  # between tokens, invisible, a token alone, or a letter
-    for character in set(text):
-        spaced = _SPACING[ord(character)]
-        kinds[ord(character)] = " " if spaced == " " else "_l?a"[len(spaced)]
+    roles = {ord(character): _role(character, _SPACING.lone_letters) for character in set(text)}
     spans: dict[str, list[Span]] = {}
-    for match in re.finditer("a_*|l[l_]*", text.translate(kinds)):
-        word = _spaced(text[match.start() : match.end()], _SPACING).decode()
-        spans.setdefault(word, []).append(match.span())
-    spans.pop("", None)
+    for match in _TOKEN_ROLES.finditer(text.translate(roles)):
+        as_written = text[match.start() : match.end()]
+        if word := _space_tokens(as_written, _SPACING).decode():
+            spans.setdefault(word, []).append(match.span())
     return spans
