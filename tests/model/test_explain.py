@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import textclf
 from benchmarks.trust import score_falls
-from textclf.model.explain import explain
+from textclf.model.explain import explain, without
 from textclf.text.words import split_words, word_spans
 
 
@@ -12,6 +12,23 @@ from textclf.text.words import split_words, word_spans
 def test_spans_are_the_tokenizers_words(text):
     spans = sorted((span, word) for word, own in word_spans(text).items() for span in own)
     assert [word for _, word in spans] == [w for w in split_words([text])[0].as_py() if w]
+    for (start, end), word in spans:
+        assert split_words([text[start:end]]).to_pylist() == [[word]]
+
+
+def test_deleting_a_span_never_joins_its_neighbours():
+    assert without("a!b?c", [(3, 4), (1, 2)]) == "a b c"
+
+
+def test_words_come_strongest_first_without_faint_or_opposing_ones():
+    weights = {"weak": 1, "against": -2, "strong": 4, "faint": 0.1}
+
+    def log_odds(texts):
+        return np.array([[0, sum(weights[word] for word in text.split())] for text in texts])
+
+    [words] = explain(" ".join(weights), [1], log_odds)
+    assert [(word["word"], word["weight"]) for word in words] == [("strong", 4), ("weak", 1)]
+    assert explain("", [1], log_odds) == [[]]
 
 
 def test_deleting_the_words_hurts_far_more_than_deleting_random_ones(shipped):

@@ -31,11 +31,16 @@ def test_calibration_confusions_and_mistakes_equal_plain_counts(reviewed):
     assert [entry.score for entry in found.calibration] == pytest.approx(mean)
     lost, gained = truth & (matrix < 0.5), ~truth & (matrix >= 0.5)
     counts = lost.T * 1 @ gained
-    assert found.confusions[0][2] == counts.max()
+    assert [n for _, _, n in found.confusions] == sorted(counts[counts > 0], reverse=True)
     assert all(counts[missed, chosen] == n for missed, chosen, n in found.confusions)
     assert [c.row for c in found.wrong] == list(np.argsort(-(matrix * gained).max(1))[:25])
-    assert found.missed[0].score == matrix[lost].min()
+    lowest_missed = np.where(lost, matrix, 1).min(axis=1)
+    assert [case.score for case in found.missed] == sorted(lowest_missed)[:25]
     assert all(lost[case.row, case.label] for case in found.missed)
+    assert found.hits.tolist() == (truth & ~lost).sum(axis=0).tolist()
+    assert found.chosen.tolist() == (matrix >= 0.5).sum(axis=0).tolist()
+    for case in found.wrong:
+        assert case.chosen == np.flatnonzero(matrix[case.row] >= 0.5).tolist()
 
 
 def test_a_label_that_is_never_learnt_is_not_taken_for_an_error(reviewed):

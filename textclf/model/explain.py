@@ -3,6 +3,7 @@
 This needs nothing of the model but its scores, so it explains the whole blend, on any runtime.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from typing import TypedDict
 
@@ -11,47 +12,79 @@ import numpy as np
 from textclf.text.words import Span, word_spans
 
 _WORDS_SHOWN = 8
-_LEAST_SHARE = 0.05  # of the strongest word's weight
-_CHARACTERS_A_ROUND = 2_000_000
-_MOST_TRIALS, _FEWEST_TRIALS = 256, 16
+_LEAST_SHARE = 0.05  # of the strongest word's weight, for a word to be shown
+_LEAST_WEIGHT = 1e-3
+_WEIGHT_DECIMALS = 4
+# A trial scores the text once with some words deleted. Longer texts get fewer trials a round.
+_CHARACTERS_PER_ROUND = 2_000_000
+_FEWEST_TRIALS, _MOST_TRIALS = 16, 256
+_NARROWING = 4  # One group of words in this many goes on to the next round.
 
 
 class Word(TypedDict):
+    """A word that drove a label."""
+
     word: str
     weight: float  # how far the label's log odds fall without it
-    spans: list[Span]
+    spans: list[Span]  # where it stands in the text
 
 
 def explain(
     text: str, labels: list[int], log_odds: Callable[[Iterable[str]], np.ndarray]
 ) -> list[list[Word]]:
-    """Return each label's words, the strongest first.
+    """Return the words that drove each of these labels, the strongest first.
 
     A text of many different words is narrowed down: groups go first, then the best groups' words.
+
+    log_odds: the model, from texts to float[texts, all labels]
     """
     spans = word_spans(text)
+
+    def falls_without(groups: list[list[str]]) -> np.ndarray:
+        """Return float[groups, labels]: how far the log odds fall without each group of words."""
+        deletions = ([span for word in group for span in spans[word]] for group in [[], *groups])
+        trial_log_odds = log_odds(without(text, deletion) for deletion in deletions)[:, labels]
+        with_every_word = trial_log_odds[0]
+        return with_every_word - trial_log_odds[1:]
+
     words = list(spans)
-    trials = int(np.clip(_CHARACTERS_A_ROUND // max(len(text), 1), _FEWEST_TRIALS, _MOST_TRIALS))
-    while True:
-        size = max(-(-len(words) // trials), 1)
+    trials = int(np.clip(_CHARACTERS_PER_ROUND // max(len(text), 1), _FEWEST_TRIALS, _MOST_TRIALS))
+    while len(words) > trials:
+        size = math.ceil(len(words) / trials)
         groups = [words[first : first + size] for first in range(0, len(words), size)]
-        cuts = ([span for word in group for span in spans[word]] for group in [[], *groups])
-        found = log_odds(without(text, cut) for cut in cuts)[:, labels]
-        falls = found[0] - found[1:]
-        if size == 1:
-            break
-        ranks = np.argsort(np.argsort(-falls, axis=0), axis=0).min(axis=1)  # each label has a say
-        words = [w for n in np.argsort(ranks, kind="stable")[: trials // 4] for w in groups[n]]
+        best_groups = _rank_groups(falls_without(groups))[: trials // _NARROWING]
+        words = [word for number in best_groups for word in groups[number]]
+    falls = falls_without([[word] for word in words])
+    return [_strongest_words(words, label_falls, spans) for label_falls in falls.T]
+
+
+def _rank_groups(falls: np.ndarray) -> np.ndarray:
+    """Order groups by their best rank in any label, given float[groups, labels] falls."""
+    rank_by_label = np.argsort(np.argsort(-falls, axis=0), axis=0)
+    return np.argsort(rank_by_label.min(axis=1), kind="stable")
+
+
+def _strongest_words(
+    words: list[str], falls: np.ndarray, spans: dict[str, list[Span]]
+) -> list[Word]:
+    """Choose the words to show for one label, from its float[words] falls in log odds."""
+    if not words:
+        return []
+    least_fall = max(_LEAST_SHARE * falls.max(), _LEAST_WEIGHT)
+    strongest = np.argsort(-falls, kind="stable")[:_WORDS_SHOWN]
     return [
-        [
-            Word(word=words[n], weight=round(float(fall[n]), 4), spans=spans[words[n]])
-            for n in np.argsort(-fall, kind="stable")[:_WORDS_SHOWN]
-            if fall[n] > max(_LEAST_SHARE * fall.max(), 1e-3)
-        ]
-        for fall in falls.T
+        Word(word=words[n], weight=round(float(falls[n]), _WEIGHT_DECIMALS), spans=spans[words[n]])
+        for n in strongest
+        if falls[n] > least_fall
     ]
 
 
 def without(text: str, spans: Iterable[Span]) -> str:
-    edges = [0, *(edge for span in sorted(spans) for edge in span), len(text)]
-    return " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    """Return a text with a space in place of each of these spans, which must not overlap."""
+    kept = []
+    position = 0
+    for start, end in sorted(spans):
+        kept.append(text[position:start])
+        position = end
+    kept.append(text[position:])
+    return " ".join(kept)

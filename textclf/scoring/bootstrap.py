@@ -6,27 +6,44 @@ from textclf.scoring.metrics import ratio
 from textclf.scoring.outcome import Outcome
 
 _RESAMPLES = 1000
-_DIFFERENCES = ("micro_f1", "precision_at_1")
+_SEED = 0
+_INTERVAL_PERCENTILES = (2.5, 97.5)
+# The columns of a tally whose sums are each metric's numerator and denominator.
+_METRIC_COLUMNS = {"micro_f1": (0, 1), "precision_at_1": (2, 3)}
 
 
 def tally(outcome: Outcome) -> np.ndarray:
-    """Return int[documents, 4]: twice the hits, chosen plus true, a true top label, and 1."""
-    parts = []
-    for block, true, said in outcome.blocks():
-        top = true[np.arange(len(block)), block.argmax(axis=1)]
-        counts = [2 * (true & said).sum(1), true.sum(1) + said.sum(1), top, np.ones_like(top)]
-        parts.append(np.stack(counts, axis=1))
-    return np.concatenate(parts)
+    """Count what each document adds to micro-F1 and to precision at 1.
+
+    Returns int[documents, 4]: the numerator and the denominator of the one, then of the other.
+    """
+    tallies = []
+    for scores, is_true, is_chosen in outcome.blocks():
+        hits = (is_true & is_chosen).sum(axis=1)
+        true_and_chosen = is_true.sum(axis=1) + is_chosen.sum(axis=1)
+        top_is_true = is_true[np.arange(len(scores)), scores.argmax(axis=1)]
+        columns = [2 * hits, true_and_chosen, top_is_true, np.ones_like(hits)]
+        tallies.append(np.stack(columns, axis=1))
+    return np.concatenate(tallies)
 
 
 def lead(ours: np.ndarray, theirs: np.ndarray) -> dict[str, dict[str, float]]:
-    """Return the difference in each score between two tallies, with its 95% interval."""
-    kinds, counts = np.unique(np.hstack([ours, theirs]), axis=0, return_counts=True)
-    drawn = np.random.default_rng(0).multinomial(len(ours), counts / len(ours), _RESAMPLES)
-    sums = np.vstack([counts, drawn]) @ kinds
-    scores = ratio(sums[:, ::2], sums[:, 1::2])
-    found = {}
-    for name, gaps in zip(_DIFFERENCES, (scores[:, :2] - scores[:, 2:]).T, strict=True):
-        low, high = np.percentile(gaps[1:], [2.5, 97.5]).tolist()
-        found[name] = {"difference": float(gaps[0]), "low": low, "high": high}
-    return found
+    """Measure one classifier's lead over another with a paired bootstrap.
+
+    ours, theirs: tallies of the same documents
+    Returns each metric's `difference`, and the `low` and `high` ends of its 95% interval.
+    """
+    # Few rows are distinct, so drawing a count for each is far quicker than drawing documents.
+    distinct_rows, counts = np.unique(np.hstack([ours, theirs]), axis=0, return_counts=True)
+    rng = np.random.default_rng(_SEED)
+    resampled_counts = rng.multinomial(len(ours), counts / len(ours), _RESAMPLES)
+    sums = np.vstack([counts, resampled_counts]) @ distinct_rows
+    our_sums, their_sums = np.hsplit(sums, 2)
+    leads = {}
+    for metric, (numerator, denominator) in _METRIC_COLUMNS.items():
+        our_values = ratio(our_sums[:, numerator], our_sums[:, denominator])
+        their_values = ratio(their_sums[:, numerator], their_sums[:, denominator])
+        observed, *resampled = (our_values - their_values).tolist()
+        low, high = np.percentile(resampled, _INTERVAL_PERCENTILES).tolist()
+        leads[metric] = {"difference": observed, "low": low, "high": high}
+    return leads

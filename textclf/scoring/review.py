@@ -9,10 +9,11 @@ from scipy import sparse
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
 
-_BINS = 10
-_CONFUSIONS = 12
-_MISTAKES = 25
+_CALIBRATION_BINS = 10
+_MOST_CONFUSIONS = 12
+_MOST_MISTAKES = 25  # of each kind
 MOST_SUSPECTS = 1000
+_NOT_A_CASE = -1  # in place of a weight. Any negative weight means the same.
 
 
 class Case(NamedTuple):
@@ -20,88 +21,148 @@ class Case(NamedTuple):
 
     row: int  # among the documents scored
     label: int
-    is_given: bool
+    is_given: bool  # whether the data gives the document this label
     score: float
     weight: float  # what cases of its kind are ranked by
     chosen: list[int]  # all labels chosen for the document
 
 
 class Bin(NamedTuple):
+    """The scores in one interval: a point of the calibration curve."""
+
     cells: int  # (document, label) pairs
     score: float  # their mean
     true: float  # the share of them that is true
 
 
+class Confusion(NamedTuple):
+    """A label that was missed, and another that was wrongly chosen for the same documents."""
+
+    missed: int
+    chosen: int
+    documents: int
+
+
 @dataclass(frozen=True)
 class Review:
+    """The error analysis that a report shows. Confusions and cases are listed worst first."""
+
     ranking: Ranking
-    thresholds: np.ndarray | None
-    hits: np.ndarray  # int[labels]
-    chosen: np.ndarray  # int[labels]
+    thresholds: np.ndarray | None  # float[labels], unless labels were chosen in another way
+    hits: np.ndarray  # int[labels], true positives
+    chosen: np.ndarray  # int[labels], true and false positives
     calibration: list[Bin]
-    confusions: list[tuple[int, int, int]]  # a missed label, one chosen instead, and how often
-    wrong: list[Case]
-    missed: list[Case]
-    suspects: list[Case]
+    confusions: list[Confusion]
+    wrong: list[Case]  # false positives
+    missed: list[Case]  # false negatives
+    suspects: list[Case]  # likely errors in the given labels
 
     @property
     def rows(self) -> set[int]:
+        """The documents that any case is about."""
         return {case.row for case in (*self.wrong, *self.missed, *self.suspects)}
 
 
 def review(outcome: Outcome) -> Review:
+    """Analyse a classifier's errors, in one pass over its scores."""
     labels = outcome.scores.labels
-    hits, chosen = np.zeros((2, labels), np.int64)
-    bins = np.zeros((3, _BINS))
-    confused = sparse.csr_array((labels, labels), dtype=np.int32)
-    wrong, missed, suspects = _Worst(_MISTAKES), _Worst(_MISTAKES), _Worst(MOST_SUSPECTS)
+    hits, chosen = np.zeros(labels, np.int64), np.zeros(labels, np.int64)
+    calibration = _Calibration()
+    confusion_counts = sparse.csr_array((labels, labels), dtype=np.int32)
+    wrong, missed = _WorstCases(_MOST_MISTAKES), _WorstCases(_MOST_MISTAKES)
+    suspects = _WorstCases(MOST_SUSPECTS)
     support = outcome.ranking.support
-    totals = np.bincount(np.repeat(np.arange(labels), support), outcome.ranking.scores, labels)
-    for block, true, said in outcome.blocks():
-        hits += (true & said).sum(0)
-        chosen += said.sum(0)
-        places = np.minimum(block * _BINS, _BINS - 1).astype(np.int8).ravel()
-        bins += [np.bincount(places, part, _BINS) for part in (None, block.ravel(), true.ravel())]
-        lost, gained = true & ~said, said & ~true
-        confused += sparse.csr_array(lost.T, dtype=np.int32) @ sparse.csr_array(gained)
-        wrong.add(np.where(gained, block, -1), block, true, said)
-        missed.add(np.where(lost, 1 - block, -1), block, true, said)
+    pair_labels = np.repeat(np.arange(labels), support)
+    true_score_sums = np.bincount(pair_labels, weights=outcome.ranking.scores, minlength=labels)
+
+    for scores, is_true, is_chosen in outcome.blocks():
+        hits += (is_true & is_chosen).sum(axis=0)
+        chosen += is_chosen.sum(axis=0)
+        calibration.add(scores, is_true)
+        is_missed, is_wrong = is_true & ~is_chosen, is_chosen & ~is_true
+        missed_by_label = sparse.csr_array(is_missed.T, dtype=np.int32)
+        confusion_counts += missed_by_label @ sparse.csr_array(is_wrong)
+
+        wrong_weights = np.where(is_wrong, scores, _NOT_A_CASE)
+        wrong.add(wrong_weights, scores, is_true, is_chosen)
+        missed.add(np.where(is_missed, 1 - scores, _NOT_A_CASE), scores, is_true, is_chosen)
         # A low score says little against a label that the model seldom finds at all. So a given
         # label is doubted by how far it falls below that label's other true documents.
-        usual = (totals - block) / np.maximum(support, 1)
-        suspicion = np.where(lost, usual - block, np.where(gained, block, -1))
-        suspects.add(suspicion, block, true, said)
-    pairs = confused.tocoo()
-    most = np.lexsort((pairs.col, pairs.row, -pairs.data))[:_CONFUSIONS]
+        usual_scores = (true_score_sums - scores) / np.maximum(support, 1)
+        suspicion = np.where(is_missed, usual_scores - scores, wrong_weights)
+        suspects.add(suspicion, scores, is_true, is_chosen)
+
     return Review(
-        outcome.ranking,
-        outcome.thresholds,
-        hits,
-        chosen,
-        [Bin(int(cells), total / cells, true / cells) for cells, total, true in bins.T if cells],
-        [(int(pairs.row[n]), int(pairs.col[n]), int(pairs.data[n])) for n in most],
-        wrong.cases,
-        missed.cases,
-        suspects.cases,
+        ranking=outcome.ranking,
+        thresholds=outcome.thresholds,
+        hits=hits,
+        chosen=chosen,
+        calibration=calibration.bins(),
+        confusions=_commonest_confusions(confusion_counts),
+        wrong=wrong.cases,
+        missed=missed.cases,
+        suspects=suspects.cases,
     )
 
 
-class _Worst:
-    """The documents with the weightiest cases, one case each. Negative weights are no cases."""
+def _commonest_confusions(counts: sparse.csr_array) -> list[Confusion]:
+    """List the largest entries of int[missed labels, chosen labels], with ties in label order."""
+    entries = counts.tocoo()
+    commonest = np.lexsort((entries.col, entries.row, -entries.data))[:_MOST_CONFUSIONS]
+    return [
+        Confusion(int(entries.row[n]), int(entries.col[n]), int(entries.data[n])) for n in commonest
+    ]
+
+
+class _Calibration:
+    """Sums up scores and true labels in bins of equal width."""
+
+    def __init__(self) -> None:
+        self._cells = np.zeros(_CALIBRATION_BINS)
+        self._score_sums = np.zeros(_CALIBRATION_BINS)
+        self._true_counts = np.zeros(_CALIBRATION_BINS)
+
+    def add(self, scores: np.ndarray, is_true: np.ndarray) -> None:
+        """Take in a block of documents. Both arguments are [documents, labels]."""
+        bins = np.minimum(scores * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int8).ravel()
+        self._cells += np.bincount(bins, minlength=_CALIBRATION_BINS)
+        self._score_sums += np.bincount(bins, scores.ravel(), _CALIBRATION_BINS)
+        self._true_counts += np.bincount(bins, is_true.ravel(), _CALIBRATION_BINS)
+
+    def bins(self) -> list[Bin]:
+        """Return the bins that hold any scores, from the lowest up."""
+        sums = zip(self._cells, self._score_sums, self._true_counts, strict=True)
+        return [
+            Bin(int(cells), score_sum / cells, true_count / cells)
+            for cells, score_sum, true_count in sums
+            if cells
+        ]
+
+
+class _WorstCases:
+    """Keeps the `most` cases of the greatest weight, and only one for each document."""
 
     def __init__(self, most: int) -> None:
         self.cases: list[Case] = []
         self._most = most
-        self._rows = 0
+        self._rows_seen = 0
 
     def add(
-        self, weights: np.ndarray, scores: np.ndarray, true: np.ndarray, said: np.ndarray
+        self, weights: np.ndarray, scores: np.ndarray, is_true: np.ndarray, is_chosen: np.ndarray
     ) -> None:
-        tops = weights.max(axis=1)
-        for row in np.argsort(-tops, kind="stable")[: min(self._most, (tops >= 0).sum())].tolist():
-            cell = row, int(weights[row].argmax())
-            facts = bool(true[cell]), float(scores[cell]), float(tops[row])
-            chosen = np.flatnonzero(said[row]).tolist()
-            self.cases.append(Case(self._rows + row, cell[1], *facts, chosen))
+        """Take in the next block of documents. All arguments are [documents, labels]."""
+        top_weights = weights.max(axis=1)
+        count = min(self._most, (top_weights >= 0).sum())
+        for row in np.argsort(-top_weights, kind="stable")[:count].tolist():
+            label = int(weights[row].argmax())
+            case = Case(
+                row=self._rows_seen + row,
+                label=label,
+                is_given=bool(is_true[row, label]),
+                score=float(scores[row, label]),
+                weight=float(top_weights[row]),
+                chosen=np.flatnonzero(is_chosen[row]).tolist(),
+            )
+            self.cases.append(case)
         self.cases = sorted(self.cases, key=lambda case: -case.weight)[: self._most]
-        self._rows += len(weights)
+        self._rows_seen += len(weights)

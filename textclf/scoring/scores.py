@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-BLOCK_CELLS = 2_000_000
+BLOCK_CELLS = 2_000_000  # scores to hold in memory at once
 
 
 class Scores:
@@ -16,6 +16,7 @@ class Scores:
     def __init__(self, labels: int) -> None:
         self.labels = labels
         self.documents = 0
+        self._row_bytes = labels * np.dtype(np.float32).itemsize
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
 
     def __enter__(self) -> Self:
@@ -25,21 +26,25 @@ class Scores:
         self.close()
 
     def close(self) -> None:
+        """Delete the file."""
         self._file.close()
 
     def put(self, first_row: int, scores: np.ndarray) -> None:
-        """Write consecutive rows, in any order of calls."""
-        self._file.seek(first_row * self.labels * 4)
+        """Write [documents, labels] scores from `first_row` on. Calls may come in any order."""
+        self._file.seek(first_row * self._row_bytes)
         self._file.write(np.ascontiguousarray(scores, np.float32).tobytes())
         self.documents = max(self.documents, first_row + len(scores))
 
     def append(self, scores: np.ndarray) -> None:
+        """Write [documents, labels] scores after the last row."""
         self.put(self.documents, scores)
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Read the matrix in order, as slices of rows with their float32[rows, labels] scores."""
         self._file.flush()
-        height, row_bytes = max(BLOCK_CELLS // self.labels, 1), self.labels * 4
-        for first in range(0, self.documents, height):
-            raw = os.pread(self._file.fileno(), height * row_bytes, first * row_bytes)
+        rows_per_block = max(BLOCK_CELLS // self.labels, 1)
+        block_bytes = rows_per_block * self._row_bytes
+        for first_row in range(0, self.documents, rows_per_block):
+            raw = os.pread(self._file.fileno(), block_bytes, first_row * self._row_bytes)
             block = np.frombuffer(raw, np.float32).reshape(-1, self.labels)
-            yield slice(first, first + len(block)), block
+            yield slice(first_row, first_row + len(block)), block

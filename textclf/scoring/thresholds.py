@@ -7,61 +7,89 @@ from textclf.config import ThresholdConfig
 from textclf.scoring.blend import FEW_DOCUMENTS
 from textclf.scoring.ranking import Curve, Ranking
 
-NEVER = 2.0  # above every score
-_GRID = np.linspace(-7, 4, 221)  # thresholds, as log odds
-_TRUST = 30  # true validation documents at which a label's own threshold counts for half
+NEVER = 2.0  # a threshold above every score
+_DEFAULT_THRESHOLD = 0.5  # where no document has a label to tune on
+_GRID = np.linspace(-7, 4, 221)  # the thresholds tried for macro-F1, as log odds
+_HALF_TRUST_SUPPORT = 30  # true documents at which a label's own threshold counts for half
+# Differences in F1 that could well be chance.
+_MACRO_F1_NOISE = 0.002
+_LABEL_F1_NOISE = 0.1  # shrinks with the root of the label's support
+# How far beyond a curve's ends its F1 is taken to reach 0, in log odds.
+_FADE_BELOW, _FADE_ABOVE = 2, 1
+_EPSILON = 1e-9  # keeps log odds finite
 
 
 def tune_thresholds(ranking: Ranking, config: ThresholdConfig) -> np.ndarray:
-    """Return float64[labels], with NEVER for a label that cannot reach a precision."""
+    """Choose each label's threshold for the goal in `config`.
+
+    Returns float64[labels], with NEVER for a label that cannot reach a precision.
+    """
     labels = len(ranking.support)
     if config.value is not None:
         return np.full(labels, config.value)
-    pooled = ranking.curve()
-    curves = map(ranking.curve, range(labels))
-    is_small = ranking.documents < FEW_DOCUMENTS
     if config.goal == "precision":
-        if is_small:
-            common = _least_for(pooled, config.precision)
-            return np.array(
-                [common if _holds(c, common, config.precision) else NEVER for c in curves]
-            )
-        return np.array([_least_for(curve, config.precision) for curve in curves])
-    if not len(pooled.hits):
-        return np.full(labels, 0.5)
+        return _tune_for_precision(ranking, config.precision)
+    if not ranking.support.any():
+        return np.full(labels, _DEFAULT_THRESHOLD)
     if config.goal == "micro_f1":
+        pooled = ranking.curve()
         return np.full(labels, pooled.thresholds[pooled.f1.argmax()])
-    f1 = np.array([_f1_on_grid(curve) for curve in curves])
-    common = _near_the_best(f1.mean(axis=0), 0.002)
-    if is_small:
-        return np.full(labels, expit(common))
+    return _tune_for_macro_f1(ranking)
+
+
+def _tune_for_precision(ranking: Ranking, precision: float) -> np.ndarray:
+    """Give each label its lowest precise threshold. With few documents, all share one."""
+    curves = map(ranking.curve, range(len(ranking.support)))
+    if ranking.documents >= FEW_DOCUMENTS:
+        return np.array([_lowest_threshold(curve, precision) for curve in curves])
+    shared = _lowest_threshold(ranking.curve(), precision)
+    return np.array(
+        [shared if _is_precise_at(curve, shared, precision) else NEVER for curve in curves]
+    )
+
+
+def _tune_for_macro_f1(ranking: Ranking) -> np.ndarray:
+    """Shrink each label's best threshold towards a shared one, the more the rarer the label."""
     support = ranking.support
-    own = [_near_the_best(row, 0.1 / np.sqrt(n + 1)) for row, n in zip(f1, support, strict=True)]
-    return expit(common + (np.array(own) - common) * support / (support + _TRUST))
+    f1_by_label = np.array([_f1_on_grid(ranking.curve(label)) for label in range(len(support))])
+    shared = _soft_best_log_odds(f1_by_label.mean(axis=0), _MACRO_F1_NOISE)
+    if ranking.documents < FEW_DOCUMENTS:
+        return np.full(len(support), expit(shared))
+    noises = _LABEL_F1_NOISE / np.sqrt(support + 1)
+    best = [_soft_best_log_odds(f1, noise) for f1, noise in zip(f1_by_label, noises, strict=True)]
+    shifts = (np.array(best) - shared) * support / (support + _HALF_TRUST_SUPPORT)
+    return expit(shared + shifts)
 
 
-def _least_for(curve: Curve, precision: float) -> float:
-    """Count one more miss than was seen, so that a few lucky hits do not pass for precision."""
-    enough = np.flatnonzero(curve.hits / (curve.chosen + 1) >= precision)
-    return float(curve.thresholds[enough[-1]]) if len(enough) else NEVER
+def _lowest_threshold(curve: Curve, precision: float) -> float:
+    """Return the lowest threshold on a curve that reaches a precision, or NEVER."""
+    # Count one more false positive than was seen, so that a few lucky hits are not enough.
+    cautious_precision = curve.hits / (curve.chosen + 1)
+    precise_points = np.flatnonzero(cautious_precision >= precision)
+    return float(curve.thresholds[precise_points[-1]]) if len(precise_points) else NEVER
 
 
-def _holds(curve: Curve, threshold: float, precision: float) -> bool:
+def _is_precise_at(curve: Curve, threshold: float, precision: float) -> bool:
     """Judge a label at the last of its true documents that the threshold could let through."""
-    passed = int(np.searchsorted(-curve.thresholds, -threshold, "right"))
-    return len(curve.hits) > 0 and curve.precision[min(passed, len(curve.hits) - 1)] >= precision
+    if not len(curve.hits):
+        return False
+    points_above = int(np.searchsorted(-curve.thresholds, -threshold, "right"))
+    last_point = min(points_above, len(curve.hits) - 1)
+    return curve.precision[last_point] >= precision
 
 
 def _f1_on_grid(curve: Curve) -> np.ndarray:
-    """False labels between two true ones are not stored, so F1 is interpolated there."""
+    """Return a label's F1 at each threshold of the grid.
+
+    False labels between two true ones are not stored, so F1 is interpolated there.
+    """
     if not len(curve.hits):
         return np.zeros(len(_GRID))
-    points = logit(curve.thresholds.clip(1e-9, 1 - 1e-9))[::-1]
-    f1 = curve.f1[::-1]
-    points, f1 = np.r_[points[0] - 2, points, points[-1] + 1], np.r_[0, f1, 0]
-    return np.interp(_GRID, points, f1)
+    rising_log_odds = logit(curve.thresholds.clip(_EPSILON, 1 - _EPSILON))[::-1]
+    lowest, highest = rising_log_odds[0] - _FADE_BELOW, rising_log_odds[-1] + _FADE_ABOVE
+    return np.interp(_GRID, np.r_[lowest, rising_log_odds, highest], np.r_[0, curve.f1[::-1], 0])
 
 
-def _near_the_best(f1: np.ndarray, noise: float) -> float:
-    """Average the log odds of the thresholds that are about as good as the best."""
+def _soft_best_log_odds(f1: np.ndarray, noise: float) -> float:
+    """Average the grid's thresholds, weighted to those whose F1 is within `noise` of the best."""
     return float(np.average(_GRID, weights=np.exp((f1 - f1.max()) / noise)))

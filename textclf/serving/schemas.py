@@ -1,4 +1,4 @@
-"""What the service takes and gives."""
+"""The bodies of the service's requests and responses. Docstrings show in its OpenAPI schema."""
 
 from typing import Self
 
@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class Query(BaseModel):
+    """Texts to label, and how to choose their labels."""
+
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
     texts: list[str] = Field(examples=[["My invoice is wrong"]])
@@ -22,12 +24,16 @@ class Query(BaseModel):
 
 
 class Word(BaseModel):
+    """A word that drove a label."""
+
     word: str
     weight: float = Field(description="How far the label's log odds fall without the word.")
     spans: list[tuple[int, int]] = Field(description="Where it stands, in Unicode code points.")
 
 
 class Prediction(BaseModel):
+    """One text's labels and scores."""
+
     id: str
     labels: list[str] = Field(description="The chosen labels, the surest first.")
     scores: dict[str, float] = Field(description="Of the chosen labels and the top 20.")
@@ -35,15 +41,21 @@ class Prediction(BaseModel):
 
 
 class Answer(BaseModel):
+    """One prediction for each text, in the order of the query."""
+
     predictions: list[Prediction]
 
 
 class Labels(BaseModel):
+    """The labels that the model knows, and the least score at which each is chosen."""
+
     labels: list[str]
     thresholds: list[float] = Field(description="In the same order. 2 means never.")
 
 
 class Health(BaseModel):
+    """That the service is up, and which model it serves."""
+
     status: str
     model: str
     model_sha256: str = Field(description="Of the model's files and the thresholds in use.")
@@ -51,4 +63,6 @@ class Health(BaseModel):
 
 
 class Refusal(BaseModel):
+    """Why a request was refused."""
+
     detail: str

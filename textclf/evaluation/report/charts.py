@@ -8,52 +8,72 @@ import numpy as np
 
 from textclf.scoring.ranking import Curve
 
-_CURVE_POINTS = 40
+_MOST_CURVE_POINTS = 40
+_MOST_X_TICKS = 8
+_MOST_Y_STEPS = 5
+_ROUND_STEPS = (1, 2, 5, 10)  # times a power of ten
+_X_MARGIN = 0.5  # before the first and after the last point
+_ROUNDING_ERROR = 1e-9
 Points = Sequence[tuple[float, float]]
 
 
+class Tick(NamedTuple):
+    """A labelled mark on an axis."""
+
+    position: float
+    text: str
+
+
 class Chart(NamedTuple):
-    """Everything in percent of the plot, from its bottom left corner."""
+    """A line chart. Positions are in percent of the plot, from its bottom left corner."""
 
     series: dict[str, Points]
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
 
 
 def line_chart(series: Mapping[str, Points], is_unit: bool = False) -> Chart:
-    """is_unit: both axes run from 0 to 1. Otherwise x counts from 1, and y starts at 0."""
-    points = [point for own in series.values() for point in own]
-    xs, ys = zip(*points, strict=True)
-    x_ticks = y_ticks = _ticks(1)
-    left, right = 0.0, 1.0
-    if not is_unit:
-        left, right = 0.5, max(xs) + 0.5
-        x_ticks, y_ticks = list(range(1, int(right) + 1, math.ceil(right / 8))), _ticks(max(ys))
+    """Choose axes for some named lines of (x, y) points, and place the lines on them.
 
-    def across(x: float) -> float:
+    is_unit: both axes run from 0 to 1. Otherwise x counts from 1, and y starts at 0.
+    """
+    if is_unit:
+        left, right = 0.0, 1.0
+        x_ticks = y_ticks = _round_ticks(1)
+    else:
+        points = [point for line in series.values() for point in line]
+        left, right = 1 - _X_MARGIN, max(x for x, _ in points) + _X_MARGIN
+        x_ticks = list(range(1, int(right) + 1, math.ceil(right / _MOST_X_TICKS)))
+        y_ticks = _round_ticks(max(y for _, y in points))
+    top = y_ticks[-1]
+
+    def x_percent(x: float) -> float:
         return round(100 * (x - left) / (right - left), 2)
 
-    def up(y: float) -> float:
-        return round(100 * y / y_ticks[-1], 2)
+    def y_percent(y: float) -> float:
+        return round(100 * y / top, 2)
 
     return Chart(
-        {name: [(across(x), up(y)) for x, y in own] for name, own in series.items()},
-        [(across(x), f"{x:g}") for x in x_ticks],
-        [(up(y), f"{y:,g}") for y in y_ticks],
+        {name: [(x_percent(x), y_percent(y)) for x, y in line] for name, line in series.items()},
+        [Tick(x_percent(x), f"{x:g}") for x in x_ticks],
+        [Tick(y_percent(y), f"{y:,g}") for y in y_ticks],
     )
 
 
-def _ticks(highest: float) -> list[float]:
+def _round_ticks(highest: float) -> list[float]:
+    """Return evenly spaced round numbers, from 0 to `highest` or just beyond."""
     highest = highest or 1
-    power = 10 ** math.floor(math.log10(highest / 5))
-    step = next(power * size for size in (1, 2, 5, 10) if 5 * power * size >= highest)
-    return [step * number for number in range(math.ceil(highest / step - 1e-9) + 1)]
+    power = 10 ** math.floor(math.log10(highest / _MOST_Y_STEPS))
+    step = next(power * size for size in _ROUND_STEPS if _MOST_Y_STEPS * power * size >= highest)
+    steps = math.ceil(highest / step - _ROUNDING_ERROR)
+    return [step * number for number in range(steps + 1)]
 
 
 def curve_points(curve: Curve) -> str:
-    """Return recall and precision in percent, as a polyline of some of a curve's points."""
+    """Return some of a curve's points as an SVG polyline of recall and precision, in percent."""
     if not len(curve.hits):
         return ""
-    kept = np.unique(np.linspace(0, len(curve.hits) - 1, _CURVE_POINTS).round().astype(int))
+    evenly_spaced = np.linspace(0, len(curve.hits) - 1, _MOST_CURVE_POINTS)
+    kept = np.unique(evenly_spaced.round().astype(int))
     points = [(0, curve.precision[0]), *zip(curve.recall[kept], curve.precision[kept], strict=True)]
     return " ".join(f"{100 * recall:.0f},{100 * precision:.0f}" for recall, precision in points)
