@@ -1,4 +1,8 @@
-"""One label's support vector machine, fitted on the documents that matter to it."""
+"""One label's support vector machine, fitted on the documents that matter to it.
+
+Only documents inside the margin shape an SVM. So each is fitted on an active set, a guess at those
+documents, which is then corrected from the margins of all of them.
+"""
 
 import warnings
 from typing import NamedTuple
@@ -9,77 +13,153 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 _MOST_FITTED = 16_000_000  # entries in one fit, of which liblinear makes copies
-_ROUNDS = 3
+_TOLERANCE, _MOST_ITERATIONS = 0.1, 200  # of liblinear's solver
 _NAME_WEIGHT = 3  # documents that a label's name counts for
+_CONSTANT_BIAS = 1.5  # for a label that every document has, and negated for one that none has
+_LEAST_WEIGHT = 1e-4  # Smaller weights are dropped.
+_EPSILON = 1e-6
+
+# The active set.
+_MOST_ROUNDS = 3
+_NEGATIVES_PER_POSITIVE, _FEWEST_NEGATIVES = 2, 500  # in the first round
+_GROWTH, _FEWEST_CANDIDATES = 4, 4000  # in later rounds
+_VIOLATING_MARGIN = 0.9  # A document with a smaller margin should have been active.
+_TOLERATED_VIOLATIONS = 0.01  # as a share of the active documents
+_ACTIVE_HEAD_START = 0.1  # of margin, so that active documents stay unless they are well clear
 
 
 class Corpus(NamedTuple):
+    """The training documents, which all labels' fits share."""
+
     matrix: sparse.csr_array  # float32[documents, features]
     frequency: np.ndarray  # int[features], the documents that have each
     seed: int
 
 
+class PrunedSVM(NamedTuple):
+    """One label's largest weights, and its bias."""
+
+    columns: np.ndarray  # int32[weights], their features, in rising order
+    values: np.ndarray  # float32[weights]
+    bias: float
+
+
 def fit_pruned(
     corpus: Corpus, names: sparse.csr_array, truth: sparse.csc_array, cost: float, most: int
-) -> list[tuple[np.ndarray, np.ndarray, float]]:
-    """Return each label's `most` largest weights, as columns and values, and its bias."""
-    found = []
+) -> list[PrunedSVM]:
+    """Fit an SVM for each label, and keep its `most` largest weights.
+
+    names: float32[labels, features], each label's name as a document
+    truth: 0/1 [documents, labels]
+    cost: the SVM's C
+    """
+    svms = []
     for label in range(truth.shape[1]):
-        weights, bias = _fit(corpus, names[[label]], truth[:, [label]].toarray().ravel() > 0, cost)
-        columns = np.flatnonzero(abs(weights) > 1e-4).astype(np.int32)
+        is_positive = truth[:, [label]].toarray().ravel() > 0
+        weights, bias = _fit(corpus, names[[label]], is_positive, cost)
+        columns = np.flatnonzero(abs(weights) > _LEAST_WEIGHT).astype(np.int32)
         if len(columns) > most:
-            columns = np.sort(columns[np.argpartition(-abs(weights[columns]), most)[:most]])
-        found.append((columns, weights[columns], bias))
-    return found
+            largest = np.argpartition(-abs(weights[columns]), most)[:most]
+            columns = np.sort(columns[largest])
+        svms.append(PrunedSVM(columns, weights[columns], bias))
+    return svms
 
 
 def _fit(
-    corpus: Corpus, name: sparse.csr_array, true: np.ndarray, cost: float
+    corpus: Corpus, name: sparse.csr_array, is_positive: np.ndarray, cost: float
 ) -> tuple[np.ndarray, float]:
-    """Only documents inside the margin shape an SVM, so fit on a guess at those and correct it."""
-    matrix, rng = corpus.matrix, np.random.default_rng(corpus.seed)
-    if true.all() or not true.any():
-        return np.zeros(matrix.shape[1], np.float32), 1.5 if true.any() else -1.5
-    room = max(int(_MOST_FITTED * len(true) / max(matrix.nnz, 1)), 2)
-    active = true & (rng.random(len(true)) < room / 2 / max(true.sum(), 1))
-    scale = _emphasis(corpus.frequency, matrix[active].indices, true.sum() / max(active.sum(), 1))
-    active[np.argmax(true)] = True
-    others = np.flatnonzero(~true)
-    active[rng.permutation(others)[: min(max(2 * true.sum(), 500), room // 2)]] = True
-    for _ in range(_ROUNDS):
-        rows = sparse.vstack([matrix[active], name], format="csr")
-        rows.data = (rows.data * scale[rows.indices]).astype(
-            np.float64
-        )  # or the SVM would copy all
-        svm = LinearSVC(C=cost, dual=True, tol=0.1, max_iter=200, random_state=corpus.seed)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            svm.fit(
-                rows,
-                np.r_[true[active], True],
-                np.r_[np.ones(active.sum()), _NAME_WEIGHT * bool(name.nnz)],
-            )
-        del rows
-        weights, bias = svm.coef_[0].astype(np.float32) * scale, float(svm.intercept_[0])
-        margins = (matrix @ weights + bias) * np.where(true, 1, -1)
-        if (margins[~active] < 0.9).sum() <= 0.01 * active.sum():
+    """Fit one label's SVM, and return its float32[features] weights and its bias.
+
+    name: float32[1, features], the label's name as a document
+    is_positive: bool[documents]
+    """
+    matrix = corpus.matrix
+    documents, features = matrix.shape
+    if is_positive.all():
+        return np.zeros(features, np.float32), _CONSTANT_BIAS
+    if not is_positive.any():
+        return np.zeros(features, np.float32), -_CONSTANT_BIAS
+
+    rng = np.random.default_rng(corpus.seed)
+    most_active = max(int(_MOST_FITTED * documents / max(matrix.nnz, 1)), 2)
+    positives = is_positive.sum()
+    # The first active set is drawn at random, with at most half its room for each class.
+    is_active = is_positive & (rng.random(documents) < most_active / 2 / positives)
+    positives_per_sampled = positives / max(is_active.sum(), 1)
+    scale = _emphasis(corpus.frequency, matrix[is_active].indices, positives_per_sampled)
+    is_active[np.argmax(is_positive)] = True
+    negatives = min(max(_NEGATIVES_PER_POSITIVE * positives, _FEWEST_NEGATIVES), most_active // 2)
+    is_active[rng.permutation(np.flatnonzero(~is_positive))[:negatives]] = True
+
+    for _ in range(_MOST_ROUNDS):
+        weights, bias = _fit_active(corpus, name, is_positive, is_active, scale, cost)
+        margins = (matrix @ weights + bias) * np.where(is_positive, 1, -1)
+        violations = (margins[~is_active] < _VIOLATING_MARGIN).sum()
+        if violations <= _TOLERATED_VIOLATIONS * is_active.sum():
             break
-        margins[active] -= 0.1  # those in use stay unless they are well clear
-        nearest = np.argsort(margins)[: min(room, max(4 * int(active.sum()), 4000))]
-        active = true & (2 * true.sum() < room)
-        active[nearest[margins[nearest] < 1]] = True
-        active[[np.argmax(true), others[np.argmin(margins[others])]]] = True  # one of each
+        is_active = _next_active_set(margins, is_positive, is_active, most_active)
     return weights, bias
 
 
-def _emphasis(frequency: np.ndarray, with_label: np.ndarray, times: float) -> np.ndarray:
-    """Scale features by the root of their naive Bayes log ratio, to a typical size of 1.
+def _fit_active(
+    corpus: Corpus,
+    name: sparse.csr_array,
+    is_positive: np.ndarray,
+    is_active: np.ndarray,
+    scale: np.ndarray,
+    cost: float,
+) -> tuple[np.ndarray, float]:
+    """Fit on the active documents and the label's name, with features times `scale`.
 
-    with_label: the features of a sample of the label's documents, each standing for `times`
+    Returns the float32[features] weights for features that are not scaled, and the bias.
     """
-    inside = np.bincount(with_label, minlength=len(frequency)).astype(np.float32) * np.float32(
-        times
+    rows = sparse.vstack([corpus.matrix[is_active], name], format="csr")
+    # Given float32, scikit-learn would copy the whole matrix to convert it.
+    rows.data = (rows.data * scale[rows.indices]).astype(np.float64)
+    targets = np.append(is_positive[is_active], True)
+    sample_weights = np.append(np.ones(is_active.sum()), _NAME_WEIGHT if name.nnz else 0)
+    svm = LinearSVC(
+        C=cost, dual=True, tol=_TOLERANCE, max_iter=_MOST_ITERATIONS, random_state=corpus.seed
     )
-    inside, outside = inside + 1, np.maximum(frequency.astype(np.float32) - inside, 0) + 1
-    evidence = abs(np.log(inside / outside * (outside.sum() / inside.sum()))) + np.float32(1e-6)
-    typical = (evidence * frequency.astype(np.float32)).sum() / max(int(frequency.sum()), 1)
-    return np.sqrt(evidence / max(typical, 1e-6))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        svm.fit(rows, targets, sample_weights)
+    return svm.coef_[0].astype(np.float32) * scale, float(svm.intercept_[0])
+
+
+def _next_active_set(
+    margins: np.ndarray, is_positive: np.ndarray, was_active: np.ndarray, most_active: int
+) -> np.ndarray:
+    """Choose the documents furthest inside the margin, and every positive if there is room.
+
+    All arrays, and the result, are [documents].
+    """
+    margins = np.where(was_active, margins - _ACTIVE_HEAD_START, margins)
+    candidates = min(most_active, max(_GROWTH * int(was_active.sum()), _FEWEST_CANDIDATES))
+    nearest = np.argsort(margins)[:candidates]
+    is_active = np.zeros(len(margins), bool)
+    is_active[nearest[margins[nearest] < 1]] = True
+    if is_positive.sum() < most_active / 2:
+        is_active |= is_positive
+    # A fit needs a document of each class.
+    negatives = np.flatnonzero(~is_positive)
+    is_active[np.argmax(is_positive)] = True
+    is_active[negatives[np.argmin(margins[negatives])]] = True
+    return is_active
+
+
+def _emphasis(frequency: np.ndarray, with_label: np.ndarray, times: float) -> np.ndarray:
+    """Return float32[features] scales: the root of the naive Bayes log ratio, typically 1.
+
+    frequency: int[features], the documents that have each
+    with_label: the features of a sample of the label's documents, end to end
+    times: how many of the label's documents each in the sample stands for
+    """
+    in_all = frequency.astype(np.float32)
+    in_sample = np.bincount(with_label, minlength=len(frequency)).astype(np.float32)
+    in_positives = in_sample * np.float32(times)
+    in_negatives = np.maximum(in_all - in_positives, 0)
+    in_positives, in_negatives = in_positives + 1, in_negatives + 1  # Laplace smoothing
+    log_ratio = np.log(in_positives / in_negatives * (in_negatives.sum() / in_positives.sum()))
+    evidence = abs(log_ratio) + np.float32(_EPSILON)
+    typical_evidence = (evidence * in_all).sum() / max(int(frequency.sum()), 1)
+    return np.sqrt(evidence / max(typical_evidence, _EPSILON))

@@ -5,12 +5,16 @@ import numpy as np
 from textclf.config import ModelConfig
 
 Weights = dict[str, np.ndarray]
-LSTM_PARTS = ("kernel", "recurrent", "bias")
+LSTM_PARTS = ("kernel", "recurrent", "bias")  # of each direction, named as in "forward_kernel"
 BY_LABEL = ("key_kernel", "vote_kernel", "output_kernel", "output_bias")  # on their last axis
 ATTENTION_CELLS = 20_000_000  # tokens times labels that a batch may hold at once
+GATES = ("input", "forget", "cell", "output")  # side by side on an LSTM weight's last axis
+_RANDOM_STREAM = 2  # sets these draws apart from others that start from the same seed
+_EMBEDDING_RANGE = 0.1  # the width of the interval around 0 that an embedding is drawn from
 
 
 def directions(model: ModelConfig) -> tuple[str, ...]:
+    """Return the directions in which the model's LSTMs read a text."""
     return ("forward", "backward") if model.bidirectional else ("forward",)
 
 
@@ -21,30 +25,50 @@ def initial_weights(
     seed: int,
     vectors: np.ndarray | None = None,
 ) -> Weights:
-    """Follow Keras' initializers, but start each output at its label's frequency in (0, 1).
+    """Draw a new network's float32 weights as Keras would, but start each label at its frequency.
 
+    frequencies: float[labels], the share of documents that have each, strictly between 0 and 1
     vectors: pretrained, [vocabulary_size, any width], with zeros for tokens that have none
     """
-    rng = np.random.default_rng([seed, 2])
+    rng = np.random.default_rng([seed, _RANDOM_STREAM])
     width, units, labels = model.embedding_size, model.units, len(frequencies)
 
-    def glorot(rows: int, columns: int) -> np.ndarray:
-        return rng.uniform(-1, 1, (rows, columns)) * np.sqrt(6 / (rows + columns))
-
-    weights = {"embedding": (rng.random((vocabulary_size, width), np.float32) - 0.5) * 0.1}
+    embedding = (rng.random((vocabulary_size, width), np.float32) - 0.5) * _EMBEDDING_RANGE
     if vectors is not None:
-        vectors = vectors.astype(np.float32)
-        if vectors.shape[1] > width:  # keep the directions in which they vary most
-            vectors = vectors @ np.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -width:]
-        known = vectors.any(axis=1)
-        weights["embedding"][known, : vectors.shape[1]] = vectors[known]
+        _copy_pretrained(vectors, embedding)
+    weights = {"embedding": embedding}
+
+    gate_biases = [1 if gate == "forget" else 0 for gate in GATES]
     for direction in directions(model):
-        weights[f"{direction}_kernel"] = glorot(width, 4 * units)
-        weights[f"{direction}_recurrent"] = np.linalg.qr(rng.normal(size=(4 * units, units))).Q.T
-        weights[f"{direction}_bias"] = np.repeat([0, 1, 0, 0], units)
-    states = units * len(directions(model))
+        weights[f"{direction}_kernel"] = _glorot_uniform(rng, width, len(GATES) * units)
+        weights[f"{direction}_recurrent"] = _orthogonal(rng, units, len(GATES) * units)
+        weights[f"{direction}_bias"] = np.repeat(gate_biases, units)
+
+    state_width = units * len(directions(model))
     if model.pooling == "attention":
-        weights |= {f"{name}_kernel": glorot(states, labels) for name in ("key", "vote")}
-    weights["output_kernel"] = glorot(states * (1 + (model.pooling == "mean_max")), labels)
+        weights["key_kernel"] = _glorot_uniform(rng, state_width, labels)
+        weights["vote_kernel"] = _glorot_uniform(rng, state_width, labels)
+    pooled_width = 2 * state_width if model.pooling == "mean_max" else state_width
+    weights["output_kernel"] = _glorot_uniform(rng, pooled_width, labels)
     weights["output_bias"] = np.log(frequencies / (1 - frequencies))
     return {name: np.ascontiguousarray(value, np.float32) for name, value in weights.items()}
+
+
+def _copy_pretrained(vectors: np.ndarray, embedding: np.ndarray) -> None:
+    """Copy pretrained vectors into an embedding. Wider ones keep their principal components."""
+    width = embedding.shape[1]
+    vectors = vectors.astype(np.float32)
+    if vectors.shape[1] > width:
+        principal_axes = np.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -width:]
+        vectors = vectors @ principal_axes
+    has_vector = vectors.any(axis=1)
+    embedding[has_vector, : vectors.shape[1]] = vectors[has_vector]
+
+
+def _glorot_uniform(rng: np.random.Generator, rows: int, columns: int) -> np.ndarray:
+    return rng.uniform(-1, 1, (rows, columns)) * np.sqrt(6 / (rows + columns))
+
+
+def _orthogonal(rng: np.random.Generator, rows: int, columns: int) -> np.ndarray:
+    """Draw a matrix with orthonormal rows, of which there must be no more than columns."""
+    return np.linalg.qr(rng.normal(size=(columns, rows))).Q.T

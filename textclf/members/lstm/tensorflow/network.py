@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -11,12 +13,36 @@ from textclf.members.lstm.tensorflow.portable import PortableLSTM
 from textclf.members.lstm.tensorflow.runtime import Runtime
 from textclf.members.lstm.weights import LSTM_PARTS, Weights, directions
 
-Kernel = Callable[..., tf.Tensor]
-IDS = tf.TensorSpec([None, None], tf.int32)
-LENGTHS = tf.TensorSpec([None], tf.int32)
+Kernel = Callable[..., tf.Tensor]  # runs an LSTM, as `PortableLSTM.__call__` describes
+IDS = tf.TensorSpec([None, None], tf.int32)  # [batch, time], padded on the right
+LENGTHS = tf.TensorSpec([None], tf.int32)  # [batch]
+# Added over padding, so that it wins no maximum and gets no attention.
+_STATE_PENALTY = -2.0  # States lie between -1 and 1.
+_KEY_PENALTY = -1e4
+_SEEDS_PER_DROPOUT_SITE = 2**40  # more than a run has steps, so no two sites share a seed
+
+
+class _DropoutSite(IntEnum):
+    """Where the network applies dropout. Each site draws from its own range of seeds."""
+
+    POOLED = 0
+    WORDS = 1
+    EMBEDDING = 2
+    ATTENTION = 3
+
+
+class BatchSlice(NamedTuple):
+    """The rows of a batch that one core works on."""
+
+    rows: tf.Tensor  # int32[rows], into the batch
+    weight: tf.Tensor  # float32: 1, or 0 if the slice only repeats another's row
+    ids: tf.Tensor  # int32[rows, time], padded only to the longest of these rows
+    lengths: tf.Tensor  # int32[rows]
 
 
 class Network:
+    """The LSTM classifier's variables on one device, and its forward pass."""
+
     def __init__(
         self, model: ModelConfig, weights: Weights, runtime: Runtime, max_tokens: int
     ) -> None:
@@ -29,18 +55,28 @@ class Network:
         self._infer = tf.function(self.inference, [IDS, LENGTHS], autograph=False)
 
     def weights(self) -> Weights:
+        """Copy the variables into NumPy arrays."""
         return {name: variable.numpy() for name, variable in self.variables.items()}
 
     def copy_to(self, device: str) -> "Network":
+        """Return a network with the same weights on another device."""
         runtime = replace(self.runtime, device=device)
         return Network(self.model, self.weights(), runtime, self._max_tokens)
 
     def dense(self) -> dict[str, tf.Tensor]:
         """Read every variable but the embedding, of which a batch needs only some rows."""
-        return {k: tf.convert_to_tensor(v) for k, v in self.variables.items() if k != "embedding"}
+        return {
+            name: tf.convert_to_tensor(variable)
+            for name, variable in self.variables.items()
+            if name != "embedding"
+        }
 
     def look_up(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Return the distinct ids, their vectors, and int32[time, batch] indices into those."""
+        """Read the embedding once for each distinct token of int32[batch, time] ids.
+
+        Returns int32[distinct] ids, their float32[distinct, width] vectors, and an
+        int32[time, batch] index into those.
+        """
         by_time = tf.transpose(ids)
         distinct, index = tf.unique(tf.reshape(by_time, [-1]))
         vectors = tf.gather(self.variables["embedding"], distinct)
@@ -54,84 +90,131 @@ class Network:
         lengths: tf.Tensor,
         seed: tf.Tensor | None = None,
     ) -> tf.Tensor:
-        """Return float32[batch, labels] logits. A seed, int64[2], means training."""
+        """Compute float32[batch, labels] logits from embedded tokens. Padding changes nothing.
+
+        dense: from `dense`
+        vectors, index: from `look_up`
+        lengths: int32[batch], at least 1
+        seed: int64[2] for dropout when training, and None when scoring
+        """
         model = self.model
         lstm = self._scoring_lstm if seed is None else self._training_lstm
-        vectors = _dropout(vectors, model.word_dropout, seed, 1, [tf.shape(vectors)[0], 1])
-        vectors = _dropout(vectors, model.embedding_dropout, seed, 2)
-        states = []
+        whole_words = [tf.shape(vectors)[0], 1]
+        vectors = _dropout(vectors, model.word_dropout, seed, _DropoutSite.WORDS, whole_words)
+        vectors = _dropout(vectors, model.embedding_dropout, seed, _DropoutSite.EMBEDDING)
+
+        states = {}  # float32[time, batch, units], in the order in which each direction reads
         for direction in directions(model):
-            order = index if direction == "forward" else tf.reverse_sequence(index, lengths, 0, 1)
-            states.append(lstm(vectors, order, *(dense[f"{direction}_{p}"] for p in LSTM_PARTS)))
-        is_real = tf.transpose(tf.sequence_mask(lengths, tf.shape(index)[0], tf.float32))[..., None]
-        pooled = [part for own in states for part in _pool(model.pooling, own, lengths, is_real)]
-        features = _dropout(tf.concat(pooled, 1), model.dropout, seed, 0)
+            order = index if direction == "forward" else _reverse_time(index, lengths)
+            lstm_weights = [dense[f"{direction}_{part}"] for part in LSTM_PARTS]
+            states[direction] = lstm(vectors, order, *lstm_weights)
+
+        is_real = tf.transpose(tf.sequence_mask(lengths, tf.shape(index)[0]))[..., None]
+        pooled = []
+        for direction in directions(model):
+            pooled += _pool(model.pooling, states[direction], lengths, is_real)
+        features = _dropout(tf.concat(pooled, axis=1), model.dropout, seed, _DropoutSite.POOLED)
         logits = features @ dense["output_kernel"] + dense["output_bias"]
         if model.pooling != "attention":
             return logits
-        states[1:] = [tf.reverse_sequence(own, lengths, 0, 1) for own in states[1:]]
-        joined = tf.concat(states, 2)
-        joined = _dropout(joined, model.dropout, seed, 3, [1, tf.size(lengths), joined.shape[2]])
+
+        if model.bidirectional:
+            states["backward"] = _reverse_time(states["backward"], lengths)
+        joined = tf.concat(list(states.values()), axis=2)
+        same_at_all_times = [1, tf.size(lengths), joined.shape[2]]
+        joined = _dropout(joined, model.dropout, seed, _DropoutSite.ATTENTION, same_at_all_times)
         return logits + _attend(joined, is_real, dense)
 
     def logits(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """Score int32[batch, time] ids, padded on the right, of int32[batch] lengths."""
+        """Score a batch of NumPy arrays. Returns float32[batch, labels].
+
+        ids: int32[batch, time], padded on the right
+        lengths: int32[batch], at least 1
+        """
         with tf.device(self.runtime.device):
             return self._infer(ids, lengths).numpy()
 
     def inference(self, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        """Do what `logits` does on tensors, with a slice of the batch for each core."""
         dense = self.dense()
-        places, logits = [], []
+        rows, logits = [], []
         for number in range(self.runtime.cores):
-            rows, _, slice_ids, slice_lengths = take_slice(ids, lengths, number, self.runtime.cores)
-            _, vectors, index = self.look_up(slice_ids)
-            places.append(rows)
-            logits.append(self.forward(dense, vectors, index, slice_lengths))
-        return tf.dynamic_stitch(places, logits)
+            batch_slice = take_slice(ids, lengths, number, self.runtime.cores)
+            _, vectors, index = self.look_up(batch_slice.ids)
+            rows.append(batch_slice.rows)
+            logits.append(self.forward(dense, vectors, index, batch_slice.lengths))
+        return tf.dynamic_stitch(rows, logits)
+
+
+def _reverse_time(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """Reverse each text in [time, batch, ...] values, leaving its padding at the end."""
+    return tf.reverse_sequence(values, lengths, seq_axis=0, batch_axis=1)
 
 
 def _dropout(
-    values: tf.Tensor, rate: float, seed: tf.Tensor | None, salt: int, shape: list | None = None
+    values: tf.Tensor,
+    rate: float,
+    seed: tf.Tensor | None,
+    site: _DropoutSite,
+    noise_shape: list | None = None,
 ) -> tf.Tensor:
+    """Apply dropout if there is a seed. An axis of size 1 in `noise_shape` is dropped as one."""
     if seed is None or not rate:
         return values
-    own = seed + tf.constant([0, salt << 40], tf.int64)
-    return tf.nn.experimental.stateless_dropout(values, rate, own, noise_shape=shape)
+    site_seed = seed + tf.constant([0, site * _SEEDS_PER_DROPOUT_SITE], tf.int64)
+    return tf.nn.experimental.stateless_dropout(values, rate, site_seed, noise_shape=noise_shape)
 
 
-def _pool(kind: str, states: tf.Tensor, lengths: tf.Tensor, is_real: tf.Tensor) -> list[tf.Tensor]:
-    """Sum up float32[time, batch, units] states, leaving out those over padding."""
-    if kind == "last":
-        return [tf.gather_nd(states, tf.stack([lengths - 1, tf.range(tf.size(lengths))], 1))]
-    highest = tf.reduce_max(states + 2 * (is_real - 1), 0)  # states lie between -1 and 1
-    if kind == "attention":
+def _pool(
+    pooling: str, states: tf.Tensor, lengths: tf.Tensor, is_real: tf.Tensor
+) -> list[tf.Tensor]:
+    """Pool one direction's states over real tokens, into one or two float32[batch, units].
+
+    states: float32[time, batch, units]
+    is_real: bool[time, batch, 1], False on padding
+    """
+    if pooling == "last":
+        last_tokens = tf.stack([lengths - 1, tf.range(tf.size(lengths))], axis=1)
+        return [tf.gather_nd(states, last_tokens)]
+    # Adding and multiplying by a mask is quicker than a `where` over all the states.
+    highest = tf.reduce_max(states + tf.where(is_real, 0.0, _STATE_PENALTY), axis=0)
+    if pooling == "attention":
         return [highest]
-    return [tf.reduce_sum(states * is_real, 0) / tf.cast(lengths, tf.float32)[:, None], highest]
+    sums = tf.reduce_sum(states * tf.cast(is_real, tf.float32), axis=0)
+    return [sums / tf.cast(lengths, tf.float32)[:, None], highest]
 
 
 def _attend(states: tf.Tensor, is_real: tf.Tensor, dense: Mapping[str, tf.Tensor]) -> tf.Tensor:
-    """Let each label weigh the tokens' votes for it. Returns float32[batch, labels]."""
-    flat = tf.reshape(states, [-1, states.shape[2]])
-    shape = tf.concat([tf.shape(states)[:2], [dense["output_bias"].shape[0]]], 0)
-    keys, votes = (tf.reshape(flat @ dense[f"{k}_kernel"], shape) for k in ("key", "vote"))
-    keys += 1e4 * (is_real - 1)
-    weights = tf.exp(keys - tf.stop_gradient(tf.reduce_max(keys, 0)))
-    return tf.reduce_sum(weights * votes, 0) / tf.reduce_sum(weights, 0)
+    """Let each label weigh the tokens' votes for it. Returns float32[batch, labels].
 
-
-def take_slice(
-    ids: tf.Tensor, lengths: tf.Tensor, number: int, count: int
-) -> tuple[tf.Tensor, ...]:
-    """Deal a batch's rows out to `count` slices, each of which one core takes through time.
-
-    Returns one slice's rows, a weight, its ids and its lengths. A slice that would be empty, which
-    no kernel accepts, repeats the batch's last row at weight 0.
+    states: float32[time, batch, directions * units]
+    is_real: bool[time, batch, 1], False on padding
     """
-    size = tf.size(lengths)
-    rows = tf.range(tf.minimum(number, size - 1), size, count)
-    own = tf.gather(lengths, rows)
-    weight = tf.cast(number < size, tf.float32)
-    return rows, weight, tf.gather(ids, rows)[:, : tf.reduce_max(own)], own
+    by_token = tf.reshape(states, [-1, states.shape[2]])
+    labels = dense["output_bias"].shape[0]
+    shape = tf.concat([tf.shape(states)[:2], [labels]], axis=0)
+    keys = tf.reshape(by_token @ dense["key_kernel"], shape)
+    votes = tf.reshape(by_token @ dense["vote_kernel"], shape)
+    keys += tf.where(is_real, 0.0, _KEY_PENALTY)
+    # A softmax over time, with the division left until after the sum.
+    attention = tf.exp(keys - tf.stop_gradient(tf.reduce_max(keys, axis=0)))
+    return tf.reduce_sum(attention * votes, axis=0) / tf.reduce_sum(attention, axis=0)
+
+
+def take_slice(ids: tf.Tensor, lengths: tf.Tensor, number: int, count: int) -> BatchSlice:
+    """Deal a batch's rows out to `count` slices, and return slice `number`.
+
+    A slice that would be empty, which no kernel accepts, repeats the batch's last row at weight 0.
+
+    ids: int32[batch, time]
+    lengths: int32[batch]
+    """
+    batch_size = tf.size(lengths)
+    rows = tf.range(tf.minimum(number, batch_size - 1), batch_size, count)
+    slice_lengths = tf.gather(lengths, rows)
+    weight = tf.where(number < batch_size, 1.0, 0.0)
+    slice_ids = tf.gather(ids, rows)[:, : tf.reduce_max(slice_lengths)]
+    return BatchSlice(rows, weight, slice_ids, slice_lengths)
 
 
 def _kernels(runtime: Runtime, model: ModelConfig, max_tokens: int) -> tuple[Kernel, Kernel]:

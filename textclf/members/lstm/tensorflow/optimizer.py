@@ -7,59 +7,92 @@ import tensorflow as tf
 
 from textclf.members.lstm.tensorflow.portable import sum_rows
 
-_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7
+_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # Keras' defaults
 
 
 class Gradients(NamedTuple):
-    dense: dict[str, tf.Tensor]
+    """A network's gradients, with the embedding's given only for the rows that were used."""
+
+    dense: dict[str, tf.Tensor]  # of every other variable, by name
     ids: tf.Tensor  # int32[rows] of the embedding, repeats allowed
     rows: tf.Tensor  # float32[rows, width]
 
 
+class _Moments(NamedTuple):
+    """Adam's running means for one variable."""
+
+    first: tf.Variable  # of the gradient
+    second: tf.Variable  # of its square
+
+
+class _RowUpdate(NamedTuple):
+    """One step for some distinct rows of the embedding. All but `ids` are float32[rows, width]."""
+
+    ids: tf.Tensor
+    first_moment: tf.Tensor
+    second_moment: tf.Tensor
+    decrease: tf.Tensor
+
+
 def add(parts: list[Gradients]) -> Gradients:
+    """Sum the gradients of a batch's parts. Embedding rows are only joined, to be summed later."""
     if len(parts) == 1:
         return parts[0]
     return Gradients(
         {name: tf.add_n([part.dense[name] for part in parts]) for name in parts[0].dense},
-        tf.concat([part.ids for part in parts], 0),
-        tf.concat([part.rows for part in parts], 0),
+        tf.concat([part.ids for part in parts], axis=0),
+        tf.concat([part.rows for part in parts], axis=0),
     )
 
 
 class Adam:
-    """With `lazy`, an unused row keeps its value and moments; dense Adam would decay them."""
+    """The Adam optimizer, for a network's variables by name.
+
+    lazy: an embedding row that a batch did not use keeps its value and its moments
+    cores: how many share the work on the embedding
+    """
 
     def __init__(self, variables: Mapping[str, tf.Variable], lazy: bool, cores: int = 1) -> None:
         self._variables = variables
         self._lazy = lazy
         self._cores = cores
         self._moments = {
-            name: (tf.Variable(tf.zeros(v.shape)), tf.Variable(tf.zeros(v.shape)))
-            for name, v in variables.items()
+            name: _Moments(
+                first=tf.Variable(tf.zeros(variable.shape)),
+                second=tf.Variable(tf.zeros(variable.shape)),
+            )
+            for name, variable in variables.items()
         }
 
     def state(self) -> dict[str, tf.Variable]:
         """Return the weights under their names, and their moments under m/NAME and v/NAME."""
-        pairs = ((name, zip("mv", own, strict=True)) for name, own in self._moments.items())
-        return {**self._variables, **{f"{k}/{name}": v for name, own in pairs for k, v in own}}
+        state = dict(self._variables)
+        for name, moments in self._moments.items():
+            state[f"m/{name}"] = moments.first
+            state[f"v/{name}"] = moments.second
+        return state
 
     def apply(self, gradients: Gradients, rate: tf.Tensor, step: tf.Tensor) -> None:
-        """Take step number `step`, counted from 1."""
-        powers = [beta**step for beta in (_BETA_1, _BETA_2)]
+        """Update the variables by one step.
+
+        rate: float32, the learning rate
+        step: float32, the step's number, counted from 1
+        """
+        beta_1_power, beta_2_power = _BETA_1**step, _BETA_2**step
         dense = dict(gradients.dense)
         if self._lazy:
-            self._update_rows(gradients, rate * tf.sqrt(1 - powers[1]) / (1 - powers[0]))
+            bias_corrected_rate = rate * tf.sqrt(1 - beta_2_power) / (1 - beta_1_power)
+            self._update_used_rows(gradients, bias_corrected_rate)
         else:
-            size = self._variables["embedding"].shape[0]
-            dense["embedding"] = sum_rows(gradients.rows, gradients.ids, size)
+            vocabulary_size = self._variables["embedding"].shape[0]
+            dense["embedding"] = sum_rows(gradients.rows, gradients.ids, vocabulary_size)
         for name, gradient in dense.items():
-            first, second = self._moments[name]
             tf.raw_ops.ResourceApplyAdam(
                 var=self._variables[name].handle,
-                m=first.handle,
-                v=second.handle,
-                beta1_power=powers[0],
-                beta2_power=powers[1],
+                m=self._moments[name].first.handle,
+                v=self._moments[name].second.handle,
+                beta1_power=beta_1_power,
+                beta2_power=beta_2_power,
                 lr=rate,
                 beta1=_BETA_1,
                 beta2=_BETA_2,
@@ -67,19 +100,23 @@ class Adam:
                 grad=gradient,
             )
 
-    def _update_rows(self, gradients: Gradients, rate: tf.Tensor) -> None:
-        """Each core takes its share of the ids. All reads come first, since writes queue."""
-        firsts, seconds = self._moments["embedding"]
-        updates = []
-        for core in range(self._cores):
-            places = tf.cast(tf.where(gradients.ids % self._cores == core)[:, 0], tf.int32)
-            places = tf.gather(places, tf.argsort(tf.gather(gradients.ids, places), stable=True))
-            ids, segments = tf.unique(tf.gather(gradients.ids, places))
-            gradient = tf.sparse.segment_sum(gradients.rows, places, segments)
-            first = tf.gather(firsts, ids) * _BETA_1 + gradient * (1 - _BETA_1)
-            second = tf.gather(seconds, ids) * _BETA_2 + tf.square(gradient) * (1 - _BETA_2)
-            updates.append((ids, first, second, rate * first / (tf.sqrt(second) + _EPSILON)))
-        for ids, first, second, change in updates:
-            firsts.scatter_update(tf.IndexedSlices(first, ids))
-            seconds.scatter_update(tf.IndexedSlices(second, ids))
-            self._variables["embedding"].scatter_sub(tf.IndexedSlices(change, ids))
+    def _update_used_rows(self, gradients: Gradients, rate: tf.Tensor) -> None:
+        """Update the embedding's rows that have a gradient, and their moments."""
+        moments = self._moments["embedding"]
+        # All reads come first: one that followed a write would have to wait for it.
+        updates = [self._row_update(gradients, rate, core) for core in range(self._cores)]
+        for update in updates:
+            moments.first.scatter_update(tf.IndexedSlices(update.first_moment, update.ids))
+            moments.second.scatter_update(tf.IndexedSlices(update.second_moment, update.ids))
+            self._variables["embedding"].scatter_sub(tf.IndexedSlices(update.decrease, update.ids))
+
+    def _row_update(self, gradients: Gradients, rate: tf.Tensor, core: int) -> _RowUpdate:
+        """Work out the step for one core's share of the ids."""
+        places = tf.cast(tf.where(gradients.ids % self._cores == core)[:, 0], tf.int32)
+        places_by_id = tf.gather(places, tf.argsort(tf.gather(gradients.ids, places), stable=True))
+        ids, segments = tf.unique(tf.gather(gradients.ids, places_by_id))
+        gradient = tf.sparse.segment_sum(gradients.rows, places_by_id, segments)
+        moments = self._moments["embedding"]
+        first = tf.gather(moments.first, ids) * _BETA_1 + gradient * (1 - _BETA_1)
+        second = tf.gather(moments.second, ids) * _BETA_2 + tf.square(gradient) * (1 - _BETA_2)
+        return _RowUpdate(ids, first, second, rate * first / (tf.sqrt(second) + _EPSILON))

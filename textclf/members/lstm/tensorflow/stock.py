@@ -5,7 +5,11 @@ import tensorflow as tf
 
 
 class StockLSTM:
-    """Runs the layer on weights that it is handed, so that all kernels share one set."""
+    """Runs Keras' LSTM layer on weights that it is handed, so that all kernels share one set.
+
+    width: of a token's vector
+    unroll: pad every batch to this many time steps and write each out, or None for a loop
+    """
 
     def __init__(self, width: int, units: int, cudnn: bool, unroll: int | None) -> None:
         self._unroll = unroll
@@ -13,14 +17,21 @@ class StockLSTM:
             units, return_sequences=True, use_cudnn=cudnn, unroll=bool(unroll), dtype="float32"
         )
         self._layer.build((None, unroll, width))
-        self._state = [variable.value for variable in self._layer.non_trainable_variables]
+        self._seed_state = [variable.value for variable in self._layer.non_trainable_variables]
 
     def __call__(self, vectors: tf.Tensor, index: tf.Tensor, *weights: tf.Tensor) -> tf.Tensor:
-        """Take and return what `PortableLSTM` does. Like it, this needs no mask."""
+        """Run the LSTM over a batch, and return its states, float32[time, batch, units].
+
+        It needs no mask: padding is on the right, and callers ignore the states over it.
+
+        vectors: float32[distinct, width]
+        index: int32[time, batch], into `vectors`
+        weights: Keras' kernel, recurrent kernel and bias
+        """
         steps = tf.shape(index)[0]
         if self._unroll:
             index = tf.pad(index, [(0, self._unroll - steps), (0, 0)])
             index = tf.ensure_shape(index, [self._unroll, None])
         inputs = tf.gather(vectors, tf.transpose(index))
-        states, _ = self._layer.stateless_call(weights, self._state, inputs)
+        states, _ = self._layer.stateless_call(weights, self._seed_state, inputs)
         return tf.transpose(states, [1, 0, 2])[:steps]
