@@ -23,6 +23,7 @@ class Layout:
     id: str | None
     width: int  # for a table without a header, its number of columns
     notation: Notation = Notation()  # noqa: RUF009
+    ignores_ids: bool = False  # data.id_column=none was typed
 
     def text_of(self, cells: dict[str, Any]) -> str:
         return "\n\n".join([part for name in self.text if (part := as_text(pick(cells, name)))])
@@ -63,13 +64,16 @@ def detect_layout(
         found = [column for name in earlier for column in columns if _same(column, name)]
         return found if len(found) == len(earlier) else []
 
+    ignores_ids = config.id_column == "none"
+    if like and not config.id_column:
+        ignores_ids = like.ignores_ids
     like = like if like and like.width == width else None
     text = chosen("text_column", like.text if like else [])
     labels = chosen("label_column", like.labels if like and not like.flags else [])
     if like and like.flags and not labels:  # a later file may have more labels, or fewer
         labels = [name for name in columns if name in like.labels]
         labels += [name for name in _flags(columns) if labels and name not in labels + text]
-    ids = [] if config.id_column == "none" else chosen("id_column", [])
+    ids = [] if ignores_ids else chosen("id_column", [like.id] if like and like.id else [])
     free = {name: c for name, c in columns.items() if name not in text + labels + ids}
     text = text or _text(free, named)
     free = {name: column for name, column in free.items() if name not in text}
@@ -80,13 +84,13 @@ def detect_layout(
             if labelled:
                 raise
     free = {name: column for name, column in free.items() if name not in labels}
-    if not config.id_column:
+    if not ids and not ignores_ids:
         single = {name: column for name, column in free.items() if not column.has_lists}
         ids = _best(single, names.ID)[:1] or _unique(free, named)[:1]
     flags = _are_flags(labels, columns) or bool(
         like and like.flags and labels[:1] == like.labels[:1]
     )
-    return Layout(text, labels, flags, next(iter(ids), None), width)
+    return Layout(text, labels, flags, next(iter(ids), None), width, ignores_ids=ignores_ids)
 
 
 def _are_flags(labels: list[str], columns: Columns) -> bool:

@@ -1,8 +1,10 @@
-"""Which files a path names."""
+"""Which files a path names, and what to call them."""
 
 import glob
+import os
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from textclf.errors import DataError
@@ -13,23 +15,57 @@ _OUR_FOLDERS = ("data/demo", "data/shards", "outputs")
 
 
 def find_files(pattern: str, key: str = "data.path") -> list[Path]:
-    """List a file, a folder's parts or a glob's matches, in name order."""
+    """List a file, a folder's parts or a glob's matches, in name order.
+
+    key: the config key that gave the pattern, for the error if it names nothing
+    """
     path = user_path(pattern)
     if path.is_dir():
-        found = list(_walk(path))
+        candidates = list(_walk(path))
     elif path.exists():
         return [path]
     else:
-        spellings = (str(path), str(path).replace("[", "[[]"))  # a bracket may be part of a name
-        matches = (glob.glob(spelling, recursive=True) for spelling in spellings)  # noqa: PTH207
-        found = [Path(match) for match in next(filter(None, matches), [])]
-    files = sorted(part for part in found if part.is_file())
+        candidates = _matches(str(path))
+    files = sorted(candidate for candidate in candidates if candidate.is_file())
     if not files:
         raise DataError(
             f"{key}={pattern} names no file, seen from {Path.cwd()}. "
             "Give a file, a folder of parts or a glob."
         )
     return files
+
+
+def display_names(files: Sequence[Path]) -> dict[Path, str]:
+    """Name each file, with only as many parent folders as tell it from other files of its name."""
+    # One file may be listed under several paths, and is named after the first.
+    first_paths: dict[tuple[Path, str], Path] = {}
+    canonical = {path: first_paths.setdefault((path.resolve(), path.name), path) for path in files}
+    unnamed = {path: _printable_parts(path) for path in first_paths.values()}
+    names: dict[Path, str] = {}
+    depth = 1
+    while unnamed:
+        endings = {path: "/".join(parts[-depth:]) for path, parts in unnamed.items()}
+        uses = Counter(endings.values())
+        for path, ending in endings.items():
+            if uses[ending] == 1 or depth == len(unnamed[path]):
+                names[path] = ending
+                del unnamed[path]
+        depth += 1
+    return {path: names[canonical[path]] for path in files}
+
+
+def _printable_parts(path: Path) -> list[str]:
+    """Split the absolute path, with bytes that are not UTF-8 written as escapes."""
+    absolute = os.path.abspath(path)  # noqa: PTH100 (resolving would rename a link)
+    return os.fsencode(absolute).decode(errors="backslashreplace").split(os.sep)  # noqa: PTH206
+
+
+def _matches(pattern: str) -> list[Path]:
+    """Expand a glob. If nothing matches, take its brackets as part of a name."""
+    for spelling in (pattern, pattern.replace("[", "[[]")):
+        if matches := glob.glob(spelling, recursive=True):  # noqa: PTH207
+            return [Path(match) for match in matches]
+    return []
 
 
 def _walk(folder: Path) -> Iterator[Path]:

@@ -3,12 +3,13 @@
 import itertools
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from textclf.config import DataConfig, spelt
 from textclf.corpus.columns import Layout, detect_layout
 from textclf.corpus.document import Document
+from textclf.corpus.files import display_names
 from textclf.corpus.formats import jsonrows
 from textclf.corpus.formats.row import pick
 from textclf.corpus.limits import MOST_CHARACTERS, MOST_LABELS, Unreadable, too_long
@@ -29,7 +30,9 @@ class Reader:
         labelled: bool = True,
         like: Layout | None = None,
         key_column: str | None = None,
+        names: Mapping[Path, str] | None = None,
     ) -> None:
+        self._names = display_names(files) if names is None else names
         self._files = files
         self._config = config
         self._open = lambda path, like: Source(path, config, labelled, like, key_column)
@@ -49,7 +52,7 @@ class Reader:
         for number, path in enumerate(self._files):
             source = self._open(path, self.layout) if number else self._first
             self._compare(source)
-            for document in source.documents(self.counts, reject):
+            for document in source.documents(self._names[path], self.counts, reject):
                 labels.update(document.labels)
                 if len(labels) > MOST_LABELS:
                     raise DataError(
@@ -146,7 +149,8 @@ def read_standard_input(config: DataConfig, like: Layout | None) -> Iterator[Doc
                 raise Unreadable(row.fault, row.line)
             layout = layout or detect_layout(columns_of([row.cells]), True, config, False, like)
             text = layout.text_of(row.cells)
-            id_ = as_text(pick(row.cells, layout.id or "id")) or str(row.line)
+            id_ = "" if layout.ignores_ids else as_text(pick(row.cells, layout.id or "id"))
+            id_ = id_ or str(row.line)
             id_, text = (part.encode(errors="replace").decode() for part in (id_, text))
             yield Document(id_, text)
     except Unreadable as error:

@@ -158,12 +158,12 @@ class Source:
             return row._replace(fault=fault)
         return Document(id_, text, labels, as_text(pick(cells, self._key)) if self._key else "")
 
-    def documents(self, counts: Counter[str], reject: Reject) -> Iterator[Document]:
+    def documents(self, name: str, counts: Counter[str], reject: Reject) -> Iterator[Document]:
         """Yield the documents once, and count every row under what became of it."""
         place = 0  # among the rows that a survey saw
         with located(self.path):
             for row in self.table.rows:
-                found = self._document(row, str(counts["documents"] + 1), self._labelled)
+                found = self._document(row, f"{name}:{row.number}", self._labelled)
                 labels: tuple[str, ...] | None = ()
                 if self._plan and isinstance(  # A row with bad labels was a document to the survey.
                     self._document(row, "", False) if isinstance(found, Row) else found, Document

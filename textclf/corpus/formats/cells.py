@@ -44,6 +44,10 @@ class Splitter:
         return self._returned.popleft() if self._returned else next(self._lines, None)
 
     def __iter__(self) -> Iterator[Row]:
+        for position, row in enumerate(self._rows(), 1):
+            yield row._replace(position=position)
+
+    def _rows(self) -> Iterator[Row]:
         while line := self._next():
             number, text = line
             if not text.strip(" "):

@@ -179,7 +179,7 @@ def _named(
                 )
                 yield Row(row.line, cells, fault)
             else:
-                named = Row(row.line, dict(zip(columns, cells + [""] * width, strict=False)))
+                named = row._replace(cells=dict(zip(columns, cells + [""] * width, strict=False)))
                 if _TOTAL.fullmatch(cells[0]) and all(map(is_number, filter(None, cells[1:]))):
                     total = named if width > 1 else None
                 if not total:

@@ -21,7 +21,8 @@ def read(head: str, pieces: Iterator[str]) -> Table:
     whole = sum(line.startswith("{") and line.rstrip(",").endswith("}") for line in lines)
     if len(lines) > 1 and lines[0][0] != "[" and lines[0] != "{" and whole and lines[0][-1] != "[":
         return from_lines(split_lines(pieces))
-    return Table("JSON", _Scanner(pieces).rows())
+    rows = enumerate(_Scanner(pieces).rows(), 1)
+    return Table("JSON", (row._replace(position=position) for position, row in rows))
 
 
 def from_lines(lines: Iterable[tuple[int, str]]) -> Table:

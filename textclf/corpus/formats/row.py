@@ -15,6 +15,12 @@ class Row(NamedTuple):
     line: int
     cells: Any  # a dict, perhaps nested; a grid's rows are lists until they have a header
     fault: str = ""  # why this row cannot be read; `cells` is then its text
+    position: int = 0  # its place from 1, in a format whose rows are not its lines
+
+    @property
+    def number(self) -> int:
+        """The row as the user sees it, which a generated id names."""
+        return self.position or self.line
 
 
 @dataclass
