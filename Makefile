@@ -16,7 +16,7 @@ train: install
 shard: install
 	@$(BIN)/python -m textclf.shard $(KEYS)
 
-# Importing textclf.members.lstm.tensorflow first keeps TensorFlow's start-up log off the screen.
+# Importing TensorFlow through textclf keeps its start-up log off the screen.
 tensorboard: install
 	@$(BIN)/python -c 'import textclf.members.lstm.tensorflow, tensorboard.main as t; t.run_main()' --logdir outputs $(ARGS)
 

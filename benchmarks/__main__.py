@@ -17,7 +17,7 @@ from benchmarks.job import BATCH, Job
 from benchmarks.parts import DEFAULT_PARTS, ON_REQUEST, contenders
 from textclf.config import make_config
 from textclf.errors import DataError, TextclfError
-from textclf.shards.cache import corpus_name, prepare
+from textclf.shards.cache import prepare
 from textclf.system import console
 from textclf.system.machine import has_bfloat16, usable_cores
 from textclf.system.storage import write_json
@@ -64,20 +64,20 @@ def _run(options: argparse.Namespace, work: Path) -> None:
     with chdir(work):
         source = {"data.path": options.data} if options.data else _DEMO
         manifest = prepare(make_config({**source, "shard.dir": "shards"})).manifest
-    train = manifest["splits"]["train"]
-    if train["documents"] < 2 * BATCH:
+    train = manifest.splits["train"]
+    if train.documents < 2 * BATCH:
         raise DataError(
             f"Timing needs {2 * BATCH} training documents or more. Choose another DATA."
         )
     job = Job(work, options.repeats, options.seconds)
     job.write_arrays()
     corpus = {
-        "name": corpus_name(manifest["settings"]),
-        "fingerprint": manifest["fingerprint"],
-        "training_documents": train["documents"],
-        "mean_tokens": train["tokens"] / train["documents"],
+        "name": manifest.settings.corpus_name,
+        "fingerprint": manifest.fingerprint,
+        "training_documents": train.documents,
+        "mean_tokens": train.tokens / train.documents,
     }
-    out = options.out or Path("outputs/bench") / corpus["name"]
+    out = options.out or Path("outputs/bench") / manifest.settings.corpus_name
     results: dict[str, Any] = {"corpus": corpus, "machine": _machine(), "parts": {}}
     if (out / "results.json").exists():  # keep other parts, but never mix runs within one
         earlier = json.loads((out / "results.json").read_bytes())

@@ -58,7 +58,7 @@ def _row(name: str, recipe: str, folders: list[Path]) -> list[str]:
     leads = [run["baseline"]["test"]["blend_lead"][keys[0]] for run in runs]
     gap, low, high = (_mean([lead[end] for lead in leads]) for end in ("difference", "low", "high"))
     return [
-        name + " (P@1)" * (name == "cooking"),
+        f"{name} (P@1)" if name == "cooking" else name,
         recipe,
         str(len(runs)),
         *(scores([run[member] for run in runs]) for member in ("baseline", "network")),

@@ -11,7 +11,7 @@ import orjson
 import psutil
 
 from benchmarks.job import Figures, Job
-from textclf.members.checkpoints import Checkpoints
+from textclf.runs.run import Run
 from textclf.shards.folder import Shards
 
 CAP_MB = 3e9 / 2**20
@@ -22,7 +22,7 @@ def shard(job: Job, name: str, copies: int = 0, source: str = "") -> Figures:
     path = Path(source or job.work / f"{name}.jsonl")
     if copies:
         with path.open("wb") as file:
-            for copy, part in itertools.product(range(copies), job.shards.manifest["splits"]):
+            for copy, part in itertools.product(range(copies), job.shards.manifest.splits):
                 for document in job.shards.documents(part):
                     row = {"text": f"{document.text} {copy}", "labels": document.labels}
                     file.write(orjson.dumps(row) + b"\n")
@@ -31,19 +31,16 @@ def shard(job: Job, name: str, copies: int = 0, source: str = "") -> Figures:
         path.unlink()
     if "outcome" in figures:
         return figures
-    return figures | {"documents": Shards.open(Path(name)).manifest["documents"]}
+    return figures | {"documents": Shards.open(Path(name)).manifest.documents}
 
 
 def train(job: Job, name: str, steps: int) -> Figures:
     """Run the default recipe, baseline and all, until a checkpoint has that many steps."""
-    store = Checkpoints(job.work / f"{name}-run")
-    keys = [f"shard.dir={name}", f"run={store.folder.parent}", "train.checkpoint_minutes=1"]
-
-    def saved() -> int:
-        return max((int(path.name.split("-")[1]) for path in store.paths()), default=0)
-
+    run = Run(job.work / f"{name}-run")
+    keys = [f"shard.dir={name}", f"run={run.folder}", "train.checkpoint_minutes=1"]
+    saved = run.checkpoints.newest_step
     figures = _capped(["train", *keys], lambda: saved() >= steps)
-    documents = Shards.open(Path(name)).split("train")["documents"]
+    documents = Shards.open(Path(name)).split("train").documents
     return figures | {"documents": documents, "steps": saved()}
 
 

@@ -30,7 +30,7 @@ class Job:
     @property
     def width(self) -> int:
         """The length that rivals pad to."""
-        return self.shards.manifest["settings"]["tokenizer.max_tokens"]
+        return self.shards.manifest.settings.tokenizer.max_tokens
 
     def write_arrays(self) -> None:
         """Store the training part, shuffled, for rivals that do not read shards."""
@@ -42,7 +42,7 @@ class Job:
         arrays = {
             "ids": np.concatenate([encoded[row] for row in order]),
             "lengths": np.array([len(encoded[row]) for row in order]),
-            "targets": self.shards.truth("train")[1][order].astype(np.uint8).toarray(),
+            "targets": self.shards.truth("train").matrix[order].astype(np.uint8).toarray(),
         }
         write_arrays(self.work / "train.npz", arrays)
 

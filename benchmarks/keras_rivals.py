@@ -45,7 +45,7 @@ def _model(job: Job, width: int | None, unroll: bool = False) -> keras.Model:
     model = keras.Sequential(
         [
             keras.Input((width,), dtype="int32"),
-            keras.layers.Embedding(job.shards.manifest["vocabulary_size"], 256, mask_zero=True),
+            keras.layers.Embedding(job.shards.manifest.vocabulary_size, 256, mask_zero=True),
             keras.layers.LSTM(128, unroll=unroll),
             keras.layers.Dropout(0.1),
             keras.layers.Dense(len(job.shards.labels), "sigmoid"),
@@ -117,6 +117,5 @@ def matmul_limit(job: Job) -> Figures:
         return float(np.max(rates)) / 1e9
 
     with tf.device("/CPU:0"):
-        return {
-            "limits": {t.name: gflops(t) for t in [tf.float32, *[tf.bfloat16] * has_bfloat16()]}
-        }
+        dtypes = [tf.float32, tf.bfloat16] if has_bfloat16() else [tf.float32]
+        return {"limits": {dtype.name: gflops(dtype) for dtype in dtypes}}

@@ -12,13 +12,16 @@ import numpy as np
 from benchmarks.job import Figures, Job
 from textclf.api.loading import load
 from textclf.config import Config, make_config
-from textclf.members.checkpoints import Checkpoints
+from textclf.members.base import Hardware, TrainingJob
 from textclf.members.lstm.loop import fit, make_trainer
+from textclf.members.lstm.member import LSTMMember
 from textclf.members.lstm.tensorflow.pipeline import Batch
-from textclf.model.model import MAIN, WEIGHTS, Head, Model
-from textclf.runs import run as runs
-from textclf.scoring.blend import NETWORK, Blend
-from textclf.system.storage import write_arrays
+from textclf.model.decision import DecisionRule
+from textclf.model.files import save_model
+from textclf.model.model import Model
+from textclf.runs.metrics import RunMetrics
+from textclf.runs.run import Run
+from textclf.scoring.blend import Blend
 
 _PREDICTED = 4096
 
@@ -54,18 +57,23 @@ def train(job: Job, keys: dict[str, Any], whole_epoch: bool = False) -> Figures:
 
 
 def untrained_run(job: Job) -> Path:
-    """Speed does not depend on the weights' values."""
-    shards, config, folder = job.shards, Config(), job.work / "untrained"
-    labels = shards.labels
-    heads = {MAIN: Head(Blend.even([NETWORK], len(labels)), np.full(len(labels), 0.5))}
-    Model(config.model, labels, shards.tokenizer(), None, heads).save(folder / runs.MODEL)
-    write_arrays(folder / runs.MODEL / WEIGHTS, make_trainer(config, shards)[0].network.weights())
-    (folder / runs.VALIDATION).mkdir(exist_ok=True)
-    runs.write_metrics(folder, {})
-    return folder
+    """Write a run of the reference network as it starts. Speed does not depend on the weights."""
+    shards, config, run = job.shards, Config(), Run(job.work / "untrained")
+    if not run.is_finished:
+        labels, weights = len(shards.labels), make_trainer(config, shards)[0].network.weights()
+        members = {
+            "network": LSTMMember(config.model, shards.tokenizer(), labels, weights, Hardware())
+        }
+        blend, rule = Blend.even(list(members), labels), DecisionRule(np.full(labels, 0.5))
+        save_model(
+            Model(config.model, shards.labels, dict(members), blend, rule), run.model_folders
+        )
+        run.write_metrics(RunMetrics({}, {}, None, {}, [], 0))
+    return run.folder
 
 
 def predict(job: Job) -> Figures:
+    """Time prediction from raw text, in bulk and one document at a time."""
     shards, classifier = job.shards, load(untrained_run(job))
     texts = [d.text for d in itertools.islice(shards.documents("valid"), _PREDICTED)]
     classifier.predict(texts[:256])
@@ -80,10 +88,10 @@ def predict(job: Job) -> Figures:
 
 def score(job: Job, keys: dict[str, Any]) -> Figures:
     """Train to the end once for each repeat, with the repeat's number as the seed."""
-    folders = [Path(tempfile.mkdtemp(dir=job.work)) for _ in range(job.repeats)]
-    fits = (
-        fit(make_config(keys | {"seed": seed}), job.shards, folder, Checkpoints(folder))
-        for seed, folder in enumerate(folders)
-    )
-    bests = (history["epochs"][history["best_epoch"] - 1] for *_, history in fits)
-    return {"micro_f1": [epoch["valid"]["micro_f1"] for epoch in bests]}
+    scores = []
+    for seed in range(job.repeats):
+        run, config = Run(Path(tempfile.mkdtemp(dir=job.work))), make_config(keys | {"seed": seed})
+        history = fit(TrainingJob(config, job.shards, "", run.checkpoints, run.tensorboard)).history
+        assert history
+        scores.append(history.epochs[history.best_epoch - 1]["valid"]["micro_f1"])
+    return {"micro_f1": scores}

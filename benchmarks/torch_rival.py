@@ -10,7 +10,7 @@ from textclf.system.machine import has_bfloat16
 def train(job: Job, bfloat16: bool) -> Figures:
     if bfloat16 and not has_bfloat16():
         return {"outcome": "skipped: this CPU has no bfloat16"}
-    embedding = torch.nn.Embedding(job.shards.manifest["vocabulary_size"], 256, sparse=True)
+    embedding = torch.nn.Embedding(job.shards.manifest.vocabulary_size, 256, sparse=True)
     lstm = torch.nn.LSTM(256, 128)
     output = torch.nn.Linear(128, len(job.shards.labels))
     sparse_adam = torch.optim.SparseAdam([embedding.weight])

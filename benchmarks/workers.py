@@ -52,11 +52,11 @@ def train(job: Job, workers: int, batch: int) -> Figures:
 
 def _work(shards: str, batch: int, repeats: int) -> Figures:
     from textclf.members.lstm.loop import make_trainer
-    from textclf.members.lstm.tensorflow.replicas import Team
+    from textclf.members.lstm.tensorflow.replicas import Replicas
 
     config = make_config({"device": "cpu", "threads": 1, "train.batch_size": batch})
-    team = Team.connect(config, "TF_CONFIG") if cluster.launcher() else Team()
-    trainer, pipeline = make_trainer(config, Shards.open(Path(shards)), team)
+    replicas = Replicas.connect(config, "TF_CONFIG") if cluster.launcher() else Replicas()
+    trainer, pipeline = make_trainer(config, Shards.open(Path(shards)), replicas)
     batches = itertools.chain.from_iterable(pipeline.epoch(0, n) for n in itertools.count())
     trainer.epoch(itertools.islice(batches, _WARM_UP), lambda _: None)
     before, rates = _loopback_bytes(), []
@@ -65,7 +65,7 @@ def _work(shards: str, batch: int, repeats: int) -> Figures:
         tally = trainer.epoch(itertools.islice(batches, _STEPS), lambda _: None)
         rates.append(tally.documents / (time.perf_counter() - start))
     sent = (_loopback_bytes() - before) / repeats / _STEPS
-    team.share()
+    replicas.share()
     return {"rates": rates, "rate": len(rates) / sum(1 / r for r in rates), "bytes_a_step": sent}
 
 

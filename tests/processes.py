@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from textclf.runs.run import Run
 from textclf.system.storage import read_arrays
 
 PATIENCE = 300  # seconds, after which a process counts as hanging
@@ -47,8 +48,7 @@ def wait_until(condition, process):
 
 
 def saved_step(run):
-    names = [path.name for path in Path(run).glob("checkpoints/step-*")]
-    return max((int(name.split("-")[1]) for name in names), default=0)
+    return Run(Path(run)).checkpoints.newest_step()
 
 
 def model_of(run):

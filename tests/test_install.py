@@ -70,6 +70,16 @@ def test_the_lite_install_predicts_and_serves_with_no_tensorflow(shipped):
         assert done.stderr.startswith("Error: This needs tensorflow")
 
 
+def test_a_clean_checkout_has_data_and_outputs_and_ignores_their_contents():
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a checkout")
+    assert run("git", "-C", ROOT, "ls-files", "data", "outputs").split() == [
+        "data/.gitignore",
+        "outputs/.gitignore",
+    ]
+    assert len(run("git", "-C", ROOT, "check-ignore", "data/a.csv", "outputs/b").split()) == 2
+
+
 def test_the_lite_package_asks_for_what_the_full_one_does():
     full, lite = (
         tomllib.loads((folder / "pyproject.toml").read_text())["project"]

@@ -1,23 +1,29 @@
 """Fast multilabel text classification. docs/python.md describes the public names."""
 
-from importlib import import_module
-from typing import Any
-
-from textclf.errors import TextclfError
-from textclf.errors import needs as _needs
-
 __all__ = ["TextClassifier", "TextclfError", "dataset", "load"]
+
+TYPE_CHECKING = False  # Type checkers take this as true, and it spares importing `typing`.
+if TYPE_CHECKING:
+    from textclf.api.dataset import dataset
+    from textclf.api.estimator import TextClassifier
+    from textclf.api.loading import load
+    from textclf.errors import TextclfError
 
 _HOMES = {
     "TextClassifier": "textclf.api.estimator",
-    "dataset": "textclf.members.lstm.tensorflow.pipeline",
+    "TextclfError": "textclf.errors",
+    "dataset": "textclf.api.dataset",
     "load": "textclf.api.loading",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """Import a public name on first use, so that `import textclf` costs nothing."""
     if name not in _HOMES:
         raise AttributeError(f"module 'textclf' has no attribute {name!r}")
-    with _needs(None):
+    from importlib import import_module
+
+    from textclf.errors import needs
+
+    with needs(None):
         return getattr(import_module(_HOMES[name]), name)

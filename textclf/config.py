@@ -3,12 +3,17 @@
 import codecs
 import difflib
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from textclf.errors import ConfigError
+
+Keys = Mapping[str, Any]  # values by their dotted keys, as in {"train.epochs": 3}
+_SEED_LIMIT = 2**31
+_SEPARATOR_NAMES = {"tab": "\t", "space": " ", "\\n": "\n"}
 
 
 def _key(default: Any, meaning: str, **bounds: Any) -> Any:
@@ -16,10 +21,14 @@ def _key(default: Any, meaning: str, **bounds: Any) -> Any:
 
 
 class Section(BaseModel):
+    """A group of keys, checked strictly and then frozen."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class DataConfig(Section):
+    """Where the corpus is, and what overrules the detection of its layout."""
+
     path: str | None = _key(None, "The corpus: a file, a folder of parts or a glob.")
     valid_path: str | None = _key(None, "A ready-made validation part.")
     test_path: str | None = _key(None, "A ready-made test part.")
@@ -46,12 +55,15 @@ class DataConfig(Section):
 
 
 class SplitConfig(Section):
+    """How documents are divided into training, validation and test parts."""
+
     valid: float = _key(0.2, "Share split off for validation.", gt=0, lt=1)
     test: float = _key(0.0, "Share split off for testing.", ge=0, lt=1)
     by: Literal["labels", "group", "order"] = _key(
         "labels", "Stratify by labels; also keep each group together; or hold out the newest."
     )
     column: str | None = _key(None, "The groups' column, or the dates or numbers to order by.")
+    seed: int | None = _key(None, "The split's seed; by default seed.", ge=0, lt=_SEED_LIMIT)
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
@@ -65,6 +77,8 @@ class SplitConfig(Section):
 
 
 class TokenizerConfig(Section):
+    """How texts become token ids."""
+
     vocabulary_size: int = _key(100_000, "Most tokens known, with padding and unknown.", ge=3)
     min_count: int = _key(2, "Times a token must occur in training to be known.", ge=1)
     max_tokens: int = _key(2_000, "Longer documents are cut to this many tokens.", ge=1)
@@ -73,11 +87,15 @@ class TokenizerConfig(Section):
 
 
 class ShardConfig(Section):
+    """Where shards go, and how many there are."""
+
     dir: str | None = _key(None, "The shard folder; by default a new one under data/shards/.")
     count: int = _key(10, "Number of training shards.", ge=1, le=99_999)
 
 
 class ModelConfig(Section):
+    """Which members a model has, and their shape."""
+
     name: str = _key("lstm", "The recipe's name; choose a recipe with model=NAME.")
     kernel: Literal["auto", "portable", "cudnn", "keras", "unrolled"] = _key(
         "portable", "The code that computes the LSTM; auto is cuDNN on a GPU."
@@ -89,10 +107,19 @@ class ModelConfig(Section):
     embedding_dropout: float = _key(0.0, "Dropout within their vectors.", ge=0, lt=1)
     bidirectional: bool = _key(False, "Read each document backwards too.")
     pooling: Literal["last", "mean_max", "attention"] = _key("last", "How states are summed up.")
-    baseline: bool = _key(False, "Train the linear baseline too, and blend the two.")
+    members: list[str] = _key(["network"], "The members to train and blend.", min_length=1)
+    baseline: bool = _key(False, "Add the linear baseline to the members.")
+
+    @property
+    def member_names(self) -> list[str]:
+        """The members that `members` and `baseline` ask for together, each once."""
+        names = [*self.members, "baseline"] if self.baseline else self.members
+        return list(dict.fromkeys(names))
 
 
 class TrainConfig(Section):
+    """How the members that learn in epochs are trained."""
+
     adapt: bool = _key(False, "Choose the keys that are not given from the corpus's size.")
     epochs: int = _key(3, "The most epochs to run.", ge=1)
     batch_size: int = _key(128, "Documents per step.", ge=1)
@@ -114,6 +141,8 @@ class TrainConfig(Section):
 
 
 class ThresholdConfig(Section):
+    """How scores become labels."""
+
     goal: Literal["micro_f1", "macro_f1", "precision"] = _key(
         "micro_f1", "What thresholds are tuned for: micro_f1, macro_f1 or precision."
     )
@@ -133,10 +162,14 @@ class ThresholdConfig(Section):
 
 
 class ExportConfig(Section):
+    """What an export holds."""
+
     saved_model: bool = _key(False, "Write a TensorFlow SavedModel too.")
 
 
 class ServeConfig(Section):
+    """Where the server listens, and how much it accepts."""
+
     host: str = _key("127.0.0.1", "The address to listen on; 0.0.0.0 for all.")
     port: int = _key(8000, "The port; 0 for any free one.", ge=0, le=65535)
     max_texts: int = _key(1000, "Most texts in a request.", ge=1)
@@ -144,11 +177,53 @@ class ServeConfig(Section):
 
 
 class DemoConfig(Section):
+    """The size of the synthetic corpus."""
+
     documents: int = _key(6000, "Size of the synthetic demo corpus.", ge=2)
     words: int = _key(30, "Mean length of its documents.", ge=1)
 
 
+@dataclass(frozen=True)
+class Layers:
+    """Where keys come from. Each layer overrules those above it here, and all the defaults.
+
+    Two configs with the same values are equal wherever those came from.
+    """
+
+    recipe: Keys = field(default_factory=dict, compare=False)
+    corpus: Keys = field(default_factory=dict, compare=False)  # chosen from its size
+    earlier_run: Keys = field(default_factory=dict, compare=False)  # that is continued
+    file: Keys = field(default_factory=dict, compare=False)
+    command_line: Keys = field(default_factory=dict, compare=False)
+
+    def merged(self) -> dict[str, Any]:
+        """Return every key that some layer sets, with the value that wins."""
+        return {**self.recipe, **self.corpus, **self.earlier_run, **self.file, **self.command_line}
+
+    def without(self, key: str) -> Self:
+        """Return the layers as if the user had not given `key`."""
+        file = {name: value for name, value in self.file.items() if name != key}
+        typed = {name: value for name, value in self.command_line.items() if name != key}
+        return replace(self, file=file, command_line=typed)
+
+    def compose(self) -> "Config":
+        """Check the keys and their values, and fill in the defaults."""
+        keys = self.merged()
+        for key in keys:
+            check_key(key)
+        try:
+            config = Config.model_validate(nest(keys))
+        except ValidationError as error:
+            raise ConfigError(f"{_explain(error)}. --help lists the keys and defaults.") from None
+        config._layers = self
+        return config
+
+
 class Config(Section):
+    """All settings of one command. `Layers.compose` makes it."""
+
+    _layers: Layers = PrivateAttr(default_factory=Layers)
+
     data: DataConfig = DataConfig()
     split: SplitConfig = SplitConfig()
     tokenizer: TokenizerConfig = TokenizerConfig()
@@ -159,7 +234,9 @@ class Config(Section):
     export: ExportConfig = ExportConfig()
     serve: ServeConfig = ServeConfig()
     demo: DemoConfig = DemoConfig()
-    seed: int = _key(777, "The one seed: split, order, weights and dropout.", ge=0, lt=2**31)
+    seed: int = _key(
+        777, "The seed of the split, order, weights and dropout.", ge=0, lt=_SEED_LIMIT
+    )
     device: Literal["auto", "cpu", "gpu"] = _key("auto", "Where the network runs.")
     threads: int | None = _key(None, "Cores to use; by default all that the process may.", ge=1)
     run: str | None = _key(None, "A run or export; by default a new, or the newest, in outputs/.")
@@ -170,16 +247,55 @@ class Config(Section):
     explain: bool = _key(False, "Add the words that drove each label.")
     predictions: str | None = _key(None, "Another model's predictions, to be scored.")
 
+    @property
+    def layers(self) -> Layers:
+        """The layers that this was composed from."""
+        return self._layers
+
+    @property
+    def split_seed(self) -> int:
+        """The seed that decides which documents are held out."""
+        return self.seed if self.split.seed is None else self.split.seed
+
+    def given(self) -> dict[str, Any]:
+        """Return the keys that some layer set, as opposed to defaults."""
+        return flatten(self.model_dump(exclude_unset=True))
+
+    def flat(self, *sections: str) -> dict[str, Any]:
+        """Return every key of the named sections, or of all."""
+        return flatten(self.model_dump(include=set(sections) or None))
+
 
 def _fields(section: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
-    for name, field in section.model_fields.items():
-        if isinstance(field.default, Section):
-            yield from _fields(type(field.default), f"{name}.")
+    for name, info in section.model_fields.items():
+        if isinstance(info.default, Section):
+            yield from _fields(type(info.default), f"{name}.")
         else:
-            yield prefix + name, field
+            yield prefix + name, info
 
 
 KEYS = dict(_fields(Config))
+
+
+def make_config(keys: Keys) -> Config:
+    """Compose a config from the defaults and these keys alone."""
+    return Layers(command_line=keys).compose()
+
+
+def check_key(key: str) -> None:
+    """Refuse a key that does not exist, and suggest the nearest one."""
+    if key not in KEYS:
+        near = [known for known in KEYS if known.endswith(f".{key}")]
+        near = near or difflib.get_close_matches(key, KEYS, n=1)
+        hint = f"Did you mean {' or '.join(near)}? " if near else ""
+        raise ConfigError(f"There is no key {key!r}. {hint}--help lists the keys.")
+
+
+def _explain(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    key = ".".join(map(str, fault["loc"][:2]))
+    reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    return f"{key}={fault['input']} is not possible: {reason}" if key in KEYS else reason
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -191,45 +307,28 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def nest(keys: Keys) -> dict[str, Any]:
+    """Turn {"a.b": 1} into {"a": {"b": 1}}."""
+    nested: dict[str, Any] = {}
+    for key, value in keys.items():
+        section, _, name = key.rpartition(".")
+        if section:
+            nested.setdefault(section, {})[name] = value
+        else:
+            nested[name] = value
+    return nested
+
+
 def listed(names: str | list[str] | None) -> list[str]:
+    """Return the names in a key that takes none, one or several."""
     return [names] if isinstance(names, str) else list(names or ())
 
 
 def character(typed: str | None) -> str | None:
-    """Read the names of separators that are hard to type."""
-    return {"tab": "\t", "\\t": "\t", "space": " ", "\\n": "\n"}.get(typed or "", typed)
+    """Read the name of a separator that is hard to type, such as `tab`."""
+    return "\t" if typed == "\\t" else _SEPARATOR_NAMES.get(typed or "", typed)
 
 
 def spelt(separator: str) -> str:
     """Name a separator as `character` reads it."""
-    return {"\t": "tab", " ": "space", "\n": "\\n"}.get(separator, separator)
-
-
-def given(config: Config) -> dict[str, Any]:
-    """Return the keys that the user or a recipe set, as opposed to defaults."""
-    return flatten(config.model_dump(exclude_unset=True))
-
-
-def check_key(key: str) -> None:
-    if key not in KEYS:
-        near = [known for known in KEYS if known.endswith(f".{key}")]
-        near = near or difflib.get_close_matches(key, KEYS, n=1)
-        hint = f"Did you mean {' or '.join(near)}? " if near else ""
-        raise ConfigError(f"There is no key {key!r}. {hint}--help lists the keys.")
-
-
-def make_config(values: Mapping[str, Any]) -> Config:
-    """Check dotted keys and their values, and fill in the defaults."""
-    nested: dict[str, Any] = {}
-    for key, value in values.items():
-        check_key(key)
-        section, _, name = key.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[name] = value
-    try:
-        return Config.model_validate(nested)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"][:2]))
-        reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
-        where = f"{key}={fault['input']} is not possible: " if key in KEYS else ""
-        raise ConfigError(f"{where}{reason}. --help lists the keys and defaults.") from None
+    return next((name for name, mark in _SEPARATOR_NAMES.items() if mark == separator), separator)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class TextclfError(Exception):
@@ -46,3 +47,10 @@ def needs(extra: str | None) -> Iterator[None]:
         raise MissingPackage(
             f"This needs {error.name}, which is not installed. {advice}"
         ) from error
+
+
+def require(package: str) -> None:
+    """Refuse to go on without a part of the full package, and do not import it yet."""
+    with needs(None):
+        if not find_spec(package):
+            raise ModuleNotFoundError(name=package)

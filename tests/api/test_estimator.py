@@ -51,6 +51,13 @@ def test_lists_in_lists_out_and_it_pickles_clones_and_saves(tmp_path, capsys):
         clone(model).predict(["a"])
 
 
+def test_a_pickle_names_the_public_class_and_the_first_releases_name_still_resolves():
+    assert b"textclf.api" not in pickle.dumps(tiny())
+    assert (
+        pickle.loads(b"ctextclf.workflows.estimator\nTextClassifier\n.") is textclf.TextClassifier
+    )
+
+
 def test_cross_validation_on_label_lists():
     assert cross_val_score(tiny(), TEXTS, LISTS, cv=2, error_score="raise").min() > 0.7
 

@@ -66,11 +66,32 @@ def test_every_key_is_in_the_manual():
 
 
 @pytest.mark.parametrize(
-    "arguments", [["train", "--help"], ["train", "seed=x"], ["shard", "data.path=a.jsonl"]]
+    ("arguments", "status", "answer"),
+    [
+        (["train", "--help"], 0, "train.epochs="),
+        (["train", "seed=x"], 1, "Error: seed=x"),
+        (["shard", "data.path=a.jsonl"], 0, "Shards: data/shards/a-"),
+    ],
 )
-def test_help_mistakes_and_sharding_do_not_load_tensorflow(arguments, tmp_path):
+def test_help_mistakes_and_sharding_do_not_load_tensorflow(arguments, status, answer, tmp_path):
     write_jsonl(tmp_path / "a.jsonl", demo_rows(20))
     command_line = [sys.executable, "-X", "importtime", "-m", "textclf", *arguments]
-    imports = subprocess.run(command_line, capture_output=True, text=True).stderr
-    assert "textclf.config" in imports
-    assert "tensorflow" not in imports
+    done = subprocess.run(command_line, capture_output=True, text=True)
+    assert (done.returncode, answer in done.stdout + done.stderr) == (status, True)
+    assert "textclf.config" in done.stderr
+    assert "tensorflow" not in done.stderr
+
+
+def test_values_may_refer_to_each_other_and_to_the_recipe():
+    config = compose(
+        ["model=pretrained", "model.units=${model.embedding_size}", "seed=${threads}", "threads=2"]
+    )
+    assert (config.model.units, config.seed) == (384, 2)
+
+
+def test_members_are_a_list_to_which_baseline_adds():
+    assert compose(["model.members=[baseline,network]"]).model.member_names == [
+        "baseline",
+        "network",
+    ]
+    assert compose(["model.baseline=false"]).model.member_names == ["network"]

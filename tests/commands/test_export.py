@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import textclf
-from tests.helpers import command
+from tests.helpers import ROOT, command
 from tests.members.lstm.test_network import LONGEST, MODEL, batch, weights
 from textclf.commands import export as exporting
 from textclf.config import make_config
@@ -70,7 +70,7 @@ def test_an_export_that_differs_is_not_written(shipped, tmp_path, monkeypatch):
     def skewed(model, arrays):
         return build_graph(model, arrays | {"output_bias": arrays["output_bias"] + 0.1})
 
-    monkeypatch.setattr(exporting, "build_graph", skewed)
+    monkeypatch.setattr("textclf.members.lstm.onnx_graph.build_graph", skewed)
     with pytest.raises(textclf.TextclfError, match="differs from the trained model"):
         export(run=str(shipped.run), output="out")
     assert not list(tmp_path.iterdir())
@@ -82,7 +82,8 @@ def test_damage_pickles_and_newer_formats_are_refused(shipped, tmp_path):
 
     graph = copy("cut") / "model.onnx"
     graph.write_bytes(graph.read_bytes()[:-1])
-    np.savez(copy("pickled") / "linear.npz", idf=np.array([print], object))
+    unhashed = shutil.copytree(ROOT / "tests/stored/v1/export", tmp_path / "pickled")
+    np.savez(unhashed / "linear.npz", idf=np.array([print], object))
     (copy("newer") / "export.json").write_text(json.dumps({"format_version": 99}))
     for name, message in {"cut": "has changed", "pickled": "pickle", "newer": "Upgrade"}.items():
         with pytest.raises(textclf.TextclfError, match=message):

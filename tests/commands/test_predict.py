@@ -59,16 +59,30 @@ def test_standard_input_is_answered_before_it_ends(trained):
         assert process.wait() == 0
 
 
-def test_evaluate_repeats_the_runs_scores_and_reports_unknown_labels(trained, valid, tmp_path):
-    rows = [{"text": d.text, "labels": [*d.labels, "[bold]new"]} for d in valid]
-    source = write_jsonl(tmp_path / "in.jsonl", rows)
+def test_evaluate_repeats_the_runs_scores(trained, valid, tmp_path):
+    source = write_jsonl(
+        tmp_path / "in.jsonl", [{"text": d.text, "labels": d.labels} for d in valid]
+    )
     done = command("evaluate", f"run={trained.run}", f"data.path={source}", "output=scores")
     metrics = json.loads((tmp_path / "scores/metrics.json").read_text())
     for name, value in trained.metrics["valid"].items():
         assert metrics[name] == pytest.approx(value, abs=1e-4)
-    assert metrics["unknown_labels"] == {"[bold]new": len(valid)}
-    assert "[bold]new" in done.stderr
     assert "flatters" not in done.stderr
+
+
+def test_evaluate_reports_unknown_labels_and_counts_them_as_misses(trained, valid, tmp_path):
+    rows = [{"text": d.text, "labels": [*d.labels, "[bold]new"]} for d in valid]
+    source = write_jsonl(tmp_path / "in.jsonl", rows)
+    done = command("evaluate", f"run={trained.run}", f"data.path={source}", "output=scores")
+    metrics = json.loads((tmp_path / "scores/metrics.json").read_text())
+    known = trained.metrics["valid"]
+    given = sum(len(document.labels) for document in valid)
+    assert metrics["micro_precision"] == pytest.approx(known["micro_precision"])
+    assert metrics["micro_recall"] == pytest.approx(
+        known["micro_recall"] * given / (given + len(valid))
+    )
+    assert metrics["unknown_labels"] == {"[bold]new": len(valid)}
+    assert "count as misses: [bold]new" in done.stderr
 
 
 def test_evaluate_warns_of_documents_that_the_run_was_trained_on(trained, capsys):

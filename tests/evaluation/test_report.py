@@ -11,7 +11,6 @@ from textclf.corpus.document import Document
 from textclf.evaluation.report.contents import Report
 from textclf.evaluation.report.writer import write_report
 from textclf.evaluation.scoreboard import Scoreboard
-from textclf.model.model import MAIN
 from textclf.scoring.outcome import Outcome, label_matrix
 from textclf.scoring.scores import Scores
 from textclf.shards.folder import Shards
@@ -39,6 +38,7 @@ def test_the_table_of_labels_equals_scikit_learns(shipped):
 
 def test_lost_labels_head_the_likely_errors_and_no_cell_is_a_formula(shipped):
     rows, by_id = read_csv(shipped.run / "label_errors.csv"), {r["id"]: r for r in shipped.rows}
+    assert len(rows) >= 3
     for row in rows[:3]:
         assert (row["problem"], row["given_labels"]) == ("missing", "")
         assert unguarded(row["text"]) == by_id[row["id"]]["text"]
@@ -68,10 +68,10 @@ def test_a_runs_page_is_whole_offline_and_shows_text_as_text(shipped, page, tmp_
 def test_labels_sort_filter_and_show_their_curves(count, page, tmp_path):
     rng = np.random.default_rng(0)
     truth = rng.random((1500, count)) < 0.9 / np.arange(1, count + 1)
-    labels, board = [f"label {n}" for n in range(count)], Scoreboard()
+    labels = [f"label {n}" for n in range(count)]
     with Scores(count) as scores:
         scores.append(0.6 * rng.random(truth.shape) + 0.4 * truth)
-        board.add(MAIN, Outcome.of(scores, sparse.csr_array(truth * 1), np.full(count, 0.58)))
+        board = Scoreboard(Outcome.of(scores, sparse.csr_array(truth * 1), np.full(count, 0.58)))
     part = board.part(Document(str(n), "word " * n) for n in range(len(truth)))
     write_report(tmp_path, Report("title", labels, {"file": part}))
     page.goto((tmp_path / "report.html").as_uri())

@@ -93,7 +93,9 @@ def test_a_kill_while_extending_keeps_the_earlier_result(reference):
     with paused("run/.result.partial", *TRAIN, "train.epochs=3") as process:
         process.kill()
     assert_whole_or_absent(reference)
-    assert textclf.load("run").labels
+    texts = ["My invoice is wrong"]
+    expected = textclf.load(reference / "run").predict_proba(texts)
+    assert textclf.load("run").predict_proba(texts).tolist() == expected.tolist()
     assert "3 of 3 epochs done" in command("train", *KEYS, "train.epochs=3").stderr
 
 

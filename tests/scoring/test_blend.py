@@ -8,12 +8,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss, precision_score
 
 from textclf.config import ThresholdConfig
-from textclf.scoring.blend import BASELINE, NETWORK, Blend, _sample
+from textclf.scoring.blend import Blend, _sample
 from textclf.scoring.bootstrap import lead, tally
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import NEVER, tune_thresholds
+
+NETWORK, BASELINE = "network", "baseline"
 
 
 def stored(matrix):
@@ -28,7 +30,7 @@ def world(seed, documents=4000):
     halves = rng.normal(0, 2, (2, documents, 8)) * [2, 2, 1.5, 1.5, 0.4, 0.5, 0.6, 0]
     truth = rng.random((documents, 8)) < expit(halves.sum(0) - np.linspace(0, 6, 8).clip(max=5))
     logits = (3 * halves - 4).astype(np.float32)
-    return {NETWORK: logits[0], BASELINE: logits[1] / 4}, truth
+    return {NETWORK: logits[0], BASELINE: logits[1]}, truth
 
 
 def fitted(logits, truth, plain=False):
@@ -98,7 +100,7 @@ def test_one_threshold_does_not_let_a_poor_label_hide_behind_a_good_one():
 
 def test_the_sample_of_cells_stays_bounded_with_many_labels(monkeypatch):
     monkeypatch.setattr("textclf.scoring.blend._MOST_CELLS", 5000)
-    members = {BASELINE: stored(np.full((300, 1000), -1, np.float32))}
+    members = {BASELINE: stored(np.full((300, 1000), -4, np.float32))}
     counts = _sample(members, sparse.eye_array(300, 1000).tocsr(), Blend.even([BASELINE], 1000))[3]
     assert len(counts) < 5000
     assert counts.sum() == pytest.approx(300_000, rel=0.1)
@@ -106,7 +108,7 @@ def test_the_sample_of_cells_stays_bounded_with_many_labels(monkeypatch):
 
 def test_the_interval_agrees_with_scipys_paired_bootstrap():
     logits, truth = world(0, documents=500)
-    scores = [expit(logits[NETWORK] + logits[BASELINE] * 4), expit(logits[NETWORK])]
+    scores = [expit(logits[NETWORK] + logits[BASELINE]), expit(logits[NETWORK])]
 
     def gap(rows):
         true, (ours, theirs) = truth[rows].ravel(), (s[rows].ravel() >= 0.5 for s in scores)

@@ -20,6 +20,7 @@ def test_32_clients_get_what_predict_gives(url, shipped, tmp_path):
     rows = [{"id": "empty", "text": ""}, *shipped.rows[:399]]
     source = write_jsonl(tmp_path / "in.jsonl", rows)
     lines = command("predict", f"run={shipped.run}", f"input={source}").stdout.splitlines()
+    assert len(lines) == len(rows)
 
     def ask(first):
         own = rows[first : first + 1 + first % 3]

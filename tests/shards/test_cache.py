@@ -52,13 +52,13 @@ def test_one_runs_keys_do_not_carry_over_and_a_moved_corpus_is_followed(corpus, 
     moved = corpus.rename(tmp_path / "b" / corpus.name)
     assert prepare(make_config({})).folder == shard(moved).folder == made.folder
     write_jsonl(moved, demo_rows(50))
-    assert prepare(make_config({})).manifest["documents"] == 50
+    assert prepare(make_config({})).manifest.documents == 50
 
 
 def test_a_folder_corpus_leaves_out_what_textclf_wrote(tmp_path):
     prepare(make_config({"demo.documents": 30}))
     write_jsonl(tmp_path / "data/license_requests.jsonl", demo_rows(20))
-    assert shard("data").manifest["documents"] == 20
+    assert shard("data").manifest.documents == 20
 
 
 def test_only_our_own_files_are_replaced(corpus, tmp_path):
@@ -95,7 +95,7 @@ def test_a_damaged_shard_is_named_and_shard_mends_it(corpus, harm):
         shard(corpus, seed=5)
     mended = prepare(make_config({"shard.dir": str(victim.parent)}), repair=True)
     mended.verify()
-    assert mended.manifest["settings"]["seed"] == 5
+    assert mended.manifest.settings.seed == 5
 
 
 def test_shards_in_use_are_not_replaced(corpus):
@@ -118,13 +118,13 @@ def test_vocabulary_comes_from_training_and_cuts_are_counted(tmp_path):
     valid = write_jsonl(tmp_path / "b.jsonl", [{"text": "blue blue", "labels": []}])
     shards = shard(train, data__valid_path=str(valid), tokenizer__max_tokens=3)
     assert shards.tokenizer().vocabulary[2:] == ["red"]
-    assert (shards.manifest["documents"], shards.manifest["truncated"]) == (2, 1)
+    assert (shards.manifest.documents, shards.manifest.truncated) == (2, 1)
 
 
 def test_what_gave_way_is_reported(tmp_path):
     rows = [{"text": f"text {n}", "labels": [f"label {n}"] * (n < 9)} for n in range(10)]
     shards = shard(write_jsonl(tmp_path / "a.jsonl", rows))
-    assert "The valid part has 1 documents instead of 2" in " ".join(shards.manifest["notes"])
+    assert "The valid part has 1 documents instead of 2" in " ".join(shards.manifest.notes)
 
 
 def test_folders_globs_and_compression(tmp_path):
@@ -136,14 +136,14 @@ def test_folders_globs_and_compression(tmp_path):
         lines = "text,labels\n" + "".join(f'"part {number}, row {n}",a|b\n' for n in range(10))
         (tmp_path / f"parts/{number}.csv{suffix}").write_bytes(pack(lines.encode()))
     for path in ("parts", "parts/*.csv*"):
-        assert shard(path).manifest["labels"] == {"a": 30, "b": 30}
+        assert shard(path).manifest.labels == {"a": 30, "b": 30}
 
 
 def test_reuters_is_split_evenly():
     manifest = shard(shared("corpora/reuters/train.jsonl.gz")).manifest
-    valid = manifest["splits"]["valid"]
-    assert (manifest["documents"], valid["documents"]) == (7769, 1554)
-    assert all(abs(valid["labels"][name] - n / 5) < 1.5 for name, n in manifest["labels"].items())
+    valid = manifest.splits["valid"]
+    assert (manifest.documents, valid.documents) == (7769, 1554)
+    assert all(abs(valid.labels[name] - n / 5) < 1.5 for name, n in manifest.labels.items())
 
 
 def test_helper_processes_write_the_same_shards_as_one_thread(tmp_path):
@@ -151,4 +151,4 @@ def test_helper_processes_write_the_same_shards_as_one_thread(tmp_path):
     path = write_jsonl(tmp_path / "a.jsonl", rows)
     command("shard", f"data.path={path}", "shard.dir=many", "threads=2")
     many = json.loads((tmp_path / "many/manifest.json").read_text())
-    assert many == shard(path, threads=1).manifest
+    assert many == shard(path, threads=1).manifest.model_dump()

@@ -48,7 +48,7 @@ def test_the_summary_counts_what_is_there_and_warns(tmp_path):
         for name, rows in (("a.jsonl", train), ("b.jsonl", valid))
     )
     manifest = shard(first, data__valid_path=str(second), tokenizer__max_tokens=4).manifest
-    assert manifest["summary"] == {
+    assert manifest.summary.model_dump() == {
         "documents": 6,
         "tokens": {"p5": 1, "p50": 3, "p95": 6, "p99": 6, "max": 6},
         "truncated_share": pytest.approx(1 / 6),
@@ -66,7 +66,7 @@ def test_the_summary_counts_what_is_there_and_warns(tmp_path):
         "texts_in_several_parts": 1,
         "similar_labels": [["Law", "law"]],
     }
-    assert "1 texts appear in more than one part" in " ".join(manifest["notes"])
+    assert "1 texts appear in more than one part" in " ".join(manifest.notes)
 
 
 def test_any_path_works_under_an_ascii_locale(tmp_path):

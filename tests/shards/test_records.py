@@ -12,9 +12,9 @@ def test_tensorflow_reads_back_every_document_and_would_write_the_same_bytes(tmp
     table = pq.read_table(shards.folder / "documents.parquet").to_pylist()
     assert [{key: row[key] for key in rows[0]} for row in table] == rows
     seen = []
-    for part, split in shards.manifest["splits"].items():
-        for entry in split["shards"]:
-            path = shards.folder / entry["file"]
+    for part, split in shards.manifest.splits.items():
+        for entry in split.shards:
+            path = shards.folder / entry.file
             with tf.io.TFRecordWriter("copy") as copy:
                 for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
                     copy.write(record)

@@ -11,7 +11,7 @@ import textclf
 from textclf.commands import evaluate as evaluation
 from textclf.commands import export as exporting
 from textclf.config import make_config
-from textclf.members.checkpoints import Checkpoints
+from textclf.runs.run import Run
 from textclf.shards.folder import Shards
 from textclf.system.storage import read_arrays, write_arrays
 from textclf.training.training import train
@@ -51,7 +51,7 @@ def test_a_checkpoint_carries_on_to_the_same_model(expected, capsys):
 
 
 def test_a_newer_checkpoint_is_refused_and_kept(expected):
-    [path] = Checkpoints(Path("unfinished")).paths()
+    [path] = Run(Path("unfinished")).checkpoints.paths()
     newer = np.frombuffer(b'{"format_version": 99}', np.uint8)
     write_arrays(path, read_arrays(path) | {"progress.json": newer})
     with pytest.raises(textclf.TextclfError, match="Upgrade textclf"):

@@ -17,8 +17,14 @@ def test_known_words_and_labels_keep_their_weights(shipped, tmp_path, capsys):
     folder, _ = train(make_config(keys))
     old, new = (textclf.load(run).model for run in (shipped.run, folder))
     before, after = (read_arrays(run / "model/weights.npz") for run in (shipped.run, folder))
-    assert set(new.tokenizer.vocabulary) >= {*old.tokenizer.vocabulary, "aardvark"}
-    places = [new.tokenizer.vocabulary.index(token) for token in old.tokenizer.vocabulary]
+    assert set(new.members["network"].tokenizer.vocabulary) >= {
+        *old.members["network"].tokenizer.vocabulary,
+        "aardvark",
+    }
+    places = [
+        new.members["network"].tokenizer.vocabulary.index(token)
+        for token in old.members["network"].tokenizer.vocabulary
+    ]
     np.testing.assert_array_equal(after["embedding"][places], before["embedding"])
     assert {*new.labels} ^ {*old.labels} == {"animal", "shipping"}
     for label in {*new.labels} & {*old.labels}:

@@ -11,7 +11,8 @@ from tests.helpers import TINY, command, demo_rows, words, write_jsonl, write_mo
 from textclf.cli.overrides import compose
 from textclf.commands import export as exporting
 from textclf.config import make_config
-from textclf.members.lstm.adapting import adapted
+from textclf.members.base import CorpusSize
+from textclf.training.adapting import adapted
 from textclf.training.recipes import recipes
 from textclf.training.training import train
 
@@ -39,10 +40,12 @@ def test_a_recipe_predicts_what_was_scored(name, tmp_path):
             classifier.predict(r["text"] for r in rows[400:]),
         )
     )
-    assert ("baseline" in metrics) == (name in ("auto", "pretrained"))
+    assert ("baseline" in metrics) == (name in ("auto", "pretrained", "linear"))
+    assert ("network" in metrics) == (name != "linear")
     for part in ("valid", "test"):
         assert f1_score(truth, said, average="micro") == pytest.approx(metrics[part]["micro_f1"])
-        assert metrics["network"][part]["documents"] == 300
+        for member in classifier.model.members:
+            assert metrics[member][part]["documents"] == 300
     exporting.run(make_config({"run": "moved"}))
     texts = [row["text"] for row in rows[:100]]
     exported = textclf.load("moved/export").predict_proba(texts)
@@ -70,16 +73,7 @@ def test_the_default_compares_its_members_and_changes_its_goal_without_training(
 
 def test_choices_follow_the_corpus_and_leave_given_keys_alone():
     def chosen(documents, tokens, *keys):
-        part = {"documents": documents, "tokens": documents * tokens}
-        return adapted(
-            compose(list(keys)),
-            {
-                "splits": {"train": part},
-                "labels": ["a", "b"],
-                "settings": {"tokenizer.pretrained": None},
-            },
-            {},
-        )
+        return adapted(compose(list(keys)), CorpusSize(documents, documents * tokens, 2, False), {})
 
     small, large = chosen(3000, 20), chosen(200_000, 200)
     assert small.train.epochs > large.train.epochs

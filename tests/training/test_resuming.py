@@ -14,6 +14,7 @@ from textclf.config import make_config
 from textclf.errors import ConfigError, StorageError
 from textclf.members.checkpoints import Checkpoints, Progress
 from textclf.members.lstm.tensorflow.step import Trainer
+from textclf.runs.run import Run
 from textclf.system.storage import read_arrays
 from textclf.training.training import train
 
@@ -72,7 +73,7 @@ def curves(run):
 
 def test_a_run_stopped_twice_and_damaged_once_ends_the_same(keys, whole, unfinished, capsys):
     shutil.copytree(unfinished, "run")
-    newest = Checkpoints(Path("run")).paths()[0]  # whose step was logged, and must be again
+    newest = Run(Path("run")).checkpoints.paths()[0]  # whose step was logged, and must be again
     raw = bytearray(newest.read_bytes())
     raw[len(raw) // 2] ^= 1
     newest.write_bytes(raw)
@@ -95,10 +96,14 @@ def test_any_flipped_byte_in_a_checkpoint_is_noticed_or_harmless(tmp_path):
     store.save(progress := Progress([0, 3], {}, step=7), arrays)
     [path] = store.paths()
     raw = path.read_bytes()
+    noticed = 0
     for place in range(len(raw)):
         path.write_bytes(raw[:place] + bytes([raw[place] ^ 1]) + raw[place + 1 :])
         if store.newest() and (found := store.load()):
             assert (found[0], found[1]["a"].tolist()) == (progress, arrays["a"].tolist())
+        else:
+            noticed += 1
+    assert len(raw) / 2 < noticed < len(raw)
 
 
 @pytest.mark.parametrize(
@@ -140,13 +145,13 @@ def test_more_epochs_add_a_stretch_whenever_they_are_asked_for(keys):
     assert rates[20] < rates[40] > rates[60] == 0
     crash(keys | {"run": "early"}, 5)
     train(make_config(keys | more | {"run": "early"}))
-    last = [read_arrays(Checkpoints(Path(run)).paths()[0]) for run in ("run", "early")]
+    last = [read_arrays(Run(Path(run)).checkpoints.paths()[0]) for run in ("run", "early")]
     np.testing.assert_array_equal(last[0]["embedding"], last[1]["embedding"])
 
 
 def test_a_finished_run_without_a_whole_checkpoint_is_left_alone(keys, whole):
     shutil.copytree(whole[0], "run")
-    for path in Checkpoints(Path("run")).paths():
+    for path in Run(Path("run")).checkpoints.paths():
         path.write_bytes(b"")
     with pytest.raises(StorageError, match=r"no checkpoint.*train\.start_from=run"):
         train(make_config(keys | {"train.epochs": 13}))

@@ -1,5 +1,6 @@
 import json
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tests.helpers import TINY, command, demo_rows, words, write_jsonl
 from textclf.config import make_config
 from textclf.errors import StorageError, TextclfError
+from textclf.members.lstm.tensorflow.step import Trainer
 from textclf.system.storage import read_arrays
 from textclf.training.training import train
 
@@ -90,12 +92,19 @@ def test_a_profile_holds_the_kernels_ops(trained):
 def test_a_run_that_waits_for_input_says_so(trained, monkeypatch, capsys):
     assert "waited for its input" not in trained.done.stderr
 
-    def starved(self, batches, after_step, tally, must_stop):
-        tally.documents, tally.seconds, tally.waiting_seconds = 9, 10.0, 4.0
+    keys = TINY | {"shard.dir": str(trained.shards), "train.epochs": 1, "train.batch_size": 300}
+    epoch = Trainer.epoch
 
-    monkeypatch.setattr("textclf.members.lstm.tensorflow.step.Trainer.epoch", starved)
-    train(make_config(TINY | {"shard.dir": str(trained.shards), "train.epochs": 1}))
-    assert "waited for its input 40% of the time" in capsys.readouterr().err
+    def slowly(batches):
+        for batch in batches:
+            time.sleep(1)
+            yield batch
+
+    monkeypatch.setattr(Trainer, "epoch", lambda self, got, *rest: epoch(self, slowly(got), *rest))
+    [figures] = train(make_config(keys))[1]["epochs"]
+    assert 4 <= figures["input_wait_share"] * figures["train_seconds"] < figures["train_seconds"]
+    warning = f"waited for its input {figures['input_wait_share']:.0%} of the time"
+    assert warning in capsys.readouterr().err
 
 
 def test_a_failed_run_can_be_tried_again_in_its_folder(trained):

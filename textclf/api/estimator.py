@@ -1,4 +1,4 @@
-"""The training workflow as a scikit-learn estimator."""
+"""Training as a scikit-learn estimator."""
 
 import os
 import shutil
@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from textclf.api.loading import open_run
-from textclf.config import Config, make_config
+from textclf.api.loading import load
+from textclf.api.targets import read_targets
+from textclf.config import Config, Layers
 from textclf.errors import ConfigError, DataError, StorageError
-from textclf.members import checkpoints
 from textclf.model.classifier import Classifier, as_documents
+from textclf.runs.run import Run
 from textclf.scoring.outcome import label_matrix
-from textclf.shards.cache import shard_documents
+from textclf.shards.building import shard_documents
 from textclf.system import console
 from textclf.system.storage import replacing_folder, user_path
 from textclf.training.recipes import recipe_keys
@@ -46,6 +46,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     settings: any other keys of the train command, as in {"split.valid": 0.1}
     verbose: print what the train command prints
     """
+
+    __module__ = "textclf"  # so that a pickle names the public place, which never moves
 
     def __init__(
         self,
@@ -79,19 +81,19 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Iterable[str], y: Any) -> Self:
-        """y: a list of labels for each text, or a 0/1 matrix [texts, labels]"""
+        """Train on texts, with a list of labels for each or a 0/1 matrix [texts, labels]."""
         documents = list(as_documents(X))
-        classes, names, lists, is_matrix = _read_targets(y)
-        if len(lists) != len(documents):
-            raise DataError(f"X has {len(documents):,} texts and y {len(lists):,} rows. Pair them.")
+        classes, names, rows, is_matrix = read_targets(y)
+        if len(rows) != len(documents):
+            raise DataError(f"X has {len(documents):,} texts and y {len(rows):,} rows. Pair them.")
         with (
             tempfile.TemporaryDirectory(prefix="textclf-") as home,
             console.quiet(not self.verbose),
         ):
             config = self._config(Path(home))
-            labelled = (d._replace(labels=tuple(n)) for d, n in zip(documents, lists, strict=True))
+            labelled = (d._replace(labels=tuple(n)) for d, n in zip(documents, rows, strict=True))
             run, self.metrics_ = train(config, partial(shard_documents, labelled))
-            shutil.rmtree(run / checkpoints.FOLDER)
+            shutil.rmtree(Run(run).checkpoints.folder)
             files = (path for path in run.rglob("*") if path.is_file())
             self._files = {str(path.relative_to(run)): path.read_bytes() for path in files}
         self.classes_, self._names, self._is_matrix = classes, names, is_matrix
@@ -100,30 +102,32 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
         """Return float32[texts, classes]. A class that no text in `fit` had scores 0."""
-        found = self._classifier().predict_proba(X)
-        scores = np.zeros((len(found), len(self._names)), np.float32)
-        scores[:, self._columns()] = found
+        learnt = self._classifier().predict_proba(X)
+        scores = np.zeros((len(learnt), len(self._names)), np.float32)
+        scores[:, self._columns()] = learnt
         return scores
 
     def predict(self, X: Iterable[str]) -> Any:
         """Return labels in the form that `fit` was given: lists, or a 0/1 matrix."""
-        said = self._classifier().predict(X)
+        predicted = self._classifier().predict(X)
         if self._is_matrix:
-            return label_matrix(said, self._names)[0].toarray()
+            return label_matrix(predicted, self._names)[0].toarray()
         classes = dict(zip(self._names, self.classes_.tolist(), strict=True))
-        return [[classes[name] for name in names] for names in said]
+        return [[classes[name] for name in names] for names in predicted]
 
     def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
         """Return the micro-F1. Accuracy says little where a text has many labels."""
-        said = self._classifier().predict(X)
-        _, names, lists, is_matrix = _read_targets(y)
-        if len(lists) != len(said) or (is_matrix and len(names) != len(self._names)):
+        predicted = self._classifier().predict(X)
+        _, names, rows, is_matrix = read_targets(y)
+        if len(rows) != len(predicted) or (is_matrix and len(names) != len(self._names)):
             raise DataError("y must have a row for each text, and the columns that fit was given.")
-        own = dict(zip(names, self._names if is_matrix else names, strict=True))
-        pairs = [({own[n] for n in true}, set(s)) for true, s in zip(lists, said, strict=True)]
-        counts = [(2 * len(true & chosen), len(true) + len(chosen)) for true, chosen in pairs]
-        hits, all_ = np.average(counts, axis=0, weights=sample_weight)
-        return float(hits / all_) if all_ else 0.0
+        in_model = dict(zip(names, self._names if is_matrix else names, strict=True))
+        counts = []
+        for row, chosen in zip(rows, predicted, strict=True):
+            true = {in_model[name] for name in row}
+            counts.append((2 * len(true.intersection(chosen)), len(true) + len(chosen)))
+        twice_the_hits, total = np.average(counts, axis=0, weights=sample_weight)
+        return float(twice_the_hits / total) if total else 0.0
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the run folder, with its report, for `textclf.load` and the commands."""
@@ -148,15 +152,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             "shard.dir": str(home / "shards"),
             "run": str(home / "TextClassifier"),
         }
-        return make_config(recipe_keys(self.model) | keys | places)
+        return Layers(recipe=recipe_keys(self.model), command_line=keys | places).compose()
 
     def _classifier(self) -> Classifier:
         check_is_fitted(self)
         if self._opened is None:
             with tempfile.TemporaryDirectory(prefix="textclf-") as home:
                 self.save(Path(home, "run"))
-                config = make_config({"device": self.device or "auto"})
-                self._opened = open_run(Path(home, "run"), config)
+                self._opened = load(Path(home, "run"), device=self.device or "auto")
         return self._opened
 
     def _columns(self) -> list[int]:
@@ -178,31 +181,3 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             # To choose folds for a classifier, scikit-learn inspects y, and refuses label lists.
             tags.estimator_type = None
         return tags
-
-
-def _read_targets(y: Any) -> tuple[np.ndarray, list[str], list[list[str]], bool]:
-    """Return the classes, their names in the model, each row's names, and whether y is a matrix."""
-    if not (sparse.issparse(y) or getattr(y, "ndim", 1) == 2):
-        y = [] if y is None else list(y)
-        for number, row in enumerate(y):
-            if isinstance(row, str | bytes) or not isinstance(row, Iterable):
-                raise DataError(
-                    f"y[{number}] is {row!r:.40}, not a list of labels. For one label a text, "
-                    "pass [[label] for label in y]."
-                )
-        y = [list(row) for row in y]
-        found = {label for row in y for label in row}
-        if not (found <= {0, 1} and len({len(row) for row in y}) == 1 and len(y[0]) > 1):
-            classes = sorted(found, key=lambda label: (isinstance(label, str), label))
-            lists = [list(dict.fromkeys(map(str, row))) for row in y]
-            return np.array(classes, object), list(map(str, classes)), lists, False
-    values = y if sparse.issparse(y) else np.asarray(y)
-    if values.dtype.kind in "OUS" and all(isinstance(cell, str) for cell in values.flat):
-        return _read_targets(values.tolist())
-    matrix = sparse.csr_array(values.astype(np.float32))
-    matrix.eliminate_zeros()
-    if (matrix.data != 1).any():
-        raise DataError("y is a matrix with values other than 0 and 1. Pass lists of labels.")
-    names = [str(name) for name in getattr(y, "columns", range(matrix.shape[1]))]
-    lists = [[names[n] for n in row] for row in np.split(matrix.indices, matrix.indptr[1:-1])]
-    return np.arange(len(names)), names, lists, True

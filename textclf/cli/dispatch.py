@@ -1,63 +1,82 @@
-"""A command's flags, and the call of its workflow."""
+"""Read a command's flags, and call it with its config."""
 
 import argparse
 from importlib import import_module
 
 from omegaconf import OmegaConf
 
-from textclf.cli import COMMANDS
+from textclf.cli.catalogue import COMMANDS, Command
 from textclf.cli.overrides import compose, parse
-from textclf.config import KEYS
+from textclf.config import KEYS, Config
 from textclf.errors import ConfigError
 from textclf.system import console
 from textclf.training.recipes import recipes
 
+_KEY_WIDTH = 36
+
 
 def dispatch(name: str, arguments: list[str]) -> None:
+    """Do what the arguments ask for: help, print the settings, sweep, or run the command."""
     command = COMMANDS[name]
-    parser = argparse.ArgumentParser(
-        f"textclf {name}",
-        description=command.purpose,
-        epilog=_key_list(command.keys.split()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("overrides", nargs="*", metavar="key=value")
-    parser.add_argument("--config", metavar="FILE", help="a YAML file of keys, read first")
-    parser.add_argument("--cfg", choices=["job"], help="print the settings and stop")
-    parser.add_argument(
-        "-m", "--multirun", action="store_true", help="train once for each of key=a,b,c"
-    )
+    parser = _parser(name, command)
     flags = parser.parse_intermixed_args(arguments)
-    if flags.multirun:
+    if flags.help:
+        recipe = [word for word in flags.overrides if word.startswith("model=")]
+        print(f"{parser.format_help()}\n{_key_list(command, compose(recipe))}")
+    elif flags.multirun:
         if name != "train":
             raise ConfigError("Only train can sweep. Leave out -m.")
-        import_module("textclf.cli.sweep").sweep(flags.overrides, flags.config)
-        return
-    config = compose(flags.overrides, flags.config)
-    typed = [parse(word)[0] for word in flags.overrides]
-    if idle := [
-        key
-        for key in typed
-        if not _is_among(key, command.keys.split()) and (name, key) != ("shard", "model")
-    ]:
-        console.warn(f"{name} has no use for {', '.join(idle)}. --help lists its keys.")
-    if flags.cfg:
-        print(OmegaConf.to_yaml(config.model_dump()), end="")
+        from textclf.cli.sweep import sweep
+
+        sweep(flags.overrides, flags.config)
     else:
-        import_module(f"textclf.commands.{name}").run(config)
+        config = compose(flags.overrides, flags.config)
+        _warn_of_idle_keys(name, flags.overrides)
+        if flags.cfg:
+            print(OmegaConf.to_yaml(config.model_dump()), end="")
+        else:
+            import_module(f"textclf.commands.{name}").run(config)
 
 
-def _is_among(key: str, sections: list[str]) -> bool:
-    return key in sections or key.partition(".")[0] in sections
+def _parser(name: str, command: Command) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(f"textclf {name}", description=command.purpose, add_help=False)
+    add = parser.add_argument
+    add("overrides", nargs="*", metavar="key=value")
+    add("-h", "--help", action="store_true", help="show this help and stop")
+    add("--config", metavar="FILE", help="a YAML file of keys, read first")
+    add("--cfg", choices=["job"], help="print the settings and stop")
+    add("-m", "--multirun", action="store_true", help="train once for each of key=a,b,c")
+    return parser
 
 
-def _key_list(sections: list[str]) -> str:
-    lines = ["keys, with their defaults:"]
-    if "model" in sections:
-        lines.append(f"  {'model=NAME':36} The recipe: {', '.join(recipes())}.")
-    for section in sections:
+def _warn_of_idle_keys(name: str, words: list[str]) -> None:
+    idle = [key for key, _ in map(parse, words) if not COMMANDS[name].uses(key)]
+    if name == "shard":  # A recipe may set the tokenizer's keys.
+        idle = [key for key in idle if key != "model"]
+    if idle:
+        console.warn(f"{name} has no use for {', '.join(idle)}. --help lists its keys.")
+
+
+def _key_list(command: Command, config: Config) -> str:
+    """List a command's keys with the values that it would really run with."""
+    lines, values = ["keys, with their defaults:"], config.flat()
+    if command.uses("model"):
+        from textclf.training.adapting import adaptable_keys
+
+        recipe = f"model={config.model.name}"
+        lines.append(f"  {recipe:{_KEY_WIDTH}} The recipe: {', '.join(recipes())}.")
+        values |= dict.fromkeys(adaptable_keys(config), "(by corpus)")
+    for section in command.keys.split():
         for key, field in KEYS.items():
-            if _is_among(key, [section]):
-                default = "" if field.default is None else field.default
-                lines.append(f"  {f'{key}={default}':36} {field.description}")
+            if section in (key, key.partition(".")[0]):
+                setting = f"{key}={_as_typed(values[key])}"
+                lines.append(f"  {setting:{_KEY_WIDTH}} {field.description}")
     return "\n".join(lines)
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(value)}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)

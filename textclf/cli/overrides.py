@@ -1,30 +1,30 @@
-"""From `key=value` words to a checked Config, through Hydra."""
+"""From `key=value` words, in Hydra's grammar, to a checked Config."""
 
 import shlex
 from pathlib import Path
+from types import UnionType
 from typing import Any, cast, get_args
 
-import hydra
 import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from textclf.config import KEYS, Config, check_key, flatten, make_config
+from textclf.config import KEYS, Config, Keys, Layers, check_key, flatten, nest
 from textclf.errors import ConfigError
-from textclf.training.recipes import CONF, check_recipe
+from textclf.training.recipes import recipe_keys
+
+_LONGEST_PATH = 200
 
 
 def parse(word: str) -> tuple[str, str]:
     """Split one word into a known key and its value as typed."""
     key, equals, value = word.partition("=")
     if not equals:
-        meant = (
-            "text, type text"
-            if " " in word and not Path(word[:200]).exists()
-            else "corpus, type data.path"
-        )
-        raise ConfigError(f"{word!r} is not key=value. For a {meant}={shlex.quote(word)}")
+        is_text = " " in word and not Path(word[:_LONGEST_PATH]).exists()
+        advice = "For a text, type text" if is_text else "For a corpus, type data.path"
+        raise ConfigError(f"{word!r} is not key=value. {advice}={shlex.quote(word)}")
     key = key.lstrip("+")
     if key != "model":
         check_key(key)
@@ -32,29 +32,45 @@ def parse(word: str) -> tuple[str, str]:
 
 
 def is_free_text(key: str) -> bool:
-    """Paths and names go round Hydra, whose grammar would refuse or retype many of them."""
-    return key == "serve.host" or (key != "model" and str in get_args(KEYS[key].annotation))
+    """Tell a path or a name, which Hydra's grammar would often refuse or retype."""
+    return key != "model" and str in _types(key)
 
 
 def compose(words: list[str], file: str | None = None) -> Config:
     """Lay the recipe, then the user's file, then the command line over the defaults."""
     typed = dict(map(parse, words))
     from_file = _read(Path(file)) if file else {}
-    recipe = typed.pop("model", from_file.pop("model", None))
-    if recipe is not None:
-        check_recipe(recipe)
+    recipe = recipe_keys(typed.pop("model", from_file.pop("model", None)))
     texts = {key: _text(key, value) for key, value in typed.items() if is_free_text(key)}
-    overrides = [f"++{key}={value}" for key, value in typed.items() if key not in texts]
+    others = {key: value for key, value in typed.items() if key not in texts}
+    command_line = texts | _hydra_values(others, recipe)
+    return Layers(recipe=recipe, file=from_file, command_line=command_line).compose()
+
+
+def _types(key: str) -> tuple[Any, ...]:
+    annotation = KEYS[key].annotation
+    return get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
+
+
+def _hydra_values(typed: dict[str, str], recipe: Keys) -> dict[str, Any]:
+    """Parse values as Hydra does. They may refer to each other and to the recipe with ${…}."""
+    values: dict[str, Any] = {}
+    word, parser = "", OverridesParser.create()
     try:
-        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-            composed = hydra.compose("config", [f"model={recipe}"] * bool(recipe) + overrides)
-        values = flatten(cast(dict, OmegaConf.to_container(composed, resolve=True)))
+        for key, text in typed.items():
+            word = f"{key}={text}"
+            override = parser.parse_override(word)
+            if override.is_sweep_override():
+                raise ConfigError(f"Cannot read {word}. Add -m to sweep over several values.")
+            values[key] = override.value()
+        tree = OmegaConf.create(nest({**recipe, **values}))
+        for key in values:
+            word = f"{key}={typed[key]}"
+            if "${" in word:
+                values[key] = OmegaConf.select(tree, key)
     except (HydraException, OmegaConfBaseException) as error:
-        word = getattr(error, "override", None) or " ".join(overrides)
-        hint = "Add -m to sweep over several values." if "," in word else "Check the value."
-        raise ConfigError(f"Cannot read {word.replace('++', '')}. {hint}") from error
-    from_file = {key: value for key, value in from_file.items() if key not in typed}
-    return make_config(values | from_file | texts)
+        raise ConfigError(f"Cannot read {word}. Check the value.") from error
+    return values
 
 
 def _text(key: str, value: str) -> str | list[str] | None:
@@ -62,7 +78,7 @@ def _text(key: str, value: str) -> str | list[str] | None:
         return value
     if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
         return value[1:-1]  # quoted for Hydra out of habit
-    if list[str] in get_args(KEYS[key].annotation) and value[:1] + value[-1:] == "[]":
+    if list[str] in _types(key) and value.startswith("[") and value.endswith("]"):
         return [name.strip().strip("'\"") for name in value[1:-1].split(",")]
     return None if value in ("", "null") else value
 

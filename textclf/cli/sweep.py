@@ -3,18 +3,33 @@
 import itertools
 import subprocess
 import sys
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from textclf.cli.overrides import compose, is_free_text, parse
+from textclf.config import Config
 from textclf.errors import ConfigError, TextclfError
-from textclf.runs.run import check_empty, new_run_folder, read_metrics
+from textclf.runs.finding import new_folder
+from textclf.runs.run import Run, folder_in_use
 from textclf.system import cluster, console
+from textclf.system.storage import user_path
+
+
+class _Result(NamedTuple):
+    """One row of the table."""
+
+    settings: str
+    micro_f1: float
+    macro_f1: float
+    seconds: int
+    folder: Path
 
 
 def sweep(words: list[str], file: str | None) -> None:
+    """Train each combination in turn, all on one split, and rank them by validation micro-F1."""
     axes = [_choices(word) for word in words]
     trials = [list(trial) for trial in itertools.product(*axes)]
     if not trials:
@@ -22,34 +37,54 @@ def sweep(words: list[str], file: str | None) -> None:
     configs = [compose(trial, file) for trial in trials]  # any mistake shows before any work
     if cluster.launcher():
         raise ConfigError("A sweep runs on one worker. Launch a job for each setting instead.")
-    check_empty(configs[0].run)
-    home = new_run_folder(configs[0].run, "sweep")
-    ranked: list[list[Any]] = []
-    failed = []
+    home = _home(configs[0].run)
+    shared_words = _same_split(configs)
+    if file:
+        shared_words += ["--config", file]
+    results, failed = [], []
     for number, trial in enumerate(trials, 1):
         title = " ".join(word for word, axis in zip(trial, axes, strict=True) if len(axis) > 1)
         console.say(f"Run {number} of {len(trials)}: {title}")
-        folder = home / str(number)
-        # Each run has its own process, since TensorFlow fixes devices and threads at its start.
-        command = [sys.executable, "-m", "textclf.train", *trial]
-        command += [f"run={folder}", *(["--config", file] if file else [])]
-        if _status(command):
+        run = Run(home / str(number))
+        if _train([*trial, f"run={run.folder}", *shared_words]) == 0:
+            results.append(_result(title, run))
+        else:
             failed.append(title)
-            continue
-        metrics = read_metrics(folder)
-        seconds = round(sum(epoch["train_seconds"] for epoch in metrics["epochs"]))
-        valid = metrics["valid"]
-        ranked.append([title, valid["micro_f1"], valid["macro_f1"], seconds, folder])
-    ranked.sort(key=lambda row: -row[1])
+    results.sort(key=lambda result: -result.micro_f1)
     console.table(
         ["rank", "settings", "micro F1", "macro F1", "seconds", "run"],
-        [[rank, *row] for rank, row in enumerate(ranked, 1)],
+        [[rank, *result] for rank, result in enumerate(results, 1)],
     )
     if failed:
         raise TextclfError(f"These runs failed, for the reasons above: {'; '.join(failed)}.")
 
 
-def _status(command: list[str]) -> int:
+def _home(run: str | None) -> Path:
+    if not run:
+        return new_folder("sweep")
+    folder = user_path(run)
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()):
+        raise folder_in_use(run)
+    return folder
+
+
+def _same_split(configs: list[Config]) -> list[str]:
+    """Return the words that keep a swept `seed` from changing the split. Warn if others do."""
+    first = configs[0]
+    if any((config.data, config.split) != (first.data, first.split) for config in configs):
+        console.warn("The sweep changes the split, so its runs are ranked on different documents.")
+    takes_shards_as_they_are = first.shard.dir and not first.data.path
+    is_seed_swept = any(config.seed != first.seed for config in configs)
+    if first.split.seed is not None or takes_shards_as_they_are or not is_seed_swept:
+        return []
+    console.say(f"Every run gets the same split, that of split.seed={first.seed}.")
+    return [f"split.seed={first.seed}"]
+
+
+def _train(words: list[str]) -> int:
+    """Return the status of a process of its own, since a run fixes devices and threads."""
+    command = [sys.executable, "-m", "textclf.train", *words]
     with subprocess.Popen(command, stdout=sys.stderr) as child:
         try:
             return child.wait()
@@ -59,7 +94,14 @@ def _status(command: list[str]) -> int:
             raise
 
 
+def _result(title: str, run: Run) -> _Result:
+    metrics = run.metrics()
+    valid, seconds = metrics.parts["valid"].main, round(sum(metrics.train_seconds.values()))
+    return _Result(title, valid["micro_f1"], valid["macro_f1"], seconds, run.folder)
+
+
 def _choices(word: str) -> list[str]:
+    """Return one word for each value that a word sweeps over."""
     key, value = parse(word)
     if is_free_text(key):
         return [word]

@@ -1,151 +1,168 @@
-"""Score a trained run, or another model's predictions, on labelled documents."""
+"""The `evaluate` command."""
 
 import tempfile
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import orjson
-
-from textclf.api.loading import open_run
-from textclf.commands.inputs import read_all, training_layout
-from textclf.config import Config, flatten
-from textclf.corpus.document import Document
+from textclf.commands.inputs import open_reader, read_all
+from textclf.commands.outputs import check_not_overwritten
+from textclf.commands.score_table import show_scores
+from textclf.config import Config
 from textclf.corpus.files import find_files
-from textclf.corpus.reader import Reader
 from textclf.errors import ConfigError, DataError, StorageError
 from textclf.evaluation.comparison import Predictions
+from textclf.evaluation.evaluating import compare, evaluate, unknown_label_notes
+from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.report import PAGE
 from textclf.evaluation.report.contents import Report
 from textclf.evaluation.report.writer import in_the_way, write_report
-from textclf.evaluation.scoreboard import THEIRS, Documents, evaluate
-from textclf.model.model import MAIN
-from textclf.runs import run as runs
-from textclf.runs.export import is_export
-from textclf.shards.cache import shards_of
+from textclf.runs.export import Export
+from textclf.runs.finding import named_or_newest, new_folder, open_model
+from textclf.runs.run import Run
 from textclf.shards.folder import Shards
 from textclf.system import console
-from textclf.system.storage import user_path
+from textclf.system.storage import user_path, write_json
+
+_FILE_KEYS = ("input", "data.path", "data.test_path")  # The first that is given names the file.
+_METRICS, _METRICS_VERSION = "metrics.json", 1
+_MOST_UNKNOWN_LABELS = 10_000
 
 
-class _Labelled(NamedTuple):
-    name: str
-    documents: Documents
-    labels: list[str]  # that exist, even if none of the documents has them
-    facts: dict[str, Any]
+class _Truth(NamedTuple):
+    """The documents to score, and where they stand."""
+
+    labelled: Labelled
+    rows: dict[str, int] | None = None  # what became of a file's rows
     is_tuned_on: bool = False
+    has_test_part: bool = False
 
 
 def run(config: Config) -> None:
-    key = _file_key(config)
-    has_truth = bool(key or config.shard.dir)
-    if not (has_truth or config.predictions):
+    """Score a model, or another model's predictions, and write a report."""
+    file_key = next((key for key in _FILE_KEYS if config.flat()[key]), None)
+    names_truth = bool(file_key or config.shard.dir)
+    if not (names_truth or config.predictions):
         raise ConfigError("There is nothing to score. Name a labelled file with data.path=FILE.")
-    folder = (
-        None if config.predictions and has_truth and not config.run else runs.find_run(config.run)
-    )
-    output = user_path(config.output) if config.output else None
-    if output and ((output / runs.MODEL).exists() or runs.is_run(output) or is_export(output)):
-        raise ConfigError(f"output={output} is a run, whose scores stay. Name another folder.")
+    needs_model = config.run or not (config.predictions and names_truth)
+    source = named_or_newest(config.run) if needs_model else None
+    output = _output_folder(config, file_key)
     with ExitStack() as stack:
-        theirs = stack.enter_context(Predictions(config)) if config.predictions else None
-        if key:
-            truth = _from_file(key, folder, config, stack.enter_context(tempfile.TemporaryFile()))
+        theirs = stack.enter_context(closing(Predictions(config))) if config.predictions else None
+        if file_key:
+            scratch = stack.enter_context(tempfile.TemporaryFile())
+            truth = _from_file(file_key, source, config, scratch)
         else:
-            truth = _from_shards(folder, config, theirs)
-        classifier = open_run(folder, config) if folder else None
-        if classifier:
-            labels = classifier.labels
-        else:
-            given = {name for document in truth.documents() for name in document.labels}
-            labels = sorted(given.union(truth.labels, theirs.labels if theirs else ()))
-        part = evaluate(truth.documents, labels, classifier, theirs)
-        notes = _overlap_note(folder, truth) + (theirs.notes if theirs else [])
-    metrics = part.heads[MAIN] | truth.facts | {k: v for k, v in part.heads.items() if k != MAIN}
-    notes += _unknown_note("given", metrics["unknown_labels"])
-    notes += _unknown_note("predicted", metrics.get("unknown_predicted_labels", {}))
-    for note in notes:
+            truth = _from_shards(source, config, theirs)
+        report = _score(truth, source, theirs, config)
+    [part] = report.parts.values()
+    for note in report.notes:
         console.warn(note)
-    title = f"{Path(config.predictions or str(folder)).absolute().name} on {truth.name}"
-    subject = THEIRS if theirs else "blend"
-    runs.show_scores({truth.name: part.heads}, subject)
-    report = Report(title, labels, {truth.name: part}, subject, truth.is_tuned_on, notes=notes)
-    if folder and not theirs and not is_export(folder):
-        report = replace(
-            report, history=runs.read_metrics(folder), settings=runs.read_settings(folder)
-        )
-    _save(report, metrics, output)
+    show_scores({truth.labelled.name: part.standings})
+    main, rivals, subject = part.standings
+    metrics: dict[str, Any] = {**main, "rows": truth.rows} if truth.rows else {**main}
+    _save(report, metrics | {name: r.stored(subject) for name, r in rivals.items()}, output)
 
 
-def _file_key(config: Config) -> str | None:
-    keys = flatten(config.model_dump())
-    return next((key for key in ("input", "data.path", "data.test_path") if keys[key]), None)
+def _output_folder(config: Config, file_key: str | None) -> Path | None:
+    if not config.output:
+        return None
+    output = user_path(config.output)
+    if Run(output).has_model or Run(output).is_started or Export(output).is_finished:
+        raise ConfigError(f"output={output} is a run, whose scores stay. Name another folder.")
+    keys = config.flat()
+    given = [key for key in (file_key, "predictions") if key and keys[key]]
+    inputs = [path for key in given for path in find_files(keys[key], key)]
+    check_not_overwritten(output / _METRICS, {"the input": inputs})
+    return output
 
 
-def _from_file(key: str, run: Path | None, config: Config, scratch: IO[bytes]) -> _Labelled:
-    path = flatten(config.model_dump())[key]
-    reader = Reader(find_files(path, key), config.data, like=training_layout(run) if run else None)
-    scratch.writelines(orjson.dumps(d[:3]) + b"\n" for d in read_all(reader, config))
-
-    def documents() -> Iterator[Document]:
-        scratch.seek(0)
-        for id_, text, labels in map(orjson.loads, scratch):
-            yield Document(id_, text, tuple(labels))
-
-    return _Labelled(Path(path).name, documents, [], {"rows": dict(reader.counts)})
+def _from_file(key: str, source: Run | Export | None, config: Config, scratch: IO[bytes]) -> _Truth:
+    path = config.flat()[key]
+    reader = open_reader(find_files(path, key), source, config, labelled=True)
+    labelled = Labelled.spooled(Path(path).name, read_all(reader, config), scratch)
+    return _Truth(labelled, dict(reader.counts))
 
 
-def _from_shards(run: Path | None, config: Config, theirs: Predictions | None) -> _Labelled:
+def _from_shards(source: Run | Export | None, config: Config, theirs: Predictions | None) -> _Truth:
     """Take the test part, unless there is none or the predictions are for the validation part."""
-    own = shards_of(run) if run else None
-    if not (shards := Shards.open(user_path(config.shard.dir)) if config.shard.dir else own):
+    own = source.shards() if isinstance(source, Run) else None
+    shards = Shards.open(user_path(config.shard.dir)) if config.shard.dir else own
+    if not shards:
         raise DataError(
-            f"The shards that {run} was trained on cannot be found. Name them with "
-            "shard.dir=FOLDER, or a labelled file with data.path=FILE."
+            f"The shards that {source and source.folder} was trained on cannot be found. Name them "
+            "with shard.dir=FOLDER, or a labelled file with data.path=FILE."
         )
     shards.verify()
-    parts = [name for name in ("test", "valid") if name in shards.manifest["splits"]]
-    name = max(parts, key=lambda name: theirs.coverage(shards.documents(name)) if theirs else 0)
-    made = runs.read_settings(run).get("shards", {}) if run else {}
-    is_tuned_on = name == "valid" and made.get("fingerprint") == shards.manifest["fingerprint"]
-    return _Labelled(name, partial(shards.documents, name), shards.labels, {}, is_tuned_on)
+    splits = shards.manifest.splits
+    parts = [Labelled.from_shards(shards, name) for name in ("test", "valid") if name in splits]
+    labelled = max(parts, key=theirs.coverage) if theirs else parts[0]
+    is_runs_own = (
+        isinstance(source, Run)
+        and source.is_started
+        and source.settings().shards.fingerprint == shards.manifest.fingerprint
+    )
+    return _Truth(labelled, None, is_runs_own and labelled.name == "valid", "test" in splits)
 
 
-def _overlap_note(run: Path | None, truth: _Labelled) -> list[str]:
+def _score(
+    truth: _Truth, source: Run | Export | None, theirs: Predictions | None, config: Config
+) -> Report:
+    labelled = truth.labelled
+    model = open_model(source, config) if source else None
+    given = {name for document in labelled.documents() for name in document.labels}
+    if model:
+        labels = model.labels
+        if len(given - {*labels}) > _MOST_UNKNOWN_LABELS:
+            raise DataError(
+                f"{labelled.name} has over {_MOST_UNKNOWN_LABELS:,} labels that the model does not "
+                "know. Check data.label_column and data.label_separator."
+            )
+    else:
+        labels = sorted(given.union(labelled.labels, theirs.labels if theirs else ()))
+    if theirs:
+        part = compare(labelled, labels, theirs, model)
+    else:
+        assert model  # `run` has seen to that
+        part = evaluate(labelled, model)
+    notes = [*_overlap_notes(source, labelled), *(theirs.notes if theirs else ())]
+    scored = Path(config.predictions or (source.folder if source else "")).absolute().name
+    report = Report(
+        f"{scored} on {labelled.name}",
+        labels,
+        {labelled.name: part},
+        is_tuned=truth.is_tuned_on,
+        has_test_part=truth.has_test_part,
+        notes=notes + unknown_label_notes(part),
+    )
+    if isinstance(source, Run) and source.is_started and not theirs:
+        return replace(report, history=source.metrics().history, settings=source.settings())
+    return report
+
+
+def _overlap_notes(source: Run | Export | None, labelled: Labelled) -> list[str]:
     with suppress(StorageError):  # Shards are not needed, so damaged ones are no fault here.
-        if run and (own := shards_of(run)):
-            own.verify()
-            if seen := own.count_in_training(truth.documents()):
+        if isinstance(source, Run) and (shards := source.shards()):
+            shards.verify()
+            if seen := shards.count_in_training(labelled.documents()):
                 return [f"The run was trained on {seen:,} of these documents, which flatters it."]
     return []
 
 
-def _unknown_note(kind: str, unknown: Mapping[str, int]) -> list[str]:
-    note = (
-        f"{len(unknown):,} labels, {kind} {Counter(unknown).total():,} times, are unknown to the "
-        f"model and left out of the scores: {', '.join(list(unknown)[:10])}. "
-        "Check their spelling, or train on data that has them."
-    )
-    return [note] if unknown else []
-
-
-def _save(report: Report, metrics: Mapping[str, Any], output: Path | None) -> None:
+def _save(report: Report, metrics: dict[str, Any], output: Path | None) -> None:
     if output:
-        runs.write_metrics(output, metrics)
-        console.say(f"Wrote {output / runs.METRICS}.")
+        write_json(output / _METRICS, _METRICS_VERSION, metrics)
+        console.say(f"Wrote {output / _METRICS}.")
         if taken := in_the_way(output):
             console.warn(f"{taken} is not a report's, so the report goes elsewhere.")
             output = None
     if not output:
         try:
-            output = runs.new_run_folder(None, "evaluation")
+            output = new_folder("evaluation")
         except OSError as error:  # The scores are printed, and no report was asked for.
             console.warn(f"No report: {error.filename}: {error.strerror}. Add output=FOLDER.")
             return
-        runs.write_metrics(output, metrics)
+        write_json(output / _METRICS, _METRICS_VERSION, metrics)
     write_report(output, report)
     console.say(f"Wrote {output / PAGE}.")

@@ -1,119 +1,109 @@
-"""Label a text, or a file or standard input as a stream."""
+"""The `predict` command."""
 
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from queue import Queue
 from threading import Thread
-from typing import IO
 
-from textclf.api.loading import open_run
-from textclf.commands.inputs import read_all, training_layout
+from textclf.commands.inputs import open_reader, read_all
+from textclf.commands.outputs import check_not_overwritten, open_output
 from textclf.config import Config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
-from textclf.corpus.reader import Reader, read_standard_input
-from textclf.errors import ConfigError, DataError
-from textclf.model.classifier import Choice, Record
-from textclf.model.prediction_files import KINDS, writing
-from textclf.runs.run import find_run, read_settings
+from textclf.corpus.reader import read_standard_input
+from textclf.errors import ConfigError
+from textclf.model.classifier import Classifier, Prediction
+from textclf.model.prediction_files import FORMATS, format_of, writing
+from textclf.runs.export import Export
+from textclf.runs.finding import named_or_newest, open_model
+from textclf.runs.run import Run
 from textclf.system import console
-from textclf.system.storage import replacing, user_path
+from textclf.system.storage import user_path
 
+_STREAM = "-"  # standard input or output
+_MISLEADING_ENDINGS = (".xlsx", ".xls", ".gz", ".zip")
 _MOST_WAITING = 2048
+_PROGRESS_STRIDE = 64
 _FEWEST_ROWS = 5
-_BAR = 20
+_BAR_WIDTH = 20
+Groups = Iterable[Iterable[Document]]  # Answers are flushed after each.
 
 
 def run(config: Config) -> None:
-    folder = find_run(config.run)
-    source = config.input or config.data.path or "-"
-    output = user_path(config.output) if config.output not in (None, "-") else None
-    if output:
-        _check_output(output, folder)
-    groups: Iterable[Iterable[Document]]
-    if config.text is not None:
-        if source != "-":
-            raise ConfigError("Both a text and a file were given. Leave out text or input.")
-        groups = [[Document("1", config.text)]]
-    elif source in ("-", "/dev/stdin"):
-        if sys.stdin.isatty():
-            console.say("Type one text a line, and Ctrl-D to end. For a file, add input=FILE.")
-        groups = _as_they_arrive(read_standard_input(config.data, training_layout(folder)))
+    """Label one text, or a file or standard input as a stream."""
+    source = named_or_newest(config.run)
+    output = None if config.output in (None, _STREAM) else user_path(config.output or "")
+    check_not_overwritten(
+        output, {"the run's corpus": source.corpus_files(), "part of the model": source.own_files()}
+    )
+    if output and output.suffix.lower() in _MISLEADING_ENDINGS:
+        console.warn(
+            f"{output} will hold plain JSON Lines. Other endings are {', '.join(FORMATS)}."
+        )
+    groups = _open_input(config, source, output)
+    classifier = Classifier(open_model(source, config))
+    if config.threshold.model_fields_set:  # A count alone ignores the thresholds.
+        rule = classifier.model.rule.at_most(config.top_k)
     else:
-        files = find_files(source, "input" if config.input else "data.path")
-        if output and output.exists() and any(map(output.samefile, files)):
-            raise ConfigError(f"output={output} is the input. Name another file.")
-        groups = [read_all(Reader(files, config.data, False, training_layout(folder)), config)]
-    classifier = open_run(folder, config)
-    # A count alone ignores the thresholds. One that the user asks for as well is obeyed.
-    is_limited = bool(config.threshold.model_fields_set)
-    choice = Choice(config.top_k, classifier.thresholds if is_limited else None, config.explain)
+        rule = classifier.model.rule.overruled(config.top_k)
     if config.text is not None and not config.output:
-        _show(next(classifier.records(chain(*groups), choice)))
+        _show(next(classifier.predictions(chain(*groups), rule, config.explain)))
         return
-    kind, count = KINDS.get(output.suffix.lower()) if output else None, 0
+    count = 0
     with (
-        _opened(output) as file,
-        writing(file, kind, classifier.labels, config.explain) as write,
+        open_output(output) as file,
+        writing(file, format_of(output), classifier.labels, config.explain) as write,
         console.progress("Labelling") if output else nullcontext(lambda _: None) as advance,
     ):
         for group in groups:
-            for record in classifier.records(group, choice):
-                write(record)
+            for prediction in classifier.predictions(group, rule, config.explain):
+                write(prediction)
                 count += 1
-                if count % 64 == 0:
-                    advance(64)
+                if count % _PROGRESS_STRIDE == 0:
+                    advance(_PROGRESS_STRIDE)
             file.flush()
-    where = f" into {output}, as {kind or 'JSON Lines'}" if output else ""
-    console.say(f"Labelled {count:,} document{'s' * (count != 1)}{where}.")
+    where = f" into {output}, as {format_of(output)}" if output else ""
+    console.say(f"Labelled {count:,} {'document' if count == 1 else 'documents'}{where}.")
 
 
-def _check_output(output: Path, run: Path) -> None:
-    made = read_settings(run).get("shards", {}).get("settings", {})
-    for key in ("data.path", "data.valid_path", "data.test_path"):
-        with suppress(DataError):  # The corpus is gone.
-            if (
-                made.get(key)
-                and output.exists()
-                and any(map(output.samefile, find_files(made[key])))
-            ):
-                raise ConfigError(f"output={output} is the run's corpus. Name another file.")
-    if output.suffix.lower() in (".xlsx", ".xls", ".gz", ".zip"):
-        console.warn(f"{output} will hold plain JSON Lines. Other endings are {', '.join(KINDS)}.")
+def _open_input(config: Config, source: Run | Export, output: Path | None) -> Groups:
+    name = config.input or config.data.path or _STREAM
+    if config.text is not None:
+        if name != _STREAM:
+            raise ConfigError("Both a text and a file were given. Leave out text or input.")
+        return [[Document("1", config.text)]]
+    if name in (_STREAM, "/dev/stdin"):
+        check_not_overwritten(output, {"the input": [sys.stdin]})
+        if sys.stdin.isatty():
+            console.say("Type one text a line, and Ctrl-D to end. For a file, add input=FILE.")
+        return _as_they_arrive(read_standard_input(config.data, source.layout()))
+    files = find_files(name, "input" if config.input else "data.path")
+    check_not_overwritten(output, {"the input": files})
+    return [read_all(open_reader(files, source, config, labelled=False), config)]
 
 
-def _show(record: Record) -> None:
-    chosen, words = record["labels"], record.get("explanations", {})
+def _show(prediction: Prediction) -> None:
+    """Print one prediction for a person to read."""
+    chosen, explanations = prediction["labels"], prediction.get("explanations")
     console.result(f"Labels: {', '.join(chosen)}\n" if chosen else "No label scores high enough.\n")
-    rows = [
-        [
-            *("*" * (label in chosen), label, float(score), "#" * round(_BAR * score)),
-            *[", ".join(word["word"] for word in words.get(label, []))] * bool(words),
-        ]
-        for rank, (label, score) in enumerate(record["scores"].items())
-        if rank < _FEWEST_ROWS or label in chosen
-    ]
-    console.table(["", "label", "score", "", *["words"] * bool(words)], rows, left=(1, 3, 4))
-
-
-@contextmanager
-def _opened(output: Path | None) -> Iterator[IO[bytes]]:
-    if output is None:
-        yield sys.stdout.buffer
-    elif output.is_symlink() or (output.exists() and not output.is_file()):  # as /dev/stdout is
-        with output.open("wb") as file:
-            yield file
-    else:
-        with replacing(output) as partial, partial.open("wb") as file:
-            yield file
+    header = ["", "label", "score", "", "words"] if explanations else ["", "label", "score", ""]
+    rows = []
+    for rank, (label, score) in enumerate(prediction["scores"].items()):
+        if rank < _FEWEST_ROWS or label in chosen:
+            row = ["*" if label in chosen else "", label, float(score)]
+            row.append("#" * round(_BAR_WIDTH * score))
+            if explanations:
+                row.append(", ".join(word["word"] for word in explanations.get(label, [])))
+            rows.append(row)
+    console.table(header, rows, left=(1, 3, 4))
 
 
 def _as_they_arrive(documents: Iterable[Document]) -> Iterator[list[Document]]:
     """Group whatever has been read, so that a slow writer gets answers and a fast one batches."""
-    queue: Queue[Document | Exception | None] = Queue(_MOST_WAITING)
+    queue: Queue[Document | Exception | None] = Queue(_MOST_WAITING)  # None ends it
 
     def read() -> None:
         try:

@@ -2,19 +2,19 @@
 
 import tempfile
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
 
 import numpy as np
 import orjson
 from scipy import sparse
 
 from textclf.config import Config
-from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.errors import DataError
-from textclf.model.prediction_files import read_records
+from textclf.evaluation.ids import id_aliases
+from textclf.evaluation.labelled import Labelled
+from textclf.evaluation.prediction_reader import read_predictions
 from textclf.scoring.outcome import Outcome, label_matrix
 from textclf.scoring.scores import Scores
 from textclf.system import console
@@ -32,12 +32,12 @@ class Predictions:
     def __init__(self, config: Config) -> None:
         self._name = config.predictions or ""
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._offsets: defaultdict[str | None, list[int]] = defaultdict(list)
+        self._offsets: defaultdict[str | None, list[int]] = defaultdict(list)  # by id
         self.labels: set[str] = set()
         self.notes: list[str] = []
         threshold = config.threshold.value
         for path in find_files(self._name, "predictions"):
-            for id_, chosen, scores in read_records(path, config.data.label_separator):
+            for id_, chosen, scores in read_predictions(path, config.data.label_separator):
                 if chosen is None and threshold is None:
                     self.notes = [_UNTUNED]
                 if chosen is None or (scores and threshold is not None):
@@ -47,38 +47,44 @@ class Predictions:
                 self._offsets[id_].append(self._file.tell())
                 self._file.write(orjson.dumps([chosen, dict.fromkeys(chosen, 1) | scores]) + b"\n")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
+        """Delete the rows on disk."""
         self._file.close()
 
-    def coverage(self, documents: Iterable[Document]) -> float:
+    def coverage(self, labelled: Labelled) -> float:
         """Return the share of the documents that have a prediction."""
-        found = [document.id in self._offsets for document in documents]
-        return float(len(found) == len(self._offsets.get(None, ())) or np.mean(found))
+        ids = self._ids_of(labelled)
+        if len(ids) == len(self._offsets.get(None, ())):
+            return 1.0
+        return float(np.mean([id_ in self._offsets for id_ in ids]))
 
     @contextmanager
     def outcome(
-        self, documents: Iterable[Document], labels: list[str], truth: sparse.csr_array
+        self, labelled: Labelled, labels: list[str], truth: sparse.csr_array
     ) -> Iterator[tuple[Outcome, Counter[str]]]:
         """Yield the outcome, and the counts of chosen labels that are not among `labels`."""
-        numbers = {name: number for number, name in enumerate(labels)}
-        offsets = self._lined_up([document.id for document in documents])
+        columns = {name: number for number, name in enumerate(labels)}
+        offsets = self._lined_up(self._ids_of(labelled))
         with Scores(len(labels)) as scores:
 
-            def choices() -> Iterator[list[str]]:
+            def chosen_labels() -> Iterator[list[str]]:
                 for offset in offsets:
                     self._file.seek(offset)
-                    chosen, given = orjson.loads(self._file.readline())
+                    chosen, by_label = orjson.loads(self._file.readline())
                     row = np.zeros((1, len(labels)), np.float32)
-                    for name in given.keys() & numbers.keys():
-                        row[0, numbers[name]] = given[name]
+                    for name in by_label.keys() & columns.keys():
+                        row[0, columns[name]] = by_label[name]
                     scores.append(row)
                     yield chosen
 
-            choice, unknown = label_matrix(choices(), labels)
+            choice, unknown = label_matrix(chosen_labels(), labels)
             yield Outcome.of(scores, truth, choice), unknown
+
+    def _ids_of(self, labelled: Labelled) -> list[str]:
+        """Return the documents' ids as the predictions spell them."""
+        theirs = [id_ for id_ in self._offsets if id_ is not None]
+        aliases = id_aliases(labelled.source_ids(), theirs)
+        return [aliases.get(document.id, document.id) for document in labelled.documents()]
 
     def _lined_up(self, ids: list[str]) -> list[int]:
         """Match by id, and in order among equal ids or where the file has none."""
@@ -92,8 +98,9 @@ class Predictions:
         if lacking := Counter(ids) - Counter({id_: len(self._offsets.get(id_, ())) for id_ in ids}):
             raise DataError(
                 f"{self._name} has no prediction for {lacking.total():,} of the {len(ids):,} "
-                f"documents, such as id {next(iter(lacking))!r}. Predict them all, or name the "
-                "labelled file that the predictions are for with data.path=FILE."
+                f"documents, such as id {next(iter(lacking))!r}; its own first id is "
+                f"{next(iter(self._offsets), None)!r}. Predict them all with input=FILE, or name "
+                "the labelled file that the predictions are for with data.path=FILE."
             )
         if spare := sum(map(len, self._offsets.values())) - len(ids):
             console.warn(f"{spare:,} rows of {self._name} match no document, and are not scored.")

@@ -1,22 +1,23 @@
 """How far training has come, and the files from which it carries on."""
 
 import json
-import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from textclf.errors import Damaged
+from textclf.members.history import EpochResult, Setup
 from textclf.system import console
 from textclf.system.storage import parse_json, read_arrays, write_arrays
 
 FORMAT_VERSION = 1
-FOLDER = "checkpoints"
-BASELINE_FIGURES = "baseline.json"  # written after the baseline, which waits here for the network
 _PROGRESS = "progress.json"  # inside the archive, whose checksums then cover it too
+_KEPT = 2  # so that one can be damaged
+_STARVED_SHARE = 0.1
+_PIPELINE_START_SECONDS = 2
 
 
 @dataclass
@@ -31,18 +32,22 @@ class Tally:
 
     @property
     def is_starved(self) -> bool:
-        """Tell whether input held training up by more than a pipeline takes to start."""
-        return self.waiting_seconds > max(0.1 * self.seconds, 2)
+        """Whether input held training up by more than a pipeline takes to start."""
+        return self.waiting_seconds > max(_STARVED_SHARE * self.seconds, _PIPELINE_START_SECONDS)
 
 
 @dataclass
 class Progress:
-    """Data order and dropout need no state: they follow from the seed, the epoch and the step."""
+    """The state of training, apart from its arrays.
 
-    stretch: list[int]  # of the schedule: the epochs before it, and its last epoch
-    setup: dict[str, Any]  # what the arithmetic depends on
+    Data order and dropout need no state: they follow from the seed, the epoch and the step.
+    """
+
+    # The epochs that the learning rate's schedule spans: how many came before, and its last.
+    stretch: list[int]
+    setup: Setup
     step: int = 0
-    epochs: list[dict[str, Any]] = field(default_factory=list)  # the finished ones' figures
+    epochs: list[EpochResult] = field(default_factory=list)
     best_epoch: int = 0
     tally: Tally = field(default_factory=Tally)
     losses: list[float] = field(default_factory=list)  # since TensorBoard's last point
@@ -51,48 +56,64 @@ class Progress:
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> Self:
+        """Read what `dataclasses.asdict` gave."""
         return cls(**{**stored, "tally": Tally(**stored["tally"])})
 
-    def add(self, figures: dict[str, Any]) -> None:
-        """End an epoch. Of two with the same micro-F1, the one with the lower loss is better."""
-        self.epochs.append(figures)
+    @property
+    def scheduled_epochs(self) -> int:
+        """The last epoch of the current schedule."""
+        return self.stretch[1]
+
+    def end_epoch(self, result: EpochResult) -> None:
+        """Record an epoch. Of two with the same micro-F1, the one with the lower loss is better."""
+        self.epochs.append(result)
         self.tally, self.losses = Tally(), []
         merits = [(epoch["valid"]["micro_f1"], -epoch["valid"]["loss"]) for epoch in self.epochs]
         self.best_epoch = 1 + merits.index(max(merits))
 
-    def goes_on(self, epochs: int, patience: int) -> bool:
-        """Tell whether an epoch follows. A stretch that is over is followed by a new one if more
-        epochs are wanted, so the result does not depend on when they were asked for."""
+    def schedule_next_epoch(self, epochs: int, patience: int) -> bool:
+        """Tell whether an epoch follows, and start a new schedule if it needs one.
+
+        A schedule always runs to its end first, so the result does not depend on when more epochs
+        were asked for.
+        """
         (before, last), done = self.stretch, len(self.epochs)
         if done < last and done - max(self.best_epoch, before) < patience:
             return True
-        if epochs > last:
-            self.stretch = [done, epochs]
-        return epochs > last
+        if epochs <= last:
+            return False
+        self.stretch = [done, epochs]
+        return True
 
 
+class Checkpoint(NamedTuple):
+    """The content of one file."""
+
+    progress: Progress
+    arrays: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
 class Checkpoints:
-    """The newest two are kept, so that one can be damaged."""
+    """A folder of checkpoints, of which the newest two are kept."""
 
-    def __init__(self, run: Path, started: float | None = None) -> None:
-        self.folder = run / FOLDER
-        self._started = time.perf_counter() if started is None else started
+    folder: Path
 
     def paths(self) -> list[Path]:
-        """The newest first."""
+        """List the checkpoints, the newest first."""
         return sorted(self.folder.glob("step-*.npz"), reverse=True)
 
-    def seconds(self) -> float:
-        return time.perf_counter() - self._started
+    def newest_step(self) -> int:
+        """Return the step of the newest checkpoint, or 0, without opening it."""
+        return max((int(path.name.split("-")[1]) for path in self.paths()), default=0)
 
     def save(self, progress: Progress, arrays: Mapping[str, Any]) -> None:
-        """arrays: anything that NumPy can convert, which it does one at a time"""
-        progress.seconds = self.seconds()
-        facts = {"format_version": FORMAT_VERSION, "arrays": list(arrays), **asdict(progress)}
-        encoded = np.frombuffer(json.dumps(facts).encode(), np.uint8)
+        """Write a checkpoint. NumPy converts the `arrays` one at a time, whatever their type."""
+        header = {"format_version": FORMAT_VERSION, "arrays": list(arrays), **asdict(progress)}
+        encoded = np.frombuffer(json.dumps(header).encode(), np.uint8)
         name = f"step-{progress.step:010}-epoch-{len(progress.epochs):05}.npz"
         write_arrays(self.folder / name, {_PROGRESS: encoded, **arrays})
-        for path in self.paths()[2:]:
+        for path in self.paths()[_KEPT:]:
             path.unlink()
 
     def newest(self) -> Progress | None:
@@ -100,26 +121,23 @@ class Checkpoints:
         paths = self.paths()
         for path in paths:
             try:
-                return _read(path)[0]
+                return _read(path).progress
             except Damaged:
-                way = " Falling back to the one before." * (path != paths[-1])
-                console.warn(f"The checkpoint {path} is damaged.{way}")
+                outlook = "" if path == paths[-1] else " Falling back to the one before."
+                console.warn(f"The checkpoint {path} is damaged.{outlook}")
                 path.rename(path.with_suffix(".damaged"))
         return None
 
-    def load(self) -> tuple[Progress, dict[str, np.ndarray]] | None:
-        """Return the newest checkpoint, and count its seconds as spent."""
-        if not (paths := self.paths()):
-            return None
-        progress, arrays = _read(paths[0])
-        self._started -= progress.seconds
-        return progress, arrays
+    def load(self) -> Checkpoint | None:
+        """Read the newest checkpoint, if there is any."""
+        paths = self.paths()
+        return _read(paths[0]) if paths else None
 
 
-def _read(path: Path) -> tuple[Progress, dict[str, np.ndarray]]:
+def _read(path: Path) -> Checkpoint:
     arrays = read_arrays(path, thorough=True)
-    facts = parse_json(arrays.pop(_PROGRESS, np.empty(0)).tobytes(), path, FORMAT_VERSION)
-    del facts["format_version"]
-    if facts.pop("arrays") != list(arrays):
+    header = parse_json(arrays.pop(_PROGRESS, np.empty(0)).tobytes(), path, FORMAT_VERSION)
+    del header["format_version"]
+    if header.pop("arrays") != list(arrays):
         raise Damaged(f"{path} lacks some of its arrays.")
-    return Progress.restored(facts), arrays
+    return Checkpoint(Progress.restored(header), arrays)

@@ -1,39 +1,29 @@
-"""Give a trained model the thresholds that the user asks for."""
+"""The rule that turns scores into labels."""
 
-import math
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from textclf.config import ThresholdConfig
-from textclf.model.model import MAIN, Head, Model
-from textclf.runs.run import VALIDATION
-from textclf.scoring.ranking import Ranking
-from textclf.scoring.thresholds import NEVER, tune_thresholds
-from textclf.system import console
 
+@dataclass(frozen=True)
+class DecisionRule:
+    """A label is chosen if it reaches its threshold and, with `top_k`, is among that many best."""
 
-def retuned(model: Model, run: Path, goal: ThresholdConfig) -> Model:
-    heads = {
-        name: Head(
-            head.blend, tune_thresholds(Ranking.load(run / VALIDATION / f"{name}.npz"), goal)
-        )
-        for name, head in model.heads.items()
-    }
-    return replace(model, heads=heads)
+    thresholds: np.ndarray  # float64[labels]
+    top_k: int | None = None
 
+    def choose(self, scores: np.ndarray) -> list[int]:
+        """Return the labels chosen for one document's float[labels] scores, the surest first."""
+        passed = np.flatnonzero(scores >= self.thresholds)
+        return passed[np.argsort(-scores[passed], kind="stable")][: self.top_k].tolist()
 
-def unreachable(model: Model) -> list[str]:
-    return [model.labels[n] for n in np.flatnonzero(model.heads[MAIN].thresholds == NEVER)]
+    def at_most(self, top_k: int | None) -> Self:
+        """Return the rule with a limit on a document's labels, on top of its thresholds."""
+        return replace(self, top_k=top_k)
 
-
-def warn_of_unreachable(model: Model, goal: ThresholdConfig) -> None:
-    if labels := unreachable(model):
-        fewest = math.ceil(round(1 / (1 - goal.precision), 6)) - 1
-        console.warn(
-            f"{len(labels):,} of {len(model.labels):,} labels cannot be shown to reach a precision "
-            f"of {goal.precision:g}, and are never chosen: {', '.join(labels[:30])}"
-            f"{', …' * (len(labels) > 30)}. That takes {fewest} validation examples or more. "
-            "Lower threshold.precision, or add examples of them."
-        )
+    def overruled(self, top_k: int | None, threshold: float | None = None) -> Self:
+        """Return the rule for one request. A count without a threshold gives exactly that many."""
+        if top_k is None and threshold is None:
+            return self
+        return type(self)(np.full(len(self.thresholds), threshold or 0, np.float32), top_k)

@@ -1,67 +1,82 @@
-"""A trained model and its stored form: JSON and arrays, never pickles."""
+"""A trained model: members, their blend, and a rule from scores to labels."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from textclf.config import ModelConfig
-from textclf.members.linear.member import Linear
+from textclf.config import ModelConfig, ThresholdConfig
+from textclf.corpus.document import Document, chunked
+from textclf.errors import Damaged
+from textclf.members.base import Member
+from textclf.model.decision import DecisionRule
 from textclf.scoring.blend import Blend
-from textclf.system.storage import read_json, write_json
-from textclf.text.tokenizer import Tokenizer
+from textclf.scoring.ranking import Ranking
+from textclf.scoring.scores import BLOCK_CELLS
+from textclf.scoring.thresholds import NEVER, tune_thresholds
+from textclf.system import console
 
-FORMAT_VERSION = 1
-DESCRIPTION, TOKENIZER, LINEAR = FILES = ("model.json", "tokenizer.json", "linear.npz")
-WEIGHTS = "weights.npz"  # the network's, which an export holds as a graph instead
-MAIN = "classifier"  # the head that predicts
-
-
-class Head(NamedTuple):
-    """One way from the members' logits to labels."""
-
-    blend: Blend
-    thresholds: np.ndarray  # float64[labels]
-
-    def stored(self) -> dict[str, Any]:
-        arrays = {"bias": self.blend.bias, "commonness": self.blend.commonness}
-        arrays["thresholds"] = self.thresholds
-        return {"weights": self.blend.weights} | {k: v.tolist() for k, v in arrays.items()}
-
-    @classmethod
-    def restored(cls, stored: dict[str, Any]) -> Self:
-        bias, commonness = np.array([stored["bias"], stored["commonness"]], np.float32)
-        return cls(Blend(stored["weights"], bias, commonness), np.array(stored["thresholds"]))
+_CHUNK_DOCUMENTS = 4096
+_CHUNK_CHARACTERS = 2_000_000
+_LABELS_NAMED = 30
 
 
 @dataclass(frozen=True)
 class Model:
-    """Everything but the network's weights."""
+    """Everything that a prediction depends on."""
 
-    config: ModelConfig
+    settings: ModelConfig
     labels: list[str]
-    tokenizer: Tokenizer
-    linear: Linear | None
-    heads: dict[str, Head]  # MAIN, and with a baseline each member alone, for comparison
+    members: dict[str, Member]
+    blend: Blend
+    rule: DecisionRule
+    ranking: Ranking | None = None  # of the validation part, from which thresholds are tuned
+    alone: dict[str, "Model"] = field(default_factory=dict)  # each of several members, to compare
+    files_sha256: str = ""  # of the files that it was read from
 
-    def save(self, folder: Path) -> None:
-        self.tokenizer.save(folder / TOKENIZER)
-        if self.linear:
-            self.linear.save(folder / LINEAR)
-        heads = {name: head.stored() for name, head in self.heads.items()}
-        description = {"model": self.config.model_dump(), "labels": self.labels, "heads": heads}
-        write_json(folder / DESCRIPTION, FORMAT_VERSION, description)
+    def logits(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        """Return each member's float32[texts, labels] logits."""
+        return {name: member.logits(texts) for name, member in self.members.items()}
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        description = read_json(folder / DESCRIPTION, FORMAT_VERSION)
-        config = ModelConfig(**description["model"])
-        heads = {name: Head.restored(head) for name, head in description["heads"].items()}
-        return cls(
-            config,
-            description["labels"],
-            Tokenizer.load(folder / TOKENIZER),
-            Linear.load(folder / LINEAR) if config.baseline else None,
-            heads,
+    def prepare(self) -> None:
+        """Do the members' slow set-up now, so that its errors come before any work."""
+        for member in self.members.values():
+            member.prepare()
+
+    @property
+    def unreachable_labels(self) -> list[str]:
+        """The labels that are never chosen, since they cannot reach the precision asked for."""
+        return [self.labels[label] for label in np.flatnonzero(self.rule.thresholds == NEVER)]
+
+    def retuned(self, goal: ThresholdConfig) -> Self:
+        """Return the model with thresholds for another goal. That needs no training."""
+        if self.ranking is None:
+            raise Damaged(
+                "The model's validation folder is missing, so its thresholds cannot be set anew. "
+                "Restore that, or leave the threshold keys out."
+            )
+        return replace(
+            self,
+            rule=DecisionRule(tune_thresholds(self.ranking, goal)),
+            alone={name: model.retuned(goal) for name, model in self.alone.items()},
         )
+
+
+def warn_of_unreachable(model: Model, goal: ThresholdConfig) -> None:
+    """Name the labels that a goal of precision has switched off."""
+    if labels := model.unreachable_labels:
+        fewest = math.ceil(round(1 / (1 - goal.precision), 6)) - 1
+        console.warn(
+            f"{len(labels):,} of {len(model.labels):,} labels cannot be shown to reach a precision "
+            f"of {goal.precision:g}, and are never chosen: {console.some(labels, _LABELS_NAMED)}. "
+            f"That takes {fewest} validation examples or more. "
+            "Lower threshold.precision, or add examples of them."
+        )
+
+
+def in_chunks(documents: Iterable[Document], labels: int) -> Iterator[list[Document]]:
+    """Group documents so that neither their texts nor their scores take much memory."""
+    most = min(_CHUNK_DOCUMENTS, max(BLOCK_CELLS // labels, 1))
+    return chunked(documents, most, _CHUNK_CHARACTERS)

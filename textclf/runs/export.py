@@ -1,61 +1,92 @@
-"""An export folder, and its network on ONNX Runtime."""
+"""An export folder: a model that needs no training framework, and none of the user's documents."""
 
-import hashlib
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from textclf.corpus.columns import Layout
+from textclf.errors import Damaged
+from textclf.members.base import Hardware
+from textclf.model.files import ModelFolders, load_model
+from textclf.model.model import Model
+from textclf.shards.manifest import StoredLayout
+from textclf.system.records import Record, StoredRecord
+from textclf.system.storage import sha256
 
-from textclf.config import Config
-from textclf.errors import ConfigError, StorageError, needs
-from textclf.model.classifier import Logits
-from textclf.system.machine import usable_cores
-from textclf.system.storage import read_json
-
-FORMAT_VERSION = 1
-DESCRIPTION = "export.json"
-GRAPH = "model.onnx"
-
-
-def is_export(folder: Path) -> bool:
-    return (folder / DESCRIPTION).is_file()
+_DESCRIPTION = "export.json"
+_VALIDATION = "validation"
+_GRAPHS = "*.onnx"
 
 
-def describe_export(folder: Path) -> dict[str, Any]:
-    return read_json(folder / DESCRIPTION, FORMAT_VERSION)
+class Check(Record):
+    """How closely an export matched its run."""
+
+    texts: int
+    largest_difference: dict[str, float]  # in a score, for each format
 
 
-class OnnxNetwork:
-    """Starts to load at once, on another thread."""
+class ExportDescription(StoredRecord):
+    """The content of export.json."""
 
-    def __init__(self, folder: Path, config: Config) -> None:
-        if config.device == "gpu":
-            raise ConfigError("An export runs on the CPU. Leave device=gpu out, or name the run.")
-        expected = describe_export(folder)["graph_sha256"]
-        pool = ThreadPoolExecutor(1)
-        self._session = pool.submit(_open, folder / GRAPH, expected, config.threads)
-        pool.shutdown(wait=False)
-
-    def logits(self) -> Logits:
-        """Wait until the graph is loaded."""
-        session = self._session.result()
-
-        def run(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-            return session.run(None, {"ids": ids, "lengths": lengths})[0]
-
-        return run
+    format_version: int = 2
+    run: str
+    graph_sha256: str | None  # None where no member has a graph
+    layout: StoredLayout = None
+    check: Check
+    files: list[str]
 
 
-def _open(path: Path, expected: str, threads: int | None) -> Any:
-    with needs("onnx"):
-        import onnxruntime
+@dataclass(frozen=True)
+class Export:
+    """The one place that knows the names of an export's files."""
 
-    graph = path.read_bytes() if path.is_file() else b""
-    if hashlib.sha256(graph).hexdigest() != expected:
-        raise StorageError(f"{path} is missing or has changed. Copy or export it again.")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or usable_cores()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # tokenizing goes on
-    options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    folder: Path
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the folder is an export."""
+        return (self.folder / _DESCRIPTION).is_file()
+
+    @property
+    def model_folders(self) -> ModelFolders:
+        """Where the model's files lie."""
+        return ModelFolders(self.folder, self.folder / _VALIDATION, is_export=True)
+
+    def description(self) -> ExportDescription:
+        """Read export.json."""
+        return ExportDescription.read(self.folder / _DESCRIPTION)
+
+    def finish(self, run: str, layout: Layout | None, check: Check) -> None:
+        """Write export.json, once all other files are there."""
+        graphs = sorted(self.folder.glob(_GRAPHS))
+        ExportDescription(
+            run=run,
+            graph_sha256=sha256(graphs[0]) if graphs else None,
+            layout=layout,
+            check=check,
+            files=sorted([_DESCRIPTION, *(path.name for path in self.folder.iterdir())]),
+        ).write(self.folder / _DESCRIPTION)
+
+    def layout(self) -> Layout | None:
+        """Return how the run's corpus was read, if it came from files."""
+        return self.description().layout
+
+    def corpus_files(self) -> list[Path]:
+        """Return nothing: an export does not say where its corpus lies."""
+        return []
+
+    def own_files(self) -> list[Path]:
+        """Return the files that the export consists of."""
+        listed = [self.folder / name for name in self.description().files]
+        return [*listed, *self.model_folders.validation.glob("*")]
+
+    def load_model(self, hardware: Hardware) -> Model:
+        """Read the model."""
+        description = self.description()
+        if description.format_version == 1:  # whose model.json lists no hashes
+            graphs = sorted(self.folder.glob(_GRAPHS))
+            if description.graph_sha256 not in [sha256(graph) for graph in graphs]:
+                raise Damaged(
+                    f"The graph in {self.folder} is missing or has changed. "
+                    "Copy or export it again."
+                )
+        return load_model(self.model_folders, hardware)

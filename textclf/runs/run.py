@@ -1,170 +1,234 @@
-"""Run folders: making a new one, finding a finished one, and their metrics."""
+"""A run folder: its settings, its state, its lock and its results."""
 
-import itertools
-import shlex
 import shutil
-import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from textclf.errors import Damaged, StorageError
-from textclf.members import checkpoints
-from textclf.model.model import MAIN
-from textclf.runs.export import is_export
-from textclf.scoring.metrics import HEADLINE
-from textclf.system import console
-from textclf.system.storage import read_json, user_path, write_json
+from textclf.corpus.columns import Layout
+from textclf.errors import Damaged, DataError, StorageError
+from textclf.members.base import Hardware
+from textclf.members.checkpoints import Checkpoints
+from textclf.model.files import DESCRIPTION, ModelFolders, load_model, save_model
+from textclf.model.model import Model
+from textclf.runs.metrics import FORMAT_VERSION, RunMetrics
+from textclf.runs.settings import RunSettings
+from textclf.shards.cache import default_folder
+from textclf.shards.folder import Shards
+from textclf.system import process
+from textclf.system.records import StoredRecord
+from textclf.system.storage import claimed, damaged, read_json, snapshot, user_path, write_json
 
-FORMAT_VERSION = 1
-HOME = Path("outputs")
-METRICS = "metrics.json"  # written last: a run that has it is finished
-MODEL = "model"
-SETTINGS = "config.json"
-VALIDATION = "validation"  # each head's Ranking
-SAMPLES = "samples.json"  # some validation texts, on which an export is checked
-_PARTIAL = ".*.partial"
-
-
-def check_empty(run: str | None) -> None:
-    if run and user_path(run).exists() and any(user_path(run).iterdir()):
-        raise _in_use(run)
-
-
-def check_trainable(folder: Path) -> None:
-    """Accept an empty folder, or one that `train` made."""
-    names = {entry.name for entry in folder.iterdir() if not entry.match(_PARTIAL)}
-    if names and not is_run(folder):
-        raise _in_use(folder)
+_SETTINGS = "config.json"
+_METRICS = "metrics.json"  # written last: a run that has it is finished
+_MODEL = "model"
+_VALIDATION = "validation"
+_SAMPLES = "samples.json"
+_CHECKPOINTS = "checkpoints"
+_TENSORBOARD = "tensorboard"
+_EXPORT = "export"
+_PARTIAL = ".*.partial"  # whatever is half-written
+_NEW_RESULT = ".result.partial"
+_EARLIER_MODEL = ".earlier"  # a whole copy, which is what loads while a new result moves in
 
 
-def is_run(folder: Path) -> bool:
-    """Finished or not."""
-    with suppress(Damaged):  # someone else's config.json
-        return "shards" in read_settings(folder)
-    return False
+class _Samples(StoredRecord):
+    """Some validation texts, on which an export is checked."""
+
+    format_version: int = 1
+    texts: list[str]
 
 
-def _in_use(run: str | Path) -> StorageError:
+@dataclass(frozen=True)
+class Run:
+    """The one place that knows the names of a run's files. The folder need not exist yet."""
+
+    folder: Path
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        """Where training keeps what it needs to carry on."""
+        return Checkpoints(self.folder / _CHECKPOINTS)
+
+    @property
+    def tensorboard(self) -> Path:
+        """The folder of the event files."""
+        return self.folder / _TENSORBOARD
+
+    @property
+    def default_export(self) -> Path:
+        """Where an export goes without `output`."""
+        return self.folder / _EXPORT
+
+    @property
+    def is_started(self) -> bool:
+        """Whether `train` has written its settings here."""
+        with suppress(Damaged):  # no config.json, or someone else's
+            self.settings()
+            return True
+        return False
+
+    @property
+    def has_model(self) -> bool:
+        """Whether there is a model folder, finished or not."""
+        return (self.folder / _MODEL).is_dir()
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether a model can be loaded."""
+        return self.has_model and (self.folder / _METRICS).is_file()
+
+    @property
+    def was_stopped_while_publishing(self) -> bool:
+        """Whether a new result was cut short while it replaced the last. Ask under the lock."""
+        return (self.folder / _EARLIER_MODEL).exists()
+
+    @property
+    def finished_at(self) -> int:
+        """A time by which finished runs can be ordered."""
+        return (self.folder / _METRICS).stat().st_mtime_ns
+
+    def lock(self) -> AbstractContextManager[Path]:
+        """Make the folder, and keep other commands from writing to it inside the block."""
+        return claimed(self.folder)
+
+    def check_trainable(self) -> None:
+        """Refuse a folder that is neither empty nor the work of `train`."""
+        is_empty = all(entry.match(_PARTIAL) for entry in self.folder.iterdir())
+        if not (is_empty or self.is_started):
+            raise folder_in_use(self.folder)
+
+    def clear_partials(self) -> None:
+        """Delete what a killed command left half-written."""
+        for path in [*self.folder.glob(_PARTIAL), *self.checkpoints.folder.glob(_PARTIAL)]:
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+    def settings(self) -> RunSettings:
+        """Read how the run was started."""
+        return RunSettings.read(self.folder / _SETTINGS)
+
+    def write_settings(self, settings: RunSettings) -> None:
+        """Store how the run was started."""
+        settings.write(self.folder / _SETTINGS)
+
+    def metrics(self) -> RunMetrics:
+        """Read a finished run's scores and times."""
+        path = self.folder / _METRICS
+        try:
+            return RunMetrics.restored(read_json(path, FORMAT_VERSION))
+        except (KeyError, TypeError) as error:
+            raise damaged(path, f"it lacks {error}") from error
+
+    def samples(self) -> list[str]:
+        """Return some validation texts, if the run has kept any."""
+        path = self.folder / _SAMPLES
+        return _Samples.read(path).texts if path.exists() else []
+
+    def layout(self) -> Layout | None:
+        """Return how the run's corpus was read, if it came from files."""
+        return self.settings().shards.layout if self.is_started else None
+
+    def corpus_files(self) -> list[Path]:
+        """Return the files that the run was trained and tested on, if they are still there."""
+        with suppress(DataError, Damaged):
+            sources = self.settings().shards.settings.sources()
+            return [path for paths in sources.values() for path in paths]
+        return []
+
+    def own_files(self) -> list[Path]:
+        """Return the files that the model and its results consist of."""
+        names = (_SETTINGS, _METRICS, _SAMPLES, f"{_MODEL}/*", f"{_VALIDATION}/*")
+        return [path for name in names for path in self.folder.glob(name)]
+
+    def shards(self) -> Shards | None:
+        """Return the shards that the run was trained on, if they are still there."""
+        if not self.is_started:
+            return None
+        settings = self.settings()
+        used = settings.shards
+        default = default_folder(used.settings, used.fingerprint)
+        for folder in filter(None, (used.folder, settings.keys["shard.dir"], str(default))):
+            with suppress(StorageError):
+                shards = Shards.open(user_path(folder))
+                if shards.manifest.fingerprint == used.fingerprint:
+                    return shards
+        return None
+
+    @property
+    def model_folders(self) -> ModelFolders:
+        """Where the model's files lie."""
+        return ModelFolders(self.folder / _MODEL, self.folder / _VALIDATION)
+
+    def load_model(self, hardware: Hardware) -> Model:
+        """Read the model. While the run is being extended, that is the old one or the new."""
+        while True:
+            state = self._publishing_state()
+            is_being_replaced, _ = state
+            source = Run(self.folder / _EARLIER_MODEL) if is_being_replaced else self
+            try:
+                model = load_model(source.model_folders, hardware)
+            except (StorageError, OSError):
+                if self._publishing_state() == state:
+                    raise
+            else:
+                if self._publishing_state() == state:
+                    return model
+
+    def write_result(self, model: Model, samples: list[str], settings: RunSettings) -> None:
+        """Write the model and what goes with it, into the run that `publishing` yields."""
+        save_model(model, self.model_folders)
+        _Samples(texts=samples).write(self.folder / _SAMPLES)
+        self.write_settings(settings)
+
+    def write_metrics(self, metrics: RunMetrics) -> None:
+        """Write the scores and times, which mark the run as finished."""
+        write_json(self.folder / _METRICS, FORMAT_VERSION, metrics.stored())
+
+    @contextmanager
+    def publishing(self) -> Iterator["Run"]:
+        """Yield a scratch run whose files then move into this one, the metrics last."""
+        scratch = self.folder / _NEW_RESULT
+        scratch.mkdir()
+        try:
+            yield Run(scratch)
+            files = [path for path in scratch.rglob("*") if path.is_file()]
+            with process.deferring_signals(), self._keeping_earlier_model():
+                for path in sorted(files, key=lambda path: path == scratch / _METRICS):
+                    target = self.folder / path.relative_to(scratch)
+                    target.parent.mkdir(exist_ok=True)
+                    path.replace(target)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    @contextmanager
+    def _keeping_earlier_model(self) -> Iterator[None]:
+        """Keep a finished run's model whole until the block has succeeded."""
+        earlier, partial = self.folder / _EARLIER_MODEL, self.folder / f"{_EARLIER_MODEL}.partial"
+        if self.is_finished and not earlier.exists():
+            for path in [*self.folder.glob(f"{_MODEL}/*"), *self.folder.glob(f"{_VALIDATION}/*")]:
+                if path.is_file():
+                    snapshot(path, partial / path.relative_to(self.folder))
+            partial.rename(earlier)
+        yield
+        if earlier.exists():
+            shutil.rmtree(earlier.rename(partial))
+
+    def _publishing_state(self) -> tuple[bool, tuple[int, int] | None]:
+        """Return something that differs after any step of `publishing` that a reader could mind."""
+        identity = None
+        with suppress(FileNotFoundError):
+            status = (self.folder / _MODEL / DESCRIPTION).stat()
+            identity = status.st_ino, status.st_mtime_ns
+        return (self.folder / _EARLIER_MODEL).exists(), identity
+
+
+def folder_in_use(folder: str | Path) -> StorageError:
+    """Return the error for a `run` that holds someone else's files."""
     return StorageError(
-        f"run={run} is not empty, and nothing in it will be overwritten. "
+        f"run={folder} is not empty, and nothing in it will be overwritten. "
         "Name another folder, or leave run out for a new one."
     )
-
-
-def clear_partials(folder: Path) -> None:
-    """Delete what a killed command left half-written."""
-    for path in [*folder.glob(_PARTIAL), *folder.glob(f"{checkpoints.FOLDER}/{_PARTIAL}")]:
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-
-def new_run_folder(run: str | None, name: str) -> Path:
-    if run:
-        user_path(run).mkdir(parents=True, exist_ok=True)
-        return user_path(run)
-    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name}"
-    for number in itertools.count(1):
-        folder = HOME / (stem if number == 1 else f"{stem}-{number}")
-        with suppress(FileExistsError):
-            folder.mkdir(parents=True)
-            break
-    return folder
-
-
-def find_run(run: str | None) -> Path:
-    """Return the finished run or export that was named, or else the newest run."""
-    if not run:
-        folder = _finished()[0]
-        console.say(f"Using the newest run, {folder}.")
-        return folder
-    folder = user_path(run)
-    if not (is_finished(folder) or is_export(folder)):
-        fault = "is not a finished run or an export" if folder.exists() else "does not exist"
-        raise StorageError(
-            f"{run} {fault}. Name a folder that train or export made, or leave run out."
-        )
-    return folder
-
-
-def only_run(run: str | None) -> Path:
-    """Like `find_run`, but never guess between several: what is shipped must be chosen."""
-    if run:
-        return find_run(run)
-    first, *others = finished = _finished()
-    if not others:
-        console.say(f"Using the only run, {first}.")
-        return first
-    lines = []
-    for folder in finished:
-        corpus = read_settings(folder).get("shards", {}).get("settings", {}).get("data.path", "")
-        score = read_metrics(folder)["valid"]["micro_f1"]
-        lines.append(f"  run={shlex.quote(str(folder))}  {Path(corpus).name}  micro F1 {score:.4f}")
-    raise StorageError(
-        "\n".join(["There are several runs. Name one; the newest is first:", *lines])
-    )
-
-
-def is_finished(folder: Path) -> bool:
-    return (folder / METRICS).is_file() and (folder / MODEL).is_dir()
-
-
-def folders() -> list[Path]:
-    """Return every folder under outputs/ that could be a run, those of sweeps too."""
-    return sorted([*HOME.glob("*/"), *HOME.glob("*/*/")])
-
-
-def _finished() -> list[Path]:
-    """Return at least one run, the newest first."""
-    found = list(filter(is_finished, folders()))
-    if not found:
-        raise StorageError(
-            f"There is no finished run under {HOME}/. Name one with run=FOLDER, "
-            "or train one with: python -m textclf.train data.path=FILE"
-        )
-    return sorted(found, key=lambda folder: -(folder / METRICS).stat().st_mtime_ns)
-
-
-def model_folder(folder: Path) -> Path:
-    return folder if is_export(folder) else folder / MODEL
-
-
-def read_settings(folder: Path) -> dict[str, Any]:
-    """Return nothing for an export, which keeps none."""
-    return read_json(folder / SETTINGS, FORMAT_VERSION) if (folder / SETTINGS).exists() else {}
-
-
-def read_samples(folder: Path) -> list[str]:
-    return (
-        read_json(folder / SAMPLES, FORMAT_VERSION)["texts"] if (folder / SAMPLES).exists() else []
-    )
-
-
-def read_metrics(folder: Path) -> dict[str, Any]:
-    return read_json(folder / METRICS, FORMAT_VERSION)
-
-
-def write_metrics(folder: Path, metrics: Mapping[str, Any]) -> None:
-    write_json(folder / METRICS, FORMAT_VERSION, metrics)
-
-
-def show_scores(
-    parts: Mapping[str, Mapping[str, Mapping[str, Any]]], subject: str = "blend"
-) -> None:
-    """Print each part's heads side by side, and the main one's lead over the others."""
-    columns: dict[str, Mapping[str, Any]] = {}
-    leads = []
-    for part, heads in parts.items():
-        members = {name: found for name, found in heads.items() if name != MAIN}
-        columns |= {f"{part}\n{name}": found for name, found in members.items()}
-        columns[f"{part}\n{subject}" if members else part] = heads[MAIN]
-        for name, found in members.items():
-            gap = {key: 100 * value for key, value in found[f"{subject}_lead"]["micro_f1"].items()}
-            leads.append(
-                f"{part}: {subject} minus {name} is {gap['difference']:+.1f} points of micro F1 "
-                f"(95% interval {gap['low']:+.1f} to {gap['high']:+.1f})."
-            )
-    rows = [[title, *(part[key] for part in columns.values())] for key, title in HEADLINE.items()]
-    console.table(["", *columns], rows)
-    if leads:
-        console.result("\n".join(["", *leads]))

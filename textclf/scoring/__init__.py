@@ -1,1 +1,1 @@
-"""Metrics and thresholds, computed in blocks."""
+"""Metrics, the blend and thresholds, computed in blocks."""

@@ -1,12 +1,13 @@
 """Multilabel metrics, summed over blocks and divided once. They agree with scikit-learn's."""
 
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from textclf.scoring.outcome import Outcome
 
-_TOP = (1, 3, 5)
+_TOP = (1, 3, 5)  # the values of k in precision@k
+_LEAST_PROBABILITY = 1e-7  # keeps the loss finite
 HEADLINE = {
     "micro_f1": "micro F1",
     "macro_f1": "macro F1",
@@ -18,6 +19,26 @@ HEADLINE = {
     "exact_match": "all labels right",
     "documents": "documents",
 }
+
+
+class Metrics(TypedDict):
+    """One classifier's scores on some documents, under their names in metrics.json."""
+
+    documents: int
+    micro_f1: float
+    macro_f1: float
+    precision_at_1: float
+    precision_at_3: float
+    precision_at_5: float
+    micro_average_precision: float
+    macro_average_precision: float
+    micro_precision: float
+    micro_recall: float
+    exact_match: float
+    loss: float
+    unknown_labels: NotRequired[dict[str, int]]  # given, but not the model's: how often each
+    unknown_predicted_labels: NotRequired[dict[str, int]]
+    unreachable_labels: NotRequired[list[str]]
 
 
 def top_labels(scores: np.ndarray, k: int) -> np.ndarray:
@@ -33,30 +54,35 @@ def ratio(top: Any, bottom: Any) -> Any:
     return top / np.maximum(bottom, 1)
 
 
-def measure(outcome: Outcome) -> dict[str, Any]:
-    """Score every document once. Macro averages run over all of the model's labels."""
+def measure(outcome: Outcome) -> Metrics:
+    """Score every document once. Macro averages run over all of the outcome's labels."""
     scores, ranking = outcome.scores, outcome.ranking
     hits, chosen = np.zeros((2, scores.labels), np.int64)
-    top_hits = np.zeros(max(_TOP))
+    hits_by_rank = np.zeros(max(_TOP))
     exact, loss = 0, 0.0
-    for block, true, said in outcome.blocks():
-        hits += (true & said).sum(0)
-        chosen += said.sum(0)
-        exact += int((true == said).all(1).sum())
-        best = np.take_along_axis(true, top_labels(block, max(_TOP)), 1).sum(0)
-        top_hits[: len(best)] += best
-        loss -= float(np.log(np.where(true, block, 1 - block).clip(1e-7)).sum(dtype=np.float64))
+    for block, is_true, is_chosen in outcome.blocks():
+        hits += (is_true & is_chosen).sum(0)
+        chosen += is_chosen.sum(0)
+        exact += int((is_true == is_chosen).all(1).sum())
+        is_found = is_true & (block > 0)  # a label without any score is in nobody's top k
+        top_hits = np.take_along_axis(is_found, top_labels(block, max(_TOP)), 1).sum(0)
+        hits_by_rank[: len(top_hits)] += top_hits
+        likelihood = np.where(is_true, block, 1 - block).clip(_LEAST_PROBABILITY)
+        loss -= float(np.log(likelihood).sum(dtype=np.float64))
     documents, support = scores.documents, ranking.support
+    at_1, at_3, at_5 = (float(hits_by_rank[:k].sum() / k / documents) for k in _TOP)
     per_label = [ranking.curve(label).average_precision for label in range(scores.labels)]
-    return {
-        "documents": documents,
-        "micro_f1": float(ratio(2 * hits.sum(), chosen.sum() + support.sum())),
-        "macro_f1": float(ratio(2 * hits, chosen + support).mean()),
-        **{f"precision_at_{k}": float(top_hits[:k].sum() / k / documents) for k in _TOP},
-        "micro_average_precision": ranking.curve().average_precision,
-        "macro_average_precision": float(np.mean(per_label)),
-        "micro_precision": float(ratio(hits.sum(), chosen.sum())),
-        "micro_recall": float(ratio(hits.sum(), support.sum())),
-        "exact_match": exact / documents,
-        "loss": loss / documents / scores.labels,
-    }
+    return Metrics(
+        documents=documents,
+        micro_f1=float(ratio(2 * hits.sum(), chosen.sum() + support.sum())),
+        macro_f1=float(ratio(2 * hits, chosen + support).mean()),
+        precision_at_1=at_1,
+        precision_at_3=at_3,
+        precision_at_5=at_5,
+        micro_average_precision=ranking.curve().average_precision,
+        macro_average_precision=float(np.mean(per_label)),
+        micro_precision=float(ratio(hits.sum(), chosen.sum())),
+        micro_recall=float(ratio(hits.sum(), support.sum())),
+        exact_match=exact / documents,
+        loss=loss / documents / scores.labels,
+    )

@@ -13,6 +13,8 @@ from textclf.scoring.scores import Scores
 
 
 class Outcome(NamedTuple):
+    """What one classifier did on some documents."""
+
     scores: Scores
     truth: sparse.csr_array  # 0/1 [documents, labels]
     ranking: Ranking
@@ -22,20 +24,22 @@ class Outcome(NamedTuple):
     def of(
         cls, scores: Scores, truth: sparse.csr_array, choice: np.ndarray | sparse.csr_array
     ) -> Self:
+        """Make an outcome, and work out its ranking."""
         return cls(scores, truth, Ranking.of(scores, truth), choice)
 
     @property
     def thresholds(self) -> np.ndarray | None:
+        """Each label's threshold, or None where labels were chosen in another way."""
         return self.choice if isinstance(self.choice, np.ndarray) else None
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Stream [documents, labels] blocks of the scores, the true labels and the chosen ones."""
         for rows, block in self.scores.blocks():
             if isinstance(self.choice, np.ndarray):
-                said = block >= self.choice
+                is_chosen = block >= self.choice
             else:
-                said = self.choice[rows].astype(bool).toarray()
-            yield block, self.truth[rows].astype(bool).toarray(), said
+                is_chosen = self.choice[rows].astype(bool).toarray()
+            yield block, self.truth[rows].astype(bool).toarray(), is_chosen
 
 
 def label_matrix(

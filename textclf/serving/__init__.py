@@ -1,1 +1,1 @@
-"""The HTTP service. Only this package imports FastAPI."""
+"""The HTTP service. Only this package imports FastAPI and uvicorn."""

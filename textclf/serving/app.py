@@ -1,8 +1,8 @@
 """The routes."""
 
 import asyncio
+import hashlib
 import hmac
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 import orjson
@@ -14,23 +14,24 @@ from starlette.requests import ClientDisconnect
 
 from textclf.config import ServeConfig
 from textclf.corpus.document import Document
-from textclf.model.classifier import Choice, Classifier
+from textclf.model.classifier import Classifier
 from textclf.serving.batcher import Batcher
 from textclf.serving.schemas import Answer, Health, Labels, Query, Refusal
 from textclf.system.pages import render
 
 _EXPLAINING_COST = 50  # An explanation scores a text many times over, so less is taken.
+_PLACE_CHARACTERS = 80
 _EXAMPLE = 'Send JSON such as {"texts": ["My invoice is wrong"]}.'
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def make_app(
-    classifier: Classifier, facts: Mapping[str, str], token: str | None, limits: ServeConfig
-) -> FastAPI:
+def make_app(classifier: Classifier, name: str, token: str | None, limits: ServeConfig) -> FastAPI:
+    """Return the service for one classifier. With a token, predicting needs it."""
     # FastAPI's own /docs pages load scripts from other hosts.
     app = FastAPI(title="textclf", version="1", docs_url=None, redoc_url=None)
     score, explaining = Batcher(classifier.predict_proba), asyncio.Lock()
-    page = render("serving/playground.html", model=facts["model"], needs_token=bool(token))
+    page = render("serving/playground.html", model=name, needs_token=bool(token))
+    identity = _identity(classifier, name)
 
     async def authorise(credentials: _Credentials) -> None:
         sent = credentials.credentials if credentials else ""
@@ -54,14 +55,14 @@ def make_app(
         query = await _query(request, limits)
         ids = query.ids or [str(number + 1) for number in range(len(query.texts))]
         documents = list(map(Document, ids, query.texts))
-        choice = Choice(query.top_k, query.threshold, query.explain)
-        records = classifier.describe(documents, await score(query.texts), choice)
+        rule = classifier.model.rule.overruled(query.top_k, query.threshold)
+        stream = classifier.describe(documents, await score(query.texts), rule, query.explain)
         if query.explain:
             async with explaining:  # one at a time, and beside the plain requests
-                found = await asyncio.to_thread(list, records)
+                predictions = await asyncio.to_thread(list, stream)
         else:
-            found = list(records)
-        body = orjson.dumps({"predictions": found}, option=orjson.OPT_SERIALIZE_NUMPY)
+            predictions = list(stream)
+        body = orjson.dumps({"predictions": predictions}, option=orjson.OPT_SERIALIZE_NUMPY)
         return Response(body, media_type="application/json")
 
     @app.get("/labels", dependencies=guards, responses={401: refusals[401]})
@@ -72,7 +73,7 @@ def make_app(
     @app.get("/health")
     async def health() -> Health:
         """Tell which model is being served. This needs no token."""
-        return Health(status="ok", **facts)
+        return identity
 
     @app.get("/", include_in_schema=False)
     async def playground() -> HTMLResponse:
@@ -81,8 +82,16 @@ def make_app(
     return app
 
 
+def _identity(classifier: Classifier, name: str) -> Health:
+    """Describe the model, with a hash of all that an answer depends on."""
+    model = classifier.model
+    digest = hashlib.sha256(model.files_sha256.encode() + model.rule.thresholds.tobytes())
+    runtime = next(iter(model.members.values())).runtime
+    return Health(status="ok", model=name, model_sha256=digest.hexdigest(), runtime=runtime)
+
+
 async def _query(request: Request, limits: ServeConfig) -> Query:
-    """Read the body here: FastAPI would hold all of it before any limit or token was checked."""
+    """Read and check the body. FastAPI would hold all of it before any limit or token counted."""
     body = bytearray()
     try:
         async for piece in request.stream():
@@ -95,7 +104,7 @@ async def _query(request: Request, limits: ServeConfig) -> Query:
         raise HTTPException(400, "The request was cut short.") from None
     except ValidationError as error:
         fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"]))[:80] or "The body"
+        where = ".".join(map(str, fault["loc"]))[:_PLACE_CHARACTERS] or "The body"
         raise HTTPException(422, f"{where}: {fault['msg']}. {_EXAMPLE}") from None
     cost, purpose = (_EXPLAINING_COST, " to explain") if query.explain else (1, "")
     if len(query.texts) > (most := max(limits.max_texts // cost, 1)):

@@ -1,1 +1,1 @@
-"""The split, the record format, the writer and the manifest."""
+"""A corpus prepared for training: its split, its records, its manifest and their cache."""

@@ -6,14 +6,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from textclf.config import Config
 from textclf.errors import DataError
 from textclf.shards.order import sort_keys
+from textclf.shards.part_names import PARTS, TEST, TRAIN
+from textclf.shards.settings import ShardSettings
 from textclf.shards.split import part_sizes, stratify
 
-PARTS = ("train", "valid", "test")
 _SHARE_TOLERANCE = 0.02
-_TOGETHER = {
+_KEPT_TOGETHER = {
     "labels": "identical texts",
     "order": "identical texts",
     "group": "groups and identical texts",
@@ -24,42 +24,50 @@ def assign_parts(
     labels: sparse.csr_array,
     texts: np.ndarray,
     keys: tuple[list[str], np.ndarray],
-    files: Mapping[str, slice],
-    config: Config,
+    sources: Mapping[str, slice],
+    settings: ShardSettings,
 ) -> tuple[np.ndarray, list[str]]:
     """Return each document's index into PARTS, and notes on the aims that were missed.
 
+    labels: 0/1 [documents, labels]
     texts: int[documents], equal where texts are identical
     keys: the distinct values of split.column, and int[documents] into those
-    files: the rows read for each ready-made part; the others are split off "train"
+    sources: the rows read for each ready-made part; the others are split off "train"
     """
+    split = settings.split
     parts = np.zeros(len(texts), np.int8)
-    for name, rows in files.items():
+    for name, rows in sources.items():
         parts[rows] = PARTS.index(name)
-    pool = files["train"]
-    shares = [0.0 if name in files else getattr(config.split, name) for name in PARTS[1:]]
+    shares = [0.0 if "valid" in sources else split.valid, 0.0 if "test" in sources else split.test]
     if not any(shares):
         return parts, []
+    pool = sources["train"]
+    # A label that only a ready-made test part has must not sway the split.
+    labels = labels[pool][:, np.flatnonzero(labels[parts != TEST].sum(axis=0))]
     sizes = part_sizes(pool.stop, shares)
     groups = np.unique(texts[pool], return_inverse=True)[1]
-    values, numbers = keys[0], keys[1][pool]
-    by, column = config.split.by, config.split.column
-    if sizes[0] > 0 and by == "order":
-        used = values[: numbers.max() + 1]  # the training files are read first
-        moments = sort_keys(used, column)[numbers] if column else np.arange(pool.stop)
+    key_values, key_numbers = keys[0], keys[1][pool]
+    if sizes[TRAIN] > 0 and split.by == "order":
+        moments = np.arange(pool.stop)
+        if split.column:
+            used = key_values[: key_numbers.max() + 1]  # the training files are read first
+            moments = sort_keys(used, split.column)[key_numbers]
         parts[pool] = _by_order(moments, groups, sizes)
-    elif sizes[0] > 0:
-        if by == "group":
-            groups = _joined(groups, numbers, np.array([bool(value) for value in values]))
-        parts[pool] = stratify(labels[pool], groups, sizes, config.seed)
-    got = np.bincount(parts[pool], minlength=len(PARTS))
-    if sizes[0] < 1 or any(size and not count for size, count in zip(sizes, got, strict=True)):
+    elif sizes[TRAIN] > 0:
+        if split.by == "group":
+            groups = _linked(groups, key_numbers, np.array([bool(value) for value in key_values]))
+        parts[pool] = stratify(labels, groups, sizes, settings.seed)
+    counts = np.bincount(parts[pool], minlength=len(PARTS))
+    if sizes[TRAIN] < 1 or any(size and not n for size, n in zip(sizes, counts, strict=True)):
         raise DataError(
-            f"{config.data.path}: {pool.stop:,} documents are too few to fill every part, since "
-            f"{_TOGETHER[by]} stay together and every label must occur in training. "
+            f"{settings.data.path}: {pool.stop:,} documents are too few to fill every part, since "
+            f"{_KEPT_TOGETHER[split.by]} stay together and every label must occur in training. "
             "Add documents, or give a ready-made part with data.valid_path=FILE."
         )
-    return parts, _compromises(labels[pool], parts[pool], np.array(sizes), got, by)
+    notes = _size_notes(sizes, counts, split.by)
+    if split.by != "order":
+        notes += _share_notes(labels, parts[pool], sizes)
+    return parts, notes
 
 
 def _by_order(moments: np.ndarray, texts: np.ndarray, sizes: list[int]) -> np.ndarray:
@@ -71,36 +79,37 @@ def _by_order(moments: np.ndarray, texts: np.ndarray, sizes: list[int]) -> np.nd
     return earliest[texts]
 
 
-def _joined(texts: np.ndarray, groups: np.ndarray, is_named: np.ndarray) -> np.ndarray:
+def _linked(texts: np.ndarray, groups: np.ndarray, is_named: np.ndarray) -> np.ndarray:
     """Number the sets of documents that a text or a group links. A blank group links nothing."""
-    linked = is_named[groups]
-    size = len(texts) + len(is_named)
-    edges = (np.ones(linked.sum()), (texts[linked], len(texts) + groups[linked]))
-    components = connected_components(sparse.coo_array(edges, shape=(size, size)), directed=False)
-    return np.unique(components[1][texts], return_inverse=True)[1]
+    has_group = is_named[groups]
+    nodes = len(texts) + len(is_named)
+    edges = (np.ones(has_group.sum()), (texts[has_group], len(texts) + groups[has_group]))
+    graph = sparse.coo_array(edges, shape=(nodes, nodes))
+    _, components = connected_components(graph, directed=False)
+    return np.unique(components[texts], return_inverse=True)[1]
 
 
-def _compromises(
-    labels: sparse.csr_array, parts: np.ndarray, sizes: np.ndarray, got: np.ndarray, by: str
-) -> list[str]:
-    notes = [
-        f"The {name} part has {count:,} documents instead of {size:,}, to keep {_TOGETHER[by]} "
-        f"together{'' if by == 'order' else ' and every label in training'}."
-        for name, size, count in zip(PARTS, sizes, got, strict=True)
+def _size_notes(sizes: list[int], counts: np.ndarray, by: str) -> list[str]:
+    aim = f"{_KEPT_TOGETHER[by]} together"
+    if by != "order":
+        aim += " and every label in training"
+    return [
+        f"The {name} part has {count:,} documents instead of {size:,}, to keep {aim}."
+        for name, size, count in zip(PARTS, sizes, counts, strict=True)
         if size != count
     ]
+
+
+def _share_notes(labels: sparse.csr_array, parts: np.ndarray, sizes: list[int]) -> list[str]:
     totals = labels.sum(axis=0)
-    misses = np.max(
-        [
-            abs(labels[parts == part].sum(axis=0) - totals * size / len(parts))
-            for part, size in enumerate(sizes)
-        ],
-        axis=0,
-    )
-    off = int((misses > np.maximum(1, _SHARE_TOLERANCE * totals)).sum())
-    if off and by != "order":
-        notes.append(
-            f"{off:,} of {len(totals):,} labels miss their share of a part by more than a document "
-            f"and more than {_SHARE_TOLERANCE:.0%}; sizes and other labels came first."
-        )
-    return notes
+    gaps = [
+        abs(labels[parts == part].sum(axis=0) - totals * size / len(parts))
+        for part, size in enumerate(sizes)
+    ]
+    uneven = int((np.max(gaps, axis=0) > np.maximum(1, _SHARE_TOLERANCE * totals)).sum())
+    if not uneven:
+        return []
+    return [
+        f"{uneven:,} of {len(totals):,} labels miss their share of a part by more than a document "
+        f"and more than {_SHARE_TOLERANCE:.0%}; sizes and other labels came first."
+    ]

@@ -3,104 +3,181 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-RARE = 5  # A label with fewer training documents is seldom learnt.
+from textclf.shards.part_names import TEST, TRAIN, VALID
+from textclf.system.records import Record
+
+_RARE = 5  # A label with fewer training documents is seldom learnt.
+_MANY_CUT = 0.05  # of the documents
+_MANY_UNKNOWN = 0.1  # of the validation tokens
+_NAMES_SHOWN = 5
+_PERCENTILES = {"p5": 5, "p50": 50, "p95": 95, "p99": 99, "max": 100}
 _NULLS = ("NA", "N/A", "#N/A", "<NA>", "NULL", "null", "None", "nan", "NaN")
+_SPACING = re.compile(r"[\s_]|(?<=\D)-(?=\D)|\.$")
 
 
-def summarise(
-    names: list[str],
-    labels: sparse.csr_array,
-    parts: np.ndarray,
-    texts: np.ndarray,
-    lengths: np.ndarray,
-    unknown: np.ndarray,
-    max_tokens: int,
-) -> dict[str, Any]:
-    """parts, texts (equal where identical), lengths before cutting and unknown: int[documents]"""
-    per_document = np.diff(labels.indptr)
-    train, valid = (labels[parts == part].sum(axis=0) for part in (0, 1))
-    first = np.unique(texts, return_index=True)[1][texts]
-    later = np.flatnonzero(first != np.arange(len(texts)))
-    differs = abs(labels[later] - labels[first[later]]).sum(axis=1) > 0
+class Summary(Record):
+    """Figures about a corpus after its split."""
+
+    documents: int
+    tokens: dict[str, int]  # in a document, by percentile
+    truncated_share: float
+    unknown_token_share: float  # in validation
+    labels: int
+    labels_per_document: float
+    most_labels: int
+    documents_without_labels: int
+    rare_labels: list[str]
+    labels_absent_from_training: list[str]
+    labels_absent_from_validation: list[str]
+    duplicates: int
+    duplicates_with_other_labels: int
+    texts_in_several_parts: int
+    null_like_labels: list[str]
+    similar_labels: list[list[str]]
+
+    @classmethod
+    def of(
+        cls,
+        names: list[str],
+        labels: sparse.csr_array,
+        parts: np.ndarray,
+        texts: np.ndarray,
+        lengths: np.ndarray,
+        unknown: np.ndarray,
+        max_tokens: int,
+    ) -> Self:
+        """Count what a corpus holds.
+
+        labels: 0/1 [documents, labels], whose columns have the `names`
+        parts: int[documents], each TRAIN, VALID or TEST
+        texts: int[documents], equal where texts are identical
+        lengths, unknown: int[documents], the tokens before cutting and those that are unknown
+        """
+
+        def named(is_chosen: np.ndarray) -> list[str]:
+            return [names[label] for label in np.flatnonzero(is_chosen)]
+
+        per_document = np.diff(labels.indptr)
+        train, valid = (labels[parts == part].sum(axis=0) for part in (TRAIN, VALID))
+        is_learnt = train + valid > 0
+        originals = np.unique(texts, return_index=True)[1][texts]
+        repeats = np.flatnonzero(originals != np.arange(len(texts)))
+        disagrees = abs(labels[repeats] - labels[originals[repeats]]).sum(axis=1) > 0
+        leaked = repeats[parts[repeats] != parts[originals[repeats]]]
+        percentiles = np.percentile(lengths, list(_PERCENTILES.values()), method="nearest")
+        kept = np.minimum(lengths, max_tokens)
+        return cls(
+            documents=len(parts),
+            tokens=dict(zip(_PERCENTILES, percentiles.tolist(), strict=True)),
+            truncated_share=float((lengths > max_tokens).mean()),
+            unknown_token_share=float(unknown[parts == VALID].sum() / kept[parts == VALID].sum()),
+            labels=len(names),
+            labels_per_document=float(per_document.mean()),
+            most_labels=int(per_document.max()),
+            documents_without_labels=int((per_document == 0).sum()),
+            rare_labels=named(is_learnt & (train < _RARE)),
+            labels_absent_from_training=named(is_learnt & (train == 0)),
+            labels_absent_from_validation=named(is_learnt & (valid == 0)),
+            duplicates=len(repeats),
+            duplicates_with_other_labels=int(disagrees.sum()),
+            texts_in_several_parts=len(np.unique(texts[leaked])),
+            null_like_labels=[name for name in names if name in _NULLS],
+            similar_labels=_similar(names),
+        )
+
+    def table(self) -> list[tuple[str, str]]:
+        """Return the figures with their titles, for people to read."""
+        return [
+            ("documents", f"{self.documents:,}"),
+            ("tokens at 5%, 50%, 95%, 99%, most", ", ".join(map(str, self.tokens.values()))),
+            ("documents cut", f"{self.truncated_share:.1%}"),
+            ("unknown tokens in validation", f"{self.unknown_token_share:.1%}"),
+            ("labels", f"{self.labels:,}"),
+            ("labels a document, mean", f"{self.labels_per_document:.2f}"),
+            ("labels a document, most", f"{self.most_labels:,}"),
+            ("documents without a label", f"{self.documents_without_labels:,}"),
+            (f"labels under {_RARE} training documents", f"{len(self.rare_labels):,}"),
+            ("labels absent from validation", f"{len(self.labels_absent_from_validation):,}"),
+            ("duplicates", f"{self.duplicates:,}"),
+            ("duplicates whose labels disagree", f"{self.duplicates_with_other_labels:,}"),
+        ]
+
+    def warnings(self) -> Iterator[str]:
+        """Yield each thing that will hurt the model or its scores, with what to do."""
+        if self.truncated_share > _MANY_CUT:
+            yield (
+                f"{self.truncated_share:.0%} of the documents are cut. Raise "
+                "tokenizer.max_tokens, or type tokenizer.keep=tail if their ends matter more."
+            )
+        if self.unknown_token_share > _MANY_UNKNOWN:
+            yield (
+                f"{self.unknown_token_share:.0%} of the validation tokens are unknown. Add "
+                "documents, or try tokenizer.min_count=1 or a larger tokenizer.vocabulary_size."
+            )
+        if self.rare_labels:
+            yield (
+                f"Labels with under {_RARE} training documents: {_counted(self.rare_labels)}. "
+                "They will seldom be predicted. Add examples, or merge them into broader labels."
+            )
+        if self.labels_absent_from_training:
+            yield (
+                f"Labels absent from training: {_counted(self.labels_absent_from_training)}. "
+                "They cannot be learnt. Add training examples."
+            )
+        if self.labels_absent_from_validation:
+            yield (
+                f"Labels absent from validation: {_counted(self.labels_absent_from_validation)}. "
+                "Each counts as 0 in macro scores. Add examples, or raise split.valid."
+            )
+        if self.duplicates_with_other_labels:
+            yield (
+                f"{self.duplicates_with_other_labels:,} documents repeat an earlier text with "
+                "other labels. Correct them, or type data.merge_rows=true to join their labels."
+            )
+        if self.texts_in_several_parts:
+            yield (
+                f"{self.texts_in_several_parts:,} texts appear in more than one part, which "
+                "flatters the scores. Remove them from all parts but one."
+            )
+        if self.null_like_labels:
+            yield (
+                f"Labels that look like missing values: {_counted(self.null_like_labels)}. "
+                "They count as labels. Empty those cells if they are none."
+            )
+        if self.similar_labels:
+            yield (
+                f"Labels that differ only in case or spacing: {_counted(self.similar_labels)}. "
+                "They count as different labels. Spell them alike if they are one."
+            )
+
+
+def unseen_label_warnings(
+    names: list[str], labels: sparse.csr_array, parts: np.ndarray
+) -> Iterator[str]:
+    """Yield a warning if the test part has labels of its own. Arguments are as in `Summary.of`."""
+    unseen = [names[n] for n in np.flatnonzero(labels[parts != TEST].sum(axis=0) == 0)]
+    if unseen:
+        yield (
+            f"Labels found only in the test part: {_counted(unseen)}. A model will not have them, "
+            "so they count as misses in its test scores. Add training examples."
+        )
+
+
+def _similar(names: list[str]) -> list[list[str]]:
     spellings = defaultdict(list)
     for name in names:
-        plain = unicodedata.normalize("NFKC", name).casefold()
-        spellings[re.sub(r"[\s_]|(?<=\D)-(?=\D)|\.$", "", plain)].append(name)
-    percentiles = np.percentile(lengths, [5, 50, 95, 99, 100], method="nearest").tolist()
-    kept = np.minimum(lengths, max_tokens)
-    return {
-        "documents": len(parts),
-        "tokens": dict(zip(("p5", "p50", "p95", "p99", "max"), percentiles, strict=True)),
-        "truncated_share": float((lengths > max_tokens).mean()),
-        "unknown_token_share": float(unknown[parts == 1].sum() / kept[parts == 1].sum()),
-        "labels": len(names),
-        "labels_per_document": float(per_document.mean()),
-        "most_labels": int(per_document.max()),
-        "documents_without_labels": int((per_document == 0).sum()),
-        "rare_labels": [names[n] for n in np.flatnonzero(train < RARE)],
-        "labels_absent_from_training": [names[n] for n in np.flatnonzero(train == 0)],
-        "labels_absent_from_validation": [names[n] for n in np.flatnonzero(valid == 0)],
-        "duplicates": len(later),
-        "duplicates_with_other_labels": int(differs.sum()),
-        "texts_in_several_parts": len(np.unique(texts[later[parts[later] != parts[first[later]]]])),
-        "null_like_labels": [name for name in names if name in _NULLS],
-        "similar_labels": [group for group in spellings.values() if len(group) > 1],
-    }
+        spellings[_SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())].append(name)
+    return [group for group in spellings.values() if len(group) > 1]
 
 
-def summary_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
-    tokens = summary["tokens"]
-    return [
-        ("documents", f"{summary['documents']:,}"),
-        ("tokens at 5%, 50%, 95%, 99%, most", ", ".join(map(str, tokens.values()))),
-        ("documents cut", f"{summary['truncated_share']:.1%}"),
-        ("unknown tokens in validation", f"{summary['unknown_token_share']:.1%}"),
-        ("labels", f"{summary['labels']:,}"),
-        ("labels a document, mean", f"{summary['labels_per_document']:.2f}"),
-        ("labels a document, most", f"{summary['most_labels']:,}"),
-        ("documents without a label", f"{summary['documents_without_labels']:,}"),
-        (f"labels under {RARE} training documents", f"{len(summary['rare_labels']):,}"),
-        ("labels absent from validation", f"{len(summary['labels_absent_from_validation']):,}"),
-        ("duplicates", f"{summary['duplicates']:,}"),
-        ("duplicates whose labels disagree", f"{summary['duplicates_with_other_labels']:,}"),
-    ]
-
-
-def advice(summary: Mapping[str, Any]) -> list[str]:
-    """Return a warning, with what to do, for each thing that will hurt the model or its scores."""
-
-    def some(key: str) -> str:
-        found = summary[key]
-        return f"{len(found):,} ({', '.join(map(repr, found[:5]))}{', …' * (len(found) > 5)})"
-
-    warnings = {
-        "truncated_share": summary["truncated_share"] > 0.05
-        and f"{summary['truncated_share']:.0%} of the documents are cut. Raise "
-        "tokenizer.max_tokens, or type tokenizer.keep=tail if their ends matter more.",
-        "unknown_token_share": summary["unknown_token_share"] > 0.1
-        and f"{summary['unknown_token_share']:.0%} of the validation tokens are unknown. Add "
-        "documents, or try tokenizer.min_count=1 or a larger tokenizer.vocabulary_size.",
-        "rare_labels": f"Labels with under {RARE} training documents: {some('rare_labels')}. "
-        "They will seldom be predicted. Add examples, or merge them into broader labels.",
-        "labels_absent_from_training": "Labels absent from training: "
-        f"{some('labels_absent_from_training')}. They cannot be learnt. Add training examples.",
-        "labels_absent_from_validation": "Labels absent from validation: "
-        f"{some('labels_absent_from_validation')}. Each counts as 0 in macro scores. "
-        "Add examples, or raise split.valid.",
-        "duplicates_with_other_labels": f"{summary['duplicates_with_other_labels']:,} documents "
-        "repeat an earlier text with other labels. Correct them, or type data.merge_rows=true to "
-        "join their labels.",
-        "texts_in_several_parts": f"{summary['texts_in_several_parts']:,} texts appear in more "
-        "than one part, which flatters the scores. Remove them from all parts but one.",
-        "null_like_labels": f"Labels that look like missing values: {some('null_like_labels')}. "
-        "They count as labels. Empty those cells if they are none.",
-        "similar_labels": f"Labels that differ only in case or spacing: {some('similar_labels')}. "
-        "They count as different labels. Spell them alike if they are one.",
-    }
-    return [warning for key, warning in warnings.items() if summary[key] and warning]
+def _counted(names: Sequence[object]) -> str:
+    shown = [repr(name) for name in names[:_NAMES_SHOWN]]
+    if len(names) > _NAMES_SHOWN:
+        shown.append("…")
+    return f"{len(names):,} ({', '.join(shown)})"

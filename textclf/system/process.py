@@ -1,13 +1,19 @@
 """Signal handling, which a command may set up for its process and a library call may not."""
 
+import os
 import signal
+import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from threading import Timer
+from types import FrameType
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _NO_SIGNAL = 0
 _ECHO_SECONDS = 1  # A terminal and a parent process may both pass the same Ctrl-C on.
+_RETRY_SECONDS = 0.02
 _is_ours = False
 
 
@@ -22,12 +28,42 @@ def claim() -> None:
     """Mark this process as a command's, and have SIGINT and SIGTERM raise `Stopped`."""
     global _is_ours
     _is_ours = True
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _stop)
+    sys.unraisablehook = _on_unraisable
 
-    def stop(number: int, _: object) -> None:
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """Claim the process for the block. Afterwards there is nothing to save, so signals end it."""
+    claim()
+    try:
+        yield
+    finally:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    """Raise `Stopped`, but not within an import: native modules would garble or swallow it."""
+    if any("importlib._bootstrap" in f.f_code.co_filename for f, _ in traceback.walk_stack(frame)):
+        _signal_again_soon(number)
+    else:
         raise Stopped(number)
 
-    for number in _STOP_SIGNALS:
-        signal.signal(number, stop)
+
+def _on_unraisable(event: "sys.UnraisableHookArgs") -> None:
+    """Repeat a signal that arrived in a finaliser, which Python would print and then ignore."""
+    if isinstance(event.exc_value, Stopped):
+        _signal_again_soon(event.exc_value.number)
+    else:
+        sys.__unraisablehook__(event)
+
+
+def _signal_again_soon(number: int) -> None:
+    timer = Timer(_RETRY_SECONDS, os.kill, (os.getpid(), number))
+    timer.daemon = True
+    timer.start()
 
 
 def is_ours() -> bool:

@@ -22,6 +22,7 @@ def user_path(path: str | Path) -> Path:
 
 
 def sha256(path: Path) -> str:
+    """Return the hash of a file's bytes, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -70,7 +71,17 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
+def snapshot(source: Path, target: Path) -> None:
+    """Keep a file's present bytes under a second name, as a hard link where there are those."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copy2(source, target)
+
+
 def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
+    """Write a JSON object, whole or not at all, with its format's version first."""
     text = json.dumps({"format_version": version, **content}, indent=1, ensure_ascii=False)
     with replacing(path) as partial:
         partial.write_text(text + "\n", "utf-8", "backslashreplace")
@@ -81,15 +92,16 @@ def read_json(path: Path, version: int) -> dict[str, Any]:
     try:
         return parse_json(path.read_bytes(), path, version)
     except OSError as error:
-        raise _damaged(path, error) from error
+        raise damaged(path, error) from error
 
 
 def parse_json(raw: bytes, path: Path, version: int) -> dict[str, Any]:
+    """Do what `read_json` does, for bytes that were taken from `path`."""
     try:
         content = json.loads(raw)
         found = int(content["format_version"])
     except (ValueError, KeyError, TypeError) as error:
-        raise _damaged(path, error) from error
+        raise damaged(path, error) from error
     if found > version:
         raise StorageError(
             f"{path} has format version {found}, and this textclf reads up to {version}. "
@@ -99,12 +111,16 @@ def parse_json(raw: bytes, path: Path, version: int) -> dict[str, Any]:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Write named arrays as an .npz archive, whole or not at all."""
     with replacing(path) as partial, partial.open("wb") as file:
         np.savez(file, **arrays)
 
 
 def read_arrays(path: Path, thorough: bool = False) -> dict[str, np.ndarray]:
-    """thorough: test the checksums first. NumPy misses damage that shortens an array's shape."""
+    """Read what `write_arrays` wrote, and never a pickle.
+
+    thorough: test the checksums first. NumPy misses damage that shortens an array's shape.
+    """
     try:
         with np.load(path, allow_pickle=False) as archive:
             if thorough and archive.zip.testzip():
@@ -113,10 +129,11 @@ def read_arrays(path: Path, thorough: bool = False) -> dict[str, np.ndarray]:
     except (PermissionError, MemoryError):
         raise
     except Exception as error:  # zipfile and NumPy raise a dozen kinds for a flipped byte
-        raise _damaged(path, error) from error
+        raise damaged(path, error) from error
 
 
-def _damaged(path: Path, cause: Exception) -> Damaged:
+def damaged(path: Path, cause: Exception | str) -> Damaged:
+    """Return the error for a file of ours that is missing or unreadable."""
     fault = "is missing" if isinstance(cause, FileNotFoundError) else f"cannot be read ({cause})"
     return Damaged(f"{path} {fault}. Restore it, or run the command that made it again.")
 

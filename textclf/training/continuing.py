@@ -1,105 +1,96 @@
 """Start a run from an earlier model's weights, on a corpus with other words and labels."""
 
-from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
-from typing import Any
 
-import numpy as np
-
-from textclf.config import Config, flatten, given, make_config
-from textclf.errors import ConfigError
-from textclf.members.lstm.weights import BY_LABEL, Weights
-from textclf.model.model import WEIGHTS, Model
-from textclf.runs import run as runs
-from textclf.runs.export import is_export
-from textclf.shards.cache import shards_of
+from textclf.config import Config, Keys, flatten
+from textclf.errors import ConfigError, StorageError
+from textclf.members import member_trainer
+from textclf.members.base import EpochTrainer, Hardware, WarmStart
+from textclf.runs.finding import named_or_newest
+from textclf.runs.run import Run
 from textclf.shards.folder import Shards
+from textclf.shards.settings import VECTORS_KEY
 from textclf.system import console
-from textclf.system.storage import read_arrays
 
-_SHAPE = ("model.embedding_size", "model.units", "model.bidirectional", "model.pooling")
+_LABELS_NAMED = 10
 
 
-def shaped(config: Config, earlier: Mapping[str, Any]) -> Config:
-    """Give the network the shape that the earlier keys describe."""
-    keys = given(config)
-    for key in _SHAPE:
-        if keys.setdefault(key, earlier[key]) != earlier[key]:
+def shape_keys(config: Config, earlier: Keys, members: list[str]) -> dict[str, object]:
+    """Return the `earlier` values of the keys that fix these members' shapes."""
+    typed = {**config.layers.file, **config.layers.command_line}
+    trainers = [t for t in map(member_trainer, members) if isinstance(t, EpochTrainer)]
+    shape = {key: earlier[key] for trainer in trainers for key in trainer.shape_keys}
+    for key, value in shape.items():
+        if typed.get(key, value) != value:
             raise ConfigError(
-                f"{config.train.start_from} has {key}={earlier[key]}, not {keys[key]}, and its "
-                f"weights would not fit. Type {key}={earlier[key]}, or leave train.start_from out."
+                f"{config.train.start_from} has {key}={value}, not {typed[key]}, and its "
+                f"weights would not fit. Type {key}={value}, or leave train.start_from out."
             )
-    return make_config(keys)
+    return shape
 
 
 class Parent:
     """The run that `train.start_from` names."""
 
-    def __init__(self, name: str) -> None:
-        self._folder = runs.find_run(name)
-        if is_export(self._folder):
+    def __init__(self, config: Config) -> None:
+        name = config.train.start_from
+        run = named_or_newest(name)
+        if not isinstance(run, Run):
             raise ConfigError(
                 f"train.start_from={name} is an export. Name the run it was made from."
             )
-        model = Model.load(self._folder / runs.MODEL)
-        self._keys = flatten({"model": model.config.model_dump()})
-        self._labels, self._vocabulary = model.labels, model.tokenizer.vocabulary
+        model = run.load_model(Hardware())
+        self._run, self._labels = run, model.labels
+        self._keys = flatten({"model": model.settings.model_dump()})
+        self.warm_starts = {
+            name: WarmStart(model.members[name], model.labels)
+            for name in config.model.member_names
+            if name in model.members and isinstance(member_trainer(name), EpochTrainer)
+        }
 
-    def shaped(self, config: Config) -> Config:
-        """Give the network the parent's shape, and new shards the parent's tokens as well."""
-        keys = given(shaped(config, self._keys))
-        if config.data.path:
+    def passed_on(self, config: Config) -> Config:
+        """Fill the config's layer for an earlier run: the shapes, and the tokens for new shards."""
+        layers, keys = config.layers, shape_keys(config, self._keys, list(self.warm_starts))
+        if self.warm_starts and config.data.path:
             if name := config.tokenizer.pretrained:
                 console.say(f"The earlier model's tokens and vectors take the place of {name}.")
-            keys["tokenizer.pretrained"] = str(self._folder / runs.MODEL)
-        return make_config(keys)
+            layers = layers.without(VECTORS_KEY)
+            keys[VECTORS_KEY] = str(self._run.model_folders.model)
+        return replace(layers, earlier_run=keys).compose()
 
     def notes(self, shards: Shards) -> list[str]:
-        """Say what carries over, and return warnings for the report."""
-        vocabulary = shards.tokenizer().vocabulary
-        console.say(
-            f"From {self._folder}: {len({*vocabulary} & {*self._vocabulary}):,} of "
-            f"{len(vocabulary):,} tokens and {len({*shards.labels} & {*self._labels}):,} of "
-            f"{len(shards.labels):,} labels keep their weights."
-        )
+        """Return warnings about what is lost, and about scores that may be flattered."""
         notes = []
         if lost := sorted({*self._labels} - {*shards.labels}):
             notes.append(
                 f"{len(lost):,} labels of the earlier model are not in this corpus, and the new "
-                f"model will not have them: {', '.join(lost[:10])}{', …' * (len(lost) > 10)}. "
+                f"model will not have them: {console.some(lost, _LABELS_NAMED)}. "
                 "To keep them, add documents that have them."
             )
-        held_out = (shards.documents(part) for part in shards.manifest["splits"] if part != "train")
-        if not (earlier := shards_of(self._folder)):
+        if not self.warm_starts:
+            notes.append(
+                f"Nothing of {self._run.folder} carries over, since the two models share no member "
+                "that learns in epochs. To keep what it knew, train on both corpora together."
+            )
+        elif (seen := self._held_out_but_trained_on(shards)) is None:
             notes.append(
                 "The earlier model's shards are gone, so it is unknown whether it was trained on "
                 "documents that are held out now. If it was, the scores are flattered."
             )
-        elif seen := earlier.count_in_training(chain(*held_out)):
+        elif seen:
             notes.append(
                 f"The earlier model was trained on {seen:,} of the documents that are held out "
                 "now, which flatters the scores. Hold out only new ones, with split.by=order or "
                 "data.valid_path=FILE."
             )
-        for note in notes:
-            console.warn(note)
         return notes
 
-    def hand_down(self, shards: Shards, weights: Weights) -> None:
-        """Overwrite `weights`, matching tokens and labels by name."""
-        tokens = _matches(shards.tokenizer().vocabulary, self._vocabulary)
-        labels = _matches(shards.labels, self._labels)
-        for name, value in read_arrays(self._folder / runs.MODEL / WEIGHTS).items():
-            if name == "embedding":
-                weights[name][tokens[0]] = value[tokens[1]]
-            elif name in BY_LABEL:
-                weights[name][..., labels[0]] = value[..., labels[1]]
-            else:
-                weights[name][:] = value
-
-
-def _matches(new: Sequence[str], old: Sequence[str]) -> np.ndarray:
-    """Return int[2, shared names]: their places in each."""
-    places = {name: number for number, name in enumerate(old)}
-    pairs = [(number, places[name]) for number, name in enumerate(new) if name in places]
-    return np.array(pairs, np.int64).reshape(-1, 2).T
+    def _held_out_but_trained_on(self, shards: Shards) -> int | None:
+        with suppress(StorageError):  # Damaged shards are as good as gone.
+            if earlier := self._run.shards():
+                earlier.verify()
+                parts = [part for part in shards.manifest.splits if part != "train"]
+                return earlier.count_in_training(chain(*map(shards.documents, parts)))
+        return None

@@ -1,4 +1,4 @@
-"""The recipes in conf/model/, for callers that do not go through Hydra."""
+"""The recipes in conf/model/: named sets of keys, the lowest layer of a config."""
 
 from pathlib import Path
 from typing import Any
@@ -10,20 +10,31 @@ from textclf.errors import ConfigError
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+_OWN_KEYS = "_self_"  # in a list of defaults, as Hydra writes it
 
 
 def recipes() -> list[str]:
+    """List the names that `model=` takes."""
     return sorted(path.stem for path in (CONF / "model").glob("*.yaml"))
 
 
-def check_recipe(name: str) -> None:
-    if name not in recipes():
-        raise ConfigError(f"There is no model={name}. Choose from: {', '.join(recipes())}.")
+def recipe_keys(name: str | None = None) -> dict[str, Any]:
+    """Return the keys of conf/config.yaml with this recipe, or with the one that it names."""
+    return _read(CONF / "config.yaml", name)
 
 
-def recipe_keys(name: str) -> dict[str, Any]:
-    """Return a recipe's dotted keys, laid over those of the recipes that it builds on."""
-    check_recipe(name)
-    own = yaml.safe_load((CONF / "model" / f"{name}.yaml").read_bytes())
-    bases = [recipe_keys(base) for base in own.pop("defaults", []) if base != "_self_"]
-    return {key: value for keys in (*bases, flatten(own)) for key, value in keys.items()}
+def _read(path: Path, chosen: str | None = None) -> dict[str, Any]:
+    """Lay a file's keys over those of the recipes in its `defaults`, or of the `chosen` one."""
+    content = yaml.safe_load(path.read_bytes())
+    defaults = content.pop("defaults", [])
+    keys: dict[str, Any] = {}
+    for entry in defaults if _OWN_KEYS in defaults else [*defaults, _OWN_KEYS]:
+        if entry == _OWN_KEYS:
+            keys |= flatten(content)
+            continue
+        name = entry["model"] if isinstance(entry, dict) else entry
+        name = name if chosen is None else chosen
+        if name not in recipes():
+            raise ConfigError(f"There is no model={name}. Choose from: {', '.join(recipes())}.")
+        keys |= _read(CONF / "model" / f"{name}.yaml")
+    return keys

@@ -2,129 +2,146 @@
 
 import shlex
 import shutil
-import sys
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
-from textclf.config import Config, flatten, given, make_config
+from textclf.config import Config
 from textclf.errors import ConfigError, StorageError
-from textclf.members.checkpoints import Checkpoints
-from textclf.runs import run as runs
-from textclf.shards.cache import changes_since, prepare, shards_of
+from textclf.runs.finding import all_runs
+from textclf.runs.run import Run
+from textclf.runs.settings import RunSettings
+from textclf.shards.cache import as_they_are, current_shards, prepare
+from textclf.shards.demo import asks_for_demo
 from textclf.shards.folder import Shards
+from textclf.shards.settings import VECTORS_KEY, ShardSettings
 from textclf.system import console
+from textclf.system.invocation import train_command
 from textclf.system.storage import locked
+from textclf.training.continuing import shape_keys
 
-_FREE = ("train.epochs", "train.checkpoint_minutes", "train.profile_steps")
+_MAY_CHANGE = ("train.epochs", "train.checkpoint_minutes", "train.profile_steps")
 
 
 class Resumption:
     """A run with a checkpoint, which only the same data and settings may carry on."""
 
-    def __init__(self, folder: Path, epochs: int) -> None:
-        self._folder, self._epochs = folder, epochs
-        self.settings = runs.read_settings(folder)
-        self.keys = flatten(self.settings["config"])
+    def __init__(self, run: Run, scheduled_epochs: int) -> None:
+        self._run, self._scheduled_epochs = run, scheduled_epochs
+        self.settings = run.settings()
+
+    def passed_on(self, config: Config) -> Config:
+        """Give a continued run the shape that it took from its parent, which may be gone."""
+        if not config.train.start_from:
+            return config
+        shape = shape_keys(config, self.settings.keys, config.model.member_names)
+        return replace(config.layers, earlier_run=shape).compose()
 
     def shards(self, config: Config) -> Shards:
-        """Check the data before any sharding, which could replace the run's own shards."""
-        own = shards_of(self._folder)
-        if config.data.path:
-            self._refuse(changes_since(self.settings["shards"], config))
-        elif own and not (config.shard.dir or any(k.startswith("demo.") for k in given(config))):
-            return prepare(make_config(given(config) | {"shard.dir": str(own.folder)}))
-        if own and config.data.path:
-            own.verify()
-            return own
-        if config.data.path:  # They are gone. Make them again, from the same vectors.
-            vectors = self.settings["shards"]["settings"]["tokenizer.pretrained"]
-            config = make_config(given(config) | {"tokenizer.pretrained": vectors})
-        return prepare(config)
+        """Return the shards to carry on with, with the labels that the run began with."""
+        shards = self._find_shards(config)
+        return shards.with_all_labels() if self.settings.learns_test_labels else shards
 
     def check(self, config: Config, shards: Shards) -> None:
+        """Refuse other settings, other data, and fewer epochs."""
         self._refuse(_changes(self.settings, config, shards))
-        if config.train.epochs < self._epochs:
+        if config.train.epochs < self._scheduled_epochs:
             raise ConfigError(
-                f"The schedule of {self._folder} spans {self._epochs} epochs, and cannot be "
-                f"shortened. Type train.epochs={self._epochs}, or name another run."
+                f"The schedule of {self._run.folder} spans {self._scheduled_epochs} epochs, and "
+                f"cannot be shortened. Type train.epochs={self._scheduled_epochs}, or name "
+                "another run."
             )
-        if runs.is_finished(self._folder):
-            console.say(f"Extending {self._folder}. Exports made from it keep the earlier model.")
+        if self._run.is_finished:
+            console.say(
+                f"Extending {self._run.folder}. Exports made from it keep the earlier model."
+            )
+
+    def _find_shards(self, config: Config) -> Shards:
+        """Check the data before any sharding, which could replace the run's own shards."""
+        own, used = self._run.shards(), self.settings.shards
+        if not config.data.path:
+            names_other_shards = config.shard.dir or asks_for_demo(config)
+            return as_they_are(own, config) if own and not names_other_shards else prepare(config)
+        wanted = ShardSettings.of(config)
+        self._refuse(used.differences(wanted))
+        if own:
+            own.verify()
+            return own
+        if self.settings.learns_test_labels and wanted.data.test_path:
+            console.warn(
+                "The run's shards are gone, and new ones have another order than an earlier "
+                "textclf gave them. A stopped epoch may repeat or miss documents."
+            )
+        same_vectors = wanted.updated({VECTORS_KEY: used.settings.tokenizer.pretrained})
+        return current_shards(same_vectors, config.shard.dir, config.threads)
 
     def _refuse(self, changes: list[str]) -> None:
         if changes:
             raise ConfigError(
-                f"{self._folder} cannot carry on, since it had {'; '.join(changes)}. "
+                f"{self._run.folder} cannot carry on, since it had {'; '.join(changes)}. "
                 "Go back to that, or name another run."
             )
 
 
-def resumption(folder: Path, store: Checkpoints, config: Config, workers: int) -> Resumption | None:
-    """Look into a folder that the caller has locked. None means that training starts afresh."""
-    runs.check_trainable(folder)
-    runs.clear_partials(folder)
-    progress, wanted = store.newest(), given(config).get("train.epochs")
-    if runs.is_finished(folder):
-        epochs = runs.read_settings(folder)["config"]["train"]["epochs"]
-        if not progress or (wanted or 0) <= epochs:
-            more = f"To extend it, type train.epochs={epochs + 1} or more. "
-            raise StorageError(
-                f"run={folder} is finished, and nothing in it will be overwritten. "
-                f"{more if progress else 'It has no checkpoint to extend it from. '}To build on "
-                f"it, name another run and add train.start_from={shlex.quote(str(folder))}."
-            )
+def resumption(run: Run, config: Config, workers: int) -> Resumption | None:
+    """Look into a run that the caller has locked. None means that training starts afresh."""
+    run.check_trainable()
+    run.clear_partials()
+    progress = run.checkpoints.newest()
+    if run.is_finished and not (progress and run.was_stopped_while_publishing):
+        _check_extension(run, config, has_checkpoint=progress is not None)
     if not progress:
         return None
     if workers != progress.setup["workers"]:
         raise ConfigError(
-            f"{folder} dealt its documents out to {progress.setup['workers']} workers, not "
+            f"{run.folder} dealt its documents out to {progress.setup['workers']} workers, not "
             f"{workers}. Launch as many as before, or name another run."
         )
-    return Resumption(folder, progress.stretch[1])
+    return Resumption(run, progress.scheduled_epochs)
 
 
-def start_afresh(folder: Path, store: Checkpoints, config: Config, shards: Shards) -> None:
-    """Without a checkpoint, other settings are welcome. Only a baseline can be left to delete."""
-    if (stored := runs.read_settings(folder)) and _changes(stored, config, shards):
-        shutil.rmtree(store.folder, ignore_errors=True)
+def discard_stale_members(run: Run, config: Config, shards: Shards) -> None:
+    """Without a checkpoint, other settings are welcome, but members trained with the old go."""
+    if run.is_started and _changes(run.settings(), config, shards):
+        shutil.rmtree(run.checkpoints.folder, ignore_errors=True)
 
 
 def point_out_unfinished(config: Config, shards: Shards) -> None:
-    for folder in reversed(runs.folders()):
-        if Checkpoints(folder).paths() and not runs.is_finished(folder):
-            with suppress(StorageError, OSError, KeyError), locked(folder, shared=True):
-                if not _changes(runs.read_settings(folder), config, shards):
-                    console.warn(
-                        f"{folder} is an unfinished run with the same data and settings. A new one "
-                        f"starts now. To carry on with that instead, press Ctrl-C and type:\n"
-                        f"  {command_for(folder)}"
-                    )
-                    return
+    """Warn if a run that was stopped has the same data and settings as the one that starts."""
+    for run in reversed(all_runs()):
+        if run.is_finished or not run.checkpoints.paths():
+            continue
+        with suppress(StorageError, OSError), locked(run.folder, shared=True):
+            if not _changes(run.settings(), config, shards):
+                console.warn(
+                    f"{run.folder} is an unfinished run with the same data and settings. A new "
+                    "one starts now. To carry on with that instead, press Ctrl-C and type:\n"
+                    f"  {train_command(run.folder)}"
+                )
+                return
 
 
-def command_for(folder: Path) -> str:
-    """Return this process's command line, for the given run."""
-    words = [word for word in sys.argv[1:] if not word.lstrip("+").startswith("run=")]
-    return shlex.join(
-        [program(Path(sys.executable).name), "-m", "textclf.train", *words, f"run={folder}"]
+def _check_extension(run: Run, config: Config, has_checkpoint: bool) -> None:
+    """Refuse a finished run, unless it has a checkpoint and more epochs are asked for."""
+    epochs = run.settings().keys["train.epochs"]
+    if has_checkpoint and config.given().get("train.epochs", 0) > epochs:
+        return
+    if has_checkpoint:
+        outlook = f"To extend it, type train.epochs={epochs + 1} or more."
+    else:
+        outlook = "It has no checkpoint to extend it from."
+    raise StorageError(
+        f"run={run.folder} is finished, and nothing in it will be overwritten. {outlook} To build "
+        f"on it, name another run and add train.start_from={shlex.quote(str(run.folder))}."
     )
 
 
-def program(name: str) -> str:
-    """Return the path to type for a program of this environment."""
-    path = Path(sys.executable).with_name(name)
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
-def _changes(stored: dict[str, Any], config: Config, shards: Shards) -> list[str]:
-    before = flatten(stored["config"])
-    now = flatten(config.model_dump(include={"model", "train", "threshold", "seed"}))
+def _changes(stored: RunSettings, config: Config, shards: Shards) -> list[str]:
+    before = stored.keys
     changes = [
         f"{key}={before[key]}, not {value}"
-        for key, value in now.items()
-        if key in before and before[key] != value and key not in _FREE
+        for key, value in config.flat("model", "train", "threshold", "seed").items()
+        if before[key] != value and key not in _MAY_CHANGE
     ]
-    if stored["shards"]["fingerprint"] != shards.manifest["fingerprint"]:
+    if stored.shards.fingerprint != shards.manifest.fingerprint:
         changes.append(f"other data than that in {shards.folder} (data.path or shard.dir)")
     return changes

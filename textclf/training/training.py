@@ -1,133 +1,129 @@
 """From a corpus or its shards to a finished run folder."""
 
-import shlex
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from textclf.config import Config
 from textclf.errors import WorkerLost
-from textclf.evaluation.report import PAGE
-from textclf.members.checkpoints import Checkpoints
-from textclf.members.lstm.adapting import adapted
-from textclf.model.model import MAIN
-from textclf.runs import run as runs
-from textclf.scoring.blend import BASELINE, NETWORK
-from textclf.shards.cache import corpus_name, describe, prepare
+from textclf.members import member_trainer
+from textclf.members.base import TrainingJob
+from textclf.runs.finding import new_folder
+from textclf.runs.run import Run
+from textclf.runs.settings import RunSettings, ShardsUsed
+from textclf.shards.cache import prepare
 from textclf.shards.folder import Shards
-from textclf.system import cluster, console, process
-from textclf.system.storage import claimed, user_path, write_json
-from textclf.training.continuing import Parent, shaped
+from textclf.system import console, process
+from textclf.system.cluster import Workers
+from textclf.system.invocation import train_command
+from textclf.system.stopwatch import Stopwatch
+from textclf.system.storage import user_path
+from textclf.training.adapting import adapted, corpus_size
+from textclf.training.continuing import Parent
 from textclf.training.finishing import finish
+from textclf.training.members import train_members
 from textclf.training.resuming import (
-    command_for,
+    Resumption,
+    discard_stale_members,
     point_out_unfinished,
-    program,
     resumption,
-    start_afresh,
 )
 
-if TYPE_CHECKING:
-    from textclf.members.lstm.tensorflow.replicas import Team
+ShardSource = Callable[[Config], Shards]
 
 
-def run(config: Config) -> None:
-    def lead(team: "Team | None") -> None:
-        _show(config, *train(config, team=team))
+class TrainingResult(NamedTuple):
+    """A finished run."""
 
-    if launcher := cluster.launcher():
-        from textclf.training.workers import take_part
+    folder: Path
+    metrics: dict[str, Any]  # as its metrics.json has them
 
-        take_part(config, launcher, lead)
-    else:
-        lead(None)
+
+class _Start(NamedTuple):
+    """What a run trains on, once its folder and its shards are locked."""
+
+    run: Run
+    config: Config
+    shards: Shards
+    settings: RunSettings
+    parent: Parent | None = None
 
 
 def train(
-    config: Config, source: Callable[[Config], Shards] = prepare, team: "Team | None" = None
-) -> tuple[Path, dict[str, Any]]:
-    """Return the run folder and its metrics. source: finds or makes the shards"""
-    started = time.perf_counter()
-    if config.device == "gpu" or not find_spec("tensorflow"):  # fail before the wait for shards
-        from textclf.members.lstm.tensorflow import runtime
-
-        runtime.configure(config)
-    with ExitStack() as stack:
-        resumed = parent = None
+    config: Config, source: ShardSource = prepare, workers: Workers | None = None
+) -> TrainingResult:
+    """Start, resume or extend a run, and finish it. `source` finds or makes a new run's shards."""
+    stopwatch = Stopwatch()
+    for name in config.model.member_names:
+        member_trainer(name).check(config)
+    with ExitStack() as locks:
+        run = resumed = None
         if config.run:
-            folder = stack.enter_context(claimed(user_path(config.run)))
-            store = Checkpoints(folder, started)
-            resumed = resumption(folder, store, config, team.workers if team else 1)
-        if resumed:
-            config = shaped(config, resumed.keys) if config.train.start_from else config
-        elif config.train.start_from:
-            parent = Parent(config.train.start_from)
-            config = parent.shaped(config)
-        shards = resumed.shards(config) if resumed else source(config)
-        stack.enter_context(shards.held())
-        config = adapted(config, shards.manifest, resumed.keys if resumed else {})
-        if not config.run:
-            point_out_unfinished(config, shards)
-            name = corpus_name(shards.manifest["settings"])
-            folder = stack.enter_context(claimed(runs.new_run_folder(None, name)))
-            store = Checkpoints(folder, started)
-        if resumed:
-            resumed.check(config, shards)
-            settings = resumed.settings | {"config": config.model_dump()}
+            run = Run(user_path(config.run))
+            locks.enter_context(run.lock())
+            resumed = resumption(run, config, workers.workers if workers else 1)
+        if run and resumed:
+            start = _resume(run, resumed, config, locks)
         else:
-            start_afresh(folder, store, config, shards)
-            settings = {"config": config.model_dump(), "shards": describe(shards, config)}
-            settings["notes"] = parent.notes(shards) if parent else []
-            write_json(folder / runs.SETTINGS, runs.FORMAT_VERSION, settings)
-        stack.enter_context(_saying_how_to_resume(folder))
-        if config.model.baseline:
-            from textclf.members.linear.fitting import keep_baseline
+            start = _begin(run, config, source, locks)
+        run = start.run
+        job = TrainingJob(
+            start.config,
+            start.shards,
+            str(run.folder),
+            run.checkpoints,
+            run.tensorboard,
+            stopwatch,
+            workers,
+        )
+        with _saying_how_to_resume(run):
+            trained = train_members(job, start.parent.warm_starts if start.parent else {})
+            metrics = finish(run, start.settings, job, trained)
+    return TrainingResult(run.folder, metrics.stored())
 
-            keep_baseline(shards, config, store.folder)
-        if team:
-            from textclf.training.workers import call_to_train
 
-            call_to_train(team, config, shards)
-        from textclf.members.lstm.loop import fit  # only now, so that the baseline has the memory
+def _begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack) -> _Start:
+    """Prepare a new run, in a new folder under outputs/ unless one is given."""
+    parent = Parent(config) if config.train.start_from else None
+    if parent:
+        config = parent.passed_on(config)
+    shards = source(config)
+    locks.enter_context(shards.in_use())
+    config = adapted(config, corpus_size(shards), {})
+    if run:
+        discard_stale_members(run, config, shards)
+    else:
+        point_out_unfinished(config, shards)
+        run = Run(new_folder(shards.manifest.settings.corpus_name))
+        locks.enter_context(run.lock())
+    settings = RunSettings(
+        config=config.model_dump(),
+        shards=ShardsUsed.of(shards, is_continued=parent is not None),
+        notes=parent.notes(shards) if parent else [],
+    )
+    for note in settings.notes:
+        console.warn(note)
+    run.write_settings(settings)
+    return _Start(run, config, shards, settings, parent)
 
-        inherit = partial(parent.hand_down, shards) if parent else None
-        fitted = fit(config, shards, folder, store, team, inherit)
-        return folder, finish(config, shards, folder, store, settings, *fitted)
+
+def _resume(run: Run, resumed: Resumption, config: Config, locks: ExitStack) -> _Start:
+    """Prepare to carry on from a checkpoint."""
+    config = resumed.passed_on(config)
+    shards = resumed.shards(config)
+    locks.enter_context(shards.in_use())
+    config = adapted(config, corpus_size(shards), resumed.settings.keys)
+    resumed.check(config, shards)
+    settings = resumed.settings.model_copy(update={"config": config.model_dump()})
+    return _Start(run, config, shards, settings)
 
 
 @contextmanager
-def _saying_how_to_resume(folder: Path) -> Iterator[None]:
+def _saying_how_to_resume(run: Run) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, OSError, WorkerLost) as error:
         if process.is_ours():
-            error.add_note(f"To carry on, type:\n  {command_for(folder)}")
+            error.add_note(f"To carry on, type:\n  {train_command(run.folder)}")
         raise
-
-
-def _show(config: Config, folder: Path, metrics: dict[str, Any]) -> None:
-    heads = {MAIN: metrics}
-    if BASELINE in metrics:
-        heads |= {name: metrics[name] for name in (NETWORK, BASELINE)}
-    parts = [part for part in ("valid", "test") if part in metrics]
-    runs.show_scores({part: {name: heads[name][part] for name in heads} for part in parts})
-    quoted = shlex.quote(str(folder))
-    console.result(
-        f"\nKept epoch {metrics['best_epoch']} of {len(metrics['epochs'])}, with thresholds for "
-        f"{config.threshold.goal if config.threshold.value is None else config.threshold.value}. "
-        "Tuning flatters the validation scores slightly; a test part "
-        f"{'' if 'test' in metrics else '(split.test=0.1) '}is never tuned on.\n"
-        f"Run:          {folder}\n"
-        f"Report:       {folder / PAGE}\n"
-        f"TensorBoard:  {shlex.quote(program('tensorboard'))} --logdir {quoted}\n"
-        f"Predict:      python -m textclf.predict run={quoted} input=FILE\n"
-        f"Export:       python -m textclf.export run={quoted}"
-    )
-    if not config.train.adapt:
-        console.result(
-            "This is the reference network. The default recipe, model=auto, scores higher."
-        )

@@ -6,9 +6,12 @@ from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
 from tests.helpers import demo_rows, shard, write_jsonl
+from textclf.config import ModelConfig
+from textclf.members.base import Hardware, StoredMember
 from textclf.members.linear import fitting as baseline
 from textclf.members.linear import svm
-from textclf.members.linear.member import Features, Linear
+from textclf.members.linear.features import Features
+from textclf.members.linear.member import LinearMember
 from textclf.text.ngrams import WIDTH, count_ngrams
 
 TEXTS = ["the red fox saw the red hen", "a hen", "übermäßig red", "the fox"]
@@ -48,8 +51,8 @@ def test_character_runs_span_scripts_without_spaces():
 
 
 def test_a_label_that_training_lacks_is_not_learnt_from_its_name(tmp_path):
-    test = write_jsonl(tmp_path / "b.jsonl", [{"text": "The parcel", "labels": ["parcel"]}])
-    shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(200)), data__test_path=str(test))
+    valid = write_jsonl(tmp_path / "b.jsonl", [{"text": "The parcel", "labels": ["parcel"]}])
+    shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(200)), data__valid_path=str(valid))
     margins = baseline.train_baseline(shards, 0, 1).margins(["The parcel"])
     assert margins[0, shards.labels.index("parcel")] < -1
 
@@ -67,8 +70,9 @@ def test_fitting_on_the_nearest_documents_gives_the_whole_svm(monkeypatch):
 
 def test_it_learns_from_whole_texts_and_survives_saving(shards, tmp_path):
     linear = baseline.train_baseline(shards, 0, 1)
-    linear.save(tmp_path / "linear.npz")
-    assert merit(Linear.load(tmp_path / "linear.npz"), shards) == merit(linear, shards) > 0.95
+    linear.save(tmp_path)
+    stored = StoredMember(tmp_path, shards.labels, ModelConfig(), Hardware())
+    assert merit(LinearMember.load(stored), shards) == merit(linear, shards) > 0.95
 
 
 def test_past_its_bounds_it_samples_and_prunes(shards, monkeypatch, capsys):

@@ -65,7 +65,7 @@ def test_stock_keras_fits_the_public_dataset_in_a_new_order_each_pass(shards):
     assert len(first) == len(dataset)
     model = keras.Sequential(
         [
-            keras.layers.Embedding(shards.manifest["vocabulary_size"], 8, mask_zero=True),
+            keras.layers.Embedding(shards.manifest.vocabulary_size, 8, mask_zero=True),
             keras.layers.LSTM(8),
             keras.layers.Dense(len(shards.labels), "sigmoid"),
         ]

@@ -12,7 +12,7 @@ from tests.members.lstm.replica import trained
 from tests.processes import ended, model_of, saved_step, started, wait_until
 from textclf.errors import ConfigError
 from textclf.members.lstm.tensorflow.pipeline import Pipeline
-from textclf.members.lstm.tensorflow.replicas import Team
+from textclf.members.lstm.tensorflow.replicas import Replicas
 from textclf.system import cluster
 
 
@@ -29,7 +29,7 @@ def test_the_same_global_batches_give_the_weights_of_one_device(environments, co
         line = ["-m", "tests.members.lstm.replica", "out"]
         for process in [stack.enter_context(started(*line, env=env)) for env in own]:
             ended(process)
-    trainer, steps = trained(Team())
+    trainer, steps = trained(Replicas())
     found = [np.load(path) for path in tmp_path.glob("out-*.npz")]
     assert len(found) == copies
     for copy in found:

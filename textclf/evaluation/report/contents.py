@@ -1,29 +1,24 @@
 """What a report is made from, and its two tables."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from textclf.corpus.document import Document
+from textclf.evaluation.scoreboard import Part
+from textclf.members.history import History
+from textclf.runs.settings import RunSettings
 from textclf.scoring.metrics import ratio
 from textclf.scoring.review import MOST_SUSPECTS, Case, Review
 from textclf.scoring.thresholds import NEVER
 
-Heads = dict[str, dict[str, Any]]  # each head's metrics
-
-
-class Part(NamedTuple):
-    """Documents that were scored together."""
-
-    heads: Heads
-    review: Review
-    documents: dict[int, Document]  # those that the review names, by row
-
 
 class LabelRow(NamedTuple):
+    """One row of labels.csv."""
+
     label: str
     support: int
     predicted: int
@@ -35,6 +30,8 @@ class LabelRow(NamedTuple):
 
 
 class Example(NamedTuple):
+    """A mistake or a likely label error, with its document."""
+
     part: str
     document: Document
     case: Case
@@ -42,26 +39,35 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
+    """Everything that the page and the tables show."""
+
     title: str
-    labels: list[str]
+    model_labels: list[str]
     parts: dict[str, Part]  # The last is shown in detail.
-    subject: str = "blend"  # what the main head is called beside the others
     is_tuned: bool = False  # on the part named valid
-    history: Mapping[str, Any] = field(default_factory=dict)  # the run's metrics.json
-    settings: Mapping[str, Any] = field(default_factory=dict)  # the run's config.json
+    has_test_part: bool = False  # whether or not it is among `parts`
+    history: History | None = None
+    settings: RunSettings | None = None
     notes: Sequence[str] = ()
 
     @property
     def shown(self) -> str:
+        """The name of the part that is shown in detail."""
         return list(self.parts)[-1]
 
     @property
     def review(self) -> Review:
+        """That part's mistakes and curves."""
         return self.parts[self.shown].review
 
     @cached_property
+    def labels(self) -> list[str]:
+        """The model's labels, and then those that only the documents have."""
+        return [*self.model_labels, *self.parts[self.shown].unknown_labels]
+
+    @cached_property
     def label_rows(self) -> list[LabelRow]:
-        """In the order of `labels`."""
+        """One row for each of `labels`, in their order."""
         review = self.review
         hits, chosen, support = review.hits, review.chosen, review.ranking.support
         thresholds = np.full(len(hits), NEVER) if review.thresholds is None else review.thresholds
@@ -72,10 +78,15 @@ class Report:
         return list(map(LabelRow, self.labels, *columns, areas, limits))
 
     def examples(self, part: str, cases: list[Case]) -> list[Example]:
+        """Join a part's cases with their documents."""
         return [Example(part, self.parts[part].documents[case.row], case) for case in cases]
 
     @cached_property
     def suspects(self) -> list[Example]:
         """The likely label errors of all parts, the likeliest first."""
-        found = [e for n, p in self.parts.items() for e in self.examples(n, p.review.suspects)]
-        return sorted(found, key=lambda example: -example.case.weight)[:MOST_SUSPECTS]
+        examples = [
+            example
+            for name, part in self.parts.items()
+            for example in self.examples(name, part.review.suspects)
+        ]
+        return sorted(examples, key=lambda example: -example.case.weight)[:MOST_SUSPECTS]

@@ -1,27 +1,29 @@
-"""The epochs of a run. Every worker goes through this loop, and the chief has a Keeper too."""
+"""The epochs of a run. Every worker goes through this loop, and the first has a Chief too."""
 
 import itertools
+import math
 import signal
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import cast
 
 from textclf.config import Config
-from textclf.members.checkpoints import Checkpoints, Progress
+from textclf.members.base import Hardware, TrainedMember, TrainingJob, WarmStart
+from textclf.members.checkpoints import Progress
+from textclf.members.history import History
+from textclf.members.lstm.chief import Chief
+from textclf.members.lstm.member import LSTMMember
 from textclf.members.lstm.tensorflow import runtime
 from textclf.members.lstm.tensorflow.network import Network
 from textclf.members.lstm.tensorflow.pipeline import Batch, Pipeline
-from textclf.members.lstm.tensorflow.replicas import Team
+from textclf.members.lstm.tensorflow.replicas import Replicas
 from textclf.members.lstm.tensorflow.step import Step, Trainer
-from textclf.members.lstm.validation import Keeper
-from textclf.members.lstm.weights import Weights, initial_weights
-from textclf.scoring.scores import Scores
+from textclf.members.lstm.warm_start import warm_start
+from textclf.members.lstm.weights import initial_weights
 from textclf.shards.folder import Shards
 from textclf.system import console, process
+from textclf.system.cluster import Workers
 
 _STEPS_BEFORE_PROFILE = 10
 
@@ -29,118 +31,125 @@ _STEPS_BEFORE_PROFILE = 10
 def make_trainer(
     config: Config,
     shards: Shards,
-    team: Team | None = None,
-    inherit: Callable[[Weights], None] | None = None,
+    workers: Workers | None = None,
+    earlier: WarmStart | None = None,
 ) -> tuple[Trainer, Pipeline]:
-    """Set up a network, its trainer and this worker's batches.
-
-    inherit: overwrites first weights with those of an earlier model
-    """
-    settings, part = config.train, shards.split("train")
-    counts = np.array([part["labels"][name] for name in shards.labels])
-    frequencies = (counts + 0.5) / (part["documents"] + 1)
-    size = shards.manifest["vocabulary_size"]
-    weights = initial_weights(config.model, size, frequencies, config.seed, shards.vectors())
-    if inherit:
-        inherit(weights)
+    """Set up a network, its trainer and this worker's batches."""
+    settings, manifest = config.train, shards.manifest
+    frequencies = (shards.label_counts("train") + 0.5) / (shards.split("train").documents + 1)
+    weights = initial_weights(
+        config.model, manifest.vocabulary_size, frequencies, config.seed, shards.vectors()
+    )
+    if earlier:
+        warm_start(weights, shards, earlier)
     started = runtime.start(config)
-    team = team or Team.local(started.device)
-    longest = shards.manifest["settings"]["tokenizer.max_tokens"]
-    network = Network(config.model, weights, started, longest)
-    own = -(-settings.batch_size // team.workers)
-    batches = Pipeline(shards, "train", own, True, settings.deterministic, team.rank, team.workers)
+    replicas = cast(Replicas, workers) if workers else Replicas.local(started.device)
+    network = Network(config.model, weights, started, manifest.settings.tokenizer.max_tokens)
+    batch_size = math.ceil(settings.batch_size / replicas.workers)
+    batches = Pipeline(
+        shards, "train", batch_size, True, settings.deterministic, replicas.rank, replicas.workers
+    )
     steps = batches.steps * settings.epochs
-    return Trainer(network, settings, frequencies, steps, config.seed, team), batches
+    return Trainer(network, settings, frequencies, steps, config.seed, replicas), batches
 
 
-def fit(
-    config: Config,
-    shards: Shards,
-    run: Path,
-    store: Checkpoints,
-    team: Team | None = None,
-    inherit: Callable[[Weights], None] | None = None,
-) -> tuple[Weights, Scores, dict[str, Any]]:
-    """Return the best epoch's weights and validation logits, and the history for metrics.json."""
-    trainer, batches = make_trainer(config, shards, team, inherit)
-    used, replicas = trainer.network.runtime, trainer.team.replicas
-    with Keeper(trainer, config, shards, run, store) as keeper:
+def fit(job: TrainingJob) -> TrainedMember:
+    """Train as the chief, and return the best epoch's network."""
+    config, shards = job.config, job.shards
+    trainer, batches = make_trainer(config, shards, job.workers, job.warm_start)
+    with closing(Chief(trainer, job)) as chief:
+        progress = chief.progress
+        devices = f", {trainer.replicas.count} devices" if trainer.replicas.count > 1 else ""
         console.say(
             f"Training {config.model.name} on {batches.documents:,} documents with "
-            f"{len(shards.labels):,} labels ({used.kernel} kernel, {used.precision}"
-            f"{f', {replicas} devices' * (replicas > 1)}) into {run}."
+            f"{len(shards.labels):,} labels ({progress.setup['kernel']} kernel, "
+            f"{progress.setup['precision']}{devices}) into {job.run_name}."
         )
-        _epochs(trainer, batches, config, keeper)
-    progress = keeper.progress
+        _run_epochs(trainer, batches, config, chief)
     if len(progress.epochs) < config.train.epochs:
         console.say(f"Stopped early: no epoch has beaten epoch {progress.best_epoch}.")
-    history = {"epochs": progress.epochs, "best_epoch": progress.best_epoch}
-    return keeper.best_weights, keeper.best_logits(), progress.setup | history
+    weights, hardware = chief.checkpoints.best_weights, Hardware.of(config)
+    member = LSTMMember(config.model, shards.tokenizer(), len(shards.labels), weights, hardware)
+    history = History(progress.setup, progress.epochs, progress.best_epoch)
+    return TrainedMember(member, chief.best_logits(), history)
 
 
-def assist(config: Config, shards: Shards, team: Team) -> None:
+def assist(config: Config, shards: Shards, workers: Workers) -> None:
     """Train beside the chief, and write nothing."""
-    _epochs(*make_trainer(config, shards, team), config, None)
+    trainer, batches = make_trainer(config, shards, workers)
+    _run_epochs(trainer, batches, config, None)
 
 
-def _epochs(trainer: Trainer, batches: Pipeline, config: Config, keeper: Keeper | None) -> None:
-    team = trainer.team
+def _run_epochs(trainer: Trainer, batches: Pipeline, config: Config, chief: Chief | None) -> None:
+    replicas, settings = trainer.replicas, config.train
 
-    def agreed() -> Progress:
-        shared = team.share(keeper and asdict(keeper.progress))
-        return keeper.progress if keeper else Progress.restored(shared)
+    def chiefs_progress() -> Progress:
+        if chief:
+            replicas.share(asdict(chief.progress))
+            return chief.progress
+        return Progress.restored(replicas.share())
 
     with process.deferring_signals() as received:
-        for name, variable in trainer.state().items() if team.workers > 1 else ():
-            trainer.restore(name, team.from_chief(variable.numpy()))
-        while (progress := agreed()).goes_on(config.train.epochs, config.train.patience):
-            trainer.step = progress.step
-            trainer.stretch = range(*(batches.steps * epochs for epochs in progress.stretch))
-            _epoch(trainer, batches, config, progress, keeper, received)
+        if replicas.workers > 1:
+            for name, variable in trainer.state().items():
+                trainer.restore(name, replicas.from_chief(variable.numpy()))
+        progress = chiefs_progress()
+        trainer.step = progress.step
+        while progress.schedule_next_epoch(settings.epochs, settings.patience):
+            trainer.schedule = range(*(batches.steps * epochs for epochs in progress.stretch))
+            _run_epoch(trainer, batches, config, progress, chief, received)
             # If the steps were cut short, the others wait here until the chief has saved.
-            if not team.share(keeper and keeper.end_epoch(received)):
+            if not replicas.share(chief.after_epoch(received) if chief else None):
                 raise process.Stopped(received() or signal.SIGTERM)
+            progress = chiefs_progress()
 
 
-def _epoch(
+def _run_epoch(
     trainer: Trainer,
     batches: Pipeline,
     config: Config,
     progress: Progress,
-    keeper: Keeper | None,
+    chief: Chief | None,
     must_stop: Callable[[], object],
 ) -> None:
     """Train on what is left of an epoch."""
     epoch, tally = len(progress.epochs) + 1, progress.tally
-    done = progress.step - (epoch - 1) * batches.steps
-    profiled = min(config.train.profile_steps, batches.steps) if keeper and not progress.step else 0
-    first = min(_STEPS_BEFORE_PROFILE, batches.steps - profiled)
-
-    def profiling_some(stream: Iterable[Batch | None]) -> Iterator[Batch | None]:
-        for step, batch in enumerate(stream):
-            if keeper and profiled and step == first:
-                profiling.enter_context(keeper.dashboard.profile())
-            elif step == first + profiled:
-                profiling.close()
-            yield batch
+    steps_done = progress.step - (epoch - 1) * batches.steps
+    # A worker that runs out of documents before the others goes on with None.
+    stream: Iterable[Batch | None] = itertools.islice(
+        itertools.chain(batches.epoch(config.seed, epoch).skip(steps_done), itertools.repeat(None)),
+        batches.steps - steps_done,
+    )
+    profiling, is_profiled = ExitStack(), False
+    if chief and config.train.profile_steps and not progress.step:
+        count, is_profiled = min(config.train.profile_steps, batches.steps), True
+        first = min(_STEPS_BEFORE_PROFILE, batches.steps - count)
+        stream = _profiled(stream, range(first, first + count), chief, profiling)
 
     def after_step(step: Step) -> None:
         progress.step = trainer.step
         advance(step.documents)
-        if keeper:
-            keeper.after_step(step)
+        if chief:
+            chief.after_step(step)
 
     title = f"Epoch {epoch}/{config.train.epochs}"
-    with (
-        console.progress(title, batches.documents - tally.documents) as advance,
-        ExitStack() as profiling,
-    ):
-        own = itertools.chain(batches.epoch(config.seed, epoch).skip(done), itertools.repeat(None))
-        stream = profiling_some(itertools.islice(own, batches.steps - done))
+    with console.progress(title, batches.documents - tally.documents) as advance, profiling:
         trainer.epoch(stream, after_step, tally, must_stop)
-    if tally.is_starved and not (profiled or done):
+    if tally.is_starved and not (is_profiled or steps_done):
         console.warn(
             f"Training waited for its input {tally.waiting_seconds / tally.seconds:.0%} of the "
             "time. Put the shards on a local disk (shard.dir=FOLDER), or try "
             "train.deterministic=false."
         )
+
+
+def _profiled(
+    batches: Iterable[Batch | None], steps: range, chief: Chief, profiling: ExitStack
+) -> Iterator[Batch | None]:
+    """Pass batches on, and record a profile during the given steps."""
+    for step, batch in enumerate(batches):
+        if step == steps.start:
+            profiling.enter_context(runtime.profile(chief.log.dashboard.folder))
+        elif step == steps.stop:
+            profiling.close()
+        yield batch

@@ -2,19 +2,25 @@
 
 import math
 import os
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from textclf.errors import ConfigError
 from textclf.shards.folder import Shards
+from textclf.shards.manifest import ShardFile
 from textclf.shards.records import DOCUMENTS_PER_RECORD
 
 _WINDOW_DOCUMENTS = 4096
 _SHUFFLE_BYTES = 32 << 20
 _OPEN_SHARDS = 16
+_FEWEST_WINDOW_BATCHES = 4
+_FEWEST_POOLS = 4  # in an epoch
+_PREFETCHED_BATCHES = 4
+_THREADS = 2
+_INT32_BYTES = 4
+_INT32_LIMIT = 2**31
+_PHILOX = 1  # TensorFlow's number for that random generator
 _FEATURES = {
     "rows": tf.io.RaggedFeature(tf.int64),
     "tokens": tf.io.RaggedFeature(tf.string),
@@ -23,6 +29,8 @@ _FEATURES = {
 
 
 class Batch(NamedTuple):
+    """Documents of similar length."""
+
     ids: tf.Tensor  # int32[batch, time], padded on the right with 0
     lengths: tf.Tensor  # int32[batch], ascending and at least 1
     targets: tf.Tensor  # float32[batch, labels]
@@ -47,53 +55,67 @@ class Pipeline:
         workers: int = 1,
     ) -> None:
         part = shards.split(split)
-        self.documents: int = part["documents"]
-        shares = [_share(part["shards"], number, workers) for number in range(workers)]
+        self.documents: int = part.documents
+        shares = [_share(part.shards, number, workers) for number in range(workers)]
         steps = [math.ceil(sum(f.documents for f in share) / batch_size) for share in shares]
         self.steps, self._own_steps = max(steps), steps[rank]
         self._files = [
             (os.fsencode(shards.folder.absolute() / f.name), f.stride, f.first)
             for f in shares[rank]
         ]
-        self._labels = len(shards.labels)
+        # Records number all of the corpus's labels from 1, and a model may learn only some.
+        numbers = {name: n for n, name in enumerate(sorted(shards.manifest.labels), 1)}
+        self._stored_labels = len(numbers)
+        self._label_numbers = [numbers[name] for name in shards.labels]
         self._batch_size = batch_size
         self._shuffle = shuffle
         self._deterministic = deterministic
         # A window of documents is parsed and shuffled at once, and sorted by length in pools.
         # A small corpus gets several pools, or each epoch would have the same batches.
-        window_batches = max(_WINDOW_DOCUMENTS // batch_size, 4)
-        pool_batches = min(window_batches, max(self.steps // 4, 1)) if shuffle else window_batches
+        window_batches = max(_WINDOW_DOCUMENTS // batch_size, _FEWEST_WINDOW_BATCHES)
+        pool_batches = window_batches
+        if shuffle:
+            pool_batches = min(window_batches, max(self.steps // _FEWEST_POOLS, 1))
         self._pool = pool_batches * batch_size
         self._window = window_batches // pool_batches * self._pool
-        size, records = (sum(s[key] for s in part["shards"]) for key in ("bytes", "records"))
+        size = sum(shard.bytes for shard in part.shards)
+        records = sum(shard.records for shard in part.shards)
         self._buffer = max(_SHUFFLE_BYTES * records // size, 1)
 
     def epoch(self, seed: int, epoch: int) -> tf.data.Dataset:
         """Return every document once, in an order that depends on the arguments alone."""
-        return self.finish(self.batches(tf.constant(seed << 32 | epoch, tf.int64)))
+        return self._prefetched(self._batches(tf.constant(seed * 2**32 + epoch, tf.int64)))
 
-    def finish(self, batches: tf.data.Dataset) -> tf.data.Dataset:
+    def for_keras(self, seed: int) -> tf.data.Dataset:
+        """Return (ids, targets) pairs, which if shuffled come in a new order on each pass."""
+        seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
+        pairs = seeds.flat_map(self._batches).map(lambda batch: (batch.ids, batch.targets))
+        return self._prefetched(pairs)
+
+    def _prefetched(self, batches: tf.data.Dataset) -> tf.data.Dataset:
+        """End a pipeline that `_batches` began: give it its length, its threads and a buffer."""
         options = tf.data.Options()
         options.deterministic = self._deterministic
         options.autotune.enabled = False
-        options.threading.private_threadpool_size = 2  # never queue behind the model's ops
+        options.threading.private_threadpool_size = _THREADS  # never queue behind the model's ops
         counted = batches.apply(tf.data.experimental.assert_cardinality(self._own_steps))
-        return counted.prefetch(4).with_options(options)
+        return counted.prefetch(_PREFETCHED_BATCHES).with_options(options)
 
-    def batches(self, seed: tf.Tensor) -> tf.data.Dataset:
-        """seed: int64[]"""
-        seeds = tf.random.stateless_uniform([3], tf.stack([seed, 0]), 1, 2**31 - 1, tf.int64)
+    def _batches(self, seed: tf.Tensor) -> tf.data.Dataset:
+        """Return one pass over the documents, in the order that the int64[] `seed` gives."""
+        seeds = tf.random.stateless_uniform([3], tf.stack([seed, 0]), 1, _INT32_LIMIT - 1, tf.int64)
+        file_seed, record_seed, window_seed = tf.unstack(seeds)
         paths, *picks = zip(*self._files, strict=True)
         files = tf.data.Dataset.from_tensor_slices((list(paths), np.array(picks, np.int64).T))
         if self._shuffle:
-            files = files.shuffle(len(self._files), seeds[0], reshuffle_each_iteration=False)
+            files = files.shuffle(len(self._files), file_seed, reshuffle_each_iteration=False)
         records = files.interleave(
             lambda path, pick: tf.data.TFRecordDataset(path).shard(pick[0], pick[1]),
             cycle_length=min(len(self._files), _OPEN_SHARDS),
-            num_parallel_calls=None if self._deterministic else min(len(self._files), 2),
+            num_parallel_calls=None if self._deterministic else min(len(self._files), _THREADS),
         )
         if self._shuffle:
-            records = records.shuffle(self._buffer, seeds[1], reshuffle_each_iteration=False)
+            records = records.shuffle(self._buffer, record_seed, reshuffle_each_iteration=False)
         windows = (
             records.batch(math.ceil(self._window / DOCUMENTS_PER_RECORD))
             .map(_parse)
@@ -101,7 +123,7 @@ class Pipeline:
             .prefetch(1)
         )
         return windows.enumerate().flat_map(
-            lambda number, window: self._cut(tf.stack([seeds[2], number]), *window)
+            lambda number, window: self._cut(tf.stack([window_seed, number]), *window)
         )
 
     def _cut(
@@ -109,28 +131,32 @@ class Pipeline:
     ) -> tf.data.Dataset:
         """Cut one window into batches of similar length."""
         count, size = tf.size(rows), self._batch_size
-        lengths = tf.strings.length(tokens) // 4
+        lengths = tf.strings.length(tokens) // _INT32_BYTES
         order, starts = tf.range(count), tf.range(0, count, size)
         if self._shuffle:
             order = _permuted(order, seed)
             starts = _permuted(starts, seed[::-1])
         pools = tf.range(count, dtype=tf.int64) // self._pool
-        keys = pools * 2**31 + tf.cast(tf.gather(lengths, order), tf.int64)
+        keys = pools * _INT32_LIMIT + tf.cast(tf.gather(lengths, order), tf.int64)
         order = tf.gather(order, tf.argsort(keys, stable=True))
-        numbers = _padded(labels, tf.reduce_max(tf.strings.length(labels)) // 4 + 1)
+        numbers = _padded(labels, tf.reduce_max(tf.strings.length(labels)) // _INT32_BYTES + 1)
 
         def batch(start: tf.Tensor) -> Batch:
             chosen = order[start : start + size]
-            own = tf.gather(lengths, chosen)
+            batch_lengths = tf.gather(lengths, chosen)
             counts = tf.raw_ops.DenseBincount(  # column 0 takes the padding
                 input=tf.gather(numbers, chosen),
-                size=self._labels + 1,
+                size=self._stored_labels + 1,
                 weights=tf.zeros([0]),
                 binary_output=True,
             )
-            targets = tf.ensure_shape(counts[:, 1:], [None, self._labels])
-            ids = _padded(tf.gather(tokens, chosen), own[-1])
-            return Batch(ids, own, targets, tf.gather(rows, chosen))
+            if len(self._label_numbers) == self._stored_labels:
+                targets = counts[:, 1:]
+            else:
+                targets = tf.gather(counts, self._label_numbers, axis=1)
+            targets = tf.ensure_shape(targets, [None, len(self._label_numbers)])
+            ids = _padded(tf.gather(tokens, chosen), batch_lengths[-1])
+            return Batch(ids, batch_lengths, targets, tf.gather(rows, chosen))
 
         return tf.data.Dataset.from_tensor_slices(starts).map(batch)
 
@@ -144,16 +170,16 @@ class _Portion(NamedTuple):
     documents: int
 
 
-def _share(files: list[dict[str, Any]], rank: int, workers: int) -> list[_Portion]:
+def _share(files: list[ShardFile], rank: int, workers: int) -> list[_Portion]:
     """Deal whole files out as far as they go round, and the rest by record."""
     even = len(files) - len(files) % workers
-    portions = [_Portion(f["file"], 1, 0, f["documents"]) for f in files[rank:even:workers]]
+    portions = [_Portion(f.file, 1, 0, f.documents) for f in files[rank:even:workers]]
     for file in files[even:]:
-        starts = range(0, file["documents"], DOCUMENTS_PER_RECORD)
-        own = (
-            min(file["documents"] - start, DOCUMENTS_PER_RECORD) for start in starts[rank::workers]
+        starts = range(0, file.documents, DOCUMENTS_PER_RECORD)
+        sizes = (
+            min(file.documents - start, DOCUMENTS_PER_RECORD) for start in starts[rank::workers]
         )
-        portions.append(_Portion(file["file"], workers, rank, sum(own)))
+        portions.append(_Portion(file.file, workers, rank, sum(sizes)))
         rank = (rank - len(starts)) % workers
     return portions
 
@@ -165,34 +191,14 @@ def _parse(records: tf.Tensor) -> tuple[tf.Tensor, ...]:
 
 def _permuted(values: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     return tf.raw_ops.StatelessShuffle(
-        value=values, key=tf.cast(seed[:1], tf.uint64), counter=tf.cast(seed, tf.uint64), alg=1
+        value=values,
+        key=tf.cast(seed[:1], tf.uint64),
+        counter=tf.cast(seed, tf.uint64),
+        alg=_PHILOX,
     )
 
 
 def _padded(strings: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
     """Decode string[batch] of int32s to int32[batch, width] with one copy a row."""
-    decoded = tf.io.decode_raw(strings, tf.int32, fixed_length=4 * width)
+    decoded = tf.io.decode_raw(strings, tf.int32, fixed_length=_INT32_BYTES * width)
     return tf.ensure_shape(decoded, [None, None])
-
-
-def dataset(
-    shard_dir: str | os.PathLike[str],
-    split: str = "train",
-    *,
-    batch_size: int = 128,
-    shuffle: bool | None = None,
-    seed: int = 777,
-) -> tf.data.Dataset:
-    """Return one part of a shard folder as a dataset of known length, for Keras' `fit`.
-
-    Elements are (int32[batch, time] ids padded on the right with 0, float32[batch, labels]).
-    With `shuffle`, the default for the training part, each pass has a new order.
-    """
-    if batch_size < 1:
-        raise ConfigError(f"batch_size={batch_size} is not possible: it must be 1 or more.")
-    shards = Shards.open(Path(shard_dir))
-    shards.verify()
-    pipeline = Pipeline(shards, split, batch_size, split == "train" if shuffle is None else shuffle)
-    seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
-    pairs = seeds.flat_map(pipeline.batches).map(lambda batch: (batch.ids, batch.targets))
-    return pipeline.finish(pairs)

@@ -17,54 +17,49 @@ from textclf.config import Config
 from textclf.errors import WorkerLost
 from textclf.members.lstm.tensorflow import muffled, runtime
 from textclf.system import console, process
+from textclf.system.cluster import Launcher
 
 T = TypeVar("T")
+# Slurm jobs that share a node need different ports.
+_FIRST_PORT, _PORTS_A_JOB, _PORT_RANGES = 20_000, 16, 750
+_NOMINAL_GPUS = 4096  # The resolver insists on dealing out GPUs, which Slurm has done.
+_QUOTED_CHARACTERS = 300
 
 
-class Team:
-    """Without a strategy, one device alone."""
+class Replicas:
+    """All copies of the network in a job. Without a strategy, there is one."""
 
     def __init__(self, strategy: Any = None) -> None:
         self._strategy = strategy
         self.devices: tuple[str, ...] = strategy.extended.worker_devices if strategy else ("",)
-        self.replicas: int = strategy.num_replicas_in_sync if strategy else 1
-        self.workers = self.replicas // len(self.devices)
+        self.count: int = strategy.num_replicas_in_sync if strategy else 1
+        self.workers = self.count // len(self.devices)
         self.rank = 0  # 0 is the chief
         if strategy:
             self._ids = strategy.experimental_distribute_values_from_function(
                 lambda context: context.replica_id_in_sync_group
             )
             self.rank = strategy.experimental_local_results(self._ids)[0] // len(self.devices)
-        self._spread = tf.function(self._sum, autograph=False, reduce_retracing=True)
+        self._sum_over_workers = tf.function(self._sum, autograph=False, reduce_retracing=True)
 
     @classmethod
     def local(cls, device: str) -> Self:
         """Take every device of the kind that `device` is."""
-        found = tf.config.list_logical_devices("GPU" if "GPU" in device else "CPU")
-        if len(found) < 2:
+        devices = tf.config.list_logical_devices("GPU" if "GPU" in device else "CPU")
+        if len(devices) < 2:
             return cls()
-        names = [own.name for own in found]
+        names = [logical.name for logical in devices]
         return cls(tf.distribute.MirroredStrategy(names, tf.distribute.ReductionToOneDevice()))
 
     @classmethod
-    def connect(cls, config: Config, launcher: str) -> Self:
+    def connect(cls, config: Config, launcher: Launcher) -> Self:
         """Wait for the other workers. Nothing else may have used TensorFlow yet."""
         runtime.configure(config)
-        resolvers = tf.distribute.cluster_resolver
         if launcher == "Slurm":
-            # Jobs that share a node need different ports.
-            port = 20_000 + int(os.environ.get("SLURM_JOB_ID", 0)) % 750 * 16
-            # The resolver insists on dealing out GPUs, which Slurm has done. These are on paper.
-            tasks = resolvers.SlurmClusterResolver(
-                port_base=port, gpus_per_node=4096, gpus_per_task=1, auto_set_gpu=False
-            )
-            cluster = tasks.cluster_spec().as_dict()
-            task = dict(zip(("type", "index"), tasks.get_task_info(), strict=True))
-            os.environ["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": task})
-        resolver = resolvers.TFConfigClusterResolver()
-        addresses = [
-            address for job in resolver.cluster_spec().as_dict().values() for address in job
-        ]
+            os.environ["TF_CONFIG"] = _tf_config_from_slurm()
+        resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
+        jobs = resolver.cluster_spec().as_dict()
+        addresses = [address for job in jobs.values() for address in job]
         console.say(f"Waiting for {len(addresses)} workers: {', '.join(addresses)}.")
         with process.killable(), watching_workers(), muffled():
             return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver))
@@ -86,7 +81,7 @@ class Team:
         if self.workers == 1:
             return values
         flat = values.ravel() if self.rank == 0 else np.zeros(values.size, values.dtype)
-        return self._spread(tf.constant(flat)).numpy().reshape(values.shape)
+        return self._sum_over_workers(tf.constant(flat)).numpy().reshape(values.shape)
 
     def share(self, value: Any = None) -> Any:
         """Return the chief's value, through JSON. Every worker waits for the others here."""
@@ -96,18 +91,30 @@ class Team:
 
     def _sum(self, values: tf.Tensor) -> tf.Tensor:
         def replica(number: int) -> tf.Tensor:
-            own = tf.zeros_like(values) if number else tf.identity(values)
-            return tf.distribute.get_replica_context().all_reduce("SUM", own)
+            addend = tf.zeros_like(values) if number else tf.identity(values)
+            return tf.distribute.get_replica_context().all_reduce("SUM", addend)
 
         return self.run(replica)[0]
 
 
+def _tf_config_from_slurm() -> str:
+    port = _FIRST_PORT + int(os.environ.get("SLURM_JOB_ID", 0)) % _PORT_RANGES * _PORTS_A_JOB
+    resolver = tf.distribute.cluster_resolver.SlurmClusterResolver(
+        port_base=port, gpus_per_node=_NOMINAL_GPUS, gpus_per_task=1, auto_set_gpu=False
+    )
+    kind, index = resolver.get_task_info()
+    task = {"type": kind, "index": index}
+    return json.dumps({"cluster": resolver.cluster_spec().as_dict(), "task": task})
+
+
 @contextmanager
 def watching_workers() -> Iterator[None]:
+    """Turn TensorFlow's errors inside the block into the message for a lost worker."""
     try:
         yield
     except tf.errors.OpError as error:
         raise WorkerLost(
             "Lost touch with another worker, whose own log may say why. Check that all of them "
-            f"can reach each other's ports. TensorFlow said: {error.message.strip()[-300:]}"
+            "can reach each other's ports. TensorFlow said: "
+            f"{error.message.strip()[-_QUOTED_CHARACTERS:]}"
         ) from error

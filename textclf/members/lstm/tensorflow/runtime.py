@@ -3,8 +3,9 @@
 import os
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import tensorflow as tf
 
@@ -23,12 +24,15 @@ _UNUSABLE_CARD = (
 
 @dataclass(frozen=True)
 class Runtime:
+    """Where and how the network runs on this machine."""
+
     device: str = "/CPU:0"
     kernel: str = "portable"
     cores: int = 1  # slices of a batch that may run side by side
     precision: str = "float32"  # in training; scores are always computed in float32
 
     def slices(self, batch_size: int) -> int:
+        """Return how many slices a batch of this size is worth cutting into."""
         return max(1, min(self.cores, batch_size // _LEAST_ROWS_PER_SLICE))
 
 
@@ -37,7 +41,7 @@ def start(config: Config) -> Runtime:
     runtime = configure(config)
     if config.device == "auto" and "CPU" in runtime.device and _has_card():
         console.warn(_UNUSABLE_CARD)
-    if config.model.kernel == "cudnn" != runtime.kernel:
+    if config.model.kernel == "cudnn" and runtime.kernel != "cudnn":
         console.say("No GPU in use, so no cuDNN: the portable kernel runs the same network.")
     return runtime
 
@@ -73,6 +77,12 @@ def configure(config: Config) -> Runtime:
             if "TF_NUM_INTEROP_THREADS" not in os.environ:
                 tf.config.threading.set_inter_op_parallelism_threads(cores)
     return Runtime("/GPU:0" if gpus else "/CPU:0", kernel, cores if sliced else 1, precision)
+
+
+def profile(folder: Path) -> AbstractContextManager[None]:
+    """Record every op that runs inside the block, for TensorBoard's Profile tab."""
+    console.say("Recording a profile. To see it in TensorBoard: pip install xprof")
+    return tf.profiler.experimental.Profile(str(folder))
 
 
 def _has_card() -> bool:

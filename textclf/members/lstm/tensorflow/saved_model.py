@@ -5,16 +5,16 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from textclf.config import ModelConfig
+from textclf.members.lstm.engines import Engine
 from textclf.members.lstm.tensorflow.network import Network
 from textclf.members.lstm.tensorflow.runtime import Runtime
 from textclf.members.lstm.weights import Weights
-from textclf.model.classifier import Logits
-from textclf.model.model import Model
 
 
-def write_saved_model(model: Model, weights: Weights, folder: Path) -> Logits:
-    """Return the function of the copy on disk, for checking."""
-    network = Network(model.config, weights, Runtime(), model.tokenizer.max_tokens)
+def write_saved_model(settings: ModelConfig, weights: Weights, folder: Path) -> Engine:
+    """Write a SavedModel, and return the copy on disk as an engine, for checking."""
+    network = Network(settings, weights, Runtime(), max_tokens=0)
     module = tf.Module()
     module.weights = dict(network.variables)
     inputs = [
@@ -31,4 +31,4 @@ def write_saved_model(model: Model, weights: Weights, folder: Path) -> Logits:
         signature = loaded.signatures["serving_default"]
         return signature(ids=tf.constant(ids), lengths=tf.constant(lengths))["logits"].numpy()
 
-    return logits
+    return Engine("tensorflow", logits)

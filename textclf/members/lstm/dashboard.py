@@ -3,12 +3,10 @@
 import os
 import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import api as hparams
@@ -17,10 +15,8 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from textclf.scoring.ranking import Curve, Ranking
-from textclf.system import console
 from textclf.system.storage import sync
 
-FOLDER = "tensorboard"
 _CURVE_POINTS = 101
 _LABEL_CURVES = 20
 
@@ -29,8 +25,8 @@ class Dashboard:
     """Writes events as they come, with no thread, so that a failed write is an error here."""
 
     def __init__(self, folder: Path, sizes: Mapping[str, int]) -> None:
-        """sizes: of the files at the checkpoint. Later events are cut, since they come again."""
-        self._folder = folder
+        """Start a new event file, after cutting the others back to their checkpoint's `sizes`."""
+        self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         for path in self._files():
             if path.name not in sizes:
@@ -42,40 +38,40 @@ class Dashboard:
         self._write(file_version="brain.Event:2")
 
     def close(self) -> None:
+        """Close the event file."""
         self._writer.close()
 
     def sizes(self) -> dict[str, int]:
+        """Return the size of each event file, once all events are on the disk."""
         sync(self._path)
         return {path.name: path.stat().st_size for path in self._files()}
 
     def _files(self) -> list[Path]:
-        return sorted(self._folder.glob("events.out.tfevents.*"))
+        return sorted(self.folder.glob("events.out.tfevents.*"))
 
     def _write(self, **fields: Any) -> None:
         self._writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
         self._writer.flush()
 
     def hyperparameters(self, values: Mapping[str, Any], run: str) -> None:
+        """Write the settings for the HParams tab."""
         summary = hparams.hparams_pb({k: v for k, v in values.items() if v is not None}, run)
         self._write(summary=Summary.FromString(summary.SerializeToString()))
 
-    def profile(self) -> AbstractContextManager[None]:
-        """Record every op that runs inside the block, for the Profile tab."""
-        console.say("Recording a profile. To see it in TensorBoard: pip install xprof")
-        return tf.profiler.experimental.Profile(str(self._folder))
-
-    def scalars(self, group: str, values: Mapping[str, float], step: int) -> None:
+    def scalars(self, group: str, values: Mapping[str, Any], step: int) -> None:
+        """Write one point of each of a group's curves."""
         entries = [Summary.Value(tag=f"{group}/{k}", simple_value=v) for k, v in values.items()]
         self._write(step=step, summary=Summary(value=entries))
 
-    def curves(self, ranking: Ranking, labels: list[str], documents: int, epoch: int) -> None:
+    def curves(self, ranking: Ranking, labels: list[str], epoch: int) -> None:
         """Draw precision against recall for all labels together, and for the most frequent."""
+        documents = ranking.documents
         self._curve("pr/all_labels", ranking.curve(), documents * len(labels), epoch)
         for label in np.argsort(-ranking.support, kind="stable")[:_LABEL_CURVES]:
             self._curve(f"pr_by_label/{labels[label]}", ranking.curve(label), documents, epoch)
 
     def _curve(self, tag: str, curve: Curve, cells: int, epoch: int) -> None:
-        """TensorBoard wants even thresholds. Each gets the curve's last point at or above it."""
+        """Write a curve at the even thresholds that TensorBoard wants."""
         true = len(curve.hits)
         if not true:
             return

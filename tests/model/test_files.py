@@ -1,0 +1,97 @@
+"""A model loads only if its files belong together, and never gives a raw error."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import textclf
+from tests.helpers import ROOT, TINY, demo_rows, write_jsonl
+from textclf.commands import export
+from textclf.config import make_config
+from textclf.training.recipes import recipe_keys
+from textclf.training.training import train
+
+FIRST_RELEASE = ROOT / "tests/stored/v1"
+
+
+@pytest.fixture(scope="module")
+def other(tmp_path_factory):
+    """Another training of the same recipe, with its export."""
+    home = tmp_path_factory.mktemp("other")
+    keys = {"data.path": str(write_jsonl(home / "a.jsonl", demo_rows(1100, seed=5)))}
+    train(make_config(recipe_keys() | TINY | keys | {"train.epochs": 1, "run": str(home / "run")}))
+    export.run(make_config({"run": str(home / "run"), "output": str(home / "export")}))
+    return home
+
+
+def edit(path, **changes):
+    content = json.loads(Path(path).read_text())
+    Path(path).write_text(json.dumps(content | {"model": content["model"] | changes}))
+
+
+@pytest.mark.parametrize("kind", ["run", "export"])
+def test_any_one_file_of_another_training_is_refused(kind, shipped, other):
+    ours = getattr(shipped, kind)
+    patterns = ["model/*", "validation/*", "*.npz", "*.onnx", "model.json", "tokenizer.json"]
+    names = [path.relative_to(ours) for pattern in patterns for path in ours.glob(pattern)]
+    assert len(names) == 7
+    for number, name in enumerate(names):
+        mixed = shutil.copytree(ours, f"mixed-{number}")
+        shutil.copy(other / kind / name, Path(mixed, name))
+        with pytest.raises(textclf.TextclfError, match=r"has changed.*from one training"):
+            textclf.load(mixed)
+
+
+def test_a_change_that_keeps_the_size_is_refused_too(shipped):
+    path = Path(shutil.copytree(shipped.run, "run"), "model/tokenizer.json")
+    path.write_text(path.read_text().replace('"the"', '"teh"'))
+    with pytest.raises(textclf.TextclfError, match=r"tokenizer\.json has changed since"):
+        textclf.load("run")
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "weights.npz"])
+def test_without_hashes_a_file_of_another_size_is_named(name, other):
+    shutil.copytree(FIRST_RELEASE / "run", "run")
+    shutil.copy(other / "run/model" / name, "run/model")
+    with pytest.raises(textclf.TextclfError, match="does not fit together"):
+        textclf.load("run")
+
+
+def test_an_unknown_kernel_changes_nothing_and_an_unknown_key_is_named(shipped):
+    shutil.copytree(shipped.run, "run")
+    texts = [row["text"] for row in shipped.rows[:5]]
+    edit("run/model/model.json", kernel="quantum")
+    expected = textclf.load(shipped.run).predict_proba(texts)
+    np.testing.assert_array_equal(textclf.load("run").predict_proba(texts), expected)
+    edit("run/model/model.json", layers=2)
+    with pytest.raises(
+        textclf.TextclfError, match=r"model\.json has the key model\.layers.*Upgrade"
+    ):
+        textclf.load("run")
+
+
+@pytest.mark.parametrize("changes", [{"pooling": "median"}, {"units": "many"}])
+def test_an_impossible_value_is_named(changes, shipped):
+    edit(Path(shutil.copytree(shipped.export, "export"), "model.json"), **changes)
+    with pytest.raises(textclf.TextclfError, match=rf"model\.json .*model\.{next(iter(changes))}"):
+        textclf.load("export")
+
+
+def test_onnx_runtime_is_imported_with_its_telemetry_off(shipped):
+    program = """
+import os, sys, textclf
+def spy(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+sys.addaudithook(spy)
+textclf.load(sys.argv[1])
+"""
+    env = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    printed = subprocess.check_output([sys.executable, "-c", program, shipped.export], env=env)
+    assert printed.split() == [b"1"]

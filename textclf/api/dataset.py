@@ -1,0 +1,31 @@
+"""`textclf.dataset`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from textclf.errors import ConfigError
+from textclf.members.lstm.tensorflow.pipeline import Pipeline
+from textclf.shards.folder import Shards
+
+
+def dataset(
+    shard_dir: str | os.PathLike[str],
+    split: str = "train",
+    *,
+    batch_size: int = 128,
+    shuffle: bool | None = None,
+    seed: int = 777,
+) -> Any:
+    """Return one part of a shard folder as a `tf.data.Dataset` of known length, for Keras' `fit`.
+
+    Elements are (int32[batch, time] ids padded on the right with 0, float32[batch, labels]).
+    With `shuffle`, the default for the training part, each pass has a new order.
+    """
+    if batch_size < 1:
+        raise ConfigError(f"batch_size={batch_size} is not possible: it must be 1 or more.")
+    shards = Shards.open(Path(shard_dir)).with_all_labels()
+    shards.verify()
+    if shuffle is None:
+        shuffle = split == "train"
+    return Pipeline(shards, split, batch_size, shuffle).for_keras(seed)

@@ -1,0 +1,46 @@
+"""The commands. Each has a module of its name in textclf.commands, with a function `run`."""
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    """What --help says of a command."""
+
+    purpose: str
+    keys: str  # the keys and sections that it uses
+
+    def uses(self, key: str) -> bool:
+        """Tell whether a key, or its section, is among this command's."""
+        return not {key, key.partition(".")[0]}.isdisjoint(self.keys.split())
+
+
+COMMANDS = {
+    "shard": Command(
+        "Split, tokenize and write a corpus as TFRecord shards.",
+        "data split tokenizer shard demo seed threads",
+    ),
+    "train": Command(
+        "Train a classifier, sharding first if need be.",
+        "data split tokenizer shard model train threshold demo seed device threads run",
+    ),
+    "evaluate": Command(
+        "Score a run, or another model's predictions, on labelled documents.",
+        "run input predictions output data shard.dir threshold device threads",
+    ),
+    "predict": Command(
+        "Label the documents of a file or of standard input.",
+        "run input text output top_k explain data threshold device threads",
+    ),
+    "export": Command(
+        "Write a run as an ONNX folder that needs no TensorFlow.",
+        "run output export threshold input data device threads",
+    ),
+    "serve": Command("Serve a run or an export over HTTP.", "run serve threshold device threads"),
+    "demo": Command("Write the synthetic demo corpus to a file.", "demo seed output"),
+}
+
+
+def usage() -> str:
+    """Return the list of commands, for `textclf --help`."""
+    lines = [f"  {name:10}{command.purpose}" for name, command in COMMANDS.items()]
+    return "\n".join(["Usage: textclf COMMAND [key=value ...] [--help]", "", *lines])

@@ -1,0 +1,75 @@
+"""Start a command, and turn its errors into messages. This module needs no dependency."""
+
+import os
+import signal
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NoReturn
+
+from textclf.cli.catalogue import COMMANDS, usage
+from textclf.errors import TextclfError
+from textclf.system import console, process
+
+_SIGNAL_STATUS = 128  # A shell adds the signal's number to this.
+
+
+def run_and_exit(name: str | None) -> NoReturn:
+    """Run a command in a process that is then textclf's own."""
+    name = name or _pop_command()
+    _enter_checkout_environment()
+    _leave_ascii_locale()
+    try:
+        with process.stoppable():
+            from textclf.cli.dispatch import dispatch
+
+            dispatch(name, sys.argv[1:])
+            sys.stdout.flush()
+    except BrokenPipeError:  # as in `… | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_SIGNAL_STATUS + signal.SIGPIPE)
+    except TextclfError as error:
+        _end(f"Error: {error}", error, 1)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        advice = "Check the path, its permissions and the free space, and run the command again."
+        _end(f"Error: {where}{error.strerror or error}. {advice}", error, 1)
+    except KeyboardInterrupt as error:
+        _end("Stopped.", error, _SIGNAL_STATUS + getattr(error, "number", signal.SIGINT))
+    sys.exit(0)
+
+
+def _pop_command() -> str:
+    """Take the command's name off the arguments, or print the usage and exit."""
+    name = sys.argv.pop(1) if len(sys.argv) > 1 else ""
+    if name in ("-h", "--help"):
+        print(usage())
+        sys.exit(0)
+    if name not in COMMANDS:
+        sys.exit(f"There is no command {name!r}.\n{usage()}" if name else usage())
+    return name
+
+
+def _end(message: str, error: BaseException, status: int) -> NoReturn:
+    console.say("\n".join([message, *getattr(error, "__notes__", [])]))
+    sys.exit(status)
+
+
+def _leave_ascii_locale() -> None:
+    """Start again in UTF-8, or Python would garble every path, name and label that is not ASCII."""
+    if sys.getfilesystemencoding() == "ascii" and not sys.flags.utf8_mode:
+        os.environ["PYTHONUTF8"] = "1"
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+
+
+def _enter_checkout_environment() -> None:
+    """In a checkout, carry on in the .venv that make built if this Python lacks a dependency."""
+    environment = Path(__file__).parents[2] / ".venv"
+    python = environment / "bin/python"
+    if not (environment.parent / "Makefile").exists() or Path(sys.prefix) == environment:
+        return
+    can_start = all(map(find_spec, ("hydra", "pydantic", "google_crc32c", "chardet", "ijson")))
+    if python.exists() and not (can_start and any(map(find_spec, ("tensorflow", "onnxruntime")))):
+        os.execv(python, [str(python), *sys.orig_argv[1:]])
+    if not can_start:
+        sys.exit("Error: textclf's dependencies are not installed. Run: make install")

@@ -1,0 +1,27 @@
+"""The table of scores that `train` and `evaluate` end with."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from textclf.scoring.metrics import HEADLINE
+from textclf.scoring.standings import Standings
+from textclf.system import console
+
+
+def show_scores(parts: Mapping[str, Standings]) -> None:
+    """Print each part's classifiers side by side, and the main one's lead over the others."""
+    columns: dict[str, Mapping[str, Any]] = {}
+    leads = []
+    for part, (main, rivals, subject) in parts.items():
+        columns |= {f"{part}\n{name}": rival.metrics for name, rival in rivals.items()}
+        columns[f"{part}\n{subject}" if rivals else part] = main
+        for name, rival in rivals.items():
+            points = {key: 100 * value for key, value in rival.lead["micro_f1"].items()}
+            leads.append(
+                f"{part}: {subject} minus {name} is {points['difference']:+.1f} points of micro F1 "
+                f"(95% interval {points['low']:+.1f} to {points['high']:+.1f})."
+            )
+    rows = [[title, *(found[key] for found in columns.values())] for key, title in HEADLINE.items()]
+    console.table(["", *columns], rows)
+    if leads:
+        console.result("\n".join(["", *leads]))

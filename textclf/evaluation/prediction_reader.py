@@ -1,0 +1,103 @@
+"""Read a file of predictions, whether `predict` or another program wrote it."""
+
+import json
+import math
+from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from textclf.config import DataConfig
+from textclf.corpus.formats import open_table
+from textclf.corpus.formats.row import Row, peek, row_size
+from textclf.corpus.labels import BadLabels, Notation
+from textclf.corpus.limits import Unreadable
+from textclf.corpus.notation import detect_notation
+from textclf.corpus.shapes import as_text
+from textclf.corpus.source import located
+from textclf.model.prediction_files import SCORE_PREFIX
+from textclf.system.sheets import unguarded
+
+_FIELDS_NAMED = 6
+
+
+class PredictedRow(NamedTuple):
+    """One row. The id and the labels are None where the file has none."""
+
+    id: str | None
+    labels: list[str] | None
+    scores: dict[str, float]
+
+
+def read_predictions(path: Path, separator: str | None) -> Iterator[PredictedRow]:
+    """Stream a file's rows. `separator` is the user's data.label_separator."""
+    with located(path):
+        table = open_table(path, DataConfig(header=1))
+        sample, rows = peek(table.rows, row_size)
+        cells = [[_unguarded(row.cells.get("labels"))] for row in sample if not row.fault]
+        notation = cache(lambda: detect_notation(cells, separator, None))
+        for row in rows:
+            try:
+                yield _parse(row, notation)
+            except (BadLabels, json.JSONDecodeError) as error:
+                raise Unreadable(
+                    f"{error}. A prediction has an id, and `labels`, scores from 0 to 1, or both: "
+                    '{"id": "7", "labels": ["a"], "scores": {"a": 0.9}}, or columns id, labels '
+                    "and score:a.",
+                    row.line,
+                ) from None
+
+
+def _parse(row: Row, notation: Callable[[], Notation]) -> PredictedRow:
+    if row.fault:
+        raise BadLabels(row.fault.rstrip("."))
+    labels, scores = None, dict(_scores(row.cells))
+    if "labels" in row.cells:
+        cell = _unguarded(row.cells["labels"])
+        labels = _as_predict_writes(cell, scores)
+        if labels is None:
+            labels = list(notation().read(cell))
+    elif not scores:
+        fields = ", ".join(list(row.cells)[:_FIELDS_NAMED])
+        raise BadLabels(f"found {fields} but no labels or scores")
+    id_ = unguarded(as_text(row.cells["id"])) if "id" in row.cells else None
+    return PredictedRow(id_, labels, scores)
+
+
+def _unguarded(cell: Any) -> Any:
+    return unguarded(cell) if isinstance(cell, str) else cell
+
+
+def _as_predict_writes(cell: Any, scored: Container[str]) -> list[str] | None:
+    """Read a cell as `predict` writes it, if that gives only labels that the row scores."""
+    with suppress(ValueError, TypeError):
+        if isinstance(cell, str) and cell.startswith("["):
+            cell = json.loads(cell)
+        elif isinstance(cell, str):
+            cell = cell.split("|") if cell else []
+        if all(name in scored for name in cell):
+            return list(dict.fromkeys(cell))
+    return None
+
+
+def _scores(cells: dict[str, Any]) -> Iterator[tuple[str, float]]:
+    by_label = cells.get("scores") or {
+        name.removeprefix(SCORE_PREFIX): cell
+        for name, cell in cells.items()
+        if name.startswith(SCORE_PREFIX)
+    }
+    if isinstance(by_label, str):
+        by_label = json.loads(by_label)
+    if not isinstance(by_label, dict):
+        raise BadLabels("`scores` does not name its labels")
+    for name, cell in by_label.items():
+        if cell in (None, ""):
+            continue
+        try:
+            score = float(cell)
+        except (TypeError, ValueError):
+            score = math.nan
+        if not 0 <= score <= 1:
+            raise BadLabels(f"the score of {name} is {cell!r:.40}")
+        yield name, abs(score)  # a negative zero would rank highest

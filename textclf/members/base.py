@@ -1,0 +1,157 @@
+"""What a member is, what trains one, and what each of the two is handed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from textclf.config import Config, ExportConfig, Keys, ModelConfig
+from textclf.members.checkpoints import Checkpoints
+from textclf.members.history import History
+from textclf.scoring.scores import Scores
+from textclf.system.cluster import Launcher, Workers
+from textclf.system.stopwatch import Stopwatch
+
+if TYPE_CHECKING:  # Predicting needs nothing of the shards, and should not wait for their import.
+    from textclf.shards.folder import Shards
+
+
+class Hardware(NamedTuple):
+    """What the user allows a member to run on: the keys `device` and `threads`."""
+
+    device: str = "auto"
+    threads: int | None = None
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        """Take the two keys out of a config."""
+        return cls(config.device, config.threads)
+
+
+@dataclass(frozen=True)
+class StoredMember:
+    """Where a member's files are, and what it needs to know to read them."""
+
+    folder: Path  # shared by all of a model's members
+    labels: list[str]
+    settings: ModelConfig
+    hardware: Hardware
+    is_export: bool = False  # `Member.export` wrote the files, and not `Member.save`
+
+
+class Exported(NamedTuple):
+    """What `Member.export` wrote."""
+
+    file: str  # the name of the main one
+    extra_copies: dict[str, "Member"]  # other formats, read back, which are checked too
+
+
+class Member(ABC):
+    """One way from texts to a logit for each label. Its files are JSON, arrays or ONNX graphs."""
+
+    title: ClassVar[str]  # in messages and the report, as in "Training the linear baseline."
+    # As a model's only member, its logits are just scaled and shifted, which keeps their order.
+    only_rescaled: ClassVar[bool] = False
+
+    @abstractmethod
+    def logits(self, texts: Sequence[str]) -> np.ndarray:
+        """Return float32[texts, labels]: roughly the log odds, which the blend calibrates.
+
+        A row depends on its own text alone. Several threads may call this at once.
+        """
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write files directly into a folder, under names that no other member uses."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, stored: StoredMember) -> Self:
+        """Read all that `save` or `export` wrote. The folder may be gone afterwards."""
+
+    @abstractmethod
+    def export(self, folder: Path, options: ExportConfig) -> Exported:
+        """Write files from which `load` needs no training framework. Often `save` does that."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Do any slow set-up that the first call of `logits` would otherwise do."""
+
+    @property
+    def runtime(self) -> str:
+        """The library that computes the logits, for the server's /health."""
+        return "numpy"
+
+
+class WarmStart(NamedTuple):
+    """The same member of the run that `train.start_from` names."""
+
+    member: Member
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    """All that a trainer is given. It learns `shards.labels` and never reads the test part."""
+
+    config: Config
+    shards: "Shards"
+    run_name: str  # for messages
+    checkpoints: Checkpoints
+    tensorboard: Path  # the folder for event files
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    workers: Workers | None = None
+    warm_start: WarmStart | None = None
+
+
+class TrainedMember(NamedTuple):
+    """What a trainer returns."""
+
+    member: Member
+    validation_logits: Scores | None = None  # if training computed them anyway
+    history: History | None = None  # if it went through epochs
+
+
+class CorpusSize(NamedTuple):
+    """What recipes that adapt choose their settings from. Counts are of the training part."""
+
+    documents: int
+    tokens: int
+    labels: int
+    has_vectors: bool  # pretrained ones
+
+
+class MemberTrainer(ABC):
+    """Makes a member in one go. The run keeps the result, so a stop does not repeat the work."""
+
+    @abstractmethod
+    def train(self, job: TrainingJob) -> TrainedMember:
+        """Learn from the training part. Import heavy libraries here, and not at the top."""
+
+    def check(self, config: Config) -> None:  # noqa: B027
+        """Refuse what cannot work, such as a missing package, before the wait for shards."""
+
+    def choose_keys(self, config: Config, size: CorpusSize) -> Keys:
+        """Return values that suit the corpus, for `train.adapt`. Given keys overrule them."""
+        return {}
+
+
+class EpochTrainer(MemberTrainer):
+    """Trains in epochs with `job.checkpoints`, so it can resume, extend, continue and share work.
+
+    It returns a history, and runs after the other trainers, which then have the memory.
+    """
+
+    # The keys that decide the shapes of its weights, which a continued run must keep.
+    shape_keys: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def connect(self, config: Config, launcher: Launcher) -> AbstractContextManager[Workers]:
+        """Wait for the job's other workers. Inside the block, losing one raises `WorkerLost`."""
+
+    @abstractmethod
+    def assist(self, config: Config, shards: "Shards", workers: Workers) -> None:
+        """Do a worker's share of the training while the chief is in `train`, and write nothing."""

@@ -1,0 +1,21 @@
+"""The linear member's trainer."""
+
+from textclf.config import Config
+from textclf.errors import require
+from textclf.members.base import MemberTrainer, TrainedMember, TrainingJob
+from textclf.system.machine import usable_cores
+
+
+class LinearTrainer(MemberTrainer):
+    """Fits the support vector machines on whole texts of the training part."""
+
+    def check(self, config: Config) -> None:
+        """Refuse an install without scikit-learn."""
+        require("sklearn")
+
+    def train(self, job: TrainingJob) -> TrainedMember:
+        """Fit every label, on as many cores as the user allows."""
+        from textclf.members.linear.fitting import train_baseline
+
+        cores = job.config.threads or usable_cores()
+        return TrainedMember(train_baseline(job.shards, job.config.seed, cores))

@@ -1,0 +1,84 @@
+"""What the first worker does between steps and epochs, while the others only train."""
+
+from collections.abc import Callable
+
+from textclf.members.base import TrainingJob
+from textclf.members.checkpoints import Tally
+from textclf.members.history import EpochFigures, EpochResult
+from textclf.members.lstm.checkpoint_manager import CheckpointManager
+from textclf.members.lstm.tensorflow.step import Step, Trainer
+from textclf.members.lstm.training_log import TrainingLog
+from textclf.members.lstm.validation import Validator
+from textclf.scoring.scores import Scores
+from textclf.system.machine import peak_memory_mb, release_memory
+from textclf.system.stopwatch import Stopwatch
+
+
+class Chief:
+    """Calls the validator, the log and the checkpoint manager at the right moments."""
+
+    def __init__(self, trainer: Trainer, job: TrainingJob) -> None:
+        self._trainer = trainer
+        self._validator = Validator(trainer, job.shards, job.config.train)
+        self.checkpoints = CheckpointManager(trainer, job)
+        self.progress = self.checkpoints.restore_or_start()
+        self.log = TrainingLog(job, self.progress)
+        self._best_logits: Scores | None = None
+        self._is_stopping = False
+
+    def close(self) -> None:
+        """Close the event file."""
+        self.log.dashboard.close()
+
+    def after_step(self, step: Step) -> None:
+        """Log a step, and save if that is due."""
+        self._is_stopping = step.is_last
+        self.log.step(step.loss, self._trainer.rate())
+        if self.checkpoints.is_due:
+            self._save()
+
+    def after_epoch(self, must_stop: Callable[[], object]) -> bool:
+        """Validate, log and save. If training is stopping, only save, and return False."""
+        release_memory()
+        stopwatch = Stopwatch()
+        logits = None if self._is_stopping else self._validator.logits(must_stop)
+        if logits is None:
+            self._save()
+            return False
+        validation = self._validator.score(logits)
+        figures = _figures(self.progress.tally, stopwatch.seconds)
+        release_memory()
+        epoch = len(self.progress.epochs) + 1
+        self.log.epoch(epoch, figures, validation)
+        self.progress.end_epoch(EpochResult(epoch=epoch, **figures, valid=validation.metrics))
+        if self.progress.best_epoch == epoch:
+            self.checkpoints.keep_as_best()
+            logits, self._best_logits = self._best_logits, logits
+        if logits:
+            logits.close()
+        self._save()
+        self.log.announce_epoch()
+        return True
+
+    def best_logits(self) -> Scores | None:
+        """Return the best epoch's validation logits. Call this once training is over."""
+        if self._best_logits:
+            return self._best_logits
+        self.checkpoints.restore_best()  # That epoch came before a stop.
+        return self._validator.logits()
+
+    def _save(self) -> None:
+        self.checkpoints.save(self.progress, self.log.dashboard.sizes())
+
+
+def _figures(tally: Tally, valid_seconds: float) -> EpochFigures:
+    return EpochFigures(
+        train_seconds=tally.seconds,
+        documents=tally.documents,
+        loss=tally.loss_sum / tally.documents,
+        documents_per_second=tally.documents / tally.seconds,
+        tokens_per_second=tally.tokens / tally.seconds,
+        input_wait_share=tally.waiting_seconds / tally.seconds,
+        valid_seconds=valid_seconds,
+        peak_memory_mb=peak_memory_mb(),
+    )

@@ -1,0 +1,51 @@
+"""What computes a trained network's logits from token ids."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from textclf.config import Config, ModelConfig
+from textclf.errors import ConfigError, needs
+from textclf.members.base import Hardware
+from textclf.members.lstm.weights import Weights
+from textclf.system.machine import usable_cores
+
+
+class Engine(NamedTuple):
+    """A network that is ready to run."""
+
+    name: str
+    # From int32[batch, time] ids, padded on the right, and int32[batch] lengths to the logits.
+    logits: Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def weights_engine(settings: ModelConfig, weights: Weights, hardware: Hardware) -> Engine:
+    """Run a run's weights on the portable kernel, whichever kernel trained them."""
+    from textclf.members.lstm.tensorflow import runtime
+    from textclf.members.lstm.tensorflow.network import Network
+
+    started = runtime.start(Config.model_validate(hardware._asdict()))
+    return Engine("tensorflow", Network(settings, weights, started, max_tokens=0).logits)
+
+
+def onnx_engine(graph: bytes, hardware: Hardware) -> Engine:
+    """Run an export's graph on ONNX Runtime."""
+    if hardware.device == "gpu":
+        raise ConfigError("An export runs on the CPU. Leave device=gpu out, or name the run.")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # which is read during the import
+    with needs("onnx"):
+        import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # in case the user's program imported it first
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = hardware.threads or usable_cores()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # tokenizing goes on
+    options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+    def logits(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        return session.run(None, {"ids": ids, "lengths": lengths})[0]
+
+    return Engine("onnx", logits)

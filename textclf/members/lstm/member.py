@@ -1,0 +1,112 @@
+"""The trained network with its tokenizer, and their files."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from textclf.config import ExportConfig, ModelConfig
+from textclf.members.base import Exported, Hardware, Member, StoredMember
+from textclf.members.lstm.engines import Engine, onnx_engine, weights_engine
+from textclf.members.lstm.weights import ATTENTION_CELLS, Weights
+from textclf.system.storage import read_arrays, write_arrays
+from textclf.text.tokenizer import Tokenizer
+
+_TOKENIZER, _WEIGHTS = "tokenizer.json", "weights.npz"
+_GRAPH, _SAVED_MODEL = "model.onnx", "saved_model"
+_BATCH_DOCUMENTS = 256
+_BATCH_TOKENS = 32_768
+
+
+class LSTMMember(Member):
+    """Tokenizes texts and runs the network on them. An export has an engine and no weights."""
+
+    title = "neural network"
+    only_rescaled = True  # so that the reference network scores as its epochs did
+
+    def __init__(
+        self,
+        settings: ModelConfig,
+        tokenizer: Tokenizer,
+        labels: int,
+        weights: Weights,
+        hardware: Hardware,
+        engine: Engine | None = None,
+    ) -> None:
+        self.settings = settings
+        self.tokenizer = tokenizer
+        self.weights = weights
+        self._labels = labels
+        self._hardware = hardware
+        self._engine = engine
+
+    def prepare(self) -> None:
+        """Start the engine."""
+        self._started_engine()
+
+    @property
+    def runtime(self) -> str:
+        """The engine's name."""
+        return self._started_engine().name
+
+    def logits(self, texts: Sequence[str]) -> np.ndarray:
+        """Run the texts in batches of similar length, and put the rows back in order."""
+        engine, encoded = self._started_engine(), self.tokenizer.encode(texts)
+        lengths = np.array([len(ids) for ids in encoded], np.int32)
+        logits = np.empty((len(encoded), self._labels), np.float32)
+        for rows in self._batches(lengths):
+            is_token = np.arange(lengths[rows[0]]) < lengths[rows, None]
+            ids = np.zeros(is_token.shape, np.int32)
+            ids[is_token] = np.concatenate([encoded[row] for row in rows])
+            logits[rows] = engine.logits(ids, lengths[rows])
+        return logits
+
+    def save(self, folder: Path) -> None:
+        """Write the tokenizer and the weights."""
+        self.tokenizer.save(folder / _TOKENIZER)
+        write_arrays(folder / _WEIGHTS, self.weights)
+
+    @classmethod
+    def load(cls, stored: StoredMember) -> Self:
+        """Read the tokenizer, and a run's weights or an export's graph."""
+        tokenizer, labels = Tokenizer.load(stored.folder / _TOKENIZER), len(stored.labels)
+        if stored.is_export:
+            engine = onnx_engine((stored.folder / _GRAPH).read_bytes(), stored.hardware)
+            return cls(stored.settings, tokenizer, labels, {}, stored.hardware, engine)
+        weights = read_arrays(stored.folder / _WEIGHTS)
+        if len(weights["embedding"]) != len(tokenizer.vocabulary):
+            raise ValueError(f"{_WEIGHTS} is for another {_TOKENIZER}")
+        if len(weights["output_bias"]) != labels:
+            raise ValueError(f"{_WEIGHTS} is for other labels")
+        return cls(stored.settings, tokenizer, labels, weights, stored.hardware)
+
+    def export(self, folder: Path, options: ExportConfig) -> Exported:
+        """Write the tokenizer and an ONNX graph, and on request a TensorFlow SavedModel."""
+        from textclf.members.lstm.onnx_graph import build_graph
+
+        self.tokenizer.save(folder / _TOKENIZER)
+        (folder / _GRAPH).write_bytes(build_graph(self.settings, self.weights))
+        if not options.saved_model:
+            return Exported(_GRAPH, {})
+        from textclf.members.lstm.tensorflow.saved_model import write_saved_model
+
+        engine = write_saved_model(self.settings, self.weights, folder / _SAVED_MODEL)
+        copy = LSTMMember(self.settings, self.tokenizer, self._labels, {}, self._hardware, engine)
+        return Exported(_GRAPH, {_SAVED_MODEL: copy})
+
+    def _started_engine(self) -> Engine:
+        if self._engine is None:
+            self._engine = weights_engine(self.settings, self.weights, self._hardware)
+        return self._engine
+
+    def _batches(self, lengths: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the rows of each batch, the longest first."""
+        most_tokens = _BATCH_TOKENS
+        if self.settings.pooling == "attention":
+            most_tokens = min(most_tokens, ATTENTION_CELLS // self._labels)
+        waiting = np.argsort(-lengths, kind="stable")
+        while len(waiting):
+            size = min(_BATCH_DOCUMENTS, max(most_tokens // lengths[waiting[0]], 1))
+            yield waiting[:size]
+            waiting = waiting[size:]

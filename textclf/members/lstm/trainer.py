@@ -1,0 +1,53 @@
+"""The network's trainer. It imports TensorFlow only once that is needed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from textclf.config import Config, Keys
+from textclf.errors import require
+from textclf.members.base import CorpusSize, EpochTrainer, TrainedMember, TrainingJob
+from textclf.members.lstm.adapting import choose_keys
+from textclf.system.cluster import Launcher, Workers
+
+if TYPE_CHECKING:
+    from textclf.shards.folder import Shards
+
+
+class LSTMTrainer(EpochTrainer):
+    """Trains the network from the TFRecord shards, on one device or many."""
+
+    shape_keys = ("model.embedding_size", "model.units", "model.bidirectional", "model.pooling")
+
+    def check(self, config: Config) -> None:
+        """Refuse an install without TensorFlow, and device=gpu without a usable GPU."""
+        require("tensorflow")
+        if config.device == "gpu":
+            from textclf.members.lstm.tensorflow import runtime
+
+            runtime.configure(config)
+
+    def choose_keys(self, config: Config, size: CorpusSize) -> Keys:
+        """Choose the batch size, the epochs, the pooling and the regularisation."""
+        return choose_keys(config, size)
+
+    def train(self, job: TrainingJob) -> TrainedMember:
+        """Go through the epochs, and return the best one's network."""
+        from textclf.members.lstm.loop import fit
+
+        return fit(job)
+
+    @contextmanager
+    def connect(self, config: Config, launcher: Launcher) -> Iterator[Workers]:
+        """Join the other workers through tf.distribute."""
+        from textclf.members.lstm.tensorflow.replicas import Replicas, watching_workers
+
+        replicas = Replicas.connect(config, launcher)
+        with watching_workers():
+            yield replicas
+
+    def assist(self, config: Config, shards: "Shards", workers: Workers) -> None:
+        """Train beside the chief."""
+        from textclf.members.lstm.loop import assist
+
+        assist(config, shards, workers)

@@ -1,0 +1,153 @@
+"""A model's stored form: model.json, its members' files, and the hashes that tie them together."""
+
+import hashlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self, get_args
+
+import numpy as np
+from pydantic import field_validator, model_validator
+
+from textclf.config import ModelConfig
+from textclf.errors import Damaged, StorageError
+from textclf.members import MEMBERS, member_class
+from textclf.members.base import Hardware, Member, StoredMember
+from textclf.model.decision import DecisionRule
+from textclf.model.model import Model
+from textclf.scoring.blend import Blend
+from textclf.scoring.ranking import Ranking
+from textclf.system.records import Record, StoredFile, StoredRecord, describe_files, verify_files
+
+DESCRIPTION = "model.json"
+_WHOLE_MODEL = "classifier"  # its name among the heads; each member alone has its own
+_REMEDY = (
+    "A model's files must all come from one training. Copy the whole folder again, or run the "
+    "command that made it again."
+)
+
+
+class ModelFolders(NamedTuple):
+    """Where a model's files lie."""
+
+    model: Path
+    validation: Path  # the rankings, which only a change of thresholds needs
+    is_export: bool = False
+
+
+class _Head(Record):
+    """The blend and thresholds of the whole model, or of one member alone."""
+
+    weights: dict[str, list[float]]
+    bias: list[float]
+    commonness: list[float]
+    thresholds: list[float]
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        return cls(
+            weights=model.blend.weights,
+            bias=model.blend.bias.tolist(),
+            commonness=model.blend.commonness.tolist(),
+            thresholds=model.rule.thresholds.tolist(),
+        )
+
+    def blend(self) -> Blend:
+        return Blend(self.weights, *np.array([self.bias, self.commonness], np.float32))
+
+
+class _Description(StoredRecord):
+    """The content of model.json. Version 1 lists no files."""
+
+    format_version: int = 2
+    model: ModelConfig
+    labels: list[str]
+    heads: dict[str, _Head]
+    files: list[StoredFile] | None = None
+    validation_files: list[StoredFile] = []  # noqa: RUF012
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _forgives_any_kernel(cls, settings: Any) -> Any:
+        """Prediction does not depend on the kernel that trained the model."""
+        kernels = get_args(ModelConfig.model_fields["kernel"].annotation)
+        if isinstance(settings, dict) and settings.get("kernel") not in kernels:
+            return settings | {"kernel": "auto"}
+        return settings
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if _WHOLE_MODEL not in self.heads:
+            raise ValueError(f"it has no {_WHOLE_MODEL}")
+        for head in self.heads.values():
+            if {len(head.bias), len(head.commonness), len(head.thresholds)} != {len(self.labels)}:
+                raise ValueError("its labels and thresholds differ in number")
+        return self
+
+
+def save_model(model: Model, folders: ModelFolders) -> None:
+    """Write a model into empty folders."""
+    for member in model.members.values():
+        member.save(folders.model)
+    describe_model(model, folders)
+
+
+def describe_model(model: Model, folders: ModelFolders) -> None:
+    """Write the rankings and model.json, beside the members' files that are there already."""
+    heads = {_WHOLE_MODEL: model, **model.alone}
+    for name, head in heads.items():
+        if head.ranking:
+            head.ranking.save(folders.validation / f"{name}.npz")
+    _Description(
+        model=model.settings,
+        labels=model.labels,
+        heads={name: _Head.of(head) for name, head in heads.items()},
+        files=describe_files(folders.model),
+        validation_files=describe_files(folders.validation),
+    ).write(folders.model / DESCRIPTION)
+
+
+def load_model(folders: ModelFolders, hardware: Hardware) -> Model:
+    """Read a model, and refuse it unless its files belong together."""
+    description = _Description.read(folders.model / DESCRIPTION)
+    files = description.files
+    if files is None:
+        files = describe_files(folders.model)
+    else:
+        verify_files(folders.model, files, _REMEDY)
+    has_rankings = folders.validation.is_dir()
+    if has_rankings:
+        verify_files(folders.validation, description.validation_files, _REMEDY)
+    labels, settings = description.labels, description.model
+    stored = StoredMember(folders.model, labels, settings, hardware, folders.is_export)
+    names = list(description.heads[_WHOLE_MODEL].weights)
+    with ThreadPoolExecutor() as threads:
+        loading = {name: threads.submit(_load_member, name, stored) for name in names}
+    members = {name: member.result() for name, member in loading.items()}
+    models = {
+        name: Model(
+            settings,
+            labels,
+            {member: members[member] for member in head.weights},
+            head.blend(),
+            DecisionRule(np.array(head.thresholds)),
+            Ranking.load(folders.validation / f"{name}.npz") if has_rankings else None,
+        )
+        for name, head in description.heads.items()
+    }
+    content = json.dumps([description.model_dump(), [stored.sha256 for stored in files]])
+    digest = hashlib.sha256(content.encode()).hexdigest()
+    return replace(models.pop(_WHOLE_MODEL), alone=models, files_sha256=digest)
+
+
+def _load_member(name: str, stored: StoredMember) -> Member:
+    if name not in MEMBERS:
+        raise StorageError(
+            f"{stored.folder / DESCRIPTION} has the member {name!r}, which this textclf does not "
+            "know. Upgrade textclf to open it."
+        )
+    try:
+        return member_class(name).load(stored)
+    except (KeyError, ValueError) as error:  # Without hashes, a stranger shows only by its shape.
+        raise Damaged(f"{stored.folder} does not fit together ({error}). {_REMEDY}") from error

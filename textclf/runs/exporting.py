@@ -1,0 +1,57 @@
+"""Write a run's model as an export, and check the export against it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from textclf.config import Config
+from textclf.errors import ConfigError, StorageError, TextclfError
+from textclf.members.base import Hardware
+from textclf.model.classifier import Classifier
+from textclf.model.files import describe_model, load_model
+from textclf.model.model import Model
+from textclf.runs.export import Check, Export
+from textclf.runs.run import Run
+from textclf.system import console
+from textclf.system.storage import replacing_folder
+
+TOLERANCE = 1e-4
+
+
+def check_replaceable(target: Path) -> None:
+    """Accept a new or empty folder, or an earlier export that nothing was added to."""
+    earlier = Export(target)
+    ours = set(earlier.description().files) if earlier.is_finished else set()
+    if target.exists() and (target.is_file() or {p.name for p in target.iterdir()} - ours):
+        raise StorageError(
+            f"{target} exists and is not export's work alone, so it will not be overwritten. "
+            "Name a new folder with output=FOLDER."
+        )
+    if target.resolve() == Path.cwd():
+        raise ConfigError("An export takes a whole folder. Name a new one, as in output=export.")
+
+
+def export_model(run: Run, model: Model, texts: list[str], target: Path, config: Config) -> Check:
+    """Write an export, unless its scores for `texts` differ from the model's."""
+    expected = Classifier(model).predict_proba(texts)
+    with replacing_folder(target) as folder:
+        export = Export(folder)
+        written = {name: m.export(folder, config.export) for name, m in model.members.items()}
+        describe_model(model, export.model_folders)
+        main_file = next(iter(written.values())).file
+        copies = {main_file: load_model(export.model_folders, Hardware(threads=config.threads))}
+        for name, exported in written.items():
+            for file, member in exported.extra_copies.items():
+                copies[file] = replace(model, members=model.members | {name: member})
+        if config.export.saved_model and len(copies) == 1:
+            console.warn("No member of this model has a SavedModel, so none is written.")
+        gaps = {}
+        for file, copy in copies.items():
+            gaps[file] = float(abs(Classifier(copy).predict_proba(texts) - expected).max())
+            if not gaps[file] <= TOLERANCE:
+                raise TextclfError(
+                    f"{file} differs from the trained model by {gaps[file]:.1e}, over the limit "
+                    f"of {TOLERANCE:g}, so nothing was written. Try device=cpu, or serve the run."
+                )
+        check = Check(texts=len(texts), largest_difference=gaps)
+        export.finish(run.folder.absolute().name, run.layout(), check)
+    return check

@@ -1,0 +1,86 @@
+"""Find the run or export that a command is to use, and name new folders under outputs/."""
+
+import itertools
+import shlex
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from textclf.config import Config
+from textclf.errors import StorageError
+from textclf.members.base import Hardware
+from textclf.model.model import Model, warn_of_unreachable
+from textclf.runs.export import Export
+from textclf.runs.run import Run
+from textclf.system import console
+from textclf.system.storage import user_path
+
+HOME = Path("outputs")
+
+
+def new_folder(name: str) -> Path:
+    """Make a folder under outputs/ whose name starts with the time."""
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name}"
+    for number in itertools.count(1):
+        folder = HOME / (stem if number == 1 else f"{stem}-{number}")
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            break
+    return folder
+
+
+def all_runs() -> list[Run]:
+    """Return every folder under outputs/ that could be a run, those of sweeps too."""
+    return [Run(folder) for folder in sorted([*HOME.glob("*/"), *HOME.glob("*/*/")])]
+
+
+def named_or_newest(name: str | None) -> Run | Export:
+    """Return the finished run or export that was named, or else the newest run."""
+    if not name:
+        newest = _finished()[0]
+        console.say(f"Using the newest run, {newest.folder}.")
+        return newest
+    folder = user_path(name)
+    for source in (Export(folder), Run(folder)):
+        if source.is_finished:
+            return source
+    fault = "is not a finished run or an export" if folder.exists() else "does not exist"
+    raise StorageError(
+        f"{name} {fault}. Name a folder that train or export made, or leave run out."
+    )
+
+
+def named_or_only(name: str | None) -> Run | Export:
+    """Like `named_or_newest`, but never guess between several: what is shipped must be chosen."""
+    if name:
+        return named_or_newest(name)
+    runs = _finished()
+    if len(runs) == 1:
+        console.say(f"Using the only run, {runs[0].folder}.")
+        return runs[0]
+    lines = ["There are several runs. Name one; the newest is first:"]
+    for run in runs:
+        corpus = run.settings().shards.settings.file_name if run.is_started else ""
+        score = run.metrics().parts["valid"].main["micro_f1"]
+        lines.append(f"  run={shlex.quote(str(run.folder))}  {corpus}  micro F1 {score:.4f}")
+    raise StorageError("\n".join(lines))
+
+
+def open_model(source: Run | Export, config: Config) -> Model:
+    """Load a model for the config's hardware, with the thresholds that it asks for, if any."""
+    model = source.load_model(Hardware.of(config))
+    if config.threshold.model_fields_set:
+        model = model.retuned(config.threshold)
+        warn_of_unreachable(model, config.threshold)
+    return model
+
+
+def _finished() -> list[Run]:
+    """Return at least one run, the newest first."""
+    runs = [run for run in all_runs() if run.is_finished]
+    if not runs:
+        raise StorageError(
+            f"There is no finished run under {HOME}/. Name one with run=FOLDER, "
+            "or train one with: python -m textclf.train data.path=FILE"
+        )
+    return sorted(runs, key=lambda run: -run.finished_at)

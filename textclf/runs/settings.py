@@ -1,0 +1,76 @@
+"""What a run remembers of how it was started: the content of its config.json."""
+
+from contextlib import suppress
+from typing import Any, Self
+
+from textclf.config import Config, flatten
+from textclf.errors import DataError
+from textclf.shards.folder import Shards
+from textclf.shards.manifest import StoredLayout
+from textclf.shards.settings import PATH_KEYS, ShardSettings
+from textclf.shards.summary import Summary
+from textclf.system.records import Record, StoredRecord
+
+_FIRST_VERSION_WITHOUT_TEST_LABELS = 2
+
+
+class ShardsUsed(Record):
+    """The shards that a run was trained on, as far as it needs to know them once they are gone."""
+
+    fingerprint: str
+    settings: ShardSettings
+    layout: StoredLayout = None
+    summary: Summary | None = None
+    notes: list[str] = []  # noqa: RUF012
+    folder: str | None = None
+    # Without the vectors, which a continued run has from a parent that may change or move.
+    corpus_fingerprint: str | None = None
+
+    @classmethod
+    def of(cls, shards: Shards, is_continued: bool) -> Self:
+        """Describe the shards for a new run."""
+        manifest, corpus_fingerprint = shards.manifest, None
+        if is_continued and manifest.fingerprint:
+            with suppress(DataError):  # The source is gone.
+                corpus_fingerprint = manifest.settings.without_vectors().fingerprint()
+        return cls(
+            fingerprint=manifest.fingerprint,
+            settings=manifest.settings,
+            layout=manifest.layout,
+            summary=manifest.summary,
+            notes=manifest.notes,
+            folder=str(shards.folder.absolute()),
+            corpus_fingerprint=corpus_fingerprint,
+        )
+
+    def differences(self, wanted: ShardSettings) -> list[str]:
+        """Name what would make shards from the `wanted` settings differ from these."""
+        used, fingerprint = self.settings, self.fingerprint
+        if self.corpus_fingerprint:
+            used, wanted = used.without_vectors(), wanted.without_vectors()
+            fingerprint = self.corpus_fingerprint
+        if wanted.fingerprint() == fingerprint:
+            return []
+        before, now = used.flat(), wanted.absolute().flat()
+        changes = [f"{key}={before[key]}, not {now[key]}" for key in now if before[key] != now[key]]
+        files = [f"{key}={now[key]}" for key in PATH_KEYS.values() if now[key]]
+        return changes or [f"other contents in {' or '.join(files)}"]
+
+
+class RunSettings(StoredRecord):
+    """The keys, the shards and the warnings that a run started with."""
+
+    format_version: int = 2
+    config: dict[str, Any]  # not a Config, so that a key of a later release does not block it
+    shards: ShardsUsed
+    notes: list[str] = []  # noqa: RUF012
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        """Every key's value. One that did not exist yet has its default."""
+        return Config().flat() | flatten(self.config)
+
+    @property
+    def learns_test_labels(self) -> bool:
+        """Whether the model has the test part's own labels too, as it had in version 1."""
+        return self.format_version < _FIRST_VERSION_WITHOUT_TEST_LABELS

@@ -1,0 +1,77 @@
+"""What a shard folder says about itself."""
+
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator
+
+from textclf.corpus.columns import Layout
+from textclf.shards.settings import ShardSettings
+from textclf.shards.summary import Summary
+from textclf.system.records import Record, StoredFile, StoredRecord
+
+_FIRST_VERSION_WITH_ROW_IDS = 2
+
+
+def _restore_layout(stored: Any) -> Layout | None:
+    try:
+        return Layout.restored(stored) if isinstance(stored, dict) else stored
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"it is not a layout ({error})") from error
+
+
+StoredLayout = Annotated[
+    Layout | None,
+    PlainValidator(_restore_layout),
+    PlainSerializer(lambda layout: layout and layout.stored()),
+]
+
+
+class ShardFile(StoredFile):
+    """One TFRecord file."""
+
+    documents: int
+    records: int
+
+
+class Split(Record):
+    """The training, validation or test part."""
+
+    documents: int
+    tokens: int
+    longest: int  # tokens in one document
+    labels: dict[str, int]  # how many of its documents have each of the corpus's labels
+    shards: list[ShardFile]
+
+
+class Manifest(StoredRecord):
+    """The content of manifest.json, which docs/formats.md describes."""
+
+    format_version: int = 2
+    fingerprint: str
+    settings: ShardSettings
+    documents: int
+    truncated: int
+    vocabulary_size: int
+    summary: Summary
+    notes: list[str]
+    labels: dict[str, int]
+    splits: dict[str, Split]
+    files: list[StoredFile]  # all but the shards
+    rows: dict[str, dict[str, int]] = {}  # noqa: RUF012  (what became of each source's rows)
+    layout: StoredLayout = None
+
+    @property
+    def all_files(self) -> list[StoredFile]:
+        """Every file of the folder but the manifest."""
+        return [*self.files, *(shard for split in self.splits.values() for shard in split.shards)]
+
+    @property
+    def has_counted_ids(self) -> bool:
+        """Whether its ids are a running count, which version 1 gave documents without an id."""
+        is_old = self.format_version < _FIRST_VERSION_WITH_ROW_IDS
+        return is_old and self.layout is not None and self.layout.id is None
+
+    def labels_to_learn(self) -> list[str]:
+        """Return the labels that occur outside the test part, in order."""
+        parts = [split for name, split in self.splits.items() if name != "test"]
+        return [name for name in sorted(self.labels) if any(part.labels[name] for part in parts)]

@@ -1,0 +1,132 @@
+"""The settings that shape shards, and the fingerprint that tells whether shards are current."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ConfigDict, model_serializer, model_validator
+
+from textclf.config import (
+    KEYS,
+    Config,
+    DataConfig,
+    Keys,
+    SplitConfig,
+    TokenizerConfig,
+    flatten,
+    make_config,
+    nest,
+)
+from textclf.corpus.files import find_files
+from textclf.errors import DataError
+from textclf.system.records import Record
+from textclf.system.storage import sha256, user_path
+from textclf.text.pretrained import find_pretrained
+
+PATH_KEYS = {"train": "data.path", "valid": "data.valid_path", "test": "data.test_path"}
+VECTORS_KEY = "tokenizer.pretrained"
+_NAME_CHARACTERS = 40
+
+# Stopped runs find their data again by its fingerprint, so neither of these may ever change.
+_FINGERPRINT_PREFIX = (1, 3)
+_ALWAYS_HASHED = (
+    *("data.text_column", "data.label_column", "data.label_separator", "data.id_column"),
+    *("data.encoding", "data.delimiter", "data.quoting", "data.header", "data.sheet"),
+    *("data.merge_rows", "data.rejects", "split.valid", "split.test", "split.by", "split.column"),
+    *("tokenizer.vocabulary_size", "tokenizer.min_count", "tokenizer.max_tokens"),
+    *("tokenizer.keep", "tokenizer.pretrained", "shard.count", "seed"),
+)
+
+
+class ShardSettings(Record):
+    """Everything but the files' bytes that decides what shards hold. Stored as dotted keys."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    data: DataConfig
+    split: SplitConfig
+    tokenizer: TokenizerConfig
+    count: int  # of training shards
+    seed: int  # the one in force: split.seed, or else seed
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        """Take the keys that shape shards out of a config."""
+        return cls(
+            data=config.data,
+            split=config.split,
+            tokenizer=config.tokenizer,
+            count=config.shard.count,
+            seed=config.split_seed,
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_keys(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict) or "shard.count" not in stored:
+            return stored
+        nested = nest(stored)
+        return {"count": nested.pop("shard")["count"], **nested}
+
+    @model_serializer
+    def flat(self) -> dict[str, Any]:
+        """Return the settings under their dotted keys."""
+        sections = {"data": self.data, "split": self.split, "tokenizer": self.tokenizer}
+        keys = flatten({name: section.model_dump() for name, section in sections.items()})
+        return keys | {"seed": self.seed, "shard.count": self.count}
+
+    def updated(self, keys: Keys) -> Self:
+        """Return the settings with other values for some keys."""
+        return self.of(make_config(self.flat() | dict(keys)))
+
+    def without_vectors(self) -> Self:
+        """Return the settings with no pretrained vectors."""
+        return self.updated({VECTORS_KEY: None})
+
+    def absolute(self) -> Self:
+        """Return the settings with paths that hold from any folder."""
+        keys = self.flat()
+        paths = [key for key in PATH_KEYS.values() if keys[key]]
+        if keys[VECTORS_KEY] and user_path(keys[VECTORS_KEY]).exists():  # else a name on the Hub
+            paths.append(VECTORS_KEY)
+        return self.updated({key: str(user_path(keys[key]).absolute()) for key in paths})
+
+    @property
+    def file_name(self) -> str:
+        """The last part of data.path."""
+        return Path(self.data.path or "").name
+
+    @property
+    def corpus_name(self) -> str:
+        """A short name for folders."""
+        stem = self.file_name.split(".")[0]
+        return re.sub(r"[^\w-]+", "_", stem)[:_NAME_CHARACTERS].strip("_-") or "corpus"
+
+    def sources(self) -> dict[str, list[Path]]:
+        """Return the files of the corpus, under "train", and those of each ready-made part."""
+        keys = self.flat()
+        return {part: find_files(keys[key], key) for part, key in PATH_KEYS.items() if keys[key]}
+
+    def fingerprint(self) -> str:
+        """Hash the files' names and bytes and the settings, but not where the files lie.
+
+        A key that was added after the first release counts only where it is not at its default.
+        """
+        files = self.sources()
+        keys = self.absolute().flat()
+        if (vectors := keys[VECTORS_KEY]) and Path(vectors).is_absolute():
+            if not Path(vectors).exists():
+                raise DataError(f"{VECTORS_KEY}={vectors} does not exist. Check the path.")
+            files["pretrained"] = find_pretrained(vectors).files
+        hashes = {part: [(p.name, sha256(p)) for p in paths] for part, paths in files.items()}
+        for key in (*PATH_KEYS.values(), "split.seed"):  # covered by `hashes` and by "seed"
+            del keys[key]
+        hashed = {
+            key: value
+            for key, value in keys.items()
+            if key in _ALWAYS_HASHED or value != KEYS[key].default
+        }
+        text = json.dumps([*_FINGERPRINT_PREFIX, hashes, hashed], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""Only the name under which the first release pickled its estimator."""
