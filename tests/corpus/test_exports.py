@@ -124,7 +124,20 @@ def test_prodigy_answers():
         for text, answer in zip(TEXTS, ("accept", "ignore", "reject"), strict=False)
     ]
     assert pairs(lines(tasks)) == [(TEXTS[0], ("bill",)), (TEXTS[2], ())]
-    assert len(read(lines(tasks), labelled=False)[0]) == 3
+    assert read(lines(tasks))[1].counts["passed over in annotation"] == 1
+    assert [document.text for document in read(lines(tasks), labelled=False)[0]] == TEXTS[:3]
+
+
+def test_prodigy_choices_even_after_many_rows_of_another_origin():
+    rows = [{"text": f"Case {n}", "accept": ["bill", "ship"]} for n in range(2100)]
+    task = {"accept": ["help"], "options": [{"id": "help"}], "_input_hash": 1}
+    rows += [task | {"text": answer, "answer": answer} for answer in ("reject", "accept")]
+    assert pairs(lines(rows))[2099:] == [("Case 2099", ("bill", "ship")), ("accept", ("help",))]
+
+
+def test_doccano_intents_are_found_by_name():
+    rows = ({"text": text, "cats": labels, "seen": ["x", "y"]} for text, labels in PAIRS)
+    assert pairs(lines(rows)) == PAIRS
 
 
 @pytest.mark.parametrize(

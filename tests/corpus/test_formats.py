@@ -62,7 +62,7 @@ def test_ways_to_save_a_csv(content):
 def test_legacy_encodings_even_after_a_long_ascii_start(encoding, text, capsys):
     rows = ["text\tlabels", *["Plain words here. " * 20 + "\ta|b"] * 9000, *[f"{text}\ta"] * 9]
     assert pairs(saved("\n".join(rows).encode(encoding)))[-1] == (text, ("a",))
-    assert "a guess" in capsys.readouterr().err
+    assert f"{encoding} (a guess, which reads: {text[:3]}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -113,9 +113,70 @@ def test_stray_quotes_never_swallow_rows():
     rows = ["labels\ttext", 'a\t"It broke', "b\tPlain words", 'a|b\tA screen of 15"']
     with pytest.raises(DataError, match=r"a\.tsv:2: .*data\.quoting"):
         pairs(saved("\n".join(rows), "a.tsv"))
-    assert len(pairs("a.tsv", quoting="none")) == 3
-    assert len(pairs("a.tsv", quoting="standard")) == 1
-    assert len(pairs(saved("\n".join([*rows, 'b\t"Help" he said']), "a.tsv"))) == 4
+    apart = [('"It broke', ("a",)), ("Plain words", ("b",)), ('A screen of 15"', ("a", "b"))]
+    assert pairs("a.tsv", quoting="none") == apart
+    joined = "It broke\nb\tPlain words\na|b\tA screen of 15"
+    assert pairs("a.tsv", quoting="standard") == [(joined, ("a",))]
+    path = saved("\n".join([*rows, 'b\t"Help" he said']), "a.tsv")
+    assert pairs(path) == [*apart, ('"Help" he said', ("b",))]
+
+
+@pytest.mark.parametrize(
+    ("row", "delimiter", "text"),
+    [
+        ('"Two\nlines, here" , "a|b" ', ",", "Two\nlines, here"),
+        ('"""Yes"" , she said",a|b', ",", '"Yes" , she said'),
+        (r'"Open \"C:\temp\", or \\\\host",a|b', ",", r'Open "C:\temp", or \\host'),
+        (r'"\"Yes\" , she said" , "a|b"', ",", '"Yes" , she said'),
+        ('"It says "no", then stops"\ta|b', "\t", 'It says "no", then stops'),
+        ('"One\n""two""::three"::a|b', "::", 'One\n"two"::three'),
+        ('"It broke again" a|b', " ", "It broke again"),
+    ],
+)
+def test_unusual_quoting(row, delimiter, text):
+    path = saved(f"text{delimiter}labels\n{row}\nLate{delimiter}b\n")
+    assert pairs(path, delimiter=delimiter) == [(text, ("a", "b")), ("Late", ("b",))]
+
+
+def test_an_unclosed_quote_costs_only_its_own_row():
+    path = saved(CSV.replace("\n", '\n"It broke, and,bill\n', 1))
+    assert pairs(path, rejects="bad.jsonl") == PAIRS
+    [entry] = map(json.loads, Path("bad.jsonl").read_text().splitlines())
+    assert (entry["line"], entry["row"]) == (2, '"It broke, and,bill')
+
+
+@pytest.mark.parametrize("block", [1 << 20, 7])
+@pytest.mark.parametrize(
+    "whole", ["[A, B]", "[A\nB,\n]", "AB", "A,\ufeffB", '{"n": NaN, "items": [A, B], "m": 2,}']
+)
+def test_json_that_is_not_strict(whole, block, monkeypatch):
+    monkeypatch.setattr("textclf.corpus.unpacking._BLOCK", block)
+    first = (
+        '{"id": 123456789012345678901234, "text": "a\tb, ] \\" NaN", "tags": {"x": 1, "y": NaN}}'
+    )
+    second = '{"id": 2.0, "text": "\\u0000 \\ud83d\\ude00", "tags": {"y": 1}, "z": -Infinity}'
+    documents, _ = read(saved(whole.replace("B", second).replace("A", first), "a.json"))
+    assert [document[:3] for document in documents] == [
+        ("123456789012345678901234", 'a\tb, ] " NaN', ("x",)),
+        ("2", "\0 😀", ("y",)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        (b'{"text": "Half \\ud83d", "tags": []}', "bytes that are not text"),
+        (b'{"text": "Bad \xff byte", "tags": []}', "bytes that are not text"),
+        (b"7", "not a JSON object"),
+        (b'{"text": oops}', "not JSON.*oops"),
+        (b'{"text": "It broke", "tags": [1 2]}', "not JSON"),
+        (b'{"text": "It \\x broke"}', "not JSON"),
+    ],
+)
+def test_a_fault_in_a_json_array_names_its_line(record, message):
+    start = '[\n{"text": "Die Tür\nschließt nicht", "tags": ["a"]},\n'.encode()
+    with pytest.raises(DataError, match=rf"a\.json:4: .*{message}"):
+        read(saved(start + record + b"\n]", "a.json"))
 
 
 def test_bad_rows_stop_or_are_set_aside_and_the_counts_add_up():
@@ -123,7 +184,7 @@ def test_bad_rows_stop_or_are_set_aside_and_the_counts_add_up():
     with pytest.raises(DataError, match=r"a\.csv:10: this row has 3 cells.*data\.rejects"):
         read(path)
     documents, reader = read(path, rejects="bad.jsonl")
-    assert len(documents) == 6
+    assert [(document.text, document.labels) for document in documents] == PAIRS
     assert reader.counts == {
         "documents": 6,
         "header": 1,
@@ -223,6 +284,8 @@ def test_fuzzed_files_give_documents_or_a_clear_error(sample, edits, labelled):
         assert str(error).startswith(sample[0])
     else:
         assert len(found) == reader.counts["documents"]
+        assert len(Path("bad.jsonl").read_text().splitlines()) == reader.counts["rejected"]
+        assert not labelled or all(document.text for document in found)
 
 
 @settings(max_examples=500)

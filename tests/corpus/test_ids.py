@@ -11,9 +11,10 @@ import pytest
 
 from tests.corpus.reading import TEXTS, read, saved
 from textclf.config import DataConfig
-from textclf.corpus.columns import Layout
 from textclf.corpus.files import display_names
-from textclf.corpus.reader import Reader, read_standard_input
+from textclf.corpus.layout import Layout
+from textclf.corpus.reader import Reader
+from textclf.corpus.standard_input import read_standard_input
 
 ROWS = [{"text": text, "tags": "a|b"} for text in (TEXTS[0], "", "Two\nlines here.", TEXTS[3])]
 FRAME = pd.DataFrame(ROWS)

@@ -133,7 +133,7 @@ def test_a_long_table_is_merged_however_far_apart_its_rows_lie():
     rows = [(n, f"Text number {n}.", name) for name in "ab" for n in range(2500)]
     documents, reader = read(table([("id", "text", "label"), *rows]))
     assert [document.labels for document in documents] == [("a", "b")] * 2500
-    assert reader.counts.total() == 5001
+    assert reader.counts == {"documents": 2500, "merged into an earlier row": 2500, "header": 1}
 
 
 def test_label_studio_takes_annotations_but_not_cancelled_ones_or_predictions():
@@ -160,22 +160,25 @@ def test_labels_as_objects(nest, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("rows", "key", "settle"),
+    ("rows", "key", "settle", "labels"),
     [
         (
             [("text", "tags", "topics"), *((t, "a|b", "c|d") for t in TEXTS)],
             "data.label_column",
             {"label_column": "Topics"},
+            ("c", "d"),
         ),
         (
             [("body", "description", "tags"), *((t, t, "a|b") for t in TEXTS)],
             "data.text_column",
             {"text_column": ["body", "description"]},
+            ("a", "b"),
         ),
         (
             [("text", "label"), *((t, "Arts, culture") for t in TEXTS)],
             "data.label_separator",
             {"label_separator": "none"},
+            ("Arts, culture",),
         ),
         (
             [
@@ -184,13 +187,15 @@ def test_labels_as_objects(nest, tmp_path):
             ],
             "data.merge_rows",
             {"merge_rows": True},
+            ("a", "b"),
         ),
     ],
 )
-def test_two_readings_stop_with_the_key_that_settles_them(rows, key, settle):
+def test_two_readings_stop_with_the_key_that_settles_them(rows, key, settle, labels):
     with pytest.raises(DataError, match=key):
         read(table(rows))
-    assert len(read(table(rows), **settle)[0]) == len(TEXTS)
+    texts = [f"{text}\n\n{text}" for text in TEXTS] if "text_column" in settle else TEXTS
+    assert pairs(table(rows), **settle) == [(text, labels) for text in texts]
 
 
 def test_what_was_detected_is_printed_before_any_document_is_read(capsys):

@@ -2,131 +2,119 @@
 
 import codecs
 import io
-import itertools
 import re
 from collections.abc import Iterable, Iterator
 
+import chardet
+
 from textclf.corpus.limits import MOST_CHARACTERS, Unreadable, too_long
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_LEGACY = [
+Line = tuple[int, str]  # its number from 1, and its text without the line end
+
+# What spreadsheets and editors save. Rarer look-alikes would win on files with few accents.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("utf-32", "utf-32-le", "utf-32-be"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("cp932", "euc_jp", "gb18030", "cp950", "cp949", "koi8_r", "mac_roman", "cp850"),
-]
-# What other code pages' letters look like when they are read as Western European.
-_NOT_WESTERN = re.compile(
-    r"[À-ÿ]{4}|[A-Za-z][¡-¬¯±³¶¸¹»-¿‡ˆ‰‹›„ƒ†][a-z]|[a-z][ŸŠŽŒ]|[ìùø]\w*[ìùøý]"
+    *("cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949", "koi8-r", "mac-roman", "cp850"),
 )
-_UNDECODED = re.compile("[\udc80-\udcff]")
+# The codec to use, where it is not the one that chardet names for the family.
+_CODECS = {"ascii": "utf-8", "utf-8-sig": "utf-8", "big5hkscs": "cp950", "euc_jis_2004": "euc_jp"}
+_CONTEXT = 48  # ASCII bytes that chardet is shown on each side of the others
+_LONG_ASCII_RUN = re.compile(rb"(?<![\t-~])[\t-~]{%d,}" % (2 * _CONTEXT))
+_NON_ASCII_WORD = re.compile(r"\w*[^\x00-\x7f]\w*")
+_EXAMPLE_BYTES = 4000
+_EXAMPLE_WORDS = 4
+_EXAMPLE_LENGTH = 20
 
 
 class Decoder:
     """Iterates over pieces of text. Bytes that are not in the encoding become lone surrogates.
 
-    A file may be ASCII for megabytes, so the encoding is settled at the first other byte.
+    A file may be ASCII for megabytes, so its encoding is settled at the first other byte.
     """
 
     def __init__(self, blocks: Iterable[bytes], encoding: str | None) -> None:
         self._blocks = iter(blocks)
-        self.encoding = encoding
-        self.guess = ""  # words that show whether a guessed encoding is right
+        self._encoding = encoding
+        self._examples: list[str] = []  # words that show whether a guess is right
+
+    def describe(self) -> str:
+        """Name the encoding, as far as the file has been read."""
+        name = self._encoding or "utf-8"
+        if self._examples:
+            return f"{name} (a guess, which reads: {', '.join(self._examples)})"
+        return name
 
     def __iter__(self) -> Iterator[str]:
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        for number, piece in enumerate(self._pieces()):
-            yield newlines.decode(piece if number else piece.lstrip("\ufeff"))
+        pieces = self._pieces()
+        yield newlines.decode(next(pieces, "").lstrip("\N{BYTE ORDER MARK}"))
+        yield from map(newlines.decode, pieces)
         yield newlines.decode("", final=True)
 
     def _pieces(self) -> Iterator[str]:
-        block = next(self._blocks, b"")
-        self.encoding = self.encoding or _declared(block)
-        while not self.encoding and block and block.isascii():
-            yield block.decode()
-            block = next(self._blocks, b"")
-        block += next(self._blocks, b"")
-        self.encoding = self.encoding or self._detect(block)
-        decoder = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
+        for block in self._blocks:
+            if not self._encoding and (not block.isascii() or b"\0" in block):
+                block += next(self._blocks, b"")  # The telling bytes may be the block's last.
+                self._detect(block)
+            if self._encoding:
+                yield from self._decode_rest(block, self._encoding)
+            else:
+                yield block.decode("ascii")
+
+    def _detect(self, block: bytes) -> None:
+        sample = _sample(block)
+        guess = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+        encoding = guess["encoding"] or "ascii"  # None means that the bytes are not text.
+        if encoding == "ascii" and block.isascii():
+            return
+        self._encoding = _CODECS.get(encoding, encoding)
+        if not self._encoding.startswith("utf"):
+            text = sample[:_EXAMPLE_BYTES].decode(self._encoding, "ignore")
+            words = list(dict.fromkeys(_NON_ASCII_WORD.findall(text)))
+            self._examples = [word[:_EXAMPLE_LENGTH] for word in words[:_EXAMPLE_WORDS]]
+
+    def _decode_rest(self, first: bytes, encoding: str) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
         try:
-            yield from map(decoder.decode, itertools.chain([block], self._blocks))
+            yield decoder.decode(first)
+            yield from map(decoder.decode, self._blocks)
             yield decoder.decode(b"", final=True)
         except UnicodeError as error:
             raise Unreadable(
-                f"it is not {self.encoding} ({error}). Name its encoding with data.encoding=NAME."
+                f"it is not {encoding} ({error}). Name its encoding with data.encoding=NAME."
             ) from None
 
-    def _detect(self, block: bytes) -> str:
-        text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(block)
-        wrong = len(_UNDECODED.findall(text))
-        if wrong <= len(text) - len(text.encode("ascii", "ignore")) - wrong:
-            return "utf-8"
-        sample = b"\n".join(line for line in block.splitlines() if not line.isascii())
-        encoding = _legacy(sample)
-        words = re.findall(r"\w*[^\x00-\x7f]\w*", sample[:2000].decode(encoding, "ignore"))
-        self.guess = ", ".join(word[:20] for word in list(dict.fromkeys(words))[:4])
-        return encoding
+
+def _sample(block: bytes) -> bytes:
+    """Choose the bytes that chardet sees.
+
+    It weighs only the first few thousand, so long runs of ASCII are shortened. It rules UTF-8 out
+    for a single stray byte, so those are left out unless they outnumber the sound characters.
+    """
+    sound = block.decode("utf-8", "ignore")
+    stray_bytes = len(block) - len(sound.encode())
+    if stray_bytes <= len(sound) - len(sound.encode("ascii", "ignore")):
+        block = sound.encode()
+    return _LONG_ASCII_RUN.sub(lambda run: run[0][:_CONTEXT] + run[0][-_CONTEXT:], block)
 
 
-def _declared(head: bytes) -> str | None:
-    for mark, name in _MARKS.items():
-        if head.startswith(mark):
-            return name
-    even, odd = head[:4096:2].count(0), head[1:4096:2].count(0)
-    if max(even, odd) > max(len(head[:4096]) / 5, 10 * min(even, odd)):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _legacy(sample: bytes) -> str:
-    """Statistical detectors often miss Windows-1252, the commonest, so it is tried first."""
-    western = sample.decode("cp1252", "replace")
-    foreign = len(sample) - len(sample.decode("ascii", "ignore"))
-    odd = len(_NOT_WESTERN.findall(western))
-    runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))
-    if "\ufffd" not in western and odd <= foreign / 100 and runs <= foreign / 4:
-        return "cp1252"
-
-    for japanese in ("cp932", "euc_jp"):  # its kana are unmistakable, yet detectors mistake them
-        if len(re.findall("[ぁ-ん]", sample.decode(japanese, "ignore"))) > foreign / 10:
-            return japanese
-
-    import charset_normalizer
-
-    whole_lines = sample.rpartition(b"\n")[0] or sample
-    found = charset_normalizer.from_bytes(whole_lines, cp_isolation=_LEGACY)
-    matches = [match for match in found if len(_NOT_WESTERN.findall(str(match))) <= foreign / 100]
-    close = [
-        match.encoding
-        for match in matches
-        if match.chaos < matches[0].chaos + 0.02 and match.coherence > matches[0].coherence - 0.02
-    ]
-    if len(close) != 1:
-        raise Unreadable(
-            f"it is not UTF-8, and its encoding cannot be told ({' or '.join(close) or 'none fits'}"
-            f"). Save it as UTF-8, or type one such as data.encoding={[*close, 'cp1252'][0]}."
-        )
-    return close[0]
-
-
-def split_lines(pieces: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Yield each line's number and its text without the line end."""
-    number, size = 1, 0
-    waiting: list[str] = []
+def split_lines(pieces: Iterable[str]) -> Iterator[Line]:
+    """Yield the lines of a text that comes in pieces, and refuse one that is over the limit."""
+    number = 1
+    unfinished: list[str] = []  # the start of a line that goes on in the next piece
+    unfinished_size = 0
     for piece in pieces:
         *lines, rest = piece.split("\n")
-        size += len(lines[0] if lines else rest)
-        if size > MOST_CHARACTERS:
+        unfinished_size += len(lines[0] if lines else rest)
+        if unfinished_size > MOST_CHARACTERS:
             raise too_long(number)
         if lines:
-            lines[0] = "".join([*waiting, lines[0]])
-            waiting, size = [], len(rest)
+            lines[0] = "".join([*unfinished, lines[0]])
+            unfinished, unfinished_size = [], len(rest)
             yield from enumerate(lines, number)
             number += len(lines)
-        waiting.append(rest)
-    if size:
-        yield number, "".join(waiting)
+        unfinished.append(rest)
+    if unfinished_size:
+        yield number, "".join(unfinished)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Document(NamedTuple):
+    """A text, with its id and the names of its labels."""
+
     id: str
     text: str
     labels: tuple[str, ...] = ()
@@ -14,7 +16,7 @@ class Document(NamedTuple):
 def chunked(
     documents: Iterable[Document], most: int = 8192, characters: int = 4_000_000
 ) -> Iterator[list[Document]]:
-    """Group a stream into lists that are bounded in both count and text."""
+    """Group a stream into lists, each ending at `most` documents or `characters` of text."""
     chunk: list[Document] = []
     size = 0
     for document in documents:

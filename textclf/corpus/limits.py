@@ -9,6 +9,9 @@ FREE_BYTES = 256 << 20
 SAMPLE_ROWS = 2000  # A layout is detected from this much of a file.
 SAMPLE_CHARACTERS = 4_000_000
 
+EXCERPT = 60  # characters of a cell that a message quotes
+NAME_EXCERPT = 40  # and of a column's or label's name
+
 
 class Unreadable(Exception):
     """Says what is wrong and what to type next. The reader adds the file's name."""
@@ -19,6 +22,7 @@ class Unreadable(Exception):
 
 
 def too_long(line: int | None) -> Unreadable:
+    """Return the error for a row that is over the limit of characters."""
     return Unreadable(
         f"this row is over the limit of {MOST_CHARACTERS:,} characters. Shorten it, or check "
         "that the file has one document a row.",
@@ -27,10 +31,12 @@ def too_long(line: int | None) -> Unreadable:
 
 
 def too_deep(line: int | None) -> Unreadable:
+    """Return the error for JSON that is over the limit of nesting."""
     return Unreadable(f"JSON is nested over the limit of {MOST_DEPTH} levels. Flatten it.", line)
 
 
 def check_expansion(unpacked: int, packed: int) -> None:
+    """Refuse a file of `packed` bytes if `unpacked` bytes are too many to come out of it."""
     if unpacked > max(FREE_BYTES, MOST_EXPANSION * packed):
         raise Unreadable(
             f"it expands over the limit of {MOST_EXPANSION} times its size. "

@@ -5,28 +5,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from textclf.corpus.formats.row import Row
+from textclf.corpus.rows import Row
 from textclf.errors import ConfigError, DataError
 from textclf.system.storage import replacing, user_path
 
 Reject = Callable[[Path, Row], None]
+_SIGNATURE = b'{"rejected":'  # how a file of rejects starts
 
 
 def stop(path: Path, row: Row) -> None:
+    """Stop the job at a bad row."""
     raise DataError(f"{path}:{row.line}: {row.fault} To skip bad rows, add data.rejects=FILE.")
 
 
 @contextmanager
 def rejecting(name: str | None) -> Iterator[Reject]:
-    """Yield what to do with a bad row."""
+    """Yield what to do with a bad row: write it to the named file, or with no name stop."""
     if not name:
         yield stop
         return
     target = user_path(name)
-    if target.exists():
-        with target.open("rb") as earlier:
-            if not target.is_file() or earlier.read(12) not in (b"", b'{"rejected":'):
-                raise ConfigError(f"data.rejects={name} holds something else. Name a new file.")
+    if target.exists() and not _holds_only_rejects(target):
+        raise ConfigError(f"data.rejects={name} holds something else. Name a new file.")
     with replacing(target) as partial, partial.open("w", encoding="ascii") as file:
 
         def reject(path: Path, row: Row) -> None:
@@ -34,3 +34,10 @@ def rejecting(name: str | None) -> Iterator[Reject]:
             print(json.dumps(entry, default=str), file=file)
 
         yield reject
+
+
+def _holds_only_rejects(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_SIGNATURE)) in (b"", _SIGNATURE)

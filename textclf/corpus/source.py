@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,21 +13,32 @@ from typing import Any
 import pyarrow as pa
 
 from textclf.config import DataConfig
-from textclf.corpus.columns import Layout, detect_layout, find_column
+from textclf.corpus.cells import as_text
+from textclf.corpus.detect.columns import detect_layout, find_column
+from textclf.corpus.detect.merging import Merges, RowIndex
+from textclf.corpus.detect.notation import detect_notation
+from textclf.corpus.detect.shapes import columns_of
 from textclf.corpus.document import Document
+from textclf.corpus.exports import Adapters
+from textclf.corpus.exports.base import Task
+from textclf.corpus.fields import has_field, pick
 from textclf.corpus.formats import open_table
-from textclf.corpus.formats.row import Row, paths, peek, pick, row_size
-from textclf.corpus.labels import BadLabels, read_flag
+from textclf.corpus.labels import BadLabels
+from textclf.corpus.layout import Layout
 from textclf.corpus.limits import MOST_CHARACTERS, Unreadable, too_long
-from textclf.corpus.merging import Survey
-from textclf.corpus.notation import detect_notation
 from textclf.corpus.rejects import Reject
-from textclf.corpus.shapes import Column, as_text
+from textclf.corpus.rows import Row, peek, row_size
 from textclf.errors import DataError
 
-NO_TEXT, MERGED, REJECTED = "without text", "merged into an earlier row", "rejected"
-IGNORED = "passed over in annotation"
-_DAMAGE = (
+# What became of a row, in the words of the account that is printed.
+DOCUMENTS = "documents"
+NO_TEXT = "without text"
+MERGED = "merged into an earlier row"
+REJECTED = "rejected"
+SKIPPED = "passed over in annotation"
+
+_NOT_TEXT = "this row has bytes that are not text. Mend it, or check data.encoding."
+_DAMAGE = (  # what libraries raise for a damaged file
     *(EOFError, OSError, SyntaxError, KeyError, ValueError, NotImplementedError),
     *(lzma.LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException),
 )
@@ -35,22 +46,20 @@ _DAMAGE = (
 
 @contextmanager
 def located(path: Path) -> Iterator[None]:
+    """Turn a fault in reading a file into a DataError that names the file and line."""
     try:
         yield
     except Unreadable as error:
-        raise DataError(f"{path}{f':{error.line}' if error.line else ''}: {error}") from None
+        place = f"{path}:{error.line}" if error.line else path
+        raise DataError(f"{place}: {error}") from None
     except _DAMAGE as error:
-        if getattr(error, "errno", None):
+        if getattr(error, "errno", None):  # The system failed, and not the file's content.
             raise
         raise DataError(f"{path} is damaged or cut short ({error}). Save it again.") from error
 
 
 class Source:
-    """labelled: labels must be there, and rows without text are left out
-
-    like: the layout of a related file
-    key_column: fills `Document.key`
-    """
+    """One file of a corpus. Making one detects its layout. `Reader` explains the arguments."""
 
     def __init__(
         self,
@@ -60,145 +69,159 @@ class Source:
         like: Layout | None = None,
         key_column: str | None = None,
     ) -> None:
-        self.path, self._config, self._labelled = path, config, labelled
-        self._plan: dict[int, tuple[str, ...] | None] = {}
-        self.unlabelled = 0  # rows that lack the labels' field altogether
+        self.path = path
+        self.layout = like or Layout(text=[], labels=[], flags=False, id=None, width=0)
+        self.first_labels: list[str] = []  # those in the sample, to show the user
+        self.rows_without_label_field = 0
+        self._config = config
+        self._labelled = labelled
+        self._like = like
+        self._key_column: str | None = None
+        self._merges = Merges()
         with located(path):
             self.table = open_table(path, config)
-            sample, self.table.rows = peek(self.table.rows, row_size)
-            good = [row.cells for row in sample if not row.fault]
-            if sample and not good:
-                raise Unreadable(sample[0].fault, sample[0].line)
-            self.is_empty = not good
-            self.columns = columns_of(good)
-            self.layout = like or Layout([], [], False, None, 0)
-            self.first_labels: list[str] = []
-            if good:
-                self._key = key_column and find_column(key_column, self.columns, "split.column")
-                self._detect(good, like)
+            sample = self._sample()
+            self.is_empty = not sample
+            self._adapters = Adapters(sample)
+            tasks = [self._adapters.task(cells) for cells in sample]
+            self.columns = columns_of([task.cells for task in tasks])
+            if tasks:
+                self._detect_columns(key_column)
+                self._detect_labels(tasks)
 
-    def _detect(self, sample: list[dict[str, Any]], like: Layout | None) -> None:
+    def documents(self, name: str, counts: Counter[str], reject: Reject) -> Iterator[Document]:
+        """Yield the documents once, and count every row under what became of it.
+
+        name: what generated ids call this file
+        """
+        with located(self.path):
+            for row in self.table.rows:
+                outcome = self._read_row(row, name)
+                if isinstance(outcome, Document):
+                    counts[DOCUMENTS] += 1
+                    yield outcome
+                elif isinstance(outcome, Row):
+                    reject(self.path, outcome)
+                    counts[REJECTED] += 1
+                else:
+                    counts[outcome] += 1
+        counts.update(self.table.skipped)
+
+    def _sample(self) -> list[dict[str, Any]]:
+        """Return the cells of the first good rows, and leave them in the table."""
+        rows, self.table.rows = peek(self.table.rows, row_size)
+        sample = [row.cells for row in rows if not row.fault]
+        if rows and not sample:
+            raise Unreadable(rows[0].fault, rows[0].line)
+        return sample
+
+    def _detect_columns(self, key_column: str | None) -> None:
         config, columns = self._config, dict(self.columns)
-        if self._key and self._key not in (config.id_column, config.label_column):
-            del columns[self._key]
-        self.layout = detect_layout(columns, self.table.named, config, self._labelled, like)
+        if key_column:
+            self._key_column = find_column(key_column, columns, "split.column")
+            if self._key_column not in (config.id_column, config.label_column):
+                del columns[self._key_column]  # It has a role already.
+        has_names = self.table.has_names
+        self.layout = detect_layout(columns, has_names, config, self._labelled, self._like)
+
+    def _detect_labels(self, tasks: list[Task]) -> None:
+        """Work out how labels are written, and whether a document's are spread over rows."""
         if not self.layout.labels:
             return
+        rows = [self._label_cells(task) for task in tasks]
         try:
-            cells = [self._label_cells(row) for row in sample]
-            self._learn_notation(cells, like)
-            found = [self._lenient_labels(row) for row in cells]
-            is_long = max(map(len, found)) < 2 and not self.layout.flags
-            if config.merge_rows or (is_long and (self._labelled or self.layout.id)):
-                self._survey(like)
-            self.first_labels = list(dict.fromkeys(name for row in found for name in row))
+            self._detect_notation(rows)
+            labels = [self._readable_labels(cells) for cells in rows]
+            may_be_long = not self.layout.flags and all(len(names) < 2 for names in labels)
+            # Without labels or ids, every row is a document to predict for.
+            if self._config.merge_rows or (may_be_long and (self._labelled or self.layout.id)):
+                self._detect_merges()
         except Unreadable:
             if self._labelled:
                 raise
+        else:
+            self.first_labels = list(dict.fromkeys(name for names in labels for name in names))
 
-    def _learn_notation(self, rows: list[list[Any]], like: Layout | None) -> None:
+    def _detect_notation(self, rows: list[list[Any]]) -> None:
         if not self.layout.flags:
-            notation = detect_notation(
-                rows, self._config.label_separator, like.notation if like else None
-            )
+            like = self._like.notation if self._like else None
+            notation = detect_notation(rows, self._config.label_separator, like)
             self.layout = replace(self.layout, notation=notation)
 
-    def _survey(self, like: Layout | None) -> None:
-        """Rows of one document may lie far apart, and a separator may first occur late."""
-        survey, wanted = Survey(), self._config.merge_rows
+    def _detect_merges(self) -> None:
+        """Read the whole file: a document's rows may lie far apart, and a separator come late."""
+        index = self._index_rows()
+        self._detect_notation(index.representative_cells())
+        is_long = all(len(self._readable_labels(cells)) < 2 for cells in index.distinct_cells)
+        is_asked = self._config.merge_rows
+        if is_asked or (is_asked is None and is_long):
+            self._merges = index.merges(self._readable_labels, bool(self.layout.id), bool(is_asked))
+
+    def _index_rows(self) -> RowIndex:
+        index = RowIndex()
         for row in open_table(self.path, self._config).rows:
-            if isinstance(document := self._document(row, "", with_labels=False), Document):
-                survey.add(document.id, document.text, self._label_cells(row.cells))
-        self._learn_notation(survey.used_cells(), like)
-        is_long = all(len(self._lenient_labels(cells)) < 2 for cells in survey.cells)
-        if wanted or (wanted is None and is_long):
-            self._plan = survey.plan(self._lenient_labels, bool(self.layout.id), wanted)
+            if row.fault:
+                continue
+            task = self._adapters.task(row.cells)
+            text, id_ = self._text(task, row), self.layout.id_of(task.cells)
+            if text is not None and _is_text(id_, text):
+                index.add(row.number, id_, text, self._label_cells(task))
+        return index
 
-    def _label_cells(self, cells: dict[str, Any]) -> list[Any]:
-        is_denied = _verdict(cells) == "reject"
-        return [None if is_denied else pick(cells, name) for name in self.layout.labels]
-
-    def _labels(self, cells: list[Any]) -> tuple[str, ...]:
-        layout = self.layout
-        if layout.flags:
-            pairs = zip(layout.labels, cells, strict=True)
-            return tuple(name for name, cell in pairs if cell != "0" and read_flag(cell))
-        if len(cells) == 1:
-            return layout.notation.read(cells[0])
-        return tuple(dict.fromkeys(name for cell in cells for name in layout.notation.read(cell)))
-
-    def _lenient_labels(self, cells: list[Any]) -> tuple[str, ...]:
-        with suppress(BadLabels):
-            return self._labels(cells)
-        return ()
-
-    def _document(self, row: Row, number: str, with_labels: bool) -> Document | Row | None:
-        """Return a document, a bad row, or None for a row without text or an answer."""
+    def _read_row(self, row: Row, file_name: str) -> Document | Row | str:
+        """Return a document, or a bad row with its fault, or why the row is left out."""
         if row.fault:
             return row
-        layout, cells = self.layout, row.cells
-        text = layout.text_of(cells)
-        if self._labelled and (not text or _verdict(cells) == "ignore"):
+        task = self._adapters.task(row.cells)
+        text = self._text(task, row)
+        if text is None:
+            return SKIPPED if task.is_skipped else NO_TEXT
+        try:
+            labels = self._labels(task) if self._labelled else ()
+        except BadLabels as error:
+            return row._replace(fault=f"{error}. Mend the cell, or check data.label_column.")
+        id_ = self.layout.id_of(task.cells) or f"{file_name}:{row.number}"
+        if not _is_text(id_, text, *labels):
+            return row._replace(fault=_NOT_TEXT)
+        if row.number in self._merges.later_rows:
+            return MERGED
+        key = as_text(pick(task.cells, self._key_column)) if self._key_column else ""
+        return Document(id_, text, self._merges.labels.get(row.number, labels), key)
+
+    def _text(self, task: Task, row: Row) -> str | None:
+        """Return a row's text, or None if the row is no example to learn from."""
+        text = self.layout.text_of(task.cells)
+        if self._labelled and (task.is_skipped or not text):
             return None
         if len(text) > MOST_CHARACTERS:
             raise too_long(row.line)
-        id_ = (as_text(pick(cells, layout.id)) if layout.id else "") or number
-        labels: tuple[str, ...] = ()
+        return text
+
+    def _label_cells(self, task: Task) -> list[Any]:
+        if task.is_denied:
+            return [None for _ in self.layout.labels]
+        return self.layout.label_cells(task.cells)
+
+    def _labels(self, task: Task) -> tuple[str, ...]:
+        labels = self.layout.read_labels(self._label_cells(task))
+        if not labels and not any(has_field(task.cells, name) for name in self.layout.labels):
+            self.rows_without_label_field += 1
+        return labels
+
+    def _readable_labels(self, label_cells: list[Any]) -> tuple[str, ...]:
+        """Read labels for detection. A bad cell is reported later, when its row is read."""
         try:
-            if with_labels:
-                labels = self._labels(self._label_cells(cells))
-                if not labels and not any(_has(cells, name) for name in layout.labels):
-                    self.unlabelled += 1
-            if not (text.isascii() and (id_ + "".join(labels)).isascii()):
-                "".join([id_, text, *labels]).encode()
-        except BadLabels as error:
-            return row._replace(fault=f"{error}. Mend the cell, or check data.label_column.")
-        except UnicodeError:
-            fault = "this row has bytes that are not text. Mend it, or check data.encoding."
-            return row._replace(fault=fault)
-        return Document(id_, text, labels, as_text(pick(cells, self._key)) if self._key else "")
-
-    def documents(self, name: str, counts: Counter[str], reject: Reject) -> Iterator[Document]:
-        """Yield the documents once, and count every row under what became of it."""
-        place = 0  # among the rows that a survey saw
-        with located(self.path):
-            for row in self.table.rows:
-                found = self._document(row, f"{name}:{row.number}", self._labelled)
-                labels: tuple[str, ...] | None = ()
-                if self._plan and isinstance(  # A row with bad labels was a document to the survey.
-                    self._document(row, "", False) if isinstance(found, Row) else found, Document
-                ):
-                    labels = self._plan.get(place, ())
-                    place += 1
-                if found is None:
-                    counts[IGNORED if _verdict(row.cells) == "ignore" else NO_TEXT] += 1
-                elif isinstance(found, Row):
-                    reject(self.path, found)
-                    counts[REJECTED] += 1
-                elif labels is None:
-                    counts[MERGED] += 1
-                else:
-                    counts["documents"] += 1
-                    yield found._replace(labels=labels) if labels else found
-        counts.update(+self.table.passed)
+            return self.layout.read_labels(label_cells)
+        except BadLabels:
+            return ()
 
 
-def _verdict(cells: dict[str, Any]) -> Any:
-    """Return Prodigy's answer. To reject one label denies it; to reject a choice says nothing."""
-    answer = cells.get("answer") if "_input_hash" in cells else None
-    return "ignore" if answer == "reject" and "label" not in cells else answer
-
-
-def _has(cells: dict[str, Any], name: str) -> bool:
-    return name in cells or name.partition(".")[0] in cells
-
-
-def columns_of(rows: list[dict[str, Any]]) -> dict[str, Column]:
-    names = dict.fromkeys(name for cells in rows for name in paths(cells))
-    parents = {  # named only because they are empty in some rows
-        name[:at]
-        for name in names
-        for at, mark in enumerate(name)
-        if mark == "." and not any(name in cells for cells in rows)
-    }
-    return {n: Column([pick(cells, n) for cells in rows]) for n in names if n not in parents}
+def _is_text(*strings: str) -> bool:
+    """Tell whether strings are free of the lone surrogates that stand for undecodable bytes."""
+    try:
+        for string in strings:
+            if not string.isascii():
+                string.encode()
+    except UnicodeError:
+        return False
+    return True

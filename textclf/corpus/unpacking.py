@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from io import BufferedReader
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -15,43 +15,61 @@ import pyarrow as pa
 
 from textclf.corpus.limits import Unreadable, check_expansion
 
+ZIP_MAGIC = b"PK\x03\x04"
+_GZIP_MAGIC = b"\x1f\x8b"
+_XZ_MAGIC = b"\xfd7zXZ"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_BZIP2_MAGIC = re.compile(rb"BZh\d1AY&SY")
+_LONGEST_MAGIC = 10
+_ENCRYPTED = 0x1  # among a zip member's flag bits
 _BLOCK = 1 << 20
 
 
-class _Generous:
-    """Gives a decompressor large pieces, so that it seldom needs Python's lock."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self.read = lambda _: file.read(_BLOCK)
-
-
 def blocks(path: Path) -> Iterator[bytes]:
-    with ExitStack() as stack:
-        stream: Any = stack.enter_context(path.open("rb"))
-        magic = stream.peek(10)[:10]
-        if magic.startswith(b"\x1f\x8b"):
-            stream = gzip.GzipFile(fileobj=stream)
-        elif magic.startswith(b"\xfd7zXZ"):
-            stream = stack.enter_context(lzma.open(cast(Any, _Generous(stream))))
-        elif re.match(rb"BZh\d1AY&SY", magic):
-            stream = bz2.BZ2File(stream)
-        elif magic.startswith(b"\x28\xb5\x2f\xfd"):
-            stream = pa.CompressedInputStream(stream, "zstd")
-        elif magic.startswith(b"PK\x03\x04"):
-            stream = _only_member(zipfile.ZipFile(stream))
-        packed, unpacked = path.stat().st_size, 0
-        ahead = stack.enter_context(ThreadPoolExecutor(1))
-        coming = ahead.submit(stream.read, _BLOCK)
-        while block := coming.result():
-            coming = ahead.submit(stream.read, _BLOCK)
+    """Yield a file's bytes in blocks, while a thread uncompresses the next."""
+    packed, unpacked = path.stat().st_size, 0
+    with path.open("rb") as file, _uncompressed(file) as stream, ThreadPoolExecutor(1) as thread:
+        next_block = thread.submit(stream.read, _BLOCK)
+        while block := next_block.result():
+            next_block = thread.submit(stream.read, _BLOCK)
             unpacked += len(block)
             check_expansion(unpacked, packed)
             yield block
 
 
-def _only_member(archive: zipfile.ZipFile) -> Any:
-    members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
-    if len(members) != 1 or members[0].flag_bits & 1:
+def _uncompressed(file: BufferedReader) -> Any:
+    magic = file.peek(_LONGEST_MAGIC)
+    if magic.startswith(_GZIP_MAGIC):
+        return gzip.GzipFile(fileobj=file)
+    if magic.startswith(_XZ_MAGIC):
+        return lzma.LZMAFile(cast(IO[bytes], _BlockReader(file)))
+    if _BZIP2_MAGIC.match(magic):
+        return bz2.BZ2File(file)
+    if magic.startswith(_ZSTD_MAGIC):
+        return pa.CompressedInputStream(file, "zstd")
+    if magic.startswith(ZIP_MAGIC):
+        return _only_member(zipfile.ZipFile(file))
+    return file
+
+
+class _BlockReader:
+    """Gives a decompressor whole blocks, so that it seldom needs Python's lock."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def read(self, _size: int) -> bytes:
+        """Return the next block, however little was asked for."""
+        return self._file.read(_BLOCK)
+
+
+def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and "__MACOSX" not in member.filename
+    ]
+    if len(members) != 1 or members[0].flag_bits & _ENCRYPTED:
         raise Unreadable(
             "this archive holds several files or needs a password. Unpack it and name the data; "
             "save a spreadsheet as .xlsx or CSV."

@@ -7,56 +7,79 @@ from pathlib import Path
 
 from textclf.config import DataConfig
 from textclf.corpus.decoding import Decoder, split_lines
-from textclf.corpus.formats import delimited, jsonrows, parquet, plain, workbook
-from textclf.corpus.formats.row import Row, Table
+from textclf.corpus.formats import delimited, json_lines, json_records, parquet, plain, workbook
 from textclf.corpus.limits import Unreadable
-from textclf.corpus.unpacking import blocks
+from textclf.corpus.rows import Row, Table
+from textclf.corpus.unpacking import ZIP_MAGIC, blocks
 
-_JSON = re.compile(r'\s*(\{\s*"|\[\s*\{\s*"|\[\s*\n)')
-_PACKED = {".gz", ".xz", ".bz2", ".zst", ".zip"}
-_BINARY = re.compile("[\x00-\x08\x0e-\x1a]")
+_PARQUET_MAGIC = b"PAR1"
+_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
+_MAGIC_BYTES = 4
+_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{\s*"|\[\s*\n)')
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_COMPRESSION_SUFFIXES = (".gz", ".xz", ".bz2", ".zst", ".zip")
+_HEAD_PIECES = 2  # pieces of decoded text from which the format is told
+
+# A file is binary if its first characters hold more control characters than both of these allow.
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
+_CHECKED_CHARACTERS = 4096
+_CONTROL_SHARE, _CONTROL_COUNT = 0.05, 4
 
 
 def open_table(path: Path, config: DataConfig) -> Table:
+    """Open a file of any format as a stream of rows. Raises Unreadable."""
     if not path.is_file():
         raise Unreadable("this is a pipe or device, and it must be read twice. Save it to a file.")
     with path.open("rb") as file:
-        magic = file.read(4)
-    if magic == b"PAR1":
+        magic = file.read(_MAGIC_BYTES)
+    if magic == _PARQUET_MAGIC:
         return parquet.read(path)
-    if magic == b"PK\x03\x04" and workbook.is_workbook(path):
+    if magic == ZIP_MAGIC and workbook.is_workbook(path):
         return workbook.read(path, config)
-    if magic == b"\xd0\xcf\x11\xe0":
+    if magic == _OLD_EXCEL_MAGIC:
         raise Unreadable("this is an old or encrypted Excel file. Save it as plain .xlsx or CSV.")
+    return _open_text(path, config)
+
+
+def _open_text(path: Path, config: DataConfig) -> Table:
     decoder = Decoder(blocks(path), config.encoding)
-    pieces = iter(decoder)
-    head = "".join(itertools.islice(pieces, 2))
-    suffixes = [suffix for suffix in map(str.lower, path.suffixes) if suffix not in _PACKED]
-    table = _text_table(head, itertools.chain([head], pieces), config, "".join(suffixes[-1:]))
+    table = _read_text(iter(decoder), config, _format_suffix(path))
 
-    def name_encoding() -> None:
-        guess = f" (a guess, which reads: {decoder.guess})" if decoder.guess else ""
-        table.facts["data.encoding"] = f"{decoder.encoding or 'utf-8'}{guess}"
+    def then_update_encoding(rows: Iterator[Row]) -> Iterator[Row]:
+        yield from rows
+        table.facts["data.encoding"] = decoder.describe()  # It may show only late in a file.
 
-    def rows(inner: Iterator[Row]) -> Iterator[Row]:
-        yield from inner
-        name_encoding()
-
-    name_encoding()
-    table.rows = rows(table.rows)
+    table.facts["data.encoding"] = decoder.describe()
+    table.rows = then_update_encoding(table.rows)
     return table
 
 
-def _text_table(head: str, pieces: Iterator[str], config: DataConfig, suffix: str) -> Table:
-    if len(_BINARY.findall(head[:4096])) > max(len(head[:4096]) / 20, 4):
+def _format_suffix(path: Path) -> str:
+    """Return `.csv` for `a.CSV.gz`."""
+    for suffix in reversed(path.suffixes):
+        if suffix.lower() not in _COMPRESSION_SUFFIXES:
+            return suffix.lower()
+    return ""
+
+
+def _read_text(pieces: Iterator[str], config: DataConfig, suffix: str) -> Table:
+    head = "".join(itertools.islice(pieces, _HEAD_PIECES))
+    pieces = itertools.chain([head], pieces)
+    if _is_binary(head[:_CHECKED_CHARACTERS]):
         raise Unreadable(
             "this is not text. Save it as CSV, JSON, Parquet or .xlsx, or check data.encoding."
         )
     if head.lstrip().startswith("```"):
         raise Unreadable("the data is inside a Markdown code fence. Remove the ``` lines.", 1)
     if not config.delimiter:
-        if suffix in (".json", ".jsonl", ".ndjson") or _JSON.match(head):
-            return jsonrows.read(head, pieces)
+        if suffix in _JSON_SUFFIXES or _JSON_START.match(head):
+            if json_lines.is_json_lines(head):
+                return json_lines.read(split_lines(pieces))
+            return json_records.read(pieces)
         if plain.is_fasttext(head):
-            return plain.fasttext(split_lines(pieces))
+            return plain.read_fasttext(split_lines(pieces))
     return delimited.read(split_lines(pieces), config, suffix)
+
+
+def _is_binary(text: str) -> bool:
+    return len(_CONTROL.findall(text)) > max(_CONTROL_SHARE * len(text), _CONTROL_COUNT)

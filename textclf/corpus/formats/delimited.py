@@ -7,72 +7,122 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from textclf.config import DataConfig, character, spelt
+from textclf.corpus.decoding import Line
+from textclf.corpus.detect.header import familiar_header, filled_rows, find_header
 from textclf.corpus.formats import grid, plain
-from textclf.corpus.formats.cells import Line, Splitter
-from textclf.corpus.formats.row import Table, peek
+from textclf.corpus.formats.splitting import Splitter
 from textclf.corpus.limits import Unreadable
+from textclf.corpus.rows import Table, peek
 
-_DELIMITERS = "\t,;|，"
+_DELIMITERS = ("\t", ",", ";", "|", "，")
+_COMMAS = (",", "，")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_DECLARATION = re.compile(r'"?sep=(.)"?\W*')  # Excel's optional first line
+_TRIAL_LINES = 400
+# The share of rows that must be of one width in a table without a familiar header...
+_EVEN_IF_EXPECTED = 0.6  # ...where something else says that it is a table,
+_EVEN_IF_UNEXPECTED = 0.95  # ...and where nothing does.
 
 
-class _Reading(NamedTuple):
-    has_names: bool
-    evenness: float  # the share of rows that have the width
+class _Trial(NamedTuple):
+    """How the first lines read with one delimiter."""
+
     delimiter: str
     width: int
+    has_names: bool  # a familiar header was seen
+    evenness: float  # the share of rows that have the width
+
+    @property
+    def has_named_columns(self) -> bool:
+        """Whether a familiar header has several cells."""
+        return self.has_names and self.width > 1
 
 
 def read(lines: Iterator[Line], config: DataConfig, suffix: str) -> Table:
+    """Read lines as a table, or as one text each if no delimiter makes a table of them."""
     sample, lines = peek(lines, lambda line: len(line[1]))
-    quoted = {"auto": None, "standard": True, "none": False}[config.quoting]
-    declared = re.fullmatch(r'"?sep=(.)"?\W*', sample[0][1]) if sample else None
-    given = character(config.delimiter) or (declared and declared[1])
+    first_line = sample[0][1] if sample else ""
+    given = character(config.delimiter)
+    if not given and (declaration := _DECLARATION.fullmatch(first_line)):
+        given = declaration[1]
     if given == "none":
-        return plain.texts(lines)
-    readings = [_try(sample, mark, quoted, config) for mark in ([given] if given else _DELIMITERS)]
-    best = max(readings, key=lambda r: (r.width > 1 and r.has_names, r.has_names, r.evenness))
-    # A first line such as "Bad review" is a text, though it ends in a column's name.
-    is_phrase = best.width == 1 and sample and " " in sample[0][1] and not config.text_column
-    is_tabbed = best.delimiter == "\t" and not is_phrase
-    is_table = suffix in (".csv", ".tsv") or is_tabbed or config.header is not None
-    if not given and not (best.has_names and (is_table or best.width > 1)):
-        if not is_table and (best.evenness < 0.95 or not config.label_column) and suffix != ".dat":
-            if best.evenness < 0.95 or best.delimiter in ",，":
-                return plain.texts(lines)
-        elif best.evenness < 0.6:
-            if suffix not in (".csv", ".tsv"):
-                return plain.texts(lines)
-            best = best._replace(width=1)
-    if best.width == 1 and not given:
-        best = best._replace(delimiter=",")
-    if quoted is None:
-        trial = Splitter(sample, best.delimiter, best.width, quoted=True)
-        list(trial)
-        quoted = True if trial.needed_quotes > trial.stray_quotes else None
-    splitter = Splitter(lines, best.delimiter, best.width, quoted)
-    if quoted is None:
-        splitter.stray_quotes = trial.stray_quotes
-    table = grid.with_header("delimited text", iter(splitter), config)
-    table.facts = {"data.delimiter": spelt(best.delimiter)} | table.facts
+        return plain.read_texts(lines)
+
+    trial = _try(given, sample, config) if given else _detect(sample, config, suffix)
+    if trial is None:
+        return plain.read_texts(lines)
+    table = grid.read("delimited text", iter(_splitter(lines, sample, trial, config)), config)
+    table.facts = {"data.delimiter": spelt(trial.delimiter)} | table.facts
     return table
 
 
-def _try(sample: list[Line], delimiter: str, quoted: bool | None, config: DataConfig) -> _Reading:
-    split = Splitter(sample[:400], delimiter, quoted=quoted)
-    rows = [row for row in split if not row.fault and any(row.cells)]
+def _detect(sample: list[Line], config: DataConfig, suffix: str) -> _Trial | None:
+    """Return the best delimiter's trial, or None if the lines are plain texts."""
+    trials = [_try(delimiter, sample, config) for delimiter in _DELIMITERS]
+    best = max(trials, key=lambda trial: (trial.has_named_columns, trial.has_names, trial.evenness))
+    is_expected = _expects_table(best, sample, config, suffix)
+    if best.has_named_columns:
+        return best
+    if best.has_names and is_expected:
+        return _one_column(best)
+
+    if is_expected or suffix == ".dat":
+        if best.evenness >= _EVEN_IF_EXPECTED:
+            return best
+        return _one_column(best) if suffix in _TABLE_SUFFIXES else None
+    # Sentences can have a comma each by chance.
+    could_be_prose = best.delimiter in _COMMAS and not config.label_column
+    if best.evenness < _EVEN_IF_UNEXPECTED or could_be_prose:
+        return None
+    return best
+
+
+def _one_column(trial: _Trial) -> _Trial:
+    return trial._replace(delimiter=",", width=1)
+
+
+def _expects_table(best: _Trial, sample: list[Line], config: DataConfig, suffix: str) -> bool:
+    """Tell whether the file's name, a typed header or its tabs say that it is a table."""
+    if suffix in _TABLE_SUFFIXES or config.header is not None:
+        return True
+    # A first line such as "Bad review" is a text, though it ends in a column's name.
+    starts_with_phrase = best.width == 1 and any(" " in text for _, text in sample[:1])
+    if starts_with_phrase and not config.text_column:
+        return False
+    return best.delimiter == "\t"
+
+
+def _try(delimiter: str, sample: list[Line], config: DataConfig) -> _Trial:
+    rows = filled_rows(list(Splitter(sample[:_TRIAL_LINES], delimiter, config.quoting)))
     widths = Counter(len(row.cells) for row in rows)
     width = widths.most_common(1)[0][0] if rows else 1
-    header = grid.known_header(rows, config)
+    header = familiar_header(rows, config)
     if config.header:
-        with suppress(Unreadable):
-            width = len(grid.find_header(rows, config)[1] or ())
-    elif header is not None:
-        cells = rows[header].cells
-        if len(cells) == 1 and any(mark in cells[0] for mark in _DELIMITERS):
-            header = None
-        else:
-            width = len(cells)
-    elif rows and re.fullmatch(r"\w+", sample[0][1]) and grid.known_header(rows[:1], config) == 0:
-        return _Reading(True, 0, delimiter, 1)  # one column, with unquoted commas
+        with suppress(Unreadable):  # A wrong data.header is reported when the table is read.
+            width = len(find_header(rows, config).names or ())
+    elif header is None:
+        starts_with_word = rows and re.fullmatch(r"\w+", sample[0][1])
+        if starts_with_word and familiar_header(rows[:1], config):
+            # There is one column, and the commas in its texts are not quoted.
+            return _Trial(delimiter, width=1, has_names=True, evenness=0)
+    elif len(header.cells) == 1 and any(mark in header.cells[0] for mark in _DELIMITERS):
+        header = None  # It is a whole header that another delimiter would split.
+    else:
+        width = len(header.cells)
     evenness = widths[width] / len(rows) if width > 1 else 0
-    return _Reading(header is not None, evenness, delimiter, width)
+    return _Trial(delimiter, width, header is not None, evenness)
+
+
+def _splitter(
+    lines: Iterator[Line], sample: list[Line], trial: _Trial, config: DataConfig
+) -> Splitter:
+    """Make the splitter for the whole file, knowing how the sample uses quotes."""
+    if config.quoting != "auto":
+        return Splitter(lines, trial.delimiter, config.quoting, trial.width)
+    rehearsal = Splitter(sample, trial.delimiter, "standard", trial.width)
+    list(rehearsal)
+    if rehearsal.needed_quotes > rehearsal.stray_quotes:
+        return Splitter(lines, trial.delimiter, "standard", trial.width)
+    splitter = Splitter(lines, trial.delimiter, "auto", trial.width)
+    splitter.stray_quotes = rehearsal.stray_quotes
+    return splitter

@@ -9,40 +9,50 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from textclf.corpus.formats.row import Row, Table
 from textclf.corpus.limits import check_expansion
+from textclf.corpus.rows import Row, Table
+
+_BATCH_ROWS = 64  # few, so that a file that expands too far is refused early
+_NO_CLASS = -1  # Hugging Face's number for an unlabelled row
+
+_ClassNames = dict[int, str | None]
 
 
 def read(path: Path) -> Table:
-    return Table("Parquet", _rows(path))
+    """Open a Parquet file as a stream of rows."""
+    records = enumerate(_records(path), 1)
+    return Table("Parquet", (Row(number, number, cells) for number, cells in records))
 
 
-def _rows(path: Path) -> Iterator[Row]:
+def _records(path: Path) -> Iterator[dict[str, Any]]:
+    packed = path.stat().st_size
     with path.open("rb") as file:
-        parquet, size, number, unpacked = pq.ParquetFile(file), path.stat().st_size, 0, 0
+        parquet = pq.ParquetFile(file)
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        check_expansion(sum(group.total_byte_size for group in groups), size)
+        check_expansion(sum(group.total_byte_size for group in groups), packed)
         classes = _class_names(parquet.schema_arrow)
-        for batch in parquet.iter_batches(64, use_threads=False):
+        unpacked = 0
+        for batch in parquet.iter_batches(_BATCH_ROWS, use_threads=False):
             unpacked += batch.nbytes
-            check_expansion(unpacked, size)
+            check_expansion(unpacked, packed)
             for cells in batch.to_pylist(maps_as_pydicts="lossy"):
-                number += 1
                 for column, names in classes.items():
-                    cells[column] = _named(cells.get(column), names)
-                yield Row(number, cells)
+                    cells[column] = _name_classes(cells.get(column), names)
+                yield cells
 
 
-def _class_names(schema: pa.Schema) -> dict[str, dict[int, str | None]]:
-    found: dict[str, dict[int, str | None]] = {}
+def _class_names(schema: pa.Schema) -> dict[str, _ClassNames]:
+    """Return the names of each column's classes, where the file's metadata has any."""
+    classes: dict[str, _ClassNames] = {}
     with suppress(KeyError, TypeError, ValueError, AttributeError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         for column, feature in features.items():
-            feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
-            if "names" in feature:
-                found[column] = {-1: None, **dict(enumerate(feature["names"]))}
-    return found
+            item = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if "names" in item:
+                classes[column] = {_NO_CLASS: None, **dict(enumerate(item["names"]))}
+    return classes
 
 
-def _named(cell: Any, names: dict[int, str | None]) -> list[Any]:
-    return [names.get(value, value) for value in (cell if isinstance(cell, list) else [cell])]
+def _name_classes(cell: Any, names: _ClassNames) -> list[Any]:
+    numbers = cell if isinstance(cell, list) else [cell]
+    return [names.get(number, number) for number in numbers]

@@ -7,23 +7,36 @@ import zipfile
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from textclf.config import DataConfig
+from textclf.corpus.cells import as_text
+from textclf.corpus.detect.shapes import Column
 from textclf.corpus.formats import grid
-from textclf.corpus.formats.row import Row, Table
 from textclf.corpus.limits import Unreadable, check_expansion
-from textclf.corpus.shapes import Column, as_text
+from textclf.corpus.rows import Row, Table
 
 _ESCAPE = re.compile("_x(00[01][0-9A-F])_")  # how Excel stores control characters
+_CHECKED_ROWS = 200
+
+
+class _Merit(NamedTuple):
+    """How much a sheet looks like a corpus. Earlier fields weigh more."""
+
+    has_prose_and_labels: bool
+    has_prose_and_more: bool
+    has_prose: bool
+    has_anything: bool
 
 
 def is_workbook(path: Path) -> bool:
+    """Tell a workbook from any other zip archive."""
     with zipfile.ZipFile(path) as archive:
         return "xl/workbook.xml" in archive.namelist()
 
 
 def read(path: Path, config: DataConfig) -> Table:
+    """Open the sheet that was typed, or else the one that looks most like a corpus."""
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:
@@ -31,34 +44,37 @@ def read(path: Path, config: DataConfig) -> Table:
     with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
         book = openpyxl.load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=True)
     sheets = {sheet.title: sheet for sheet in book.worksheets}
-    name = config.sheet or _choose(sheets)
+    name = config.sheet or _choose_sheet(sheets)
     if name not in sheets:
         raise Unreadable(f"no sheet {name!r}; found {list(sheets)}. Choose with data.sheet=NAME.")
-    table = grid.with_header("Excel workbook", _rows(sheets[name]), config, ragged=True)
-    table.facts["data.sheet"] = name + (f" (of {len(sheets)})" if len(sheets) > 1 else "")
+    table = grid.read("Excel workbook", _rows(sheets[name]), config, is_ragged=True)
+    table.facts["data.sheet"] = f"{name} (of {len(sheets)})" if len(sheets) > 1 else name
     return table
 
 
-def _choose(sheets: dict[str, Any]) -> str:
-    """Take the one sheet that has a column of prose, and more columns if several do."""
-
-    def merit(sheet: Any) -> tuple[bool, ...]:
-        rows = [row.cells for row in itertools.islice(_rows(sheet), 200)]
-        columns = [Column(cells) for cells in itertools.zip_longest(*rows)]
-        filled = [column for column in columns if len(column.texts) > 1]
-        prose = any(column.is_prose for column in filled)
-        labels = any(column.recurs or column.is_flags for column in filled)
-        return prose and labels, prose and len(filled) > 1, prose, bool(filled)
-
-    merits = {name: merit(sheet) for name, sheet in sheets.items()}
-    best = [name for name in merits if merits[name] == max(merits.values())]
+def _choose_sheet(sheets: dict[str, Any]) -> str:
+    merits = {name: _merit(sheet) for name, sheet in sheets.items()}
+    best = [name for name, merit in merits.items() if merit == max(merits.values())]
     if len(best) != 1:
         raise Unreadable(f"the sheets {best} could each be the data. Choose with data.sheet=NAME.")
     return best[0]
 
 
+def _merit(sheet: Any) -> _Merit:
+    rows = [row.cells for row in itertools.islice(_rows(sheet), _CHECKED_ROWS)]
+    columns = [Column(cells) for cells in itertools.zip_longest(*rows)]
+    filled = [column for column in columns if len(column.texts) > 1]
+    has_prose = any(column.is_prose for column in filled)
+    has_labels = any(column.recurs or column.is_flags for column in filled)
+    return _Merit(has_prose and has_labels, has_prose and len(filled) > 1, has_prose, bool(filled))
+
+
 def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs declare a wrong size
+    sheet.reset_dimensions()  # Some programs declare a wrong size.
     for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-        texts = (_ESCAPE.sub(lambda m: chr(int(m[1], 16)), as_text(cell)) for cell in cells)
-        yield Row(number, [text.replace("\r\n", "\n") for text in texts])
+        yield Row(number, number, [_cell_text(cell) for cell in cells])
+
+
+def _cell_text(cell: Any) -> str:
+    text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), as_text(cell))
+    return text.replace("\r\n", "\n")

@@ -1,0 +1,67 @@
+"""Read one cell as text, as yes or no, or as a figure."""
+
+import math
+import re
+import unicodedata
+from typing import Any
+
+_YES = "1 true t yes y x checked ✓ ✔ ☑ wahr ja vrai oui verdadero sí si sim да 是"
+_NO = "0 false f no n - unchecked ☐ falsch nein faux non falso não nee нет 否"
+_FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(["", *_NO.split()], False)
+_NUMERIC_FLAGS = {0.0: False, 1.0: True}
+_DECIMAL_COMMA = re.compile(r",(0+)$")
+_NUMBER = re.compile(r"[-+−(]?\d[\d.,\s]*([eE][-+]?\d+)?[-%)]?")
+_DATE = re.compile(r"(\d{1,4}[-./]\d\d?[-./]\d{2,4}|\d\d? \w{3,9} \d{4})([ T]\d\d?:.*)?")
+_FIGURE_LENGTH = 40  # Numbers and dates are shorter than this.
+
+_UNSPACED_LETTER = re.compile("[\u0e00-\u10ff\u2e80-\U0010ffff]")  # Thai, Chinese and the like
+_LETTERS_A_WORD = 2  # in those scripts
+_UNSPACED_SAMPLE = 99  # characters in which such letters are counted
+_SPACED_SAMPLE = 2000  # characters in which other words are counted
+
+
+def as_text(cell: Any) -> str:
+    """Spell a typed cell as a CSV would hold it. Only a real null or NaN is missing."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, list | tuple):
+        return "\n".join(filter(None, map(as_text, cell)))
+    if isinstance(cell, bytes):
+        return cell.decode(errors="surrogateescape").strip()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell)
+
+
+def as_flag(cell: Any) -> bool | None:
+    """Read yes or no in any usual spelling, and return None for anything else."""
+    if isinstance(cell, list | dict):
+        return None
+    text = as_text(cell)
+    if text not in _FLAGS:
+        text = unicodedata.normalize("NFKC", text).casefold()
+    if text in _FLAGS:
+        return _FLAGS[text]
+    try:
+        return _NUMERIC_FLAGS.get(float(_DECIMAL_COMMA.sub(r".\1", text)))
+    except ValueError:
+        return None
+
+
+def is_number(text: str) -> bool:
+    """Tell a number, however its digits are grouped."""
+    return len(text) < _FIGURE_LENGTH and bool(_NUMBER.fullmatch(text))
+
+
+def is_date(text: str) -> bool:
+    """Tell a date, with or without a time."""
+    return len(text) < _FIGURE_LENGTH and bool(_DATE.fullmatch(text))
+
+
+def word_count(text: str) -> float:
+    """Count the words near the start of a text, roughly, in any script."""
+    spaced_words = len(text[:_SPACED_SAMPLE].split())
+    unspaced_letters = len(_UNSPACED_LETTER.findall(text[:_UNSPACED_SAMPLE]))
+    return max(spaced_words, unspaced_letters / _LETTERS_A_WORD)

@@ -1,0 +1,128 @@
+"""Which columns are the text, labels and id: as typed, as in a related file, or detected."""
+
+from contextlib import suppress
+
+from textclf.config import DataConfig, listed
+from textclf.corpus.cells import is_date
+from textclf.corpus.detect import names
+from textclf.corpus.detect.label_columns import are_flags, detect_label_columns, flag_columns
+from textclf.corpus.detect.refusals import unknown_column
+from textclf.corpus.detect.shapes import Column, Columns, without
+from textclf.corpus.detect.text_columns import detect_text_columns
+from textclf.corpus.layout import Layout
+from textclf.corpus.limits import Unreadable
+
+_DISTINCT_IDS = 0.3  # the least share of rows; a long table repeats its ids
+_MOST_ID_WORDS = 2
+
+
+def find_column(name: str, columns: Columns, key: str) -> str:
+    """Return the column that the user typed for `key`, by name or by number from 1."""
+    if name in columns:
+        return name
+    alike = [column for column in columns if names.are_alike(column, name)]
+    if len(alike) == 1:
+        return alike[0]
+    if name.isdecimal() and 1 <= int(name) <= len(columns):
+        return list(columns)[int(name) - 1]
+    raise unknown_column(name, columns, key)
+
+
+def detect_layout(
+    columns: Columns, has_names: bool, config: DataConfig, labelled: bool, like: Layout | None
+) -> Layout:
+    """Give each role its columns. The labels' notation is left at its default.
+
+    has_names: whether the file names its columns, or they only have numbers
+    labelled: whether it is an error to find no labels
+    like: a related file's layout, which is followed as far as this file has its columns
+    """
+    width = 0 if has_names else len(columns)
+    ignores_ids = _ignores_ids(config, like)
+    if like and like.width != width:
+        like = None  # Its columns' numbers mean something else here.
+
+    text = _typed(config.text_column, columns, "data.text_column")
+    labels = _typed(config.label_column, columns, "data.label_column")
+    ids = [] if ignores_ids else _typed(config.id_column, columns, "data.id_column")
+    if like:
+        text = text or _counterparts(like.text, columns)
+        labels = labels or _labels_like(like, columns, text)
+        if not ignores_ids:
+            ids = ids or _id_like(like, columns)
+
+    if not text:
+        text = detect_text_columns(without(columns, labels + ids), has_names)
+    if not labels:
+        labels = _detect_labels(without(columns, text + ids), columns, labelled)
+    if not ids and not ignores_ids:
+        ids = _detect_ids(without(columns, text + labels), has_names)
+
+    follows_flags = like is not None and like.flags and labels[:1] == like.labels[:1]
+    return Layout(
+        text=text,
+        labels=labels,
+        flags=follows_flags or are_flags(labels, columns),
+        id=ids[0] if ids else None,
+        width=width,
+        ignores_ids=ignores_ids,
+    )
+
+
+def _ignores_ids(config: DataConfig, like: Layout | None) -> bool:
+    if config.id_column:
+        return config.id_column == "none"
+    return like is not None and like.ignores_ids
+
+
+def _typed(typed: str | list[str] | None, columns: Columns, key: str) -> list[str]:
+    return [find_column(name, columns, key) for name in listed(typed)]
+
+
+def _counterparts(earlier: list[str], columns: Columns) -> list[str]:
+    """Return this file's column for each of a related file's, or none unless it has them all."""
+    alike = [column for name in earlier for column in columns if names.are_alike(column, name)]
+    return alike if len(alike) == len(earlier) else []
+
+
+def _labels_like(like: Layout, columns: Columns, text: list[str]) -> list[str]:
+    if not like.flags:
+        return _counterparts(like.labels, columns)
+    # With a column for each label, a later file may have more of them, or fewer.
+    shared = [name for name in columns if name in like.labels]
+    if not shared:
+        return []
+    return shared + [name for name in flag_columns(columns) if name not in shared + text]
+
+
+def _id_like(like: Layout, columns: Columns) -> list[str]:
+    if like.id is None:
+        return []
+    if like.id in columns:
+        return [like.id]
+    return _counterparts([like.id], columns)
+
+
+def _detect_labels(candidates: Columns, columns: Columns, labelled: bool) -> list[str]:
+    if labelled:
+        return detect_label_columns(candidates, columns)
+    with suppress(Unreadable):
+        return detect_label_columns(candidates, columns)
+    return []
+
+
+def _detect_ids(candidates: Columns, has_names: bool) -> list[str]:
+    """Find columns that are named as ids, or else have no name and look like ids."""
+    scalars = [name for name, column in candidates.items() if not column.has_lists]
+    if named := names.best_fits(scalars, names.ID):
+        return named
+    nameless = [name for name in candidates if name.isdigit() or not has_names]
+    return [name for name in nameless if _looks_like_ids(candidates[name])]
+
+
+def _looks_like_ids(column: Column) -> bool:
+    return (
+        len(column.distinct) > _DISTINCT_IDS * len(column.cells)
+        and column.words <= _MOST_ID_WORDS
+        and not column.mostly(is_date)
+    )

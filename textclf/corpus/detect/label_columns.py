@@ -1,0 +1,169 @@
+"""Find the columns that hold the labels: by name, or else by content.
+
+Besides one column that lists them, labels come as *flags* (a 0/1 column for each label), *boxes*
+(a column for each label, holding its name or nothing) or *slots* (`tag1`, `tag2`, a label in each).
+"""
+
+from textclf.corpus.cells import as_text
+from textclf.corpus.detect import names
+from textclf.corpus.detect.refusals import no_column, several_columns
+from textclf.corpus.detect.shapes import Column, Columns, without
+from textclf.corpus.limits import Unreadable
+
+_KEY = "data.label_column"
+_FILLED_FLAGS = 0.8  # Where a smaller share of a flag's cells is filled, blank means no.
+_FEW_BOOLEANS = 0.25  # the share of true/false columns, among flags, that are not labels
+_SPARSE = 0.25  # A column with a smaller share filled may be an afterthought.
+_SHARED_STOCK = 0.5  # the share of a later slot's names that the first slot has too
+_SURE_TIERS = 2  # `labels` and `tags` outrank flags, but `category` does not.
+
+
+def detect_label_columns(candidates: Columns, columns: Columns) -> list[str]:
+    """Return the label columns among the candidates. `columns` are all that the file has."""
+    flags = flag_columns(candidates)
+    others = without(candidates, flags) if len(flags) > 1 else candidates
+    filled = [name for name, column in others.items() if column.texts]
+    named = names.best_fits(filled, names.LABELS)
+    if len(flags) < 2:
+        boxes = _box_columns(others)
+        if boxes and set(named) <= set(boxes):
+            return boxes
+    if named:
+        return _choose_by_name(named, others, flags)
+    return _choose_by_content(others, flags, columns)
+
+
+def are_flags(labels: list[str], columns: Columns) -> bool:
+    """Tell whether label columns are flags. A lone `label` holds classes, even if 0 and 1."""
+    if len(labels) == 1 and (names.fits(labels[0], names.LABELS) or labels[0].isdigit()):
+        return False
+    filled = [columns[name] for name in labels if columns[name].texts]
+    flags = [column for column in filled if column.is_flags]
+    return len(flags) > len(filled) / 2
+
+
+def flag_columns(columns: Columns) -> list[str]:
+    """Find the columns that each say yes or no to one label."""
+    flags = [name for name, column in columns.items() if column.is_flags]
+    if any(_is_filled_below(columns[name], _FILLED_FLAGS) for name in flags):
+        # Where blank means no, a rare label's column can be empty so far.
+        flags = [
+            name
+            for name, column in columns.items()
+            if column.is_flags or not (column.texts or name.isdigit())
+        ]
+    flags = [
+        name
+        for name in flags
+        if names.rank(name, names.ID) != names.BEST and not names.is_bookkeeping(name)
+    ]
+    # A few true/false columns among many of 0 and 1 say something else about the row.
+    booleans = [name for name in flags if columns[name].mostly(_is_true_or_false)]
+    if len(booleans) <= _FEW_BOOLEANS * len(flags):
+        return [name for name in flags if name not in booleans]
+    return flags
+
+
+def _is_filled_below(column: Column, share: float) -> bool:
+    return len(column.texts) < share * len(column.cells)
+
+
+def _is_true_or_false(text: str) -> bool:
+    return text.lower() in ("true", "false")
+
+
+def _box_columns(columns: Columns) -> list[str]:
+    """Find a survey's boxes. Each is named after its label, or has no name and so a number."""
+    order = list(columns)
+    if all(name.isdigit() for name in order):
+        return []
+    possible = [name for name, column in columns.items() if _is_one_value_or_blank(column)]
+    boxes = [name for name in possible if name.isdigit() or columns[name].texts[0] in name]
+    if len(boxes) < 2:
+        return []
+    first, last = order.index(boxes[0]), order.index(boxes[-1])
+    if first > 0 and boxes[0].isdigit() and order[first - 1] in possible:
+        first -= 1  # A heading that spans the boxes gives its name to the first.
+    return [name for name in order[first : last + 1] if name in possible or not columns[name].texts]
+
+
+def _is_one_value_or_blank(column: Column) -> bool:
+    has_blanks = len(column.texts) < len(column.cells)
+    return len(column.distinct) == 1 and has_blanks and not column.is_flags
+
+
+def _are_slots(slots: list[str], columns: Columns) -> bool:
+    """Slots draw on one stock of names, and unlike two opinions never agree within a row."""
+    first, *later = (columns[name] for name in slots)
+    if first.is_figures or first.is_flags:
+        return False
+    if not all(slot.mostly(lambda text: text in first.distinct, _SHARED_STOCK) for slot in later):
+        return False
+    for row in zip(*(columns[name].cells for name in slots), strict=True):
+        labels = [text for cell in row if (text := as_text(cell))]
+        if len(set(labels)) < len(labels):
+            return False
+    return True
+
+
+def _recurring(columns: Columns, flags: list[str]) -> list[str]:
+    """Find columns whose content looks like labels, preferring those that are no predictions."""
+    recurring = [
+        name
+        for name, column in columns.items()
+        if column.recurs and name not in flags and not names.fits(name, names.ID)
+    ]
+    return [name for name in recurring if not names.is_guess(name)] or recurring
+
+
+def _choose_by_name(named: list[str], columns: Columns, flags: list[str]) -> list[str]:
+    """Take the best-named column and its numbered siblings, unless others have as good a claim."""
+    best = columns[named[0]]
+    rank = names.rank(named[0], names.LABELS)
+    siblings = [name for name in columns if names.stem(name) == names.stem(named[0])]
+    if not set(named) <= set(siblings):
+        if _are_slots(named, columns):
+            return named
+        raise _ambiguous(named)
+
+    is_sparse = _is_filled_below(best, _SPARSE) and not best.has_several
+    if is_sparse and len(siblings) == 1 and rank != names.BEST:
+        rivals = [name for name in _recurring(columns, flags) if name not in siblings]
+        if rivals:
+            raise _ambiguous(named + rivals)
+
+    has_sure_name = rank is not None and not rank.is_partial and rank.tier < _SURE_TIERS
+    if len(flags) > 1 and not has_sure_name and not best.has_several:
+        raise _ambiguous(named + flags)
+    return siblings
+
+
+def _choose_by_content(candidates: Columns, flags: list[str], columns: Columns) -> list[str]:
+    """Take the flags, or the one column or set of slots that looks like labels."""
+    recurring = _recurring(candidates, flags)
+    lists = [name for name in recurring if candidates[name].has_several]
+    if len(flags) > 1:
+        if lists:
+            raise _ambiguous(lists + flags)
+        return flags
+
+    chosen = lists or recurring + flags
+    if not chosen and len(columns) == 2:  # Whatever stands beside the text is its label.
+        chosen = [
+            name
+            for name, column in candidates.items()
+            if column.texts and not names.fits(name, names.ID)
+        ]
+    if len(chosen) > 1:
+        are_siblings = len({names.stem(name) for name in chosen}) == 1
+        if not (are_siblings and _are_slots(chosen, candidates)):
+            raise _ambiguous(chosen)
+    if not chosen:  # A well-named column may be empty so far.
+        chosen = names.best_fits(candidates, names.LABELS)[:1]
+    if not chosen:
+        raise no_column("labels", columns, _KEY)
+    return chosen
+
+
+def _ambiguous(candidates: list[str]) -> Unreadable:
+    return several_columns("labels", candidates, _KEY)

@@ -1,0 +1,38 @@
+"""The interface behind which each labelling tool keeps its quirks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(slots=True)
+class Task:
+    """A row, and what the annotator made of it."""
+
+    cells: dict[str, Any]
+    is_skipped: bool = False  # nobody answered, so it says nothing about labels
+    is_denied: bool = False  # the labels that it names do not apply
+
+
+class Adapter:
+    """One tool's quirks. A subclass overrides those that the tool has.
+
+    Exports are often trimmed, converted or joined, so every adapter sees every file, and acts only
+    where it recognises its tool's work.
+    """
+
+    label_fields: tuple[str, ...] = ()  # the tool's names for the labels that were chosen
+    guess_fields: tuple[str, ...] = ()  # and for labels that were only offered or drafted
+    separators: tuple[str, ...] = ()  # what it puts between labels in a cell
+
+    def __init__(self, sample: list[dict[str, Any]]) -> None:
+        """Prepare for one file, given its first rows."""
+        self.task_fields: set[str] = set()  # Rows with any of these are passed to `adapt`.
+
+    @staticmethod
+    def ends_header(cells: list[str]) -> bool:
+        """Tell the last of the extra header rows that the tool writes below the column names."""
+        return False
+
+    def adapt(self, task: Task) -> Task:
+        """Return a task as general code should see it, without changing the one given."""
+        return task

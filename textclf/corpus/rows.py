@@ -1,0 +1,50 @@
+"""What every format yields: a table of rows with named cells."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from textclf.corpus.limits import SAMPLE_CHARACTERS, SAMPLE_ROWS
+
+T = TypeVar("T")
+
+
+class Row(NamedTuple):
+    """One record of a file."""
+
+    line: int  # where it starts, for messages
+    number: int  # the row as the user sees it, for a generated id
+    cells: Any  # a dict, perhaps nested; a grid's rows are lists until they have a header
+    fault: str = ""  # why this row cannot be read; `cells` is then what the file holds
+
+
+@dataclass
+class Table:
+    """An opened file. Its rows can be read once."""
+
+    kind: str  # the format's name, as shown to the user
+    rows: Iterator[Row]
+    facts: dict[str, str] = field(default_factory=dict)  # what was detected, by overruling key
+    skipped: Counter[str] = field(default_factory=Counter)  # headers, blank rows and the like
+    has_names: bool = True  # False where columns have only numbers
+
+
+def peek(items: Iterator[T], size: Callable[[T], int]) -> tuple[list[T], Iterator[T]]:
+    """Return a bounded sample from the start of a stream, and the whole stream.
+
+    size: measures an item in characters
+    """
+    sample, total = [], 0
+    for item in items:
+        sample.append(item)
+        total += size(item)
+        if len(sample) == SAMPLE_ROWS or total > SAMPLE_CHARACTERS:
+            break
+    return sample, itertools.chain(sample, items)
+
+
+def row_size(row: Row) -> int:
+    """Measure a row roughly, in characters."""
+    return len(str(row.cells))
