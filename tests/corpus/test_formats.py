@@ -168,6 +168,8 @@ def test_json_that_is_not_strict(whole, block, monkeypatch):
         (b'{"text": "Half \\ud83d", "tags": []}', "bytes that are not text"),
         (b'{"text": "Bad \xff byte", "tags": []}', "bytes that are not text"),
         (b"7", "not a JSON object"),
+        (b'{"id": 1e99999999999999999999}', "number is too large"),
+        pytest.param(b'{"id": ' + b"9" * 5000 + b"}", "number is too large", id="5000 digits"),
         (b'{"text": oops}', "not JSON.*oops"),
         (b'{"text": "It broke", "tags": [1 2]}', "not JSON"),
         (b'{"text": "It \\x broke"}', "not JSON"),

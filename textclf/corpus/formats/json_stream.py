@@ -73,9 +73,11 @@ class JsonStream:
                     if line.endswith(b"\n"):
                         self.line += 1
             parser.close()
-        except (ijson.JSONError, ArithmeticError) as error:
+        except ijson.JSONError as error:
             fault = f"this is not JSON, or is cut short ({_cause(error)}). Mend it."
             raise Unreadable(fault, self.line) from None
+        except (ArithmeticError, SystemError):  # ijson's errors for a huge exponent or integer
+            raise Unreadable("a number is too large. Put it in quotes.", self.line) from None
         except Unreadable as error:
             error.line = error.line or self.line
             raise
