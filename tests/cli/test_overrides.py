@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -87,6 +88,15 @@ def test_values_may_refer_to_each_other_and_to_the_recipe():
         ["model=pretrained", "model.units=${model.embedding_size}", "seed=${threads}", "threads=2"]
     )
     assert (config.model.units, config.seed) == (384, 2)
+
+
+def test_a_recipe_of_ones_own_is_read_as_hydra_reads_yaml(tmp_path, monkeypatch):
+    conf = shutil.copytree(ROOT / "conf", tmp_path / "conf")
+    recipe = "defaults: [auto]\nmodel: {units: '${model.embedding_size}'}\ntrain: {warmup: 1e-3}"
+    (conf / "model/mine.yaml").write_text(recipe)
+    monkeypatch.setattr("textclf.training.recipes.CONF", conf)
+    config = compose(["model=mine", "model.embedding_size=24"])
+    assert (config.model.units, config.train.warmup, config.train.adapt) == (24, 0.001, True)
 
 
 def test_members_are_a_list_to_which_baseline_adds():

@@ -54,6 +54,11 @@ def test_it_gives_a_finite_float32_for_each_text_and_label(case):
     assert np.isfinite(logits).all()
 
 
+def test_its_name_is_free_in_the_files_that_use_it_as_a_key(case, trained):
+    taken = {*trained.metrics, *trained.metrics["test"], "classifier", "run", "rows"} - {"network"}
+    assert case.name not in taken
+
+
 def test_it_ranks_true_labels_above_false_ones(case):
     assert roc_auc_score(case.shards.truth("valid").matrix.toarray(), case.logits) > 0.8
 

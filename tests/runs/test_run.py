@@ -27,7 +27,7 @@ def versions(tmp_path_factory):
 
 def identity(folder):
     model = Run(Path(folder)).load_model(Hardware())
-    return model.files_sha256, model.ranking.scores.tobytes()
+    return model.file_hashes, model.ranking.scores.tobytes()
 
 
 def publish(source):

@@ -43,7 +43,10 @@ def compose(words: list[str], file: str | None = None) -> Config:
     recipe = recipe_keys(typed.pop("model", from_file.pop("model", None)))
     texts = {key: _text(key, value) for key, value in typed.items() if is_free_text(key)}
     others = {key: value for key, value in typed.items() if key not in texts}
-    command_line = texts | _hydra_values(others, recipe)
+    parsed = {key: _hydra_value(key, value) for key, value in others.items()}
+    in_force = recipe | parsed
+    recipe = _resolved({key: value for key, value in recipe.items() if key not in parsed}, in_force)
+    command_line = texts | _resolved(parsed, in_force)
     return Layers(recipe=recipe, file=from_file, command_line=command_line).compose()
 
 
@@ -52,24 +55,25 @@ def _types(key: str) -> tuple[Any, ...]:
     return get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
 
 
-def _hydra_values(typed: dict[str, str], recipe: Keys) -> dict[str, Any]:
-    """Parse values as Hydra does. They may refer to each other and to the recipe with ${…}."""
-    values: dict[str, Any] = {}
-    word, parser = "", OverridesParser.create()
+def _hydra_value(key: str, text: str) -> Any:
     try:
-        for key, text in typed.items():
-            word = f"{key}={text}"
-            override = parser.parse_override(word)
-            if override.is_sweep_override():
-                raise ConfigError(f"Cannot read {word}. Add -m to sweep over several values.")
-            values[key] = override.value()
-        tree = OmegaConf.create(nest({**recipe, **values}))
-        for key in values:
-            word = f"{key}={typed[key]}"
-            if "${" in word:
-                values[key] = OmegaConf.select(tree, key)
-    except (HydraException, OmegaConfBaseException) as error:
-        raise ConfigError(f"Cannot read {word}. Check the value.") from error
+        override = OverridesParser.create().parse_override(f"{key}={text}")
+    except HydraException as error:
+        raise ConfigError(f"Cannot read {key}={text}. Check the value.") from error
+    if override.is_sweep_override():
+        raise ConfigError(f"Cannot read {key}={text}. Add -m to sweep over several values.")
+    return override.value()
+
+
+def _resolved(keys: Keys, in_force: Keys) -> dict[str, Any]:
+    """Replace each value that refers to others with ${…} by what it stands for."""
+    values = dict(keys)
+    for key, value in keys.items():
+        if isinstance(value, str) and "${" in value:
+            try:
+                values[key] = OmegaConf.select(OmegaConf.create(nest(in_force)), key)
+            except OmegaConfBaseException as error:
+                raise ConfigError(f"Cannot read {key}={value}. Check the value.") from error
     return values
 
 

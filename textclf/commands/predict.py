@@ -13,7 +13,7 @@ from textclf.commands.outputs import check_not_overwritten, open_output
 from textclf.config import Config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
-from textclf.corpus.reader import read_standard_input
+from textclf.corpus.standard_input import read_standard_input
 from textclf.errors import ConfigError
 from textclf.model.classifier import Classifier, Prediction
 from textclf.model.prediction_files import FORMATS, format_of, writing

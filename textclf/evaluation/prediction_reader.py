@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from textclf.config import DataConfig
+from textclf.corpus.cells import as_text
+from textclf.corpus.detect.notation import detect_notation
 from textclf.corpus.formats import open_table
-from textclf.corpus.formats.row import Row, peek, row_size
 from textclf.corpus.labels import BadLabels, Notation
 from textclf.corpus.limits import Unreadable
-from textclf.corpus.notation import detect_notation
-from textclf.corpus.shapes import as_text
+from textclf.corpus.rows import Row, peek, row_size
 from textclf.corpus.source import located
 from textclf.model.prediction_files import SCORE_PREFIX
 from textclf.system.sheets import unguarded

@@ -81,9 +81,9 @@ class Member(ABC):
         """Do any slow set-up that the first call of `logits` would otherwise do."""
 
     @property
-    def runtime(self) -> str:
-        """The library that computes the logits, for the server's /health."""
-        return "numpy"
+    def runtime(self) -> str | None:
+        """What computes the logits, if that is more than NumPy, for the server's /health."""
+        return None
 
 
 class WarmStart(NamedTuple):
@@ -108,11 +108,11 @@ class TrainingJob:
 
 
 class TrainedMember(NamedTuple):
-    """What a trainer returns."""
+    """What a trainer returns. Only an `EpochTrainer` fills in more than the member."""
 
     member: Member
-    validation_logits: Scores | None = None  # if training computed them anyway
-    history: History | None = None  # if it went through epochs
+    validation_logits: Scores | None = None  # of the epoch that was kept
+    history: History | None = None
 
 
 class CorpusSize(NamedTuple):
@@ -126,6 +126,9 @@ class CorpusSize(NamedTuple):
 
 class MemberTrainer(ABC):
     """Makes a member in one go. The run keeps the result, so a stop does not repeat the work."""
+
+    # The file among the checkpoints that marks the work as done; by default a hidden one.
+    marker_file: ClassVar[str | None] = None
 
     @abstractmethod
     def train(self, job: TrainingJob) -> TrainedMember:

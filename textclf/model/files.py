@@ -1,7 +1,5 @@
 """A model's stored form: model.json, its members' files, and the hashes that tie them together."""
 
-import hashlib
-import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -19,9 +17,11 @@ from textclf.model.model import Model
 from textclf.scoring.blend import Blend
 from textclf.scoring.ranking import Ranking
 from textclf.system.records import Record, StoredFile, StoredRecord, describe_files, verify_files
+from textclf.system.storage import sha256
 
 DESCRIPTION = "model.json"
 _WHOLE_MODEL = "classifier"  # its name among the heads; each member alone has its own
+_VERSION_1_FILES = (DESCRIPTION, "tokenizer.json", "linear.npz", "weights.npz", "model.onnx")
 _REMEDY = (
     "A model's files must all come from one training. Copy the whole folder again, or run the "
     "command that made it again."
@@ -111,11 +111,11 @@ def describe_model(model: Model, folders: ModelFolders) -> None:
 def load_model(folders: ModelFolders, hardware: Hardware) -> Model:
     """Read a model, and refuse it unless its files belong together."""
     description = _Description.read(folders.model / DESCRIPTION)
-    files = description.files
-    if files is None:
-        files = describe_files(folders.model)
+    if description.files is None:
+        identifying = [name for name in _VERSION_1_FILES if (folders.model / name).exists()]
     else:
-        verify_files(folders.model, files, _REMEDY)
+        identifying = [DESCRIPTION]  # which has the hashes of the others
+        verify_files(folders.model, description.files, _REMEDY)
     has_rankings = folders.validation.is_dir()
     if has_rankings:
         verify_files(folders.validation, description.validation_files, _REMEDY)
@@ -136,9 +136,8 @@ def load_model(folders: ModelFolders, hardware: Hardware) -> Model:
         )
         for name, head in description.heads.items()
     }
-    content = json.dumps([description.model_dump(), [stored.sha256 for stored in files]])
-    digest = hashlib.sha256(content.encode()).hexdigest()
-    return replace(models.pop(_WHOLE_MODEL), alone=models, files_sha256=digest)
+    hashes = "".join(sha256(folders.model / name) for name in identifying)
+    return replace(models.pop(_WHOLE_MODEL), alone=models, file_hashes=hashes)
 
 
 def _load_member(name: str, stored: StoredMember) -> Member:

@@ -34,7 +34,7 @@ class Model:
     rule: DecisionRule
     ranking: Ranking | None = None  # of the validation part, from which thresholds are tuned
     alone: dict[str, "Model"] = field(default_factory=dict)  # each of several members, to compare
-    files_sha256: str = ""  # of the files that it was read from
+    file_hashes: str = ""  # identifies the files that it was read from
 
     def logits(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
         """Return each member's float32[texts, labels] logits."""

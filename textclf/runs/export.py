@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from textclf.corpus.columns import Layout
+from textclf.corpus.layout import Layout
 from textclf.errors import Damaged
 from textclf.members.base import Hardware
 from textclf.model.files import ModelFolders, load_model

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from textclf.corpus.columns import Layout
+from textclf.corpus.layout import Layout
 from textclf.errors import Damaged, DataError, StorageError
 from textclf.members.base import Hardware
 from textclf.members.checkpoints import Checkpoints

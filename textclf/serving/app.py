@@ -85,8 +85,9 @@ def make_app(classifier: Classifier, name: str, token: str | None, limits: Serve
 def _identity(classifier: Classifier, name: str) -> Health:
     """Describe the model, with a hash of all that an answer depends on."""
     model = classifier.model
-    digest = hashlib.sha256(model.files_sha256.encode() + model.rule.thresholds.tobytes())
-    runtime = next(iter(model.members.values())).runtime
+    digest = hashlib.sha256(model.file_hashes.encode() + model.rule.thresholds.tobytes())
+    runtimes = [member.runtime for member in model.members.values() if member.runtime]
+    runtime = "+".join(runtimes) or "numpy"
     return Health(status="ok", model=name, model_sha256=digest.hexdigest(), runtime=runtime)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator
 
-from textclf.corpus.columns import Layout
+from textclf.corpus.layout import Layout
 from textclf.shards.settings import ShardSettings
 from textclf.shards.summary import Summary
 from textclf.system.records import Record, StoredFile, StoredRecord

@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from textclf.errors import Damaged
+from textclf.config import Config
+from textclf.errors import ConfigError, Damaged
 from textclf.members import member_class, member_trainer
 from textclf.members.base import (
     EpochTrainer,
@@ -38,6 +39,19 @@ class Trained(NamedTuple):
     seconds: dict[str, float]
 
 
+def check_members(config: Config) -> None:
+    """Refuse members that cannot be trained here, or not together."""
+    trainers = {name: member_trainer(name) for name in config.model.member_names}
+    in_epochs = [name for name, trainer in trainers.items() if isinstance(trainer, EpochTrainer)]
+    if len(in_epochs) > 1:
+        raise ConfigError(
+            f"model.members: {' and '.join(in_epochs)} each train in epochs, and a run has room "
+            "for the checkpoints of one. Leave the others out."
+        )
+    for trainer in trainers.values():
+        trainer.check(config)
+
+
 def train_members(job: TrainingJob, warm_starts: Mapping[str, WarmStart]) -> Trained:
     """Train one member at a time. Those that need no epochs go first, and wait on disk."""
     trainers = {name: member_trainer(name) for name in job.config.model.member_names}
@@ -61,7 +75,8 @@ def train_members(job: TrainingJob, warm_starts: Mapping[str, WarmStart]) -> Tra
 
 def _train_once(name: str, trainer: MemberTrainer, job: TrainingJob) -> float:
     """Leave a member among the checkpoints, unless it is there already. Return its seconds."""
-    marker, title = job.checkpoints.folder / f"{name}.json", member_class(name).title
+    marker = job.checkpoints.folder / (trainer.marker_file or f".{name}.done.json")
+    title = member_class(name).title
     with suppress(Damaged, KeyError, ValueError):
         done = _Done.read(marker)
         _load(name, job)

@@ -1,9 +1,9 @@
 """The recipes in conf/model/: named sets of keys, the lowest layer of a config."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import yaml
+from omegaconf import OmegaConf
 
 from textclf.config import flatten
 from textclf.errors import ConfigError
@@ -25,7 +25,7 @@ def recipe_keys(name: str | None = None) -> dict[str, Any]:
 
 def _read(path: Path, chosen: str | None = None) -> dict[str, Any]:
     """Lay a file's keys over those of the recipes in its `defaults`, or of the `chosen` one."""
-    content = yaml.safe_load(path.read_bytes())
+    content = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.load(path)))
     defaults = content.pop("defaults", [])
     keys: dict[str, Any] = {}
     for entry in defaults if _OWN_KEYS in defaults else [*defaults, _OWN_KEYS]:

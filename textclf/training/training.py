@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from textclf.config import Config
 from textclf.errors import WorkerLost
-from textclf.members import member_trainer
 from textclf.members.base import TrainingJob
 from textclf.runs.finding import new_folder
 from textclf.runs.run import Run
@@ -22,7 +21,7 @@ from textclf.system.storage import user_path
 from textclf.training.adapting import adapted, corpus_size
 from textclf.training.continuing import Parent
 from textclf.training.finishing import finish
-from textclf.training.members import train_members
+from textclf.training.members import check_members, train_members
 from textclf.training.resuming import (
     Resumption,
     discard_stale_members,
@@ -55,8 +54,7 @@ def train(
 ) -> TrainingResult:
     """Start, resume or extend a run, and finish it. `source` finds or makes a new run's shards."""
     stopwatch = Stopwatch()
-    for name in config.model.member_names:
-        member_trainer(name).check(config)
+    check_members(config)
     with ExitStack() as locks:
         run = resumed = None
         if config.run:

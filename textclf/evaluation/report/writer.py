@@ -1,6 +1,6 @@
 """Write a report's files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,9 @@ from textclf.evaluation.evaluating import OURS
 from textclf.evaluation.report import LABEL_ERRORS, LABELS, PAGE
 from textclf.evaluation.report.charts import Chart, curve_points, line_chart
 from textclf.evaluation.report.contents import LabelRow, Report
-from textclf.members import MEMBERS, member_class
+from textclf.members import member_class
 from textclf.scoring.metrics import HEADLINE
+from textclf.scoring.standings import Rival
 from textclf.system.pages import render
 from textclf.system.sheets import Sheet, label_cell
 from textclf.system.storage import replacing
@@ -50,17 +51,29 @@ def write_report(folder: Path, report: Report) -> None:
     _write_table(folder / LABELS, LabelRow._fields, [report.label_rows[n] for n in by_support])
     _write_table(folder / LABEL_ERRORS, _ERROR_FIELDS, _label_errors(report))
     curves = [curve_points(report.review.ranking.curve(label)) for label in by_support]
+    rivals = report.parts[report.shown].standings.rivals
     page = render(
         "evaluation/report/report.html",
         report=report,
         HEADLINE=HEADLINE,
-        titles={name: member_class(name).title for name in MEMBERS} | {OURS: "textclf's run"},
+        titles={name: _title(name) for name in rivals},
+        rival=_chief_rival(rivals),
         labels=[(report.label_rows[n], curve) for n, curve in zip(by_support, curves, strict=True)],
         charts=_charts(report),
         keys=_keys(report),
     )
     with replacing(folder / PAGE) as partial:
         partial.write_text(page, "utf-8", "replace")
+
+
+def _title(rival: str) -> str:
+    return "textclf's run" if rival == OURS else member_class(rival).title
+
+
+def _chief_rival(rivals: Mapping[str, Rival]) -> str | None:
+    """Return the best of the members that were added to the first, or the only rival."""
+    names = list(rivals)[1:] or list(rivals)
+    return max(names, key=lambda name: rivals[name].metrics["micro_f1"], default=None)
 
 
 def _label_errors(report: Report) -> list[list[Any]]:

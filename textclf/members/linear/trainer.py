@@ -9,6 +9,8 @@ from textclf.system.machine import usable_cores
 class LinearTrainer(MemberTrainer):
     """Fits the support vector machines on whole texts of the training part."""
 
+    marker_file = "baseline.json"
+
     def check(self, config: Config) -> None:
         """Refuse an install without scikit-learn."""
         require("sklearn")

@@ -32,7 +32,7 @@ def choose_keys(config: Config, size: CorpusSize) -> Keys:
     batch_size = next(batch for least, batch in _BATCH_SIZES if size.documents >= least)
     steps = math.ceil(size.documents / given.get("train.batch_size", batch_size))
     epochs = max(min(round(_STEPS / steps), _TOKENS // size.tokens, _MOST_EPOCHS), _FEWEST_EPOCHS)
-    if config.train.start_from:
+    if config.layers.earlier_run:  # whose weights this one starts from
         epochs = math.ceil(epochs / 2)
     is_short_run = size.tokens * given.get("train.epochs", epochs) < _BIDIRECTIONAL_TOKENS
     pooling = "attention" if size.labels <= _MOST_ATTENDED_LABELS else "mean_max"
