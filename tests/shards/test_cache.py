@@ -151,4 +151,4 @@ def test_helper_processes_write_the_same_shards_as_one_thread(tmp_path):
     path = write_jsonl(tmp_path / "a.jsonl", rows)
     command("shard", f"data.path={path}", "shard.dir=many", "threads=2")
     many = json.loads((tmp_path / "many/manifest.json").read_text())
-    assert many == shard(path, threads=1).manifest.model_dump()
+    assert many == json.loads((shard(path, threads=1).folder / "manifest.json").read_text())

@@ -102,9 +102,10 @@ def _tf_config_from_slurm() -> str:
     resolver = tf.distribute.cluster_resolver.SlurmClusterResolver(
         port_base=port, gpus_per_node=_NOMINAL_GPUS, gpus_per_task=1, auto_set_gpu=False
     )
+    cluster = resolver.cluster_spec().as_dict()  # which also works out the task
     kind, index = resolver.get_task_info()
     task = {"type": kind, "index": index}
-    return json.dumps({"cluster": resolver.cluster_spec().as_dict(), "task": task})
+    return json.dumps({"cluster": cluster, "task": task})
 
 
 @contextmanager
