@@ -3,23 +3,12 @@
 import argparse
 import json
 import statistics
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
+from benchmarks.runs import CORPORA, HOME, corpus_keys, run_command, timed_run
 from textclf.system import console
 
-# Published test parts where there are any. Settings are chosen on validation data alone.
-CORPORA = {
-    "brighter_zh": "data.path={}/train.csv data.valid_path={}/dev.csv data.test_path={}/test.csv",
-    "cooking": "data.path={}/cooking.train data.test_path={}/cooking.valid split.valid=0.1",
-    "goemotions": "data.path={}/train.jsonl.gz data.valid_path={}/valid.jsonl.gz "
-    "data.test_path={}/test.jsonl.gz",
-    "reuters": "data.path={}/train.jsonl.gz data.test_path={}/test.jsonl.gz split.valid=0.1",
-    "bills": "data.path={}/all.jsonl.gz split.valid=0.1 split.test=0.1",
-    "arxiv": "data.path={} split.valid=0.1 split.test=0.1",
-}
 _RECIPES = ("auto", "pretrained")
 _HEADER = (
     *("Corpus", "Recipe", "Seeds", "Linear", "Network", "Blend"),
@@ -27,19 +16,12 @@ _HEADER = (
 )
 
 
-def _textclf(*words: str) -> None:
-    if subprocess.run([sys.executable, "-m", "textclf", *words], stdout=sys.stderr).returncode:
-        sys.exit(f"This failed, for the reason above: textclf {' '.join(words)}")
-
-
-def _cell(folder: Path, corpus: Path, recipe: str, seed: int) -> None:
-    keys = [word.format(corpus) for word in CORPORA[corpus.name].split()]
-    if not (folder / "metrics.json").exists():
-        _textclf("train", *keys, f"model={recipe}", f"seed={seed}", f"run={folder}")
-    tests = [key for key in keys if key.startswith("data.test_path")]
+def _cell(out: Path, corpus: Path, recipe: str, seed: int) -> None:
+    folder = timed_run(out, corpus, recipe, seed).folder
+    tests = [key for key in corpus_keys(corpus) if key.startswith("data.test_path")]
     if tests and not (folder / "macro/metrics.json").exists():
         goal = ["threshold.goal=macro_f1", f"output={folder / 'macro'}"]
-        _textclf("evaluate", *tests, f"run={folder}", *goal)
+        run_command(["evaluate", *tests, f"run={folder}", *goal])
 
 
 def _mean(values: list[float], spread: bool = False) -> str:
@@ -84,7 +66,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=CORPORA, default=list(CORPORA))
     parser.add_argument("--recipes", nargs="+", choices=_RECIPES, default=_RECIPES)
     parser.add_argument("--seeds", type=int, default=3, help="arxiv always gets one")
-    parser.add_argument("--out", type=Path, default=Path("outputs/accuracy"))
+    parser.add_argument("--out", type=Path, default=HOME)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     for seed in range(1, options.seeds + 1):
@@ -93,7 +75,7 @@ def main() -> None:
                 console.warn(f"There is no {options.corpora / name}. Check --corpora.")
                 continue
             for recipe in options.recipes if seed == 1 or name != "arxiv" else ():
-                _cell(options.out / f"{name}-{recipe}-{seed}", options.corpora / name, recipe, seed)
+                _cell(options.out, options.corpora / name, recipe, seed)
                 (options.out / "results.md").write_text(table(options.out), "utf-8")
     console.result(table(options.out))
 

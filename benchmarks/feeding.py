@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def _generators(job: Job, size: int) -> Stream:
     return mixed.batch(size).prefetch(2)
 
 
-def _hdf5(job: Job, size: int) -> Stream:
+def _hdf5(job: Job, size: int, shuffle: bool = False) -> Stream:
     import h5py
 
     documents, targets = job.documents(_MOST_DOCUMENTS)
@@ -47,8 +48,12 @@ def _hdf5(job: Job, size: int) -> Stream:
         file["ids"], file["targets"] = padded(documents, job.width), targets
     with h5py.File(job.work / "padded.h5") as file:
         stored_ids, stored_targets = file["ids"], file["targets"]
+        order = np.random.default_rng(0).permutation(len(documents))
         for first in itertools.cycle(range(0, len(documents), size)):
-            yield stored_ids[first : first + size], stored_targets[first : first + size]
+            rows: Any = slice(first, first + size)
+            if shuffle:  # h5py wants each batch's rows in rising order
+                rows = np.sort(order[rows])
+            yield stored_ids[rows], stored_targets[rows]
 
 
 def _single_records(job: Job, size: int) -> Stream:
@@ -83,6 +88,7 @@ _FEEDS: dict[str, Callable[[Job, int], Stream]] = {
     "generator": _generator,
     "generators": _generators,
     "hdf5": _hdf5,
+    "hdf5_shuffled": partial(_hdf5, shuffle=True),
     "single_records": _single_records,
     "textclf": _textclf,
 }

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from benchmarks.job import BATCH, Figures, Job, padded
 from benchmarks.sample import length_batches
-from textclf.system.machine import has_bfloat16
 
 
 class _Stopwatch(keras.callbacks.Callback):
@@ -105,17 +104,3 @@ def bucketed(job: Job) -> Figures:
         return sum(len(ids) for ids, *_ in batches)
 
     return {"rates": job.rates(epoch), "extrapolated": True}
-
-
-def matmul_limit(job: Job) -> Figures:
-    """Return TensorFlow's best GFLOP/s on large square matrices, on the CPU."""
-    size = 2048
-
-    def gflops(dtype: tf.DType) -> float:
-        matrix = tf.cast(tf.random.normal([size, size]), dtype)
-        rates = [job.rates(lambda: (matrix @ matrix).numpy().size * 2 * size) for _ in range(3)]
-        return float(np.max(rates)) / 1e9
-
-    with tf.device("/CPU:0"):
-        dtypes = [tf.float32, tf.bfloat16] if has_bfloat16() else [tf.float32]
-        return {"limits": {dtype.name: gflops(dtype) for dtype in dtypes}}

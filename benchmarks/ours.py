@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks.job import Figures, Job
+from benchmarks.limit import arithmetic_limit
 from textclf.api.loading import load
 from textclf.config import Config, make_config
 from textclf.members.base import Hardware, TrainingJob
-from textclf.members.lstm.loop import fit, make_trainer
+from textclf.members.lstm.loop import fit, make_worker
 from textclf.members.lstm.member import LSTMMember
-from textclf.members.lstm.tensorflow.pipeline import Batch
+from textclf.members.lstm.stepping import Batch
 from textclf.model.decision import DecisionRule
 from textclf.model.files import save_model
 from textclf.model.model import Model
@@ -28,17 +29,17 @@ _PREDICTED = 4096
 
 def train(job: Job, keys: dict[str, Any], whole_epoch: bool = False) -> Figures:
     """Time an epoch, or some steps of one, with the pipeline and its start-up included."""
-    trainer, pipeline = make_trainer(make_config(keys), job.shards)
-    if trainer.network.runtime.kernel != keys.get("model.kernel", "portable"):
+    trainer, pipeline, _ = make_worker(make_config(keys), job.shards)
+    if trainer.setup["kernel"] != keys.get("model.kernel", "native"):
         return {"outcome": "skipped: no GPU"}
     warm_up = list(pipeline.epoch(0, 0).take(3))
     rest = pipeline.documents % len(warm_up[0].rows)  # rivals, too, meet their batch sizes first
     short = [Batch(*(part[-rest:] for part in warm_up[0]))]
     trainer.epoch(warm_up + short, lambda *_: None)
     marks = [(time.perf_counter(), 0)]
-    limit = float("inf") if whole_epoch else marks[0][0] + job.repeats * job.seconds
+    deadline = float("inf") if whole_epoch else marks[0][0] + job.repeats * job.seconds
     batches = itertools.takewhile(
-        lambda _: marks[-1][0] < limit or len(marks) <= job.repeats, pipeline.epoch(0, 1)
+        lambda _: marks[-1][0] < deadline or len(marks) <= job.repeats, pipeline.epoch(0, 1)
     )
     tally = trainer.epoch(batches, lambda step: marks.append((time.perf_counter(), step.documents)))
     steps = np.stack([np.diff([mark[0] for mark in marks]), [mark[1] for mark in marks[1:]]], 1)
@@ -46,12 +47,15 @@ def train(job: Job, keys: dict[str, Any], whole_epoch: bool = False) -> Figures:
     distinct = sum(len(np.unique(batch.ids)) for batch in warm_up)
     tokens = sum(int(batch.lengths.numpy().sum()) for batch in warm_up)
     flops_per_token = 3 * 2 * 512 * (128 + 256 * distinct / tokens)
-    return {
+    precision, limit = trainer.setup["precision"], {}
+    if trainer.setup["kernel"] == "native":
+        limit = {"limit_gflops": arithmetic_limit(precision, trainer.setup["threads"])}
+    return limit | {
         "rate": tally.documents / tally.seconds,
         "rates": [stretch[:, 1].sum() / stretch[:, 0].sum() for stretch in stretches],
         "extrapolated": tally.documents < pipeline.documents,
         "input_wait_share": tally.waiting_seconds / tally.seconds,
-        "precision": trainer.network.runtime.precision,
+        "precision": precision,
         "gflops": flops_per_token * tally.tokens / tally.seconds / 1e9,
     }
 
@@ -60,7 +64,7 @@ def untrained_run(job: Job) -> Path:
     """Write a run of the reference network as it starts. Speed does not depend on the weights."""
     shards, config, run = job.shards, Config(), Run(job.work / "untrained")
     if not run.is_finished:
-        labels, weights = len(shards.labels), make_trainer(config, shards)[0].network.weights()
+        labels, weights = len(shards.labels), make_worker(config, shards).trainer.weights()
         members = {
             "network": LSTMMember(config.model, shards.tokenizer(), labels, weights, Hardware())
         }

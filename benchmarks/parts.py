@@ -1,7 +1,6 @@
 """The benchmark's questions, and who contends in each."""
 
 from benchmarks.harness import Contender
-from textclf.system.machine import has_bfloat16
 
 DEFAULT_PARTS = ("training", "input", "smoothness", "prediction", "shipping")
 ON_REQUEST = ("growth", "workers", "parity")
@@ -41,20 +40,20 @@ def contenders(part: str, long_corpus: str | None, steps: int, run: str | None) 
             Contender("PyTorch", "torch_rival.train", {"bfloat16": False}, "torch"),
             Contender("PyTorch, bfloat16", "torch_rival.train", {"bfloat16": True}, "torch"),
             Contender("textclf", "ours.train", {"keys": _CPU, "whole_epoch": True}, whole=True),
-            *([_FLOAT32] if has_bfloat16() else []),
+            _FLOAT32,
             Contender(
                 "textclf, cuDNN",
                 "ours.train",
                 {"keys": {"model.kernel": "cudnn"}, "whole_epoch": True},
                 whole=True,
             ),
-            Contender("Matrix multiply", "keras_rivals.matmul_limit"),
         ],
         "input": [
             feed("NumPy array", "array", True, True),
             feed("from_generator", "generator", True, True),
             feed("TFRecords, one by one", "single_records", True, False),
             feed("HDF5 slices", "hdf5", False, False, "h5py"),
+            feed("HDF5, shuffled", "hdf5_shuffled", True, False, "h5py"),
             feed("textclf", "textclf", True, False),
         ],
         "smoothness": [
@@ -64,7 +63,7 @@ def contenders(part: str, long_corpus: str | None, steps: int, run: str | None) 
         "prediction": [Contender("textclf", "ours.predict")],
         "shipping": [
             Contender(name, "shipping.ship", {"run": run, "export": export}, whole=True)
-            for name, export in (("Run, TensorFlow", False), ("Export, ONNX", True))
+            for name, export in (("Run", False), ("Export, ONNX", True))
         ],
         "growth": [
             shard("1×", name="once", copies=1),

@@ -11,7 +11,8 @@ from benchmarks.job import Figures
 from benchmarks.parts import BASE
 
 
-def _rate(figures: Figures) -> float:
+def rate_of(figures: Figures) -> float:
+    """Return a contender's documents a second."""
     return figures.get("rate") or statistics.median(figures["rates"])
 
 
@@ -39,24 +40,22 @@ def _mark(figures: Figures) -> str:
 
 
 def _training(part: dict[str, Figures], documents: int) -> str:
-    limits = part.get("Matrix multiply", {}).get("limits", {})
     ours = part.get("textclf", {})
 
     def cells(figures: Figures) -> list[str]:
-        rate = _rate(figures)
-        lead = f"{_rate(ours) / rate:.1f}×" if "rates" in ours else ""
+        rate = rate_of(figures)
+        lead = f"{rate_of(ours) / rate:.1f}×" if "rates" in ours else ""
         minutes = f"{documents / rate / 60:,.1f}{_mark(figures)}"
         return [_spread(figures["rates"], rate), minutes, _memory(figures), lead]
 
     header = ["Documents/s", "Minutes an epoch", "Peak MB", "textclf's lead"]
-    text = _table(header, {k: v for k, v in part.items() if "limits" not in v}, cells)
+    text = _table(header, part, cells)
     text += "\n\n\\* Extrapolated from some steps."
-    if ours.get("precision") in limits:
-        limit = limits[ours["precision"]]
+    if "limit_gflops" in ours:
         text += (
             f" textclf waited for input {ours['input_wait_share']:.1%} of the time, and reached "
-            f"{ours['gflops'] / limit:.0%} of the {ours['precision']} matrix multiply limit "
-            f"({limit:,.0f} GFLOP/s)."
+            f"{ours['gflops'] / ours['limit_gflops']:.0%} of the cores' limit for "
+            f"{ours['precision']} ({ours['limit_gflops']:,.0f} billion operations a second)."
         )
     return text
 
@@ -132,7 +131,7 @@ def _caption(results: dict[str, Any]) -> str:
 
 def chart(results: dict[str, Any], path: Path) -> None:
     part = results["parts"].get("training", {})
-    rates = {name: _rate(figures) for name, figures in part.items() if "rates" in figures}
+    rates = {name: rate_of(figures) for name, figures in part.items() if "rates" in figures}
     if not rates:
         return
     names = sorted(rates, key=rates.__getitem__)

@@ -51,12 +51,12 @@ def train(job: Job, workers: int, batch: int) -> Figures:
 
 
 def _work(shards: str, batch: int, repeats: int) -> Figures:
-    from textclf.members.lstm.loop import make_trainer
+    from textclf.members.lstm.loop import make_worker
     from textclf.members.lstm.tensorflow.replicas import Replicas
 
     config = make_config({"device": "cpu", "threads": 1, "train.batch_size": batch})
     replicas = Replicas.connect(config, "TF_CONFIG") if cluster.launcher() else Replicas()
-    trainer, pipeline = make_trainer(config, Shards.open(Path(shards)), replicas)
+    trainer, pipeline, _ = make_worker(config, Shards.open(Path(shards)), replicas)
     batches = itertools.chain.from_iterable(pipeline.epoch(0, n) for n in itertools.count())
     trainer.epoch(itertools.islice(batches, _WARM_UP), lambda _: None)
     before, rates = _loopback_bytes(), []

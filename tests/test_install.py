@@ -40,8 +40,13 @@ def test_an_installed_copy_trains_from_any_folder(source, tmp_path):
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(copy)
     assert str(site) in run("env/bin/python", "-c", "import textclf; print(textclf.__file__)")
-    keys = TINY | {"demo.documents": 200, "train.epochs": 1, "model": "lstm"}
-    assert "micro F1" in run("env/bin/textclf", "train", *words(keys))
+    keys = TINY | {"demo.documents": 200, "train.epochs": 1, "model": "cudnn_lstm"}
+    bare = {"PATH": "", "XDG_CACHE_HOME": str(tmp_path / "cache")}  # with no compiler to be found
+    if source == "git":  # One install is enough to compile anew for.
+        keys["model.kernel"] = "keras"
+    assert "micro F1" in run("env/bin/textclf", "train", *words(keys), "run=run", env=bare)
+    kernel = json.loads(Path("run/metrics.json").read_text())["kernel"]
+    assert kernel == keys.get("model.kernel", "native")
 
 
 def test_the_lite_install_predicts_and_serves_with_no_tensorflow(shipped):

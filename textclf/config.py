@@ -97,8 +97,8 @@ class ModelConfig(Section):
     """Which members a model has, and their shape."""
 
     name: str = _key("lstm", "The recipe's name; choose a recipe with model=NAME.")
-    kernel: Literal["auto", "portable", "cudnn", "keras", "unrolled"] = _key(
-        "portable", "The code that computes the LSTM; auto is cuDNN on a GPU."
+    kernel: Literal["auto", "native", "portable", "cudnn", "keras", "unrolled"] = _key(
+        "auto", "The code that computes the LSTM; auto is cuDNN on a GPU, and else native."
     )
     embedding_size: int = _key(256, "Width of a token's vector.", ge=1, le=8192)
     units: int = _key(128, "Width of the LSTM.", ge=1, le=8192)
@@ -129,8 +129,8 @@ class TrainConfig(Section):
         0.0, "A true label counts its odds against, to this power.", ge=0, le=1
     )
     patience: int = _key(3, "Stop after this many epochs without a better score.", ge=1)
-    precision: Literal["auto", "float32", "bfloat16"] = _key(
-        "auto", "Of the portable kernel's matrix products in training."
+    precision: Literal["auto", "float32", "bfloat16", "int16"] = _key(
+        "auto", "Of the native kernel's matrix products in training."
     )
     max_batch_tokens: int = _key(131_072, "A larger batch is worked through in parts.", ge=1)
     lazy_adam: bool = _key(True, "Update only the embedding rows that a batch used.")

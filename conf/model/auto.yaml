@@ -3,7 +3,6 @@
 # textclf/members/lstm/adapting.py chooses the rest. Scores and times: docs/accuracy.md.
 model:
   name: auto
-  kernel: auto
   baseline: true
   word_dropout: 0.1
 train:

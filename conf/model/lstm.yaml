@@ -1,5 +1,4 @@
 # @package _global_
-# The reference network on the portable fast kernel.
+# The reference network on the fastest kernel that the machine has.
 model:
   name: lstm
-  kernel: portable

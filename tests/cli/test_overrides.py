@@ -8,6 +8,7 @@ from tests.helpers import ROOT, command, demo_rows, write_jsonl
 from textclf.cli.overrides import compose
 from textclf.config import KEYS
 from textclf.errors import ConfigError
+from textclf.members.lstm.tensorflow.runtime import configure
 from textclf.training.recipes import recipes
 
 
@@ -97,6 +98,10 @@ def test_a_recipe_of_ones_own_is_read_as_hydra_reads_yaml(tmp_path, monkeypatch)
     monkeypatch.setattr("textclf.training.recipes.CONF", conf)
     config = compose(["model=mine", "model.embedding_size=24"])
     assert (config.model.units, config.train.warmup, config.train.adapt) == (24, 0.001, True)
+
+
+def test_the_portable_kernel_is_still_accepted_and_means_the_fastest():
+    assert configure(compose(["model.kernel=portable", "device=cpu"])).kernel == "native"
 
 
 def test_members_are_a_list_to_which_baseline_adds():

@@ -36,13 +36,14 @@ def test_the_graph_is_one_fused_lstm_and_equals_keras(pooling, bidirectional):
     np.testing.assert_allclose(logits, network.logits(ids, lengths), atol=1e-5)
 
 
-def test_an_export_predicts_without_tensorflow_or_pandas(shipped):
+@pytest.mark.parametrize("kind", ["export", "run"])
+def test_a_run_and_an_export_predict_without_tensorflow_or_pandas(kind, shipped):
     program = (
         "import sys, textclf; print(textclf.load(sys.argv[1]).predict(sys.argv[2:]), *sys.modules)"
     )
     text = shipped.rows[1]["text"]
     printed = subprocess.check_output(
-        [sys.executable, "-c", program, shipped.export, text], text=True
+        [sys.executable, "-c", program, getattr(shipped, kind), text], text=True
     )
     assert printed.startswith(str(textclf.load(shipped.run).predict([text])))
     assert not {"tensorflow", "keras", "hydra", "pandas", "sklearn"} & set(printed.split())

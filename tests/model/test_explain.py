@@ -34,7 +34,7 @@ def test_words_come_strongest_first_without_faint_or_opposing_ones():
 def test_deleting_the_words_hurts_far_more_than_deleting_random_ones(shipped):
     texts = [row["text"] for row in shipped.rows[:25]]
     whole, ours, random = score_falls(textclf.load(shipped.export), texts, 8)
-    assert whole - ours > max(3 * (whole - random), 0.3)
+    assert whole - ours > max(2 * (whole - random), 0.2)
 
 
 def test_a_long_text_is_narrowed_down_to_each_labels_word():

@@ -11,6 +11,12 @@ import pytest
 import textclf
 from tests.helpers import command
 from tests.stored.write import HOME
+from textclf.config import Config
+from textclf.members.lstm.loop import make_worker
+from textclf.runs.run import Run
+from textclf.shards.folder import Shards
+
+OTHER_DROPOUT = 0.04  # how far scores move when training goes on with another kernel's masks
 
 
 def unpack(archive):
@@ -46,11 +52,22 @@ def test_the_shards_keep_their_fingerprint_and_are_used_as_they_are(expected):
     assert {path: path.read_bytes() for path in Path("data/shards").glob("*/*")} == before
 
 
+def test_the_trainer_takes_every_weight_and_moment_of_a_checkpoint_exactly(expected):
+    settings = json.loads(Path("stopped/config.json").read_text())
+    shards = Shards.open(Path(settings["shards"]["folder"]))
+    trainer = make_worker(Config.model_validate(settings["config"]), shards).trainer
+    _, arrays = Run(Path("stopped")).checkpoints.load()
+    assert set(trainer.state()) == {name for name in arrays if not name.startswith("best/")}
+    for name in trainer.state():
+        trainer.restore(name, arrays[name])
+    for name, value in trainer.state().items():
+        np.testing.assert_array_equal(value, arrays[name], err_msg=name)
+
+
 def test_a_run_stopped_in_mid_epoch_resumes_with_its_command_line(expected):
-    """Only within rounding, since another CPU or kernel may have written it."""
     said = command("train", *expected["keys"]["auto"], "run=stopped").stderr
     assert f"Resuming at step {expected['stopped_at']}, with 0 of 2 epochs done" in said
-    assert_predicts("stopped", expected["texts"], expected["runs/auto"], 5e-3)
+    assert_predicts("stopped", expected["texts"], expected["runs/auto"], OTHER_DROPOUT)
 
 
 def test_a_stopped_run_resumes_after_its_shards_were_deleted(expected):
@@ -62,4 +79,4 @@ def test_a_stopped_run_resumes_after_its_shards_were_deleted(expected):
 def test_a_finished_run_extends_with_its_command_line(expected):
     command("train", *expected["keys"]["auto"], "run=runs/auto", "train.epochs=3")
     assert len(json.loads(Path("runs/auto/metrics.json").read_text())["epochs"]) == 3
-    assert_predicts("runs/auto", expected["texts"], expected["extended"], 5e-3)
+    assert_predicts("runs/auto", expected["texts"], expected["extended"], OTHER_DROPOUT)

@@ -17,7 +17,7 @@ from textclf.system.storage import read_arrays, write_arrays
 from textclf.training.training import train
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("v[0-9]*")), ids=lambda path: path.name)
 def expected(request):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
     return json.loads(Path("expected.json").read_text())
@@ -43,11 +43,11 @@ def test_shards_give_the_tokens_of_their_documents(expected):
 
 
 def test_a_checkpoint_carries_on_to_the_same_model(expected, capsys):
-    """Only within rounding, since another CPU may have written it."""
+    """Only nearly, since the kernel that wrote it drew other dropout masks."""
     train(make_config(expected["keys"] | {"run": "unfinished"}))
     assert "Resuming at step 10," in capsys.readouterr().err
     scores = textclf.load("unfinished").predict_proba(expected["texts"])
-    np.testing.assert_allclose(scores, expected["scores"], atol=5e-3)
+    np.testing.assert_allclose(scores, expected["scores"], atol=1e-2)
 
 
 def test_a_newer_checkpoint_is_refused_and_kept(expected):

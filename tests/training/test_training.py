@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tests.helpers import TINY, command, demo_rows, words, write_jsonl
 from textclf.config import make_config
 from textclf.errors import StorageError, TextclfError
-from textclf.members.lstm.tensorflow.step import Trainer
+from textclf.members.lstm.stepping import Trainer
 from textclf.system.storage import read_arrays
 from textclf.training.training import train
 
@@ -41,6 +41,14 @@ def test_a_missing_gpu_is_an_error_that_says_what_to_install(tmp_path):
     done = command("train", "device=gpu", env={"PATH": str(tmp_path)}, ok=False)
     assert "tensorflow[and-cuda]" in done.stderr
     assert not (tmp_path / "outputs").exists()
+
+
+def test_the_stages_account_for_the_runs_time(trained):
+    stages = trained.metrics["stage_seconds"]
+    assert {"shards", "network", "validation", "checkpoints", "test", "report"} <= stages.keys()
+    assert min(stages.values()) > 0
+    assert stages["network"] >= trained.metrics["network"]["train_seconds"] - stages["checkpoints"]
+    assert sum(stages.values()) <= trained.metrics["seconds"]
 
 
 def test_tensorboard_reads_times_scores_curves_and_hyperparameters(trained):
@@ -83,10 +91,12 @@ def test_training_stops_early_and_saves_the_best_epoch(tmp_path):
     assert precisions[-3] != pytest.approx(precisions[-1], rel=1e-4)
 
 
-def test_a_profile_holds_the_kernels_ops(trained):
+@pytest.mark.parametrize(("kernel", "work"), [("keras", b"MatMul"), ("native", b"training step")])
+def test_a_profile_holds_the_kernels_work(kernel, work, trained):
     keys = {"shard.dir": str(trained.shards), "train.epochs": 1, "train.profile_steps": 2}
+    keys["model.kernel"] = kernel
     [profile] = train(make_config(TINY | keys))[0].glob("tensorboard/plugins/profile/*/*.xplane.pb")
-    assert b"MatMul" in profile.read_bytes()
+    assert work in profile.read_bytes()
 
 
 def test_a_run_that_waits_for_input_says_so(trained, monkeypatch, capsys):

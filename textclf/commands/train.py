@@ -33,9 +33,11 @@ def _show(config: Config, finished: Run) -> None:
         kept = f"{history.best_epoch} of {len(history.epochs)}"
         tuned = f"Kept epoch {kept}, with thresholds for {goal}"
     test_part = "a test part" if "test" in metrics.parts else "a test part (split.test=0.1)"
+    stages = ", ".join(f"{name} {time:,.1f}" for name, time in metrics.stage_seconds.items())
     lines = [
         f"\n{tuned}. Tuning flatters the validation scores slightly; "
         f"{test_part} is never tuned on.",
+        f"Seconds:      {metrics.seconds:,.0f} ({stages})",
         f"Run:          {finished.folder}",
         f"Report:       {finished.folder / PAGE}",
     ]

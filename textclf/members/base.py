@@ -137,6 +137,9 @@ class MemberTrainer(ABC):
     def check(self, config: Config) -> None:  # noqa: B027
         """Refuse what cannot work, such as a missing package, before the wait for shards."""
 
+    def get_ready(self, config: Config) -> None:  # noqa: B027
+        """Start slow preparations that can go on in the background while the corpus is sharded."""
+
     def choose_keys(self, config: Config, size: CorpusSize) -> Keys:
         """Return values that suit the corpus, for `train.adapt`. Given keys overrule them."""
         return {}

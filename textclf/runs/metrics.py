@@ -1,7 +1,7 @@
 """A finished run's results: the content of its metrics.json."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, cast
 
 from textclf.members.history import History, Setup
@@ -21,6 +21,7 @@ class RunMetrics:
     threshold: Mapping[str, Any]  # the keys under `threshold`
     unreachable_labels: list[str]
     seconds: float
+    stage_seconds: dict[str, float] = field(default_factory=dict)
 
     def stored(self) -> dict[str, Any]:
         """Return the form that docs/formats.md describes."""
@@ -35,7 +36,7 @@ class RunMetrics:
                 for name, part in self.parts.items()
             }
             content[member]["train_seconds"] = seconds
-        return content | {"seconds": self.seconds}
+        return content | {"seconds": self.seconds, "stage_seconds": self.stage_seconds}
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> Self:
@@ -60,4 +61,5 @@ class RunMetrics:
             stored["threshold"],
             stored["unreachable_labels"],
             stored["seconds"],
+            stored.get("stage_seconds", {}),
         )

@@ -18,6 +18,7 @@ BITS = 22  # of a hash that choose its column
 _FIRST_CHARACTER_COLUMN = 2**BITS  # Words and bigrams fill the columns before it.
 WIDTH = 2 * _FIRST_CHARACTER_COLUMN
 _LONGEST_CHARACTER_NGRAM = 5
+_COLUMN_BITS = 32  # the low half of a cell's number, which a cast to int32 keeps
 _FIBONACCI_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
@@ -105,4 +106,10 @@ def _hash_columns(hashes: np.ndarray) -> np.ndarray:
 
 def _count_cells(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
     """Return a float32 matrix of how often each (row, column) occurs."""
-    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
+    cells = rows.astype(np.int64) << _COLUMN_BITS | columns
+    cells.sort()  # one vectorised sort, several times quicker than SciPy's sort of each row
+    firsts = np.flatnonzero(np.append(len(cells) > 0, cells[1:] != cells[:-1]))
+    counts = np.diff(firsts, append=len(cells)).astype(np.float32)
+    cells = cells[firsts]
+    starts = np.searchsorted(cells, np.arange(shape[0] + 1) << _COLUMN_BITS).astype(np.int32)
+    return sparse.csr_array((counts, cells.astype(np.int32), starts), shape=shape)

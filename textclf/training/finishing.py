@@ -21,15 +21,18 @@ _CHARACTERS_A_SAMPLE = 20_000
 
 def finish(run: Run, settings: RunSettings, job: TrainingJob, trained: Trained) -> RunMetrics:
     """Calibrate, score, and write the result. An earlier result stays until this one is whole."""
-    config, shards = job.config, job.shards
+    config, shards, stage = job.config, job.shards, job.stopwatch.stage
     with run.publishing() as result:
         console.say("Calibrating and tuning thresholds.")
-        model, valid = calibrate(trained.members, shards, config)
+        with stage("calibration"):
+            model, valid = calibrate(trained.members, shards, config)
         warn_of_unreachable(model, config.threshold)
-        result.write_result(model, _samples(shards), settings)
+        with stage("saving"):
+            result.write_result(model, _samples(shards), settings)
         parts, notes = {"valid": valid}, list(settings.notes)
         if "test" in shards.manifest.splits:
-            parts["test"] = evaluate(Labelled.from_shards(shards, "test"), model)
+            with stage("test"):
+                parts["test"] = evaluate(Labelled.from_shards(shards, "test"), model)
             for note in unknown_label_notes(parts["test"]):
                 console.warn(f"In the test part, {note}")
                 notes.append(note)
@@ -45,7 +48,8 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, trained: Trained) 
             settings=settings,
             notes=notes,
         )
-        write_report(result.folder, report)
+        with stage("report"):
+            write_report(result.folder, report)
         metrics = RunMetrics(
             {name: part.standings for name, part in parts.items()},
             trained.seconds,
@@ -53,6 +57,7 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, trained: Trained) 
             config.threshold.model_dump(),
             model.unreachable_labels,
             job.stopwatch.seconds,
+            job.stopwatch.stages,
         )
         result.write_metrics(metrics)
     return metrics

@@ -39,8 +39,8 @@ class Trained(NamedTuple):
     seconds: dict[str, float]
 
 
-def check_members(config: Config) -> None:
-    """Refuse members that cannot be trained here, or not together."""
+def prepare_members(config: Config) -> None:
+    """Refuse members that cannot be trained here, or not together. Let the others get ready."""
     trainers = {name: member_trainer(name) for name in config.model.member_names}
     in_epochs = [name for name, trainer in trainers.items() if isinstance(trainer, EpochTrainer)]
     if len(in_epochs) > 1:
@@ -50,6 +50,8 @@ def check_members(config: Config) -> None:
         )
     for trainer in trainers.values():
         trainer.check(config)
+    for trainer in trainers.values():
+        trainer.get_ready(config)
 
 
 def train_members(job: TrainingJob, warm_starts: Mapping[str, WarmStart]) -> Trained:
@@ -58,12 +60,14 @@ def train_members(job: TrainingJob, warm_starts: Mapping[str, WarmStart]) -> Tra
     members, seconds = {}, {}
     for name, trainer in trainers.items():
         if not isinstance(trainer, EpochTrainer):
-            seconds[name] = _train_once(name, trainer, job)
+            with job.stopwatch.stage(name):
+                seconds[name] = _train_once(name, trainer, job)
     for name, trainer in trainers.items():
         if isinstance(trainer, EpochTrainer):
             if job.workers:
                 call_to_train(job.workers, job.config, job.shards)
-            members[name] = trainer.train(replace(job, warm_start=warm_starts.get(name)))
+            with job.stopwatch.stage(name):
+                members[name] = trainer.train(replace(job, warm_start=warm_starts.get(name)))
             history = members[name].history
             seconds[name] = sum(e["train_seconds"] for e in history.epochs) if history else 0.0
     release_memory()

@@ -19,7 +19,7 @@ from textclf.system.invocation import train_command
 from textclf.system.storage import locked
 from textclf.training.continuing import shape_keys
 
-_MAY_CHANGE = ("train.epochs", "train.checkpoint_minutes", "train.profile_steps")
+_MAY_CHANGE = ("model.kernel", "train.epochs", "train.checkpoint_minutes", "train.profile_steps")
 
 
 class Resumption:

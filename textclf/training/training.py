@@ -21,7 +21,7 @@ from textclf.system.storage import user_path
 from textclf.training.adapting import adapted, corpus_size
 from textclf.training.continuing import Parent
 from textclf.training.finishing import finish
-from textclf.training.members import check_members, train_members
+from textclf.training.members import prepare_members, train_members
 from textclf.training.resuming import (
     Resumption,
     discard_stale_members,
@@ -54,17 +54,18 @@ def train(
 ) -> TrainingResult:
     """Start, resume or extend a run, and finish it. `source` finds or makes a new run's shards."""
     stopwatch = Stopwatch()
-    check_members(config)
+    prepare_members(config)
     with ExitStack() as locks:
         run = resumed = None
         if config.run:
             run = Run(user_path(config.run))
             locks.enter_context(run.lock())
             resumed = resumption(run, config, workers.workers if workers else 1)
-        if run and resumed:
-            start = _resume(run, resumed, config, locks)
-        else:
-            start = _begin(run, config, source, locks)
+        with stopwatch.stage("shards"):
+            if run and resumed:
+                start = _resume(run, resumed, config, locks)
+            else:
+                start = _begin(run, config, source, locks)
         run = start.run
         job = TrainingJob(
             start.config,

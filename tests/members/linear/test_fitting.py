@@ -12,6 +12,7 @@ from textclf.members.linear import fitting as baseline
 from textclf.members.linear import svm
 from textclf.members.linear.features import Features
 from textclf.members.linear.member import LinearMember
+from textclf.members.linear.native.solver import Matrix
 from textclf.text.ngrams import WIDTH, count_ngrams
 
 TEXTS = ["the red fox saw the red hen", "a hen", "übermäßig red", "the fox"]
@@ -57,15 +58,35 @@ def test_a_label_that_training_lacks_is_not_learnt_from_its_name(tmp_path):
     assert margins[0, shards.labels.index("parcel")] < -1
 
 
-def test_fitting_on_the_nearest_documents_gives_the_whole_svm(monkeypatch):
-    monkeypatch.setattr(svm, "_emphasis", lambda frequency, *_: np.ones(len(frequency)))
-    rng = np.random.default_rng(0)
-    matrix = sparse.random_array((6000, 300), density=0.05, format="csr", dtype="float32", rng=rng)
-    true = matrix[:, :3].sum(axis=1) > 0.8
-    name = matrix[[int(np.flatnonzero(true)[0])]]
-    weights, bias = svm._fit(svm.Corpus(matrix, np.ones(300), 0), name, true, 1.0)
-    expected = LinearSVC().fit(matrix, true).decision_function(matrix)
-    assert np.corrcoef(matrix @ weights + bias, expected)[0, 1] > 0.98
+def test_each_lane_is_scikit_learns_svm_on_features_scaled_by_naive_bayes(monkeypatch):
+    monkeypatch.setattr(svm, "_TOLERANCE", 1e-6)
+    rng, documents, labels = np.random.default_rng(0), 1500, 19
+    rows = sparse.random_array((documents + labels, 300), density=0.05, dtype="float32", rng=rng)
+    rows = rows.tocsr()
+    truth = rows[:documents, :labels].toarray() + 0.4 * rng.random((documents, labels)) > 0.6
+    matrix = Matrix(rows.indptr.astype(np.int64), rows.indices, rows.data)
+    frequency = (rows[:documents] > 0).sum(axis=0).astype(np.float32)
+    examples = svm.Examples(matrix, np.arange(documents), sparse.csc_array(truth), frequency, 0)
+    for label, ours in enumerate(svm.fit_labels(examples, np.arange(labels), 0.7, 300, 2)):
+        inside = (rows[:documents][truth[:, label]] > 0).sum(axis=0) + 1
+        outside = frequency - inside + 2
+        evidence = abs(np.log(inside / inside.sum() / (outside / outside.sum())))
+        scale = np.sqrt(evidence / np.average(evidence, weights=frequency))
+        with_name = rows[[*range(documents), documents + label]].toarray() * scale
+        theirs = LinearSVC(C=0.7, tol=1e-6).fit(
+            with_name, [*truth[:, label], True], [1] * documents + [3]
+        )
+        np.testing.assert_allclose(ours.values, (theirs.coef_[0] * scale)[ours.columns], atol=0.01)
+        assert ours.bias == pytest.approx(theirs.intercept_[0], abs=0.01)
+        assert len(ours.columns) > 280
+
+
+def test_the_number_of_threads_changes_nothing(tmp_path):
+    rows = [row | {"labels": [f"l{n % 40}"]} for n, row in enumerate(demo_rows(400))]
+    shards = shard(write_jsonl(tmp_path / "b.jsonl", rows))
+    one, many = (baseline.train_baseline(shards, 0, threads).weights for threads in (1, 4))
+    assert one.nnz > 0
+    assert (one != many).nnz == 0
 
 
 def test_it_learns_from_whole_texts_and_survives_saving(shards, tmp_path):

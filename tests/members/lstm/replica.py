@@ -1,24 +1,21 @@
-"""Train on fixed global batches as a replicas, and save the weights. Run by test_team.py."""
+"""Train on fixed global batches as a replicas, and save the weights. Run by test_replicas.py."""
 
 import sys
 
 import numpy as np
 
-from tests.members.lstm.test_network import LABELS, LONGEST, MODEL, VOCABULARY, batch, weights
-from textclf.config import Config, TrainConfig
-from textclf.members.lstm.tensorflow.network import Network
-from textclf.members.lstm.tensorflow.pipeline import Batch
+from tests.members.lstm import test_network
+from tests.members.lstm.test_network import VOCABULARY, batch
+from textclf.config import Config
+from textclf.members.lstm.stepping import Batch
 from textclf.members.lstm.tensorflow.replicas import Replicas
-from textclf.members.lstm.tensorflow.runtime import Runtime
-from textclf.members.lstm.tensorflow.step import Trainer
 from textclf.system import cluster, process
 
 
-def trained(replicas):
+def trained(replicas, kernel):
     """The batch of one row leaves a replica with nothing to do."""
-    network = Network(MODEL, weights(), Runtime(), LONGEST)
-    trainer = Trainer(
-        network, TrainConfig(max_batch_tokens=16), np.full(LABELS, 0.2), 10, 0, replicas
+    trainer = test_network.trainer(
+        kernel, replicas=replicas if replicas.count > 1 else None, max_batch_tokens=16
     )
     steps = []
     for seed, rows in enumerate([8, 7, 1, 5]):
@@ -39,8 +36,10 @@ if __name__ == "__main__":
             cpu, [tf.config.LogicalDeviceConfiguration()] * 3
         )
         replicas = Replicas.local("/CPU:0")
-    trainer, steps = trained(replicas)
-    graph = trainer._apply.get_concrete_function().graph
+    kernel = sys.argv[2]
+    trainer, steps = trained(replicas, kernel)
+    exchange = replicas._average if kernel == "native" else trainer._apply
+    graph = exchange.get_concrete_function().graph
     shapes = [
         tensor.shape
         for op in graph.get_operations()
@@ -48,6 +47,6 @@ if __name__ == "__main__":
         for tensor in op.outputs
     ]
     assert not any(shape.rank == 2 and shape[0] == VOCABULARY for shape in shapes)
-    for number, network in enumerate(trainer._networks):
+    for number, network in enumerate([trainer] if kernel == "native" else trainer._networks):
         np.savez(f"{sys.argv[1]}-{replicas.rank}-{number}.npz", steps=steps, **network.weights())
     replicas.share()

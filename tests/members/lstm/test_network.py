@@ -5,22 +5,19 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.members.lstm.native import cases
 from textclf.config import ModelConfig, TrainConfig
 from textclf.errors import TextclfError
+from textclf.members.lstm.native.trainer import NativeTrainer
+from textclf.members.lstm.stepping import Batch
 from textclf.members.lstm.tensorflow.network import Network
-from textclf.members.lstm.tensorflow.pipeline import Batch
 from textclf.members.lstm.tensorflow.runtime import Runtime
-from textclf.members.lstm.tensorflow.step import Trainer
+from textclf.members.lstm.tensorflow.trainer import KerasTrainer
 from textclf.members.lstm.weights import LSTM_PARTS, directions, initial_weights
 
 MODEL = ModelConfig(embedding_size=6, units=5, dropout=0.0)
 VOCABULARY, LABELS, LONGEST = 30, 4, 9
-RUNTIMES = [
-    Runtime(kernel="portable"),
-    Runtime(kernel="portable", cores=3),
-    Runtime(kernel="keras"),
-    Runtime(kernel="unrolled"),
-]
+KERNELS = ["native", "keras", "unrolled"]
 
 
 def weights(model=MODEL):
@@ -37,9 +34,12 @@ def batch(rows=7, seed=0):
     return Batch(ids, lengths, (rng.random((rows, LABELS)) < 0.3).astype("float32"), None)
 
 
-def trainer(runtime=RUNTIMES[0], model=MODEL, **settings):
-    network = Network(model, weights(model), runtime, LONGEST)
-    return Trainer(network, TrainConfig(**settings), np.full(LABELS, 0.2), total_steps=10, seed=0)
+def trainer(kernel="native", model=MODEL, precision="float32", replicas=None, **settings):
+    common = TrainConfig(**settings), np.full(LABELS, 0.2), 10, 0
+    if kernel == "native":
+        return NativeTrainer(model, weights(model), *common, precision, 3, replicas)
+    network = Network(model, weights(model), Runtime(kernel=kernel), LONGEST)
+    return KerasTrainer(network, *common, replicas)
 
 
 def reference():
@@ -62,16 +62,18 @@ def reference_gradients(model, data):
 
 
 def gradients(ours, data):
+    if isinstance(ours, NativeTrainer):
+        return cases.gradients(ours, data)
     loss, [found] = ours.gradients(data)
     embedding = tf.math.unsorted_segment_sum(found.rows, found.ids, VOCABULARY)
     return loss, {"embedding": embedding, **found.dense}
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES, ids=str)
+@pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("rows", [1, 7])
-def test_outputs_and_every_gradient_equal_keras(runtime, rows):
-    ours, data, model = trainer(runtime), batch(rows), reference()
-    np.testing.assert_allclose(ours.network.logits(*data[:2]), model(data.ids), atol=1e-5)
+def test_outputs_and_every_gradient_equal_keras(kernel, rows):
+    ours, data, model = trainer(kernel), batch(rows), reference()
+    np.testing.assert_allclose(ours.logits(*data[:2]), model(data.ids), atol=1e-5)
     loss, found = gradients(ours, data)
     expected_loss, expected = reference_gradients(model, data)
     np.testing.assert_allclose(loss, expected_loss, rtol=1e-5)
@@ -79,9 +81,9 @@ def test_outputs_and_every_gradient_equal_keras(runtime, rows):
         np.testing.assert_allclose(found[name], gradient, atol=1e-6, err_msg=name)
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES, ids=str)
-def test_padding_and_batch_mates_never_change_a_score(runtime):
-    network, (ids, lengths, *_) = trainer(runtime).network, batch()
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_padding_and_batch_mates_never_change_a_score(kernel):
+    network, (ids, lengths, *_) = trainer(kernel), batch()
     together = network.logits(np.pad(ids, [(0, 0), (0, 2)]), lengths)
     for row, length in enumerate(lengths):
         alone = network.logits(ids[row : row + 1, :length], lengths[row : row + 1])
@@ -94,7 +96,7 @@ def pooled_reference(model, values, ids):
     states, features = [], []
     for direction in directions(model):
         backwards = direction == "backward"
-        layer = keras.layers.LSTM(5, return_sequences=True, go_backwards=backwards)
+        layer = keras.layers.LSTM(model.units, return_sequences=True, go_backwards=backwards)
         layer.build(vectors.shape)
         own = [values[f"{direction}_{part}"] for part in LSTM_PARTS]
         read = layer.stateless_call(own, layer.non_trainable_variables, vectors)[0][0]
@@ -111,20 +113,20 @@ def pooled_reference(model, values, ids):
     return logits
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES[1:3], ids=str)
+@pytest.mark.parametrize("kernel", KERNELS[:2])
 @pytest.mark.parametrize(
     ("pooling", "bidirectional"), [("last", True), ("mean_max", False), ("attention", True)]
 )
-def test_every_pooling_and_direction_equals_its_reference(runtime, pooling, bidirectional):
+def test_every_pooling_and_direction_equals_its_reference(kernel, pooling, bidirectional):
     model = MODEL.model_copy(update={"pooling": pooling, "bidirectional": bidirectional})
-    ours, data = trainer(runtime, model, rare_label_weight=0.5), batch(4)
+    ours, data = trainer(kernel, model, rare_label_weight=0.5), batch(4)
     values = {name: tf.constant(value) for name, value in weights(model).items()}
     with tf.GradientTape() as tape:
         tape.watch(values)
         rows = zip(data.ids, data.lengths, strict=True)
         logits = tf.stack([pooled_reference(model, values, ids[:n]) for ids, n in rows])
         loss = tf.reduce_mean(tf.nn.weighted_cross_entropy_with_logits(data.targets, logits, 2.0))
-    np.testing.assert_allclose(ours.network.logits(*data[:2]), logits, atol=1e-5)
+    np.testing.assert_allclose(ours.logits(*data[:2]), logits, atol=1e-5)
     found = gradients(ours, data)[1]
     for name, gradient in tape.gradient(loss, values).items():
         np.testing.assert_allclose(
@@ -133,16 +135,17 @@ def test_every_pooling_and_direction_equals_its_reference(runtime, pooling, bidi
 
 
 @pytest.mark.parametrize("key", ["dropout", "word_dropout", "embedding_dropout"])
-def test_dropout_changes_with_the_step_and_never_touches_scores(key):
-    ours, data = trainer(model=MODEL.model_copy(update={key: 0.5})), batch()
-    first, again = ours.gradients(data)[0], ours.gradients(data)[0]
+@pytest.mark.parametrize("kernel", KERNELS[:2])
+def test_dropout_changes_with_the_step_and_never_touches_scores(key, kernel):
+    ours, data = trainer(kernel, MODEL.model_copy(update={key: 0.5})), batch()
+    first, again = gradients(ours, data)[0], gradients(ours, data)[0]
     ours.step += 1
-    assert first == again != ours.gradients(data)[0]
-    np.testing.assert_allclose(ours.network.logits(*data[:2]), reference()(data.ids), atol=1e-5)
+    assert first == again != gradients(ours, data)[0]
+    np.testing.assert_allclose(ours.logits(*data[:2]), reference()(data.ids), atol=1e-5)
 
 
 def test_a_batch_over_the_token_cap_gives_the_same_gradients_in_parts():
-    ours, sizes = trainer(RUNTIMES[1], max_batch_tokens=16), []
+    ours, sizes = trainer("keras", max_batch_tokens=16), []
     part = ours._part
     ours._part = lambda ids, *rest: sizes.append(ids.size) or part(ids, *rest)
     _, found = gradients(ours, batch())
@@ -152,38 +155,42 @@ def test_a_batch_over_the_token_cap_gives_the_same_gradients_in_parts():
         np.testing.assert_allclose(found[name], gradient, atol=1e-6, err_msg=name)
 
 
-def test_bfloat16_rounds_gradients_a_little_and_scores_not_at_all():
-    ours, data = trainer(Runtime(precision="bfloat16")), batch()
-    np.testing.assert_allclose(ours.network.logits(*data[:2]), reference()(data.ids), atol=1e-5)
+@pytest.mark.parametrize(("precision", "error"), [("bfloat16", 0.03), ("int16", 0.003)])
+def test_16_bits_round_gradients_a_little_and_scores_not_at_all(precision, error):
+    ours, data = trainer(precision=precision), batch()
+    np.testing.assert_allclose(ours.logits(*data[:2]), reference()(data.ids), atol=1e-5)
     _, found = gradients(ours, data)
     for name, gradient in zip(weights(), reference_gradients(reference(), data)[1], strict=True):
-        assert 0 < np.linalg.norm(found[name] - gradient) < 0.03 * np.linalg.norm(gradient), name
+        assert 0 < np.linalg.norm(found[name] - gradient) < error * np.linalg.norm(gradient), name
 
 
-def test_dense_adam_follows_keras_adam():
-    ours, model, adam = trainer(RUNTIMES[1], lazy_adam=False), reference(), keras.optimizers.Adam()
+@pytest.mark.parametrize("kernel", KERNELS[:2])
+def test_dense_adam_follows_keras_adam(kernel):
+    ours, model, adam = trainer(kernel, lazy_adam=False), reference(), keras.optimizers.Adam()
     for seed in range(4):
         adam.learning_rate = ours.rate()
         adam.apply(reference_gradients(model, batch(seed=seed))[1], model.trainable_variables)
         ours.train(batch(seed=seed))
-    for found, expected in zip(ours.network.weights().values(), model.get_weights(), strict=True):
+    for found, expected in zip(ours.weights().values(), model.get_weights(), strict=True):
         np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
-def test_lazy_adam_equals_dense_on_rows_in_use_and_leaves_the_rest():
-    lazy, dense = trainer(RUNTIMES[1]), trainer(RUNTIMES[1], lazy_adam=False)
+@pytest.mark.parametrize("kernel", KERNELS[:2])
+def test_lazy_adam_equals_dense_on_rows_in_use_and_leaves_the_rest(kernel):
+    lazy, dense = trainer(kernel), trainer(kernel, lazy_adam=False)
     for ours in (lazy, dense, lazy, dense):
         ours.train(batch())
-    before = lazy.network.weights()["embedding"]
-    np.testing.assert_allclose(before, dense.network.weights()["embedding"], atol=1e-6)
+    before = lazy.weights()["embedding"].copy()
+    np.testing.assert_allclose(before, dense.weights()["embedding"], atol=1e-6)
     lazy.train(batch(1, seed=5))
-    moved = (lazy.network.weights()["embedding"] != before).any(axis=1)
+    moved = (lazy.weights()["embedding"] != before).any(axis=1)
     assert set(np.flatnonzero(moved)) == set(batch(1, seed=5).ids.ravel())
 
 
-def test_a_loss_that_is_not_a_number_stops_training():
-    ours = trainer()
-    ours.network.variables["output_bias"].assign([np.nan] * LABELS)
+@pytest.mark.parametrize("kernel", KERNELS[:2])
+def test_a_loss_that_is_not_a_number_stops_training(kernel):
+    ours = trainer(kernel)
+    ours.restore("output_bias", np.full(LABELS, np.nan, np.float32))
     with pytest.raises(TextclfError, match=r"train\.learning_rate"):
         ours.train(batch())
 
@@ -191,7 +198,7 @@ def test_a_loss_that_is_not_a_number_stops_training():
 @pytest.mark.parametrize("changes", [{}, {"pooling": "attention", "bidirectional": True}])
 def test_the_gpu_graph_reaches_cudnn_with_input_it_accepts(changes, monkeypatch):
     monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
-    ours = trainer(Runtime(kernel="cudnn"), MODEL.model_copy(update=changes))
+    ours = trainer("cudnn", MODEL.model_copy(update=changes))
     ops = {op.type: op for op in ours._part.get_concrete_function().graph.get_operations()}
     forward = ops["CudnnRNNV3"]
     assert "CudnnRNNBackpropV3" in ops

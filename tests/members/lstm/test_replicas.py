@@ -22,19 +22,24 @@ def slurm():
     return [job | {"SLURM_PROCID": str(rank)} for rank in range(2)]
 
 
-@pytest.mark.parametrize(("environments", "copies"), [(lambda: [{}], 3), (slurm, 2)])
-def test_the_same_global_batches_give_the_weights_of_one_device(environments, copies, tmp_path):
+@pytest.mark.parametrize(
+    ("environments", "copies", "kernel"),
+    [(lambda: [{}], 3, "keras"), (slurm, 2, "keras"), (slurm, 2, "native")],
+)
+def test_the_same_global_batches_give_the_weights_of_one_device(
+    environments, copies, kernel, tmp_path
+):
     with ExitStack() as stack:
         own = [env | {"PYTHONPATH": str(ROOT)} for env in environments()]
-        line = ["-m", "tests.members.lstm.replica", "out"]
+        line = ["-m", "tests.members.lstm.replica", "out", kernel]
         for process in [stack.enter_context(started(*line, env=env)) for env in own]:
             ended(process)
-    trainer, steps = trained(Replicas())
+    trainer, steps = trained(Replicas(), kernel)
     found = [np.load(path) for path in tmp_path.glob("out-*.npz")]
     assert len(found) == copies
     for copy in found:
         np.testing.assert_allclose(copy["steps"], steps, rtol=1e-5)
-        for name, value in trainer.network.weights().items():
+        for name, value in trainer.weights().items():
             np.testing.assert_allclose(copy[name], value, atol=2e-6, err_msg=name)
             np.testing.assert_array_equal(copy[name], found[0][name])
 

@@ -1,24 +1,26 @@
 """Fit the linear member in bounded memory: choose documents and features, then fit each label."""
 
-import tempfile
-from collections.abc import Iterable
-from pathlib import Path
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
-import joblib
 import numpy as np
-from joblib import Parallel, delayed
 from scipy import sparse
-from sklearn.metrics import average_precision_score
 
 from textclf.corpus.document import Document, chunked
 from textclf.members.linear.features import Features
 from textclf.members.linear.member import LinearMember
-from textclf.members.linear.svm import Corpus, fit_pruned
+from textclf.members.linear.native.solver import Matrix
+from textclf.members.linear.svm import Examples, PrunedSVM, fit_labels
 from textclf.shards.folder import Shards
 from textclf.shards.split import rarity
 from textclf.system import console
 from textclf.system.machine import release_memory, usable_memory
 from textclf.text.ngrams import WIDTH, count_ngrams
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Bounds. An entry is the count of one n-gram in one document.
 _MOST_ENTRIES = 60_000_000
@@ -31,12 +33,9 @@ _CHUNK_CHARACTERS = 1_000_000
 _PROBE_DOCUMENTS, _PROBE_CHARACTERS = 200, 20_000  # from which the entries are estimated
 _RARE_DOCUMENTS = 200  # A label with fewer has its documents favoured in a sample.
 
-# Workers.
-_MOST_WORKERS = 4
-_OWN_BYTES, _WORKER_BYTES = 1_200_000_000, 850_000_000  # at the bounds above
-_WORK_WORTH_PROCESSES = 5e7  # entries times labels
-_MOST_TASKS = 100
-_WORKER_IDLE_SECONDS = 5
+# Threads.
+_MOST_THREADS = 16
+_OWN_BYTES, _THREAD_BYTES = 1_200_000_000, 200_000_000  # at the bounds above
 
 # Choosing the SVM's cost.
 _COSTS = (0.2, 0.5, 1.2)
@@ -51,24 +50,19 @@ _SAMPLE_STREAM, _COST_STREAM = 3, 4  # tell these uses of the seed from the othe
 
 def train_baseline(shards: Shards, seed: int, cores: int) -> LinearMember:
     """Fit the linear member on the training part."""
+    threads = min(cores, max((usable_memory() - _OWN_BYTES) // _THREAD_BYTES, 1), _MOST_THREADS)
     truth = shards.truth("train").matrix
     is_chosen, characters = _plan(shards, truth, seed)
     pairs = zip(is_chosen, shards.documents("train"), strict=True)
+    chosen = (document for keep, document in pairs if keep)
     documents = int(is_chosen.sum())
-    counts = _count((document for keep, document in pairs if keep), documents, characters)
+    counts = _count(chosen, documents, characters, threads)
     counts.append(_count_names(shards.labels, truth, characters))
     features = _choose_features(counts, documents)
-    for number, chunk in enumerate(counts):  # in place, to hold one copy
-        counts[number] = features.weigh(chunk)
-    names = counts.pop()
-    with tempfile.TemporaryDirectory(prefix="textclf-") as folder:
-        # Mapped from a file, the one copy serves this process and every worker.
-        joblib.dump(sparse.vstack(counts, format="csr"), Path(folder, "matrix"))
-        del counts
-        release_memory()
-        matrix = joblib.load(Path(folder, "matrix"), mmap_mode="r")
-        weights, bias = _fit_labels(matrix, names, truth[is_chosen].tocsc(), seed, cores)
-    return LinearMember(features, weights, bias)
+    matrix = _weighed(counts, features, threads)
+    release_memory()
+    examples = _examples(matrix, np.arange(documents), truth[is_chosen].tocsc(), features, seed)
+    return LinearMember(features, *_fit_all(examples, features, threads))
 
 
 def _plan(shards: Shards, truth: sparse.csr_array, seed: int) -> tuple[np.ndarray, bool]:
@@ -92,12 +86,17 @@ def _plan(shards: Shards, truth: sparse.csr_array, seed: int) -> tuple[np.ndarra
     return is_chosen, False
 
 
-def _count(documents: Iterable[Document], total: int, characters: bool) -> list[sparse.csr_array]:
+def _count(
+    documents: Iterable[Document], total: int, characters: bool, threads: int
+) -> list[sparse.csr_array]:
+    def count(chunk: list[Document]) -> sparse.csr_array:
+        return count_ngrams([document.text for document in chunk], characters)
+
     counts = []
     with console.progress("Counting n-grams", total) as advance:
-        for chunk in chunked(documents, characters=_CHUNK_CHARACTERS):
-            counts.append(count_ngrams([document.text for document in chunk], characters))
-            advance(len(chunk))
+        for counted in _mapped(count, chunked(documents, characters=_CHUNK_CHARACTERS), threads):
+            counts.append(counted)
+            advance(counted.shape[0])
     return counts
 
 
@@ -116,72 +115,107 @@ def _count_names(labels: list[str], truth: sparse.csr_array, characters: bool) -
 
 def _choose_features(counts: list[sparse.csr_array], documents: int) -> Features:
     """Keep the n-grams that the most documents have."""
-    frequency = _document_frequency(*counts)
+    frequency = np.zeros(WIDTH, np.int32)
+    for chunk in counts:
+        np.add.at(frequency, chunk.indices, np.int32(1))
     least = max(np.partition(frequency, -_MOST_FEATURES)[-_MOST_FEATURES] + 1, 1)
     columns = np.flatnonzero(frequency >= min(least, frequency.max())).astype(np.int32)
     idf = 1 + np.log((1 + documents) / (1 + frequency[columns].clip(max=documents)))
     return Features(columns, idf.astype(np.float32))
 
 
-def _fit_labels(
-    matrix: sparse.csr_array,
-    names: sparse.csr_array,
-    truth: sparse.csc_array,
-    seed: int,
-    cores: int,
+def _weighed(counts: list[sparse.csr_array], features: Features, threads: int) -> Matrix:
+    """Turn chunks of counts into one matrix of TF-IDF, and empty their list to spare memory."""
+    room = sum(chunk.nnz for chunk in counts)  # Pages that are not needed are never touched.
+    columns, values = np.empty(room, np.int32), np.empty(room, np.float32)
+    starts = [np.zeros(1, np.int64)]
+    taken = (counts.pop(0) for _ in range(len(counts)))
+    for chunk in _mapped(features.weigh, taken, threads):
+        first = starts[-1][-1]
+        columns[first : first + chunk.nnz] = chunk.indices
+        values[first : first + chunk.nnz] = chunk.data
+        starts.append(first + chunk.indptr[1:].astype(np.int64))
+    entries = starts[-1][-1]
+    return Matrix(np.concatenate(starts), columns[:entries], values[:entries])
+
+
+def _examples(
+    matrix: Matrix, documents: np.ndarray, truth: sparse.csc_array, features: Features, seed: int
+) -> Examples:
+    """Take some documents of the matrix, in rising order, and count how many have each feature."""
+    is_taken = np.zeros(len(matrix.starts) - 1, bool)
+    is_taken[documents] = True
+    frequency = np.zeros(len(features.idf), np.int32)
+    np.add.at(frequency, matrix.features[np.repeat(is_taken, np.diff(matrix.starts))], np.int32(1))
+    return Examples(matrix, documents, truth, frequency.astype(np.float32), seed)
+
+
+def _fit_all(
+    examples: Examples, features: Features, threads: int
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """Return float32[features, labels] weights and float32[labels] biases."""
-    labels = truth.shape[1]
-    corpus = Corpus(matrix, _document_frequency(matrix), seed)
-    workers = 1
-    if matrix.nnz * labels > _WORK_WORTH_PROCESSES:
-        workers = min(cores, max((usable_memory() - _OWN_BYTES) // _WORKER_BYTES, 1), _MOST_WORKERS)
-    # Processes, since liblinear has one random generator for all threads. They share `corpus`.
-    with Parallel(workers, return_as="generator", idle_worker_timeout=_WORKER_IDLE_SECONDS) as pool:
-        cost, most = _choose_cost(pool, corpus, names, truth), _MOST_WEIGHTS // labels
-        tasks = (
-            delayed(fit_pruned)(corpus, names[group], truth[:, group], cost, most)
-            for group in np.array_split(np.arange(labels), min(labels, _MOST_TASKS))
-        )
-        fits = []
-        with console.progress("Fitting the baseline", labels, "labels") as advance:
-            for group in pool(tasks):
-                fits += group
-                advance(len(group))
-    columns, values, biases = zip(*fits, strict=True)
-    ends = np.cumsum([0, *map(len, values)], dtype=np.int32)
-    entries = (np.concatenate(values), np.concatenate(columns), ends)
-    weights = sparse.csc_array(entries, (matrix.shape[1], labels)).tocsr()
-    return weights, np.array(biases, np.float32)
+    labels = examples.truth.shape[1]
+    cost = _choose_cost(examples, features, threads)
+    # Labels that are about equally common need about equally many passes, so they go together.
+    order = np.argsort(-examples.truth.sum(axis=0), kind="stable")
+    svms = {}
+    with console.progress("Fitting the baseline", labels, "labels") as advance:
+        fits = fit_labels(examples, order, cost, _MOST_WEIGHTS // labels, threads)
+        for label, svm in zip(order, fits, strict=True):
+            svms[label] = svm
+            advance(1)
+    in_order = [svms[label] for label in range(labels)]
+    biases = np.array([svm.bias for svm in in_order], np.float32)
+    return _as_matrix(in_order, features).tocsr(), biases
 
 
-def _choose_cost(
-    pool: Parallel, corpus: Corpus, names: sparse.csr_array, truth: sparse.csc_array
-) -> float:
+def _as_matrix(svms: list[PrunedSVM], features: Features) -> sparse.csc_array:
+    ends = np.cumsum([0, *(len(svm.values) for svm in svms)], dtype=np.int32)
+    values = np.concatenate([svm.values for svm in svms])
+    columns = np.concatenate([svm.columns for svm in svms])
+    return sparse.csc_array((values, columns, ends), (len(features.idf), len(svms)))
+
+
+def _choose_cost(examples: Examples, features: Features, threads: int) -> float:
     """Try each cost on some labels, holding out a quarter of the training documents."""
-    rng = np.random.default_rng([corpus.seed, _COST_STREAM])
-    share = min(_MOST_ENTRIES_TRIED / max(corpus.matrix.nnz, 1), 1)
+    matrix, truth = examples.matrix, examples.truth
+    rng = np.random.default_rng([examples.seed, _COST_STREAM])
+    share = min(_MOST_ENTRIES_TRIED / max(len(matrix.values), 1), 1)
     draws = rng.random(truth.shape[0]) / share
-    is_fitted, is_held_out = draws < _SHARE_FITTED, (draws >= _SHARE_FITTED) & (draws < 1)
+    held_out = np.flatnonzero((draws >= _SHARE_FITTED) & (draws < 1))
     support = np.cumsum(truth.sum(axis=0))  # frequent labels are likelier to be tried
     marks = np.linspace(0, support[-1], _LABELS_TRIED + 2)[1:-1]
     tried = np.unique(np.searchsorted(support, marks))
-    expected = truth[is_held_out][:, tried].toarray()
+    expected = truth[:, tried].toarray()[held_out]
     if expected.sum() < _FEWEST_HELD_OUT_LABELS:
         return _USUAL_COST
-    fitted, held_out = corpus.matrix[is_fitted], corpus.matrix[is_held_out]
-    trial = Corpus(fitted, _document_frequency(fitted), corpus.seed)
-    answers = truth[is_fitted][:, tried]
-    merits = []
-    for fits in pool(delayed(fit_pruned)(trial, names[tried], answers, c, WIDTH) for c in _COSTS):
-        margins = [held_out[:, columns] @ values + bias for columns, values, bias in fits]
-        merits.append(average_precision_score(expected.ravel(), np.stack(margins, 1).ravel()))
-    return _COSTS[int(np.argmax(merits))]
+    trial = _examples(matrix, np.flatnonzero(draws < _SHARE_FITTED), truth, features, examples.seed)
+    entries = matrix.values, matrix.features, matrix.starts.astype(np.int32)
+    unseen = sparse.csr_array(entries, (len(matrix.starts) - 1, len(features.idf)))[held_out]
+
+    def merit(cost: float) -> float:
+        svms = list(fit_labels(trial, tried, cost, WIDTH, 1))
+        margins = np.stack([unseen @ _dense(svm, features) + svm.bias for svm in svms], axis=1)
+        is_hit = expected.ravel()[np.argsort(-margins.ravel(), kind="stable")] > 0
+        precision = np.cumsum(is_hit) / np.arange(1, len(is_hit) + 1)
+        return float(precision[is_hit].mean())  # the average precision
+
+    return _COSTS[int(np.argmax(list(_mapped(merit, _COSTS, threads))))]
 
 
-def _document_frequency(*matrices: sparse.csr_array) -> np.ndarray:
-    """Count, for each column, the rows that have it."""
-    frequency = np.zeros(matrices[0].shape[1], np.int32)
-    for matrix in matrices:
-        np.add.at(frequency, matrix.indices, np.int32(1))
-    return frequency
+def _dense(svm: PrunedSVM, features: Features) -> np.ndarray:
+    weights = np.zeros(len(features.idf), np.float32)
+    weights[svm.columns] = svm.values
+    return weights
+
+
+def _mapped(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """Map on threads, in order, reading no further ahead than keeps them busy."""
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,7 +1,9 @@
 """The trained linear member, and its file."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -11,10 +13,13 @@ from scipy import sparse
 from textclf.config import ExportConfig
 from textclf.members.base import Exported, Member, StoredMember
 from textclf.members.linear.features import Features
+from textclf.members.linear.product import Product
+from textclf.system.machine import usable_cores
 from textclf.system.storage import read_arrays, write_arrays
 
 _FILE = "linear.npz"
 _LOG_ODDS_OF_MARGIN = np.float32(4)  # An SVM's margin of 1 is about these log odds.
+_TEXTS_A_TASK = 256  # few enough that their n-grams stay in the cache
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,23 @@ class LinearMember(Member):
     features: Features
     weights: sparse.csr_array  # float32[features, labels]
     bias: np.ndarray  # float32[labels]
+    threads: int = 1
 
     def margins(self, texts: Sequence[str]) -> np.ndarray:
         """Return float32[texts, labels], above 0 where a label is likelier than not."""
-        return (self.features.of(texts) @ self.weights).toarray() + self.bias
+        if len(texts) <= _TEXTS_A_TASK:
+            return (self.features.of(texts) @ self.weights).toarray() + self.bias
+        product = self._product
+        firsts = range(0, len(texts), _TEXTS_A_TASK)
+        tasks = [texts[first : first + _TEXTS_A_TASK] for first in firsts]
+        with ThreadPoolExecutor(self.threads) as pool:
+            blocks = pool.map(lambda task: product(self.features.of(task)), tasks)
+            return np.concatenate(list(blocks)) + self.bias
+
+    @cached_property
+    def _product(self) -> Product:
+        """The quicker product, which takes a moment to set up and so is for many texts."""
+        return Product(self.weights)
 
     def logits(self, texts: Sequence[str]) -> np.ndarray:
         """Return the margins on the scale of log odds."""
@@ -52,7 +70,8 @@ class LinearMember(Member):
             shape=(len(arrays["idf"]), len(arrays["bias"])),
         )
         weights.check_format()
-        return cls(Features(arrays["columns"], arrays["idf"]), weights, arrays["bias"])
+        features = Features(arrays["columns"], arrays["idf"])
+        return cls(features, weights, arrays["bias"], stored.hardware.threads or usable_cores())
 
     def export(self, folder: Path, options: ExportConfig) -> Exported:
         """Write the archive as it is, since it needs only NumPy and SciPy."""

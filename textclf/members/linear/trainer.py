@@ -12,8 +12,8 @@ class LinearTrainer(MemberTrainer):
     marker_file = "baseline.json"
 
     def check(self, config: Config) -> None:
-        """Refuse an install without scikit-learn."""
-        require("sklearn")
+        """Refuse an install without Numba."""
+        require("numba")
 
     def train(self, job: TrainingJob) -> TrainedMember:
         """Fit every label, on as many cores as the user allows."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from textclf.members.base import TrainingJob
 from textclf.members.checkpoints import Progress
 from textclf.members.history import Setup
-from textclf.members.lstm.tensorflow.step import Trainer
+from textclf.members.lstm.stepping import Trainer
 from textclf.system import console
 
 _BEST = "best/"  # before the names of the best epoch's arrays
@@ -18,7 +18,8 @@ class CheckpointManager:
     def __init__(self, trainer: Trainer, job: TrainingJob) -> None:
         self._trainer, self._job = trainer, job
         self._saved_at = time.monotonic()
-        self.best_weights = trainer.network.weights()  # overwritten in place, to spare memory
+        # These are overwritten in place, to spare memory.
+        self.best_weights = {name: value.copy() for name, value in trainer.weights().items()}
 
     @property
     def is_due(self) -> bool:
@@ -54,13 +55,14 @@ class CheckpointManager:
         if progress.best_epoch and not is_at_best:
             arrays |= {_BEST + name: value for name, value in self.best_weights.items()}
         progress.events, progress.seconds = dict(event_sizes), self._job.stopwatch.seconds
-        self._job.checkpoints.save(progress, arrays)
+        with self._job.stopwatch.stage("checkpoints"):
+            self._job.checkpoints.save(progress, arrays)
         self._saved_at = time.monotonic()
 
     def keep_as_best(self) -> None:
         """Take the trainer's current weights as the best."""
-        for name, variable in self._trainer.network.variables.items():
-            self.best_weights[name][:] = variable.numpy()
+        for name, value in self._trainer.weights().items():
+            self.best_weights[name][:] = value
 
     def restore_best(self) -> None:
         """Give the trainer the best weights. It cannot train on afterwards."""
@@ -70,6 +72,8 @@ class CheckpointManager:
 
 def _warn_of_other_setup(before: Setup, now: Setup) -> None:
     current = dict(now)
+    if now["kernel"] == "native":  # whose result is the same on any number of threads
+        current["threads"] = before["threads"]
     if changes := [f"{key}={value}" for key, value in before.items() if current[key] != value]:
         console.warn(
             f"The run had {' '.join(changes)}, so the model will differ slightly from one "

@@ -6,7 +6,7 @@ from textclf.members.base import TrainingJob
 from textclf.members.checkpoints import Tally
 from textclf.members.history import EpochFigures, EpochResult
 from textclf.members.lstm.checkpoint_manager import CheckpointManager
-from textclf.members.lstm.tensorflow.step import Step, Trainer
+from textclf.members.lstm.stepping import Step, Trainer
 from textclf.members.lstm.training_log import TrainingLog
 from textclf.members.lstm.validation import Validator
 from textclf.scoring.scores import Scores
@@ -18,7 +18,7 @@ class Chief:
     """Calls the validator, the log and the checkpoint manager at the right moments."""
 
     def __init__(self, trainer: Trainer, job: TrainingJob) -> None:
-        self._trainer = trainer
+        self._trainer, self._stage = trainer, job.stopwatch.stage
         self._validator = Validator(trainer, job.shards, job.config.train)
         self.checkpoints = CheckpointManager(trainer, job)
         self.progress = self.checkpoints.restore_or_start()
@@ -41,11 +41,12 @@ class Chief:
         """Validate, log and save. If training is stopping, only save, and return False."""
         release_memory()
         stopwatch = Stopwatch()
-        logits = None if self._is_stopping else self._validator.logits(must_stop)
-        if logits is None:
+        with self._stage("validation"):
+            logits = None if self._is_stopping else self._validator.logits(must_stop)
+            validation = self._validator.score(logits) if logits else None
+        if not validation:
             self._save()
             return False
-        validation = self._validator.score(logits)
         figures = _figures(self.progress.tally, stopwatch.seconds)
         release_memory()
         epoch = len(self.progress.epochs) + 1

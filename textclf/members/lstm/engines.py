@@ -1,16 +1,21 @@
 """What computes a trained network's logits from token ids."""
 
+import math
 import os
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from textclf.config import Config, ModelConfig
+from textclf.config import ModelConfig, make_config
 from textclf.errors import ConfigError, needs
 from textclf.members.base import Hardware
-from textclf.members.lstm.weights import Weights
+from textclf.members.lstm.kernels import has_card, native_obstacle
+from textclf.members.lstm.weights import ATTENTION_CELLS, Weights
 from textclf.system.machine import usable_cores
+
+# The native kernel projects each distinct token once a batch, and holds only one group's states.
+_NATIVE_BATCH_DOCUMENTS, _NATIVE_BATCH_TOKENS = 2048, 262_144
 
 
 class Engine(NamedTuple):
@@ -19,15 +24,24 @@ class Engine(NamedTuple):
     name: str
     # From int32[batch, time] ids, padded on the right, and int32[batch] lengths to the logits.
     logits: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    batch_documents: int = 256
+    batch_tokens: int = 32_768
+    attention_cells: float = ATTENTION_CELLS  # tokens times labels
 
 
 def weights_engine(settings: ModelConfig, weights: Weights, hardware: Hardware) -> Engine:
-    """Run a run's weights on the portable kernel, whichever kernel trained them."""
-    from textclf.members.lstm.tensorflow import runtime
-    from textclf.members.lstm.tensorflow.network import Network
+    """Run a run's weights, whichever kernel trained them. Only a GPU needs TensorFlow."""
+    if hardware.device == "gpu" or native_obstacle() or (hardware.device == "auto" and has_card()):
+        from textclf.members.lstm.tensorflow import runtime
+        from textclf.members.lstm.tensorflow.network import Network
 
-    started = runtime.start(Config.model_validate(hardware._asdict()))
-    return Engine("tensorflow", Network(settings, weights, started, max_tokens=0).logits)
+        started = runtime.start(make_config(hardware._asdict()))
+        if started.kernel != "native":
+            return Engine("tensorflow", Network(settings, weights, started, max_tokens=0).logits)
+    from textclf.members.lstm.native.network import NativeNetwork
+
+    network = NativeNetwork.of(settings, weights, hardware.threads or usable_cores())
+    return Engine("native", network.logits, _NATIVE_BATCH_DOCUMENTS, _NATIVE_BATCH_TOKENS, math.inf)
 
 
 def onnx_engine(graph: bytes, hardware: Hardware) -> Engine:

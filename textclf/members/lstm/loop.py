@@ -6,7 +6,9 @@ import signal
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import asdict
-from typing import cast
+from typing import NamedTuple, cast
+
+import numpy as np
 
 from textclf.config import Config
 from textclf.members.base import Hardware, TrainedMember, TrainingJob, WarmStart
@@ -14,11 +16,10 @@ from textclf.members.checkpoints import Progress
 from textclf.members.history import History
 from textclf.members.lstm.chief import Chief
 from textclf.members.lstm.member import LSTMMember
+from textclf.members.lstm.stepping import Batch, Step, Trainer
 from textclf.members.lstm.tensorflow import runtime
-from textclf.members.lstm.tensorflow.network import Network
-from textclf.members.lstm.tensorflow.pipeline import Batch, Pipeline
+from textclf.members.lstm.tensorflow.pipeline import Pipeline
 from textclf.members.lstm.tensorflow.replicas import Replicas
-from textclf.members.lstm.tensorflow.step import Step, Trainer
 from textclf.members.lstm.warm_start import warm_start
 from textclf.members.lstm.weights import initial_weights
 from textclf.shards.folder import Shards
@@ -28,44 +29,77 @@ from textclf.system.cluster import Workers
 _STEPS_BEFORE_PROFILE = 10
 
 
-def make_trainer(
+class Worker(NamedTuple):
+    """This process's part in training."""
+
+    trainer: Trainer
+    batches: Pipeline
+    replicas: Replicas
+
+
+def make_worker(
     config: Config,
     shards: Shards,
     workers: Workers | None = None,
     earlier: WarmStart | None = None,
-) -> tuple[Trainer, Pipeline]:
-    """Set up a network, its trainer and this worker's batches."""
-    settings, manifest = config.train, shards.manifest
+) -> Worker:
+    """Set up a network with its trainer, and this worker's batches."""
+    settings, manifest, seed = config.train, shards.manifest, config.seed
     frequencies = (shards.label_counts("train") + 0.5) / (shards.split("train").documents + 1)
     weights = initial_weights(
-        config.model, manifest.vocabulary_size, frequencies, config.seed, shards.vectors()
+        config.model, manifest.vocabulary_size, frequencies, seed, shards.vectors()
     )
     if earlier:
         warm_start(weights, shards, earlier)
     started = runtime.start(config)
-    replicas = cast(Replicas, workers) if workers else Replicas.local(started.device)
-    network = Network(config.model, weights, started, manifest.settings.tokenizer.max_tokens)
+    if workers:
+        replicas = cast(Replicas, workers)
+    else:
+        replicas = Replicas() if started.kernel == "native" else Replicas.local(started.device)
     batch_size = math.ceil(settings.batch_size / replicas.workers)
     batches = Pipeline(
         shards, "train", batch_size, True, settings.deterministic, replicas.rank, replicas.workers
     )
     steps = batches.steps * settings.epochs
-    return Trainer(network, settings, frequencies, steps, config.seed, replicas), batches
+    trainer: Trainer
+    if started.kernel == "native":
+        from textclf.members.lstm.native.trainer import NativeTrainer
+
+        trainer = NativeTrainer(
+            config.model,
+            weights,
+            settings,
+            frequencies,
+            steps,
+            seed,
+            started.precision,
+            started.cores,
+            replicas if replicas.workers > 1 else None,
+        )
+    else:
+        from textclf.members.lstm.tensorflow.network import Network
+        from textclf.members.lstm.tensorflow.trainer import KerasTrainer
+
+        network = Network(config.model, weights, started, manifest.settings.tokenizer.max_tokens)
+        trainer = KerasTrainer(network, settings, frequencies, steps, seed, replicas)
+    return Worker(trainer, batches, replicas)
 
 
 def fit(job: TrainingJob) -> TrainedMember:
     """Train as the chief, and return the best epoch's network."""
     config, shards = job.config, job.shards
-    trainer, batches = make_trainer(config, shards, job.workers, job.warm_start)
-    with closing(Chief(trainer, job)) as chief:
+    with job.stopwatch.stage("start-up"):
+        worker = make_worker(config, shards, job.workers, job.warm_start)
+        chief = Chief(worker.trainer, job)
+    with closing(chief):
         progress = chief.progress
-        devices = f", {trainer.replicas.count} devices" if trainer.replicas.count > 1 else ""
+        devices = f", {worker.replicas.count} devices" if worker.replicas.count > 1 else ""
         console.say(
-            f"Training {config.model.name} on {batches.documents:,} documents with "
+            f"Training {config.model.name} on {worker.batches.documents:,} documents with "
             f"{len(shards.labels):,} labels ({progress.setup['kernel']} kernel, "
             f"{progress.setup['precision']}{devices}) into {job.run_name}."
         )
-        _run_epochs(trainer, batches, config, chief)
+        _run_epochs(worker, config, chief)
     if len(progress.epochs) < config.train.epochs:
         console.say(f"Stopped early: no epoch has beaten epoch {progress.best_epoch}.")
     weights, hardware = chief.checkpoints.best_weights, Hardware.of(config)
@@ -76,12 +110,11 @@ def fit(job: TrainingJob) -> TrainedMember:
 
 def assist(config: Config, shards: Shards, workers: Workers) -> None:
     """Train beside the chief, and write nothing."""
-    trainer, batches = make_trainer(config, shards, workers)
-    _run_epochs(trainer, batches, config, None)
+    _run_epochs(make_worker(config, shards, workers), config, None)
 
 
-def _run_epochs(trainer: Trainer, batches: Pipeline, config: Config, chief: Chief | None) -> None:
-    replicas, settings = trainer.replicas, config.train
+def _run_epochs(worker: Worker, config: Config, chief: Chief | None) -> None:
+    (trainer, batches, replicas), settings = worker, config.train
 
     def chiefs_progress() -> Progress:
         if chief:
@@ -91,8 +124,8 @@ def _run_epochs(trainer: Trainer, batches: Pipeline, config: Config, chief: Chie
 
     with process.deferring_signals() as received:
         if replicas.workers > 1:
-            for name, variable in trainer.state().items():
-                trainer.restore(name, replicas.from_chief(variable.numpy()))
+            for name, value in trainer.state().items():
+                trainer.restore(name, replicas.from_chief(np.asarray(value)))
         progress = chiefs_progress()
         trainer.step = progress.step
         while progress.schedule_next_epoch(settings.epochs, settings.patience):
@@ -152,4 +185,5 @@ def _profiled(
             profiling.enter_context(runtime.profile(chief.log.dashboard.folder))
         elif step == steps.stop:
             profiling.close()
-        yield batch
+        with runtime.traced("training step"):
+            yield batch

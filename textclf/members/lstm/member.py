@@ -9,14 +9,12 @@ import numpy as np
 from textclf.config import ExportConfig, ModelConfig
 from textclf.members.base import Exported, Hardware, Member, StoredMember
 from textclf.members.lstm.engines import Engine, onnx_engine, weights_engine
-from textclf.members.lstm.weights import ATTENTION_CELLS, Weights
+from textclf.members.lstm.weights import Weights
 from textclf.system.storage import read_arrays, write_arrays
 from textclf.text.tokenizer import Tokenizer
 
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "weights.npz"
 _GRAPH, _SAVED_MODEL = "model.onnx", "saved_model"
-_BATCH_DOCUMENTS = 256
-_BATCH_TOKENS = 32_768
 
 
 class LSTMMember(Member):
@@ -55,7 +53,7 @@ class LSTMMember(Member):
         engine, encoded = self._started_engine(), self.tokenizer.encode(texts)
         lengths = np.array([len(ids) for ids in encoded], np.int32)
         logits = np.empty((len(encoded), self._labels), np.float32)
-        for rows in self._batches(lengths):
+        for rows in self._batches(lengths, engine):
             is_token = np.arange(lengths[rows[0]]) < lengths[rows, None]
             ids = np.zeros(is_token.shape, np.int32)
             ids[is_token] = np.concatenate([encoded[row] for row in rows])
@@ -100,13 +98,13 @@ class LSTMMember(Member):
             self._engine = weights_engine(self.settings, self.weights, self._hardware)
         return self._engine
 
-    def _batches(self, lengths: np.ndarray) -> Iterator[np.ndarray]:
+    def _batches(self, lengths: np.ndarray, engine: Engine) -> Iterator[np.ndarray]:
         """Yield the rows of each batch, the longest first."""
-        most_tokens = _BATCH_TOKENS
+        most_tokens = engine.batch_tokens
         if self.settings.pooling == "attention":
-            most_tokens = min(most_tokens, ATTENTION_CELLS // self._labels)
+            most_tokens = int(min(most_tokens, engine.attention_cells / self._labels))
         waiting = np.argsort(-lengths, kind="stable")
         while len(waiting):
-            size = min(_BATCH_DOCUMENTS, max(most_tokens // lengths[waiting[0]], 1))
+            size = min(engine.batch_documents, max(most_tokens // lengths[waiting[0]], 1))
             yield waiting[:size]
             waiting = waiting[size:]

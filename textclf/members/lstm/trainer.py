@@ -8,6 +8,7 @@ from textclf.config import Config, Keys
 from textclf.errors import require
 from textclf.members.base import CorpusSize, EpochTrainer, TrainedMember, TrainingJob
 from textclf.members.lstm.adapting import choose_keys
+from textclf.members.lstm.kernels import is_likely_native, native_precision
 from textclf.system.cluster import Launcher, Workers
 
 if TYPE_CHECKING:
@@ -27,13 +28,23 @@ class LSTMTrainer(EpochTrainer):
 
             runtime.configure(config)
 
+    def get_ready(self, config: Config) -> None:
+        """Have the native kernel compiled meanwhile, if this machine has not done that yet."""
+        if is_likely_native(config):
+            from textclf.native.cache import compile_in_background, is_cached
+
+            precision = native_precision(config)
+            if not (is_cached(f"add_gradients-{precision}") and is_cached("predict")):
+                compile_in_background("textclf.members.lstm.native", precision)
+
     def choose_keys(self, config: Config, size: CorpusSize) -> Keys:
         """Choose the batch size, the epochs, the pooling and the regularisation."""
         return choose_keys(config, size)
 
     def train(self, job: TrainingJob) -> TrainedMember:
         """Go through the epochs, and return the best one's network."""
-        from textclf.members.lstm.loop import fit
+        with job.stopwatch.stage("start-up"):
+            from textclf.members.lstm.loop import fit
 
         return fit(job)
 

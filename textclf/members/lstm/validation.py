@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from textclf.config import ThresholdConfig, TrainConfig
+from textclf.members.lstm.stepping import Trainer, diverged
 from textclf.members.lstm.tensorflow.pipeline import Pipeline
-from textclf.members.lstm.tensorflow.step import Trainer, diverged
 from textclf.scoring.blend import Blend, blended
 from textclf.scoring.metrics import Metrics, measure
 from textclf.scoring.outcome import Outcome
@@ -18,7 +18,7 @@ from textclf.scoring.thresholds import tune_thresholds
 from textclf.shards.folder import Shards
 from textclf.system import console
 
-_BATCH_SIZE = 128
+_BATCH_SIZE = 512
 
 
 class Validation(NamedTuple):
@@ -35,18 +35,19 @@ class Validator:
         self._trainer, self._config = trainer, config
         longest = shards.split("valid").longest
         batch_size = min(_BATCH_SIZE, max(config.max_batch_tokens // longest, 1))
-        self._batches = Pipeline(shards, "valid", batch_size, shuffle=False)
+        pipeline = Pipeline(shards, "valid", batch_size, shuffle=False)
+        self._documents, self._batches = pipeline.documents, pipeline.epoch(0, 0)
         self._rows, self._truth = shards.truth("valid")
 
     def logits(self, must_stop: Callable[[], object] = lambda: False) -> Scores | None:
         """Return the logits in the corpus's order, or None if told to stop on the way."""
         logits = Scores(self._truth.shape[1])
-        with console.progress("Validating", self._batches.documents) as advance:
-            for batch in self._batches.epoch(0, 0):
+        with console.progress("Validating", self._documents) as advance:
+            for batch in self._batches:
                 if must_stop():
                     logits.close()
                     return None
-                block = self._trainer.network.logits(batch.ids.numpy(), batch.lengths.numpy())
+                block = self._trainer.logits(batch.ids.numpy(), batch.lengths.numpy())
                 if not np.isfinite(block).all():  # the last step's own loss came before the harm
                     raise diverged(math.nan, self._trainer.step, self._config)
                 places = np.searchsorted(self._rows, batch.rows.numpy())

@@ -9,6 +9,7 @@ LSTM_PARTS = ("kernel", "recurrent", "bias")  # of each direction, named as in "
 BY_LABEL = ("key_kernel", "vote_kernel", "output_kernel", "output_bias")  # on their last axis
 ATTENTION_CELLS = 20_000_000  # tokens times labels that a batch may hold at once
 GATES = ("input", "forget", "cell", "output")  # side by side on an LSTM weight's last axis
+ADAM_BETA_1, ADAM_BETA_2, ADAM_EPSILON = 0.9, 0.999, 1e-7  # Keras' defaults
 _RANDOM_STREAM = 2  # sets these draws apart from others that start from the same seed
 _EMBEDDING_RANGE = 0.1  # the width of the interval around 0 that an embedding is drawn from
 

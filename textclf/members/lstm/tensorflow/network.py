@@ -1,6 +1,6 @@
-"""Embedding, LSTM, pooling and output layer, on any kernel."""
+"""Embedding, LSTM, pooling and output layer, around Keras' own LSTM layer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
@@ -9,11 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from textclf.config import ModelConfig
-from textclf.members.lstm.tensorflow.portable import PortableLSTM
 from textclf.members.lstm.tensorflow.runtime import Runtime
+from textclf.members.lstm.tensorflow.stock import StockLSTM
 from textclf.members.lstm.weights import LSTM_PARTS, Weights, directions
 
-Kernel = Callable[..., tf.Tensor]  # runs an LSTM, as `PortableLSTM.__call__` describes
 IDS = tf.TensorSpec([None, None], tf.int32)  # [batch, time], padded on the right
 LENGTHS = tf.TensorSpec([None], tf.int32)  # [batch]
 # Added over padding, so that it wins no maximum and gets no attention.
@@ -32,7 +31,7 @@ class _DropoutSite(IntEnum):
 
 
 class BatchSlice(NamedTuple):
-    """The rows of a batch that one core works on."""
+    """The rows of a batch that one device works on."""
 
     rows: tf.Tensor  # int32[rows], into the batch
     weight: tf.Tensor  # float32: 1, or 0 if the slice only repeats another's row
@@ -51,7 +50,10 @@ class Network:
         self._max_tokens = max_tokens
         with tf.device(runtime.device):
             self.variables = {name: tf.Variable(value) for name, value in weights.items()}
-            self._scoring_lstm, self._training_lstm = _kernels(runtime, model, max_tokens)
+            unroll = max_tokens if runtime.kernel == "unrolled" else None
+            self._lstm = StockLSTM(
+                model.embedding_size, model.units, runtime.kernel == "cudnn", unroll
+            )
         self._infer = tf.function(self.inference, [IDS, LENGTHS], autograph=False)
 
     def weights(self) -> Weights:
@@ -98,7 +100,6 @@ class Network:
         seed: int64[2] for dropout when training, and None when scoring
         """
         model = self.model
-        lstm = self._scoring_lstm if seed is None else self._training_lstm
         whole_words = [tf.shape(vectors)[0], 1]
         vectors = _dropout(vectors, model.word_dropout, seed, _DropoutSite.WORDS, whole_words)
         vectors = _dropout(vectors, model.embedding_dropout, seed, _DropoutSite.EMBEDDING)
@@ -107,7 +108,7 @@ class Network:
         for direction in directions(model):
             order = index if direction == "forward" else _reverse_time(index, lengths)
             lstm_weights = [dense[f"{direction}_{part}"] for part in LSTM_PARTS]
-            states[direction] = lstm(vectors, order, *lstm_weights)
+            states[direction] = self._lstm(vectors, order, *lstm_weights)
 
         is_real = tf.transpose(tf.sequence_mask(lengths, tf.shape(index)[0]))[..., None]
         pooled = []
@@ -135,15 +136,9 @@ class Network:
             return self._infer(ids, lengths).numpy()
 
     def inference(self, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        """Do what `logits` does on tensors, with a slice of the batch for each core."""
-        dense = self.dense()
-        rows, logits = [], []
-        for number in range(self.runtime.cores):
-            batch_slice = take_slice(ids, lengths, number, self.runtime.cores)
-            _, vectors, index = self.look_up(batch_slice.ids)
-            rows.append(batch_slice.rows)
-            logits.append(self.forward(dense, vectors, index, batch_slice.lengths))
-        return tf.dynamic_stitch(rows, logits)
+        """Do what `logits` does on tensors."""
+        _, vectors, index = self.look_up(ids)
+        return self.forward(self.dense(), vectors, index, lengths)
 
 
 def _reverse_time(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
@@ -215,15 +210,3 @@ def take_slice(ids: tf.Tensor, lengths: tf.Tensor, number: int, count: int) -> B
     weight = tf.where(number < batch_size, 1.0, 0.0)
     slice_ids = tf.gather(ids, rows)[:, : tf.reduce_max(slice_lengths)]
     return BatchSlice(rows, weight, slice_ids, slice_lengths)
-
-
-def _kernels(runtime: Runtime, model: ModelConfig, max_tokens: int) -> tuple[Kernel, Kernel]:
-    """Return the kernels for scoring and for training."""
-    if runtime.kernel == "portable":
-        dtype = tf.as_dtype(runtime.precision)
-        return PortableLSTM(), PortableLSTM(dtype, trains=True, fuse="CPU" in runtime.device)
-    from textclf.members.lstm.tensorflow.stock import StockLSTM
-
-    unroll = max_tokens if runtime.kernel == "unrolled" else None
-    stock = StockLSTM(model.embedding_size, model.units, runtime.kernel == "cudnn", unroll)
-    return stock, stock

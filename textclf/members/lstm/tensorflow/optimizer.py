@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from textclf.members.lstm.tensorflow.portable import sum_rows
-
-_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # Keras' defaults
+from textclf.members.lstm.weights import ADAM_BETA_1, ADAM_BETA_2, ADAM_EPSILON
 
 
 class Gradients(NamedTuple):
@@ -25,15 +23,6 @@ class _Moments(NamedTuple):
     second: tf.Variable  # of its square
 
 
-class _RowUpdate(NamedTuple):
-    """One step for some distinct rows of the embedding. All but `ids` are float32[rows, width]."""
-
-    ids: tf.Tensor
-    first_moment: tf.Tensor
-    second_moment: tf.Tensor
-    decrease: tf.Tensor
-
-
 def add(parts: list[Gradients]) -> Gradients:
     """Sum the gradients of a batch's parts. Embedding rows are only joined, to be summed later."""
     if len(parts) == 1:
@@ -49,13 +38,11 @@ class Adam:
     """The Adam optimizer, for a network's variables by name.
 
     lazy: an embedding row that a batch did not use keeps its value and its moments
-    cores: how many share the work on the embedding
     """
 
-    def __init__(self, variables: Mapping[str, tf.Variable], lazy: bool, cores: int = 1) -> None:
+    def __init__(self, variables: Mapping[str, tf.Variable], lazy: bool) -> None:
         self._variables = variables
         self._lazy = lazy
-        self._cores = cores
         self._moments = {
             name: _Moments(
                 first=tf.Variable(tf.zeros(variable.shape)),
@@ -78,14 +65,16 @@ class Adam:
         rate: float32, the learning rate
         step: float32, the step's number, counted from 1
         """
-        beta_1_power, beta_2_power = _BETA_1**step, _BETA_2**step
+        beta_1_power, beta_2_power = ADAM_BETA_1**step, ADAM_BETA_2**step
         dense = dict(gradients.dense)
         if self._lazy:
             bias_corrected_rate = rate * tf.sqrt(1 - beta_2_power) / (1 - beta_1_power)
             self._update_used_rows(gradients, bias_corrected_rate)
         else:
             vocabulary_size = self._variables["embedding"].shape[0]
-            dense["embedding"] = sum_rows(gradients.rows, gradients.ids, vocabulary_size)
+            dense["embedding"] = tf.math.unsorted_segment_sum(
+                gradients.rows, gradients.ids, vocabulary_size
+            )
         for name, gradient in dense.items():
             tf.raw_ops.ResourceApplyAdam(
                 var=self._variables[name].handle,
@@ -94,29 +83,22 @@ class Adam:
                 beta1_power=beta_1_power,
                 beta2_power=beta_2_power,
                 lr=rate,
-                beta1=_BETA_1,
-                beta2=_BETA_2,
-                epsilon=_EPSILON,
+                beta1=ADAM_BETA_1,
+                beta2=ADAM_BETA_2,
+                epsilon=ADAM_EPSILON,
                 grad=gradient,
             )
 
     def _update_used_rows(self, gradients: Gradients, rate: tf.Tensor) -> None:
         """Update the embedding's rows that have a gradient, and their moments."""
         moments = self._moments["embedding"]
-        # All reads come first: one that followed a write would have to wait for it.
-        updates = [self._row_update(gradients, rate, core) for core in range(self._cores)]
-        for update in updates:
-            moments.first.scatter_update(tf.IndexedSlices(update.first_moment, update.ids))
-            moments.second.scatter_update(tf.IndexedSlices(update.second_moment, update.ids))
-            self._variables["embedding"].scatter_sub(tf.IndexedSlices(update.decrease, update.ids))
-
-    def _row_update(self, gradients: Gradients, rate: tf.Tensor, core: int) -> _RowUpdate:
-        """Work out the step for one core's share of the ids."""
-        places = tf.cast(tf.where(gradients.ids % self._cores == core)[:, 0], tf.int32)
-        places_by_id = tf.gather(places, tf.argsort(tf.gather(gradients.ids, places), stable=True))
-        ids, segments = tf.unique(tf.gather(gradients.ids, places_by_id))
-        gradient = tf.sparse.segment_sum(gradients.rows, places_by_id, segments)
-        moments = self._moments["embedding"]
-        first = tf.gather(moments.first, ids) * _BETA_1 + gradient * (1 - _BETA_1)
-        second = tf.gather(moments.second, ids) * _BETA_2 + tf.square(gradient) * (1 - _BETA_2)
-        return _RowUpdate(ids, first, second, rate * first / (tf.sqrt(second) + _EPSILON))
+        ids, places = tf.unique(gradients.ids)
+        gradient = tf.math.unsorted_segment_sum(gradients.rows, places, tf.size(ids))
+        first = tf.gather(moments.first, ids) * ADAM_BETA_1 + gradient * (1 - ADAM_BETA_1)
+        second = tf.gather(moments.second, ids) * ADAM_BETA_2 + tf.square(gradient) * (
+            1 - ADAM_BETA_2
+        )
+        moments.first.scatter_update(tf.IndexedSlices(first, ids))
+        moments.second.scatter_update(tf.IndexedSlices(second, ids))
+        decrease = rate * first / (tf.sqrt(second) + ADAM_EPSILON)
+        self._variables["embedding"].scatter_sub(tf.IndexedSlices(decrease, ids))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from textclf.members.lstm.stepping import Batch
 from textclf.shards.folder import Shards
 from textclf.shards.manifest import ShardFile
 from textclf.shards.records import DOCUMENTS_PER_RECORD
@@ -26,15 +27,6 @@ _FEATURES = {
     "tokens": tf.io.RaggedFeature(tf.string),
     "labels": tf.io.RaggedFeature(tf.string),
 }
-
-
-class Batch(NamedTuple):
-    """Documents of similar length."""
-
-    ids: tf.Tensor  # int32[batch, time], padded on the right with 0
-    lengths: tf.Tensor  # int32[batch], ascending and at least 1
-    targets: tf.Tensor  # float32[batch, labels]
-    rows: tf.Tensor  # int64[batch], in documents.parquet
 
 
 class Pipeline:

@@ -15,7 +15,9 @@ import tensorflow as tf
 
 from textclf.config import Config
 from textclf.errors import WorkerLost
+from textclf.members.lstm.stepping import Step
 from textclf.members.lstm.tensorflow import muffled, runtime
+from textclf.members.lstm.tensorflow.optimizer import Gradients
 from textclf.system import console, process
 from textclf.system.cluster import Launcher
 
@@ -41,6 +43,7 @@ class Replicas:
             )
             self.rank = strategy.experimental_local_results(self._ids)[0] // len(self.devices)
         self._sum_over_workers = tf.function(self._sum, autograph=False, reduce_retracing=True)
+        self._average: Callable[..., tuple[Gradients, tf.Tensor]] | None = None
 
     @classmethod
     def local(cls, device: str) -> Self:
@@ -89,12 +92,65 @@ class Replicas:
         size = int(self.from_chief(np.array(len(encoded), np.float64)))
         return json.loads(self.from_chief(np.resize(encoded, size)).astype(np.uint8).tobytes())
 
+    def average(
+        self, step: Step, dense: np.ndarray, ids: np.ndarray, rows: np.ndarray, vocabulary: int
+    ) -> tuple[Step, np.ndarray, np.ndarray, np.ndarray]:
+        """Average gradients that are NumPy arrays over the workers, which have one device each."""
+        if self._average is None:
+
+            def replica(_: int, gradients: Gradients, figures: tf.Tensor) -> Any:
+                return all_reduce(gradients, figures, True, vocabulary)
+
+            any_rows = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, rows.shape[1]])
+            signature = [
+                Gradients({"all": tf.TensorSpec(dense.shape)}, *any_rows),
+                tf.TensorSpec([len(step)]),
+            ]
+            self._average = tf.function(
+                lambda *inputs: self.run(replica, *inputs)[0], signature, autograph=False
+            )
+        mean, figures = self._average(
+            Gradients({"all": dense}, ids, rows), np.array(step, np.float32)
+        )
+        return read_step(figures), mean.dense["all"].numpy(), mean.ids.numpy(), mean.rows.numpy()
+
     def _sum(self, values: tf.Tensor) -> tf.Tensor:
         def replica(number: int) -> tf.Tensor:
             addend = tf.zeros_like(values) if number else tf.identity(values)
             return tf.distribute.get_replica_context().all_reduce("SUM", addend)
 
         return self.run(replica)[0]
+
+
+def all_reduce(
+    gradients: Gradients, figures: tf.Tensor, is_first_device: bool, vocabulary: int
+) -> tuple[Gradients, tf.Tensor]:
+    """Average over all replicas' documents. Of the embedding, only the rows in use travel.
+
+    figures: float32[4], the fields of this worker's `Step`, which come back for all workers
+    """
+    context, documents = tf.distribute.get_replica_context(), figures[1]
+    sums = tf.concat([figures[:1] * documents, figures[1:]], 0)
+    if not is_first_device:  # A worker's figures count once, however many devices it has.
+        sums = tf.zeros_like(sums)
+    flat = [tf.reshape(value, [-1]) * documents for value in gradients.dense.values()]
+    shape = tf.constant([vocabulary, gradients.rows.shape[1]], tf.int64)
+    rows = tf.IndexedSlices(gradients.rows * documents, tf.cast(gradients.ids, tf.int64), shape)
+    packed, rows = context.all_reduce("SUM", [tf.concat([sums, *flat], 0), rows])
+    sums, *flat = tf.split(packed, [len(Step._fields), *(value.shape[0] for value in flat)])
+    share = 1 / sums[1]
+    dense = {
+        name: tf.reshape(total * share, value.shape)
+        for (name, value), total in zip(gradients.dense.items(), flat, strict=True)
+    }
+    mean = Gradients(dense, tf.cast(rows.indices, tf.int32), rows.values * share)
+    return mean, tf.concat([sums[:1] * share, sums[1:]], 0)
+
+
+def read_step(figures: tf.Tensor) -> Step:
+    """Turn the figures that `all_reduce` returns into a `Step`."""
+    loss, documents, tokens, is_last = figures.numpy().tolist()
+    return Step(loss, round(documents), round(tokens), bool(is_last))
 
 
 def _tf_config_from_slurm() -> str:

@@ -1,4 +1,4 @@
-"""The network as a TensorFlow SavedModel, on the portable kernel so that it runs on any device."""
+"""The network as a TensorFlow SavedModel, without cuDNN so that it runs on any device."""
 
 from pathlib import Path
 

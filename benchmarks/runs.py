@@ -1,0 +1,96 @@
+"""Whole training commands on the public corpora, timed from outside and kept once done."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+# Published test parts where there are any. Settings are chosen on validation data alone.
+CORPORA = {
+    "brighter_zh": "data.path={}/train.csv data.valid_path={}/dev.csv data.test_path={}/test.csv",
+    "cooking": "data.path={}/cooking.train data.test_path={}/cooking.valid split.valid=0.1",
+    "goemotions": "data.path={}/train.jsonl.gz data.valid_path={}/valid.jsonl.gz "
+    "data.test_path={}/test.jsonl.gz",
+    "reuters": "data.path={}/train.jsonl.gz data.test_path={}/test.jsonl.gz split.valid=0.1",
+    "bills": "data.path={}/all.jsonl.gz split.valid=0.1 split.test=0.1",
+    "arxiv": "data.path={} split.valid=0.1 split.test=0.1",
+}
+HOME = Path("outputs/accuracy")
+_SECONDS_BETWEEN_SAMPLES = 2
+
+
+class Cost(NamedTuple):
+    """What a command took, together with its helper processes."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_memory_mb: int
+
+
+class TimedRun(NamedTuple):
+    """A finished run, which has its shards inside its folder's sibling."""
+
+    folder: Path
+    cost: Cost
+    metrics: dict[str, Any]
+
+
+def corpus_keys(corpus: Path) -> list[str]:
+    """Return the keys that name a corpus's files and split."""
+    return [word.format(corpus.absolute()) for word in CORPORA[corpus.name].split()]
+
+
+def environment(checkout: Path | None) -> dict[str, str]:
+    """Return an environment in which `python -P` imports this textclf, or another checkout's."""
+    root = checkout or Path(__file__).parents[1]
+    return os.environ | {"PYTHONPATH": str(root.absolute())}
+
+
+def run_command(words: list[str], checkout: Path | None = None) -> Cost:
+    """Run `textclf WORDS`, and end the benchmark if it fails."""
+    start, before, peak = time.perf_counter(), os.times(), 0
+    command = [sys.executable, "-P", "-m", "textclf", *words]
+    process = psutil.Popen(command, stdout=sys.stderr, env=environment(checkout))
+    while process.returncode is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+        with suppress(psutil.TimeoutExpired):
+            process.wait(_SECONDS_BETWEEN_SAMPLES)
+    if process.returncode:
+        sys.exit(f"This failed, for the reason above: textclf {' '.join(words)}")
+    after = os.times()
+    cpu = after.children_user + after.children_system
+    cpu -= before.children_user + before.children_system
+    return Cost(time.perf_counter() - start, cpu, peak // 2**20)
+
+
+def timed_run(
+    out: Path, corpus: Path, recipe: str, seed: int = 1, checkout: Path | None = None
+) -> TimedRun:
+    """Train from the raw files into a folder under `out`, unless that has been done."""
+    folder = out / f"{'released-' if checkout else ''}{corpus.name}-{recipe}-{seed}"
+    if not (folder / "cost.json").exists():
+        for stale in (folder, shards_of(folder)):  # or the time would be that of a part
+            shutil.rmtree(stale, ignore_errors=True)
+        keys = [
+            f"model={recipe}",
+            f"seed={seed}",
+            f"run={folder}",
+            f"shard.dir={shards_of(folder)}",
+        ]
+        cost = run_command(["train", *corpus_keys(corpus), *keys], checkout)
+        (folder / "cost.json").write_text(json.dumps(cost._asdict()))
+    cost = Cost(**json.loads((folder / "cost.json").read_bytes()))
+    return TimedRun(folder, cost, json.loads((folder / "metrics.json").read_bytes()))
+
+
+def shards_of(folder: Path) -> Path:
+    """Return where a timed run's shards are."""
+    return folder.parent / "shards" / folder.name

@@ -1,0 +1,1 @@
+"""The linear member's solver, as compiled code."""

@@ -1,0 +1,24 @@
+"""Fill the cache of compiled code: python -m textclf.members.lstm.native [PRECISION]"""
+
+import sys
+
+import numpy as np
+
+from textclf.config import ModelConfig, TrainConfig
+from textclf.members.lstm.native.trainer import NativeTrainer
+from textclf.members.lstm.stepping import Batch
+from textclf.members.lstm.weights import initial_weights
+
+
+def compile_all(precision: str) -> None:
+    """Train and predict on one token. Types do not depend on sizes, so that compiles everything."""
+    model, frequencies = ModelConfig(embedding_size=1, units=1), np.array([0.5])
+    weights = initial_weights(model, 1, frequencies, 0)
+    trainer = NativeTrainer(model, weights, TrainConfig(), frequencies, 1, 0, precision, 1)
+    batch = Batch(np.zeros((1, 1)), np.ones(1), np.zeros((1, 1)), None)
+    trainer.train(batch)
+    trainer.logits(batch.ids, batch.lengths)
+
+
+if __name__ == "__main__":
+    compile_all(sys.argv[1] if len(sys.argv) > 1 else "int16")

@@ -1,0 +1,137 @@
+"""What every kernel's trainer has in common: the learning rate, and the steps of an epoch."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from textclf.config import TrainConfig
+from textclf.errors import TextclfError
+from textclf.members.checkpoints import Tally
+from textclf.members.history import Setup
+from textclf.members.lstm.weights import Weights
+
+
+class Batch(NamedTuple):
+    """Documents of similar length, as tensors or arrays."""
+
+    ids: Any  # int32[batch, time], padded on the right with 0
+    lengths: Any  # int32[batch], ascending and at least 1
+    targets: Any  # float32[batch, labels]
+    rows: Any  # int64[batch], in documents.parquet
+
+
+class Step(NamedTuple):
+    """What one step did, over all workers."""
+
+    loss: float  # for each document and label
+    documents: int
+    tokens: int
+    is_last: bool  # some worker was told to stop
+
+
+class Exchange(Protocol):
+    """Workers that can average gradients which are NumPy arrays."""
+
+    workers: int
+    rank: int
+
+    def average(
+        self, step: Step, dense: np.ndarray, ids: np.ndarray, rows: np.ndarray, vocabulary: int
+    ) -> tuple[Step, np.ndarray, np.ndarray, np.ndarray]:
+        """Return the same for all workers' documents together. An id may then occur repeatedly."""
+
+
+class Trainer(ABC):
+    """Updates a network batch by batch. Dropout and the rate depend on the seed and step alone."""
+
+    def __init__(self, config: TrainConfig, total_steps: int) -> None:
+        self.step = 0
+        self.schedule = range(total_steps)  # the steps over which the rate rises and falls
+        self._config = config
+
+    @property
+    @abstractmethod
+    def setup(self) -> Setup:
+        """What the arithmetic depends on."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Return everything that training changes, by name, as something that NumPy can read."""
+
+    @abstractmethod
+    def restore(self, name: str, value: np.ndarray) -> None:
+        """Set one of the arrays that `state` names."""
+
+    @abstractmethod
+    def weights(self) -> Weights:
+        """Return the network's weights, which the next step may change."""
+
+    @abstractmethod
+    def logits(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Return float32[batch, labels] for a batch, without dropout."""
+
+    @abstractmethod
+    def _take_step(self, batch: Batch | None, is_last: bool) -> Step:
+        """Update the weights, together with any other workers."""
+
+    def rate(self) -> float:
+        """Return the next step's learning rate: a linear rise, then a linear fall to zero."""
+        step, steps = self.step - self.schedule.start, len(self.schedule)
+        warmup = self._config.warmup * steps
+        rise, fall = (step + 1) / max(warmup, 1), (steps - step) / (steps - warmup)
+        return self._config.learning_rate * min(rise, fall, 1)
+
+    def train(self, batch: Batch | None, is_last: bool = False) -> Step:
+        """Take one step. A worker that has run out of documents passes None."""
+        try:
+            step = self._take_step(batch, is_last)
+        except MemoryError:
+            raise TextclfError(
+                "A batch does not fit in memory. Work through it in smaller parts with "
+                f"train.max_batch_tokens={self._config.max_batch_tokens // 4}."
+            ) from None
+        if not math.isfinite(step.loss):
+            raise diverged(step.loss, self.step + 1, self._config)
+        self.step += 1
+        return step
+
+    def epoch(
+        self,
+        batches: Iterable[Batch | None],
+        after_step: Callable[[Step], None],
+        tally: Tally | None = None,
+        must_stop: Callable[[], object] = lambda: False,
+    ) -> Tally:
+        """Train on `batches`, keeping `tally` up to date for each call of `after_step`."""
+        tally = tally or Tally()
+        asked = time.perf_counter()
+        start = asked - tally.seconds
+        for batch in batches:
+            tally.waiting_seconds += time.perf_counter() - asked
+            step = self.train(batch, bool(must_stop()))
+            tally.documents += step.documents
+            tally.tokens += step.tokens
+            tally.loss_sum += step.loss * step.documents
+            tally.seconds = time.perf_counter() - start
+            after_step(step)
+            if step.is_last:
+                break
+            asked = time.perf_counter()
+        return tally
+
+
+def true_label_weights(frequencies: np.ndarray, config: TrainConfig) -> np.ndarray:
+    """Return what each label counts in the loss where it is true. Where it is false, that is 1."""
+    return np.maximum((1 - frequencies) / frequencies, 1) ** config.rare_label_weight
+
+
+def diverged(loss: float, step: int, config: TrainConfig) -> TextclfError:
+    """Return the error for a loss that is no longer a number."""
+    return TextclfError(
+        f"The loss became {loss} at step {step:,}. Train a new run with a lower rate, such as "
+        f"train.learning_rate={config.learning_rate / 10:g}."
+    )
