@@ -14,7 +14,7 @@ from tests.stored.write import HOME
 from textclf.config import Config
 from textclf.members.lstm.loop import make_worker
 from textclf.runs.run import Run
-from textclf.shards.folder import Shards
+from textclf.training.resuming import resumption
 
 OTHER_DROPOUT = 0.04  # how far scores move when training goes on with another kernel's masks
 
@@ -53,10 +53,10 @@ def test_the_shards_keep_their_fingerprint_and_are_used_as_they_are(expected):
 
 
 def test_the_trainer_takes_every_weight_and_moment_of_a_checkpoint_exactly(expected):
-    settings = json.loads(Path("stopped/config.json").read_text())
-    shards = Shards.open(Path(settings["shards"]["folder"]))
-    trainer = make_worker(Config.model_validate(settings["config"]), shards).trainer
-    _, arrays = Run(Path("stopped")).checkpoints.load()
+    run = Run(Path("stopped"))
+    config = Config.model_validate(json.loads(Path("stopped/config.json").read_text())["config"])
+    trainer = make_worker(config, resumption(run, config, 1).shards(config)).trainer
+    _, arrays = run.checkpoints.load()
     assert set(trainer.state()) == {name for name in arrays if not name.startswith("best/")}
     for name in trainer.state():
         trainer.restore(name, arrays[name])
