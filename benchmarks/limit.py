@@ -9,7 +9,6 @@ from textclf.native.compiler import Program
 from textclf.native.prefetching import new_queue
 from textclf.native.products import Panels, Rows, multiply
 from textclf.native.target import TILE_COLUMNS
-from textclf.native.tasks import Threads
 
 _ROWS, _DEPTH, _PRODUCTS, _TRIALS = 8, 128, 200_000, 10
 
@@ -21,16 +20,15 @@ def _repeat(result: np.ndarray, left: Rows, right: Panels, queue: np.ndarray) ->
 
 
 def arithmetic_limit(precision: str, cores: int) -> float:
-    """Return the best rate of some trials, in billions of multiplies and adds a second."""
-    dtype, threads = OPERAND_TYPES[precision], Threads(cores)
+    """Return `cores` times one core's best rate, in billions of multiplies and adds a second.
 
-    def work(_: int) -> None:
-        left, right = Rows.empty(_ROWS, _DEPTH, dtype), Panels.empty(_DEPTH, TILE_COLUMNS, dtype)
-        _repeat(zeros((_ROWS, TILE_COLUMNS)), left, right, new_queue(), variant=precision)
-
-    seconds = []
+    One core is timed alone, since a busy machine seldom leaves all of them free at once.
+    """
+    dtype = OPERAND_TYPES[precision]
+    left, right = Rows.empty(_ROWS, _DEPTH, dtype), Panels.empty(_DEPTH, TILE_COLUMNS, dtype)
+    result, queue, seconds = zeros((_ROWS, TILE_COLUMNS)), new_queue(), []
     for _ in range(_TRIALS):
         start = time.perf_counter()
-        threads.run(work)
+        _repeat(result, left, right, queue, variant=precision)
         seconds.append(time.perf_counter() - start)
     return 2 * _ROWS * _DEPTH * TILE_COLUMNS * _PRODUCTS * cores / min(seconds) / 1e9
