@@ -50,9 +50,10 @@ def fit_fasttext(texts: list[str], truth: np.ndarray, **options: Any) -> Scorer:
 
     def score(unseen: list[str]) -> np.ndarray:
         scores = np.zeros((len(unseen), truth.shape[1]), np.float32)
-        answers = model.predict(list(map(cleaned, unseen)), k=20)
-        for row, tags, values in zip(scores, *answers, strict=True):
-            row[[int(tag.removeprefix("__label__")) for tag in tags]] = values
+        for row, text in zip(scores, unseen, strict=True):
+            # In 0.9.2, `predict` on a list gives every label the first one's score.
+            for value, tag in model.f.predict(f"{cleaned(text)}\n", 20, 0.0, "strict"):
+                row[int(tag.removeprefix("__label__"))] = value
         return scores
 
     return score
