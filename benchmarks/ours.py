@@ -28,18 +28,19 @@ _PREDICTED = 4096
 
 
 def train(job: Job, keys: dict[str, Any], whole_epoch: bool = False) -> Figures:
-    """Time an epoch, or some steps of one, with the pipeline and its start-up included."""
+    """Time an epoch, or some steps of one, with its input. The epoch before is the warm-up."""
     trainer, pipeline, _ = make_worker(make_config(keys), job.shards)
     if trainer.setup["kernel"] != keys.get("model.kernel", "native"):
         return {"outcome": "skipped: no GPU"}
-    warm_up = list(pipeline.epoch(0, 0).take(3))
+    epochs = pipeline.epochs(0, 0, skipped=max(pipeline.steps - 3, 0))
+    warm_up = list(filter(None, next(epochs)))
     rest = pipeline.documents % len(warm_up[0].rows)  # rivals, too, meet their batch sizes first
     short = [Batch(*(part[-rest:] for part in warm_up[0]))]
     trainer.epoch(warm_up + short, lambda *_: None)
     marks = [(time.perf_counter(), 0)]
     deadline = float("inf") if whole_epoch else marks[0][0] + job.repeats * job.seconds
     batches = itertools.takewhile(
-        lambda _: marks[-1][0] < deadline or len(marks) <= job.repeats, pipeline.epoch(0, 1)
+        lambda _: marks[-1][0] < deadline or len(marks) <= job.repeats, next(epochs)
     )
     tally = trainer.epoch(batches, lambda step: marks.append((time.perf_counter(), step.documents)))
     steps = np.stack([np.diff([mark[0] for mark in marks]), [mark[1] for mark in marks[1:]]], 1)

@@ -5,6 +5,7 @@ import gzip
 import lzma
 import re
 import zipfile
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from io import BufferedReader
@@ -23,15 +24,16 @@ _BZIP2_MAGIC = re.compile(rb"BZh\d1AY&SY")
 _LONGEST_MAGIC = 10
 _ENCRYPTED = 0x1  # among a zip member's flag bits
 _BLOCK = 1 << 20
+_BLOCKS_AHEAD = 4
 
 
 def blocks(path: Path) -> Iterator[bytes]:
-    """Yield a file's bytes in blocks, while a thread uncompresses the next."""
+    """Yield a file's bytes in blocks, while a thread uncompresses the next few."""
     packed, unpacked = path.stat().st_size, 0
     with path.open("rb") as file, _uncompressed(file) as stream, ThreadPoolExecutor(1) as thread:
-        next_block = thread.submit(stream.read, _BLOCK)
-        while block := next_block.result():
-            next_block = thread.submit(stream.read, _BLOCK)
+        ahead = deque(thread.submit(stream.read, _BLOCK) for _ in range(_BLOCKS_AHEAD))
+        while block := ahead.popleft().result():
+            ahead.append(thread.submit(stream.read, _BLOCK))
             unpacked += len(block)
             check_expansion(unpacked, packed)
             yield block

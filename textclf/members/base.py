@@ -14,6 +14,7 @@ from textclf.members.checkpoints import Checkpoints
 from textclf.members.history import History
 from textclf.scoring.scores import Scores
 from textclf.system.cluster import Launcher, Workers
+from textclf.system.machine import usable_cores
 from textclf.system.stopwatch import Stopwatch
 
 if TYPE_CHECKING:  # Predicting needs nothing of the shards, and should not wait for their import.
@@ -30,6 +31,11 @@ class Hardware(NamedTuple):
     def of(cls, config: Config) -> Self:
         """Take the two keys out of a config."""
         return cls(config.device, config.threads)
+
+    @property
+    def cores(self) -> int:
+        """How many cores to keep busy."""
+        return self.threads or usable_cores()
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ start, which a small corpus would not win back.
 
 import os
 import signal
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -23,6 +24,9 @@ from textclf.system.machine import usable_cores
 T = TypeVar("T")
 _MOST_WORKERS = 8  # One process reads the file, and it cannot feed more.
 _SECONDS_BETWEEN_PARENT_CHECKS = 0.5
+# How long a thread waits for Python's lock. At the usual 5 ms, those that uncompress the file and
+# feed the workers would mostly be waiting for the one that parses.
+_SWITCH_SECONDS = 0.0005
 
 
 class Pool:
@@ -35,6 +39,7 @@ class Pool:
         self.size = min(cores or usable_cores(), _MOST_WORKERS)
         self._threads = ThreadPoolExecutor(self.size)
         self._processes: Executor | None = None
+        self._earlier_switch_seconds = sys.getswitchinterval()
         self._futures: WeakSet[Future[Any]] = WeakSet()
 
     def __enter__(self) -> Self:
@@ -46,6 +51,7 @@ class Pool:
         self._threads.shutdown()
         if self._processes:
             self._processes.shutdown()
+            sys.setswitchinterval(self._earlier_switch_seconds)
         if isinstance(error, BrokenExecutor):
             raise TextclfError(
                 "A helper process was killed, perhaps for memory. Try again with threads=1."
@@ -65,6 +71,7 @@ class Pool:
             self._processes = ProcessPoolExecutor(
                 self.size, initializer=_exit_with_parent, initargs=(os.getpid(),)
             )
+            sys.setswitchinterval(_SWITCH_SECONDS)
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         """Have a worker call `function(*arguments)`, and return the future of its result."""

@@ -47,6 +47,15 @@ def test_order_depends_on_seed_and_epoch_alone(shards):
     assert order(pipeline.epoch(1, 1).skip(5)) == first[5:]
 
 
+@pytest.mark.parametrize("skipped", [0, 5, 18])
+def test_one_pipeline_gives_each_epoch_its_own_order(shards, skipped):
+    pipeline = Pipeline(shards, "train", 32, True)
+    assert pipeline.steps == 18
+    epochs = pipeline.epochs(7, 2, skipped)
+    assert order(next(epochs)) == order(pipeline.epoch(7, 2))[skipped:]
+    assert order(next(epochs)) == order(pipeline.epoch(7, 3))
+
+
 def test_batches_hold_documents_of_similar_length(shards):
     batches = list(Pipeline(shards, "train", 8, True).epoch(1, 1).as_numpy_iterator())
     assert sum(b.ids.size for b in batches) < 1.1 * sum(b.lengths.sum() for b in batches)

@@ -14,7 +14,6 @@ from textclf.config import ExportConfig
 from textclf.members.base import Exported, Member, StoredMember
 from textclf.members.linear.features import Features
 from textclf.members.linear.product import Product
-from textclf.system.machine import usable_cores
 from textclf.system.storage import read_arrays, write_arrays
 
 _FILE = "linear.npz"
@@ -71,7 +70,7 @@ class LinearMember(Member):
         )
         weights.check_format()
         features = Features(arrays["columns"], arrays["idf"])
-        return cls(features, weights, arrays["bias"], stored.hardware.threads or usable_cores())
+        return cls(features, weights, arrays["bias"], stored.hardware.cores)
 
     def export(self, folder: Path, options: ExportConfig) -> Exported:
         """Write the archive as it is, since it needs only NumPy and SciPy."""

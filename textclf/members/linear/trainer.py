@@ -2,8 +2,7 @@
 
 from textclf.config import Config
 from textclf.errors import require
-from textclf.members.base import MemberTrainer, TrainedMember, TrainingJob
-from textclf.system.machine import usable_cores
+from textclf.members.base import Hardware, MemberTrainer, TrainedMember, TrainingJob
 
 
 class LinearTrainer(MemberTrainer):
@@ -19,5 +18,5 @@ class LinearTrainer(MemberTrainer):
         """Fit every label, on as many cores as the user allows."""
         from textclf.members.linear.fitting import train_baseline
 
-        cores = job.config.threads or usable_cores()
+        cores = Hardware.of(job.config).cores
         return TrainedMember(train_baseline(job.shards, job.config.seed, cores))

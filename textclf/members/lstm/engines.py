@@ -12,7 +12,6 @@ from textclf.errors import ConfigError, needs
 from textclf.members.base import Hardware
 from textclf.members.lstm.kernels import has_card, native_obstacle
 from textclf.members.lstm.weights import ATTENTION_CELLS, Weights
-from textclf.system.machine import usable_cores
 
 # The native kernel projects each distinct token once a batch, and holds only one group's states.
 _NATIVE_BATCH_DOCUMENTS, _NATIVE_BATCH_TOKENS = 2048, 262_144
@@ -40,7 +39,7 @@ def weights_engine(settings: ModelConfig, weights: Weights, hardware: Hardware) 
             return Engine("tensorflow", Network(settings, weights, started, max_tokens=0).logits)
     from textclf.members.lstm.native.network import NativeNetwork
 
-    network = NativeNetwork.of(settings, weights, hardware.threads or usable_cores())
+    network = NativeNetwork.of(settings, weights, hardware.cores)
     return Engine("native", network.logits, _NATIVE_BATCH_DOCUMENTS, _NATIVE_BATCH_TOKENS, math.inf)
 
 
@@ -54,7 +53,7 @@ def onnx_engine(graph: bytes, hardware: Hardware) -> Engine:
 
     onnxruntime.disable_telemetry_events()  # in case the user's program imported it first
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = hardware.threads or usable_cores()
+    options.intra_op_num_threads = hardware.cores
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # tokenizing goes on
     options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

@@ -1,6 +1,5 @@
 """The epochs of a run. Every worker goes through this loop, and the first has a Chief too."""
 
-import itertools
 import math
 import signal
 from collections.abc import Callable, Iterable, Iterator
@@ -128,9 +127,11 @@ def _run_epochs(worker: Worker, config: Config, chief: Chief | None) -> None:
                 trainer.restore(name, replicas.from_chief(np.asarray(value)))
         progress = chiefs_progress()
         trainer.step = progress.step
+        done = len(progress.epochs)
+        epochs = batches.epochs(config.seed, done + 1, progress.step - done * batches.steps)
         while progress.schedule_next_epoch(settings.epochs, settings.patience):
             trainer.schedule = range(*(batches.steps * epochs for epochs in progress.stretch))
-            _run_epoch(trainer, batches, config, progress, chief, received)
+            _run_epoch(worker, next(epochs), config, progress, chief, received)
             # If the steps were cut short, the others wait here until the chief has saved.
             if not replicas.share(chief.after_epoch(received) if chief else None):
                 raise process.Stopped(received() or signal.SIGTERM)
@@ -138,21 +139,17 @@ def _run_epochs(worker: Worker, config: Config, chief: Chief | None) -> None:
 
 
 def _run_epoch(
-    trainer: Trainer,
-    batches: Pipeline,
+    worker: Worker,
+    stream: Iterable[Batch | None],
     config: Config,
     progress: Progress,
     chief: Chief | None,
     must_stop: Callable[[], object],
 ) -> None:
-    """Train on what is left of an epoch."""
+    """Train on `stream`, which is what is left of an epoch."""
+    trainer, batches, _ = worker
     epoch, tally = len(progress.epochs) + 1, progress.tally
     steps_done = progress.step - (epoch - 1) * batches.steps
-    # A worker that runs out of documents before the others goes on with None.
-    stream: Iterable[Batch | None] = itertools.islice(
-        itertools.chain(batches.epoch(config.seed, epoch).skip(steps_done), itertools.repeat(None)),
-        batches.steps - steps_done,
-    )
     profiling, is_profiled = ExitStack(), False
     if chief and config.train.profile_steps and not progress.step:
         count, is_profiled = min(config.train.profile_steps, batches.steps), True

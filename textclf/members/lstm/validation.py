@@ -36,14 +36,14 @@ class Validator:
         longest = shards.split("valid").longest
         batch_size = min(_BATCH_SIZE, max(config.max_batch_tokens // longest, 1))
         pipeline = Pipeline(shards, "valid", batch_size, shuffle=False)
-        self._documents, self._batches = pipeline.documents, pipeline.epoch(0, 0)
+        self._documents, self._passes = pipeline.documents, pipeline.epochs(0, 0)
         self._rows, self._truth = shards.truth("valid")
 
     def logits(self, must_stop: Callable[[], object] = lambda: False) -> Scores | None:
-        """Return the logits in the corpus's order, or None if told to stop on the way."""
+        """Return the logits in the corpus's order, or None if told to stop for good."""
         logits = Scores(self._truth.shape[1])
         with console.progress("Validating", self._documents) as advance:
-            for batch in self._batches:
+            for batch in filter(None, next(self._passes)):
                 if must_stop():
                     logits.close()
                     return None

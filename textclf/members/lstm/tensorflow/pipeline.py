@@ -1,7 +1,9 @@
 """Shards to batches, all inside tf.data: interleave, shuffle, parse, sort, pad, prefetch."""
 
+import itertools
 import math
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ _PREFETCHED_BATCHES = 4
 _THREADS = 2
 _INT32_BYTES = 4
 _INT32_LIMIT = 2**31
+_EPOCH_LIMIT = 2**32  # An epoch's own seed is the run's seed times this, plus its number.
 _PHILOX = 1  # TensorFlow's number for that random generator
 _FEATURES = {
     "rows": tf.io.RaggedFeature(tf.int64),
@@ -76,22 +79,43 @@ class Pipeline:
 
     def epoch(self, seed: int, epoch: int) -> tf.data.Dataset:
         """Return every document once, in an order that depends on the arguments alone."""
-        return self._prefetched(self._batches(tf.constant(seed * 2**32 + epoch, tf.int64)))
+        own_seed = tf.constant(seed * _EPOCH_LIMIT + epoch, tf.int64)
+        return self._prefetched(self._counted(self._batches(own_seed)))
+
+    def epochs(self, seed: int, first: int, skipped: int = 0) -> Iterator[Iterator[Batch | None]]:
+        """Yield the batches of `epoch(seed, first)`, then those of the next epoch, and so on.
+
+        All come from one pipeline, since starting one takes as long as a small corpus's epoch. So
+        each epoch must be read to its end. A worker whose documents run out goes on with None.
+
+        skipped: the steps of the first epoch that are left out
+        """
+        seeds = tf.data.Dataset.range(seed * _EPOCH_LIMIT + first, (seed + 1) * _EPOCH_LIMIT - 1)
+        counted = seeds.flat_map(lambda own_seed: self._counted(self._batches(own_seed)))
+        batches = self._prefetched(counted.skip(min(skipped, self._own_steps)))
+        stream = iter(batches if self._own_steps else ())
+        while True:
+            own = itertools.islice(stream, max(self._own_steps - skipped, 0))
+            yield itertools.chain(own, [None] * (self.steps - max(self._own_steps, skipped)))
+            skipped = 0
 
     def for_keras(self, seed: int) -> tf.data.Dataset:
         """Return (ids, targets) pairs, which if shuffled come in a new order on each pass."""
         seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
         pairs = seeds.flat_map(self._batches).map(lambda batch: (batch.ids, batch.targets))
-        return self._prefetched(pairs)
+        return self._prefetched(self._counted(pairs))
+
+    def _counted(self, batches: tf.data.Dataset) -> tf.data.Dataset:
+        """Give one pass its length. It is an error if the shards hold more or fewer batches."""
+        return batches.apply(tf.data.experimental.assert_cardinality(self._own_steps))
 
     def _prefetched(self, batches: tf.data.Dataset) -> tf.data.Dataset:
-        """End a pipeline that `_batches` began: give it its length, its threads and a buffer."""
+        """End a pipeline that `_batches` began: give it its threads and a buffer."""
         options = tf.data.Options()
         options.deterministic = self._deterministic
         options.autotune.enabled = False
         options.threading.private_threadpool_size = _THREADS  # never queue behind the model's ops
-        counted = batches.apply(tf.data.experimental.assert_cardinality(self._own_steps))
-        return counted.prefetch(_PREFETCHED_BATCHES).with_options(options)
+        return batches.prefetch(_PREFETCHED_BATCHES).with_options(options)
 
     def _batches(self, seed: tf.Tensor) -> tf.data.Dataset:
         """Return one pass over the documents, in the order that the int64[] `seed` gives."""
@@ -150,7 +174,7 @@ class Pipeline:
             ids = _padded(tf.gather(tokens, chosen), batch_lengths[-1])
             return Batch(ids, batch_lengths, targets, tf.gather(rows, chosen))
 
-        return tf.data.Dataset.from_tensor_slices(starts).map(batch)
+        return tf.data.Dataset.from_tensor_slices(starts).map(batch, _THREADS)
 
 
 class _Portion(NamedTuple):

@@ -10,10 +10,11 @@ import tensorflow as tf
 
 from textclf.config import Config
 from textclf.errors import ConfigError
+from textclf.members.base import Hardware
 from textclf.members.lstm.kernels import KERAS_KERNELS, has_card, native_obstacle, native_precision
 from textclf.members.lstm.tensorflow import muffled
 from textclf.system import console, process
-from textclf.system.machine import keep_memory, usable_cores
+from textclf.system.machine import keep_memory
 
 _UNUSABLE_CARD = (
     "An NVIDIA card is present, but TensorFlow cannot use it. Install its CUDA libraries with: "
@@ -52,7 +53,7 @@ def configure(config: Config) -> Runtime:
     gpus, kernel = _usable_gpus(config), config.model.kernel
     if kernel not in KERAS_KERNELS:
         kernel = "cudnn" if gpus else "keras" if native_obstacle() else "native"
-    cores = config.threads or usable_cores()
+    cores = Hardware.of(config).cores
     if process.is_ours():
         _configure_process(gpus, cores, only_reads_input=kernel == "native")
     precision = native_precision(config) if kernel == "native" else "float32"
