@@ -22,14 +22,15 @@ _SETTINGS: dict[str, dict[str, list[dict[str, Any]]]] = {
     "arxiv": {
         "fastText": [
             {"lr": 0.5, "epoch": 5, "dim": 64},
-            {"lr": 0.5, "epoch": 5, "dim": 64, **_BIGRAMS},
+            {"lr": 0.2, "epoch": 8, "dim": 64, **_BIGRAMS},
         ],
         "LinearSVC": [{"ngrams": 2, "cost": 0.5}],
     },
     "cooking": {
         "fastText": [
             {"lr": 0.5, "epoch": 25, "dim": 50, "bucket": 200_000, **_BIGRAMS},
-            {"lr": 0.5, "epoch": 25, "dim": 100, "minn": 3, "maxn": 5, "bucket": 200_000},
+            {"lr": 1.0, "epoch": 40, "dim": 50},
+            {"lr": 1.0, "epoch": 100, "dim": 50},
         ],
         "LinearSVC": [{"ngrams": 1, "cost": 0.5}, {"ngrams": 2, "cost": 0.5}],
     },

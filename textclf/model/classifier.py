@@ -47,9 +47,9 @@ class Classifier:
             raise ConfigError(f"top_k={top_k} is not possible: it must be 1 or more.")
         rule = self.model.rule.overruled(top_k)
         return [
-            [self.labels[label] for label in rule.choose(row)]
+            [self.labels[label] for label in chosen]
             for _, scores in self._scored(as_documents(texts))
-            for row in scores
+            for chosen in rule.choose(scores)
         ]
 
     def explain(self, text: str) -> dict[str, list[Word]]:
@@ -74,8 +74,8 @@ class Classifier:
     ) -> Iterator[Prediction]:
         """Stream the predictions for documents whose scores are known already."""
         tops = top_labels(scores, _SCORES_SHOWN).tolist()
-        for document, row, top in zip(documents, scores, tops, strict=True):
-            chosen = rule.choose(row)
+        choices = rule.choose(scores)
+        for document, row, top, chosen in zip(documents, scores, tops, choices, strict=True):
             prediction = Prediction(
                 id=document.id,
                 labels=[self.labels[label] for label in chosen],

@@ -1,6 +1,7 @@
 """The rule that turns scores into labels."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -13,10 +14,12 @@ class DecisionRule:
     thresholds: np.ndarray  # float64[labels]
     top_k: int | None = None
 
-    def choose(self, scores: np.ndarray) -> list[int]:
-        """Return the labels chosen for one document's float[labels] scores, the surest first."""
-        passed = np.flatnonzero(scores >= self.thresholds)
-        return passed[np.argsort(-scores[passed], kind="stable")][: self.top_k].tolist()
+    def choose(self, scores: np.ndarray) -> list[list[int]]:
+        """Return the labels chosen for float[documents, labels] scores, the surest first."""
+        rows, labels = np.nonzero(scores >= self.thresholds)
+        in_order = labels[np.lexsort((-scores[rows, labels], rows))].tolist()
+        starts = np.searchsorted(rows, np.arange(len(scores) + 1)).tolist()
+        return [in_order[start:end][: self.top_k] for start, end in pairwise(starts)]
 
     def at_most(self, top_k: int | None) -> Self:
         """Return the rule with a limit on a document's labels, on top of its thresholds."""

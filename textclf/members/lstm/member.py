@@ -50,13 +50,14 @@ class LSTMMember(Member):
 
     def logits(self, texts: Sequence[str]) -> np.ndarray:
         """Run the texts in batches of similar length, and put the rows back in order."""
-        engine, encoded = self._started_engine(), self.tokenizer.encode(texts)
-        lengths = np.array([len(ids) for ids in encoded], np.int32)
-        logits = np.empty((len(encoded), self._labels), np.float32)
+        engine, tokens = self._started_engine(), self.tokenizer.split(texts)
+        all_ids, lengths = self.tokenizer.ids(tokens), tokens.lengths
+        starts = np.cumsum(lengths) - lengths
+        logits = np.empty((len(texts), self._labels), np.float32)
         for rows in self._batches(lengths, engine):
-            is_token = np.arange(lengths[rows[0]]) < lengths[rows, None]
-            ids = np.zeros(is_token.shape, np.int32)
-            ids[is_token] = np.concatenate([encoded[row] for row in rows])
+            times = np.arange(lengths[rows[0]])
+            ids = all_ids.take(starts[rows, None] + times, mode="clip")
+            ids[times >= lengths[rows, None]] = 0
             logits[rows] = engine.logits(ids, lengths[rows])
         return logits
 
