@@ -29,8 +29,8 @@ _SETTINGS: dict[str, dict[str, list[dict[str, Any]]]] = {
     "cooking": {
         "fastText": [
             {"lr": 0.5, "epoch": 25, "dim": 50, "bucket": 200_000, **_BIGRAMS},
-            {"lr": 1.0, "epoch": 40, "dim": 50},
-            {"lr": 1.0, "epoch": 100, "dim": 50},
+            {"lr": 0.5, "epoch": 100, "dim": 50, "bucket": 200_000, **_BIGRAMS},
+            {"lr": 0.2, "epoch": 60, "dim": 50},
         ],
         "LinearSVC": [{"ngrams": 1, "cost": 0.5}, {"ngrams": 2, "cost": 0.5}],
     },
@@ -99,7 +99,7 @@ def _plot(results: dict[str, list[Point]], path: Path) -> None:
         axes.set(title=corpus, xlabel="Seconds from the raw file", ylabel="Test micro-F1")
         axes.set_xlim(0, 1.18 * max(point.seconds for point in points))
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(loc="lower right")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=len(_STYLES))
     figure.savefig(path, dpi=110)
 
 
