@@ -8,7 +8,7 @@ export CORPUS := $(value DATA)
 unexport DATA
 KEYS = $(if $(value DATA),"data.path=$$CORPUS") $(ARGS)
 
-.PHONY: train shard tensorboard bench accuracy test test-targets faults lint install lock
+.PHONY: train shard tensorboard bench accuracy test test-targets test-encoder faults lint install lock
 
 train: install
 	@$(BIN)/python -m textclf.train $(KEYS)
@@ -32,6 +32,11 @@ test: install
 
 test-targets: install
 	$(BIN)/python -m pytest --numprocesses 2 -m targets tests/members/lstm/native $(ARGS)
+
+# pip and not uv, so that a CPU build of PyTorch is taken where pip is set up to find one.
+test-encoder: install
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock torch transformers
+	$(BIN)/python -m pytest --numprocesses 2 -m encoder $(ARGS)
 
 faults: install
 	$(BIN)/python -m pytest --numprocesses 2 -m "" tests/faults tests/members/lstm/test_replicas.py $(ARGS)

@@ -13,13 +13,13 @@ import psutil
 
 from benchmarks import report
 from benchmarks.harness import measure
-from benchmarks.job import BATCH, Job, has_bfloat16
+from benchmarks.job import BATCH, Job
 from benchmarks.parts import DEFAULT_PARTS, ON_REQUEST, contenders
 from textclf.config import make_config
 from textclf.errors import DataError, TextclfError
 from textclf.shards.cache import prepare
 from textclf.system import console
-from textclf.system.machine import usable_cores
+from textclf.system.machine import has_bfloat16, usable_cores
 from textclf.system.storage import write_json
 
 _DEMO = {"demo.documents": 231_857, "demo.words": 195}

@@ -1,83 +1,111 @@
-"""Score the recipes on six public corpora. Each finished run is kept, so this can be resumed."""
+"""Score the recipes and two rivals on nine public corpora. Runs are kept, so this can resume."""
 
 import argparse
-import json
 import statistics
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-from benchmarks.runs import CORPORA, HOME, corpus_keys, run_command, timed_run
+from benchmarks.rivals import rivals_of
+from benchmarks.runs import CORPORA, HOME, TimedRun, finished_runs, timed_run
+from textclf.members import MEMBERS
 from textclf.system import console
 
-_RECIPES = ("auto", "pretrained")
+_RECIPES = ("linear", "auto", "pretrained", "encoder")
+_OVER_AN_HOUR = {("arxiv", "encoder")}
 _HEADER = (
-    *("Corpus", "Recipe", "Seeds", "Linear", "Network", "Blend"),
-    *("Blend − linear", "Macro goal", "Minutes"),
+    *("Corpus", "Recipe", "Seeds", "Micro-F1", "Macro-F1", "Over its linear member"),
+    *("Over its best member", "Seconds", "MB"),
 )
+_SCORES = ("micro_f1", "macro_f1")
 
 
-def _cell(out: Path, corpus: Path, recipe: str, seed: int) -> None:
-    folder = timed_run(out, corpus, recipe, seed).folder
-    tests = [key for key in corpus_keys(corpus) if key.startswith("data.test_path")]
-    if tests and not (folder / "macro/metrics.json").exists():
-        goal = ["threshold.goal=macro_f1", f"output={folder / 'macro'}"]
-        run_command(["evaluate", *tests, f"run={folder}", *goal])
+def _mean(values: list[float]) -> str:
+    spread = f" ± {100 * statistics.stdev(values):.1f}" if len(values) > 1 else ""
+    return f"{100 * statistics.fmean(values):.1f}{spread}"
 
 
-def _mean(values: list[float], spread: bool = False) -> str:
-    deviation = f" ± {100 * statistics.stdev(values):.1f}" if spread and len(values) > 1 else ""
-    return f"{100 * statistics.fmean(values):.1f}{deviation}" if values else ""
+def _lead(runs: list[TimedRun], members: Iterable[str]) -> str:
+    """Return the model's mean lead in each score, over whichever of the members is best in it."""
+    trained = [name for name in members if all(name in run.metrics for run in runs)]
+
+    def over(name: str, key: str) -> float:
+        return statistics.fmean(r.metrics["test"][key] - r.metrics[name]["test"][key] for r in runs)
+
+    return " / ".join(f"{100 * min(over(name, key) for name in trained):+.1f}" for key in _SCORES)
 
 
-def _row(name: str, recipe: str, folders: list[Path]) -> list[str]:
-    runs = [json.loads((folder / "metrics.json").read_bytes()) for folder in folders]
-    macros = [path for folder in folders for path in folder.glob("macro/metrics.json")]
-    keys = ["precision_at_1"] if name == "cooking" else ["micro_f1", "macro_f1"]
-
-    def scores(heads: list[dict[str, Any]], spread: bool = False) -> str:
-        return " / ".join(_mean([head["test"][key] for head in heads], spread) for key in keys)
-
-    leads = [run["baseline"]["test"]["blend_lead"][keys[0]] for run in runs]
-    gap, low, high = (_mean([lead[end] for lead in leads]) for end in ("difference", "low", "high"))
+def _row(corpus: str, recipe: str, runs: list[TimedRun]) -> list[str]:
+    size = sum(path.stat().st_size for path in runs[0].folder.glob("model/*"))
+    leads = ["", ""] if recipe == "linear" else [_lead(runs, ["baseline"]), _lead(runs, MEMBERS)]
     return [
-        f"{name} (P@1)" if name == "cooking" else name,
-        recipe,
-        str(len(runs)),
-        *(scores([run[member] for run in runs]) for member in ("baseline", "network")),
-        scores(runs, spread=True),
-        f"{gap} ({low} to {high})",
-        _mean([json.loads(path.read_bytes())["macro_f1"] for path in macros], spread=True),
-        f"{min(run['seconds'] for run in runs) / 60:.1f}",
+        *(corpus, recipe, str(len(runs))),
+        *(_mean([run.metrics["test"][key] for run in runs]) for key in _SCORES),
+        *leads,
+        f"{statistics.median(run.cost.seconds for run in runs):,.0f}",
+        f"{size / 1e6:,.0f}",
     ]
 
 
-def table(out: Path) -> str:
+def _rows(corpus: str, out: Path, with_rivals: bool) -> Iterator[list[str]]:
+    by_recipe = {
+        recipe: runs for recipe in _RECIPES if (runs := finished_runs(out, corpus, recipe))
+    }
+    for recipe, runs in by_recipe.items():
+        yield _row(corpus, recipe, runs)
+    points = (
+        rivals_of(corpus, next(iter(by_recipe.values()))[0]) if by_recipe and with_rivals else []
+    )
+    for rival in dict.fromkeys(point.contender for point in points):
+        best = max((p for p in points if p.contender == rival), key=lambda point: point.valid)
+        yield [corpus, rival, "1", _mean([best.test]), "", "", "", f"{best.seconds:,.0f}", ""]
+
+
+def _coverage(runs: list[TimedRun]) -> str:
+    """Count how often the intervals of a run's summary held what its test part then gave."""
+    scores, leads = [], []
+    for metrics in (run.metrics for run in runs):
+        expected = metrics["expected_micro_f1"]
+        scores.append(expected["low"] <= metrics["test"]["micro_f1"] <= expected["high"])
+        for name in MEMBERS.keys() & metrics.keys():
+            valid, test = (metrics[name][part].get("blend_lead") for part in ("valid", "test"))
+            if valid and (lead := valid["micro_f1"])["low"] < lead["high"]:
+                leads.append(lead["low"] <= test["micro_f1"]["difference"] <= lead["high"])
+    return (
+        f"The 95% interval held the test micro-F1 in {sum(scores)} of {len(scores)} runs, and the "
+        f"lead over a member {sum(leads)} of {len(leads)} times."
+    )
+
+
+def table(out: Path, corpora: list[str], with_rivals: bool) -> str:
     rows = [list(_HEADER), ["---"] * len(_HEADER)]
-    for name in reversed(CORPORA):
-        for recipe in _RECIPES:
-            if finished := sorted(out.glob(f"{name}-{recipe}-*/metrics.json")):
-                rows.append(_row(name, recipe, [path.parent for path in finished]))
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    rows += [row for corpus in reversed(corpora) for row in _rows(corpus, out, with_rivals)]
+    runs = [
+        run for name in corpora for recipe in _RECIPES for run in finished_runs(out, name, recipe)
+    ]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{_coverage(runs)}\n"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("make accuracy ARGS=", description=__doc__)
     parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
     parser.add_argument("--only", nargs="+", choices=CORPORA, default=list(CORPORA))
-    parser.add_argument("--recipes", nargs="+", choices=_RECIPES, default=_RECIPES)
-    parser.add_argument("--seeds", type=int, default=3, help="arxiv always gets one")
+    parser.add_argument("--recipes", nargs="*", choices=_RECIPES, default=_RECIPES)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--no-rivals", action="store_true")
     parser.add_argument("--out", type=Path, default=HOME)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
+    corpora = [name for name in options.only if (options.corpora / name).is_dir()]
+    for name in sorted({*options.only} - {*corpora}):
+        console.warn(f"There is no {options.corpora / name}. Check --corpora.")
     for seed in range(1, options.seeds + 1):
-        for name in options.only:
-            if not (options.corpora / name).is_dir():
-                console.warn(f"There is no {options.corpora / name}. Check --corpora.")
-                continue
-            for recipe in options.recipes if seed == 1 or name != "arxiv" else ():
-                _cell(options.out, options.corpora / name, recipe, seed)
-                (options.out / "results.md").write_text(table(options.out), "utf-8")
-    console.result(table(options.out))
+        for name in corpora:
+            for recipe in options.recipes:
+                if (name, recipe) not in _OVER_AN_HOUR:
+                    timed_run(options.out, options.corpora, name, recipe, seed)
+    results = table(options.out, corpora, not options.no_rivals)
+    (options.out / "results.md").write_text(results, "utf-8")
+    console.result(results)
 
 
 if __name__ == "__main__":

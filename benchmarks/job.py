@@ -17,12 +17,6 @@ BATCH = 128
 Figures = dict[str, Any]
 
 
-def has_bfloat16() -> bool:
-    """Tell whether the CPU multiplies bfloat16 matrices in hardware."""
-    cpu = Path("/proc/cpuinfo")
-    return cpu.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(cpu.read_text().split())
-
-
 @dataclass(frozen=True)
 class Job:
     work: Path  # a scratch folder that holds shards/

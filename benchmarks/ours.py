@@ -14,9 +14,9 @@ from benchmarks.limit import arithmetic_limit
 from textclf.api.loading import load
 from textclf.config import Config, make_config
 from textclf.members.base import Hardware, TrainingJob
+from textclf.members.epochs.stepping import Batch
 from textclf.members.lstm.loop import fit, make_worker
 from textclf.members.lstm.member import LSTMMember
-from textclf.members.lstm.stepping import Batch
 from textclf.model.decision import DecisionRule
 from textclf.model.files import save_model
 from textclf.model.model import Model

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import psutil
 
 # Published test parts where there are any. Settings are chosen on validation data alone.
+_FEW = "data.path={}/train.jsonl.gz data.test_path={}/test.jsonl.gz"
 CORPORA = {
+    **dict.fromkeys(("few/goemotions", "few/reuters", "few/arxiv"), _FEW),
     "brighter_zh": "data.path={}/train.csv data.valid_path={}/dev.csv data.test_path={}/test.csv",
     "cooking": "data.path={}/cooking.train data.test_path={}/cooking.valid split.valid=0.1",
     "goemotions": "data.path={}/train.jsonl.gz data.valid_path={}/valid.jsonl.gz "
@@ -22,6 +24,7 @@ CORPORA = {
     "arxiv": "data.path={} split.valid=0.1 split.test=0.1",
 }
 HOME = Path("outputs/accuracy")
+_COST = "cost.json"
 _SECONDS_BETWEEN_SAMPLES = 2
 
 
@@ -41,9 +44,9 @@ class TimedRun(NamedTuple):
     metrics: dict[str, Any]
 
 
-def corpus_keys(corpus: Path) -> list[str]:
+def corpus_keys(corpora: Path, name: str) -> list[str]:
     """Return the keys that name a corpus's files and split."""
-    return [word.format(corpus.absolute()) for word in CORPORA[corpus.name].split()]
+    return [word.format(corpora.absolute() / name) for word in CORPORA[name].split()]
 
 
 def environment(checkout: Path | None) -> dict[str, str]:
@@ -72,22 +75,43 @@ def run_command(words: list[str], checkout: Path | None = None) -> Cost:
 
 
 def timed_run(
-    out: Path, corpus: Path, recipe: str, seed: int = 1, checkout: Path | None = None
+    out: Path,
+    corpora: Path,
+    name: str,
+    recipe: str,
+    seed: int = 1,
+    checkout: Path | None = None,
+    search_minutes: float | None = None,
 ) -> TimedRun:
-    """Train from the raw files into a folder under `out`, unless that has been done."""
-    folder = out / f"{'released-' if checkout else ''}{corpus.name}-{recipe}-{seed}"
-    if not (folder / "cost.json").exists():
+    """Train or search from the raw files into a folder under `out`, unless that has been done."""
+    kind = "released-" if checkout else f"search-{search_minutes:g}-" if search_minutes else ""
+    folder = out / f"{kind}{_stem(name, recipe)}-{seed}"
+    if not (folder / _COST).exists():
         for stale in (folder, shards_of(folder)):  # or the time would be that of a part
             shutil.rmtree(stale, ignore_errors=True)
+        command = ["search", f"search.minutes={search_minutes}"] if search_minutes else ["train"]
         keys = [
             f"model={recipe}",
             f"seed={seed}",
             f"run={folder}",
             f"shard.dir={shards_of(folder)}",
         ]
-        cost = run_command(["train", *corpus_keys(corpus), *keys], checkout)
-        (folder / "cost.json").write_text(json.dumps(cost._asdict()))
-    cost = Cost(**json.loads((folder / "cost.json").read_bytes()))
+        cost = run_command([*command, *corpus_keys(corpora, name), *keys], checkout)
+        (folder / _COST).write_text(json.dumps(cost._asdict()))
+    return _read(folder)
+
+
+def finished_runs(out: Path, name: str, recipe: str) -> list[TimedRun]:
+    """Return a recipe's runs on a corpus, one for each seed that has been done."""
+    return [_read(path.parent) for path in sorted(out.glob(f"{_stem(name, recipe)}-*/{_COST}"))]
+
+
+def _stem(name: str, recipe: str) -> str:
+    return f"{name.replace('/', '-')}-{recipe}"
+
+
+def _read(folder: Path) -> TimedRun:
+    cost = Cost(**json.loads((folder / _COST).read_bytes()))
     return TimedRun(folder, cost, json.loads((folder / "metrics.json").read_bytes()))
 
 

@@ -81,11 +81,13 @@ def _input(corpora: Path, out: Path) -> Iterator[Row]:
             yield _faster(f"Input alone at batch {size}, against {name}", *medians, "/s")
 
 
-def _sharding(corpus: Path, released: Path) -> Iterator[Row]:
+def _sharding(corpora: Path, released: Path) -> Iterator[Row]:
     cells, seconds = [], []
     for checkout in (None, released):
         with tempfile.TemporaryDirectory() as folder:
-            cost = run_command(["shard", *corpus_keys(corpus), f"shard.dir={folder}"], checkout)
+            cost = run_command(
+                ["shard", *corpus_keys(corpora, "arxiv"), f"shard.dir={folder}"], checkout
+            )
         cells.append(f"{cost.seconds:.1f} s on {cost.cpu_seconds / cost.seconds:.2f} cores")
         seconds.append(cost.seconds)
     yield "Sharding arXiv", cells[0], cells[1], f"{seconds[0] / seconds[1]:.2f} of the time"
@@ -111,7 +113,7 @@ def _prediction(run: TimedRun, checkout: Path | None) -> tuple[float, float, flo
 
 
 def _whole_job(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
-    ours, theirs = (timed_run(out, corpora / "arxiv", "auto", 1, c) for c in (None, released))
+    ours, theirs = (timed_run(out, corpora, "arxiv", "auto", 1, c) for c in (None, released))
     for title, metrics in (("The linear member", "baseline"), ("The default recipe", "")):
         seconds, scores = [], []
         for run in (ours, theirs):
@@ -137,7 +139,7 @@ def main() -> None:
     corpora, released, out = options.corpora, options.released, options.out
     rows = list(_training(corpora, out))
     if released:
-        rows += [*_whole_job(corpora, released, out), *_sharding(corpora / "arxiv", released)]
+        rows += [*_whole_job(corpora, released, out), *_sharding(corpora, released)]
     rows += _input(corpora, out)
     console.table(["work", "textclf", "rival", "ratio"], rows)
 

@@ -2,8 +2,9 @@
 
 import torch
 
-from benchmarks.job import Figures, Job, has_bfloat16
+from benchmarks.job import Figures, Job
 from benchmarks.sample import length_batches
+from textclf.system.machine import has_bfloat16
 
 
 def train(job: Job, bfloat16: bool) -> Figures:

@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import chdir
 from types import SimpleNamespace
 
@@ -13,6 +15,13 @@ from tests.helpers import HOSTILE, TINY, command, demo_rows, words, write_jsonl
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import ONNX Runtime themselves.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+# On the demo tickets either member would do alone, and chance would decide which is dropped.
+KEEPING_EVERY_MEMBER = """
+from textclf.cli import launch
+from textclf.training.calibration import Calibrator
+Calibrator.useful = lambda self, droppable: list(self.logits)
+launch("train")
+"""
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -51,8 +60,10 @@ def shipped(tmp_path_factory):
         if number % 40 == 0:
             row["labels"] = []
     write_jsonl(home / "tickets.jsonl", rows)
-    keys = TINY | {"train.learning_rate": 0.03, "train.epochs": 3, "run": "run"}
-    command("train", "data.path=tickets.jsonl", *words(keys), cwd=home)
+    keys = TINY | {"train.learning_rate": 0.03, "train.epochs": 3, "split.folds": 1, "run": "run"}
+    program = [sys.executable, "-c", KEEPING_EVERY_MEMBER, "data.path=tickets.jsonl", *words(keys)]
+    subprocess.run(program, cwd=home, check=True)
+    assert json.loads((home / "run/metrics.json").read_text())["dropped_members"] == []
     command("export", "run=run", "output=export", cwd=home)
     [shards] = (home / "data/shards").glob("tickets-*")
     return SimpleNamespace(run=home / "run", export=home / "export", shards=shards, rows=rows)

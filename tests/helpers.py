@@ -56,6 +56,35 @@ def write_model(folder):
     return tokenizer, table
 
 
+def write_encoder(folder, width=64):
+    """Write a one-layer BERT with random weights, whose vectors still tell words apart."""
+    tokenizer, _ = write_model(folder)
+    rng, size = np.random.default_rng(0), tokenizer.get_vocab_size()
+    tables = {"word": (size, 1), "position": (512, 0.02), "token_type": (2, 0.02)}
+    tensors = {
+        f"embeddings.{name}_embeddings.weight": rng.normal(0, deviation, (rows, width))
+        for name, (rows, deviation) in tables.items()
+    }
+    layer = "encoder.layer.0"
+    for name in ("embeddings", f"{layer}.attention.output", f"{layer}.output"):
+        tensors[f"{name}.LayerNorm.weight"] = np.ones(width)
+        tensors[f"{name}.LayerNorm.bias"] = np.zeros(width)
+    dense = ["attention.output.dense", "intermediate.dense", "output.dense"]
+    for name in [*dense, *(f"attention.self.{part}" for part in ("query", "key", "value"))]:
+        tensors[f"{layer}.{name}.weight"] = rng.normal(0, 0.05, (width, width))
+        tensors[f"{layer}.{name}.bias"] = np.zeros(width)
+    save_file({k: v.astype("float32") for k, v in tensors.items()}, folder / "model.safetensors")
+    config = {"model_type": "bert", "vocab_size": size, "max_position_embeddings": 512}
+    config |= {"hidden_size": width, "intermediate_size": width}
+    config |= {"num_hidden_layers": 1, "num_attention_heads": 2}
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+def cases(names):
+    """Return members or recipes as test cases. The one that needs PyTorch has its own target."""
+    return [pytest.param(n, marks=[pytest.mark.encoder] * (n == "encoder")) for n in names]
+
+
 def shard(path, **keys):
     """Shard a file. Keys are spelt with __ for the dot."""
     keys = {key.replace("__", "."): value for key, value in keys.items()}

@@ -64,6 +64,14 @@ class SplitConfig(Section):
     )
     column: str | None = _key(None, "The groups' column, or the dates or numbers to order by.")
     seed: int | None = _key(None, "The split's seed; by default seed.", ge=0, lt=_SEED_LIMIT)
+    folds: int | None = _key(
+        None, "Cross-validate in this many folds, then fit on everything; 1 for none.", ge=0, le=100
+    )
+
+    @property
+    def has_folds(self) -> bool:
+        """Whether there is more to hold out than the validation part."""
+        return (self.folds or 0) > 1
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
@@ -71,6 +79,11 @@ class SplitConfig(Section):
             raise ValueError("split.by=group needs split.column=NAME")
         if self.by == "labels" and self.column:
             raise ValueError("split.column needs split.by=group or split.by=order")
+        if self.has_folds and self.by != "labels":
+            raise ValueError(
+                f"split.folds would mix what split.by={self.by} keeps apart; "
+                "to fit on everything, type train.refit=true instead"
+            )
         if self.valid + self.test >= 1:
             raise ValueError("split.valid and split.test must add up to less than 1")
         return self
@@ -118,7 +131,7 @@ class ModelConfig(Section):
 
 
 class TrainConfig(Section):
-    """How the members that learn in epochs are trained."""
+    """How the members are trained. Most keys are for those that learn in epochs."""
 
     adapt: bool = _key(False, "Choose the keys that are not given from the corpus's size.")
     epochs: int = _key(3, "The most epochs to run.", ge=1)
@@ -138,6 +151,31 @@ class TrainConfig(Section):
     checkpoint_minutes: float = _key(10.0, "Save this often, and after each epoch.", ge=0)
     start_from: str | None = _key(None, "An earlier run, whose weights this one starts from.")
     deterministic: bool = _key(True, "False reads shards in whatever order is quickest.")
+    refit: bool = _key(False, "At the end, fit again on the training and validation parts.")
+    linear_cost: float | None = _key(
+        None, "The linear member's C; by default a few are tried.", gt=0
+    )
+    linear_characters: bool = _key(True, "Give it runs of characters too, where they fit.")
+
+
+class EncoderConfig(Section):
+    """The pretrained transformer of `model=pretrained` and `model=encoder`."""
+
+    name: str | None = _key(None, "A Hugging Face name[@revision] or a folder; else by language.")
+    max_tokens: int = _key(256, "It reads this many tokens of a document.", ge=3)
+    cost: float = _key(7.0, "The C of the frozen encoder's dense layer.", gt=0)
+
+
+class LabelsConfig(Section):
+    """What is known of the labels, beyond their examples."""
+
+    descriptions: str | None = _key(None, "A file of labels and their meanings, for an encoder.")
+
+
+class SearchConfig(Section):
+    """How long `search` goes on."""
+
+    minutes: float = _key(10.0, "The time for the whole search.", gt=0)
 
 
 class ThresholdConfig(Section):
@@ -200,6 +238,11 @@ class Layers:
         """Return every key that some layer sets, with the value that wins."""
         return {**self.recipe, **self.corpus, **self.earlier_run, **self.file, **self.command_line}
 
+    @property
+    def typed(self) -> dict[str, Any]:
+        """The keys that the user gave."""
+        return {**self.file, **self.command_line}
+
     def without(self, key: str) -> Self:
         """Return the layers as if the user had not given `key`."""
         file = {name: value for name, value in self.file.items() if name != key}
@@ -230,6 +273,9 @@ class Config(Section):
     shard: ShardConfig = ShardConfig()
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
+    encoder: EncoderConfig = EncoderConfig()
+    labels: LabelsConfig = LabelsConfig()
+    search: SearchConfig = SearchConfig()
     threshold: ThresholdConfig = ThresholdConfig()
     export: ExportConfig = ExportConfig()
     serve: ServeConfig = ServeConfig()
@@ -256,6 +302,15 @@ class Config(Section):
     def split_seed(self) -> int:
         """The seed that decides which documents are held out."""
         return self.seed if self.split.seed is None else self.split.seed
+
+    @property
+    def refits(self) -> bool:
+        """Whether the members that are shipped learn from the validation part too."""
+        return self.train.refit or self.split.has_folds
+
+    def overruled(self, keys: Keys) -> "Config":
+        """Return the config as if these keys had been typed last."""
+        return replace(self.layers, command_line={**self.layers.command_line, **keys}).compose()
 
     def given(self) -> dict[str, Any]:
         """Return the keys that some layer set, as opposed to defaults."""
@@ -317,6 +372,20 @@ def nest(keys: Keys) -> dict[str, Any]:
         else:
             nested[name] = value
     return nested
+
+
+def as_typed(value: object) -> str:
+    """Spell a key's value as a command line takes it."""
+    if isinstance(value, list):
+        return f"[{','.join(value)}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
+
+
+def as_words(keys: Keys) -> list[str]:
+    """Spell keys as a command line takes them."""
+    return [f"{key}={as_typed(value)}" for key, value in keys.items()]
 
 
 def listed(names: str | list[str] | None) -> list[str]:

@@ -49,8 +49,8 @@ def needs(extra: str | None) -> Iterator[None]:
         ) from error
 
 
-def require(package: str) -> None:
-    """Refuse to go on without a part of the full package, and do not import it yet."""
-    with needs(None):
+def require(package: str, extra: str | None = None) -> None:
+    """Refuse to go on without a part of the full package or of an extra, and import nothing."""
+    with needs(extra):
         if not find_spec(package):
             raise ModuleNotFoundError(name=package)

@@ -9,12 +9,13 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import textclf
-from tests.helpers import TINY, demo_rows, shard, write_jsonl
+from tests.helpers import TINY, cases, demo_rows, shard, write_encoder, write_jsonl
 from textclf.commands import export
 from textclf.config import ExportConfig, make_config
 from textclf.members import MEMBERS, member_class, member_trainer
 from textclf.members.base import Hardware, StoredMember, TrainingJob
 from textclf.runs.run import Run
+from textclf.training.members import trains_in_epochs
 from textclf.training.training import train
 
 KEYS = TINY | {"train.epochs": 4, "train.learning_rate": 0.03}
@@ -22,17 +23,22 @@ ODD_TEXTS = ["", " \n", "未知 Ünï 😀", "word " * 5000]
 
 
 def trained_member(name, shards, folder):
-    config, run = make_config(KEYS | {"model.members": [name]}), Run(folder)
+    keys = KEYS | {"model.members": [name], "encoder.name": str(shards.folder.parent / "tiny")}
+    if name == "encoder":
+        keys["train.learning_rate"] = 0.003
+    config, run = make_config(keys), Run(folder)
     job = TrainingJob(config, shards, "contract", run.checkpoints, run.tensorboard)
     return config, member_trainer(name).train(job)
 
 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
-    return write_jsonl(tmp_path_factory.mktemp("contract") / "a.jsonl", demo_rows(1100))
+    folder = tmp_path_factory.mktemp("contract")
+    write_encoder(folder / "tiny")
+    return write_jsonl(folder / "a.jsonl", demo_rows(1100))
 
 
-@pytest.fixture(scope="module", params=MEMBERS)
+@pytest.fixture(scope="module", params=cases(MEMBERS))
 def case(request, corpus, tmp_path_factory):
     shards = shard(corpus, shard__dir=str(corpus.parent / "shards"))
     config, trained = trained_member(request.param, shards, tmp_path_factory.mktemp("member"))
@@ -95,22 +101,23 @@ def test_it_loads_from_what_it_wrote_and_then_needs_no_file(case, is_export, tmp
     np.testing.assert_allclose(loaded.logits(case.texts), case.logits, atol=1e-4)
 
 
-def test_all_members_blend_and_export_together_without_sharing_a_file(corpus, tmp_path):
-    keys = KEYS | {"data.path": str(corpus), "model.members": list(MEMBERS), "run": "run"}
-    _, metrics = train(make_config(keys))
+@pytest.mark.parametrize("slow", cases(filter(trains_in_epochs, MEMBERS)))
+def test_members_blend_and_export_together_without_sharing_a_file(slow, corpus, tmp_path):
+    together = [name for name in MEMBERS if name == slow or not trains_in_epochs(name)]
+    keys = KEYS | {"data.path": str(corpus), "model.members": together, "run": "run"}
+    _, metrics = train(make_config(keys | {"encoder.name": str(corpus.parent / "tiny")}))
     export.run(make_config({"run": "run", "output": "export"}))
-    assert all(metrics[name]["valid"]["blend_lead"] for name in MEMBERS)
-    assert all(
-        member_class(name).title in (tmp_path / "run/report.html").read_text() for name in MEMBERS
-    )
-    model, names = textclf.load("run").model, []
-    for name, member in model.members.items():
+    assert all(metrics[name]["valid"]["blend_lead"] for name in together)
+    page = (tmp_path / "run/report.html").read_text()
+    assert all(member_class(name).title in page for name in together)
+    model, names = Run(tmp_path / "run").load_model(Hardware(), with_dropped=True), []
+    for name, member in model.all_members.items():
         (tmp_path / name).mkdir()
         member.save(tmp_path / name)
         names += [path.name for path in (tmp_path / name).iterdir()]
     listed = json.loads((tmp_path / "run/model/model.json").read_text())["files"]
     assert sorted(names) == [entry["file"] for entry in listed]
-    assert list(textclf.load("export").model.members) == list(MEMBERS)
+    assert [*textclf.load("export").model.members] == [*model.members]
 
 
 def test_a_member_that_does_not_exist_is_named():

@@ -8,12 +8,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss, precision_score
 
 from textclf.config import ThresholdConfig
-from textclf.scoring.blend import Blend, _sample
-from textclf.scoring.bootstrap import lead, tally
+from textclf.scoring.blending import Blender, _sample
+from textclf.scoring.bootstrap import forecast, lead, tally
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import NEVER, tune_thresholds
+from textclf.scoring.untuned import untuned_tally
 
 NETWORK, BASELINE = "network", "baseline"
 
@@ -33,12 +34,13 @@ def world(seed, documents=4000):
     return {NETWORK: logits[0], BASELINE: logits[1]}, truth
 
 
+def blender(logits, truth, support, data_hungry=()):
+    on_disk = {name: stored(matrix) for name, matrix in logits.items()}
+    return Blender(on_disk, sparse.csr_array(truth), support, data_hungry), on_disk
+
+
 def fitted(logits, truth, plain=False):
-    return Blend.fit(
-        {k: stored(v) for k, v in logits.items()},
-        sparse.csr_array(truth),
-        None if plain else truth.sum(0),
-    )
+    return blender(logits, truth, None if plain else truth.sum(0))[0].blend(list(logits))
 
 
 def tuned(scores, truth, **keys):
@@ -48,7 +50,7 @@ def tuned(scores, truth, **keys):
 
 @pytest.mark.parametrize("cells", [10**7, 20_000])
 def test_the_blend_is_calibrated_and_beats_its_members_on_new_documents(cells, monkeypatch):
-    monkeypatch.setattr("textclf.scoring.blend._MOST_CELLS", cells)
+    monkeypatch.setattr("textclf.scoring.blending._MOST_CELLS", cells)
     (logits, truth), (unseen, answers) = world(0), world(1)
     scores = fitted(logits, truth)(unseen).ravel()
     np.testing.assert_allclose(*calibration_curve(answers.ravel(), scores), atol=0.05)
@@ -84,10 +86,9 @@ def test_each_goal_wins_at_its_own_score_on_new_documents():
 
 
 @pytest.mark.parametrize("goal", ["micro_f1", "macro_f1", "precision"])
-def test_few_documents_get_an_even_blend_and_one_threshold(goal):
+def test_few_documents_get_one_threshold(goal):
     logits, truth = world(0, documents=150)
     blend = fitted(logits, truth)
-    assert blend.weights == {NETWORK: [0.5] + [0] * 7, BASELINE: [0.5] + [0] * 7}
     assert len(set(tuned(blend(logits), truth, goal=goal)) - {NEVER}) == 1
 
 
@@ -99,9 +100,9 @@ def test_one_threshold_does_not_let_a_poor_label_hide_behind_a_good_one():
 
 
 def test_the_sample_of_cells_stays_bounded_with_many_labels(monkeypatch):
-    monkeypatch.setattr("textclf.scoring.blend._MOST_CELLS", 5000)
+    monkeypatch.setattr("textclf.scoring.blending._MOST_CELLS", 5000)
     members = {BASELINE: stored(np.full((300, 1000), -4, np.float32))}
-    counts = _sample(members, sparse.eye_array(300, 1000).tocsr(), Blend.even([BASELINE], 1000))[3]
+    counts = _sample(members, sparse.eye_array(300, 1000).tocsr(), np.zeros(1000)).counts
     assert len(counts) < 5000
     assert counts.sum() == pytest.approx(300_000, rel=0.1)
 
@@ -124,3 +125,50 @@ def test_the_interval_agrees_with_scipys_paired_bootstrap():
     assert found["micro_f1"] == pytest.approx(
         {"difference": gap(rows), "low": low, "high": high}, abs=0.005
     )
+
+
+def test_on_few_documents_a_useless_member_gets_no_say():
+    (logits, truth), (unseen, answers) = world(0, documents=100), world(1)
+    for matrices in (logits, unseen):
+        matrices[NETWORK] = np.random.default_rng(2).permutation(matrices[NETWORK])
+    both, alone = (fitted(some, truth) for some in (logits, {BASELINE: logits[BASELINE]}))
+    losses = [log_loss(answers.ravel(), blend(unseen).ravel()) for blend in (both, alone)]
+    assert losses[0] < 1.05 * losses[1]
+
+
+def test_a_data_hungry_member_has_no_say_in_a_rare_label():
+    logits, truth = world(0)
+    blend = blender(logits, truth, np.array([1] + [3000] * 7), [NETWORK])[0].blend(list(logits))
+    other = logits | {NETWORK: logits[NETWORK][::-1]}
+    change = abs(blend.log_odds(other) - blend.log_odds(logits)).mean(axis=0)
+    assert change[0] < 0.02
+    assert change[1:4].min() > 1
+
+
+@pytest.mark.parametrize("goal", ["micro_f1", "macro_f1"])
+def test_the_forecast_covers_new_documents_and_is_not_flattered(goal):
+    is_covered, tuned_gaps, untuned_gaps = [], [], []
+    for seed in range(0, 80, 2):
+        (logits, truth), (unseen, answers) = world(seed, 60), world(seed + 1, 3060)
+        fitter, on_disk = blender(logits, truth, truth.sum(0))
+        blend = fitter.blend(list(logits))
+        thresholds = tuned(blend(logits), truth, goal=goal)
+        counts = untuned_tally(fitter, on_disk, sparse.csr_array(truth), ThresholdConfig(goal=goal))
+        low, high = forecast(counts)["micro_f1"]
+        is_chosen = blend(unseen) >= thresholds
+        is_covered.append(low <= f1_score(answers[:60], is_chosen[:60], average="micro") <= high)
+        real = f1_score(answers, is_chosen, average="micro")
+        tuned_gaps.append(f1_score(truth, blend(logits) >= thresholds, average="micro") - real)
+        untuned_gaps.append(counts[:, 0].sum() / counts[:, 1].sum() - real)
+    assert np.mean(is_covered) >= 0.9
+    assert np.mean(tuned_gaps) > 0.015 > abs(np.mean(untuned_gaps))
+
+
+def test_more_evidence_raises_a_sure_label_even_where_given_labels_are_noisy():
+    rng = np.random.default_rng(0)
+    logits = (rng.choice([-5, 5], (3000, 4)) + rng.normal(0, 1.5, (3000, 4))).astype(np.float32)
+    truth = (logits > 0) & (rng.random(logits.shape) > np.where(logits > 6, 0.1, 0.02))
+    rising = np.full((8, 4), -5, np.float32)
+    rising[:, 0] = np.arange(1, 9)
+    log_odds = fitted({BASELINE: logits}, truth).log_odds({BASELINE: rising})
+    assert np.diff(log_odds[:, 0]).min() > 0.15

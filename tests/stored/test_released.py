@@ -16,7 +16,9 @@ from textclf.members.lstm.loop import make_worker
 from textclf.runs.run import Run
 from textclf.training.resuming import resumption
 
-OTHER_DROPOUT = 0.04  # how far scores move when training goes on with another kernel's masks
+# How far scores move when training goes on with another kernel's dropout masks, and ends with
+# today's choice of members.
+OTHER_DROPOUT = 0.1
 
 
 def unpack(archive):

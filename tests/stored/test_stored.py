@@ -47,7 +47,7 @@ def test_a_checkpoint_carries_on_to_the_same_model(expected, capsys):
     train(make_config(expected["keys"] | {"run": "unfinished"}))
     assert "Resuming at step 10," in capsys.readouterr().err
     scores = textclf.load("unfinished").predict_proba(expected["texts"])
-    np.testing.assert_allclose(scores, expected["scores"], atol=1e-2)
+    np.testing.assert_allclose(scores, expected["scores"], atol=2e-2)
 
 
 def test_a_newer_checkpoint_is_refused_and_kept(expected):

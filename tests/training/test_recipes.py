@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import textclf
-from tests.helpers import TINY, command, demo_rows, words, write_jsonl, write_model
+from tests.helpers import TINY, cases, command, demo_rows, words, write_encoder, write_jsonl
 from textclf.cli.overrides import compose
 from textclf.commands import export as exporting
 from textclf.config import make_config
@@ -17,7 +17,7 @@ from textclf.training.recipes import recipes
 from textclf.training.training import train
 
 
-@pytest.mark.parametrize("name", recipes())
+@pytest.mark.parametrize("name", cases(recipes()))
 def test_a_recipe_predicts_what_was_scored(name, tmp_path):
     rows = demo_rows(700)
     write_jsonl(tmp_path / "a.jsonl", rows[:400])
@@ -28,8 +28,10 @@ def test_a_recipe_predicts_what_was_scored(name, tmp_path):
         "data.test_path": "b.jsonl",
     }
     keys |= {"model": name, "train.epochs": 2, "tokenizer.max_tokens": 12}
+    write_encoder(tmp_path / "model")
+    if name == "encoder":
+        keys["encoder.name"] = "model"
     if compose(words(keys)).tokenizer.pretrained:
-        write_model(tmp_path / "model")
         keys["tokenizer.pretrained"] = "model"
     folder, metrics = train(compose(words(keys)))
     classifier = textclf.load(shutil.move(folder, "moved"))
@@ -40,8 +42,9 @@ def test_a_recipe_predicts_what_was_scored(name, tmp_path):
             classifier.predict(r["text"] for r in rows[400:]),
         )
     )
-    assert ("baseline" in metrics) == (name in ("auto", "pretrained", "linear"))
-    assert ("network" in metrics) == (name != "linear")
+    assert ("baseline" in metrics) == (name in ("auto", "pretrained", "linear", "encoder"))
+    assert ("network" in metrics) == (name not in ("linear", "encoder"))
+    assert ("sentences" in metrics) == (name == "pretrained")
     for part in ("valid", "test"):
         assert f1_score(truth, said, average="micro") == pytest.approx(metrics[part]["micro_f1"])
         for member in classifier.model.members:
@@ -59,7 +62,7 @@ def test_the_default_compares_its_members_and_changes_its_goal_without_training(
     done = command("train", "data.path=a.jsonl", "run=r", "train.epochs=2", *words(TINY))
     metrics = json.loads((tmp_path / "r/metrics.json").read_text())
     assert "model.dropout=" in done.stderr
-    assert "blend minus baseline" in done.stdout
+    assert "blend minus network" in done.stdout
     gap = metrics["valid"]["micro_f1"] - metrics["baseline"]["valid"]["micro_f1"]
     assert metrics["baseline"]["valid"]["blend_lead"]["micro_f1"]["difference"] == pytest.approx(
         gap

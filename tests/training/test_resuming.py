@@ -13,7 +13,7 @@ from tests.processes import ended, model_of, saved_step, started
 from textclf.config import make_config
 from textclf.errors import ConfigError, StorageError
 from textclf.members.checkpoints import Checkpoints, Progress
-from textclf.members.lstm.stepping import Trainer
+from textclf.members.epochs.stepping import Trainer
 from textclf.runs.run import Run
 from textclf.system.storage import read_arrays
 from textclf.training.training import train

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.helpers import TINY, command, demo_rows, words, write_jsonl
+from tests.helpers import TINY, command, demo_rows, read_csv, words, write_jsonl
 from textclf.config import make_config
 from textclf.errors import StorageError, TextclfError
-from textclf.members.lstm.stepping import Trainer
+from textclf.members.epochs.stepping import Trainer
 from textclf.system.storage import read_arrays
 from textclf.training.training import train
 
@@ -136,3 +136,6 @@ def test_a_sweep_ends_with_a_ranked_table(trained, tmp_path):
     assert "learning_rate=0.03" in best
     metrics = json.loads((tmp_path / "sweep/1/metrics.json").read_text())
     assert f"{metrics['valid']['micro_f1']:.4f}" in worst
+    first, second = read_csv(tmp_path / "sweep/comparison.csv")
+    assert (first["run"], second["seconds"]) == ("sweep/2", str(round(metrics["seconds"])))
+    assert second["against rank 1"].startswith("worse")

@@ -8,12 +8,16 @@ class Command(NamedTuple):
 
     purpose: str
     keys: str  # the keys and sections that it uses
+    takes_folders: bool = False  # as words of their own
 
     def uses(self, key: str) -> bool:
         """Tell whether a key, or its section, is among this command's."""
         return not {key, key.partition(".")[0]}.isdisjoint(self.keys.split())
 
 
+_TRAINING_KEYS = (
+    "data split tokenizer shard model train encoder labels threshold demo seed device threads run"
+)
 COMMANDS = {
     "shard": Command(
         "Split, tokenize and write a corpus as TFRecord shards.",
@@ -21,7 +25,13 @@ COMMANDS = {
     ),
     "train": Command(
         "Train a classifier, sharding first if need be.",
-        "data split tokenizer shard model train threshold demo seed device threads run",
+        _TRAINING_KEYS,
+    ),
+    "search": Command("Find the best run that a given time allows.", f"search {_TRAINING_KEYS}"),
+    "compare": Command(
+        "Show the runs named, or those under outputs/, side by side.",
+        "run output",
+        takes_folders=True,
     ),
     "evaluate": Command(
         "Score a run, or another model's predictions, on labelled documents.",

@@ -2,12 +2,13 @@
 
 import argparse
 from importlib import import_module
+from pathlib import Path
 
 from omegaconf import OmegaConf
 
 from textclf.cli.catalogue import COMMANDS, Command
 from textclf.cli.overrides import compose, parse
-from textclf.config import KEYS, Config
+from textclf.config import KEYS, Config, as_typed
 from textclf.errors import ConfigError
 from textclf.system import console
 from textclf.training.recipes import recipes
@@ -30,18 +31,24 @@ def dispatch(name: str, arguments: list[str]) -> None:
 
         sweep(flags.overrides, flags.config)
     else:
-        config = compose(flags.overrides, flags.config)
-        _warn_of_idle_keys(name, flags.overrides)
+        folders = [word for word in flags.overrides if command.takes_folders and _is_folder(word)]
+        words = [word for word in flags.overrides if word not in folders]
+        config = compose(words, flags.config)
+        _warn_of_idle_keys(name, words)
         if flags.cfg:
             print(OmegaConf.to_yaml(config.model_dump()), end="")
         else:
-            import_module(f"textclf.commands.{name}").run(config)
+            import_module(f"textclf.commands.{name}").run(config, *folders)
+
+
+def _is_folder(word: str) -> bool:
+    return "=" not in word or Path(word).is_dir()
 
 
 def _parser(name: str, command: Command) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"textclf {name}", description=command.purpose, add_help=False)
     add = parser.add_argument
-    add("overrides", nargs="*", metavar="key=value")
+    add("overrides", nargs="*", metavar="RUN" if command.takes_folders else "key=value")
     add("-h", "--help", action="store_true", help="show this help and stop")
     add("--config", metavar="FILE", help="a YAML file of keys, read first")
     add("--cfg", choices=["job"], help="print the settings and stop")
@@ -69,14 +76,6 @@ def _key_list(command: Command, config: Config) -> str:
     for section in command.keys.split():
         for key, field in KEYS.items():
             if section in (key, key.partition(".")[0]):
-                setting = f"{key}={_as_typed(values[key])}"
+                setting = f"{key}={as_typed(values[key])}"
                 lines.append(f"  {setting:{_KEY_WIDTH}} {field.description}")
     return "\n".join(lines)
-
-
-def _as_typed(value: object) -> str:
-    if isinstance(value, list):
-        return f"[{','.join(value)}]"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "" if value is None else str(value)

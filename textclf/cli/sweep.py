@@ -4,12 +4,12 @@ import itertools
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from textclf.cli.overrides import compose, is_free_text, parse
+from textclf.commands.run_table import RunTable
 from textclf.config import Config
 from textclf.errors import ConfigError, TextclfError
 from textclf.runs.finding import new_folder
@@ -17,15 +17,7 @@ from textclf.runs.run import Run, folder_in_use
 from textclf.system import cluster, console
 from textclf.system.storage import user_path
 
-
-class _Result(NamedTuple):
-    """One row of the table."""
-
-    settings: str
-    micro_f1: float
-    macro_f1: float
-    seconds: int
-    folder: Path
+_TABLE = "comparison.csv"
 
 
 def sweep(words: list[str], file: str | None) -> None:
@@ -41,20 +33,20 @@ def sweep(words: list[str], file: str | None) -> None:
     shared_words = _same_split(configs)
     if file:
         shared_words += ["--config", file]
-    results, failed = [], []
+    titles, failed = {}, []
     for number, trial in enumerate(trials, 1):
         title = " ".join(word for word, axis in zip(trial, axes, strict=True) if len(axis) > 1)
         console.say(f"Run {number} of {len(trials)}: {title}")
         run = Run(home / str(number))
         if _train([*trial, f"run={run.folder}", *shared_words]) == 0:
-            results.append(_result(title, run))
+            titles[run] = title
         else:
             failed.append(title)
-    results.sort(key=lambda result: -result.micro_f1)
-    console.table(
-        ["rank", "settings", "micro F1", "macro F1", "seconds", "run"],
-        [[rank, *result] for rank, result in enumerate(results, 1)],
-    )
+    if titles:
+        table = RunTable(list(titles), titles)
+        table.show()
+        table.save(home / _TABLE)
+        console.say(f"Wrote {home / _TABLE}.")
     if failed:
         raise TextclfError(f"These runs failed, for the reasons above: {'; '.join(failed)}.")
 
@@ -92,12 +84,6 @@ def _train(words: list[str]) -> int:
             child.terminate()
             child.wait()
             raise
-
-
-def _result(title: str, run: Run) -> _Result:
-    metrics = run.metrics()
-    valid, seconds = metrics.parts["valid"].main, round(sum(metrics.train_seconds.values()))
-    return _Result(title, valid["micro_f1"], valid["macro_f1"], seconds, run.folder)
 
 
 def _choices(word: str) -> list[str]:

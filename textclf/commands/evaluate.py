@@ -3,6 +3,7 @@
 import tempfile
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -103,14 +104,21 @@ def _from_shards(source: Run | Export | None, config: Config, theirs: Prediction
         and source.is_started
         and source.settings().shards.fingerprint == shards.manifest.fingerprint
     )
-    return _Truth(labelled, None, is_runs_own and labelled.name == "valid", "test" in splits)
+    is_tuned_on = is_runs_own and labelled.name == "valid"
+    if is_tuned_on and isinstance(source, Run) and (held_out := source.held_out()):
+        scored = ("valid",) if theirs else held_out.parts
+        labelled = labelled._replace(
+            documents=partial(shards.documents, *scored),
+            held_out_logits=partial(held_out.logits, shards, scored),
+        )
+    return _Truth(labelled, None, is_tuned_on, "test" in splits)
 
 
 def _score(
     truth: _Truth, source: Run | Export | None, theirs: Predictions | None, config: Config
 ) -> Report:
     labelled = truth.labelled
-    model = open_model(source, config) if source else None
+    model = open_model(source, config, with_dropped=not theirs) if source else None
     given = {name for document in labelled.documents() for name in document.labels}
     if model:
         labels = model.labels
@@ -143,9 +151,9 @@ def _score(
 
 def _overlap_notes(source: Run | Export | None, labelled: Labelled) -> list[str]:
     with suppress(StorageError):  # Shards are not needed, so damaged ones are no fault here.
-        if isinstance(source, Run) and (shards := source.shards()):
+        if isinstance(source, Run) and not labelled.held_out_logits and (shards := source.shards()):
             shards.verify()
-            if seen := shards.count_in_training(labelled.documents()):
+            if seen := shards.count_in(source.learnt_parts, labelled.documents()):
                 return [f"The run was trained on {seen:,} of these documents, which flatters it."]
     return []
 

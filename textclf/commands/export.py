@@ -28,10 +28,14 @@ def run(config: Config) -> None:
         )
     target = user_path(config.output) if config.output else source.default_export
     check_replaceable(target)
-    model = open_model(source, config)
+    model = open_model(source, config, with_dropped=True)
     check = export_model(source, model, _texts_to_check(source, config), target, config)
     for file, gap in check.largest_difference.items():
         console.result(f"{file} matches the run to {gap:.1e} on {check.texts:,} texts.")
+    for name in model.dropped:
+        console.result(
+            f"The {model.all_members[name].title} is there, but the model does not use it."
+        )
     console.result(
         f"Export:  {target}\nServe:   python -m textclf.serve run={shlex.quote(str(target))}"
     )

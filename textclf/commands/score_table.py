@@ -15,7 +15,7 @@ def show_scores(parts: Mapping[str, Standings]) -> None:
     for part, (main, rivals, subject) in parts.items():
         columns |= {f"{part}\n{name}": rival.metrics for name, rival in rivals.items()}
         columns[f"{part}\n{subject}" if rivals else part] = main
-        for name, rival in rivals.items():
+        for name, rival in parts[part].distinct_rivals.items():
             points = {key: 100 * value for key, value in rival.lead["micro_f1"].items()}
             leads.append(
                 f"{part}: {subject} minus {name} is {points['difference']:+.1f} points of micro F1 "

@@ -1,19 +1,19 @@
 """Score a model, or another model's predictions, on labelled documents. Nothing is tuned here."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
 from scipy import sparse
 
-from textclf.corpus.document import Document
 from textclf.errors import DataError
 from textclf.evaluation.comparison import Predictions
 from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.scoreboard import Part, Scoreboard
 from textclf.members.base import Member
-from textclf.model.model import Model, in_chunks
+from textclf.members.scoring import member_logits
+from textclf.model.model import Model
 from textclf.scoring.blend import blended
 from textclf.scoring.outcome import Outcome, label_matrix
 from textclf.scoring.scores import Scores
@@ -27,12 +27,13 @@ _LABELS_NAMED = 10
 def evaluate(labelled: Labelled, model: Model) -> Part:
     """Score a model beside each of its members alone. A label that it lacks counts as a miss."""
     truth, unknown = _truth(labelled, model.labels)
-    with _all_logits(model, labelled, truth) as logits:
+    with _all_logits(model.all_members, labelled, truth, len(model.labels)) as logits:
         with model_outcome(model, logits, truth) as outcome:
             board = Scoreboard(outcome)
         for name, alone in model.alone.items():
-            with model_outcome(alone, logits, truth) as outcome:
-                board.add_rival(name, outcome)
+            if name in logits:
+                with model_outcome(alone, logits, truth) as outcome:
+                    board.add_rival(name, outcome)
     board.standings.main["unknown_labels"] = unknown
     board.standings.main["unreachable_labels"] = model.unreachable_labels
     return board.part(labelled.documents())
@@ -47,7 +48,7 @@ def compare(labelled: Labelled, labels: list[str], theirs: Predictions, ours: Mo
     board.standings.main["unknown_predicted_labels"] = dict(never_given.most_common())
     if ours:
         with (
-            _all_logits(ours, labelled, truth) as logits,
+            _all_logits(ours.members, labelled, truth, len(labels)) as logits,
             model_outcome(ours, logits, truth) as outcome,
         ):
             board.add_rival(OURS, outcome)
@@ -71,16 +72,6 @@ def unknown_label_notes(part: Part) -> list[str]:
     ]
 
 
-def member_logits(member: Member, documents: Iterable[Document], total: int, labels: int) -> Scores:
-    """Return a member's logits for `total` documents in a new file, which the caller closes."""
-    logits = Scores(labels)
-    with console.progress(f"Scoring with the {member.title}", total) as advance:
-        for chunk in in_chunks(documents, labels):
-            logits.append(member.logits([document.text for document in chunk]))
-            advance(len(chunk))
-    return logits
-
-
 @contextmanager
 def model_outcome(
     model: Model, logits: Mapping[str, Scores], truth: sparse.csr_array
@@ -94,15 +85,17 @@ def model_outcome(
 
 @contextmanager
 def _all_logits(
-    model: Model, labelled: Labelled, truth: sparse.csr_array
+    members: Mapping[str, Member], labelled: Labelled, truth: sparse.csr_array, labels: int
 ) -> Iterator[dict[str, Scores]]:
-    with ExitStack() as stack:
-        yield {
-            name: stack.enter_context(
-                member_logits(member, labelled.documents(), truth.shape[0], len(model.labels))
-            )
-            for name, member in model.members.items()
+    if labelled.held_out_logits:
+        logits = labelled.held_out_logits()
+    else:
+        logits = {
+            name: member_logits(member, labelled.documents(), truth.shape[0], labels)
+            for name, member in members.items()
         }
+    with ExitStack() as stack:
+        yield {name: stack.enter_context(scores) for name, scores in logits.items()}
 
 
 def _truth(labelled: Labelled, labels: list[str]) -> tuple[sparse.csr_array, dict[str, int]]:

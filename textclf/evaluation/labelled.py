@@ -7,6 +7,7 @@ from typing import IO, NamedTuple, Self
 import orjson
 
 from textclf.corpus.document import Document
+from textclf.scoring.scores import Scores
 from textclf.shards.folder import Shards
 
 
@@ -17,6 +18,8 @@ class Labelled(NamedTuple):
     documents: Callable[[], Iterable[Document]]  # each call starts them again
     source_ids: Callable[[], list[str]]  # of all documents in the files that they came from
     labels: list[str]  # that exist, even if none of the documents has them
+    # Where the model has learnt from these documents: its members' logits from before they did.
+    held_out_logits: Callable[[], dict[str, Scores]] | None = None
 
     @classmethod
     def from_shards(cls, shards: Shards, part: str) -> Self:

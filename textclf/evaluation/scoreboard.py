@@ -3,12 +3,17 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from textclf.corpus.document import Document
-from textclf.scoring.bootstrap import lead, tally
+from textclf.scoring.bootstrap import forecast, lead, tally
 from textclf.scoring.metrics import measure
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.review import Review, review
 from textclf.scoring.standings import BLEND, Rival, Standings
+from textclf.scoring.tallies import Tallies, identify
+
+_ALL = slice(None)
 
 
 class Part(NamedTuple):
@@ -17,6 +22,7 @@ class Part(NamedTuple):
     standings: Standings
     review: Review  # of the main classifier
     documents: dict[int, Document]  # those that the review names, by row
+    tallies: Tallies  # of the main classifier
 
     @property
     def unknown_labels(self) -> dict[str, int]:
@@ -25,18 +31,39 @@ class Part(NamedTuple):
 
 
 class Scoreboard:
-    """Starts from the main classifier's outcome, and takes its rivals' one at a time."""
+    """Starts from the main classifier's outcome, and takes its rivals' one at a time.
 
-    def __init__(self, outcome: Outcome, subject: str = BLEND) -> None:
+    Where classifiers were tuned on these documents, each comes with its `untuned_tally` too, from
+    which the intervals are then taken.
+    """
+
+    def __init__(
+        self, outcome: Outcome, subject: str = BLEND, untuned: np.ndarray | None = None
+    ) -> None:
         self.standings = Standings(measure(outcome), {}, subject)
-        self._tally, self._review = tally(outcome), review(outcome)
+        self._tally, self._untuned, self._review = tally(outcome), untuned, review(outcome)
 
-    def add_rival(self, name: str, outcome: Outcome) -> None:
-        """Score another classifier, and the main one's lead over it."""
-        self.standings.rivals[name] = Rival(measure(outcome), lead(self._tally, tally(outcome)))
+    def add_rival(
+        self,
+        name: str,
+        outcome: Outcome,
+        untuned: np.ndarray | None = None,
+        rows: np.ndarray | slice = _ALL,
+    ) -> None:
+        """Score another classifier, and the main one's lead on the `rows` that it has."""
+        leads = lead(self._tally[rows], tally(outcome))
+        if self._untuned is not None:
+            for metric, (low, high) in forecast(self._untuned[rows], untuned).items():
+                seen = leads[metric]["difference"]
+                leads[metric] |= {"low": min(low, seen), "high": max(high, seen)}
+        self.standings.rivals[name] = Rival(measure(outcome), leads)
 
     def part(self, documents: Iterable[Document]) -> Part:
         """Return the result, given the documents that were scored, in order."""
-        rows = self._review.rows
-        named = {row: document for row, document in enumerate(documents) if row in rows}
-        return Part(self.standings, self._review, named)
+        rows, named, hashes = self._review.rows, {}, []
+        for row, document in enumerate(documents):
+            hashes.append(identify(document))
+            if row in rows:
+                named[row] = document
+        tallies = Tallies(np.array(hashes, np.uint64), self._tally)
+        return Part(self.standings, self._review, named, tallies)

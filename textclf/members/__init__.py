@@ -9,6 +9,8 @@ from textclf.members.base import Member, MemberTrainer
 MEMBERS = {
     "network": "textclf.members.lstm",
     "baseline": "textclf.members.linear",
+    "sentences": "textclf.members.encoder.frozen",
+    "encoder": "textclf.members.encoder.tuned",
 }
 
 

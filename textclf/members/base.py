@@ -1,17 +1,17 @@
 """What a member is, what trains one, and what each of the two is handed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from textclf.config import Config, ExportConfig, Keys, ModelConfig
 from textclf.members.checkpoints import Checkpoints
-from textclf.members.history import History
+from textclf.members.history import EpochResult, History
 from textclf.scoring.scores import Scores
 from textclf.system.cluster import Launcher, Workers
 from textclf.system.machine import usable_cores
@@ -62,6 +62,8 @@ class Member(ABC):
     title: ClassVar[str]  # in messages and the report, as in "Training the linear baseline."
     # As a model's only member, its logits are just scaled and shifted, which keeps their order.
     only_rescaled: ClassVar[bool] = False
+    # It is poor at a label with few examples, so the blend leaves those to the other members.
+    is_data_hungry: ClassVar[bool] = False
 
     @abstractmethod
     def logits(self, texts: Sequence[str]) -> np.ndarray:
@@ -91,6 +93,11 @@ class Member(ABC):
         """What computes the logits, if that is more than NumPy, for the server's /health."""
         return None
 
+    @property
+    def source(self) -> str | None:
+        """The pretrained model that it was made from, as `name@revision` or a folder."""
+        return None
+
 
 class WarmStart(NamedTuple):
     """The same member of the run that `train.start_from` names."""
@@ -111,14 +118,19 @@ class TrainingJob:
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     workers: Workers | None = None
     warm_start: WarmStart | None = None
+    after_epoch: Callable[[EpochResult], None] | None = None  # may raise, to end a poor trial
+    # Shared by all folds and trials: work that does not depend on the labels, by member.
+    memo: dict[str, Any] = field(default_factory=dict)
 
 
 class TrainedMember(NamedTuple):
-    """What a trainer returns. Only an `EpochTrainer` fills in more than the member."""
+    """What a trainer returns."""
 
     member: Member
-    validation_logits: Scores | None = None  # of the epoch that was kept
-    history: History | None = None
+    validation_logits: Scores | None = None  # if it has them at hand
+    history: History | None = None  # of an `EpochTrainer`
+    # What it found to be best, which further folds and a refit then keep.
+    settled: Keys = {}  # noqa: RUF012
 
 
 class CorpusSize(NamedTuple):
@@ -128,6 +140,15 @@ class CorpusSize(NamedTuple):
     tokens: int
     labels: int
     has_vectors: bool  # pretrained ones
+    is_english: bool = True
+
+
+class Between(NamedTuple):
+    """The values of a key that `search` tries: those between two numbers."""
+
+    low: float
+    high: float
+    is_logarithmic: bool = False
 
 
 class MemberTrainer(ABC):
@@ -148,6 +169,14 @@ class MemberTrainer(ABC):
 
     def choose_keys(self, config: Config, size: CorpusSize) -> Keys:
         """Return values that suit the corpus, for `train.adapt`. Given keys overrule them."""
+        return {}
+
+    def obstacle(self, config: Config, size: CorpusSize) -> str | None:
+        """Say why a recipe that adapts should do without this member, and what to type for it."""
+        return None
+
+    def search_space(self, config: Config) -> Mapping[str, Between | Sequence[Any]]:
+        """Return the keys that `search` may vary, which must change this member alone."""
         return {}
 
 

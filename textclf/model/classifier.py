@@ -7,9 +7,10 @@ import numpy as np
 
 from textclf.corpus.document import Document
 from textclf.errors import ConfigError, DataError
+from textclf.members.scoring import in_chunks
 from textclf.model.decision import DecisionRule
 from textclf.model.explain import Word, explain
-from textclf.model.model import Model, in_chunks
+from textclf.model.model import Model
 from textclf.scoring.metrics import top_labels
 
 _SCORES_SHOWN = 20

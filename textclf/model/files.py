@@ -14,7 +14,7 @@ from textclf.members import MEMBERS, member_class
 from textclf.members.base import Hardware, Member, StoredMember
 from textclf.model.decision import DecisionRule
 from textclf.model.model import Model
-from textclf.scoring.blend import Blend
+from textclf.scoring.blend import Blend, ForRareLabels
 from textclf.scoring.ranking import Ranking
 from textclf.system.records import Record, StoredFile, StoredRecord, describe_files, verify_files
 from textclf.system.storage import sha256
@@ -43,6 +43,7 @@ class _Head(Record):
     bias: list[float]
     commonness: list[float]
     thresholds: list[float]
+    rare: dict[str, Any] | None = None  # the fields of `ForRareLabels`
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -51,16 +52,19 @@ class _Head(Record):
             bias=model.blend.bias.tolist(),
             commonness=model.blend.commonness.tolist(),
             thresholds=model.rule.thresholds.tolist(),
+            rare=model.blend.rare._asdict() if model.blend.rare else None,
         )
 
     def blend(self) -> Blend:
-        return Blend(self.weights, *np.array([self.bias, self.commonness], np.float32))
+        bias, commonness = np.array([self.bias, self.commonness], np.float32)
+        rare = ForRareLabels(**self.rare) if self.rare else None
+        return Blend(self.weights, bias, commonness, rare)
 
 
 class _Description(StoredRecord):
     """The content of model.json. Version 1 lists no files."""
 
-    format_version: int = 2
+    format_version: int = 3
     model: ModelConfig
     labels: list[str]
     heads: dict[str, _Head]
@@ -88,7 +92,7 @@ class _Description(StoredRecord):
 
 def save_model(model: Model, folders: ModelFolders) -> None:
     """Write a model into empty folders."""
-    for member in model.members.values():
+    for member in model.all_members.values():
         member.save(folders.model)
     describe_model(model, folders)
 
@@ -108,8 +112,11 @@ def describe_model(model: Model, folders: ModelFolders) -> None:
     ).write(folders.model / DESCRIPTION)
 
 
-def load_model(folders: ModelFolders, hardware: Hardware) -> Model:
-    """Read a model, and refuse it unless its files belong together."""
+def load_model(folders: ModelFolders, hardware: Hardware, with_dropped: bool = False) -> Model:
+    """Read a model, and refuse it unless its files belong together.
+
+    with_dropped: also read the members that its blend does not use
+    """
     description = _Description.read(folders.model / DESCRIPTION)
     if description.files is None:
         identifying = [name for name in _VERSION_1_FILES if (folders.model / name).exists()]
@@ -121,7 +128,9 @@ def load_model(folders: ModelFolders, hardware: Hardware) -> Model:
         verify_files(folders.validation, description.validation_files, _REMEDY)
     labels, settings = description.labels, description.model
     stored = StoredMember(folders.model, labels, settings, hardware, folders.is_export)
-    names = list(description.heads[_WHOLE_MODEL].weights)
+    used = description.heads[_WHOLE_MODEL].weights.keys()
+    heads = {n: h for n, h in description.heads.items() if with_dropped or h.weights.keys() <= used}
+    names = {name for head in heads.values() for name in head.weights}
     with ThreadPoolExecutor() as threads:
         loading = {name: threads.submit(_load_member, name, stored) for name in names}
     members = {name: member.result() for name, member in loading.items()}
@@ -134,7 +143,7 @@ def load_model(folders: ModelFolders, hardware: Hardware) -> Model:
             DecisionRule(np.array(head.thresholds)),
             Ranking.load(folders.validation / f"{name}.npz") if has_rankings else None,
         )
-        for name, head in description.heads.items()
+        for name, head in heads.items()
     }
     hashes = "".join(sha256(folders.model / name) for name in identifying)
     return replace(models.pop(_WHOLE_MODEL), alone=models, file_hashes=hashes)

@@ -1,25 +1,21 @@
 """A trained model: members, their blend, and a rule from scores to labels."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from textclf.config import ModelConfig, ThresholdConfig
-from textclf.corpus.document import Document, chunked
 from textclf.errors import Damaged
 from textclf.members.base import Member
 from textclf.model.decision import DecisionRule
 from textclf.scoring.blend import Blend
 from textclf.scoring.ranking import Ranking
-from textclf.scoring.scores import BLOCK_CELLS
 from textclf.scoring.thresholds import NEVER, tune_thresholds
 from textclf.system import console
 
-_CHUNK_DOCUMENTS = 4096
-_CHUNK_CHARACTERS = 2_000_000
 _LABELS_NAMED = 30
 
 
@@ -29,12 +25,30 @@ class Model:
 
     settings: ModelConfig
     labels: list[str]
-    members: dict[str, Member]
+    members: dict[str, Member]  # that the blend uses
     blend: Blend
     rule: DecisionRule
     ranking: Ranking | None = None  # of the validation part, from which thresholds are tuned
     alone: dict[str, "Model"] = field(default_factory=dict)  # each of several members, to compare
     file_hashes: str = ""  # identifies the files that it was read from
+
+    @property
+    def all_members(self) -> dict[str, Member]:
+        """The members that were trained, whether or not the blend uses them."""
+        return {name: single.members[name] for name, single in self.alone.items()} | self.members
+
+    @property
+    def dropped(self) -> list[str]:
+        """The members that added nothing, and are kept only to be compared or built on."""
+        return [name for name in self.alone if name not in self.members]
+
+    def with_members(self, others: Mapping[str, Member]) -> Self:
+        """Return the model with some members replaced, under the same blend and thresholds."""
+        return replace(
+            self,
+            members={name: others.get(name, member) for name, member in self.members.items()},
+            alone={name: single.with_members(others) for name, single in self.alone.items()},
+        )
 
     def logits(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
         """Return each member's float32[texts, labels] logits."""
@@ -74,9 +88,3 @@ def warn_of_unreachable(model: Model, goal: ThresholdConfig) -> None:
             f"That takes {fewest} validation examples or more. "
             "Lower threshold.precision, or add examples of them."
         )
-
-
-def in_chunks(documents: Iterable[Document], labels: int) -> Iterator[list[Document]]:
-    """Group documents so that neither their texts nor their scores take much memory."""
-    most = min(_CHUNK_DOCUMENTS, max(BLOCK_CELLS // labels, 1))
-    return chunked(documents, most, _CHUNK_CHARACTERS)

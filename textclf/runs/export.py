@@ -79,7 +79,7 @@ class Export:
         listed = [self.folder / name for name in self.description().files]
         return [*listed, *self.model_folders.validation.glob("*")]
 
-    def load_model(self, hardware: Hardware) -> Model:
+    def load_model(self, hardware: Hardware, with_dropped: bool = False) -> Model:
         """Read the model."""
         description = self.description()
         if description.format_version == 1:  # whose model.json lists no hashes
@@ -89,4 +89,4 @@ class Export:
                     f"The graph in {self.folder} is missing or has changed. "
                     "Copy or export it again."
                 )
-        return load_model(self.model_folders, hardware)
+        return load_model(self.model_folders, hardware, with_dropped)

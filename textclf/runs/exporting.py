@@ -1,7 +1,8 @@
 """Write a run's model as an export, and check the export against it."""
 
-from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from textclf.config import Config
 from textclf.errors import ConfigError, StorageError, TextclfError
@@ -32,21 +33,21 @@ def check_replaceable(target: Path) -> None:
 
 def export_model(run: Run, model: Model, texts: list[str], target: Path, config: Config) -> Check:
     """Write an export, unless its scores for `texts` differ from the model's."""
-    expected = Classifier(model).predict_proba(texts)
+    expected = _scores(model, texts)
     with replacing_folder(target) as folder:
-        export = Export(folder)
-        written = {name: m.export(folder, config.export) for name, m in model.members.items()}
+        export, members = Export(folder), model.all_members
+        written = {name: member.export(folder, config.export) for name, member in members.items()}
         describe_model(model, export.model_folders)
-        main_file = next(iter(written.values())).file
-        copies = {main_file: load_model(export.model_folders, Hardware(threads=config.threads))}
+        main_file, hardware = next(iter(written.values())).file, Hardware(threads=config.threads)
+        copies = {main_file: load_model(export.model_folders, hardware, with_dropped=True)}
         for name, exported in written.items():
             for file, member in exported.extra_copies.items():
-                copies[file] = replace(model, members=model.members | {name: member})
+                copies[file] = model.with_members({name: member})
         if config.export.saved_model and len(copies) == 1:
             console.warn("No member of this model has a SavedModel, so none is written.")
         gaps = {}
         for file, copy in copies.items():
-            gaps[file] = float(abs(Classifier(copy).predict_proba(texts) - expected).max())
+            gaps[file] = float(abs(_scores(copy, texts) - expected).max())
             if not gaps[file] <= TOLERANCE:
                 raise TextclfError(
                     f"{file} differs from the trained model by {gaps[file]:.1e}, over the limit "
@@ -55,3 +56,9 @@ def export_model(run: Run, model: Model, texts: list[str], target: Path, config:
         check = Check(texts=len(texts), largest_difference=gaps)
         export.finish(run.folder.absolute().name, run.layout(), check)
     return check
+
+
+def _scores(model: Model, texts: list[str]) -> np.ndarray:
+    """Return the model's scores, and beside them those of each member that it does not use."""
+    models = [model, *(model.alone[name] for name in model.dropped)]
+    return np.hstack([Classifier(each).predict_proba(texts) for each in models])

@@ -37,7 +37,7 @@ def all_runs() -> list[Run]:
 def named_or_newest(name: str | None) -> Run | Export:
     """Return the finished run or export that was named, or else the newest run."""
     if not name:
-        newest = _finished()[0]
+        newest = finished_runs()[0]
         console.say(f"Using the newest run, {newest.folder}.")
         return newest
     folder = user_path(name)
@@ -54,7 +54,7 @@ def named_or_only(name: str | None) -> Run | Export:
     """Like `named_or_newest`, but never guess between several: what is shipped must be chosen."""
     if name:
         return named_or_newest(name)
-    runs = _finished()
+    runs = finished_runs()
     if len(runs) == 1:
         console.say(f"Using the only run, {runs[0].folder}.")
         return runs[0]
@@ -66,17 +66,17 @@ def named_or_only(name: str | None) -> Run | Export:
     raise StorageError("\n".join(lines))
 
 
-def open_model(source: Run | Export, config: Config) -> Model:
+def open_model(source: Run | Export, config: Config, with_dropped: bool = False) -> Model:
     """Load a model for the config's hardware, with the thresholds that it asks for, if any."""
-    model = source.load_model(Hardware.of(config))
+    model = source.load_model(Hardware.of(config), with_dropped)
     if config.threshold.model_fields_set:
         model = model.retuned(config.threshold)
         warn_of_unreachable(model, config.threshold)
     return model
 
 
-def _finished() -> list[Run]:
-    """Return at least one run, the newest first."""
+def finished_runs() -> list[Run]:
+    """Return at least one run under outputs/, the newest first."""
     runs = [run for run in all_runs() if run.is_finished]
     if not runs:
         raise StorageError(

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, cast
 
+from textclf.members import member_class
 from textclf.members.history import History, Setup
+from textclf.scoring.bootstrap import Interval
 from textclf.scoring.standings import BLEND, Rival, Standings
 
 FORMAT_VERSION = 1
@@ -22,6 +24,38 @@ class RunMetrics:
     unreachable_labels: list[str]
     seconds: float
     stage_seconds: dict[str, float] = field(default_factory=dict)
+    dropped_members: list[str] = field(default_factory=list)
+    folds: int | None = None
+    refit: bool = False
+    expected_micro_f1: Interval | None = None  # on as many new documents as "valid" has
+    pretrained: list[str] = field(default_factory=list)  # each as name@revision, or a folder
+
+    def remarks(self) -> list[str]:
+        """Say in sentences what the table of scores does not show."""
+        remarks, valid = [], self.parts["valid"]
+        for name in self.dropped_members:
+            documents = valid.rivals[name].metrics["documents"]
+            remarks.append(
+                f"The {member_class(name).title} added nothing on {documents:,} held-out "
+                "documents, so it was dropped: the model predicts without it."
+            )
+        if self.folds:
+            remarks.append(
+                f"The validation scores are out-of-fold, from {self.folds} folds. The model was "
+                "then fitted on all of those documents, which usually adds a little."
+            )
+        elif self.refit:
+            remarks.append(
+                "After the validation part was scored, the model was fitted again with it, which "
+                "usually adds a little."
+            )
+        if self.expected_micro_f1:
+            low, high = self.expected_micro_f1
+            remarks.append(
+                f"On {valid.main['documents']:,} new documents like these, expect a micro F1 of "
+                f"{low:.3f} to {high:.3f} (95% interval, allowing for the tuning)."
+            )
+        return remarks
 
     def stored(self) -> dict[str, Any]:
         """Return the form that docs/formats.md describes."""
@@ -36,7 +70,15 @@ class RunMetrics:
                 for name, part in self.parts.items()
             }
             content[member]["train_seconds"] = seconds
-        return content | {"seconds": self.seconds, "stage_seconds": self.stage_seconds}
+        return content | {
+            "dropped_members": self.dropped_members,
+            "folds": self.folds,
+            "refit": self.refit,
+            "expected_micro_f1": self.expected_micro_f1 and self.expected_micro_f1._asdict(),
+            "pretrained": self.pretrained,
+            "seconds": self.seconds,
+            "stage_seconds": self.stage_seconds,
+        }
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> Self:
@@ -62,4 +104,9 @@ class RunMetrics:
             stored["unreachable_labels"],
             stored["seconds"],
             stored.get("stage_seconds", {}),
+            stored.get("dropped_members", []),
+            stored.get("folds"),
+            stored.get("refit", False),
+            Interval(**expected) if (expected := stored.get("expected_micro_f1")) else None,
+            stored.get("pretrained", []),
         )

@@ -1,7 +1,7 @@
 """A run folder: its settings, its state, its lock and its results."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,21 +12,36 @@ from textclf.members.base import Hardware
 from textclf.members.checkpoints import Checkpoints
 from textclf.model.files import DESCRIPTION, ModelFolders, load_model, save_model
 from textclf.model.model import Model
+from textclf.runs.held_out import StoredLogits
 from textclf.runs.metrics import FORMAT_VERSION, RunMetrics
 from textclf.runs.settings import RunSettings
+from textclf.scoring.scores import Scores
+from textclf.scoring.tallies import Tallies
 from textclf.shards.cache import default_folder
-from textclf.shards.folder import Shards
+from textclf.shards.folder import NOT_TEST, Shards
 from textclf.system import process
 from textclf.system.records import StoredRecord
-from textclf.system.storage import claimed, damaged, read_json, snapshot, user_path, write_json
+from textclf.system.storage import (
+    claimed,
+    damaged,
+    read_arrays,
+    read_json,
+    snapshot,
+    user_path,
+    write_arrays,
+    write_json,
+)
 
 _SETTINGS = "config.json"
 _METRICS = "metrics.json"  # written last: a run that has it is finished
 _MODEL = "model"
 _VALIDATION = "validation"
 _SAMPLES = "samples.json"
+_HELD_OUT = "held_out"
+_TALLIES = "tallies"
 _CHECKPOINTS = "checkpoints"
 _TENSORBOARD = "tensorboard"
+_SEARCH = "search"
 _EXPORT = "export"
 _PARTIAL = ".*.partial"  # whatever is half-written
 _NEW_RESULT = ".result.partial"
@@ -55,6 +70,11 @@ class Run:
     def tensorboard(self) -> Path:
         """The folder of the event files."""
         return self.folder / _TENSORBOARD
+
+    @property
+    def search(self) -> Path:
+        """Where `search` keeps its trials."""
+        return self.folder / _SEARCH
 
     @property
     def default_export(self) -> Path:
@@ -128,6 +148,21 @@ class Run:
         path = self.folder / _SAMPLES
         return _Samples.read(path).texts if path.exists() else []
 
+    def held_out(self) -> StoredLogits | None:
+        """Return the logits that the model was tuned on, if it then learnt from those documents."""
+        stored = StoredLogits(self.folder / _HELD_OUT)
+        return stored if stored.exists else None
+
+    @property
+    def learnt_parts(self) -> tuple[str, ...]:
+        """The parts of the shards that the model has learnt from."""
+        return NOT_TEST if self.held_out() else ("train",)
+
+    def tallies(self, part: str) -> Tallies | None:
+        """Return how the model did on each document of a part, if the run has kept that."""
+        path = self.folder / _TALLIES / f"{part}.npz"
+        return Tallies(**read_arrays(path)) if path.exists() else None
+
     def layout(self) -> Layout | None:
         """Return how the run's corpus was read, if it came from files."""
         return self.settings().shards.layout if self.is_started else None
@@ -141,7 +176,8 @@ class Run:
 
     def own_files(self) -> list[Path]:
         """Return the files that the model and its results consist of."""
-        names = (_SETTINGS, _METRICS, _SAMPLES, f"{_MODEL}/*", f"{_VALIDATION}/*")
+        folders = (_MODEL, _VALIDATION, _HELD_OUT, _TALLIES)
+        names = (_SETTINGS, _METRICS, _SAMPLES, *(f"{folder}/*" for folder in folders))
         return [path for name in names for path in self.folder.glob(name)]
 
     def shards(self) -> Shards | None:
@@ -163,14 +199,14 @@ class Run:
         """Where the model's files lie."""
         return ModelFolders(self.folder / _MODEL, self.folder / _VALIDATION)
 
-    def load_model(self, hardware: Hardware) -> Model:
+    def load_model(self, hardware: Hardware, with_dropped: bool = False) -> Model:
         """Read the model. While the run is being extended, that is the old one or the new."""
         while True:
             state = self._publishing_state()
             is_being_replaced, _ = state
             source = Run(self.folder / _EARLIER_MODEL) if is_being_replaced else self
             try:
-                model = load_model(source.model_folders, hardware)
+                model = load_model(source.model_folders, hardware, with_dropped)
             except (StorageError, OSError):
                 if self._publishing_state() == state:
                     raise
@@ -183,6 +219,14 @@ class Run:
         save_model(model, self.model_folders)
         _Samples(texts=samples).write(self.folder / _SAMPLES)
         self.write_settings(settings)
+
+    def write_held_out(self, parts: tuple[str, ...], logits: Mapping[str, Scores]) -> None:
+        """Write what `held_out` returns."""
+        StoredLogits(self.folder / _HELD_OUT).write(parts, logits)
+
+    def write_tallies(self, part: str, tallies: Tallies) -> None:
+        """Write what `tallies` returns."""
+        write_arrays(self.folder / _TALLIES / f"{part}.npz", tallies._asdict())
 
     def write_metrics(self, metrics: RunMetrics) -> None:
         """Write the scores and times, which mark the run as finished."""

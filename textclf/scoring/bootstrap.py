@@ -1,18 +1,30 @@
-"""How sure a difference between two classifiers is, from resampling the same documents."""
+"""How sure a score is, or a difference between two classifiers, from resampling documents."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from textclf.scoring.metrics import ratio
-from textclf.scoring.outcome import Outcome
+from textclf.scoring.outcome import Choices, Outcome
 
 _RESAMPLES = 1000
 _SEED = 0
+# A forecast has the variance of these documents, that of the new ones, and about as much again
+# from where the tuning happened to land.
+_FORECAST_VARIANCES = 3
 _INTERVAL_PERCENTILES = (2.5, 97.5)
 # The columns of a tally whose sums are each metric's numerator and denominator.
 _METRIC_COLUMNS = {"micro_f1": (0, 1), "precision_at_1": (2, 3)}
 
 
-def tally(outcome: Outcome) -> np.ndarray:
+class Interval(NamedTuple):
+    """The ends of a 95% interval."""
+
+    low: float
+    high: float
+
+
+def tally(outcome: Choices | Outcome) -> np.ndarray:
     """Count what each document adds to micro-F1 and to precision at 1.
 
     Returns int[documents, 4]: the numerator and the denominator of the one, then of the other.
@@ -47,3 +59,14 @@ def lead(ours: np.ndarray, theirs: np.ndarray) -> dict[str, dict[str, float]]:
         low, high = np.percentile(resampled, _INTERVAL_PERCENTILES).tolist()
         leads[metric] = {"difference": observed, "low": low, "high": high}
     return leads
+
+
+def forecast(ours: np.ndarray, theirs: np.ndarray | None = None) -> dict[str, Interval]:
+    """Return where each metric, or a lead in it, should lie on as many new documents."""
+    rival = np.zeros_like(ours) if theirs is None else theirs
+    intervals = {}
+    for metric, found in lead(ours, rival).items():
+        ends = np.array([found["low"], found["high"]])
+        widened = found["difference"] + np.sqrt(_FORECAST_VARIANCES) * (ends - found["difference"])
+        intervals[metric] = Interval(*widened.clip(0 if theirs is None else -1, 1).tolist())
+    return intervals

@@ -12,13 +12,30 @@ from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 
 
-class Outcome(NamedTuple):
-    """What one classifier did on some documents."""
+class Choices(NamedTuple):
+    """The labels that one classifier chose for some documents."""
 
     scores: Scores
     truth: sparse.csr_array  # 0/1 [documents, labels]
-    ranking: Ranking
     choice: np.ndarray | sparse.csr_array  # each label's threshold, or the chosen labels as 0/1
+
+    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Stream [documents, labels] blocks of the scores, the true labels and the chosen ones."""
+        for rows, block in self.scores.blocks():
+            if isinstance(self.choice, np.ndarray):
+                is_chosen = block >= self.choice
+            else:
+                is_chosen = self.choice[rows].astype(bool).toarray()
+            yield block, self.truth[rows].astype(bool).toarray(), is_chosen
+
+
+class Outcome(NamedTuple):
+    """The same, with the ranking of its scores."""
+
+    scores: Scores
+    truth: sparse.csr_array
+    ranking: Ranking
+    choice: np.ndarray | sparse.csr_array
 
     @classmethod
     def of(
@@ -33,13 +50,8 @@ class Outcome(NamedTuple):
         return self.choice if isinstance(self.choice, np.ndarray) else None
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Stream [documents, labels] blocks of the scores, the true labels and the chosen ones."""
-        for rows, block in self.scores.blocks():
-            if isinstance(self.choice, np.ndarray):
-                is_chosen = block >= self.choice
-            else:
-                is_chosen = self.choice[rows].astype(bool).toarray()
-            yield block, self.truth[rows].astype(bool).toarray(), is_chosen
+        """Stream what `Choices.blocks` does."""
+        return Choices(self.scores, self.truth, self.choice).blocks()
 
 
 def label_matrix(

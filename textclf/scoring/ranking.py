@@ -67,9 +67,8 @@ class Ranking:
         truth: 0/1 [documents, labels]
         """
         labels = truth.indices.astype(np.int64)
-        true_scores = np.concatenate(
-            [block[_coordinates(truth[rows])] for rows, block in scores.blocks()]
-        )
+        by_block = (block[_coordinates(truth[rows])] for rows, block in scores.blocks())
+        true_scores = np.concatenate([np.empty(0, np.float32), *by_block])
         order = np.lexsort((-true_scores, labels))
         labels, true_scores = labels[order], true_scores[order]
 

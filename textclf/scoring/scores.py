@@ -3,9 +3,12 @@
 import os
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Self
 
 import numpy as np
+
+from textclf.system.storage import damaged, replacing
 
 BLOCK_CELLS = 2_000_000  # scores to hold in memory at once
 
@@ -17,6 +20,7 @@ class Scores:
         self.labels = labels
         self.documents = 0
         self._row_bytes = labels * np.dtype(np.float32).itemsize
+        self._rows_per_block = max(BLOCK_CELLS // labels, 1)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
 
     def __enter__(self) -> Self:
@@ -39,12 +43,38 @@ class Scores:
         """Write [documents, labels] scores after the last row."""
         self.put(self.documents, scores)
 
+    def where(self, is_wanted: np.ndarray) -> Self:
+        """Return the rows for which bool[documents] is True, in a new file."""
+        some = type(self)(self.labels)
+        for rows, block in self.blocks():
+            some.append(block[is_wanted[rows]])
+        return some
+
+    def save(self, path: Path) -> None:
+        """Write the matrix as an .npy file, whole or not at all."""
+        header = {"descr": "<f4", "fortran_order": False, "shape": (self.documents, self.labels)}
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            for _, block in self.blocks():
+                file.write(block.data)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Copy what `save` wrote into a new file."""
+        try:
+            matrix = np.load(path, mmap_mode="r", allow_pickle=False)
+        except (OSError, ValueError, EOFError) as error:
+            raise damaged(path, error) from error
+        scores = cls(matrix.shape[1])
+        for first_row in range(0, len(matrix), scores._rows_per_block):
+            scores.append(matrix[first_row : first_row + scores._rows_per_block])
+        return scores
+
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Read the matrix in order, as slices of rows with their float32[rows, labels] scores."""
         self._file.flush()
-        rows_per_block = max(BLOCK_CELLS // self.labels, 1)
-        block_bytes = rows_per_block * self._row_bytes
-        for first_row in range(0, self.documents, rows_per_block):
+        block_bytes = self._rows_per_block * self._row_bytes
+        for first_row in range(0, self.documents, self._rows_per_block):
             raw = os.pread(self._file.fileno(), block_bytes, first_row * self._row_bytes)
             block = np.frombuffer(raw, np.float32).reshape(-1, self.labels)
             yield slice(first_row, first_row + len(block)), block

@@ -32,3 +32,10 @@ class Standings(NamedTuple):
     main: Metrics
     rivals: dict[str, Rival]
     subject: str = BLEND  # what the main one is called
+
+    @property
+    def distinct_rivals(self) -> dict[str, Rival]:
+        """The rivals, less a member that makes up the whole of a blend."""
+        if self.subject != BLEND:
+            return self.rivals
+        return {n: r for n, r in self.rivals.items() if r.metrics["loss"] != self.main["loss"]}

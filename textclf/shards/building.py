@@ -1,7 +1,8 @@
 """Make shards from a corpus's files, or from documents in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from textclf.config import Config
@@ -10,7 +11,7 @@ from textclf.corpus.files import display_names
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
 from textclf.errors import DataError
-from textclf.shards.folder import Shards
+from textclf.shards.folder import TOKENIZER, VECTORS, Shards
 from textclf.shards.publishing import publish, staging
 from textclf.shards.settings import PATH_KEYS, ShardSettings
 from textclf.shards.spool import Spool
@@ -64,6 +65,20 @@ def shard_documents(documents: Iterable[Document], config: Config) -> Shards:
     for note in shards.manifest.notes:
         console.warn(note)
     return shards
+
+
+def shard_again(
+    shards: Shards, parts: Mapping[str, Iterable[Document]], folder: Path, threads: int | None
+) -> Shards:
+    """Write some shards' documents into `folder`, divided anew into "train" and "valid"."""
+    settings = shards.manifest.settings.updated({"split.test": 0.0})
+    tokenizer = replace(shards.tokenizer(), vocabulary=())
+    own_vectors = Pretrained([shards.folder / TOKENIZER, shards.folder / VECTORS])
+    pretrained = own_vectors if settings.tokenizer.pretrained else None
+    with staging(folder) as scratch, Pool(threads) as pool:
+        spool = Spool(scratch, tokenizer, pool)
+        rows = {name: spool.add(documents) for name, documents in parts.items()}
+        return publish(scratch, write_shards(spool, rows, pretrained, settings, fingerprint=""))
 
 
 def _tokenizer(settings: ShardSettings) -> tuple[Tokenizer, Pretrained | None]:

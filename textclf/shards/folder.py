@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +25,7 @@ MANIFEST = "manifest.json"
 DOCUMENTS = "documents.parquet"
 TOKENIZER = "tokenizer.json"
 VECTORS = "vectors.npz"
+NOT_TEST = ("train", "valid")  # the parts that a model may learn from
 
 
 class Truth(NamedTuple):
@@ -81,17 +82,21 @@ class Shards:
         counts = self.split(split).labels
         return np.array([counts[name] for name in self.labels])
 
-    def documents(self, split: str) -> Iterator[Document]:
-        """Stream a part's documents in the corpus's order."""
-        for _, cells in self._rows([split], ["id", "text", "labels"]):
+    def frequencies(self) -> np.ndarray:
+        """Return float[labels]: the share of training documents that have each, never 0 or 1."""
+        return (self.label_counts("train") + 0.5) / (self.split("train").documents + 1)
+
+    def documents(self, *splits: str) -> Iterator[Document]:
+        """Stream the documents of one part or several, in the corpus's order."""
+        for _, cells in self._rows(splits, ["id", "text", "labels"]):
             yield Document(cells["id"], cells["text"], tuple(cells["labels"]))
 
-    def truth(self, split: str) -> Truth:
-        """Return a part's rows and their labels."""
+    def truth(self, *splits: str) -> Truth:
+        """Return the rows of one part or several, and their labels."""
         rows = array("q")
 
         def label_lists() -> Iterator[list[str]]:
-            for row, cells in self._rows([split], ["labels"]):
+            for row, cells in self._rows(splits, ["labels"]):
                 rows.append(row)
                 yield cells["labels"]
 
@@ -104,9 +109,13 @@ class Shards:
         parts = [split] if split in ready_made else list(self.manifest.splits.keys() - ready_made)
         return [cells["id"] for _, cells in self._rows(parts, ["id"])]
 
-    def count_in_training(self, documents: Iterable[Document]) -> int:
-        """Count the documents whose text is in the training part."""
-        return int(np.isin(_text_hashes(documents), _text_hashes(self.documents("train"))).sum())
+    def is_valid(self, *splits: str) -> np.ndarray:
+        """Return bool[documents] for `documents(*splits)`: True in the validation part."""
+        return np.array([cells["split"] == "valid" for _, cells in self._rows(splits, [])])
+
+    def count_in(self, splits: Sequence[str], documents: Iterable[Document]) -> int:
+        """Count the documents whose text is in one of these parts."""
+        return int(np.isin(text_hashes(documents), text_hashes(self.documents(*splits))).sum())
 
     def verify(self) -> None:
         """Check every file's size and hash: TensorFlow reads a cut shard as a short one."""
@@ -128,7 +137,9 @@ class Shards:
                 self.verify()
                 raise
 
-    def _rows(self, splits: list[str], columns: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _rows(
+        self, splits: Sequence[str], columns: list[str]
+    ) -> Iterator[tuple[int, dict[str, Any]]]:
         first_row = 0
         with (self.folder / DOCUMENTS).open("rb") as file:
             parquet = pq.ParquetFile(file)
@@ -140,6 +151,7 @@ class Shards:
                 first_row += len(table)
 
 
-def _text_hashes(documents: Iterable[Document]) -> np.ndarray:
+def text_hashes(documents: Iterable[Document]) -> np.ndarray:
+    """Return uint64[documents], equal where texts are identical."""
     digests = (hashlib.sha256(document.text.encode()).digest()[:8] for document in documents)
     return np.fromiter(map(int.from_bytes, digests), np.uint64)

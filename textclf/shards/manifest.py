@@ -59,6 +59,7 @@ class Manifest(StoredRecord):
     files: list[StoredFile]  # all but the shards
     rows: dict[str, dict[str, int]] = {}  # noqa: RUF012  (what became of each source's rows)
     layout: StoredLayout = None
+    pretrained: str | None = None  # the source of the vectors, with its revision if it has one
 
     @property
     def all_files(self) -> list[StoredFile]:

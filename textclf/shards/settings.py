@@ -23,10 +23,9 @@ from textclf.corpus.files import find_files
 from textclf.errors import DataError
 from textclf.system.records import Record
 from textclf.system.storage import sha256, user_path
-from textclf.text.pretrained import find_pretrained
+from textclf.text.pretrained import VECTORS_KEY, find_pretrained
 
 PATH_KEYS = {"train": "data.path", "valid": "data.valid_path", "test": "data.test_path"}
-VECTORS_KEY = "tokenizer.pretrained"
 _NAME_CHARACTERS = 40
 
 # Stopped runs find their data again by its fingerprint, so neither of these may ever change.
@@ -56,7 +55,7 @@ class ShardSettings(Record):
         """Take the keys that shape shards out of a config."""
         return cls(
             data=config.data,
-            split=config.split,
+            split=config.split.model_copy(update={"folds": None}),
             tokenizer=config.tokenizer,
             count=config.shard.count,
             seed=config.split_seed,
@@ -75,6 +74,7 @@ class ShardSettings(Record):
         """Return the settings under their dotted keys."""
         sections = {"data": self.data, "split": self.split, "tokenizer": self.tokenizer}
         keys = flatten({name: section.model_dump() for name, section in sections.items()})
+        del keys["split.folds"]  # Training makes the folds, from any shards.
         return keys | {"seed": self.seed, "shard.count": self.count}
 
     def updated(self, keys: Keys) -> Self:

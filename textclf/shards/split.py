@@ -59,13 +59,14 @@ def part_sizes(documents: int, shares: Sequence[float]) -> list[int]:
 
 
 def stratify(
-    labels: sparse.csr_array, groups: np.ndarray, sizes: Sequence[int], seed: int
+    labels: sparse.csr_array, groups: np.ndarray, sizes: Sequence[int], seed: int, pin: bool = True
 ) -> np.ndarray:
     """Divide documents into parts with like shares of each label. Returns int8[documents].
 
     labels: 0/1 [documents, labels]
     groups: int[documents], numbered from 0 without gaps
     sizes: the documents wanted in each part
+    pin: give the first part every label. Folds are all alike, and need no such thing.
     """
     rng = np.random.default_rng(seed)
     group_of = rng.permutation(groups.max() + 1)[groups]  # from here on, ties fall at random
@@ -75,7 +76,9 @@ def stratify(
     group_sizes = np.bincount(group_of)
     target_sizes = np.array(sizes)
 
-    is_pinned = _pin_every_label(label_counts, group_sizes, target_sizes[_TRAINING])
+    is_pinned = np.zeros(len(group_sizes), bool)
+    if pin:
+        is_pinned = _pin_every_label(label_counts, group_sizes, target_sizes[_TRAINING])
     grouped = _Groups(label_counts, group_sizes, is_pinned)
     parts = _deal(grouped, target_sizes)
     _balance_sizes(parts, grouped, target_sizes)

@@ -90,6 +90,7 @@ def write_shards(
             for name, rows in part_rows.items()
         },
         files=[StoredFile.of(folder / name) for name in other_files],
+        pretrained=pretrained.model.source if pretrained and pretrained.model else None,
     )
 
 

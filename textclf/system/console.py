@@ -30,6 +30,11 @@ def quiet(wanted: bool = True) -> Iterator[None]:
         _is_quiet.reset(token)
 
 
+def is_quiet() -> bool:
+    """Tell whether the caller is inside `quiet`."""
+    return _is_quiet.get()
+
+
 def inert(text: str) -> str:
     """Spell out control characters as escapes, since a terminal would otherwise obey them."""
     return _CONTROL_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 
@@ -11,8 +12,13 @@ def program(name: str) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def train_command(run: Path) -> str:
-    """Return this process's command line, for the given run."""
-    words = [word for word in sys.argv[1:] if not word.lstrip("+").startswith("run=")]
+def repeated_command(name: str, added: Sequence[str], without: Container[str]) -> str:
+    """Return this process's command line for a command, with words added and some keys left out."""
+    words = [word for word in sys.argv[1:] if word.lstrip("+").partition("=")[0] not in without]
     python = program(Path(sys.executable).name)
-    return shlex.join([python, "-m", "textclf.train", *words, f"run={run}"])
+    return shlex.join([python, "-m", f"textclf.{name}", *words, *added])
+
+
+def command_for(run: Path, name: str = "train") -> str:
+    """Return this process's command line, for the given run."""
+    return repeated_command(name, [f"run={run}"], without=("run",))

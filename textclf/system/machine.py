@@ -38,6 +38,12 @@ def _enclosing_cgroups() -> list[Path]:
     return [group, *group.parents]
 
 
+def has_bfloat16() -> bool:
+    """Tell whether the CPU multiplies bfloat16 matrices in hardware."""
+    flags = _read_or_empty(Path("/proc/cpuinfo")).split()
+    return "avx512_bf16" in flags or "amx_bf16" in flags
+
+
 def peak_memory_mb() -> int:
     """Return the most memory that this process has held, in megabytes."""
     # Linux's rusage counts the parent's peak too, so it serves only on macOS, which counts bytes.

@@ -24,6 +24,10 @@ class Stopped(KeyboardInterrupt):
         self.number = number
 
 
+class TimeIsUp(BaseException):
+    """Raised inside `time_limit`. Like a stop, it passes through handlers of errors."""
+
+
 def claim() -> None:
     """Mark this process as a command's, and have SIGINT and SIGTERM raise `Stopped`."""
     global _is_ours
@@ -56,7 +60,7 @@ def _on_unraisable(event: "sys.UnraisableHookArgs") -> None:
     """Repeat a signal that arrived in a finaliser, which Python would print and then ignore."""
     if isinstance(event.exc_value, Stopped):
         _signal_again_soon(event.exc_value.number)
-    else:
+    elif not isinstance(event.exc_value, TimeIsUp):
         sys.__unraisablehook__(event)
 
 
@@ -91,6 +95,23 @@ def deferring_signals() -> Iterator[Callable[[], int]]:
         yield lambda: received
     if received != _NO_SIGNAL:
         raise Stopped(received)
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Raise `TimeIsUp` in the block once the time has passed. This is for the main thread."""
+
+    def ring(*_: object) -> None:
+        raise TimeIsUp
+
+    earlier_handler = signal.signal(signal.SIGALRM, ring)
+    try:
+        # It rings again, in case a finaliser swallowed the exception.
+        signal.setitimer(signal.ITIMER_REAL, max(seconds, _RETRY_SECONDS), _ECHO_SECONDS)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, earlier_handler)
 
 
 def killable() -> AbstractContextManager[None]:

@@ -5,11 +5,15 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import IO, Any
+
+from textclf.system.storage import replacing
 
 # Apostrophes before a formula match too, so that guarding can always be undone.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
+_DECIMALS = 6
 
 
 def guarded(text: str) -> str:
@@ -56,3 +60,11 @@ class Sheet:
         could_split = any(isinstance(cell, str) and (";" in cell or "\t" in cell) for cell in cells)
         quoting: Any = csv.QUOTE_NONNUMERIC if could_split else csv.QUOTE_MINIMAL
         csv.writer(self, delimiter=self._delimiter, quoting=quoting).writerow(cells)
+
+
+def write_table(path: Path, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Write a CSV file, whole or not at all."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        sheet = Sheet(file, all(str(cell).isascii() for row in rows for cell in row))
+        for row in (header, *rows):
+            sheet.add(round(cell, _DECIMALS) if isinstance(cell, float) else cell for cell in row)

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_EARLIER = "before the stop"
+
 
 class Stopwatch:
-    """Runs from the moment that it is made."""
+    """Runs from the moment that it is made, on top of the `seconds` that have passed already."""
 
-    def __init__(self) -> None:
-        self._started = time.perf_counter()
+    def __init__(self, seconds: float = 0.0) -> None:
+        self._started = time.perf_counter() - seconds
         self._stages: defaultdict[str, float] = defaultdict(float)
 
     @property
@@ -22,6 +24,11 @@ class Stopwatch:
     def stages(self) -> dict[str, float]:
         """The seconds of each stage, in the order in which they first began."""
         return dict(self._stages)
+
+    @property
+    def earlier_seconds(self) -> float:
+        """The time that `add` has counted."""
+        return self._stages.get(_EARLIER, 0.0)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -35,4 +42,4 @@ class Stopwatch:
     def add(self, seconds: float) -> None:
         """Count time that was spent before a stop."""
         self._started -= seconds
-        self._stages["before the stop"] += seconds
+        self._stages[_EARLIER] += seconds

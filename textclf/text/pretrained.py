@@ -1,9 +1,6 @@
 """Token vectors trained before: a Hugging Face model's, GloVe's, fastText's or a run's."""
 
 import gzip
-import json
-import logging
-import os
 import zlib
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -13,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from textclf.errors import ConfigError
+from textclf.system.compact import expanded
 from textclf.system.storage import read_arrays, user_path
+from textclf.text.hub import TOKENIZER, HubModel
 from textclf.text.tokenizer import Tokenizer
 from textclf.text.words import split_words
 
-# huggingface_hub reads this once, when it is first imported.
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-
-_HUB_FILES = ("tokenizer.json", "model.safetensors")
+VECTORS_KEY = "tokenizer.pretrained"
 _RUN_FILES = ("tokenizer.json", "weights.npz")  # in a run's model folder
 # What models call their table of token vectors, the likeliest first.
 _TABLE_NAMES = ("word_embeddings", "embed_tokens", "tok_embeddings", "wte", "shared", "embedding")
@@ -40,10 +36,7 @@ class Pretrained(NamedTuple):
     """The files of some pretrained token vectors."""
 
     files: list[Path]  # a tokenizer and its weights, or one text file of vectors
-
-    @property
-    def _is_run(self) -> bool:
-        return [path.name for path in self.files] == list(_RUN_FILES)
+    model: HubModel | None = None  # that they belong to
 
     @property
     def _is_text_file(self) -> bool:
@@ -54,7 +47,7 @@ class Pretrained(NamedTuple):
         """The contents of the model's tokenizer.json, or None if its tokens are whole words."""
         if self._is_text_file:
             return None
-        if self._is_run:
+        if not self.model:
             return Tokenizer.load(self.files[0]).subwords
         return self.files[0].read_text("utf-8")
 
@@ -73,10 +66,10 @@ class Pretrained(NamedTuple):
         return vocabulary, np.where(has_vector[:, None], table[rows], 0).astype(np.float16)
 
     def _read(self, corpus_tokens: Sequence[str], size: int) -> _Embedding:
-        if self._is_run:
-            return _read_run(*self.files)
+        if self.model:
+            return _read_hub_model(self.model)
         if not self._is_text_file:
-            return _read_hub_model(*self.files)
+            return _read_own(*self.files)
         [path] = self.files
         try:
             return _read_text_file(path, set(corpus_tokens), size)
@@ -94,69 +87,45 @@ def find_pretrained(name: str) -> Pretrained:
         return Pretrained([path])
     if all((path / file).is_file() for file in _RUN_FILES):
         return Pretrained([path / file for file in _RUN_FILES])
-    if path.is_dir():
-        if missing := [file for file in _HUB_FILES if not (path / file).is_file()]:
-            raise ConfigError(
-                f"tokenizer.pretrained={name} has no {missing[0]}. "
-                f"Name a folder with {' and '.join(_HUB_FILES)}, or a text file of vectors."
-            )
-        return Pretrained([path / file for file in _HUB_FILES])
-    return Pretrained([_download(name, file) for file in _HUB_FILES])
+    model = HubModel(VECTORS_KEY, name)
+    return Pretrained([model.file(TOKENIZER), model.tensors.file_of(_table_name(model))], model)
 
 
-def _download(name: str, file: str) -> Path:
-    """Fetch a model's file. A cached copy is used as it is, so a rerun needs no network."""
-    import huggingface_hub as hub
-
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    try:
-        cached = hub.try_to_load_from_cache(name, file)
-        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(name, file))
-    except Exception as error:  # the hub's client raises its HTTP library's errors too
-        raise ConfigError(
-            f"tokenizer.pretrained={name} is no file or folder here, and its {file} cannot be had "
-            f"from Hugging Face ({type(error).__name__}). Check the name. Without a network, copy "
-            f"the model's {' and '.join(_HUB_FILES)} into a folder and type "
-            "tokenizer.pretrained=FOLDER, or use model=auto, which downloads nothing."
-        ) from error
-
-
-def _read_run(tokenizer: Path, weights: Path) -> _Embedding:
-    """Read the embedding of a model that textclf trained."""
+def _read_own(tokenizer: Path, archive: Path) -> _Embedding:
+    """Read the embedding of a model that textclf trained, or the vectors of some shards."""
     row_by_token = {token: row for row, token in enumerate(Tokenizer.load(tokenizer).vocabulary)}
-    return _Embedding(row_by_token, read_arrays(weights)["embedding"])
+    arrays = expanded(read_arrays(archive))
+    table = arrays["embedding"] if "embedding" in arrays else arrays["vectors"]
+    return _Embedding(row_by_token, table.astype(np.float32, copy=False))
 
 
-def _read_hub_model(tokenizer: Path, weights: Path) -> _Embedding:
+def _read_hub_model(model: HubModel) -> _Embedding:
     """Read the input embedding of a Hugging Face model."""
-    import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
-    import safetensors
-
+    tensors = model.tensors
     try:
-        vocabulary = json.loads(tokenizer.read_bytes())["model"]["vocab"]
+        vocabulary = model.json(TOKENIZER)["model"]["vocab"]
         if not isinstance(vocabulary, dict):  # A Unigram model lists [token, score] pairs.
             vocabulary = {pair[0]: row for row, pair in enumerate(vocabulary)}
-        with safetensors.safe_open(weights, "numpy") as file:
-            table = file.get_tensor(_embedding_names(file.keys())[0]).astype(np.float32)
-    except (ValueError, KeyError, IndexError, safetensors.SafetensorError) as error:
-        raise ConfigError(
-            f"{weights.parent} holds no table of token vectors that can be read ({error!r}). "
-            "Choose another with tokenizer.pretrained=NAME."
-        ) from error
+        table = tensors[_table_name(model)].astype(np.float32)
+        if "mapping" in tensors:  # model2vec's tokens may share rows,
+            table = table[tensors["mapping"]]
+        if "weights" in tensors:  # and each then has a length of its own.
+            table *= tensors["weights"].astype(np.float32)[:, None]
+    except (ValueError, KeyError, IndexError) as error:
+        raise model.refusal(f"has token vectors that cannot be read ({error!r})") from error
     tokens = sorted(vocabulary, key=vocabulary.__getitem__)
     row_by_token = {token: vocabulary[token] for token in tokens if vocabulary[token] < len(table)}
     return _Embedding(row_by_token, table)
 
 
-def _embedding_names(tensor_names: Sequence[str]) -> list[str]:
-    """Return the names of the tensors that could be the token vectors, the likeliest first."""
-    candidates = []
+def _table_name(model: HubModel) -> str:
+    """Return the name of the tensor that is likeliest to be the token vectors."""
     for table_name in _TABLE_NAMES:
-        for tensor_name in tensor_names:
+        for tensor_name in model.tensors:
             layer_name = tensor_name.removesuffix(".weight").rpartition(".")[2]
             if layer_name in (table_name, f"{table_name}s"):
-                candidates.append(tensor_name)
-    return candidates
+                return tensor_name
+    raise model.refusal("holds no table of token vectors")
 
 
 def _read_text_file(path: Path, corpus_tokens: Collection[str], size: int) -> _Embedding:

@@ -1,39 +1,64 @@
 """Fill a config's corpus layer with what the members' trainers choose."""
 
+import itertools
 from dataclasses import replace
 from typing import Any
 
-from textclf.config import Config, Keys
-from textclf.members import member_trainer
+from textclf.config import Config, Keys, SplitConfig, as_words
+from textclf.members import member_class, member_trainer
 from textclf.members.base import CorpusSize
 from textclf.shards.folder import Shards
 from textclf.system import console
+from textclf.text.language import is_english
+
+_FOLDS = 5
+_ENOUGH_VALIDATION = 400  # documents, from which a blend and a threshold are tuned well
+_FEWEST_FOR_FOLDS = 20  # training documents, and labels given to them
+_LANGUAGE_SAMPLE = 200
 
 
 def corpus_size(shards: Shards) -> CorpusSize:
     """Return what the trainers may know of a corpus when they choose."""
     train, has_vectors = shards.split("train"), bool(shards.manifest.settings.tokenizer.pretrained)
-    return CorpusSize(train.documents, train.tokens, len(shards.labels), has_vectors)
+    texts = [d.text for d in itertools.islice(shards.documents("train"), _LANGUAGE_SAMPLE)]
+    labels = len(shards.labels)
+    return CorpusSize(train.documents, train.tokens, labels, has_vectors, is_english(texts))
 
 
-def adapted(config: Config, size: CorpusSize, resumed: Keys) -> Config:
-    """With `train.adapt`, choose the keys that no layer has set, and print them.
+def suits_folds(shards: Shards) -> bool:
+    """Tell whether the validation part is small, and was not of the user's own choosing."""
+    settings, train = shards.manifest.settings, shards.split("train")
+    return (
+        settings.split.by == "labels"
+        and settings.split.valid == SplitConfig().valid
+        and not settings.data.valid_path
+        and shards.split("valid").documents < _ENOUGH_VALIDATION
+        and min(train.documents, sum(train.labels.values())) >= _FEWEST_FOR_FOLDS
+    )
+
+
+def adapted(config: Config, size: CorpusSize, resumed: Keys, with_folds: bool = False) -> Config:
+    """With `train.adapt`, choose the members and the keys that no layer has set, and print them.
 
     resumed: the keys of the run that is being resumed, whose earlier choices stand
     """
     if not config.train.adapt:
         return config
-    given = config.given()
-    chosen: dict[str, Any] = {}
+    members = resumed.get("model.members") or _suitable_members(config, size)
+    own_members = {"model.members": members} if members != config.model.members else {}
+    config, given = replace(config.layers, corpus=own_members).compose(), config.given()
+    suited: dict[str, Any] = {}
+    if with_folds and "train.refit" not in given:
+        suited["split.folds"] = _FOLDS
     for name in config.model.member_names:
-        suited = member_trainer(name).choose_keys(config, size)
-        chosen |= {k: resumed.get(k, value) for k, value in suited.items() if k not in given}
-    if chosen:
+        suited |= member_trainer(name).choose_keys(config, size)
+    chosen = {key: resumed.get(key, value) for key, value in suited.items() if key not in given}
+    if shown := as_words({key: value for key, value in chosen.items() if value is not None}):
         console.say(
             f"For {size.documents:,} documents of {size.tokens / size.documents:,.0f} tokens, "
-            "chose: " + " ".join(f"{key}={value}".lower() for key, value in chosen.items())
+            f"chose: {' '.join(shown)}"
         )
-    return replace(config.layers, corpus=chosen).compose()
+    return replace(config.layers, corpus=own_members | chosen).compose()
 
 
 def adaptable_keys(config: Config) -> set[str]:
@@ -43,4 +68,14 @@ def adaptable_keys(config: Config) -> set[str]:
     any_size = CorpusSize(documents=1, tokens=1, labels=1, has_vectors=False)
     trainers = map(member_trainer, config.model.member_names)
     keys = {key for trainer in trainers for key in trainer.choose_keys(config, any_size)}
-    return keys - config.given().keys()
+    return {*keys, "split.folds"} - config.given().keys()
+
+
+def _suitable_members(config: Config, size: CorpusSize) -> list[str]:
+    """Return the recipe's members, less those that cannot work here. The user's own all stay."""
+    members = list(config.model.members)
+    for name in () if "model.members" in config.layers.typed else config.model.members:
+        if obstacle := member_trainer(name).obstacle(config, size):
+            console.warn(f"The {member_class(name).title} is left out. {obstacle}")
+            members.remove(name)
+    return members

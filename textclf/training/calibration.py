@@ -1,76 +1,75 @@
-"""From trained members to a model: fit the blend and the thresholds on the validation part."""
+"""From members' held-out logits to models: which members to keep, their blend, the thresholds."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
-from scipy import sparse
+import numpy as np
 
-from textclf.config import Config
-from textclf.evaluation.evaluating import member_logits
-from textclf.evaluation.scoreboard import Part, Scoreboard
-from textclf.members.base import Member, TrainedMember
+from textclf.members.base import Member, TrainingJob
 from textclf.model.decision import DecisionRule
 from textclf.model.model import Model
-from textclf.scoring.blend import FEW_DOCUMENTS, Blend, blended
+from textclf.scoring.blend import blended
+from textclf.scoring.blending import Blender
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import tune_thresholds
-from textclf.shards.folder import Shards
-from textclf.system import console
+from textclf.scoring.untuned import untuned_tally
+
+# What a member must take off the blend's loss: in nats for each true label, and beyond chance.
+_LEAST_GAIN, _STANDARD_ERRORS = 0.01, 1.65
 
 
-def calibrate(
-    trained: Mapping[str, TrainedMember], shards: Shards, config: Config
-) -> tuple[Model, Part]:
-    """Return the model, and its validation scores beside those of each member alone."""
-    truth = shards.truth("valid").matrix
-    documents, labels = truth.shape
-    if documents < FEW_DOCUMENTS:
-        console.warn(
-            f"With only {documents} validation documents, one threshold is fitted and nothing "
-            "else, and the scores are rough. Add documents, or raise split.valid."
-        )
-    members = {name: result.member for name, result in trained.items()}
-    with ExitStack() as stack:
-        logits = {}
-        for name, result in trained.items():
-            scores = result.validation_logits or member_logits(
-                result.member, shards.documents("valid"), documents, labels
-            )
-            logits[name] = stack.enter_context(scores)
-        calibrator = _Calibrator(members, logits, truth, shards, config)
-        with calibrator.fitted(list(members)) as (model, outcome):
-            board = Scoreboard(outcome)
-        alone = {}
-        if len(members) > 1:
-            for name in members:
-                with calibrator.fitted([name]) as (single, outcome):
-                    board.add_rival(name, outcome)
-                alone[name] = single
-    return replace(model, alone=alone), board.part(shards.documents("valid"))
+class Calibrator:
+    """Makes models of any of the members that have `logits` for these parts of the shards."""
 
+    def __init__(
+        self,
+        members: Mapping[str, Member],
+        logits: Mapping[str, Scores],
+        parts: tuple[str, ...],
+        job: TrainingJob,
+    ) -> None:
+        self.logits, self.parts = logits, parts
+        self._members, self._job = members, job
+        self._truth = job.shards.truth(*parts).matrix
+        only_rescale = len(members) == 1 and all(m.only_rescaled for m in members.values())
+        support = None if only_rescale else job.shards.label_counts("train")
+        data_hungry = [name for name, member in members.items() if member.is_data_hungry]
+        self._blender = Blender(logits, self._truth, support, data_hungry)
 
-@dataclass(frozen=True)
-class _Calibrator:
-    """All members with their validation logits, from which models are made."""
+    def useful(self, droppable: Sequence[str]) -> list[str]:
+        """Return the members that are left once those that add nothing have been dropped.
 
-    members: Mapping[str, Member]
-    logits: Mapping[str, Scores]
-    truth: sparse.csr_array
-    shards: Shards
-    config: Config
+        A blend is judged on documents that it was not fitted to. Of two members that make each
+        other needless, the earlier in `droppable` goes, unless it is clearly the better one.
+        """
+        names = list(self.logits)
+        while len(names) > 1:
+            whole, needless = self._blender.losses(names), {}
+            for name in (name for name in droppable if name in names):
+                gains = self._blender.losses([other for other in names if other != name]) - whole
+                error = gains.std() * np.sqrt(len(gains))
+                if gains.sum() < max(_LEAST_GAIN, _STANDARD_ERRORS * error):
+                    needless[name] = gains.sum()
+            if not needless:
+                break
+            least = min(needless.values())
+            names.remove(next(name for name in needless if needless[name] < least + _LEAST_GAIN))
+        return names
 
     @contextmanager
-    def fitted(self, names: list[str]) -> Iterator[tuple[Model, Outcome]]:
-        """Yield a model of the named members, and what it does on the validation part."""
-        only_rescale = len(self.members) == 1 and self.members[names[0]].only_rescaled
-        support = None if only_rescale else self.shards.label_counts("train")
-        blend = Blend.fit({name: self.logits[name] for name in names}, self.truth, support)
-        members = {name: self.members[name] for name in names}
+    def fitted(self, names: Sequence[str]) -> Iterator[tuple[Model, Outcome]]:
+        """Yield a model of the named members, and what it does on the held-out documents."""
+        config, blend = self._job.config, self._blender.blend(names)
+        members = {name: self._members[name] for name in names}
         with blended(blend, self.logits) as scores:
-            ranking = Ranking.of(scores, self.truth)
-            rule = DecisionRule(tune_thresholds(ranking, self.config.threshold))
-            model = Model(self.config.model, self.shards.labels, members, blend, rule, ranking)
-            yield model, Outcome(scores, self.truth, ranking, rule.thresholds)
+            ranking = Ranking.of(scores, self._truth)
+            rule = DecisionRule(tune_thresholds(ranking, config.threshold))
+            model = Model(config.model, self._job.shards.labels, members, blend, rule, ranking)
+            yield model, Outcome(scores, self._truth, ranking, rule.thresholds)
+
+    def untuned(self, names: Sequence[str]) -> np.ndarray:
+        """Return that model's tally as it would be if it had been tuned on other documents."""
+        logits = {name: self.logits[name] for name in names}
+        return untuned_tally(self._blender, logits, self._truth, self._job.config.threshold)

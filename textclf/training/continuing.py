@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 
 from textclf.config import Config, Keys, flatten
 from textclf.errors import ConfigError, StorageError
@@ -11,15 +10,15 @@ from textclf.members.base import EpochTrainer, Hardware, WarmStart
 from textclf.runs.finding import named_or_newest
 from textclf.runs.run import Run
 from textclf.shards.folder import Shards
-from textclf.shards.settings import VECTORS_KEY
 from textclf.system import console
+from textclf.text.pretrained import VECTORS_KEY
 
 _LABELS_NAMED = 10
 
 
 def shape_keys(config: Config, earlier: Keys, members: list[str]) -> dict[str, object]:
     """Return the `earlier` values of the keys that fix these members' shapes."""
-    typed = {**config.layers.file, **config.layers.command_line}
+    typed = config.layers.typed
     trainers = [t for t in map(member_trainer, members) if isinstance(t, EpochTrainer)]
     shape = {key: earlier[key] for trainer in trainers for key in trainer.shape_keys}
     for key, value in shape.items():
@@ -41,13 +40,13 @@ class Parent:
             raise ConfigError(
                 f"train.start_from={name} is an export. Name the run it was made from."
             )
-        model = run.load_model(Hardware())
+        model = run.load_model(Hardware(), with_dropped=True)
         self._run, self._labels = run, model.labels
         self._keys = flatten({"model": model.settings.model_dump()})
         self.warm_starts = {
-            name: WarmStart(model.members[name], model.labels)
+            name: WarmStart(model.all_members[name], model.labels)
             for name in config.model.member_names
-            if name in model.members and isinstance(member_trainer(name), EpochTrainer)
+            if name in model.all_members and isinstance(member_trainer(name), EpochTrainer)
         }
 
     def passed_on(self, config: Config) -> Config:
@@ -92,5 +91,5 @@ class Parent:
             if earlier := self._run.shards():
                 earlier.verify()
                 parts = [part for part in shards.manifest.splits if part != "train"]
-                return earlier.count_in_training(chain(*map(shards.documents, parts)))
+                return earlier.count_in(self._run.learnt_parts, shards.documents(*parts))
         return None

@@ -1,5 +1,8 @@
-"""From trained members to a finished run: the model, its scores and its report."""
+"""From the members' jobs to a finished run: the model, its scores and its report."""
 
+from dataclasses import replace
+
+from textclf.config import Config
 from textclf.corpus.document import chunked
 from textclf.evaluation.evaluating import evaluate, unknown_label_notes
 from textclf.evaluation.labelled import Labelled
@@ -10,23 +13,34 @@ from textclf.model.model import warn_of_unreachable
 from textclf.runs.metrics import RunMetrics
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings
+from textclf.scoring.blend import FEW_DOCUMENTS
 from textclf.shards.folder import Shards
 from textclf.system import console
-from textclf.training.calibration import calibrate
-from textclf.training.members import Trained
+from textclf.training.folds import Jobs, clear_work, refitted
+from textclf.training.judging import judged
 
 _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 300, 300_000
 _CHARACTERS_A_SAMPLE = 20_000
 
 
-def finish(run: Run, settings: RunSettings, job: TrainingJob, trained: Trained) -> RunMetrics:
-    """Calibrate, score, and write the result. An earlier result stays until this one is whole."""
+def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> RunMetrics:
+    """Train, calibrate, score and write the result. An earlier one stays until this is whole.
+
+    job: that of the whole run, whose stopwatch and config count
+    """
     config, shards, stage = job.config, job.shards, job.stopwatch.stage
-    with run.publishing() as result:
+    with judged(job, jobs) as judgement, run.publishing() as result:
         console.say("Calibrating and tuning thresholds.")
+        trained = judgement.trained
         with stage("calibration"):
-            model, valid = calibrate(trained.members, shards, config)
+            model, valid, expected = judgement.model()
+        _warn_of_few(valid.standings.main["documents"], config)
         warn_of_unreachable(model, config.threshold)
+        if config.refits:
+            with stage("refit"):
+                kept = {name: jobs[name] for name in model.members}
+                model = model.with_members(refitted(kept, trained.members))
+                result.write_held_out(judgement.final.parts, judgement.final.logits)
         with stage("saving"):
             result.write_result(model, _samples(shards), settings)
         parts, notes = {"valid": valid}, list(settings.notes)
@@ -37,30 +51,50 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, trained: Trained) 
                 console.warn(f"In the test part, {note}")
                 notes.append(note)
         shards.verify()  # Parquet has no checksums of its own.
-        history = next((m.history for m in trained.members.values() if m.history), None)
+        sources = [shards.manifest.pretrained, *(m.source for m in model.all_members.values())]
+        metrics = RunMetrics(
+            {name: part.standings for name, part in parts.items()},
+            trained.seconds,
+            next((member.history for member in trained.members.values() if member.history), None),
+            config.threshold.model_dump(),
+            model.unreachable_labels,
+            job.stopwatch.seconds,
+            dropped_members=model.dropped,
+            folds=config.split.folds if config.split.has_folds else None,
+            refit=config.refits,
+            expected_micro_f1=expected,
+            pretrained=sorted(set(filter(None, sources))),
+        )
         report = Report(
             f"{run.folder.absolute().name}, trained on {shards.manifest.settings.file_name}",
             model.labels,
             parts,
             is_tuned=True,
             has_test_part="test" in parts,
-            history=history,
+            history=metrics.history,
             settings=settings,
             notes=notes,
+            remarks=metrics.remarks(),
         )
         with stage("report"):
             write_report(result.folder, report)
-        metrics = RunMetrics(
-            {name: part.standings for name, part in parts.items()},
-            trained.seconds,
-            history,
-            config.threshold.model_dump(),
-            model.unreachable_labels,
-            job.stopwatch.seconds,
-            job.stopwatch.stages,
+            for name, part in parts.items():
+                result.write_tallies(name, part.tallies)
+        metrics = replace(
+            metrics, seconds=job.stopwatch.seconds, stage_seconds=job.stopwatch.stages
         )
         result.write_metrics(metrics)
+    clear_work(run.checkpoints)
     return metrics
+
+
+def _warn_of_few(documents: int, config: Config) -> None:
+    if documents < FEW_DOCUMENTS:
+        remedy = "" if config.split.has_folds else ", or raise split.valid"
+        console.warn(
+            f"With only {documents} validation documents, all labels share one threshold, and the "
+            f"scores are rough. Add documents{remedy}."
+        )
 
 
 def _samples(shards: Shards) -> list[str]:

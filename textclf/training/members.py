@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from textclf.config import Config
 from textclf.errors import ConfigError, Damaged
@@ -12,12 +11,13 @@ from textclf.members.base import (
     EpochTrainer,
     Hardware,
     Member,
-    MemberTrainer,
     StoredMember,
     TrainedMember,
     TrainingJob,
-    WarmStart,
 )
+from textclf.members.scoring import member_logits
+from textclf.scoring.scores import Scores
+from textclf.shards.folder import Shards
 from textclf.system import console
 from textclf.system.machine import release_memory
 from textclf.system.records import StoredRecord
@@ -30,6 +30,7 @@ class _Done(StoredRecord):
 
     format_version: int = 1
     train_seconds: float
+    keys: dict[str, Any] = {}  # noqa: RUF012  (that its trainer settled)
 
 
 class Trained(NamedTuple):
@@ -42,7 +43,7 @@ class Trained(NamedTuple):
 def prepare_members(config: Config) -> None:
     """Refuse members that cannot be trained here, or not together. Let the others get ready."""
     trainers = {name: member_trainer(name) for name in config.model.member_names}
-    in_epochs = [name for name, trainer in trainers.items() if isinstance(trainer, EpochTrainer)]
+    in_epochs = list(filter(trains_in_epochs, trainers))
     if len(in_epochs) > 1:
         raise ConfigError(
             f"model.members: {' and '.join(in_epochs)} each train in epochs, and a run has room "
@@ -54,46 +55,64 @@ def prepare_members(config: Config) -> None:
         trainer.get_ready(config)
 
 
-def train_members(job: TrainingJob, warm_starts: Mapping[str, WarmStart]) -> Trained:
+def trains_in_epochs(name: str) -> bool:
+    """Tell whether a member is of the slow kind, which has checkpoints."""
+    return isinstance(member_trainer(name), EpochTrainer)
+
+
+def train_members(jobs: Mapping[str, TrainingJob]) -> Trained:
     """Train one member at a time. Those that need no epochs go first, and wait on disk."""
-    trainers = {name: member_trainer(name) for name in job.config.model.member_names}
-    members, seconds = {}, {}
-    for name, trainer in trainers.items():
-        if not isinstance(trainer, EpochTrainer):
-            with job.stopwatch.stage(name):
-                seconds[name] = _train_once(name, trainer, job)
-    for name, trainer in trainers.items():
-        if isinstance(trainer, EpochTrainer):
-            if job.workers:
-                call_to_train(job.workers, job.config, job.shards)
-            with job.stopwatch.stage(name):
-                members[name] = trainer.train(replace(job, warm_start=warm_starts.get(name)))
-            history = members[name].history
-            seconds[name] = sum(e["train_seconds"] for e in history.epochs) if history else 0.0
+    members, done, logits, seconds = {}, {}, {}, {}
+    for name in sorted(jobs, key=trains_in_epochs):
+        job = jobs[name]
+        with job.stopwatch.stage(name):
+            if trains_in_epochs(name):
+                if job.workers:
+                    call_to_train(job.workers, job.config, job.shards)
+                members[name] = member_trainer(name).train(job)
+                history = members[name].history
+                seconds[name] = sum(e["train_seconds"] for e in history.epochs) if history else 0.0
+            else:
+                done[name], logits[name] = _train_once(name, job)
+                seconds[name] = done[name].train_seconds
     release_memory()
-    return Trained(
-        {name: members.get(name) or TrainedMember(_load(name, job)) for name in trainers},
-        {name: seconds[name] for name in trainers},
+    for name in done:
+        members[name] = TrainedMember(_load(name, jobs[name]), logits[name], None, done[name].keys)
+    return Trained({name: members[name] for name in jobs}, {name: seconds[name] for name in jobs})
+
+
+def validation_logits(trained: TrainedMember, shards: Shards) -> Scores:
+    """Return a member's logits for the validation part, in a file that the caller closes."""
+    return trained.validation_logits or member_logits(
+        trained.member,
+        shards.documents("valid"),
+        shards.split("valid").documents,
+        len(shards.labels),
     )
 
 
-def _train_once(name: str, trainer: MemberTrainer, job: TrainingJob) -> float:
-    """Leave a member among the checkpoints, unless it is there already. Return its seconds."""
+def _train_once(name: str, job: TrainingJob) -> tuple[_Done, Scores | None]:
+    """Leave a member among the checkpoints, unless it is there already.
+
+    Returns its marker, and any validation logits that came of training it.
+    """
+    trainer, title = member_trainer(name), member_class(name).title
     marker = job.checkpoints.folder / (trainer.marker_file or f".{name}.done.json")
-    title = member_class(name).title
     with suppress(Damaged, KeyError, ValueError):
         done = _Done.read(marker)
         _load(name, job)
-        return done.train_seconds
+        return done, None
     console.say(f"Training the {title}.")
     stopwatch = Stopwatch()
-    job.checkpoints.folder.mkdir(exist_ok=True)
-    trainer.train(job).member.save(job.checkpoints.folder)
+    job.checkpoints.folder.mkdir(parents=True, exist_ok=True)
+    member, logits, _, settled = trainer.train(job)
+    member.save(job.checkpoints.folder)
+    del member
     release_memory()
-    done = _Done(train_seconds=stopwatch.seconds)
+    done = _Done(train_seconds=stopwatch.seconds, keys=dict(settled))
     done.write(marker)
     console.say(f"Trained the {title} in {done.train_seconds:,.1f} s.")
-    return done.train_seconds
+    return done, logits
 
 
 def _load(name: str, job: TrainingJob) -> Member:

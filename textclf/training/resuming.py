@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,12 +14,14 @@ from textclf.runs.settings import RunSettings
 from textclf.shards.cache import as_they_are, current_shards, prepare
 from textclf.shards.demo import asks_for_demo
 from textclf.shards.folder import Shards
-from textclf.shards.settings import VECTORS_KEY, ShardSettings
+from textclf.shards.settings import ShardSettings
 from textclf.system import console
-from textclf.system.invocation import train_command
+from textclf.system.invocation import command_for
 from textclf.system.storage import locked
+from textclf.text.pretrained import VECTORS_KEY
 from textclf.training.continuing import shape_keys
 
+_SECTIONS = ("model", "train", "encoder", "labels", "threshold", "seed")
 _MAY_CHANGE = ("model.kernel", "train.epochs", "train.checkpoint_minutes", "train.profile_steps")
 
 
@@ -43,7 +46,7 @@ class Resumption:
 
     def check(self, config: Config, shards: Shards) -> None:
         """Refuse other settings, other data, and fewer epochs."""
-        self._refuse(_changes(self.settings, config, shards))
+        self._refuse(changes(self.settings, config, shards))
         if config.train.epochs < self._scheduled_epochs:
             raise ConfigError(
                 f"The schedule of {self._run.folder} spans {self._scheduled_epochs} epochs, and "
@@ -74,10 +77,10 @@ class Resumption:
         same_vectors = wanted.updated({VECTORS_KEY: used.settings.tokenizer.pretrained})
         return current_shards(same_vectors, config.shard.dir, config.threads)
 
-    def _refuse(self, changes: list[str]) -> None:
-        if changes:
+    def _refuse(self, changed: list[str]) -> None:
+        if changed:
             raise ConfigError(
-                f"{self._run.folder} cannot carry on, since it had {'; '.join(changes)}. "
+                f"{self._run.folder} cannot carry on, since it had {'; '.join(changed)}. "
                 "Go back to that, or name another run."
             )
 
@@ -101,7 +104,7 @@ def resumption(run: Run, config: Config, workers: int) -> Resumption | None:
 
 def discard_stale_members(run: Run, config: Config, shards: Shards) -> None:
     """Without a checkpoint, other settings are welcome, but members trained with the old go."""
-    if run.is_started and _changes(run.settings(), config, shards):
+    if run.is_started and changes(run.settings(), config, shards):
         shutil.rmtree(run.checkpoints.folder, ignore_errors=True)
 
 
@@ -111,11 +114,11 @@ def point_out_unfinished(config: Config, shards: Shards) -> None:
         if run.is_finished or not run.checkpoints.paths():
             continue
         with suppress(StorageError, OSError), locked(run.folder, shared=True):
-            if not _changes(run.settings(), config, shards):
+            if not changes(run.settings(), config, shards):
                 console.warn(
                     f"{run.folder} is an unfinished run with the same data and settings. A new "
                     "one starts now. To carry on with that instead, press Ctrl-C and type:\n"
-                    f"  {train_command(run.folder)}"
+                    f"  {command_for(run.folder)}"
                 )
                 return
 
@@ -135,13 +138,16 @@ def _check_extension(run: Run, config: Config, has_checkpoint: bool) -> None:
     )
 
 
-def _changes(stored: RunSettings, config: Config, shards: Shards) -> list[str]:
+def changes(
+    stored: RunSettings, config: Config, shards: Shards, may_change: Container[str] = _MAY_CHANGE
+) -> list[str]:
+    """Name what a stopped run had that differs now."""
     before = stored.keys
-    changes = [
+    changed = [
         f"{key}={before[key]}, not {value}"
-        for key, value in config.flat("model", "train", "threshold", "seed").items()
-        if before[key] != value and key not in _MAY_CHANGE
+        for key, value in (config.flat(*_SECTIONS) | {"split.folds": config.split.folds}).items()
+        if before[key] != value and key not in may_change
     ]
     if stored.shards.fingerprint != shards.manifest.fingerprint:
-        changes.append(f"other data than that in {shards.folder} (data.path or shard.dir)")
-    return changes
+        changed.append(f"other data than that in {shards.folder} (data.path or shard.dir)")
+    return changed

@@ -1,13 +1,14 @@
 """From a corpus or its shards to a finished run folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from textclf.config import Config
 from textclf.errors import WorkerLost
-from textclf.members.base import TrainingJob
+from textclf.members.base import TrainingJob, WarmStart
 from textclf.runs.finding import new_folder
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings, ShardsUsed
@@ -15,13 +16,13 @@ from textclf.shards.cache import prepare
 from textclf.shards.folder import Shards
 from textclf.system import console, process
 from textclf.system.cluster import Workers
-from textclf.system.invocation import train_command
+from textclf.system.invocation import command_for
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
-from textclf.training.adapting import adapted, corpus_size
+from textclf.training.adapting import adapted, corpus_size, suits_folds
 from textclf.training.continuing import Parent
 from textclf.training.finishing import finish
-from textclf.training.members import prepare_members, train_members
+from textclf.training.members import prepare_members
 from textclf.training.resuming import (
     Resumption,
     discard_stale_members,
@@ -39,14 +40,19 @@ class TrainingResult(NamedTuple):
     metrics: dict[str, Any]  # as its metrics.json has them
 
 
-class _Start(NamedTuple):
+class Start(NamedTuple):
     """What a run trains on, once its folder and its shards are locked."""
 
     run: Run
     config: Config
     shards: Shards
     settings: RunSettings
-    parent: Parent | None = None
+    warm_starts: Mapping[str, WarmStart] = {}
+
+    def job(self, stopwatch: Stopwatch, workers: Workers | None = None) -> TrainingJob:
+        """Return what the run's trainers are given."""
+        places = str(self.run.folder), self.run.checkpoints, self.run.tensorboard
+        return TrainingJob(self.config, self.shards, *places, stopwatch, workers)
 
 
 def train(
@@ -57,6 +63,8 @@ def train(
     prepare_members(config)
     with ExitStack() as locks:
         run = resumed = None
+        if workers and "split.folds" not in config.given():
+            config = config.overruled({"split.folds": None})  # They take one process.
         if config.run:
             run = Run(user_path(config.run))
             locks.enter_context(run.lock())
@@ -65,31 +73,22 @@ def train(
             if run and resumed:
                 start = _resume(run, resumed, config, locks)
             else:
-                start = _begin(run, config, source, locks)
-        run = start.run
-        job = TrainingJob(
-            start.config,
-            start.shards,
-            str(run.folder),
-            run.checkpoints,
-            run.tensorboard,
-            stopwatch,
-            workers,
-        )
-        with _saying_how_to_resume(run):
-            trained = train_members(job, start.parent.warm_starts if start.parent else {})
-            metrics = finish(run, start.settings, job, trained)
-    return TrainingResult(run.folder, metrics.stored())
+                start = begin(run, config, source, locks)
+        job, names = start.job(stopwatch, workers), start.config.model.member_names
+        jobs = {name: replace(job, warm_start=start.warm_starts.get(name)) for name in names}
+        with saying_how_to_resume(start.run):
+            metrics = finish(start.run, start.settings, job, jobs)
+    return TrainingResult(start.run.folder, metrics.stored())
 
 
-def _begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack) -> _Start:
+def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack) -> Start:
     """Prepare a new run, in a new folder under outputs/ unless one is given."""
     parent = Parent(config) if config.train.start_from else None
     if parent:
         config = parent.passed_on(config)
     shards = source(config)
     locks.enter_context(shards.in_use())
-    config = adapted(config, corpus_size(shards), {})
+    config = adapted(config, corpus_size(shards), {}, suits_folds(shards))
     if run:
         discard_stale_members(run, config, shards)
     else:
@@ -104,25 +103,26 @@ def _begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStac
     for note in settings.notes:
         console.warn(note)
     run.write_settings(settings)
-    return _Start(run, config, shards, settings, parent)
+    return Start(run, config, shards, settings, parent.warm_starts if parent else {})
 
 
-def _resume(run: Run, resumed: Resumption, config: Config, locks: ExitStack) -> _Start:
+def _resume(run: Run, resumed: Resumption, config: Config, locks: ExitStack) -> Start:
     """Prepare to carry on from a checkpoint."""
     config = resumed.passed_on(config)
     shards = resumed.shards(config)
     locks.enter_context(shards.in_use())
-    config = adapted(config, corpus_size(shards), resumed.settings.keys)
+    config = adapted(config, corpus_size(shards), resumed.settings.keys, suits_folds(shards))
     resumed.check(config, shards)
     settings = resumed.settings.model_copy(update={"config": config.model_dump()})
-    return _Start(run, config, shards, settings)
+    return Start(run, config, shards, settings)
 
 
 @contextmanager
-def _saying_how_to_resume(run: Run) -> Iterator[None]:
+def saying_how_to_resume(run: Run, command: str = "train") -> Iterator[None]:
+    """Add what to type to a stop, and to a fault that can be put right."""
     try:
         yield
     except (KeyboardInterrupt, OSError, WorkerLost) as error:
         if process.is_ours():
-            error.add_note(f"To carry on, type:\n  {train_command(run.folder)}")
+            error.add_note(f"To carry on, type:\n  {command_for(run.folder, command)}")
         raise

@@ -35,6 +35,11 @@ def take_part(config: Config, launcher: Launcher, lead: Callable[[Workers], None
             f"{launcher} names several workers, and model={config.model.name} trains in one "
             "process. Launch a single task, or choose another model."
         )
+    if config.refits:
+        raise ConfigError(
+            f"{launcher} names several workers, and folds and refitting are done by one. "
+            "Launch a single task, or leave split.folds and train.refit out."
+        )
     with trainer.connect(config, launcher) as workers:
         if workers.rank == 0:
             lead(workers)

@@ -6,13 +6,14 @@ from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
 from tests.helpers import demo_rows, shard, write_jsonl
-from textclf.config import ModelConfig
+from textclf.config import ModelConfig, make_config
 from textclf.members.base import Hardware, StoredMember
 from textclf.members.linear import fitting as baseline
 from textclf.members.linear import svm
 from textclf.members.linear.features import Features
 from textclf.members.linear.member import LinearMember
 from textclf.members.linear.native.solver import Matrix
+from textclf.members.linear.rounding import LEVELS, nearest_levels
 from textclf.text.ngrams import WIDTH, count_ngrams
 
 TEXTS = ["the red fox saw the red hen", "a hen", "übermäßig red", "the fox"]
@@ -22,6 +23,10 @@ TEXTS = ["the red fox saw the red hen", "a hen", "übermäßig red", "the fox"]
 def shards(tmp_path):
     path = write_jsonl(tmp_path / "a.jsonl", demo_rows(1500))
     return shard(path, tokenizer__max_tokens=1)
+
+
+def fitted(shards, threads=1):
+    return baseline.train_baseline(shards, make_config({"threads": threads}))[0]
 
 
 def merit(linear, shards):
@@ -54,7 +59,7 @@ def test_character_runs_span_scripts_without_spaces():
 def test_a_label_that_training_lacks_is_not_learnt_from_its_name(tmp_path):
     valid = write_jsonl(tmp_path / "b.jsonl", [{"text": "The parcel", "labels": ["parcel"]}])
     shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(200)), data__valid_path=str(valid))
-    margins = baseline.train_baseline(shards, 0, 1).margins(["The parcel"])
+    margins = fitted(shards).margins(["The parcel"])
     assert margins[0, shards.labels.index("parcel")] < -1
 
 
@@ -84,13 +89,13 @@ def test_each_lane_is_scikit_learns_svm_on_features_scaled_by_naive_bayes(monkey
 def test_the_number_of_threads_changes_nothing(tmp_path):
     rows = [row | {"labels": [f"l{n % 40}"]} for n, row in enumerate(demo_rows(400))]
     shards = shard(write_jsonl(tmp_path / "b.jsonl", rows))
-    one, many = (baseline.train_baseline(shards, 0, threads).weights for threads in (1, 4))
+    one, many = (fitted(shards, threads).weights for threads in (1, 4))
     assert one.nnz > 0
     assert (one != many).nnz == 0
 
 
 def test_it_learns_from_whole_texts_and_survives_saving(shards, tmp_path):
-    linear = baseline.train_baseline(shards, 0, 1)
+    linear = fitted(shards)
     linear.save(tmp_path)
     stored = StoredMember(tmp_path, shards.labels, ModelConfig(), Hardware())
     assert merit(LinearMember.load(stored), shards) == merit(linear, shards) > 0.95
@@ -99,7 +104,20 @@ def test_it_learns_from_whole_texts_and_survives_saving(shards, tmp_path):
 def test_past_its_bounds_it_samples_and_prunes(shards, monkeypatch, capsys):
     monkeypatch.setattr(baseline, "_MOST_ENTRIES", 20_000)
     monkeypatch.setattr(baseline, "_MOST_WEIGHTS", 1200)
-    linear = baseline.train_baseline(shards, 0, 1)
+    linear = fitted(shards)
     assert "To bound memory" in capsys.readouterr().err
     assert linear.weights.nnz <= 1200
     assert merit(linear, shards) > 0.9
+
+
+def test_a_small_corpus_with_many_labels_gives_a_small_file(tmp_path):
+    rows = [row | {"labels": [f"l{n}", f"l{n // 2}"]} for n, row in enumerate(demo_rows(1500, 25))]
+    corpus = write_jsonl(tmp_path / "b.jsonl", rows)
+    fitted(shard(corpus), threads=2).save(tmp_path)
+    assert (tmp_path / "linear.npz").stat().st_size < 25 * corpus.stat().st_size
+
+
+def test_a_byte_holds_a_weight_to_a_twentieth():
+    weights = np.float32([-25, -1, -0.001, 0.001, 0.03, 0.7, 25])
+    np.testing.assert_allclose(LEVELS[nearest_levels(weights)], weights, rtol=0.05)
+    np.testing.assert_array_equal(nearest_levels(LEVELS), np.arange(256))

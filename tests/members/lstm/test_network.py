@@ -8,8 +8,8 @@ import tensorflow as tf
 from tests.members.lstm.native import cases
 from textclf.config import ModelConfig, TrainConfig
 from textclf.errors import TextclfError
+from textclf.members.epochs.stepping import Batch
 from textclf.members.lstm.native.trainer import NativeTrainer
-from textclf.members.lstm.stepping import Batch
 from textclf.members.lstm.tensorflow.network import Network
 from textclf.members.lstm.tensorflow.runtime import Runtime
 from textclf.members.lstm.tensorflow.trainer import KerasTrainer

@@ -48,7 +48,8 @@ class Report:
     has_test_part: bool = False  # whether or not it is among `parts`
     history: History | None = None
     settings: RunSettings | None = None
-    notes: Sequence[str] = ()
+    notes: Sequence[str] = ()  # warnings
+    remarks: Sequence[str] = ()  # on how the model was made, and what to expect of it
 
     @property
     def shown(self) -> str:

@@ -1,6 +1,5 @@
 """Write a report's files."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,9 @@ from textclf.evaluation.report.charts import Chart, curve_points, line_chart
 from textclf.evaluation.report.contents import LabelRow, Report
 from textclf.members import member_class
 from textclf.scoring.metrics import HEADLINE
-from textclf.scoring.standings import Rival
+from textclf.scoring.standings import Standings
 from textclf.system.pages import render
-from textclf.system.sheets import Sheet, label_cell
+from textclf.system.sheets import label_cell, write_table
 from textclf.system.storage import replacing
 
 _CELL_CHARACTERS = 32_000  # Excel holds no more.
@@ -22,7 +21,6 @@ _ERROR_FIELDS = (
     *("rank", "id", "part", "problem", "label", "score", "suspicion"),
     *("given_labels", "predicted_labels", "text"),
 )
-_DECIMALS = 6
 _EPOCH_CHARTS = {  # for each chart, the key of each curve in an epoch's result
     "loss": {"training": "loss", "validation": "valid.loss"},
     "scores": {"micro F1": "valid.micro_f1", "macro F1": "valid.macro_f1"},
@@ -48,16 +46,16 @@ def in_the_way(folder: Path) -> Path | None:
 def write_report(folder: Path, report: Report) -> None:
     """Write the page and the two tables."""
     by_support = sorted(range(len(report.labels)), key=lambda n: -report.label_rows[n].support)
-    _write_table(folder / LABELS, LabelRow._fields, [report.label_rows[n] for n in by_support])
-    _write_table(folder / LABEL_ERRORS, _ERROR_FIELDS, _label_errors(report))
+    write_table(folder / LABELS, LabelRow._fields, [report.label_rows[n] for n in by_support])
+    write_table(folder / LABEL_ERRORS, _ERROR_FIELDS, _label_errors(report))
     curves = [curve_points(report.review.ranking.curve(label)) for label in by_support]
-    rivals = report.parts[report.shown].standings.rivals
+    standings = report.parts[report.shown].standings
     page = render(
         "evaluation/report/report.html",
         report=report,
         HEADLINE=HEADLINE,
-        titles={name: _title(name) for name in rivals},
-        rival=_chief_rival(rivals),
+        titles={name: _title(name) for name in standings.rivals},
+        rival=_chief_rival(standings),
         labels=[(report.label_rows[n], curve) for n, curve in zip(by_support, curves, strict=True)],
         charts=_charts(report),
         keys=_keys(report),
@@ -70,8 +68,9 @@ def _title(rival: str) -> str:
     return "textclf's run" if rival == OURS else member_class(rival).title
 
 
-def _chief_rival(rivals: Mapping[str, Rival]) -> str | None:
+def _chief_rival(standings: Standings) -> str | None:
     """Return the best of the members that were added to the first, or the only rival."""
+    rivals = standings.distinct_rivals
     names = list(rivals)[1:] or list(rivals)
     return max(names, key=lambda name: rivals[name].metrics["micro_f1"], default=None)
 
@@ -87,13 +86,6 @@ def _label_errors(report: Report) -> list[list[Any]]:
         labels = [label_cell(document.labels), label_cell(predicted)]
         rows.append([rank, document.id, part, *problem, case.score, case.weight, *labels, text])
     return rows
-
-
-def _write_table(path: Path, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    with replacing(path) as partial, partial.open("wb") as file:
-        sheet = Sheet(file, all(str(cell).isascii() for row in rows for cell in row))
-        for row in (header, *rows):
-            sheet.add(round(cell, _DECIMALS) if isinstance(cell, float) else cell for cell in row)
 
 
 def _keys(report: Report) -> dict[str, Any]:

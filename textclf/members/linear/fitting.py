@@ -8,10 +8,13 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
+from textclf.config import Config
 from textclf.corpus.document import Document, chunked
+from textclf.members.base import Hardware
 from textclf.members.linear.features import Features
 from textclf.members.linear.member import LinearMember
 from textclf.members.linear.native.solver import Matrix
+from textclf.members.linear.rounding import LEVELS, nearest_levels
 from textclf.members.linear.svm import Examples, PrunedSVM, fit_labels
 from textclf.shards.folder import Shards
 from textclf.shards.split import rarity
@@ -26,7 +29,8 @@ R = TypeVar("R")
 _MOST_ENTRIES = 60_000_000
 _MOST_CHARACTER_WORK = 5e9  # entries times labels, past which character runs are left out
 _MOST_FEATURES = 1_000_000
-_MOST_WEIGHTS = 16_000_000
+_FEWEST_WEIGHTS, _MOST_WEIGHTS = 2_000_000, 16_000_000
+_WEIGHTS_AN_ENTRY = 3  # between those two, so that a small corpus gives a small model
 _CHUNK_CHARACTERS = 1_000_000
 
 # Choosing the documents.
@@ -48,11 +52,13 @@ _FEWEST_HELD_OUT_LABELS = 50
 _SAMPLE_STREAM, _COST_STREAM = 3, 4  # tell these uses of the seed from the others
 
 
-def train_baseline(shards: Shards, seed: int, cores: int) -> LinearMember:
-    """Fit the linear member on the training part."""
+def train_baseline(shards: Shards, config: Config) -> tuple[LinearMember, float]:
+    """Fit the linear member on the training part. Return it, and the cost that it was given."""
+    seed, cores = config.seed, Hardware.of(config).cores
     threads = min(cores, max((usable_memory() - _OWN_BYTES) // _THREAD_BYTES, 1), _MOST_THREADS)
     truth = shards.truth("train").matrix
-    is_chosen, characters = _plan(shards, truth, seed)
+    is_chosen, characters_fit = _plan(shards, truth, seed)
+    characters = characters_fit and config.train.linear_characters
     pairs = zip(is_chosen, shards.documents("train"), strict=True)
     chosen = (document for keep, document in pairs if keep)
     documents = int(is_chosen.sum())
@@ -62,7 +68,8 @@ def train_baseline(shards: Shards, seed: int, cores: int) -> LinearMember:
     matrix = _weighed(counts, features, threads)
     release_memory()
     examples = _examples(matrix, np.arange(documents), truth[is_chosen].tocsc(), features, seed)
-    return LinearMember(features, *_fit_all(examples, features, threads))
+    cost = config.train.linear_cost or _choose_cost(examples, features, threads)
+    return LinearMember(features, *_fit_all(examples, features, cost, threads), threads), cost
 
 
 def _plan(shards: Shards, truth: sparse.csr_array, seed: int) -> tuple[np.ndarray, bool]:
@@ -151,16 +158,16 @@ def _examples(
 
 
 def _fit_all(
-    examples: Examples, features: Features, threads: int
+    examples: Examples, features: Features, cost: float, threads: int
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """Return float32[features, labels] weights and float32[labels] biases."""
     labels = examples.truth.shape[1]
-    cost = _choose_cost(examples, features, threads)
     # Labels that are about equally common need about equally many passes, so they go together.
     order = np.argsort(-examples.truth.sum(axis=0), kind="stable")
+    weights = max(_WEIGHTS_AN_ENTRY * len(examples.matrix.values), _FEWEST_WEIGHTS)
     svms = {}
     with console.progress("Fitting the baseline", labels, "labels") as advance:
-        fits = fit_labels(examples, order, cost, _MOST_WEIGHTS // labels, threads)
+        fits = fit_labels(examples, order, cost, min(weights, _MOST_WEIGHTS) // labels, threads)
         for label, svm in zip(order, fits, strict=True):
             svms[label] = svm
             advance(1)
@@ -170,9 +177,10 @@ def _fit_all(
 
 
 def _as_matrix(svms: list[PrunedSVM], features: Features) -> sparse.csc_array:
-    ends = np.cumsum([0, *(len(svm.values) for svm in svms)], dtype=np.int32)
-    values = np.concatenate([svm.values for svm in svms])
+    """Join the SVMs, with their weights rounded to what is stored."""
+    values = np.concatenate([LEVELS[nearest_levels(svm.values)] for svm in svms])
     columns = np.concatenate([svm.columns for svm in svms])
+    ends = np.cumsum([0, *(len(svm.values) for svm in svms)], dtype=np.int32)
     return sparse.csc_array((values, columns, ends), (len(features.idf), len(svms)))
 
 

@@ -14,6 +14,7 @@ from textclf.config import ExportConfig
 from textclf.members.base import Exported, Member, StoredMember
 from textclf.members.linear.features import Features
 from textclf.members.linear.product import Product
+from textclf.members.linear.rounding import LEVELS, nearest_levels
 from textclf.system.storage import read_arrays, write_arrays
 
 _FILE = "linear.npz"
@@ -53,8 +54,14 @@ class LinearMember(Member):
         return self.margins(texts) * _LOG_ODDS_OF_MARGIN
 
     def save(self, folder: Path) -> None:
-        """Write the features and the weights as one archive."""
-        matrix = {name: getattr(self.weights, name) for name in ("data", "indices", "indptr")}
+        """Write the features and the weights as one archive, in no more bits than they have."""
+        data, codes = self.weights.data, nearest_levels(self.weights.data)
+        is_rounded = np.array_equal(LEVELS[codes], data)  # An earlier release's weights are not.
+        matrix = {
+            **({"levels": LEVELS, "data": codes} if is_rounded else {"data": data}),
+            "indices": self.weights.indices.astype(np.min_scalar_type(len(self.bias) - 1)),
+            "indptr": self.weights.indptr,
+        }
         features = {"columns": self.features.columns, "idf": self.features.idf}
         write_arrays(folder / _FILE, {**features, **matrix, "bias": self.bias})
 
@@ -64,8 +71,9 @@ class LinearMember(Member):
         arrays = read_arrays(stored.folder / _FILE)
         if len(arrays["bias"]) != len(stored.labels):
             raise ValueError(f"{_FILE} is for other labels")
+        data = arrays["levels"][arrays["data"]] if "levels" in arrays else arrays["data"]
         weights = sparse.csr_array(
-            (arrays["data"], arrays["indices"], arrays["indptr"]),
+            (data, arrays["indices"].astype(np.int32), arrays["indptr"]),
             shape=(len(arrays["idf"]), len(arrays["bias"])),
         )
         weights.check_format()

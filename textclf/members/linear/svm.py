@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from textclf.members.linear.native.solver import WEIGHTS, Matrix, Problem, descend, emphasise
+from textclf.members.linear.rounding import SMALLEST
 from textclf.native.arrays import zeros
 from textclf.native.target import LANES
 
 _NAME_WEIGHT = 3  # documents that a label's name counts for
 _CONSTANT_BIAS = 1.5  # for a label that every document has, and negated for one that none has
-_LEAST_WEIGHT = 1e-4  # Smaller weights are dropped.
 _TOLERANCE = 0.01  # A pass that gains less than this share of the objective is the last.
 _MOST_PASSES = 50
 _SAMPLED_FEATURES = 20_000  # from which the size of the smallest weight to keep is estimated
@@ -89,7 +89,7 @@ def _pose(examples: Examples, labels: np.ndarray, cost: float) -> Problem:
 def _pruned(problem: Problem, lanes: int, most: int) -> list[PrunedSVM]:
     """Keep each lane's largest weights. A sample rules most of the others out cheaply."""
     weights = problem.table[:, WEIGHTS : WEIGHTS + lanes]
-    least = np.full(lanes, _LEAST_WEIGHT, np.float32)
+    least = np.full(lanes, SMALLEST, np.float32)
     if (share := _SAMPLE_MARGIN * most / len(weights)) < 1:
         sample = abs(weights[:: max(len(weights) // _SAMPLED_FEATURES, 1)])
         least = np.maximum(least, np.quantile(sample, 1 - share, axis=0), dtype=np.float32)

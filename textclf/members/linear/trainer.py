@@ -1,8 +1,11 @@
 """The linear member's trainer."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from textclf.config import Config
 from textclf.errors import require
-from textclf.members.base import Hardware, MemberTrainer, TrainedMember, TrainingJob
+from textclf.members.base import Between, MemberTrainer, TrainedMember, TrainingJob
 
 
 class LinearTrainer(MemberTrainer):
@@ -18,5 +21,12 @@ class LinearTrainer(MemberTrainer):
         """Fit every label, on as many cores as the user allows."""
         from textclf.members.linear.fitting import train_baseline
 
-        cores = Hardware.of(job.config).cores
-        return TrainedMember(train_baseline(job.shards, job.config.seed, cores))
+        member, cost = train_baseline(job.shards, job.config)
+        return TrainedMember(member, settled={"train.linear_cost": cost})
+
+    def search_space(self, config: Config) -> Mapping[str, Between | Sequence[Any]]:
+        """Vary the cost and the features."""
+        return {
+            "train.linear_cost": Between(0.03, 10.0, is_logarithmic=True),
+            "train.linear_characters": (True, False),
+        }

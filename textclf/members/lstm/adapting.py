@@ -12,6 +12,7 @@ _TOKENS = 15_000_000  # to read in all, unless the fewest epochs take more
 _BIDIRECTIONAL_TOKENS = _TOKENS / 4
 _FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
 _PATIENCE_EPOCHS, _PATIENCE_STEPS = 3, 300  # whichever is longer
+_FEW_DOCUMENTS = 1000  # With fewer, a network that starts from nothing is seldom kept.
 _MANY_TOKENS = 10_000_000  # in an epoch, past which overfitting is no longer the worry
 _MOST_ATTENDED_LABELS = 1000  # Attention costs time and memory for each token and label.
 _LIGHT_REGULARISATION = {
@@ -32,6 +33,8 @@ def choose_keys(config: Config, size: CorpusSize) -> Keys:
     batch_size = next(batch for least, batch in _BATCH_SIZES if size.documents >= least)
     steps = math.ceil(size.documents / given.get("train.batch_size", batch_size))
     epochs = max(min(round(_STEPS / steps), _TOKENS // size.tokens, _MOST_EPOCHS), _FEWEST_EPOCHS)
+    if size.documents < _FEW_DOCUMENTS and not size.has_vectors:
+        epochs = min(epochs, _MOST_EPOCHS // 2)
     if config.layers.earlier_run:  # whose weights this one starts from
         epochs = math.ceil(epochs / 2)
     is_short_run = size.tokens * given.get("train.epochs", epochs) < _BIDIRECTIONAL_TOKENS

@@ -1,17 +1,17 @@
 """What computes a trained network's logits from token ids."""
 
 import math
-import os
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from textclf.config import ModelConfig, make_config
-from textclf.errors import ConfigError, needs
+from textclf.errors import ConfigError
 from textclf.members.base import Hardware
 from textclf.members.lstm.kernels import has_card, native_obstacle
 from textclf.members.lstm.weights import ATTENTION_CELLS, Weights
+from textclf.members.onnx.session import start_session
 
 # The native kernel projects each distinct token once a batch, and holds only one group's states.
 _NATIVE_BATCH_DOCUMENTS, _NATIVE_BATCH_TOKENS = 2048, 262_144
@@ -47,16 +47,7 @@ def onnx_engine(graph: bytes, hardware: Hardware) -> Engine:
     """Run an export's graph on ONNX Runtime."""
     if hardware.device == "gpu":
         raise ConfigError("An export runs on the CPU. Leave device=gpu out, or name the run.")
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # which is read during the import
-    with needs("onnx"):
-        import onnxruntime
-
-    onnxruntime.disable_telemetry_events()  # in case the user's program imported it first
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = hardware.cores
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # tokenizing goes on
-    options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
-    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    session = start_session(graph, hardware.cores)
 
     def logits(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         return session.run(None, {"ids": ids, "lengths": lengths})[0]

@@ -12,18 +12,20 @@ import numpy as np
 from textclf.config import Config
 from textclf.members.base import Hardware, TrainedMember, TrainingJob, WarmStart
 from textclf.members.checkpoints import Progress
+from textclf.members.epochs.chief import Chief
+from textclf.members.epochs.stepping import Batch, Step, Trainer
 from textclf.members.history import History
-from textclf.members.lstm.chief import Chief
 from textclf.members.lstm.member import LSTMMember
-from textclf.members.lstm.stepping import Batch, Step, Trainer
 from textclf.members.lstm.tensorflow import runtime
 from textclf.members.lstm.tensorflow.pipeline import Pipeline
 from textclf.members.lstm.tensorflow.replicas import Replicas
+from textclf.members.lstm.validation import PipelineValidator
 from textclf.members.lstm.warm_start import warm_start
 from textclf.members.lstm.weights import initial_weights
 from textclf.shards.folder import Shards
 from textclf.system import console, process
 from textclf.system.cluster import Workers
+from textclf.system.compact import Compact, is_large
 
 _STEPS_BEFORE_PROFILE = 10
 
@@ -44,7 +46,7 @@ def make_worker(
 ) -> Worker:
     """Set up a network with its trainer, and this worker's batches."""
     settings, manifest, seed = config.train, shards.manifest, config.seed
-    frequencies = (shards.label_counts("train") + 0.5) / (shards.split("train").documents + 1)
+    frequencies = shards.frequencies()
     weights = initial_weights(
         config.model, manifest.vocabulary_size, frequencies, seed, shards.vectors()
     )
@@ -89,7 +91,7 @@ def fit(job: TrainingJob) -> TrainedMember:
     config, shards = job.config, job.shards
     with job.stopwatch.stage("start-up"):
         worker = make_worker(config, shards, job.workers, job.warm_start)
-        chief = Chief(worker.trainer, job)
+        chief = Chief(worker.trainer, PipelineValidator(worker.trainer, shards, config.train), job)
     with closing(chief):
         progress = chief.progress
         devices = f", {worker.replicas.count} devices" if worker.replicas.count > 1 else ""
@@ -102,9 +104,14 @@ def fit(job: TrainingJob) -> TrainedMember:
     if len(progress.epochs) < config.train.epochs:
         console.say(f"Stopped early: no epoch has beaten epoch {progress.best_epoch}.")
     weights, hardware = chief.checkpoints.best_weights, Hardware.of(config)
+    logits = None
+    if is_large(weights["embedding"]):  # What is scored from here on is what will be stored.
+        weights["embedding"] = Compact.of(weights["embedding"]).table()
+    else:
+        logits = chief.best_logits()
     member = LSTMMember(config.model, shards.tokenizer(), len(shards.labels), weights, hardware)
     history = History(progress.setup, progress.epochs, progress.best_epoch)
-    return TrainedMember(member, chief.best_logits(), history)
+    return TrainedMember(member, logits, history, {"train.epochs": history.best_epoch})
 
 
 def assist(config: Config, shards: Shards, workers: Workers) -> None:

@@ -10,6 +10,7 @@ from textclf.config import ExportConfig, ModelConfig
 from textclf.members.base import Exported, Hardware, Member, StoredMember
 from textclf.members.lstm.engines import Engine, onnx_engine, weights_engine
 from textclf.members.lstm.weights import Weights
+from textclf.system.compact import compacted, expanded
 from textclf.system.storage import read_arrays, write_arrays
 from textclf.text.tokenizer import Tokenizer
 
@@ -22,6 +23,7 @@ class LSTMMember(Member):
 
     title = "neural network"
     only_rescaled = True  # so that the reference network scores as its epochs did
+    is_data_hungry = True
 
     def __init__(
         self,
@@ -64,7 +66,7 @@ class LSTMMember(Member):
     def save(self, folder: Path) -> None:
         """Write the tokenizer and the weights."""
         self.tokenizer.save(folder / _TOKENIZER)
-        write_arrays(folder / _WEIGHTS, self.weights)
+        write_arrays(folder / _WEIGHTS, compacted(self.weights))
 
     @classmethod
     def load(cls, stored: StoredMember) -> Self:
@@ -73,7 +75,7 @@ class LSTMMember(Member):
         if stored.is_export:
             engine = onnx_engine((stored.folder / _GRAPH).read_bytes(), stored.hardware)
             return cls(stored.settings, tokenizer, labels, {}, stored.hardware, engine)
-        weights = read_arrays(stored.folder / _WEIGHTS)
+        weights = expanded(read_arrays(stored.folder / _WEIGHTS))
         if len(weights["embedding"]) != len(tokenizer.vocabulary):
             raise ValueError(f"{_WEIGHTS} is for another {_TOKENIZER}")
         if len(weights["output_bias"]) != labels:

@@ -4,44 +4,19 @@ Inputs: `ids`, int32[batch, time], padded on the right, and `lengths`, int32[bat
 Output: `logits`, float32[batch, labels].
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from textclf.config import ModelConfig
-from textclf.errors import ConfigError, needs
+from textclf.errors import ConfigError
 from textclf.members.lstm.weights import GATES, Weights, directions
+from textclf.members.onnx.graph import FLOAT, INT64, MOST_WEIGHT_BYTES, Graph
+from textclf.system.compact import Compact
 
-with needs("onnx"):
-    from onnx import TensorProto, helper, numpy_helper
-
-_OPSET, _IR_VERSION = 17, 8
 _ONNX_GATES = ("input", "output", "forget", "cell")
-_MOST_WEIGHT_BYTES = 2**31 - 2**20  # A protocol buffer's limit, less room for the nodes.
 _BELOW_EVERY_STATE = np.float32(-2)  # States lie between -1 and 1.
 _BELOW_EVERY_KEY = np.float32(-1e30)
-
-
-class _Graph:
-    """Collects the nodes and constants of a graph. A tensor is known by its name."""
-
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def add(self, op: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
-        """Add a node, and return its output's name or names. Inputs are names or constants."""
-        input_names = [
-            value if isinstance(value, str) else self._add_constant(value) for value in inputs
-        ]
-        output_names = [f"{op}_{len(self.nodes)}_{number}" for number in range(outputs)]
-        self.nodes.append(helper.make_node(op, input_names, output_names, **attributes))
-        return output_names if outputs > 1 else output_names[0]
-
-    def _add_constant(self, value: Any) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
 
 
 class _Sequences(NamedTuple):
@@ -54,12 +29,12 @@ class _Sequences(NamedTuple):
 
 def build_graph(model: ModelConfig, weights: Weights) -> bytes:
     """Return the contents of an .onnx file that computes a network's logits."""
-    if sum(value.nbytes for value in weights.values()) > _MOST_WEIGHT_BYTES:
+    if sum(value.nbytes for value in weights.values()) > MOST_WEIGHT_BYTES:
         raise ConfigError(
             "The network is over ONNX's limit of 2 GB. Train with a smaller "
             "tokenizer.vocabulary_size or model.embedding_size."
         )
-    graph = _Graph()
+    graph = Graph()
     states, last_states = _add_lstm(graph, model, weights)
     if model.pooling == "last":
         pooled = graph.add("Transpose", last_states, perm=[1, 0, 2])
@@ -72,10 +47,11 @@ def build_graph(model: ModelConfig, weights: Weights) -> bytes:
     logits = graph.add("Gemm", features, weights["output_kernel"], weights["output_bias"])
     if model.pooling == "attention":
         logits = graph.add("Add", logits, _add_attention(graph, sequences, weights))
-    return _serialize(graph, logits, len(weights["output_bias"]))
+    inputs = {"ids": ["batch", "time"], "lengths": ["batch"]}
+    return graph.serialize(inputs, logits, "logits", ["batch", len(weights["output_bias"])])
 
 
-def _add_lstm(graph: _Graph, model: ModelConfig, weights: Weights) -> list[str]:
+def _add_lstm(graph: Graph, model: ModelConfig, weights: Weights) -> list[str]:
     """Embed the ids and run the LSTM.
 
     Returns all states, [time, directions, batch, units], and the last, [directions, batch, units].
@@ -85,11 +61,11 @@ def _add_lstm(graph: _Graph, model: ModelConfig, weights: Weights) -> list[str]:
         by_direction = [weights[f"{direction}_{part}"].T for direction in directions(model)]
         return np.stack([_reorder_gates(weight) for weight in by_direction])
 
-    input_bias = onnx_weight("bias")
+    embedding, input_bias = weights["embedding"], onnx_weight("bias")
     recurrent_bias = np.zeros_like(input_bias)  # ONNX has two biases where Keras has one.
     return graph.add(
         "LSTM",
-        graph.add("Gather", weights["embedding"], graph.add("Transpose", "ids")),
+        graph.look_up(Compact.if_exact(embedding) or embedding, graph.add("Transpose", "ids")),
         onnx_weight("kernel"),
         onnx_weight("recurrent"),
         np.concatenate([input_bias, recurrent_bias], axis=1),
@@ -106,31 +82,31 @@ def _reorder_gates(weight: np.ndarray) -> np.ndarray:
     return np.concatenate([by_gate[gate] for gate in _ONNX_GATES])
 
 
-def _add_sequences(graph: _Graph, lstm_states: str) -> _Sequences:
+def _add_sequences(graph: Graph, lstm_states: str) -> _Sequences:
     """Put the batch first in the LSTM's states, and work out which of them are over padding."""
     states = graph.add("Transpose", lstm_states, perm=[2, 0, 1, 3])
     steps = graph.add("Gather", graph.add("Shape", "ids"), 1)
     times = graph.add("Range", 0, steps, 1)
-    lengths = graph.add("Unsqueeze", graph.add("Cast", "lengths", to=TensorProto.INT64), [1])
+    lengths = graph.add("Unsqueeze", graph.add("Cast", "lengths", to=INT64), [1])
     is_real = graph.add("Unsqueeze", graph.add("Less", times, lengths), [2])
     return _Sequences(states, lengths, is_real)
 
 
-def _add_max_pooling(graph: _Graph, sequences: _Sequences) -> str:
+def _add_max_pooling(graph: Graph, sequences: _Sequences) -> str:
     """Take each unit's highest state over real tokens: float32[batch, directions, units]."""
     is_real = graph.add("Unsqueeze", sequences.is_real, [3])
     masked = graph.add("Where", is_real, sequences.states, _BELOW_EVERY_STATE)
     return graph.add("ReduceMax", masked, axes=[1], keepdims=0)
 
 
-def _add_mean_pooling(graph: _Graph, sequences: _Sequences) -> str:
+def _add_mean_pooling(graph: Graph, sequences: _Sequences) -> str:
     """Average the states over real tokens: float32[batch, directions, units]."""
     sums = graph.add("ReduceSum", sequences.states, [1], keepdims=0)
-    counts = graph.add("Cast", sequences.lengths, to=TensorProto.FLOAT)
+    counts = graph.add("Cast", sequences.lengths, to=FLOAT)
     return graph.add("Div", sums, graph.add("Unsqueeze", counts, [2]))
 
 
-def _add_attention(graph: _Graph, sequences: _Sequences, weights: Weights) -> str:
+def _add_attention(graph: Graph, sequences: _Sequences, weights: Weights) -> str:
     """Let each label weigh the tokens' votes for it: float32[batch, labels]."""
     states = graph.add("Reshape", sequences.states, [0, 0, -1])  # joins the directions
     keys = graph.add("MatMul", states, weights["key_kernel"])
@@ -138,19 +114,3 @@ def _add_attention(graph: _Graph, sequences: _Sequences, weights: Weights) -> st
     masked_keys = graph.add("Where", sequences.is_real, keys, _BELOW_EVERY_KEY)
     attention = graph.add("Softmax", masked_keys, axis=1)
     return graph.add("ReduceSum", graph.add("Mul", attention, votes), [1], keepdims=0)
-
-
-def _serialize(graph: _Graph, logits: str, labels: int) -> bytes:
-    """Declare the graph's inputs, make `logits` its output, and encode it."""
-    nodes = [*graph.nodes, helper.make_node("Identity", [logits], ["logits"])]
-    inputs = [
-        helper.make_tensor_value_info("ids", TensorProto.INT32, ["batch", "time"]),
-        helper.make_tensor_value_info("lengths", TensorProto.INT32, ["batch"]),
-    ]
-    output = helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["batch", labels])
-    return helper.make_model(
-        helper.make_graph(nodes, "textclf", inputs, [output], graph.constants),
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-        ir_version=_IR_VERSION,
-        producer_name="textclf",
-    ).SerializeToString()

@@ -1,12 +1,12 @@
 """The network's trainer. It imports TensorFlow only once that is needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from textclf.config import Config, Keys
 from textclf.errors import require
-from textclf.members.base import CorpusSize, EpochTrainer, TrainedMember, TrainingJob
+from textclf.members.base import Between, CorpusSize, EpochTrainer, TrainedMember, TrainingJob
 from textclf.members.lstm.adapting import choose_keys
 from textclf.members.lstm.kernels import is_likely_native, native_precision
 from textclf.system.cluster import Launcher, Workers
@@ -40,6 +40,20 @@ class LSTMTrainer(EpochTrainer):
     def choose_keys(self, config: Config, size: CorpusSize) -> Keys:
         """Choose the batch size, the epochs, the pooling and the regularisation."""
         return choose_keys(config, size)
+
+    def search_space(self, config: Config) -> Mapping[str, Between | Sequence[Any]]:
+        """Vary the rate, the length of training, the regularisation and the shape."""
+        epochs = config.train.epochs
+        return {
+            "train.learning_rate": Between(1e-3, 2e-2, is_logarithmic=True),
+            "train.epochs": sorted({max(epochs // 2, 1), epochs, epochs + max(epochs // 2, 1)}),
+            "train.rare_label_weight": Between(0.0, 0.5),
+            "model.dropout": Between(0.0, 0.6),
+            "model.word_dropout": Between(0.0, 0.4),
+            "model.embedding_dropout": Between(0.0, 0.5),
+            "model.units": sorted({64, 128, 256, config.model.units}),
+            "model.bidirectional": (False, True),
+        }
 
     def train(self, job: TrainingJob) -> TrainedMember:
         """Go through the epochs, and return the best one's network."""

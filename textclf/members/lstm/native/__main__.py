@@ -5,8 +5,8 @@ import sys
 import numpy as np
 
 from textclf.config import ModelConfig, TrainConfig
+from textclf.members.epochs.stepping import Batch
 from textclf.members.lstm.native.trainer import NativeTrainer
-from textclf.members.lstm.stepping import Batch
 from textclf.members.lstm.weights import initial_weights
 
 

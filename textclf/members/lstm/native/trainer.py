@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from textclf.config import ModelConfig, TrainConfig
+from textclf.members.epochs.stepping import Batch, Exchange, Step, Trainer, true_label_weights
 from textclf.members.history import Setup
 from textclf.members.lstm.native.adam import (
     NO_GRADIENT,
@@ -21,7 +22,6 @@ from textclf.members.lstm.native.parameters import Parameters
 from textclf.members.lstm.native.phases import add_gradients
 from textclf.members.lstm.native.records import GROUP, TOKEN_BLOCKS, TOKENS, Dropout
 from textclf.members.lstm.native.workspace import Workspace, checked_batch
-from textclf.members.lstm.stepping import Batch, Exchange, Step, Trainer, true_label_weights
 from textclf.members.lstm.weights import Weights
 from textclf.native.arrays import zeros
 from textclf.native.tasks import Threads, new_board

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from textclf.members.lstm.stepping import Batch
+from textclf.members.epochs.stepping import Batch
 from textclf.shards.folder import Shards
 from textclf.shards.manifest import ShardFile
 from textclf.shards.records import DOCUMENTS_PER_RECORD

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from textclf.config import Config
 from textclf.errors import WorkerLost
-from textclf.members.lstm.stepping import Step
+from textclf.members.epochs.stepping import Step
 from textclf.members.lstm.tensorflow import muffled, runtime
 from textclf.members.lstm.tensorflow.optimizer import Gradients
 from textclf.system import console, process

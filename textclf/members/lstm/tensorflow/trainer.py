@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from textclf.config import TrainConfig
+from textclf.members.epochs.stepping import Batch, Step, Trainer, true_label_weights
 from textclf.members.history import Setup
-from textclf.members.lstm.stepping import Batch, Step, Trainer, true_label_weights
 from textclf.members.lstm.tensorflow.network import IDS, LENGTHS, Network, take_slice
 from textclf.members.lstm.tensorflow.optimizer import Adam, Gradients, add
 from textclf.members.lstm.tensorflow.replicas import Replicas, all_reduce, read_step

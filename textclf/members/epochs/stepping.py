@@ -1,4 +1,4 @@
-"""What every kernel's trainer has in common: the learning rate, and the steps of an epoch."""
+"""What every trainer of a network has in common: the learning rate, and the steps of an epoch."""
 
 import math
 import time
@@ -12,7 +12,6 @@ from textclf.config import TrainConfig
 from textclf.errors import TextclfError
 from textclf.members.checkpoints import Tally
 from textclf.members.history import Setup
-from textclf.members.lstm.weights import Weights
 
 
 class Batch(NamedTuple):
@@ -67,7 +66,7 @@ class Trainer(ABC):
         """Set one of the arrays that `state` names."""
 
     @abstractmethod
-    def weights(self) -> Weights:
+    def weights(self) -> dict[str, np.ndarray]:
         """Return the network's weights, which the next step may change."""
 
     @abstractmethod
@@ -95,9 +94,16 @@ class Trainer(ABC):
                 f"train.max_batch_tokens={self._config.max_batch_tokens // 4}."
             ) from None
         if not math.isfinite(step.loss):
-            raise diverged(step.loss, self.step + 1, self._config)
+            raise self.diverged(step.loss, self.step + 1)
         self.step += 1
         return step
+
+    def diverged(self, loss: float, step: int) -> TextclfError:
+        """Return the error for a loss that is no longer a number."""
+        return TextclfError(
+            f"The loss became {loss} at step {step:,}. Train a new run with a lower rate, such as "
+            f"train.learning_rate={self._config.learning_rate / 10:g}."
+        )
 
     def epoch(
         self,
@@ -127,11 +133,3 @@ class Trainer(ABC):
 def true_label_weights(frequencies: np.ndarray, config: TrainConfig) -> np.ndarray:
     """Return what each label counts in the loss where it is true. Where it is false, that is 1."""
     return np.maximum((1 - frequencies) / frequencies, 1) ** config.rare_label_weight
-
-
-def diverged(loss: float, step: int, config: TrainConfig) -> TextclfError:
-    """Return the error for a loss that is no longer a number."""
-    return TextclfError(
-        f"The loss became {loss} at step {step:,}. Train a new run with a lower rate, such as "
-        f"train.learning_rate={config.learning_rate / 10:g}."
-    )

@@ -5,9 +5,9 @@ from typing import Any
 
 from textclf.members.base import TrainingJob
 from textclf.members.checkpoints import Progress
+from textclf.members.epochs.dashboard import Dashboard
+from textclf.members.epochs.validation import Validation
 from textclf.members.history import EpochFigures
-from textclf.members.lstm.dashboard import Dashboard
-from textclf.members.lstm.validation import Validation
 from textclf.system import console
 
 _STEPS_BETWEEN_POINTS = 20
@@ -51,6 +51,5 @@ class TrainingLog:
 
 def _hyperparameters(job: TrainingJob) -> Mapping[str, Any]:
     tokenizer = job.shards.manifest.settings.tokenizer.model_dump()
-    keys = job.config.flat("model", "train", "seed")
-    keys["model.members"] = ",".join(job.config.model.members)  # TensorBoard takes no lists
+    keys = job.config.flat("model", "train", "encoder", "seed")
     return keys | {f"tokenizer.{name}": value for name, value in tokenizer.items()}

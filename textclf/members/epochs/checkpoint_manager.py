@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from textclf.members.base import TrainingJob
 from textclf.members.checkpoints import Progress
+from textclf.members.epochs.stepping import Trainer
 from textclf.members.history import Setup
-from textclf.members.lstm.stepping import Trainer
 from textclf.system import console
 
 _BEST = "best/"  # before the names of the best epoch's arrays

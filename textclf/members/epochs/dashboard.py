@@ -55,7 +55,8 @@ class Dashboard:
 
     def hyperparameters(self, values: Mapping[str, Any], run: str) -> None:
         """Write the settings for the HParams tab."""
-        summary = hparams.hparams_pb({k: v for k, v in values.items() if v is not None}, run)
+        plain = {k: ",".join(v) if isinstance(v, list) else v for k, v in values.items()}
+        summary = hparams.hparams_pb({k: v for k, v in plain.items() if v is not None}, run)
         self._write(summary=Summary.FromString(summary.SerializeToString()))
 
     def scalars(self, group: str, values: Mapping[str, Any], step: int) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from textclf.members.base import TrainingJob
 from textclf.members.checkpoints import Tally
+from textclf.members.epochs.checkpoint_manager import CheckpointManager
+from textclf.members.epochs.stepping import Step, Trainer
+from textclf.members.epochs.training_log import TrainingLog
+from textclf.members.epochs.validation import Validator
 from textclf.members.history import EpochFigures, EpochResult
-from textclf.members.lstm.checkpoint_manager import CheckpointManager
-from textclf.members.lstm.stepping import Step, Trainer
-from textclf.members.lstm.training_log import TrainingLog
-from textclf.members.lstm.validation import Validator
 from textclf.scoring.scores import Scores
 from textclf.system.machine import peak_memory_mb, release_memory
 from textclf.system.stopwatch import Stopwatch
@@ -17,9 +17,10 @@ from textclf.system.stopwatch import Stopwatch
 class Chief:
     """Calls the validator, the log and the checkpoint manager at the right moments."""
 
-    def __init__(self, trainer: Trainer, job: TrainingJob) -> None:
+    def __init__(self, trainer: Trainer, validator: Validator, job: TrainingJob) -> None:
         self._trainer, self._stage = trainer, job.stopwatch.stage
-        self._validator = Validator(trainer, job.shards, job.config.train)
+        self._validator = validator
+        self._after_epoch = job.after_epoch
         self.checkpoints = CheckpointManager(trainer, job)
         self.progress = self.checkpoints.restore_or_start()
         self.log = TrainingLog(job, self.progress)
@@ -59,6 +60,8 @@ class Chief:
             logits.close()
         self._save()
         self.log.announce_epoch()
+        if self._after_epoch:
+            self._after_epoch(self.progress.epochs[-1])
         return True
 
     def best_logits(self) -> Scores | None:

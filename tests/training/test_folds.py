@@ -1,0 +1,138 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+import textclf
+from tests.helpers import TINY, demo_rows, shard, words, write_jsonl
+from textclf.cli.overrides import compose
+from textclf.commands import evaluate, export
+from textclf.config import make_config
+from textclf.errors import ConfigError
+from textclf.members.linear.trainer import LinearTrainer
+from textclf.members.lstm.member import LSTMMember
+from textclf.runs.run import Run
+from textclf.shards.folder import NOT_TEST
+from textclf.training import folds
+from textclf.training.training import train
+
+
+def noise(count):
+    """Each text has words of its own, so only a model that has seen it can know its label."""
+    labels = np.random.default_rng(0).choice(list("abcd"), count)
+    return [{"text": f"w{n}x w{n}y", "labels": [label]} for n, label in enumerate(labels.tolist())]
+
+
+def trained(*keys, run="run"):
+    return train(compose(["data.path=a.jsonl", f"run={run}", *keys])).metrics
+
+
+@pytest.mark.parametrize(("key", "scored"), [("split.folds=4", 300), ("train.refit=true", 60)])
+def test_scores_are_held_out_and_the_model_then_learns_everything(key, scored, tmp_path, capsys):
+    rows = noise(300)
+    write_jsonl(tmp_path / "a.jsonl", rows)
+    metrics = trained("model=linear", key)
+    assert metrics["valid"]["documents"] == scored
+    assert metrics["valid"]["precision_at_1"] < 0.45
+    member = textclf.load("run").model.members["baseline"]
+    best = member.logits([row["text"] for row in rows]).argmax(axis=1)
+    assert ["abcd"[label] for label in best] == [row["labels"][0] for row in rows]
+    shards = Run(Path("run")).shards().folder
+    evaluate.run(make_config({"run": "run", "shard.dir": str(shards), "output": "again"}))
+    again = json.loads(Path("again/metrics.json").read_text())
+    assert (again["documents"], again["micro_f1"]) == (scored, metrics["valid"]["micro_f1"])
+    evaluate.run(make_config({"run": "run", "data.path": "a.jsonl"}))
+    assert "was trained on 300 of these documents" in capsys.readouterr().err
+
+
+def test_folds_are_even_and_stratified_and_keep_identical_texts_together(tmp_path):
+    rows = demo_rows(400)
+    shards = shard(write_jsonl(tmp_path / "a.jsonl", rows + rows[:50]), split__test=0.1)
+    numbers = folds.fold_numbers(shards, 5)
+    assert ((numbers == 1) == shards.is_valid(*NOT_TEST)).all()
+    assert np.ptp(np.bincount(numbers)[2:]) <= 2
+    texts = [document.text for document in shards.documents(*NOT_TEST)]
+    assert len(set(zip(texts, numbers, strict=True))) == len(set(texts)) < len(texts)
+    truth = shards.truth(*NOT_TEST).matrix
+    assert np.ptp([truth[numbers == n].sum(axis=0) for n in range(2, 6)], axis=0).max() <= 3
+
+
+def test_a_network_that_adds_nothing_is_trained_once_and_never_run(tmp_path, monkeypatch, capsys):
+    rows = demo_rows(450)
+    write_jsonl(tmp_path / "a.jsonl", rows[:300])
+    write_jsonl(tmp_path / "b.jsonl", rows[300:])
+    metrics = trained("data.test_path=b.jsonl", "train.epochs=1", *words(TINY))
+    assert capsys.readouterr().err.count("Epoch 1:") == 1
+    assert (metrics["folds"], metrics["dropped_members"]) == (5, ["network"])
+    assert metrics["network"]["valid"]["documents"] == 60
+    assert metrics["test"]["micro_f1"] == metrics["baseline"]["test"]["micro_f1"] > 0.8
+    assert "so it was dropped" in Path("run/report.html").read_text()
+    export.run(make_config({"run": "run", "output": "export"}))
+    assert Path("export/model.onnx").exists()
+    trained("train.start_from=run", "train.epochs=1", "split.folds=1", run="next")
+    assert "keep their weights" in capsys.readouterr().err
+    monkeypatch.delattr(LSTMMember, "load")
+    for folder in ("run", "export"):
+        classifier = textclf.load(folder)
+        scores = classifier.predict_proba([row["text"] for row in rows[300:]])
+        truth = [[name in row["labels"] for name in classifier.labels] for row in rows[300:]]
+        found = f1_score(truth, scores >= classifier.thresholds, average="micro")
+        assert found == pytest.approx(metrics["test"]["micro_f1"])
+
+
+def test_a_network_goes_through_every_fold_and_a_stop_repeats_none(tmp_path, monkeypatch, capsys):
+    write_jsonl(tmp_path / "a.jsonl", demo_rows(300))
+    keys = ["model=lstm", "split.folds=3", "train.epochs=2", *words(TINY)]
+    assert trained(*keys, run="whole")["valid"]["documents"] == 300
+    capsys.readouterr()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("textclf.training.finishing.refitted", lambda *_: 1 / 0)
+        trained(*keys)
+    assert "Fold 3 of 3" in capsys.readouterr().err
+    with pytest.raises(ConfigError, match=r"split\.folds=3, not 4"):
+        trained(*keys, "split.folds=4")
+    trained(*keys)
+    assert "Fold" not in capsys.readouterr().err
+    whole, resumed = (textclf.load(run).predict_proba(["A refund"]) for run in ("whole", "run"))
+    np.testing.assert_array_equal(whole, resumed)
+    assert not list(Path("run/checkpoints").glob("*/"))
+
+
+def test_later_folds_keep_the_cost_that_the_first_chose(tmp_path, monkeypatch):
+    write_jsonl(tmp_path / "a.jsonl", demo_rows(300))
+    costs, fit = [], LinearTrainer.train
+
+    def watched(self, job):
+        costs.append(job.config.train.linear_cost)
+        return fit(self, job)
+
+    monkeypatch.setattr(LinearTrainer, "train", watched)
+    trained("model=linear", "split.folds=3")
+    assert costs[0] is None
+    assert costs[1] == costs[2] == costs[3] > 0
+
+
+@pytest.mark.parametrize(
+    ("documents", "keys", "chosen"),
+    [
+        (100, [], 5),
+        (2100, [], None),
+        (12, [], None),
+        (100, ["split.by=order"], None),
+        (100, ["data.valid_path=b.jsonl"], None),
+        (100, ["split.valid=0.3"], None),
+        (100, ["split.folds=1"], None),
+        (100, ["train.refit=false"], None),
+    ],
+)
+def test_an_adapting_recipe_takes_folds_only_where_they_suit(documents, keys, chosen, tmp_path):
+    shutil.copy(write_jsonl(tmp_path / "a.jsonl", demo_rows(documents)), "b.jsonl")
+    assert trained("model=linear", "train.adapt=true", *keys)["folds"] == chosen
+
+
+def test_folds_do_not_mix_what_the_split_keeps_apart():
+    with pytest.raises(ConfigError, match=r"train\.refit=true"):
+        compose(["split.by=order", "split.folds=5"])

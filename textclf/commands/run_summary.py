@@ -1,0 +1,54 @@
+"""What `train` and `search` end with: a run's scores, and the next steps."""
+
+import shlex
+
+from textclf.commands.score_table import show_scores
+from textclf.evaluation.report import PAGE
+from textclf.runs.metrics import RunMetrics
+from textclf.runs.run import Run
+from textclf.runs.settings import RunSettings
+from textclf.system import console
+from textclf.system.invocation import program
+
+_MOST_HELPED_BY_PRETRAINING = 50_000  # documents; see docs/accuracy.md
+
+
+def show_run(finished: Run) -> None:
+    """Print a finished run's summary."""
+    metrics, folder = finished.metrics(), shlex.quote(str(finished.folder))
+    show_scores(metrics.parts)
+    value = metrics.threshold["value"]
+    goal = metrics.threshold["goal"] if value is None else value
+    tuned = f"The thresholds are for {goal}"
+    if history := metrics.history:
+        kept = f"{history.best_epoch} of {len(history.epochs)}"
+        tuned = f"Kept epoch {kept}, with thresholds for {goal}"
+    test_part = "a test part" if "test" in metrics.parts else "a test part (split.test=0.1)"
+    stages = ", ".join(f"{name} {time:,.1f}" for name, time in metrics.stage_seconds.items())
+    lines = [
+        f"\n{tuned}. Tuning flatters the validation scores slightly; "
+        f"{test_part} is never tuned on.",
+        *metrics.remarks(),
+        f"\nSeconds:      {metrics.seconds:,.0f} ({stages})",
+        *(f"Pretrained:   {source}" for source in metrics.pretrained),
+        f"Run:          {finished.folder}",
+        f"Report:       {finished.folder / PAGE}",
+    ]
+    if finished.tensorboard.exists():
+        lines.append(f"TensorBoard:  {shlex.quote(program('tensorboard'))} --logdir {folder}")
+    lines.append(f"Predict:      python -m textclf.predict run={folder} input=FILE")
+    lines.append(f"Export:       python -m textclf.export run={folder}")
+    console.result("\n".join([*lines, *_advice(finished.settings(), metrics)]))
+
+
+def _advice(settings: RunSettings, metrics: RunMetrics) -> list[str]:
+    """Name the recipe that would probably score higher, if there is one."""
+    if not settings.keys["train.adapt"]:
+        return ["The default recipe, model=auto, usually scores higher than this one."]
+    summary = settings.shards.summary
+    if metrics.pretrained or not summary or summary.documents > _MOST_HELPED_BY_PRETRAINING:
+        return []
+    return [
+        "On a corpus of this size, model=pretrained usually scores higher. "
+        "It downloads a small model once."
+    ]

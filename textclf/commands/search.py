@@ -1,0 +1,23 @@
+"""The `search` command."""
+
+from textclf.commands.run_summary import show_run
+from textclf.config import Config, as_words
+from textclf.errors import ConfigError
+from textclf.scoring.metrics import HEADLINE
+from textclf.system import cluster, console
+from textclf.system.invocation import repeated_command
+from textclf.training.search.searching import search
+
+
+def run(config: Config) -> None:
+    """Search, and print the winner's scores and the command that trains it."""
+    if cluster.launcher():
+        raise ConfigError("A search runs on one worker. Launch a single task.")
+    found = search(config)
+    show_run(found.run)
+    console.result(
+        f"\nIn {found.trials:,} trials, the validation {HEADLINE[found.metric]} went from the "
+        f"default's {found.default_score:.4f} to {found.best_score:.4f}. The best of many is "
+        "flattered by luck, which the interval above does not allow for. To train it again, type:\n"
+        f"  {repeated_command('train', as_words(found.keys), without=('run', 'search.minutes'))}"
+    )

@@ -1,0 +1,1 @@
+"""Build ONNX graphs and run them, for the members that need to."""

@@ -1,0 +1,137 @@
+"""Train members again on other documents: once for each further fold, and then on everything.
+
+The validation part is the first fold, so a run with folds begins as any other does.
+"""
+
+import itertools
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from textclf.members import member_trainer
+from textclf.members.base import Member, TrainedMember, TrainingJob
+from textclf.members.checkpoints import Checkpoints
+from textclf.scoring.scores import Scores
+from textclf.shards.building import shard_again
+from textclf.shards.folder import NOT_TEST, Shards, text_hashes
+from textclf.shards.split import stratify
+from textclf.system import console
+from textclf.system.stopwatch import Stopwatch
+from textclf.training.members import trains_in_epochs, validation_logits
+
+_WORK = "again"  # among the checkpoints, until the run is finished
+_SHARDS = ".fold.partial"
+_FIRST = 1  # the number of the validation part among the folds
+_REFIT = "refit"
+
+Jobs = Mapping[str, TrainingJob]  # by member, all with the same shards
+
+
+def fold_numbers(shards: Shards, folds: int) -> np.ndarray:
+    """Return int[training and validation documents]: each one's fold, counted from 1."""
+    truth = shards.truth("train").matrix
+    groups = np.unique(text_hashes(shards.documents("train")), return_inverse=True)[1]
+    sizes = [len(rows) for rows in np.array_split(groups, folds - 1)]
+    is_valid = shards.is_valid(*NOT_TEST)
+    numbers = np.full(len(is_valid), _FIRST)
+    numbers[~is_valid] += 1 + stratify(
+        truth, groups, sizes, shards.manifest.settings.seed, pin=False
+    )
+    return numbers
+
+
+def out_of_fold_logits(
+    jobs: Jobs, first: Mapping[str, TrainedMember], first_logits: Mapping[str, Scores]
+) -> dict[str, Scores]:
+    """Return each member's logits for every document outside the test part, from before it saw it.
+
+    A fold's logits wait among the checkpoints, so that a stop does not repeat the work.
+    """
+    job = next(iter(jobs.values()))
+    numbers = fold_numbers(job.shards, job.config.split.folds or _FIRST)
+    logits = {name: Scores(len(job.shards.labels)) for name in jobs}
+    for number in np.unique(numbers).tolist():
+        is_held, title = numbers == number, f"fold-{number}"
+        if number == _FIRST:
+            for name in jobs:
+                _scatter(first_logits[name], is_held, logits[name])
+            continue
+        paths = {name: _workplace(name, jobs[name], title).with_suffix(".npy") for name in jobs}
+        if waiting := [name for name in jobs if not paths[name].exists()]:
+            console.say(f"Fold {number} of {job.config.split.folds}.")
+            with _divided(job, ~is_held, is_held) as shards:
+                for name in waiting:
+                    trained = _train_again(name, jobs[name], first[name], shards, title)
+                    with validation_logits(trained, shards) as scores:
+                        scores.save(paths[name])
+                    shutil.rmtree(_workplace(name, jobs[name], title), ignore_errors=True)
+        for name in jobs:
+            with Scores.load(paths[name]) as scores:
+                _scatter(scores, is_held, logits[name])
+    return logits
+
+
+def refitted(jobs: Jobs, first: Mapping[str, TrainedMember]) -> dict[str, Member]:
+    """Return the members, trained on the training and validation parts together."""
+    job = next(iter(jobs.values()))
+    is_valid = job.shards.is_valid(*NOT_TEST)
+    console.say(f"Fitting again, on all {len(is_valid):,} documents.")
+    with _divided(job, np.ones_like(is_valid), is_valid) as shards:
+        return {
+            name: _train_again(name, jobs[name], first[name], shards, _REFIT).member
+            for name in jobs
+        }
+
+
+def clear_work(checkpoints: Checkpoints) -> None:
+    """Delete what only a stopped run would need."""
+    shutil.rmtree(checkpoints.folder / _WORK, ignore_errors=True)
+
+
+@contextmanager
+def _divided(job: TrainingJob, is_trained_on: np.ndarray, is_held: np.ndarray) -> Iterator[Shards]:
+    """Yield scratch shards with these documents as their training and validation parts."""
+    folder = job.checkpoints.folder / _SHARDS
+    parts = {
+        "train": itertools.compress(job.shards.documents(*NOT_TEST), is_trained_on),
+        "valid": itertools.compress(job.shards.documents(*NOT_TEST), is_held),
+    }
+    try:
+        yield shard_again(job.shards, parts, folder, job.config.threads)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _train_again(
+    name: str, job: TrainingJob, first: TrainedMember, shards: Shards, title: str
+) -> TrainedMember:
+    again = replace(
+        job,
+        config=job.config.overruled(first.settled),
+        shards=shards,
+        checkpoints=Checkpoints(_workplace(name, job, title)),
+        tensorboard=job.tensorboard / title,
+        run_name=f"{job.run_name} ({title})",
+        stopwatch=Stopwatch(),
+        after_epoch=None,
+    )
+    again.checkpoints.newest()  # sets a damaged one aside
+    return member_trainer(name).train(again)
+
+
+def _workplace(name: str, job: TrainingJob, title: str) -> Path:
+    """Name a member's folder for one fold. Extending the run gives it another."""
+    step = job.checkpoints.newest_step() if trains_in_epochs(name) else 0
+    return job.checkpoints.folder / _WORK / f"{name}-{title}-step-{step}"
+
+
+def _scatter(some: Scores, is_theirs: np.ndarray, whole: Scores) -> None:
+    """Copy the rows of `some` to the places in `whole` that bool[documents] marks."""
+    places = np.flatnonzero(is_theirs)
+    for rows, block in some.blocks():
+        for place, row in zip(places[rows].tolist(), block, strict=True):
+            whole.put(place, row[None])

@@ -1,0 +1,185 @@
+"""From a corpus to the best finished run that `search.minutes` allow."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import optuna
+
+from textclf.config import Config, Keys, as_words
+from textclf.errors import ConfigError, StorageError
+from textclf.members.epochs.dashboard import Dashboard
+from textclf.runs.run import Run
+from textclf.shards.cache import prepare
+from textclf.system import console, process
+from textclf.system.records import StoredRecord
+from textclf.system.stopwatch import Stopwatch
+from textclf.system.storage import user_path
+from textclf.training.finishing import finish
+from textclf.training.members import prepare_members
+from textclf.training.resuming import changes
+from textclf.training.search.study import Study
+from textclf.training.search.trials import Result, Trials
+from textclf.training.training import Start, begin, saying_how_to_resume
+
+_CLOCK, _JOURNAL, _WORK = "search.json", "journal.log", "members"
+_START_UP_SECONDS = 1.0  # of the process, before any clock runs
+_GRACE = 0.05  # of the time, by which a better trial may be later to finish
+
+
+class _Clock(StoredRecord):
+    """The content of search.json, whose version covers the journal beside it."""
+
+    format_version: int = 1
+    seconds: float  # that the search has taken, over all of its starts
+
+
+class SearchResult(NamedTuple):
+    """A finished search."""
+
+    run: Run
+    keys: Keys  # in which the winner differs from the default
+    trials: int
+    metric: str
+    default_score: float
+    best_score: float
+
+
+def search(config: Config) -> SearchResult:
+    """Start a search or carry it on, and finish its best trial."""
+    stopwatch = Stopwatch(_START_UP_SECONDS)
+    prepare_members(config)
+    with ExitStack() as locks:
+        with stopwatch.stage("shards"):
+            start = _begin(config, locks)
+        clock = start.run.search / _CLOCK
+        if clock.exists():
+            stopwatch.add(_Clock.read(clock).seconds)
+            console.say(f"Carrying on the search, after {stopwatch.earlier_seconds:,.0f} s.")
+        _Clock(seconds=stopwatch.seconds).write(clock)
+        with saying_how_to_resume(start.run, "search"):
+            return _Search(start, stopwatch).run()
+
+
+def _begin(config: Config, locks: ExitStack) -> Start:
+    """Prepare the run's folder, which holds the default settings until there is a winner."""
+    run = earlier = None
+    if config.run:
+        run = Run(user_path(config.run))
+        locks.enter_context(run.lock())
+        run.check_trainable()
+        run.clear_partials()
+        if run.is_finished or run.checkpoints.paths():
+            raise StorageError(
+                f"run={run.folder} holds a run already, and nothing in it will be overwritten. "
+                "Name another folder, or leave run out for a new one."
+            )
+        earlier = run.settings() if run.search.exists() else None
+    start = begin(run, config, prepare, locks)
+    if earlier and (changed := changes(earlier, start.config, start.shards, may_change=())):
+        start.run.write_settings(earlier)
+        raise ConfigError(
+            f"The search in {start.run.folder} cannot carry on, since it had {'; '.join(changed)}. "
+            "Go back to that, or name another run."
+        )
+    return start
+
+
+class _Search:
+    """Runs trials until only the time to finish the best is left."""
+
+    def __init__(self, start: Start, stopwatch: Stopwatch) -> None:
+        self._start, self._stopwatch = start, stopwatch
+        self._budget = 60 * start.config.search.minutes
+        is_macro = start.config.threshold.goal == "macro_f1"
+        self._metric: Literal["micro_f1", "macro_f1"] = "macro_f1" if is_macro else "micro_f1"
+        self._trials = Trials(start.job(stopwatch), start.warm_starts, start.run.search / _WORK)
+        self._study = Study(start.run.search / _JOURNAL, start.config, self._trials.spaces)
+
+    def run(self) -> SearchResult:
+        with self._stopwatch.stage("trials"):
+            while (not self._study.best or self._spare_seconds() > 0) and (
+                trial := self._study.ask()
+            ):
+                try:
+                    self._try(trial)
+                finally:
+                    _Clock(seconds=self._stopwatch.seconds).write(self._start.run.search / _CLOCK)
+        best, run = self._study.best, self._start.run
+        assert best  # If the default fails, so does the search.
+        keys = best.user_attrs["keys"]
+        console.say(f"Finishing trial {best.number + 1}, the best.")
+        job, jobs = self._trials.jobs(keys)
+        settings = self._start.settings.model_copy(update={"config": job.config.model_dump()})
+        finish(run, settings, job, jobs)
+        self._trials.hand_over(keys, run)
+        if self._stopwatch.seconds > (1 + 2 * _GRACE) * self._budget:
+            console.warn(f"search.minutes={self._budget / 60:g} was too little to finish a run in.")
+        scores = [trial.value for trial in self._study.trials if trial.value is not None]
+        return SearchResult(
+            run, keys, len(self._study.trials), self._metric, scores[0], max(scores)
+        )
+
+    def _spare_seconds(self) -> float:
+        """Return the time that is left for trials."""
+        best = self._study.best
+        finishing = best.user_attrs["finishing_seconds"] if best else 0.0
+        return self._budget - self._stopwatch.seconds - finishing
+
+    def _try(self, trial: optuna.Trial) -> None:
+        keys, stopwatch = trial.user_attrs["keys"], Stopwatch()
+        result, fate, is_pruned = None, "", False
+        try:
+            with self._limits():
+                result = self._trials.run(keys, partial(self._study.watch, trial))
+        except optuna.TrialPruned:
+            fate, is_pruned = "pruned", True
+        except process.TimeIsUp:
+            fate = "out of time"
+        except Exception as error:
+            if not self._study.best:
+                raise
+            fate = f"failed ({str(error) or type(error).__name__})"
+        if result and self._study.best and not self._can_finish(result):
+            result, fate = None, "too slow to finish in time"
+        facts: dict[str, Any] = {"seconds": stopwatch.seconds}
+        score = None
+        if result:
+            score = result.scores[self._metric]
+            facts |= {"kept": result.kept, "finishing_seconds": result.finishing_seconds}
+            fate = f"{self._metric} {score:.4f}"
+        self._study.tell(trial, score, is_pruned, **facts)
+        self._log(trial.number + 1, keys, result)
+        words = " ".join(as_words(keys)) or "the default"
+        console.say(f"Trial {trial.number + 1}, {stopwatch.seconds:,.1f} s: {fate}. {words}")
+        if best := self._study.best:
+            self._trials.keep_only(best.user_attrs["keys"])
+
+    def _can_finish(self, result: Result) -> bool:
+        return self._stopwatch.seconds + result.finishing_seconds < (1 + _GRACE) * self._budget
+
+    @contextmanager
+    def _limits(self) -> Iterator[None]:
+        """Keep a trial quiet and within the time. The default one is needed, and has no limits."""
+        with ExitStack() as stack:
+            if self._study.best:
+                stack.enter_context(console.quiet())
+                stack.enter_context(warnings.catch_warnings(action="ignore"))
+                stack.enter_context(process.time_limit(self._spare_seconds()))
+            yield
+
+    def _log(self, number: int, keys: Keys, result: Result | None) -> None:
+        """Give a trial its row in TensorBoard's HParams."""
+        config = self._start.config.overruled(keys)
+        values = config.flat()
+        shown = {key: values[key] for space in self._trials.spaces.values() for key in space}
+        name = f"trial-{number}"
+        with closing(Dashboard(self._start.run.tensorboard / name, {})) as dashboard:
+            dashboard.hyperparameters(shown | {"members": config.model.member_names}, name)
+            if result:
+                scores = dict(result.scores)
+                dashboard.scalars(
+                    "trial", {key: scores[key] for key in ("micro_f1", "macro_f1")}, 0
+                )
