@@ -73,17 +73,21 @@ class SplitConfig(Section):
         """Whether there is more to hold out than the validation part."""
         return (self.folds or 0) > 1
 
+    def check_folds(self, by: str) -> None:
+        """Refuse folds of documents that were split by group or by order."""
+        if self.has_folds and by != "labels":
+            raise ConfigError(
+                f"split.folds would mix what split.by={by} keeps apart. To fit on everything, "
+                "type train.refit=true instead."
+            )
+
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
         if self.by == "group" and not self.column:
             raise ValueError("split.by=group needs split.column=NAME")
         if self.by == "labels" and self.column:
             raise ValueError("split.column needs split.by=group or split.by=order")
-        if self.has_folds and self.by != "labels":
-            raise ValueError(
-                f"split.folds would mix what split.by={self.by} keeps apart; "
-                "to fit on everything, type train.refit=true instead"
-            )
+        self.check_folds(self.by)
         if self.valid + self.test >= 1:
             raise ValueError("split.valid and split.test must add up to less than 1")
         return self
@@ -163,6 +167,7 @@ class EncoderConfig(Section):
 
     name: str | None = _key(None, "A Hugging Face name[@revision] or a folder; else by language.")
     max_tokens: int = _key(256, "It reads this many tokens of a document.", ge=3)
+    int8: bool | None = _key(None, "Round its weights; by default unless that lowers the score.")
     cost: float = _key(7.0, "The C of the frozen encoder's dense layer.", gt=0)
 
 

@@ -14,7 +14,7 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from tests.helpers import command, demo_rows, write_model
+from tests.helpers import command, demo_rows, write_encoder
 from tests.processes import ended, saved_step, started, wait_until
 
 HOME = "{HOME}"  # stands for the folder that an archive is unpacked in
@@ -26,7 +26,9 @@ SHARED_KEYS = [
 ]
 OWN_KEYS = {
     "auto": ["data.test_path=later.csv", "train.checkpoint_minutes=0"],
-    "pretrained": ["tokenizer.pretrained=example/tiny"],
+    # Not in int8, whose rounding may fall differently on another CPU.
+    "pretrained": ["tokenizer.pretrained=example/tiny", "encoder.int8=false"],
+    "encoder": ["encoder.name=example/tiny", "encoder.int8=false"],
 }
 PREDICT = """
 import json, sys, textclf
@@ -50,7 +52,7 @@ def cache_a_model(cache):
     """Lay a tiny model out as Hugging Face's cache does, under the name example/tiny."""
     repository = cache / "models--example--tiny"
     (repository / "snapshots").mkdir(parents=True)
-    write_model(repository / "snapshots/only")
+    write_encoder(repository / "snapshots/only", width=8)
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text("only")
     os.environ |= {"HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": "1"}

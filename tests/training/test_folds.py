@@ -15,6 +15,7 @@ from textclf.errors import ConfigError
 from textclf.members.linear.trainer import LinearTrainer
 from textclf.members.lstm.member import LSTMMember
 from textclf.runs.run import Run
+from textclf.shards.building import shard_again
 from textclf.shards.folder import NOT_TEST
 from textclf.training import folds
 from textclf.training.training import train
@@ -46,6 +47,9 @@ def test_scores_are_held_out_and_the_model_then_learns_everything(key, scored, t
     assert (again["documents"], again["micro_f1"]) == (scored, metrics["valid"]["micro_f1"])
     evaluate.run(make_config({"run": "run", "data.path": "a.jsonl"}))
     assert "was trained on 300 of these documents" in capsys.readouterr().err
+    export.run(make_config({"run": "run", "output": "export"}))
+    evaluate.run(make_config({"run": "export", "shard.dir": str(shards)}))
+    assert "which flatters it" in capsys.readouterr().err
 
 
 def test_folds_are_even_and_stratified_and_keep_identical_texts_together(tmp_path):
@@ -56,6 +60,9 @@ def test_folds_are_even_and_stratified_and_keep_identical_texts_together(tmp_pat
     assert np.ptp(np.bincount(numbers)[2:]) <= 2
     texts = [document.text for document in shards.documents(*NOT_TEST)]
     assert len(set(zip(texts, numbers, strict=True))) == len(set(texts)) < len(texts)
+    for count in (2, 3, 10):
+        sizes = np.bincount(folds.fold_numbers(shards, count))[1:]
+        assert (len(sizes), np.ptp(sizes) <= 2) == (count, True)
     truth = shards.truth(*NOT_TEST).matrix
     assert np.ptp([truth[numbers == n].sum(axis=0) for n in range(2, 6)], axis=0).max() <= 3
 
@@ -133,6 +140,36 @@ def test_an_adapting_recipe_takes_folds_only_where_they_suit(documents, keys, ch
     assert trained("model=linear", "train.adapt=true", *keys)["folds"] == chosen
 
 
-def test_folds_do_not_mix_what_the_split_keeps_apart():
+def test_folds_do_not_mix_what_the_split_keeps_apart(tmp_path):
+    shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(50)), split__by="order", shard__dir="s")
+    with pytest.raises(ConfigError, match=r"train\.refit=true"):
+        train(compose(["model=linear", "shard.dir=s", "split.folds=5"]))
     with pytest.raises(ConfigError, match=r"train\.refit=true"):
         compose(["split.by=order", "split.folds=5"])
+
+
+def test_a_continued_run_is_warned_of_folds_and_refits_from_its_parent_after_a_stop(
+    tmp_path, monkeypatch, capsys
+):
+    write_jsonl(tmp_path / "a.jsonl", demo_rows(200))
+    keys = ["model=lstm", "train.epochs=1", *words(TINY)]
+    trained(*keys, run="parent")
+    keys += ["train.start_from=parent"]
+    assert trained(*keys, "train.adapt=true", run="adapted")["folds"] is None
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("textclf.training.finishing.refitted", lambda *_: 1 / 0)
+        trained(*keys, "split.folds=2")
+    assert "was trained on 160 of the documents that are held out" in capsys.readouterr().err
+    trained(*keys, "split.folds=2")
+    assert "keep their weights" in capsys.readouterr().err.partition("Fitting again")[2]
+
+
+def test_a_fold_has_the_pretrained_vectors_of_its_shards(tmp_path):
+    (tmp_path / "v.txt").write_text("my 1 0\nthe -1 3\n")
+    shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(99)), tokenizer__pretrained="v.txt")
+    parts = {"train": shards.documents(*NOT_TEST), "valid": shards.documents("valid")}
+    again = shard_again(shards, parts, tmp_path / "again", 1)
+    before, after = (
+        s.vectors()[s.tokenizer().encode(["my the refund"])[0]] for s in (shards, again)
+    )
+    np.testing.assert_array_equal(before, after)

@@ -38,6 +38,7 @@ class _Truth(NamedTuple):
     rows: dict[str, int] | None = None  # what became of a file's rows
     is_tuned_on: bool = False
     has_test_part: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def run(config: Config) -> None:
@@ -104,6 +105,13 @@ def _from_shards(source: Run | Export | None, config: Config, theirs: Prediction
         and source.is_started
         and source.settings().shards.fingerprint == shards.manifest.fingerprint
     )
+    learnt = source.description().learnt_shards if isinstance(source, Export) else None
+    if learnt == shards.manifest.fingerprint and labelled.name == "valid":
+        note = (
+            "The model was fitted again with this validation part, which flatters it. For held-out "
+            "scores, name the run that it was exported from."
+        )
+        return _Truth(labelled, notes=(note,))
     is_tuned_on = is_runs_own and labelled.name == "valid"
     if is_tuned_on and isinstance(source, Run) and (held_out := source.held_out()):
         scored = ("valid",) if theirs else held_out.parts
@@ -134,7 +142,7 @@ def _score(
     else:
         assert model  # `run` has seen to that
         part = evaluate(labelled, model)
-    notes = [*_overlap_notes(source, labelled), *(theirs.notes if theirs else ())]
+    notes = [*truth.notes, *_overlap_notes(source, labelled), *(theirs.notes if theirs else ())]
     scored = Path(config.predictions or (source.folder if source else "")).absolute().name
     report = Report(
         f"{scored} on {labelled.name}",

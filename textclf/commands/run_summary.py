@@ -46,7 +46,8 @@ def _advice(settings: RunSettings, metrics: RunMetrics) -> list[str]:
     if not settings.keys["train.adapt"]:
         return ["The default recipe, model=auto, usually scores higher than this one."]
     summary = settings.shards.summary
-    if metrics.pretrained or not summary or summary.documents > _MOST_HELPED_BY_PRETRAINING:
+    is_pretrained = metrics.pretrained or settings.shards.settings.tokenizer.pretrained
+    if is_pretrained or not summary or summary.documents > _MOST_HELPED_BY_PRETRAINING:
         return []
     return [
         "On a corpus of this size, model=pretrained usually scores higher. "

@@ -2,15 +2,17 @@
 
 from textclf.commands.run_summary import show_run
 from textclf.config import Config, as_words
-from textclf.errors import ConfigError
+from textclf.errors import ConfigError, require
 from textclf.scoring.metrics import HEADLINE
 from textclf.system import cluster, console
 from textclf.system.invocation import repeated_command
-from textclf.training.search.searching import search
 
 
 def run(config: Config) -> None:
     """Search, and print the winner's scores and the command that trains it."""
+    require("optuna")
+    from textclf.training.search.searching import search
+
     if cluster.launcher():
         raise ConfigError("A search runs on one worker. Launch a single task.")
     found = search(config)

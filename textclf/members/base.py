@@ -172,7 +172,7 @@ class MemberTrainer(ABC):
         return {}
 
     def obstacle(self, config: Config, size: CorpusSize) -> str | None:
-        """Say why a recipe that adapts should do without this member, and what to type for it."""
+        """Say why a recipe should do without this member, and what to type for it."""
         return None
 
     def search_space(self, config: Config) -> Mapping[str, Between | Sequence[Any]]:

@@ -32,6 +32,7 @@ class ExportDescription(StoredRecord):
     graph_sha256: str | None  # None where no member has a graph
     layout: StoredLayout = None
     check: Check
+    learnt_shards: str | None = None  # their fingerprint, if it has learnt their validation part
     files: list[str]
 
 
@@ -55,7 +56,9 @@ class Export:
         """Read export.json."""
         return ExportDescription.read(self.folder / _DESCRIPTION)
 
-    def finish(self, run: str, layout: Layout | None, check: Check) -> None:
+    def finish(
+        self, run: str, layout: Layout | None, check: Check, learnt_shards: str | None
+    ) -> None:
         """Write export.json, once all other files are there."""
         graphs = sorted(self.folder.glob(_GRAPHS))
         ExportDescription(
@@ -63,6 +66,7 @@ class Export:
             graph_sha256=sha256(graphs[0]) if graphs else None,
             layout=layout,
             check=check,
+            learnt_shards=learnt_shards,
             files=sorted([_DESCRIPTION, *(path.name for path in self.folder.iterdir())]),
         ).write(self.folder / _DESCRIPTION)
 

@@ -54,7 +54,8 @@ def export_model(run: Run, model: Model, texts: list[str], target: Path, config:
                     f"of {TOLERANCE:g}, so nothing was written. Try device=cpu, or serve the run."
                 )
         check = Check(texts=len(texts), largest_difference=gaps)
-        export.finish(run.folder.absolute().name, run.layout(), check)
+        learnt_shards = run.settings().shards.fingerprint if run.held_out() else None
+        export.finish(run.folder.absolute().name, run.layout(), check, learnt_shards)
     return check
 
 

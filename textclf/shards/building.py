@@ -73,7 +73,7 @@ def shard_again(
     """Write some shards' documents into `folder`, divided anew into "train" and "valid"."""
     settings = shards.manifest.settings.updated({"split.test": 0.0})
     tokenizer = replace(shards.tokenizer(), vocabulary=())
-    own_vectors = Pretrained([shards.folder / TOKENIZER, shards.folder / VECTORS])
+    own_vectors = Pretrained([shards.folder / TOKENIZER, shards.folder / VECTORS], is_scaled=True)
     pretrained = own_vectors if settings.tokenizer.pretrained else None
     with staging(folder) as scratch, Pool(threads) as pool:
         spool = Spool(scratch, tokenizer, pool)

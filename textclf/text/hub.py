@@ -94,7 +94,7 @@ class HubModel:
 
     @property
     def _is_local(self) -> bool:
-        return user_path(self.name).is_dir()
+        return user_path(self.name).exists()
 
     def _lacks(self, file: str) -> ConfigError:
         if file.endswith(".safetensors") and file != _WEIGHTS:

@@ -37,6 +37,7 @@ class Pretrained(NamedTuple):
 
     files: list[Path]  # a tokenizer and its weights, or one text file of vectors
     model: HubModel | None = None  # that they belong to
+    is_scaled: bool = False  # as those of some shards are
 
     @property
     def _is_text_file(self) -> bool:
@@ -58,8 +59,9 @@ class Pretrained(NamedTuple):
         an LSTM. A token that has no vector gets zeros.
         """
         row_by_token, table = self._read(own, size)
-        table = table - table.mean(axis=0)
-        table *= _STANDARD_DEVIATION / max(table.std(), _LEAST_DEVIATION)
+        if not self.is_scaled:
+            table = table - table.mean(axis=0)
+            table *= _STANDARD_DEVIATION / max(table.std(), _LEAST_DEVIATION)
         vocabulary = list(dict.fromkeys([*own, *row_by_token]))[:size]
         rows = np.array([row_by_token.get(token, _NO_ROW) for token in vocabulary])
         has_vector = rows != _NO_ROW

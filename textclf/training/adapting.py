@@ -38,15 +38,17 @@ def suits_folds(shards: Shards) -> bool:
 
 
 def adapted(config: Config, size: CorpusSize, resumed: Keys, with_folds: bool = False) -> Config:
-    """With `train.adapt`, choose the members and the keys that no layer has set, and print them.
+    """Leave out members that cannot work. With `train.adapt`, choose and print the unset keys.
 
     resumed: the keys of the run that is being resumed, whose earlier choices stand
     """
-    if not config.train.adapt:
-        return config
     members = resumed.get("model.members") or _suitable_members(config, size)
     own_members = {"model.members": members} if members != config.model.members else {}
-    config, given = replace(config.layers, corpus=own_members).compose(), config.given()
+    given = config.given()
+    if own_members:
+        config = replace(config.layers, corpus=own_members).compose()
+    if not config.train.adapt:
+        return config
     suited: dict[str, Any] = {}
     if with_folds and "train.refit" not in given:
         suited["split.folds"] = _FOLDS

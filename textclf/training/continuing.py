@@ -59,7 +59,7 @@ class Parent:
             keys[VECTORS_KEY] = str(self._run.model_folders.model)
         return replace(layers, earlier_run=keys).compose()
 
-    def notes(self, shards: Shards) -> list[str]:
+    def notes(self, shards: Shards, has_folds: bool) -> list[str]:
         """Return warnings about what is lost, and about scores that may be flattered."""
         notes = []
         if lost := sorted({*self._labels} - {*shards.labels}):
@@ -73,7 +73,7 @@ class Parent:
                 f"Nothing of {self._run.folder} carries over, since the two models share no member "
                 "that learns in epochs. To keep what it knew, train on both corpora together."
             )
-        elif (seen := self._held_out_but_trained_on(shards)) is None:
+        elif (seen := self._held_out_but_trained_on(shards, has_folds)) is None:
             notes.append(
                 "The earlier model's shards are gone, so it is unknown whether it was trained on "
                 "documents that are held out now. If it was, the scores are flattered."
@@ -86,10 +86,10 @@ class Parent:
             )
         return notes
 
-    def _held_out_but_trained_on(self, shards: Shards) -> int | None:
+    def _held_out_but_trained_on(self, shards: Shards, has_folds: bool) -> int | None:
         with suppress(StorageError):  # Damaged shards are as good as gone.
             if earlier := self._run.shards():
                 earlier.verify()
-                parts = [part for part in shards.manifest.splits if part != "train"]
+                parts = [part for part in shards.manifest.splits if has_folds or part != "train"]
                 return earlier.count_in(self._run.learnt_parts, shards.documents(*parts))
         return None

@@ -1,6 +1,6 @@
 """Train members again on other documents: once for each further fold, and then on everything.
 
-The validation part is the first fold, so a run with folds begins as any other does.
+A run with folds begins as any other does, and its validation part usually serves as the first.
 """
 
 import itertools
@@ -25,20 +25,25 @@ from textclf.training.members import trains_in_epochs, validation_logits
 
 _WORK = "again"  # among the checkpoints, until the run is finished
 _SHARDS = ".fold.partial"
-_FIRST = 1  # the number of the validation part among the folds
+_SIZE_TOLERANCE = 0.25
 _REFIT = "refit"
 
 Jobs = Mapping[str, TrainingJob]  # by member, all with the same shards
 
 
 def fold_numbers(shards: Shards, folds: int) -> np.ndarray:
-    """Return int[training and validation documents]: each one's fold, counted from 1."""
-    truth = shards.truth("train").matrix
-    groups = np.unique(text_hashes(shards.documents("train")), return_inverse=True)[1]
-    sizes = [len(rows) for rows in np.array_split(groups, folds - 1)]
+    """Return int[training and validation documents]: each one's fold, counted from 1.
+
+    The validation part is the first fold if it is about the size of one.
+    """
     is_valid = shards.is_valid(*NOT_TEST)
-    numbers = np.full(len(is_valid), _FIRST)
-    numbers[~is_valid] += 1 + stratify(
+    is_fold = abs(is_valid.mean() * folds - 1) <= _SIZE_TOLERANCE
+    is_left, left_folds = ~(is_valid & is_fold), folds - int(is_fold)
+    truth = shards.truth(*NOT_TEST).matrix[is_left]
+    groups = np.unique(text_hashes(shards.documents(*NOT_TEST))[is_left], return_inverse=True)[1]
+    sizes = [len(rows) for rows in np.array_split(groups, left_folds)]
+    numbers = np.ones(len(is_valid), int)
+    numbers[is_left] = folds - stratify(
         truth, groups, sizes, shards.manifest.settings.seed, pin=False
     )
     return numbers
@@ -52,11 +57,12 @@ def out_of_fold_logits(
     A fold's logits wait among the checkpoints, so that a stop does not repeat the work.
     """
     job = next(iter(jobs.values()))
-    numbers = fold_numbers(job.shards, job.config.split.folds or _FIRST)
+    numbers = fold_numbers(job.shards, job.config.split.folds or 1)
+    is_valid = job.shards.is_valid(*NOT_TEST)
     logits = {name: Scores(len(job.shards.labels)) for name in jobs}
     for number in np.unique(numbers).tolist():
         is_held, title = numbers == number, f"fold-{number}"
-        if number == _FIRST:
+        if np.array_equal(is_held, is_valid):
             for name in jobs:
                 _scatter(first_logits[name], is_held, logits[name])
             continue

@@ -88,7 +88,9 @@ def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack
         config = parent.passed_on(config)
     shards = source(config)
     locks.enter_context(shards.in_use())
-    config = adapted(config, corpus_size(shards), {}, suits_folds(shards))
+    config.split.check_folds(shards.manifest.settings.split.by)
+    # An earlier model may have learnt the documents that further folds would hold out.
+    config = adapted(config, corpus_size(shards), {}, suits_folds(shards) and not parent)
     if run:
         discard_stale_members(run, config, shards)
     else:
@@ -98,7 +100,7 @@ def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack
     settings = RunSettings(
         config=config.model_dump(),
         shards=ShardsUsed.of(shards, is_continued=parent is not None),
-        notes=parent.notes(shards) if parent else [],
+        notes=parent.notes(shards, config.split.has_folds) if parent else [],
     )
     for note in settings.notes:
         console.warn(note)
@@ -114,7 +116,8 @@ def _resume(run: Run, resumed: Resumption, config: Config, locks: ExitStack) -> 
     config = adapted(config, corpus_size(shards), resumed.settings.keys, suits_folds(shards))
     resumed.check(config, shards)
     settings = resumed.settings.model_copy(update={"config": config.model_dump()})
-    return Start(run, config, shards, settings)
+    needs_parent = config.train.start_from and config.refits  # Those start from its weights too.
+    return Start(run, config, shards, settings, Parent(config).warm_starts if needs_parent else {})
 
 
 @contextmanager

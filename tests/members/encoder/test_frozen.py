@@ -76,8 +76,11 @@ def test_pretrained_does_without_what_it_cannot_have_and_says_so(tmp_path, monke
     assert members(documents=10**6) == ["network"]
     assert "'model.members=[network,sentences]'" in capsys.readouterr().err
     assert members("model.members=[network,sentences]", documents=10**6) == ["network", "sentences"]
+    (tmp_path / "v.txt").touch()
+    assert members("tokenizer.pretrained=v.txt") == ["network"]
+    assert "v.txt is no whole encoder" in capsys.readouterr().err
     monkeypatch.setattr(frozen, "_PACKAGES", ["not_installed"])
-    assert members() == ["network"]
+    assert members() == members("train.adapt=false") == ["network"]
     assert "pip install '.[onnx]'" in capsys.readouterr().err
     with pytest.raises(textclf.TextclfError, match=r"pip install '\.\[onnx\]'"):
         train(compose(["model=pretrained", "encoder.name=tiny", *words(TINY)]))

@@ -22,6 +22,7 @@ from textclf.members.encoder.member import EncoderMember
 from textclf.members.encoder.transformer import ENGLISH, MULTILINGUAL, NAME_KEY, Transformer
 from textclf.scoring.scores import Scores
 from textclf.system import console
+from textclf.text.pretrained import VECTORS_KEY
 
 if TYPE_CHECKING:
     from textclf.shards.folder import Shards
@@ -51,7 +52,7 @@ class SentenceTrainer(MemberTrainer):
         from textclf.members.encoder.label_texts import check_descriptions
 
         check_descriptions(config)
-        if not config.train.adapt or {"model.members", NAME_KEY} & config.layers.typed.keys():
+        if {"model.members", NAME_KEY} & config.layers.typed.keys():
             for package in _PACKAGES:
                 require(package, extra="onnx")
             if config.encoder.name:
@@ -66,16 +67,23 @@ class SentenceTrainer(MemberTrainer):
             return (
                 f"On so large a corpus it is slow and adds little. For it, type {_MEMBERS_TO_TYPE}."
             )
+        name = config.encoder.name
+        if not name and config.train.adapt:
+            name = self.choose_keys(config, size)[NAME_KEY]
         try:
-            Transformer.find(config.encoder.name or self.choose_keys(config, size)[NAME_KEY])
+            Transformer.find(name or ENGLISH)
         except ConfigError as error:
+            if name and name == config.layers.typed.get(VECTORS_KEY):
+                return (
+                    f"{VECTORS_KEY}={name} is no whole encoder. For one, type {NAME_KEY}={ENGLISH}."
+                )
             return str(error)
         return None
 
     def choose_keys(self, config: Config, size: CorpusSize) -> Keys:
         """Take the model whose token vectors the user chose, or else one for the language."""
         by_language = ENGLISH if size.is_english else MULTILINGUAL
-        return {NAME_KEY: config.layers.typed.get("tokenizer.pretrained") or by_language}
+        return {NAME_KEY: config.layers.typed.get(VECTORS_KEY) or by_language}
 
     def search_space(self, config: Config) -> Mapping[str, Between | Sequence[Any]]:
         """Vary how closely the dense layer follows the examples."""
@@ -105,7 +113,9 @@ class _Vectors:
 
         transformer = Transformer.find(config.encoder.name or ENGLISH)
         cutter = transformer.cutter(config.encoder.max_tokens)
-        graph = build_graph(transformer, transformer.weights(), int8=True)
+        graph = build_graph(
+            transformer, transformer.weights(), int8=config.encoder.int8 is not False
+        )
         self.embedder = Embedder(graph, cutter, transformer.model.source, Hardware.of(config).cores)
         self._by_hash: dict[int, np.ndarray] = {}
         cutter.say_how_many_are_cut(cutter(d.text) for d in shards.documents("train", "valid"))

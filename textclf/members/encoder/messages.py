@@ -59,6 +59,7 @@ class Answer(StoredRecord):
     setup: Any = None
     epochs: list[Any] = []  # noqa: RUF012
     best_epoch: int = 0
+    int8: bool = False
     earlier_seconds: float = 0.0  # that the run took before a stop
     error: str = ""
 

@@ -114,7 +114,7 @@ class TunedTrainer(EpochTrainer):
             stored = StoredMember(
                 folder, job.shards.labels, job.config.model, Hardware.of(job.config)
             )
-            settled = {"train.epochs": answer.history.best_epoch}
+            settled = {"train.epochs": answer.history.best_epoch, "encoder.int8": answer.int8}
             logits = Scores.load(folder / LOGITS)
             return TrainedMember(TunedMember.load(stored), logits, answer.history, settled)
 

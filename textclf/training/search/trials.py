@@ -42,11 +42,12 @@ class Trials:
         self, job: TrainingJob, warm_starts: Mapping[str, WarmStart], folder: Path
     ) -> None:
         self._job, self._warm_starts, self._folder = job, warm_starts, folder
-        names, typed = job.config.model.member_names, job.config.layers.typed
+        names, layers = job.config.model.member_names, job.config.layers
+        fixed = {*layers.typed, *layers.earlier_run}
         spaces = {name: member_trainer(name).search_space(job.config) for name in names}
-        # For each member, the keys that are not the user's own, with the values to try.
+        # For each member, the keys that are free to vary, with the values to try.
         self.spaces = {
-            name: {key: values for key, values in space.items() if key not in typed}
+            name: {key: values for key, values in space.items() if key not in fixed}
             for name, space in spaces.items()
         }
 

@@ -51,7 +51,7 @@ def fine_tune(job: TrainingJob, folder: Path) -> Answer:
             f"Expect about {math.ceil(minutes):,} min."
         )
         _run_epochs(trainer, batches, chief, job)
-    member, logits = _best_member(transformer, chief, validator, job)
+    member, logits, int8 = _best_member(transformer, chief, validator, job)
     member.save(folder)
     with logits:
         logits.save(folder / LOGITS)
@@ -59,6 +59,7 @@ def fine_tune(job: TrainingJob, folder: Path) -> Answer:
         setup=progress.setup,
         epochs=progress.epochs,
         best_epoch=progress.best_epoch,
+        int8=int8,
         earlier_seconds=job.stopwatch.earlier_seconds,
     )
 
@@ -97,19 +98,21 @@ def _run_epochs(trainer: TorchTrainer, batches: Batches, chief: Chief, job: Trai
 
 def _best_member(
     transformer: Transformer, chief: Chief, validator: EncoderValidator, job: TrainingJob
-) -> tuple[TunedMember, Scores]:
-    """Return the best epoch as a graph, in int8 unless that costs too much, with its logits."""
+) -> tuple[TunedMember, Scores, bool]:
+    """Return the best epoch as a graph, its validation logits, and whether it is in int8."""
     weights = transformer.weights() | chief.checkpoints.best_weights
     kernel, bias = weights.pop(KERNEL), weights.pop(BIAS)
     cutter, cores = transformer.cutter(job.config.encoder.max_tokens), Hardware.of(job.config).cores
 
-    def scored(int8: bool) -> tuple[TunedMember, Scores]:
+    def scored(int8: bool) -> tuple[TunedMember, Scores, bool]:
         graph = build_graph(transformer, weights, int8)
         member = TunedMember(Embedder(graph, cutter, transformer.model.source, cores), kernel, bias)
         documents = job.shards.documents("valid")
-        return member, member_logits(member, documents, len(validator.part.texts), len(bias))
+        return member, member_logits(member, documents, len(validator.part.texts), len(bias)), int8
 
-    member, logits = scored(int8=True)
+    if job.config.encoder.int8 is not None:
+        return scored(job.config.encoder.int8)
+    member, logits, _ = scored(int8=True)
     exact = chief.progress.epochs[chief.progress.best_epoch - 1]["valid"]["micro_f1"]
     change = validator.score(logits).metrics["micro_f1"] - exact
     is_cheap = change > -_MOST_ROUNDING_COST
@@ -118,6 +121,6 @@ def _best_member(
         f"encoder will predict in {'int8' if is_cheap else 'float32'}."
     )
     if is_cheap:
-        return member, logits
+        return member, logits, True
     logits.close()
     return scored(int8=False)

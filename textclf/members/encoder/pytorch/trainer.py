@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from textclf.config import Config
-from textclf.errors import ConfigError
+from textclf.errors import ConfigError, TextclfError
 from textclf.members.base import Hardware
 from textclf.members.encoder.transformer import TOKEN_VECTORS, Transformer
 from textclf.members.epochs.stepping import Batch, Step, Trainer, true_label_weights
@@ -92,7 +92,16 @@ class TorchTrainer(Trainer):
         self._adam.zero_grad()
         self._body.train()
         most_tokens = _MOST_CPU_TOKENS if self._device == "cpu" else _MOST_GPU_TOKENS
-        size = max(min(most_tokens, self._config.max_batch_tokens) // batch.ids.shape[1], 1)
+        most_tokens = min(most_tokens, self._config.max_batch_tokens)
+        try:
+            return self._add_gradients(batch, max(most_tokens // batch.ids.shape[1], 1))
+        except (torch.OutOfMemoryError, MemoryError):
+            raise TextclfError(
+                "A batch does not fit in memory. Work through it in smaller parts with "
+                f"train.max_batch_tokens={most_tokens // 4}."
+            ) from None
+
+    def _add_gradients(self, batch: Batch, size: int) -> float:
         total = 0.0
         for first in range(0, len(batch.rows), size):
             ids, lengths, targets, _ = (field[first : first + size] for field in batch)
@@ -109,10 +118,7 @@ class TorchTrainer(Trainer):
     def _take_step(self, batch: Batch | None, is_last: bool) -> Step:
         assert batch  # Only one of several workers can run out of documents.
         torch.manual_seed(self._seed * _STEP_LIMIT + self.step)
-        try:
-            loss = self.find_gradient(batch)
-        except torch.OutOfMemoryError as error:
-            raise MemoryError from error
+        loss = self.find_gradient(batch)
         inner, dense = self._adam.param_groups
         inner["lr"], dense["lr"] = self.rate(), _DENSE_RATE_FACTOR * self.rate()
         for state in self._adam.state.values():
