@@ -7,6 +7,7 @@ import json
 import logging
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,10 @@ _SHARD_INDEX = "model.safetensors.index.json"
 _PICKLES = ("pytorch_model.bin", "pytorch_model.bin.index.json")
 
 
+class _Absent(ConfigError):
+    """A file that the model does not have, or that cannot be reached."""
+
+
 @dataclass(frozen=True)
 class HubModel:
     """The model that a key names: a folder, `owner/name` or `owner/name@revision`.
@@ -41,10 +46,7 @@ class HubModel:
         if self._is_local:
             return user_path(self.name)
         repository, _, revision = self.name.partition("@")
-        tokenizer = self._fetch(repository, revision or None, TOKENIZER)
-        if not tokenizer:
-            raise self._lacks(TOKENIZER)
-        return tokenizer.parent
+        return self._fetch(repository, revision or None, TOKENIZER).parent
 
     @property
     def source(self) -> str:
@@ -54,16 +56,18 @@ class HubModel:
         return f"{self.name.partition('@')[0]}@{self.folder.name}"
 
     def find(self, file: str) -> Path | None:
-        """Return one of its files, or None if it has none of that name."""
-        if self._is_local:
-            return self.folder / file if (self.folder / file).is_file() else None
-        return self._fetch(self.name.partition("@")[0], self.folder.name, file)
+        """Return a file that it may have. Offline, one that is not cached counts as absent."""
+        with suppress(_Absent):
+            return self.file(file)
+        return None
 
     def file(self, file: str) -> Path:
         """Return a file that it must have."""
-        if not (path := self.find(file)):
+        if not self._is_local:
+            return self._fetch(self.name.partition("@")[0], self.folder.name, file)
+        if not (self.folder / file).is_file():
             raise self._lacks(file)
-        return path
+        return self.folder / file
 
     def json(self, file: str) -> Any:
         """Read one of its JSON files."""
@@ -75,18 +79,17 @@ class HubModel:
     @cached_property
     def tensors(self) -> "Tensors":
         """Its weights. Of a sharded model, only the shards that are read are fetched."""
-        if self.find(_WEIGHTS):
-            return Tensors(self, dict.fromkeys(Tensors.open(self, _WEIGHTS).keys(), _WEIGHTS))
-        if self.find(_SHARD_INDEX):
-            shards = self.json(_SHARD_INDEX).get("weight_map", {})
-            return Tensors(self, {name: Path(file).name for name, file in shards.items()})
-        if any(map(self._has, _PICKLES)):
-            raise ConfigError(
-                f"{self.key}={self.name} has its weights only as {_PICKLES[0]}. That is a pickle, "
-                "which could run code, so it is not opened. Choose a model or a NAME@REVISION "
-                f"that has {_WEIGHTS}, or convert it and type {self.key}=FOLDER."
-            )
-        raise self._lacks(_WEIGHTS)
+        if not self.find(_WEIGHTS):
+            if self.find(_SHARD_INDEX):
+                shards = self.json(_SHARD_INDEX).get("weight_map", {})
+                return Tensors(self, {name: Path(file).name for name, file in shards.items()})
+            if any(map(self._has, _PICKLES)):
+                raise ConfigError(
+                    f"{self.key}={self.name} has its weights only as {_PICKLES[0]}. That is a "
+                    "pickle, which could run code, so it is not opened. Choose a model or a "
+                    f"NAME@REVISION that has {_WEIGHTS}, or convert it and type {self.key}=FOLDER."
+                )
+        return Tensors(self, dict.fromkeys(Tensors.open(self, _WEIGHTS).keys(), _WEIGHTS))
 
     def refusal(self, fault: str) -> ConfigError:
         """Return the error for a model that cannot be used."""
@@ -96,10 +99,10 @@ class HubModel:
     def _is_local(self) -> bool:
         return user_path(self.name).exists()
 
-    def _lacks(self, file: str) -> ConfigError:
-        if file.endswith(".safetensors") and file != _WEIGHTS:
-            return self.refusal(f"has sharded weights, and lacks the shard {file}")
-        return self.refusal(f"has no {file}")
+    def _lacks(self, file: str) -> _Absent:
+        is_shard = file.endswith(".safetensors") and file != _WEIGHTS
+        fault = f"has sharded weights, and lacks the shard {file}" if is_shard else f"has no {file}"
+        return _Absent(*self.refusal(fault).args)
 
     def _has(self, file: str) -> bool:
         """Tell whether it has a file, without downloading that."""
@@ -112,20 +115,23 @@ class HubModel:
         except Exception:  # This only chooses between two messages.
             return False
 
-    def _fetch(self, repository: str, revision: str | None, file: str) -> Path | None:
+    def _fetch(self, repository: str, revision: str | None, file: str) -> Path:
         import huggingface_hub as hub
         from huggingface_hub import errors
 
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
         try:
-            if cached := hub.try_to_load_from_cache(repository, file, revision=revision):
-                return Path(cached) if isinstance(cached, str) else None  # else known to be absent
-            return Path(hub.hf_hub_download(repository, file, revision=revision))
+            found = hub.try_to_load_from_cache(repository, file, revision=revision)
+            found = found or hub.hf_hub_download(repository, file, revision=revision)
+        except errors.LocalEntryNotFoundError as error:
+            raise _Absent(f"{self.key}={self.name} {self._explain(error, file)}") from error
+        except errors.EntryNotFoundError:
+            found = None
         except Exception as error:  # The Hub's client raises its HTTP library's errors too.
-            is_offline = isinstance(error, errors.LocalEntryNotFoundError)
-            if isinstance(error, errors.EntryNotFoundError) and not is_offline:
-                return None
             raise ConfigError(f"{self.key}={self.name} {self._explain(error, file)}") from error
+        if not isinstance(found, str):  # The cache remembers absent files too.
+            raise self._lacks(file)
+        return Path(found)
 
     def _explain(self, error: Exception, file: str) -> str:
         from huggingface_hub import errors
