@@ -40,9 +40,9 @@ def table(home, *names):
 
 def test_it_tells_a_real_difference_from_noise(home):
     first, second, third = table(home, "poor", "good", "twin")
-    assert second["against rank 1"].startswith("within noise")
-    assert third["against rank 1"].startswith("worse: -")
-    assert third["test against rank 1"].startswith("worse: -")
+    assert second["difference"].startswith("within noise")
+    assert third["difference"].startswith("worse: -")
+    assert third["test difference"].startswith("worse: -")
     assert third["settings"] == "train.linear_cost=0.5 threshold.value=0.9999"
     metrics = json.loads(Path(first["run"], "metrics.json").read_text())
     assert int(first["seconds"]) == round(metrics["seconds"])
@@ -51,9 +51,12 @@ def test_it_tells_a_real_difference_from_noise(home):
 
 
 def test_it_says_when_runs_were_scored_on_different_documents(home, capsys):
-    assert table(home, "good", "other")[1]["against rank 1"] == "different documents"
+    assert table(home, "good", "other")[1]["difference"] == "different documents"
+    rows = table(home, "good", "poor", "other")
+    [good] = [row["rank"] for row in rows if row["run"].endswith("good")]
+    assert rows[2]["difference"].endswith(f"against rank {good}")
     capsys.readouterr()
-    assert ":" in table(home, "good", "folded")[1]["against rank 1"]
+    assert ":" in table(home, "good", "folded")[1]["difference"]
     said = capsys.readouterr().out
     assert "different documents (validation)" in said
     assert "They share 80," in said
@@ -62,7 +65,7 @@ def test_it_says_when_runs_were_scored_on_different_documents(home, capsys):
 
 def test_a_run_without_tallies_is_listed_but_not_judged(home, tmp_path, capsys):
     shutil.copytree(home / "outputs/poor", "old", ignore=shutil.ignore_patterns("tallies"))
-    assert table(home, "good", tmp_path / "old")[1]["against rank 1"] == "unknown"
+    assert table(home, "good", tmp_path / "old")[1]["difference"] == "unknown"
     assert "earlier textclf" in capsys.readouterr().out
     with pytest.raises(StorageError, match="nowhere does not exist"):
         table(home, "nowhere")

@@ -138,4 +138,4 @@ def test_a_sweep_ends_with_a_ranked_table(trained, tmp_path):
     assert f"{metrics['valid']['micro_f1']:.4f}" in worst
     first, second = read_csv(tmp_path / "sweep/comparison.csv")
     assert (first["run"], second["seconds"]) == ("sweep/2", str(round(metrics["seconds"])))
-    assert second["against rank 1"].startswith("worse")
+    assert second["difference"].startswith("worse")

@@ -16,7 +16,7 @@ _PART_NAMES = {"valid": "validation", "test": "test"}
 
 
 class RunTable:
-    """Ranks runs by their validation micro-F1, and measures each against the first.
+    """Ranks runs by their validation micro-F1, and measures each against the best that it can be.
 
     titles: what the column of settings says of each run; by default the keys that differ
     """
@@ -27,8 +27,8 @@ class RunTable:
         self._settings, self._titles = _differing_settings(self._runs), titles
         self._notes: list[str] = []
         has_test = any("test" in metrics.parts for metrics in self._metrics.values())
-        self._header = ["rank", "settings", "micro F1", "macro F1", "against rank 1"]
-        self._header += ["test micro F1", "test against rank 1"] * has_test + [
+        self._header = ["rank", "settings", "micro F1", "macro F1", "difference"]
+        self._header += ["test micro F1", "test difference"] * has_test + [
             "seconds",
             "MB",
             "run",
@@ -51,7 +51,7 @@ class RunTable:
         left = [
             n
             for n, title in enumerate(header)
-            if title in ("settings", "run") or "against" in title
+            if title in ("settings", "run") or "difference" in title
         ]
         console.table(header, [[row[n] for n in shown] for row in self._rows], left)
         if are_many:
@@ -78,9 +78,17 @@ class RunTable:
         size = sum(path.stat().st_size for path in run.model_folders.model.iterdir())
         return [*row, round(metrics.seconds), f"{size / 1e6:,.1f}", str(run.folder)]
 
+    def _reference(self, run: Run) -> Run:
+        """Return the best run above this one that shares documents with it, or else the first."""
+        ours = run.tallies("valid")
+        for other in self._runs[: self._runs.index(run)]:
+            if ours and (theirs := other.tallies("valid")) and len(ours.paired_with(theirs)[0]):
+                return other
+        return self._runs[0]
+
     def _difference(self, run: Run, part: str) -> str:
-        """Say whether a run differs from the first by more than noise, on documents both have."""
-        first = self._runs[0]
+        """Say whether a run differs from its reference by more than noise, on shared documents."""
+        first = self._reference(run)
         if run == first or part not in self._metrics[first].parts:
             return ""
         ours, theirs = run.tallies(part), first.tallies(part)
@@ -104,9 +112,8 @@ class RunTable:
             key: 100 * value for key, value in lead(our_counts, their_counts)["micro_f1"].items()
         }
         verdict = "worse" if found["high"] < 0 else "better" if found["low"] > 0 else "within noise"
-        return (
-            f"{verdict}: {found['difference']:+.1f} ({found['low']:+.1f} to {found['high']:+.1f})"
-        )
+        gap = f"{found['difference']:+.1f} ({found['low']:+.1f} to {found['high']:+.1f})"
+        return f"{verdict}: {gap} against rank {self._runs.index(first) + 1}"
 
 
 def _differing_settings(runs: Sequence[Run]) -> dict[Run, dict[str, Any]]:
