@@ -29,12 +29,20 @@ class Section(BaseModel):
 class DataConfig(Section):
     """Where the corpus is, and what overrules the detection of its layout."""
 
-    path: str | None = _key(None, "The corpus: a file, a folder of parts or a glob.")
+    path: str | list[str] | None = _key(
+        None, "The corpus: a file, a folder or a glob; or [several], later ones correcting earlier."
+    )
     valid_path: str | None = _key(None, "A ready-made validation part.")
     test_path: str | None = _key(None, "A ready-made test part.")
     text_column: str | list[str] | None = _key(None, "The text's column, or [several,joined].")
     label_column: str | list[str] | None = _key(None, "The labels' column, or [several].")
     label_separator: str | None = _key(None, "What separates the labels in a cell, or none.")
+    label_threshold: float | None = _key(
+        None, "The least share, count or grade that gives a label; 0 for labels as written.", ge=0
+    )
+    blank_labels: Literal["negative", "unlabelled"] | None = _key(
+        None, "A row with blank labels is negative (by default), or unlabelled and left out."
+    )
     id_column: str | None = _key(None, "The ids' column, or none.")
     encoding: str | None = _key(None, "The files' encoding, such as cp1250.")
     delimiter: str | None = _key(None, "What separates the cells, or none for a text a line.")
@@ -154,6 +162,9 @@ class TrainConfig(Section):
     profile_steps: int = _key(0, "Record a TensorBoard profile of this many steps.", ge=0)
     checkpoint_minutes: float = _key(10.0, "Save this often, and after each epoch.", ge=0)
     start_from: str | None = _key(None, "An earlier run, whose weights this one starts from.")
+    keep_documents: bool | None = _key(
+        None, "Take that run's documents along; by default unless the labels are all different."
+    )
     deterministic: bool = _key(True, "False reads shards in whatever order is quickest.")
     refit: bool = _key(False, "At the end, fit again on the training and validation parts.")
     linear_cost: float | None = _key(
@@ -174,6 +185,11 @@ class EncoderConfig(Section):
 class LabelsConfig(Section):
     """What is known of the labels, beyond their examples."""
 
+    map: str | None = _key(None, "A file of labels and their new names; a blank name drops one.")
+    min_count: int = _key(1, "Drop labels that fewer documents have.", ge=1)
+    hierarchy: str | None = _key(
+        None, "What separates parent from child in a name, or a file of children and parents."
+    )
     descriptions: str | None = _key(None, "A file of labels and their meanings, for an encoder.")
 
 
@@ -181,6 +197,13 @@ class SearchConfig(Section):
     """How long `search` goes on."""
 
     minutes: float = _key(10.0, "The time for the whole search.", gt=0)
+
+
+class SuggestConfig(Section):
+    """What `suggest` lists."""
+
+    count: int = _key(100, "How many documents to list.", ge=1, le=10_000)
+    errors: bool = _key(False, "List the corpus's likely label errors instead.")
 
 
 class ThresholdConfig(Section):
@@ -281,6 +304,7 @@ class Config(Section):
     encoder: EncoderConfig = EncoderConfig()
     labels: LabelsConfig = LabelsConfig()
     search: SearchConfig = SearchConfig()
+    suggest: SuggestConfig = SuggestConfig()
     threshold: ThresholdConfig = ThresholdConfig()
     export: ExportConfig = ExportConfig()
     serve: ServeConfig = ServeConfig()

@@ -1,10 +1,14 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import demo_rows, write_jsonl
+from tests.helpers import command, demo_rows, read_csv, write_jsonl
 from textclf.config import make_config
 from textclf.errors import ConfigError
+from textclf.runs.run import Run
 from textclf.system.storage import read_arrays
 from textclf.training.training import train
 
@@ -14,6 +18,7 @@ def test_known_words_and_labels_keep_their_weights(shipped, tmp_path, capsys):
     rows += [{"text": f"aardvark number {n}", "labels": ["animal"]} for n in range(40)]
     keys = {"data.path": str(write_jsonl(tmp_path / "new.jsonl", rows)), "train.epochs": 1}
     keys |= {"train.start_from": str(shipped.run), "train.learning_rate": 1e-30}
+    keys["train.keep_documents"] = False
     folder, _ = train(make_config(keys))
     old, new = (textclf.load(run).model for run in (shipped.run, folder))
     before, after = (read_arrays(run / "model/weights.npz") for run in (shipped.run, folder))
@@ -43,3 +48,44 @@ def test_a_short_continued_run_scores_well_and_another_shape_is_refused(trained,
     assert train(make_config(keys))[1]["valid"]["micro_f1"] > 0.7
     with pytest.raises(ConfigError, match=r"model\.units=16, not 64"):
         train(make_config(keys | {"model.units": 64}))
+
+
+def texts_by_part(run):
+    shards = Run(Path(run)).shards()
+    return {part: {d.text for d in shards.documents(part)} for part in shards.manifest.splits}
+
+
+def test_earlier_documents_come_along_in_their_parts_and_the_run_can_be_extended(trained):
+    rows = demo_rows(1500)[:60] + [
+        {"text": f"aardvark number {n}", "labels": ["animal"]} for n in range(40)
+    ]
+    keys = {"data.path": str(write_jsonl(Path("new.jsonl"), rows)), "train.epochs": 1}
+    keys |= {"train.start_from": str(trained.run), "run": "next"}
+    _, metrics = train(make_config(keys))
+    old, new = texts_by_part(trained.run), texts_by_part("next")
+    assert all(old[part] <= new[part] for part in ("train", "valid", "test"))
+    assert sum(map(len, new.values())) == sum(map(len, old.values())) + 40
+    assert textclf.load("next").labels == ["animal", *textclf.load(trained.run).labels]
+    both = metrics["earlier_run"]
+    assert both["micro_f1_before"] == pytest.approx(trained.metrics["valid"]["micro_f1"], abs=0.005)
+    assert both["micro_f1"] > both["micro_f1_before"] - 0.05
+    assert len(train(make_config(keys | {"train.epochs": 2}))[1]["epochs"]) == 2
+
+
+def test_a_new_label_is_sought_in_the_earlier_documents_and_a_worse_model_is_called_so():
+    rows = demo_rows(500, words=25)
+    had_it = {row["id"] for row in rows[:400] if "refund" in row["labels"]}
+    old = [row | {"labels": [n for n in row["labels"] if n != "refund"]} for row in rows[:400]]
+    write_jsonl(Path("old.jsonl"), old)
+    write_jsonl(Path("new.jsonl"), rows[400:] + demo_rows(60, words=25, seed=5))
+    command("train", "data.path=old.jsonl", "model=linear", "run=old")
+    continuing = "data.path=new.jsonl", "model=linear", "train.start_from=old"
+    done = command("train", *continuing, "run=new")
+    assert "new_labels.csv" in done.stdout and "flatters the scores" not in done.stderr
+    assert json.loads(Path("new/metrics.json").read_text())["folds"] == 5
+    listed = read_csv("new/new_labels.csv")[:10]
+    assert len(listed) == 10 and sum(row["id"] in had_it for row in listed) >= 8
+    assert all("refund" in row["labels"] for row in listed)
+    write_jsonl(Path("new.jsonl"), rows[400:430])
+    done = command("train", *continuing, "train.keep_documents=false", "run=alone")
+    assert "is worse than old" in done.stderr.splitlines()[-1]

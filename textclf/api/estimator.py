@@ -144,6 +144,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         named = {key: getattr(self, name) for name, key in _KEYS.items()}
         keys = {**(self.settings or {}), **{k: v for k, v in named.items() if v is not None}}
         for key in keys:
+            if key in ("labels.map", "labels.hierarchy"):
+                raise ConfigError(f"{key} would change the classes. Apply it to y yourself.")
             if key.startswith("data.") or key in ("run", "shard.dir", "split.column"):
                 raise ConfigError(f"{key} is for files. Leave it out, or use the train command.")
         keys = {k: v.item() if isinstance(v, np.generic) else v for k, v in keys.items()}

@@ -21,7 +21,7 @@ _TRAINING_KEYS = (
 COMMANDS = {
     "shard": Command(
         "Split, tokenize and write a corpus as TFRecord shards.",
-        "data split tokenizer shard demo seed threads",
+        "data split tokenizer shard labels.map labels.min_count labels.hierarchy demo seed threads",
     ),
     "train": Command(
         "Train a classifier, sharding first if need be.",
@@ -35,11 +35,16 @@ COMMANDS = {
     ),
     "evaluate": Command(
         "Score a run, or another model's predictions, on labelled documents.",
-        "run input predictions output data shard.dir threshold device threads",
+        "run input predictions output data shard.dir labels.map labels.hierarchy threshold "
+        "device threads",
     ),
     "predict": Command(
         "Label the documents of a file or of standard input.",
         "run input text output top_k explain data threshold device threads",
+    ),
+    "suggest": Command(
+        "List the documents that are most worth labelling or correcting next.",
+        "run input output suggest data threshold device threads",
     ),
     "export": Command(
         "Write a run as an ONNX folder that needs no TensorFlow.",

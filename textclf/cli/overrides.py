@@ -1,5 +1,7 @@
 """From `key=value` words, in Hydra's grammar, to a checked Config."""
 
+import os
+import re
 import shlex
 from pathlib import Path
 from types import UnionType
@@ -16,6 +18,7 @@ from textclf.errors import ConfigError
 from textclf.training.recipes import recipe_keys
 
 _LONGEST_PATH = 200
+_LIST_ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]*))\s*,""")
 
 
 def parse(word: str) -> tuple[str, str]:
@@ -82,8 +85,9 @@ def _text(key: str, value: str) -> str | list[str] | None:
         return value
     if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
         return value[1:-1]  # quoted for Hydra out of habit
-    if list[str] in _types(key) and value.startswith("[") and value.endswith("]"):
-        return [name.strip().strip("'\"") for name in value[1:-1].split(",")]
+    is_bracketed = value.startswith("[") and value.endswith("]") and not os.path.lexists(value)
+    if list[str] in _types(key) and is_bracketed:
+        return [(a or b or bare).strip() for a, b, bare in _LIST_ITEM.findall(f"{value[1:-1]},")]
     return None if value in ("", "null") else value
 
 

@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from textclf.commands.inputs import open_reader, read_all
+from textclf.commands.inputs import open_revisions, read_all
 from textclf.commands.outputs import check_not_overwritten
 from textclf.commands.score_table import show_scores
-from textclf.config import Config
+from textclf.config import Config, listed
 from textclf.corpus.files import find_files
+from textclf.corpus.relabelling import Relabelling
 from textclf.errors import ConfigError, DataError, StorageError
 from textclf.evaluation.comparison import Predictions
 from textclf.evaluation.evaluating import compare, evaluate, unknown_label_notes
@@ -19,6 +20,7 @@ from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.report import PAGE
 from textclf.evaluation.report.contents import Report
 from textclf.evaluation.report.writer import in_the_way, write_report
+from textclf.model.model import Model
 from textclf.runs.export import Export
 from textclf.runs.finding import named_or_newest, new_folder, open_model
 from textclf.runs.run import Run
@@ -52,12 +54,13 @@ def run(config: Config) -> None:
     output = _output_folder(config, file_key)
     with ExitStack() as stack:
         theirs = stack.enter_context(closing(Predictions(config))) if config.predictions else None
+        model = open_model(source, config, with_dropped=not theirs) if source else None
         if file_key:
             scratch = stack.enter_context(tempfile.TemporaryFile())
-            truth = _from_file(file_key, source, config, scratch)
+            truth = _from_file(file_key, source, config, scratch, model)
         else:
             truth = _from_shards(source, config, theirs)
-        report = _score(truth, source, theirs, config)
+        report = _score(truth, source, model, theirs, config)
     [part] = report.parts.values()
     for note in report.notes:
         console.warn(note)
@@ -80,10 +83,17 @@ def _output_folder(config: Config, file_key: str | None) -> Path | None:
     return output
 
 
-def _from_file(key: str, source: Run | Export | None, config: Config, scratch: IO[bytes]) -> _Truth:
-    path = config.flat()[key]
-    reader = open_reader(find_files(path, key), source, config, labelled=True)
-    labelled = Labelled.spooled(Path(path).name, read_all(reader, config), scratch)
+def _from_file(
+    key: str, source: Run | Export | None, config: Config, scratch: IO[bytes], model: Model | None
+) -> _Truth:
+    """Read a file's labelled documents, whose labels become what they became in training."""
+    paths = listed(config.flat()[key])
+    reader = open_revisions([find_files(path, key) for path in paths], source, config)
+    relabelling = Relabelling.of(config.labels)
+    if model:
+        relabelling = model.relabelling.overruled(relabelling)
+    documents = relabelling.applied(d for d in read_all(reader, config) if d.is_labelled)
+    labelled = Labelled.spooled(Path(paths[0]).name, documents, scratch)
     return _Truth(labelled, dict(reader.counts))
 
 
@@ -123,10 +133,13 @@ def _from_shards(source: Run | Export | None, config: Config, theirs: Prediction
 
 
 def _score(
-    truth: _Truth, source: Run | Export | None, theirs: Predictions | None, config: Config
+    truth: _Truth,
+    source: Run | Export | None,
+    model: Model | None,
+    theirs: Predictions | None,
+    config: Config,
 ) -> Report:
     labelled = truth.labelled
-    model = open_model(source, config, with_dropped=not theirs) if source else None
     given = {name for document in labelled.documents() for name in document.labels}
     if model:
         labels = model.labels

@@ -8,6 +8,7 @@ from textclf.corpus.document import Document
 from textclf.corpus.files import display_names
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
+from textclf.corpus.revisions import Revisions
 from textclf.runs.export import Export
 from textclf.runs.run import Run
 from textclf.system import console
@@ -17,16 +18,29 @@ def open_reader(
     files: list[Path], source: Run | Export | None, config: Config, labelled: bool
 ) -> Reader:
     """Detect the files' layout. Those of the run's own corpus get the ids they had in training."""
-    if not source:
-        return Reader(files, config.data, labelled)
-    in_training = {p.resolve(): name for p, name in display_names(source.corpus_files()).items()}
-    names = {p: in_training.get(p.resolve(), name) for p, name in display_names(files).items()}
-    return Reader(files, config.data, labelled, source.layout(), None, names)
+    layout = source.layout() if source else None
+    return Reader(files, config.data, labelled, layout, None, _names(files, source))
 
 
-def read_all(reader: Reader, config: Config) -> Iterator[Document]:
+def open_revisions(
+    groups: list[list[Path]], source: Run | Export | None, config: Config
+) -> Reader | Revisions:
+    """Open labelled files, of which each group corrects those before it."""
+    if len(groups) == 1:
+        return open_reader(groups[0], source, config, labelled=True)
+    names = _names([path for files in groups for path in files], source)
+    return Revisions(groups, config.data, source.layout() if source else None, None, names)
+
+
+def read_all(reader: Reader | Revisions, config: Config) -> Iterator[Document]:
     """Stream the documents, and then print the reader's warnings."""
     with rejecting(config.data.rejects) as reject:
-        yield from reader.documents(reject)
+        yield from reader.rows(reject)
     for note in reader.notes:
         console.warn(note)
+
+
+def _names(files: list[Path], source: Run | Export | None) -> dict[Path, str]:
+    own = display_names(source.corpus_files() if source else [])
+    in_training = {path.resolve(): name for path, name in own.items()}
+    return {p: in_training.get(p.resolve(), name) for p, name in display_names(files).items()}

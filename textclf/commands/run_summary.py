@@ -3,6 +3,7 @@
 import shlex
 
 from textclf.commands.score_table import show_scores
+from textclf.corpus.doubts import blank_warnings
 from textclf.evaluation.report import PAGE
 from textclf.runs.metrics import RunMetrics
 from textclf.runs.run import Run
@@ -16,6 +17,8 @@ _MOST_HELPED_BY_PRETRAINING = 50_000  # documents; see docs/accuracy.md
 def show_run(finished: Run) -> None:
     """Print a finished run's summary."""
     metrics, folder = finished.metrics(), shlex.quote(str(finished.folder))
+    settings = finished.settings()
+    summary = settings.shards.summary
     show_scores(metrics.parts)
     value = metrics.threshold["value"]
     goal = metrics.threshold["goal"] if value is None else value
@@ -28,6 +31,7 @@ def show_run(finished: Run) -> None:
     lines = [
         f"\n{tuned}. Tuning flatters the validation scores slightly; "
         f"{test_part} is never tuned on.",
+        *(summary.remarks() if summary else ()),
         *metrics.remarks(),
         f"\nSeconds:      {metrics.seconds:,.0f} ({stages})",
         *(f"Pretrained:   {source}" for source in metrics.pretrained),
@@ -38,7 +42,20 @@ def show_run(finished: Run) -> None:
         lines.append(f"TensorBoard:  {shlex.quote(program('tensorboard'))} --logdir {folder}")
     lines.append(f"Predict:      python -m textclf.predict run={folder} input=FILE")
     lines.append(f"Export:       python -m textclf.export run={folder}")
-    console.result("\n".join([*lines, *_advice(finished.settings(), metrics)]))
+    if summary and summary.unlabelled:
+        lines.append(f"Label next:   python -m textclf.suggest run={folder} output=next.xlsx")
+    if finished.documents_to_check.exists():
+        listing = shlex.quote(str(finished.documents_to_check))
+        lines += [
+            f"\n{listing} lists earlier documents that probably have a new label. Until they do, "
+            "they teach the opposite. Correct that file, and type:",
+            f"  python -m textclf.train data.path={listing} train.start_from={folder} "
+            f"model={settings.keys['model.name']}",
+        ]
+    console.result("\n".join([*lines, *_advice(settings, metrics)]))
+    warnings = metrics.succession.warnings() if metrics.succession else []
+    for warning in [*blank_warnings(settings.shards.notes), *warnings]:
+        console.warn(warning)
 
 
 def _advice(settings: RunSettings, metrics: RunMetrics) -> list[str]:

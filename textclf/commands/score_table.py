@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from textclf.scoring.metrics import HEADLINE
+from textclf.scoring.metrics import headline
 from textclf.scoring.standings import Standings
 from textclf.system import console
 
@@ -21,7 +21,12 @@ def show_scores(parts: Mapping[str, Standings]) -> None:
                 f"{part}: {subject} minus {name} is {points['difference']:+.1f} points of micro F1 "
                 f"(95% interval {points['low']:+.1f} to {points['high']:+.1f})."
             )
-    rows = [[title, *(found[key] for found in columns.values())] for key, title in HEADLINE.items()]
+    titles = headline(main)
+    rows = [[title, *(found[key] for found in columns.values())] for key, title in titles.items()]
+    for number, level in enumerate(main.get("levels", ())):
+        for key in ("micro_f1", "macro_f1"):
+            scores = (found["levels"][number][key] for found in columns.values())
+            rows.insert(-1, [f"{titles[key]} at level {level['level']}", *scores])
     console.table(["", *columns], rows)
     if leads:
         console.result("\n".join(["", *leads]))

@@ -20,4 +20,6 @@ def run(config: Config) -> None:
         f"{manifest.truncated:,} documents were cut at "
         f"{manifest.settings.tokenizer.max_tokens:,} tokens."
     )
+    for remark in manifest.summary.remarks():
+        console.result(remark)
     console.result(f"Shards: {shards.folder}\nTrain on them with: python -m textclf.train")

@@ -5,12 +5,14 @@ import re
 import unicodedata
 from typing import Any
 
+SQL_NULL = "\\N"
 _YES = "1 true t yes y x checked ✓ ✔ ☑ wahr ja vrai oui verdadero sí si sim да 是"
 _NO = "0 false f no n - unchecked ☐ falsch nein faux non falso não nee нет 否"
 _FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(["", *_NO.split()], False)
 _NUMERIC_FLAGS = {0.0: False, 1.0: True}
 _DECIMAL_COMMA = re.compile(r",(0+)$")
 _NUMBER = re.compile(r"[-+−(]?\d[\d.,\s]*([eE][-+]?\d+)?[-%)]?")
+_GRADE = re.compile(r"(?P<number>-?(\d+[.,]?\d*|\.\d+)([eE]-\d+)?) ?(?P<percent>%)?")
 _DATE = re.compile(r"(\d{1,4}[-./]\d\d?[-./]\d{2,4}|\d\d? \w{3,9} \d{4})([ T]\d\d?:.*)?")
 _FIGURE_LENGTH = 40  # Numbers and dates are shorter than this.
 
@@ -27,7 +29,9 @@ def as_text(cell: Any) -> str:
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""
     if isinstance(cell, list | tuple):
-        return "\n".join(filter(None, map(as_text, cell)))
+        items = list(filter(None, map(as_text, cell)))
+        are_tokens = not any(" " in item for item in items)
+        return (" " if are_tokens else "\n").join(items)
     if isinstance(cell, bytes):
         return cell.decode(errors="surrogateescape").strip()
     if isinstance(cell, float) and cell.is_integer():
@@ -48,6 +52,21 @@ def as_flag(cell: Any) -> bool | None:
         return _NUMERIC_FLAGS.get(float(_DECIMAL_COMMA.sub(r".\1", text)))
     except ValueError:
         return None
+
+
+def as_grade(cell: Any) -> float | None:
+    """Read a share, count or grade such as `3`, `0,75` or `75%`. Return None for anything else."""
+    grade = _GRADE.fullmatch(as_text(cell)) if not isinstance(cell, list | dict) else None
+    if not grade:
+        return None
+    return float(grade["number"].replace(",", ".")) / (100 if grade["percent"] else 1)
+
+
+def is_blank(cell: Any) -> bool:
+    """Tell a cell in which nothing was entered. An empty list or object says "none" instead."""
+    if isinstance(cell, list):
+        return bool(cell) and all(item is None for item in cell)
+    return as_text(cell) in ("", SQL_NULL)
 
 
 def is_number(text: str) -> bool:

@@ -8,7 +8,7 @@ from textclf.corpus.limits import NAME_EXCERPT
 from textclf.corpus.source import Source
 from textclf.system import console
 
-_MOST_LISTED = 8
+_MOST_LISTED, _MOST_OTHERS = 8, 100
 _KEY_WIDTH = 22
 
 
@@ -22,9 +22,9 @@ def describe(source: Source, labelled: bool) -> dict[str, str]:
         facts |= _describe_labels(layout)
     facts["data.id_column"] = layout.id or "none"
     used = {*layout.text, *layout.labels, layout.id}
-    unused = [name for name, column in source.columns.items() if column.texts and name not in used]
-    if unused:
-        facts["other columns"] = _listing(unused)
+    nameless_and_empty = {n for n, c in source.columns.items() if n.isdigit() and not c.texts}
+    if unused := [name for name in source.columns if name not in used | nameless_and_empty]:
+        facts["other columns"] = _listing(unused, _MOST_OTHERS)
     if labelled:
         facts["first labels"] = _listing([repr(name) for name in source.first_labels])
     return facts
@@ -37,17 +37,20 @@ def show(facts: dict[str, str]) -> None:
 
 
 def _describe_labels(layout: Layout) -> dict[str, str]:
+    threshold = layout.notation.threshold
+    facts = {"data.label_threshold": f"{threshold:g}"} if threshold else {}
     if layout.flags:
-        return {"data.label_column": f"{_listing(layout.labels)} (0/1)"}
+        kind = "grades" if threshold else "0/1"
+        return {"data.label_column": f"{_listing(layout.labels)} ({kind})"} | facts
     separators = " and ".join(map(spelt, layout.notation.separators))
     return {
         "data.label_column": _listing(layout.labels),
         "data.label_separator": separators or "none",
-    }
+    } | facts
 
 
-def _listing(names: Sequence[str]) -> str:
-    listing = ", ".join(name[:NAME_EXCERPT].replace("\n", " ") for name in names[:_MOST_LISTED])
-    if len(names) > _MOST_LISTED:
-        listing += f" and {len(names) - _MOST_LISTED:,} more"
+def _listing(names: Sequence[str], most: int = _MOST_LISTED) -> str:
+    listing = ", ".join(name[:NAME_EXCERPT].replace("\n", " ") for name in names[:most])
+    if len(names) > most:
+        listing += f" and {len(names) - most:,} more"
     return listing

@@ -11,6 +11,7 @@ class Document(NamedTuple):
     text: str
     labels: tuple[str, ...] = ()
     key: str = ""  # its value in split.column
+    is_labelled: bool = True  # False where nobody has decided on its labels yet
 
 
 def chunked(

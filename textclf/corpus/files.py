@@ -1,31 +1,46 @@
 """Which files a path names, and what to call them."""
 
 import glob
+import itertools
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from textclf.config import listed
+from textclf.corpus.limits import MOST_FILES
 from textclf.errors import DataError
 from textclf.system.storage import user_path
 
-_NOT_DATA = re.compile(r"[._].*|~\$.*|(readme|licen[cs]e)(\.(md|txt|rst))?", re.IGNORECASE)
+_NOT_DATA = re.compile(
+    r"[._].*|~\$.*|(readme|licen[cs]e)(\.(md|txt|rst))?|thumbs\.db|desktop\.ini", re.IGNORECASE
+)
 _OUR_FOLDERS = ("data/demo", "data/shards", "outputs")
 
 
-def find_files(pattern: str, key: str = "data.path") -> list[Path]:
-    """List a file, a folder's parts or a glob's matches, in name order.
+def find_files(patterns: str | list[str], key: str = "data.path") -> list[Path]:
+    """List a file, a folder's parts or a glob's matches, in name order; or those of several.
 
-    key: the config key that gave the pattern, for the error if it names nothing
+    key: the config key that gave the patterns, for the error if one names nothing
     """
+    return [path for pattern in listed(patterns) for path in _find(pattern, key)]
+
+
+def _find(pattern: str, key: str) -> list[Path]:
     path = user_path(pattern)
     if path.is_dir():
-        candidates = list(_walk(path))
+        found = _walk(path, {Path(name).resolve() for name in _OUR_FOLDERS})
     elif path.exists():
         return [path]
     else:
-        candidates = _matches(str(path))
+        found = _matches(str(path))
+    candidates = list(itertools.islice(found, MOST_FILES + 1))
+    if len(candidates) > MOST_FILES:
+        raise DataError(
+            f"{key}={pattern} names more files than the limit of {MOST_FILES:,}. "
+            "Join them into JSON Lines, or name fewer."
+        )
     files = sorted(candidate for candidate in candidates if candidate.is_file())
     if not files:
         raise DataError(
@@ -60,21 +75,22 @@ def _printable_parts(path: Path) -> list[str]:
     return os.fsencode(absolute).decode(errors="backslashreplace").split(os.sep)  # noqa: PTH206
 
 
-def _matches(pattern: str) -> list[Path]:
+def _matches(pattern: str) -> Iterator[Path]:
     """Expand a glob. If nothing matches, take its brackets as part of a name."""
     for spelling in (pattern, pattern.replace("[", "[[]")):
-        if matches := glob.glob(spelling, recursive=True):  # noqa: PTH207
-            return [Path(match) for match in matches]
-    return []
+        matches = map(Path, glob.iglob(spelling, recursive=True))  # noqa: PTH207
+        if first := next(matches, None):
+            return itertools.chain([first], matches)
+    return iter(())
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """Pass over hidden files, a README or licence, and the folders that textclf writes."""
-    ours = [Path(name).resolve() for name in _OUR_FOLDERS]
+def _walk(folder: Path, avoided: set[Path]) -> Iterator[Path]:
+    """Pass over hidden files, a README or licence, shards, and links back to a folder above."""
+    avoided = avoided | {folder.resolve()}
     for entry in folder.iterdir():
         if _NOT_DATA.fullmatch(entry.name):
             continue
         if not entry.is_dir():
             yield entry
-        elif entry.resolve() not in ours and not any(entry.glob("*.tfrecord")):
-            yield from _walk(entry)
+        elif entry.resolve() not in avoided and not any(entry.glob("*.tfrecord")):
+            yield from _walk(entry, avoided)

@@ -6,17 +6,28 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from textclf.corpus import literals
-from textclf.corpus.cells import as_flag, as_text
+from textclf.corpus import literals, marks
+from textclf.corpus.cells import SQL_NULL, as_flag, as_grade, as_text
+from textclf.corpus.fields import is_id_map
 from textclf.corpus.limits import EXCERPT
 
-EMPTY_MARKERS = ("\\N", "character(0)")  # as SQL dumps and R write "no labels"
+EMPTY_MARKERS = (SQL_NULL, "character(0)")  # as SQL dumps and R write "no labels"
 _ANGLED = re.compile(r"(\s*<[^<>]+>)+")
 _CACHED_CELLS = 16_384  # The same few sets of labels fill most of a column.
 
 
 class BadLabels(ValueError):
     """A cell that does not follow its column's notation."""
+
+    def __init__(
+        self, fault: str, remedy: str = "Mend the cell, or check data.label_column."
+    ) -> None:
+        super().__init__(f"{fault}. {remedy}")
+        self.fault = fault
+
+
+class NeedsThreshold(BadLabels):
+    """A grade where 0 or 1 was expected."""
 
 
 class Notation(NamedTuple):
@@ -26,6 +37,9 @@ class Notation(NamedTuple):
     brackets: bool = False  # [a, b] is a list even though its items have no quotes
     whole_numbers: bool = False  # 3.0 is 3
     positions: bool = False  # [0, 1, 1] means the labels 1 and 2
+    bits: int = 0  # the length of a vector that is written 011
+    graded_names: bool = False  # `bug-1` and `app:0.25` are a name and its grade
+    threshold: float | None = None  # the least grade that gives a label; 0 takes labels as written
 
     def read(self, cell: Any) -> tuple[str, ...]:
         """Return a cell's distinct labels. Items of a real list are never split further."""
@@ -34,30 +48,45 @@ class Notation(NamedTuple):
         if _is_list_of_strings(cell):
             return _read_strings(self, tuple(cell))
         if isinstance(cell, dict):
-            return _read_items(self, _object_items(cell))
+            return _read_items(self, _object_items(self, cell))
         if isinstance(cell, list | tuple):
             return _read_items(self, cell)
         return _read_text(self, as_text(cell))
 
 
-def read_flag(cell: Any) -> bool:
-    """Read a cell that must say yes or no."""
+def read_flag(cell: Any, threshold: float | None) -> bool:
+    """Read a cell that must say yes or no, or with a threshold may hold a grade."""
+    if threshold and (grade := as_grade(cell)) is not None:
+        return grade >= threshold
     flag = as_flag(cell)
     if flag is None:
-        raise BadLabels(f"{as_text(cell)[:EXCERPT]!r} is neither 0 nor 1")
+        fault = f"{as_text(cell)[:EXCERPT]!r} is neither 0 nor 1"
+        if (grade := as_grade(cell)) is None:
+            raise BadLabels(fault)
+        raise NeedsThreshold(
+            fault, f"If it is a share, count or grade, {threshold_advice([grade])}"
+        )
     return flag
+
+
+def threshold_advice(grades: Iterable[float]) -> str:
+    """End a sentence with what to type for labels that have these grades."""
+    likely = 0.5 if max(grades) <= 1 else 1
+    return f"type data.label_threshold={likely}, or whatever is the least that gives a label."
 
 
 def _is_list_of_strings(cell: Any) -> bool:
     return isinstance(cell, list) and {str}.issuperset(map(type, cell))
 
 
-def _object_items(cell: dict[str, Any]) -> list[Any]:
-    """Return the list that an object wraps, or else the names that it says yes to."""
+def _object_items(notation: Notation, cell: dict[str, Any]) -> list[Any]:
+    """Return an object's one list, its names if they stand under ids, or those with a yes."""
     values = list(cell.values())
     if len(values) == 1 and isinstance(values[0], list):
         return values[0]
-    return [name for name, value in cell.items() if read_flag(value)]
+    if is_id_map(cell) and any(as_flag(v) is None and as_grade(v) is None for v in values):
+        return values
+    return [name for name, value in cell.items() if read_flag(value, notation.threshold)]
 
 
 @lru_cache(_CACHED_CELLS)
@@ -80,25 +109,27 @@ def _read_text(notation: Notation, text: str) -> tuple[str, ...]:
 def _split(notation: Notation, text: str) -> list[str]:
     if literals.is_surely_list(text):
         return literals.parse_list(text)
+    if notation.bits and text:
+        if len(text) > notation.bits:
+            raise BadLabels(
+                f"{text[:EXCERPT]!r} has more than the {notation.bits} digits of others"
+            )
+        return list(text.zfill(notation.bits))
+    if marks.FASTTEXT_PREFIX in text and not literals.is_bracketed(text):
+        return marks.prefixed_names(text)
     if notation.brackets and (text.startswith(("[", "{")) or literals.is_bracketed(text)):
         return literals.parse_list(text)
     if notation.separators:
-        return _split_at(notation.separators, text)
+        return marks.split_at(notation.separators, text)
     if _ANGLED.fullmatch(text):
         return re.findall("<([^<>]+)>", text)
     return [text]
 
 
-def _split_at(separators: tuple[str, ...], text: str) -> list[str]:
-    """Split at any of the separators, except inside a quoted item."""
-    separator = "|".join(r"\s" if mark == " " else re.escape(mark) for mark in separators)
-    item = rf"""\s*(?:"([^"]*)"|'([^']*)'|(.*?))\s*(?:{separator}|$)"""
-    return [double or single or bare for double, single, bare in re.findall(item, text, re.S)]
-
-
 def _read_items(notation: Notation, items: Iterable[Any]) -> tuple[str, ...]:
     if notation.positions:
-        return tuple(str(position) for position, item in enumerate(items) if read_flag(item))
+        flags = (read_flag(item, notation.threshold) for item in items)
+        return tuple(str(position) for position, flag in enumerate(flags) if flag)
     names: list[str] = []
     for item in items:
         if _is_list_of_strings(item):
@@ -107,9 +138,20 @@ def _read_items(notation: Notation, items: Iterable[Any]) -> tuple[str, ...]:
             names.extend(_read_items(notation, [item["name"]]))
         elif isinstance(item, list | dict):
             raise BadLabels(f"{str(item)[:EXCERPT]} is not a label's name")
-        elif name := as_text(item):
+        elif name := _name_in(notation, as_text(item)):
             names.append(_normalise(notation, name))
     return tuple(dict.fromkeys(names))
+
+
+def _name_in(notation: Notation, item: str) -> str:
+    """Return the label that an item gives, or "" if it gives none."""
+    if not (notation.graded_names and item):
+        return item.removeprefix(marks.FASTTEXT_PREFIX)
+    pair = marks.name_and_grade(item)
+    if not pair:
+        raise BadLabels(f"{item[:EXCERPT]!r} has no grade, unlike the other labels")
+    name, grade = pair
+    return name if read_flag(grade, notation.threshold) else ""
 
 
 def _normalise(notation: Notation, name: str) -> str:

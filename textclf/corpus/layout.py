@@ -20,6 +20,8 @@ class Layout:
     width: int  # for a table without a header, its number of columns; else 0
     notation: Notation = Notation()  # noqa: RUF009
     ignores_ids: bool = False  # data.id_column=none was typed
+    blank_labels: str | None = None  # as data.blank_labels was typed
+    whole_files: bool = False  # each file is one document
 
     def text_of(self, cells: dict[str, Any]) -> str:
         """Join a row's text columns as paragraphs."""
@@ -41,9 +43,9 @@ class Layout:
     def read_labels(self, label_cells: list[Any]) -> tuple[str, ...]:
         """Return the labels in a row's label cells. Raises BadLabels."""
         if self.flags:
-            pairs = zip(self.labels, label_cells, strict=True)
+            pairs, least = zip(self.labels, label_cells, strict=True), self.notation.threshold
             # Most cells of a wide table are "0", which is quicker to compare than to read.
-            return tuple(name for name, cell in pairs if cell != "0" and read_flag(cell))
+            return tuple(name for name, cell in pairs if cell != "0" and read_flag(cell, least))
         if len(label_cells) == 1:
             return self.notation.read(label_cells[0])
         names = (name for cell in label_cells for name in self.notation.read(cell))

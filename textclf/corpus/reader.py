@@ -1,19 +1,25 @@
 """A corpus as Documents, with an account of what was detected and of every row."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from textclf.config import DataConfig
+from textclf.corpus import doubts, whole_files
 from textclf.corpus.description import describe, show
 from textclf.corpus.document import Document
 from textclf.corpus.files import display_names
+from textclf.corpus.labels import Notation
 from textclf.corpus.layout import Layout
-from textclf.corpus.limits import MOST_LABELS
+from textclf.corpus.limits import FREE_BYTES, MOST_LABELS, check_expansion
 from textclf.corpus.rejects import Reject, stop
-from textclf.corpus.source import DOCUMENTS, NO_TEXT, REJECTED, Source
+from textclf.corpus.rows import Table
+from textclf.corpus.source import Account, Source, located
 from textclf.errors import DataError
 from textclf.system import console
+
+_FILES_TRIED = 3
 
 
 class Reader:
@@ -39,9 +45,15 @@ class Reader:
         self._labelled = labelled
         self._key_column = key_column
         self._names = display_names(files) if names is None else names
-        self._first = self._open(files[0], like)
+        follows_whole_files = like is not None and like.whole_files and len(files) > 1
+        if are_documents(files, config, like) if labelled else follows_whole_files:
+            self._first, self._files = self._open_whole_files(like), files[:1]
+        else:
+            self._first = self._open(files[0], like)
         self.layout = like if self._first.is_empty else self._first.layout
-        self.counts = Counter({DOCUMENTS: 0})  # the rows read, by what became of them
+        self._packed = sum(path.stat().st_size for path in files)
+        self._account = Account()
+        self.counts = self._account.counts  # the rows read, by what became of them
         self.notes: list[str] = []  # warnings, complete once the documents are read
 
         self._shown_facts = describe(self._first, labelled)
@@ -50,25 +62,54 @@ class Reader:
         show(self._shown_facts)
 
     def documents(self, reject: Reject = stop) -> Iterator[Document]:
+        """Yield the documents that `rows` does, less the unlabelled ones."""
+        return (document for document in self.rows(reject) if document.is_labelled)
+
+    def rows(self, reject: Reject = stop) -> Iterator[Document]:
         """Yield every document, once, and then print the account. Bad rows go to `reject`."""
         labels: set[str] = set()
+        notes: list[str] = []
+        characters = 0
         for source in self._sources():
             self._show_changes(source)
-            for document in source.documents(self._names[source.path], self.counts, reject):
+            for document in source.documents(
+                self._names.get(source.path, ""), self._account, reject
+            ):
                 labels.update(document.labels)
                 if len(labels) > MOST_LABELS:
                     raise DataError(
                         f"{source.path}: there are more labels than the limit of {MOST_LABELS:,}. "
                         "Check data.label_column and data.label_separator."
                     )
+                characters += len(document.text)
+                if characters > FREE_BYTES:  # which all the files share
+                    with located(source.path):
+                        check_expansion(characters, self._packed)
                 yield document
-            self._show_changes(source)  # An encoding may show only late in a file.
-            if count := source.rows_without_label_field:
-                self.notes.append(
-                    f"{count:,} rows of {source.path} have no {source.layout.labels[0]!r} field, "
-                    "and count as having no label. Remove them if they are not labelled yet."
-                )
-        self._account()
+            self._show_changes(source)  # An encoding or a label may show only late in a file.
+            notes += doubts.about_columns(source, self._config, self._labelled)
+        if not self._first.is_empty:
+            self.layout = self._first.layout
+        outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
+        console.say(f"Read {self.counts.total():,} rows: {outcomes}.")
+        blank_labels = self.layout.blank_labels if self.layout else None
+        notes += doubts.about_rows(self._account, self._config, blank_labels)
+        self.notes = list(dict.fromkeys([*notes, *doubts.about_labels(labels, self._config)]))
+
+    def _open_whole_files(self, like: Layout | None) -> Source:
+        files, labelled = self._files, self._labelled
+        fixed = {"text_column": "text", "label_column": "labels", "id_column": "id"}
+        as_written = {"merge_rows": False, "label_separator": "none", "label_threshold": 0.0}
+        config = self._config.model_copy(update=fixed | as_written)
+
+        def opener(_folder: Path, config: DataConfig) -> Table:
+            return whole_files.read(files, config, labelled)
+
+        source = Source(
+            whole_files.root_of(files), config, labelled, like, self._key_column, opener
+        )
+        source.layout = replace(source.layout, notation=Notation(), whole_files=True)
+        return source
 
     def _open(self, path: Path, like: Layout | None) -> Source:
         return Source(path, self._config, self._labelled, like, self._key_column)
@@ -91,15 +132,18 @@ class Reader:
             show(changes)
             self._shown_facts = facts
 
-    def _account(self) -> None:
-        outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
-        console.say(f"Read {self.counts.total():,} rows: {outcomes}.")
-        if count := self.counts[NO_TEXT]:
-            self.notes.append(
-                f"{count:,} rows have no text and were left out. If that is a surprise, check "
-                "data.text_column."
-            )
-        if count := self.counts[REJECTED]:
-            self.notes.append(
-                f"{count:,} bad rows were skipped. See {self._config.rejects}, and mend them."
-            )
+
+def are_documents(files: Sequence[Path], config: DataConfig, like: Layout | None = None) -> bool:
+    """Tell whether files are labelled documents, one each, rather than the parts of a table."""
+    follows = like is not None and like.whole_files and len(files) > 1
+    if config.delimiter or config.label_column:
+        return False
+    if not (follows or whole_files.could_be_documents(files)):
+        return False
+    for path in files[:_FILES_TRIED]:
+        source = None
+        with suppress(DataError):
+            source = Source(path, config, labelled=True)
+        if not (source and (source.is_empty or source.first_labels)):
+            return True
+    return False

@@ -15,7 +15,12 @@ _SIGNATURE = b'{"rejected":'  # how a file of rejects starts
 
 def stop(path: Path, row: Row) -> None:
     """Stop the job at a bad row."""
-    raise DataError(f"{path}:{row.line}: {row.fault} To skip bad rows, add data.rejects=FILE.")
+    place = f"{path}:{row.line}" if row.line else path
+    raise DataError(f"{place}: {row.fault} To skip bad rows, add data.rejects=FILE.")
+
+
+def pass_over(_path: Path, _row: Row) -> None:
+    """Do nothing about a bad row, which a later reading of the file will meet again."""
 
 
 @contextmanager

@@ -14,7 +14,7 @@ T = TypeVar("T")
 class Row(NamedTuple):
     """One record of a file."""
 
-    line: int  # where it starts, for messages
+    line: int  # where it starts, for messages; 0 if it is a whole file
     number: int  # the row as the user sees it, for a generated id
     cells: Any  # a dict, perhaps nested; a grid's rows are lists until they have a header
     fault: str = ""  # why this row cannot be read; `cells` is then what the file holds
@@ -29,6 +29,7 @@ class Table:
     facts: dict[str, str] = field(default_factory=dict)  # what was detected, by overruling key
     skipped: Counter[str] = field(default_factory=Counter)  # headers, blank rows and the like
     has_names: bool = True  # False where columns have only numbers
+    is_bare: bool = False  # Each line is a text, and the column's name is not the file's own.
 
 
 def peek(items: Iterator[T], size: Callable[[T], int]) -> tuple[list[T], Iterator[T]]:

@@ -4,30 +4,33 @@ import lzma
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from textclf.config import DataConfig
-from textclf.corpus.cells import as_text
+from textclf.corpus.cells import as_text, is_blank
+from textclf.corpus.detect import names
 from textclf.corpus.detect.columns import detect_layout, find_column
+from textclf.corpus.detect.late import LateColumns
 from textclf.corpus.detect.merging import Merges, RowIndex
-from textclf.corpus.detect.notation import detect_notation
+from textclf.corpus.detect.notation import detect_notation, suggestion_notation
 from textclf.corpus.detect.shapes import columns_of
 from textclf.corpus.document import Document
 from textclf.corpus.exports import Adapters
 from textclf.corpus.exports.base import Task
-from textclf.corpus.fields import has_field, pick
+from textclf.corpus.exports.suggestions import is_suggestion
+from textclf.corpus.fields import pick
 from textclf.corpus.formats import open_table
 from textclf.corpus.labels import BadLabels
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import MOST_CHARACTERS, Unreadable, too_long
 from textclf.corpus.rejects import Reject
-from textclf.corpus.rows import Row, peek, row_size
+from textclf.corpus.rows import Row, Table, peek, row_size
 from textclf.errors import DataError
 
 # What became of a row, in the words of the account that is printed.
@@ -35,8 +38,10 @@ DOCUMENTS = "documents"
 NO_TEXT = "without text"
 MERGED = "merged into an earlier row"
 REJECTED = "rejected"
-SKIPPED = "passed over in annotation"
+UNLABELLED = "unlabelled"
+MOST_ROWS_NAMED = 10
 
+_NAME_LENGTH = 200
 _NOT_TEXT = "this row has bytes that are not text. Mend it, or check data.encoding."
 _DAMAGE = (  # what libraries raise for a damaged file
     *(EOFError, OSError, SyntaxError, KeyError, ValueError, NotImplementedError),
@@ -58,8 +63,20 @@ def located(path: Path) -> Iterator[None]:
         raise DataError(f"{path} is damaged or cut short ({error}). Save it again.") from error
 
 
+@dataclass
+class Account:
+    """What became of the rows that have been read."""
+
+    counts: Counter[str] = field(default_factory=lambda: Counter({DOCUMENTS: 0}))
+    blank: int = 0  # documents with blank labels, which count as having none
+    without_text: list[str] = field(default_factory=list)  # the first few, by file and row
+
+
 class Source:
-    """One file of a corpus. Making one detects its layout. `Reader` explains the arguments."""
+    """One file of a corpus. Making one detects its layout. `Reader` explains the arguments.
+
+    opener: gives the rows, where they are not those of the file at `path`
+    """
 
     def __init__(
         self,
@@ -68,37 +85,45 @@ class Source:
         labelled: bool,
         like: Layout | None = None,
         key_column: str | None = None,
+        opener: Callable[[Path, DataConfig], Table] = open_table,
     ) -> None:
         self.path = path
         self.layout = like or Layout(text=[], labels=[], flags=False, id=None, width=0)
         self.first_labels: list[str] = []  # those in the sample, to show the user
-        self.rows_without_label_field = 0
         self._config = config
         self._labelled = labelled
         self._like = like
         self._key_column: str | None = None
         self._merges = Merges()
+        self._late: LateColumns | None = None
+        self._open = opener
         with located(path):
-            self.table = open_table(path, config)
+            self.table = opener(path, config)
             sample = self._sample()
+            if line := self._line_of_known_header():
+                self._config = config.model_copy(update={"header": line})
+                self.table = opener(path, self._config)
+                sample = self._sample()
             self.is_empty = not sample
             self._adapters = Adapters(sample)
+            self._holds_suggestions = any(map(is_suggestion, sample[:1]))
             tasks = [self._adapters.task(cells) for cells in sample]
             self.columns = columns_of([task.cells for task in tasks])
             if tasks:
                 self._detect_columns(key_column)
                 self._detect_labels(tasks)
 
-    def documents(self, name: str, counts: Counter[str], reject: Reject) -> Iterator[Document]:
-        """Yield the documents once, and count every row under what became of it.
+    def documents(self, name: str, account: Account, reject: Reject) -> Iterator[Document]:
+        """Yield the documents once, unlabelled ones too, and count what becomes of every row.
 
         name: what generated ids call this file
         """
+        counts = account.counts
         with located(self.path):
             for row in self.table.rows:
-                outcome = self._read_row(row, name)
+                outcome = self._read_row(row, name, account)
                 if isinstance(outcome, Document):
-                    counts[DOCUMENTS] += 1
+                    counts[DOCUMENTS if outcome.is_labelled else UNLABELLED] += 1
                     yield outcome
                 elif isinstance(outcome, Row):
                     reject(self.path, outcome)
@@ -110,10 +135,21 @@ class Source:
     def _sample(self) -> list[dict[str, Any]]:
         """Return the cells of the first good rows, and leave them in the table."""
         rows, self.table.rows = peek(self.table.rows, row_size)
+        self._first_row = next((row for row in rows if not row.fault), None)
         sample = [row.cells for row in rows if not row.fault]
         if rows and not sample:
             raise Unreadable(rows[0].fault, rows[0].line)
         return sample
+
+    def _line_of_known_header(self) -> int | None:
+        """Find a header that was taken for a document, by the related file's name for the text."""
+        if not (self._like and self._first_row) or self._like.width or self._like.whole_files:
+            return None
+        if self._config.header is not None or (self.table.has_names and not self.table.is_bare):
+            return None
+        cells = map(as_text, self._first_row.cells.values())
+        is_known = any(names.are_alike(cell[:_NAME_LENGTH], self._like.text[0]) for cell in cells)
+        return self._first_row.line if is_known else None
 
     def _detect_columns(self, key_column: str | None) -> None:
         config, columns = self._config, dict(self.columns)
@@ -123,6 +159,8 @@ class Source:
                 del columns[self._key_column]  # It has a role already.
         has_names = self.table.has_names
         self.layout = detect_layout(columns, has_names, config, self._labelled, self._like)
+        if self._labelled and not config.label_column:
+            self._late = LateColumns(self.columns, self.layout)
 
     def _detect_labels(self, tasks: list[Task]) -> None:
         """Work out how labels are written, and whether a document's are spread over rows."""
@@ -132,20 +170,25 @@ class Source:
         try:
             self._detect_notation(rows)
             labels = [self._readable_labels(cells) for cells in rows]
-            may_be_long = not self.layout.flags and all(len(names) < 2 for names in labels)
+            may_be_long = not self.layout.flags and all(len(found) < 2 for found in labels)
             # Without labels or ids, every row is a document to predict for.
+            may_be_long = may_be_long and not self.path.is_dir()
             if self._config.merge_rows or (may_be_long and (self._labelled or self.layout.id)):
                 self._detect_merges()
         except Unreadable:
             if self._labelled:
                 raise
         else:
-            self.first_labels = list(dict.fromkeys(name for names in labels for name in names))
+            self.first_labels = list(dict.fromkeys(name for found in labels for name in found))
 
     def _detect_notation(self, rows: list[list[Any]]) -> None:
         if not self.layout.flags:
             like = self._like.notation if self._like else None
-            notation = detect_notation(rows, self._config.label_separator, like)
+            given, threshold = self._config.label_separator, self.layout.notation.threshold
+            if self._holds_suggestions and not given:
+                notation = suggestion_notation(rows, like)
+            else:
+                notation = detect_notation(rows, given, like, threshold)
             self.layout = replace(self.layout, notation=notation)
 
     def _detect_merges(self) -> None:
@@ -159,39 +202,52 @@ class Source:
 
     def _index_rows(self) -> RowIndex:
         index = RowIndex()
-        for row in open_table(self.path, self._config).rows:
+        for row in self._open(self.path, self._config).rows:
             if row.fault:
                 continue
             task = self._adapters.task(row.cells)
             text, id_ = self._text(task, row), self.layout.id_of(task.cells)
-            if text is not None and _is_text(id_, text):
+            if text is not None and not task.is_unlabelled and _is_text(id_, text):
                 index.add(row.number, id_, text, self._label_cells(task))
         return index
 
-    def _read_row(self, row: Row, file_name: str) -> Document | Row | str:
+    def _read_row(self, row: Row, file_name: str, account: Account) -> Document | Row | str:
         """Return a document, or a bad row with its fault, or why the row is left out."""
         if row.fault:
             return row
         task = self._adapters.task(row.cells)
         text = self._text(task, row)
         if text is None:
-            return SKIPPED if task.is_skipped else NO_TEXT
+            if len(account.without_text) < MOST_ROWS_NAMED:
+                is_file = not row.line
+                account.without_text.append(
+                    row.cells["id"] if is_file else f"{file_name}:{row.number}"
+                )
+            return NO_TEXT
+        has_answer = self._labelled and not task.is_unlabelled
         try:
-            labels = self._labels(task) if self._labelled else ()
+            labels = self._labels(task) if has_answer else ()
         except BadLabels as error:
-            return row._replace(fault=f"{error}. Mend the cell, or check data.label_column.")
+            return row._replace(fault=str(error))
         id_ = self.layout.id_of(task.cells) or f"{file_name}:{row.number}"
         if not _is_text(id_, text, *labels):
             return row._replace(fault=_NOT_TEXT)
         if row.number in self._merges.later_rows:
             return MERGED
         key = as_text(pick(task.cells, self._key_column)) if self._key_column else ""
-        return Document(id_, text, self._merges.labels.get(row.number, labels), key)
+        labels = self._merges.labels.get(row.number, labels)
+        if has_answer and not labels and self._is_blank(task):
+            has_answer = self.layout.blank_labels != UNLABELLED
+            account.blank += has_answer
+        return Document(id_, text, labels, key, is_labelled=has_answer or not self._labelled)
+
+    def _is_blank(self, task: Task) -> bool:
+        return not task.is_denied and all(map(is_blank, self.layout.label_cells(task.cells)))
 
     def _text(self, task: Task, row: Row) -> str | None:
         """Return a row's text, or None if the row is no example to learn from."""
         text = self.layout.text_of(task.cells)
-        if self._labelled and (task.is_skipped or not text):
+        if self._labelled and not text:
             return None
         if len(text) > MOST_CHARACTERS:
             raise too_long(row.line)
@@ -203,10 +259,9 @@ class Source:
         return self.layout.label_cells(task.cells)
 
     def _labels(self, task: Task) -> tuple[str, ...]:
-        labels = self.layout.read_labels(self._label_cells(task))
-        if not labels and not any(has_field(task.cells, name) for name in self.layout.labels):
-            self.rows_without_label_field += 1
-        return labels
+        if self._late and (late := list(self._late.label_columns(task.cells, self.layout))):
+            self.layout = replace(self.layout, labels=[*self.layout.labels, *late])
+        return self.layout.read_labels(self._label_cells(task))
 
     def _readable_labels(self, label_cells: list[Any]) -> tuple[str, ...]:
         """Read labels for detection. A bad cell is reported later, when its row is read."""

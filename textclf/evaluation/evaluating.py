@@ -80,7 +80,7 @@ def model_outcome(
     unknown = truth.shape[1] - len(model.labels)
     thresholds = np.append(model.rule.thresholds, np.full(unknown, NEVER))
     with blended(model.blend, logits, unknown) as scores:
-        yield Outcome.of(scores, truth, thresholds)
+        yield Outcome.of(scores, truth, thresholds, model.rule.structure)
 
 
 @contextmanager

@@ -36,13 +36,14 @@ def read_predictions(path: Path, separator: str | None) -> Iterator[PredictedRow
         table = open_table(path, DataConfig(header=1))
         sample, rows = peek(table.rows, row_size)
         cells = [[_unguarded(row.cells.get("labels"))] for row in sample if not row.fault]
-        notation = cache(lambda: detect_notation(cells, separator, None))
+        notation = cache(lambda: detect_notation(cells, separator, None, threshold=0))
         for row in rows:
             try:
                 yield _parse(row, notation)
             except (BadLabels, json.JSONDecodeError) as error:
+                fault = error.fault if isinstance(error, BadLabels) else error
                 raise Unreadable(
-                    f"{error}. A prediction has an id, and `labels`, scores from 0 to 1, or both: "
+                    f"{fault}. A prediction has an id, and `labels`, scores from 0 to 1, or both: "
                     '{"id": "7", "labels": ["a"], "scores": {"a": 0.9}}, or columns id, labels '
                     "and score:a.",
                     row.line,

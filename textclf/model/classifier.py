@@ -39,7 +39,7 @@ class Classifier:
 
     @property
     def thresholds(self) -> np.ndarray:
-        """float[labels]. A label is chosen where its score is at least its threshold."""
+        """float[labels]. A label is chosen from this score up, unless the model chooses one."""
         return self.model.rule.thresholds
 
     def predict(self, texts: Iterable[str], *, top_k: int | None = None) -> list[list[str]]:

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import field_validator, model_validator
 
 from textclf.config import ModelConfig
+from textclf.corpus.relabelling import Relabelling
 from textclf.errors import Damaged, StorageError
 from textclf.members import MEMBERS, member_class
 from textclf.members.base import Hardware, Member, StoredMember
@@ -16,6 +17,7 @@ from textclf.model.decision import DecisionRule
 from textclf.model.model import Model
 from textclf.scoring.blend import Blend, ForRareLabels
 from textclf.scoring.ranking import Ranking
+from textclf.scoring.structure import LabelStructure
 from textclf.system.records import Record, StoredFile, StoredRecord, describe_files, verify_files
 from textclf.system.storage import sha256
 
@@ -44,6 +46,7 @@ class _Head(Record):
     commonness: list[float]
     thresholds: list[float]
     rare: dict[str, Any] | None = None  # the fields of `ForRareLabels`
+    chooses_one: bool = False
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -53,6 +56,7 @@ class _Head(Record):
             commonness=model.blend.commonness.tolist(),
             thresholds=model.rule.thresholds.tolist(),
             rare=model.blend.rare._asdict() if model.blend.rare else None,
+            chooses_one=model.rule.structure.is_single,
         )
 
     def blend(self) -> Blend:
@@ -68,6 +72,8 @@ class _Description(StoredRecord):
     model: ModelConfig
     labels: list[str]
     heads: dict[str, _Head]
+    relabelling: Relabelling = Relabelling()
+    is_single_label: bool = False
     files: list[StoredFile] | None = None
     validation_files: list[StoredFile] = []  # noqa: RUF012
 
@@ -107,6 +113,8 @@ def describe_model(model: Model, folders: ModelFolders) -> None:
         model=model.settings,
         labels=model.labels,
         heads={name: _Head.of(head) for name, head in heads.items()},
+        relabelling=model.relabelling,
+        is_single_label=model.is_single_label,
         files=describe_files(folders.model),
         validation_files=describe_files(folders.validation),
     ).write(folders.model / DESCRIPTION)
@@ -134,14 +142,17 @@ def load_model(folders: ModelFolders, hardware: Hardware, with_dropped: bool = F
     with ThreadPoolExecutor() as threads:
         loading = {name: threads.submit(_load_member, name, stored) for name in names}
     members = {name: member.result() for name, member in loading.items()}
+    structure = LabelStructure.of(labels, description.relabelling, description.is_single_label)
     models = {
         name: Model(
             settings,
             labels,
             {member: members[member] for member in head.weights},
             head.blend(),
-            DecisionRule(np.array(head.thresholds)),
+            DecisionRule(np.array(head.thresholds), replace(structure, is_single=head.chooses_one)),
             Ranking.load(folders.validation / f"{name}.npz") if has_rankings else None,
+            relabelling=description.relabelling,
+            is_single_label=description.is_single_label,
         )
         for name, head in heads.items()
     }

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from textclf.config import ModelConfig, ThresholdConfig
+from textclf.corpus.relabelling import Relabelling
 from textclf.errors import Damaged
 from textclf.members.base import Member
 from textclf.model.decision import DecisionRule
@@ -31,6 +32,8 @@ class Model:
     ranking: Ranking | None = None  # of the validation part, from which thresholds are tuned
     alone: dict[str, "Model"] = field(default_factory=dict)  # each of several members, to compare
     file_hashes: str = ""  # identifies the files that it was read from
+    relabelling: Relabelling = field(default_factory=Relabelling)  # from a file's labels to these
+    is_single_label: bool = False  # Each document that it learnt from has exactly one label.
 
     @property
     def all_members(self) -> dict[str, Member]:
@@ -71,9 +74,10 @@ class Model:
                 "The model's validation folder is missing, so its thresholds cannot be set anew. "
                 "Restore that, or leave the threshold keys out."
             )
+        structure = replace(self.rule.structure, is_single=self.is_single_label)
         return replace(
             self,
-            rule=DecisionRule(tune_thresholds(self.ranking, goal)),
+            rule=DecisionRule(tune_thresholds(self.ranking, goal), structure.for_goal(goal)),
             alone={name: model.retuned(goal) for name, model in self.alone.items()},
         )
 

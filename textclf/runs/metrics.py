@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 from textclf.members import member_class
 from textclf.members.history import History, Setup
@@ -10,7 +10,42 @@ from textclf.scoring.bootstrap import Interval
 from textclf.scoring.standings import BLEND, Rival, Standings
 
 FORMAT_VERSION = 1
+_NOTABLE_LOSS = 0.01
 _PARTS = ("valid", "test")
+
+
+class Succession(NamedTuple):
+    """A continued run beside the earlier one, on that one's validation part and labels."""
+
+    run: str
+    documents: int
+    micro_f1_before: float
+    micro_f1: float
+    macro_f1_before: float
+    macro_f1: float
+    low: float  # the 95% interval of the change in micro-F1
+    high: float
+
+    def remark(self) -> str:
+        """Say how the scores have changed."""
+        return (
+            f"On the {self.documents:,} validation documents of {self.run} and its labels, micro "
+            f"F1 went from {self.micro_f1_before:.3f} to {self.micro_f1:.3f} (95% interval of the "
+            f"change {self.low:+.3f} to {self.high:+.3f}), and macro F1 from "
+            f"{self.macro_f1_before:.3f} to {self.macro_f1:.3f}."
+        )
+
+    def warnings(self) -> list[str]:
+        """Warn if the new model is worse by a point, or by less but beyond chance."""
+        loss = self.micro_f1_before - self.micro_f1
+        if self.high >= 0 and loss < _NOTABLE_LOSS:
+            return []
+        doubt = ", though that could be chance" if self.high >= 0 else ""
+        return [
+            f"The new model is worse than {self.run} by {100 * loss:.1f} points of micro F1 on "
+            f"that run's validation part{doubt}. Check the new documents' labels, and that the "
+            "earlier documents were taken along (train.keep_documents=true)."
+        ]
 
 
 @dataclass(frozen=True)
@@ -29,6 +64,7 @@ class RunMetrics:
     refit: bool = False
     expected_micro_f1: Interval | None = None  # on as many new documents as "valid" has
     pretrained: list[str] = field(default_factory=list)  # each as name@revision, or a folder
+    succession: Succession | None = None
 
     def remarks(self) -> list[str]:
         """Say in sentences what the table of scores does not show."""
@@ -55,6 +91,8 @@ class RunMetrics:
                 f"On {valid.main['documents']:,} new documents like these, expect a micro F1 of "
                 f"{low:.3f} to {high:.3f} (95% interval, allowing for the tuning)."
             )
+        if self.succession:
+            remarks.append(self.succession.remark())
         return remarks
 
     def stored(self) -> dict[str, Any]:
@@ -76,6 +114,7 @@ class RunMetrics:
             "refit": self.refit,
             "expected_micro_f1": self.expected_micro_f1 and self.expected_micro_f1._asdict(),
             "pretrained": self.pretrained,
+            "earlier_run": self.succession and self.succession._asdict(),
             "seconds": self.seconds,
             "stage_seconds": self.stage_seconds,
         }
@@ -109,4 +148,5 @@ class RunMetrics:
             stored.get("refit", False),
             Interval(**expected) if (expected := stored.get("expected_micro_f1")) else None,
             stored.get("pretrained", []),
+            Succession(**earlier) if (earlier := stored.get("earlier_run")) else None,
         )

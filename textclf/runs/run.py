@@ -37,6 +37,7 @@ _METRICS = "metrics.json"  # written last: a run that has it is finished
 _MODEL = "model"
 _VALIDATION = "validation"
 _SAMPLES = "samples.json"
+_TO_CHECK = "new_labels.csv"
 _HELD_OUT = "held_out"
 _TALLIES = "tallies"
 _CHECKPOINTS = "checkpoints"
@@ -75,6 +76,11 @@ class Run:
     def search(self) -> Path:
         """Where `search` keeps its trials."""
         return self.folder / _SEARCH
+
+    @property
+    def documents_to_check(self) -> Path:
+        """Where a continued run lists the earlier documents that probably have a new label."""
+        return self.folder / _TO_CHECK
 
     @property
     def default_export(self) -> Path:

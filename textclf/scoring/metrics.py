@@ -21,6 +21,15 @@ HEADLINE = {
 }
 
 
+class Level(TypedDict):
+    """The scores of the labels at one depth of a hierarchy."""
+
+    level: int  # 1 at the top
+    labels: int
+    micro_f1: float
+    macro_f1: float
+
+
 class Metrics(TypedDict):
     """One classifier's scores on some documents, under their names in metrics.json."""
 
@@ -36,6 +45,8 @@ class Metrics(TypedDict):
     micro_recall: float
     exact_match: float
     loss: float
+    accuracy: NotRequired[float]  # where exactly one label is chosen
+    levels: NotRequired[list[Level]]
     unknown_labels: NotRequired[dict[str, int]]  # given, but not the model's: how often each
     unknown_predicted_labels: NotRequired[dict[str, int]]
     unreachable_labels: NotRequired[list[str]]
@@ -72,7 +83,7 @@ def measure(outcome: Outcome) -> Metrics:
     documents, support = scores.documents, ranking.support
     at_1, at_3, at_5 = (float(hits_by_rank[:k].sum() / k / documents) for k in _TOP)
     per_label = [ranking.curve(label).average_precision for label in range(scores.labels)]
-    return Metrics(
+    metrics = Metrics(
         documents=documents,
         micro_f1=float(ratio(2 * hits.sum(), chosen.sum() + support.sum())),
         macro_f1=float(ratio(2 * hits, chosen + support).mean()),
@@ -86,3 +97,26 @@ def measure(outcome: Outcome) -> Metrics:
         exact_match=exact / documents,
         loss=loss / documents / scores.labels,
     )
+    if outcome.structure.is_single:
+        metrics["accuracy"] = metrics["exact_match"]
+    if outcome.structure.levels:
+        metrics["levels"] = _by_level(outcome.structure.levels, 2 * hits, chosen + support)
+    return metrics
+
+
+def headline(metrics: Metrics) -> dict[str, str]:
+    """Return the titles of the scores to show, by their keys."""
+    if "accuracy" not in metrics:
+        return HEADLINE
+    return {"exact_match": "accuracy"} | {k: v for k, v in HEADLINE.items() if k != "exact_match"}
+
+
+def _by_level(levels: tuple[int, ...], tops: np.ndarray, bottoms: np.ndarray) -> list[Level]:
+    """Score each level, from int[labels]: the numerator and the denominator of each label's F1."""
+    found = []
+    for level in sorted(set(levels)):
+        labels = np.flatnonzero(np.equal(levels, level))
+        top, bottom = tops[labels], bottoms[labels]
+        micro, macro = float(ratio(top.sum(), bottom.sum())), float(ratio(top, bottom).mean())
+        found.append(Level(level=level, labels=len(labels), micro_f1=micro, macro_f1=macro))
+    return found

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
+from textclf.scoring.structure import FREE, LabelStructure
 
 
 class Choices(NamedTuple):
@@ -18,12 +19,13 @@ class Choices(NamedTuple):
     scores: Scores
     truth: sparse.csr_array  # 0/1 [documents, labels]
     choice: np.ndarray | sparse.csr_array  # each label's threshold, or the chosen labels as 0/1
+    structure: LabelStructure = FREE  # which goes with thresholds
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Stream [documents, labels] blocks of the scores, the true labels and the chosen ones."""
         for rows, block in self.scores.blocks():
             if isinstance(self.choice, np.ndarray):
-                is_chosen = block >= self.choice
+                is_chosen = self.structure.chosen(block, self.choice)
             else:
                 is_chosen = self.choice[rows].astype(bool).toarray()
             yield block, self.truth[rows].astype(bool).toarray(), is_chosen
@@ -36,22 +38,29 @@ class Outcome(NamedTuple):
     truth: sparse.csr_array
     ranking: Ranking
     choice: np.ndarray | sparse.csr_array
+    structure: LabelStructure = FREE
 
     @classmethod
     def of(
-        cls, scores: Scores, truth: sparse.csr_array, choice: np.ndarray | sparse.csr_array
+        cls,
+        scores: Scores,
+        truth: sparse.csr_array,
+        choice: np.ndarray | sparse.csr_array,
+        structure: LabelStructure = FREE,
     ) -> Self:
         """Make an outcome, and work out its ranking."""
-        return cls(scores, truth, Ranking.of(scores, truth), choice)
+        return cls(scores, truth, Ranking.of(scores, truth), choice, structure)
 
     @property
     def thresholds(self) -> np.ndarray | None:
         """Each label's threshold, or None where labels were chosen in another way."""
-        return self.choice if isinstance(self.choice, np.ndarray) else None
+        if isinstance(self.choice, np.ndarray) and not self.structure.is_single:
+            return self.choice
+        return None
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Stream what `Choices.blocks` does."""
-        return Choices(self.scores, self.truth, self.choice).blocks()
+        return Choices(self.scores, self.truth, self.choice, self.structure).blocks()
 
 
 def label_matrix(

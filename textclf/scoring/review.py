@@ -63,14 +63,14 @@ class Review:
         return {case.row for case in (*self.wrong, *self.missed, *self.suspects)}
 
 
-def review(outcome: Outcome) -> Review:
+def review(outcome: Outcome, most_suspects: int = MOST_SUSPECTS) -> Review:
     """Analyse a classifier's errors, in one pass over its scores."""
     labels = outcome.scores.labels
     hits, chosen = np.zeros(labels, np.int64), np.zeros(labels, np.int64)
     calibration = _Calibration()
     confusion_counts = sparse.csr_array((labels, labels), dtype=np.int32)
     wrong, missed = _WorstCases(_MOST_MISTAKES), _WorstCases(_MOST_MISTAKES)
-    suspects = _WorstCases(MOST_SUSPECTS)
+    suspects = _WorstCases(most_suspects)
     support = outcome.ranking.support
     pair_labels = np.repeat(np.arange(labels), support)
     true_score_sums = np.bincount(pair_labels, weights=outcome.ranking.scores, minlength=labels)

@@ -12,11 +12,16 @@ from textclf.scoring.bootstrap import tally
 from textclf.scoring.outcome import Choices
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
+from textclf.scoring.structure import FREE, LabelStructure
 from textclf.scoring.thresholds import tune_thresholds
 
 
 def untuned_tally(
-    blender: Blender, logits: Mapping[str, Scores], truth: sparse.csr_array, goal: ThresholdConfig
+    blender: Blender,
+    logits: Mapping[str, Scores],
+    truth: sparse.csr_array,
+    goal: ThresholdConfig,
+    structure: LabelStructure = FREE,
 ) -> np.ndarray:
     """Tally each slice of the documents under a blend and thresholds from the other slices."""
     tallies = []
@@ -25,7 +30,7 @@ def untuned_tally(
             is_own = blender.slice_of == number
             with scores.where(~is_own) as others, scores.where(is_own) as own:
                 thresholds = tune_thresholds(Ranking.of(others, truth[~is_own]), goal)
-                tallies.append(tally(Choices(own, truth[is_own], thresholds)))
+                tallies.append(tally(Choices(own, truth[is_own], thresholds, structure)))
     rows = np.argsort(blender.slice_of, kind="stable")
     return np.concatenate(tallies)[np.argsort(rows)]
 

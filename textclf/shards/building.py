@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from textclf.config import Config
+from textclf.config import Config, listed
 from textclf.corpus.document import Document
-from textclf.corpus.files import display_names
+from textclf.corpus.files import display_names, find_files
 from textclf.corpus.reader import Reader
-from textclf.corpus.rejects import rejecting
+from textclf.corpus.rejects import pass_over, rejecting
+from textclf.corpus.relabelling import Relabelling
+from textclf.corpus.revisions import Revisions
+from textclf.corpus.source import UNLABELLED
 from textclf.errors import DataError
 from textclf.shards.folder import TOKENIZER, VECTORS, Shards
 from textclf.shards.publishing import publish, staging
@@ -29,21 +33,31 @@ def shard_files(
     """Read the files that the settings name, and write their shards into `folder`."""
     stopwatch = Stopwatch()
     tokenizer, pretrained = _tokenizer(settings)
+    relabelling = Relabelling.of(settings.labels)
     readers = _open_readers(settings)
     with staging(folder) as scratch, Pool(threads) as pool:
-        spool = Spool(scratch, tokenizer, pool)
+        spool, given = Spool(scratch, tokenizer, pool), set[str]()
         with _unchanged(settings, fingerprint), rejecting(settings.data.rejects) as reject:
-            rows = {part: spool.add(reader.documents(reject)) for part, reader in readers.items()}
+            if settings.labels.min_count > 1:
+                relabelling = relabelling.without_rare(
+                    _read_ahead(settings), settings.labels.min_count
+                )
+            rows = {
+                part: spool.add(relabelling.applied(_noting_labels(reader.rows(reject), given)))
+                for part, reader in readers.items()
+            }
         for part, span in rows.items():
             if span.start == span.stop:
-                key = PATH_KEYS[part]
-                raise DataError(f"{settings.flat()[key]} holds no documents. Check {key}.")
+                key, kind = PATH_KEYS[part], "labelled " if readers[part].counts[UNLABELLED] else ""
+                raise DataError(f"{settings.flat()[key]} holds no {kind}documents. Check {key}.")
         console.say(f"Splitting {len(spool):,} documents and writing shards.")
         manifest = write_shards(spool, rows, pretrained, settings, fingerprint)
+        notes = [note for reader in readers.values() for note in reader.notes]
         reading = {
-            "notes": [note for r in readers.values() for note in r.notes] + manifest.notes,
+            "notes": [*dict.fromkeys(notes), *relabelling.notes(given), *manifest.notes],
             "rows": {part: dict(reader.counts) for part, reader in readers.items()},
             "layout": readers["train"].layout,
+            "relabelling": relabelling,
         }
         shards = publish(scratch, manifest.model_copy(update=reading))
     console.say(f"Wrote {folder} in {stopwatch.seconds:.1f} s.")
@@ -54,17 +68,38 @@ def shard_documents(documents: Iterable[Document], config: Config) -> Shards:
     """Shard documents that come from no file into `shard.dir`."""
     settings = ShardSettings.of(config)
     tokenizer, pretrained = _tokenizer(settings)
+    documents = list(documents)
+    relabelling = Relabelling.of(settings.labels).without_rare(documents, settings.labels.min_count)
     with staging(Path(config.shard.dir or "")) as scratch, Pool(config.threads) as pool:
         spool = Spool(scratch, tokenizer, pool)
-        rows = {"train": spool.add(documents)}
+        rows = {"train": spool.add(relabelling.applied(documents))}
         if not len(spool) or not spool.labels()[0]:
             raise DataError("There is nothing to learn from. Pass texts, some of them with labels.")
         manifest = write_shards(spool, rows, pretrained, settings, fingerprint="")
-        fileless = {"settings": manifest.settings.updated({"data.path": "texts"})}
-        shards = publish(scratch, manifest.model_copy(update=fileless))
+        fileless = manifest.settings.updated({"data.path": "texts"})
+        update = {"settings": fileless, "relabelling": relabelling}
+        shards = publish(scratch, manifest.model_copy(update=update))
     for note in shards.manifest.notes:
         console.warn(note)
     return shards
+
+
+def shard_parts(
+    parts: Mapping[str, Iterable[Document]],
+    settings: ShardSettings,
+    folder: Path,
+    threads: int | None,
+    facts: Mapping[str, Any],
+) -> Shards:
+    """Write documents that are divided already. `facts` fill fields of the manifest."""
+    tokenizer, pretrained = _tokenizer(settings)
+    with staging(folder) as scratch, Pool(threads) as pool:
+        spool = Spool(scratch, tokenizer, pool)
+        spans = {name: spool.add(documents) for name, documents in parts.items()}
+        rows = {name: span for name, span in spans.items() if span.start < span.stop}
+        undivided = settings.updated({"split.test": 0.0})
+        manifest = write_shards(spool, rows, pretrained, undivided, fingerprint="")
+        return publish(scratch, manifest.model_copy(update={"settings": settings, **facts}))
 
 
 def shard_again(
@@ -88,16 +123,35 @@ def _tokenizer(settings: ShardSettings) -> tuple[Tokenizer, Pretrained | None]:
     return Tokenizer(keys.max_tokens, keys.keep, subwords=subwords), pretrained
 
 
-def _open_readers(settings: ShardSettings) -> dict[str, Reader]:
+def _open_readers(settings: ShardSettings) -> dict[str, Reader | Revisions]:
     """Detect each source's layout. Ready-made parts follow that of the training files."""
-    sources = settings.sources()
+    sources, config = settings.sources(), settings.data
     names = display_names([path for paths in sources.values() for path in paths])
-    readers: dict[str, Reader] = {}
-    for part, paths in sources.items():
-        like = readers["train"].layout if readers else None
-        key_column = None if like else settings.split.column
-        readers[part] = Reader(paths, settings.data, True, like, key_column, names)
-    return readers
+    groups = [find_files(pattern) for pattern in listed(config.path)]
+    first: Reader | Revisions
+    if len(groups) > 1:
+        first = Revisions(groups, config, None, settings.split.column, names)
+    else:
+        first = Reader(sources["train"], config, True, None, settings.split.column, names)
+    ready_made = {part: paths for part, paths in sources.items() if part != "train"}
+    return {"train": first} | {
+        part: Reader(paths, config, True, first.layout, None, names)
+        for part, paths in ready_made.items()
+    }
+
+
+def _read_ahead(settings: ShardSettings) -> Iterator[Document]:
+    """Read all but a ready-made test part, quietly, before the reading that counts."""
+    with console.quiet():
+        for part, reader in _open_readers(settings).items():
+            if part != "test":
+                yield from reader.rows(pass_over)
+
+
+def _noting_labels(documents: Iterable[Document], labels: set[str]) -> Iterator[Document]:
+    for document in documents:
+        labels.update(document.labels)
+        yield document
 
 
 @contextmanager

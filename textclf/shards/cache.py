@@ -79,7 +79,9 @@ def as_they_are(shards: Shards, config: Config) -> Shards:
             )
     shards.verify()
     with suppress(DataError, OSError):  # The source is gone, and shards do not need it.
-        if settings.fingerprint() != shards.manifest.fingerprint:
+        if settings.fingerprint() != (
+            shards.manifest.own_fingerprint or shards.manifest.fingerprint
+        ):
             console.warn(
                 f"{settings.data.path} has changed since {shards.folder} was made. "
                 "Add it as data.path to shard it again."

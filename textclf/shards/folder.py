@@ -4,7 +4,7 @@ import hashlib
 import shlex
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -24,6 +24,7 @@ from textclf.text.tokenizer import Tokenizer
 MANIFEST = "manifest.json"
 DOCUMENTS = "documents.parquet"
 TOKENIZER = "tokenizer.json"
+UNLABELLED = "unlabelled.parquet"
 VECTORS = "vectors.npz"
 NOT_TEST = ("train", "valid")  # the parts that a model may learn from
 
@@ -56,6 +57,15 @@ class Shards:
         except Damaged as error:
             raise Damaged(f"{error} If it is not textclf's, choose another shard.dir.") from None
         return cls(folder, manifest, manifest.labels_to_learn())
+
+    @classmethod
+    def is_whole(cls, folder: Path, fingerprint: str) -> bool:
+        """Tell whether a folder holds the undamaged shards of this fingerprint."""
+        with suppress(StorageError):
+            shards = cls.open(folder)
+            shards.verify()
+            return shards.manifest.fingerprint == fingerprint
+        return False
 
     def with_all_labels(self) -> Self:
         """Return a view of the shards in which the test part's own labels count too."""
@@ -90,6 +100,15 @@ class Shards:
         """Stream the documents of one part or several, in the corpus's order."""
         for _, cells in self._rows(splits, ["id", "text", "labels"]):
             yield Document(cells["id"], cells["text"], tuple(cells["labels"]))
+
+    def unlabelled(self) -> Iterator[Document]:
+        """Stream the documents that were set aside, since nobody has labelled them yet."""
+        if self.manifest.summary.unlabelled:
+            with (self.folder / UNLABELLED).open("rb") as file:
+                parquet = pq.ParquetFile(file)
+                for group in range(parquet.num_row_groups):
+                    for cells in parquet.read_row_group(group).to_pylist():
+                        yield Document(cells["id"], cells["text"], is_labelled=False)
 
     def truth(self, *splits: str) -> Truth:
         """Return the rows of one part or several, and their labels."""
@@ -153,5 +172,16 @@ class Shards:
 
 def text_hashes(documents: Iterable[Document]) -> np.ndarray:
     """Return uint64[documents], equal where texts are identical."""
-    digests = (hashlib.sha256(document.text.encode()).digest()[:8] for document in documents)
-    return np.fromiter(map(int.from_bytes, digests), np.uint64)
+    return np.fromiter(map(_text_hash, documents), np.uint64)
+
+
+def with_texts(
+    documents: Iterable[Document], texts: np.ndarray, is_wanted: bool = True
+) -> Iterator[Document]:
+    """Yield the documents whose text is among these `text_hashes`, or those whose text is not."""
+    known = set(texts.tolist())
+    return (document for document in documents if (_text_hash(document) in known) == is_wanted)
+
+
+def _text_hash(document: Document) -> int:
+    return int.from_bytes(hashlib.sha256(document.text.encode()).digest()[:8])

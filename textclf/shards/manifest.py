@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import PlainSerializer, PlainValidator
 
 from textclf.corpus.layout import Layout
+from textclf.corpus.relabelling import Relabelling
 from textclf.shards.settings import ShardSettings
 from textclf.shards.summary import Summary
 from textclf.system.records import Record, StoredFile, StoredRecord
@@ -60,6 +61,9 @@ class Manifest(StoredRecord):
     rows: dict[str, dict[str, int]] = {}  # noqa: RUF012  (what became of each source's rows)
     layout: StoredLayout = None
     pretrained: str | None = None  # the source of the vectors, with its revision if it has one
+    relabelling: Relabelling = Relabelling()
+    # Where an earlier run's documents were taken along: the fingerprint without them.
+    own_fingerprint: str | None = None
 
     @property
     def all_files(self) -> list[StoredFile]:

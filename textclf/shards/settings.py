@@ -13,13 +13,16 @@ from textclf.config import (
     Config,
     DataConfig,
     Keys,
+    LabelsConfig,
     SplitConfig,
     TokenizerConfig,
     flatten,
+    listed,
     make_config,
     nest,
 )
 from textclf.corpus.files import find_files
+from textclf.corpus.relabelling import HIERARCHY_KEY, MAP_KEY, hierarchy_file
 from textclf.errors import DataError
 from textclf.system.records import Record
 from textclf.system.storage import sha256, user_path
@@ -47,6 +50,7 @@ class ShardSettings(Record):
     data: DataConfig
     split: SplitConfig
     tokenizer: TokenizerConfig
+    labels: LabelsConfig = LabelsConfig()
     count: int  # of training shards
     seed: int  # the one in force: split.seed, or else seed
 
@@ -57,6 +61,7 @@ class ShardSettings(Record):
             data=config.data,
             split=config.split.model_copy(update={"folds": None}),
             tokenizer=config.tokenizer,
+            labels=config.labels.model_copy(update={"descriptions": None}),
             count=config.shard.count,
             seed=config.split_seed,
         )
@@ -74,6 +79,7 @@ class ShardSettings(Record):
         """Return the settings under their dotted keys."""
         sections = {"data": self.data, "split": self.split, "tokenizer": self.tokenizer}
         keys = flatten({name: section.model_dump() for name, section in sections.items()})
+        keys |= flatten({"labels": self.labels.model_dump(exclude={"descriptions"})})
         del keys["split.folds"]  # Training makes the folds, from any shards.
         return keys | {"seed": self.seed, "shard.count": self.count}
 
@@ -88,15 +94,23 @@ class ShardSettings(Record):
     def absolute(self) -> Self:
         """Return the settings with paths that hold from any folder."""
         keys = self.flat()
-        paths = [key for key in PATH_KEYS.values() if keys[key]]
+        paths = [key for key in PATH_KEYS.values() if keys[key]] + list(self._label_files())
         if keys[VECTORS_KEY] and user_path(keys[VECTORS_KEY]).exists():  # else a name on the Hub
             paths.append(VECTORS_KEY)
-        return self.updated({key: str(user_path(keys[key]).absolute()) for key in paths})
+        return self.updated({key: _absolute(keys[key]) for key in paths})
+
+    def _label_files(self) -> dict[str, Path]:
+        """Return the files that say what becomes of the labels, by key."""
+        files = {
+            MAP_KEY: user_path(self.labels.map) if self.labels.map else None,
+            HIERARCHY_KEY: hierarchy_file(self.labels.hierarchy),
+        }
+        return {key: path for key, path in files.items() if path}
 
     @property
     def file_name(self) -> str:
-        """The last part of data.path."""
-        return Path(self.data.path or "").name
+        """The last part of data.path, or of the first of several."""
+        return Path(next(iter(listed(self.data.path)), "")).name
 
     @property
     def corpus_name(self) -> str:
@@ -120,7 +134,12 @@ class ShardSettings(Record):
             if not Path(vectors).exists():
                 raise DataError(f"{VECTORS_KEY}={vectors} does not exist. Check the path.")
             files["pretrained"] = find_pretrained(vectors).files
-        hashes = {part: [(p.name, sha256(p)) for p in paths] for part, paths in files.items()}
+        for key, path in self._label_files().items():
+            if not path.is_file():
+                raise DataError(f"{key}={path} is not a file. Check the path.")
+            files[key] = [path]
+            del keys[key]
+        hashes = {part: self._hashes(paths) for part, paths in files.items()}
         for key in (*PATH_KEYS.values(), "split.seed"):  # covered by `hashes` and by "seed"
             del keys[key]
         hashed = {
@@ -130,3 +149,19 @@ class ShardSettings(Record):
         }
         text = json.dumps([*_FINGERPRINT_PREFIX, hashes, hashed], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
+
+    def _hashes(self, files: list[Path]) -> list[tuple[str, str]]:
+        """Return each file's name and hash. Where folders are labels, its folder counts too."""
+        names = [path.name for path in files]
+        if len({path.parent for path in files}) > 1:
+            from textclf.corpus import reader, whole_files  # slow to import, and seldom needed
+
+            if reader.are_documents(files, self.data):
+                root = whole_files.root_of([path.absolute() for path in files])
+                names = [str(path.absolute().relative_to(root)) for path in files]
+        return list(zip(names, map(sha256, files), strict=True))
+
+
+def _absolute(paths: str | list[str]) -> str | list[str]:
+    absolute = [str(user_path(path).absolute()) for path in listed(paths)]
+    return absolute[0] if isinstance(paths, str) else absolute

@@ -84,6 +84,7 @@ class Spool:
         self.tokenizer = tokenizer
         self.pool = pool
         self.chunks: list[Chunk] = []
+        self.unlabelled: list[Chunk] = []  # whose rows count among themselves
         self._full_lengths: list[np.ndarray] = []
         self._text_hashes = bytearray()
         # Labels and keys are numbered in the order in which they first appear.
@@ -97,22 +98,39 @@ class Spool:
         return len(self._label_ends) - 1
 
     def add(self, documents: Iterable[Document]) -> slice:
-        """Take in documents, tokenizing on other cores meanwhile. Return their rows."""
+        """Take in documents, tokenizing on other cores. Return the labelled ones' rows."""
         first_row = len(self)
         pending: deque[Future[ChunkSummary]] = deque()
         with console.progress("Reading") as advance:
-            for batch in chunked(documents):
+            for mixed in chunked(documents):
+                advance(len(mixed))
+                batch = self._set_unlabelled_aside(mixed)
+                if not batch:
+                    continue
                 chunk = self._store_chunk(batch)
                 if len(self.chunks) == _CHUNKS_WORTH_PROCESSES:
                     self.pool.start_processes()
                 pending.append(self.pool.submit(chunk.tokenize, self.tokenizer))
                 self._record_labels_and_keys(batch)
-                advance(len(batch))
                 if len(pending) > _MOST_PENDING_CHUNKS_PER_WORKER * self.pool.size:
                     self._record_summary(pending.popleft().result())
             while pending:
                 self._record_summary(pending.popleft().result())
         return slice(first_row, len(self))
+
+    @property
+    def unlabelled_count(self) -> int:
+        """How many documents have been set aside."""
+        return self.unlabelled[-1].rows.stop if self.unlabelled else 0
+
+    def _set_unlabelled_aside(self, documents: list[Document]) -> list[Document]:
+        """Store the unlabelled documents, and return the others."""
+        if aside := [document for document in documents if not document.is_labelled]:
+            first = self.unlabelled_count
+            chunk = Chunk(self.folder / f"unlabelled-{first}", slice(first, first + len(aside)))
+            chunk.store(aside)
+            self.unlabelled.append(chunk)
+        return [document for document in documents if document.is_labelled]
 
     def _store_chunk(self, documents: list[Document]) -> Chunk:
         first_row = len(self)

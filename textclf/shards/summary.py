@@ -40,6 +40,9 @@ class Summary(Record):
     texts_in_several_parts: int
     null_like_labels: list[str]
     similar_labels: list[list[str]]
+    unlabelled: int = 0  # documents that were set aside, and count nowhere else
+    is_single_label: bool = False  # Each document outside the test part has one of several labels.
+    labels_on_every_document: list[str] = []  # noqa: RUF012
 
     @classmethod
     def of(
@@ -51,6 +54,7 @@ class Summary(Record):
         lengths: np.ndarray,
         unknown: np.ndarray,
         max_tokens: int,
+        unlabelled: int,
     ) -> Self:
         """Count what a corpus holds.
 
@@ -89,12 +93,16 @@ class Summary(Record):
             texts_in_several_parts=len(np.unique(texts[leaked])),
             null_like_labels=[name for name in names if name in _NULLS],
             similar_labels=_similar(names),
+            unlabelled=unlabelled,
+            is_single_label=bool((per_document[parts != TEST] == 1).all() and is_learnt.sum() > 1),
+            labels_on_every_document=named(labels.sum(axis=0) == len(parts)),
         )
 
     def table(self) -> list[tuple[str, str]]:
         """Return the figures with their titles, for people to read."""
         return [
             ("documents", f"{self.documents:,}"),
+            ("unlabelled documents, set aside", f"{self.unlabelled:,}"),
             ("tokens at 5%, 50%, 95%, 99%, most", ", ".join(map(str, self.tokens.values()))),
             ("documents cut", f"{self.truncated_share:.1%}"),
             ("unknown tokens in validation", f"{self.unknown_token_share:.1%}"),
@@ -107,6 +115,16 @@ class Summary(Record):
             ("duplicates", f"{self.duplicates:,}"),
             ("duplicates whose labels disagree", f"{self.duplicates_with_other_labels:,}"),
         ]
+
+    def remarks(self) -> Iterator[str]:
+        """Yield what a run's summary should say of its corpus."""
+        if self.is_single_label:
+            yield (
+                "Every document has exactly one label, so the model chooses exactly one, unless a "
+                "threshold or a precision is asked for."
+            )
+        if self.unlabelled:
+            yield f"{self.unlabelled:,} unlabelled documents were set aside, and are in no score."
 
     def warnings(self) -> Iterator[str]:
         """Yield each thing that will hurt the model or its scores, with what to do."""
@@ -123,7 +141,8 @@ class Summary(Record):
         if self.rare_labels:
             yield (
                 f"Labels with under {_RARE} training documents: {_counted(self.rare_labels)}. "
-                "They will seldom be predicted. Add examples, or merge them into broader labels."
+                "They will seldom be predicted. Add examples, merge them with labels.map=FILE, "
+                "or drop them with labels.min_count=N."
             )
         if self.labels_absent_from_training:
             yield (
@@ -145,6 +164,12 @@ class Summary(Record):
                 f"{self.texts_in_several_parts:,} texts appear in more than one part, which "
                 "flatters the scores. Remove them from all parts but one."
             )
+        if self.labels_on_every_document:
+            yield (
+                f"Labels that every document has: {_counted(self.labels_on_every_document)}. They "
+                "tell nothing apart, and flatter the scores. Drop them with labels.map=FILE, or "
+                "name the labels' columns with data.label_column."
+            )
         if self.null_like_labels:
             yield (
                 f"Labels that look like missing values: {_counted(self.null_like_labels)}. "
@@ -153,7 +178,7 @@ class Summary(Record):
         if self.similar_labels:
             yield (
                 f"Labels that differ only in case or spacing: {_counted(self.similar_labels)}. "
-                "They count as different labels. Spell them alike if they are one."
+                "They count as different labels. If they are one, merge them with labels.map=FILE."
             )
 
 

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from textclf.errors import DataError
-from textclf.shards.folder import DOCUMENTS, TOKENIZER, VECTORS
+from textclf.shards.folder import DOCUMENTS, TOKENIZER, UNLABELLED, VECTORS
 from textclf.shards.manifest import Manifest, ShardFile, Split
 from textclf.shards.part_names import PARTS, TRAIN
 from textclf.shards.parts import assign_parts
@@ -67,9 +67,15 @@ def write_shards(
     for name, rows in part_rows.items():
         count = min(len(rows), math.ceil(settings.count * len(rows) / len(part_rows["train"])))
         shards[name] = _start_shards(spool, name, np.array_split(rows, count), offsets, labels)
-    summary = Summary.of(names, labels, parts, texts, full_lengths, unknown, max_tokens)
+    summary = Summary.of(
+        names, labels, parts, texts, full_lengths, unknown, max_tokens, spool.unlabelled_count
+    )
     table.result()
     other_files = [DOCUMENTS, TOKENIZER, VECTORS] if pretrained else [DOCUMENTS, TOKENIZER]
+    if spool.unlabelled:
+        tables = (chunk.documents().select(["id", "text"]) for chunk in spool.unlabelled)
+        _write_tables(tables, folder / UNLABELLED)
+        other_files.append(UNLABELLED)
     return Manifest(
         fingerprint=fingerprint,
         settings=settings.absolute(),
@@ -173,6 +179,10 @@ def _write_documents(chunks: list[Chunk], parts: np.ndarray, path: Path) -> None
         chunk.documents().append_column("split", pa.array(PARTS).take(parts[chunk.rows]))
         for chunk in chunks
     )
+    _write_tables(tables, path)
+
+
+def _write_tables(tables: Iterator[pa.Table], path: Path) -> None:
     first = next(tables)
     with (
         path.open("wb") as file,

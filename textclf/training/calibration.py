@@ -13,6 +13,7 @@ from textclf.scoring.blending import Blender
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
+from textclf.scoring.structure import LabelStructure
 from textclf.scoring.thresholds import tune_thresholds
 from textclf.scoring.untuned import untuned_tally
 
@@ -32,6 +33,10 @@ class Calibrator:
     ) -> None:
         self.logits, self.parts = logits, parts
         self._members, self._job = members, job
+        manifest = job.shards.manifest
+        self._structure = LabelStructure.of(
+            job.shards.labels, manifest.relabelling, manifest.summary.is_single_label
+        ).for_goal(job.config.threshold)
         self._truth = job.shards.truth(*parts).matrix
         only_rescale = len(members) == 1 and all(m.only_rescaled for m in members.values())
         support = None if only_rescale else job.shards.label_counts("train")
@@ -61,15 +66,20 @@ class Calibrator:
     @contextmanager
     def fitted(self, names: Sequence[str]) -> Iterator[tuple[Model, Outcome]]:
         """Yield a model of the named members, and what it does on the held-out documents."""
-        config, blend = self._job.config, self._blender.blend(names)
+        config, shards, blend = self._job.config, self._job.shards, self._blender.blend(names)
         members = {name: self._members[name] for name in names}
         with blended(blend, self.logits) as scores:
             ranking = Ranking.of(scores, self._truth)
-            rule = DecisionRule(tune_thresholds(ranking, config.threshold))
-            model = Model(config.model, self._job.shards.labels, members, blend, rule, ranking)
-            yield model, Outcome(scores, self._truth, ranking, rule.thresholds)
+            rule = DecisionRule(tune_thresholds(ranking, config.threshold), self._structure)
+            model = Model(
+                *(config.model, shards.labels, members, blend, rule, ranking),
+                relabelling=shards.manifest.relabelling,
+                is_single_label=shards.manifest.summary.is_single_label,
+            )
+            yield model, Outcome(scores, self._truth, ranking, rule.thresholds, rule.structure)
 
     def untuned(self, names: Sequence[str]) -> np.ndarray:
         """Return that model's tally as it would be if it had been tuned on other documents."""
         logits = {name: self.logits[name] for name in names}
-        return untuned_tally(self._blender, logits, self._truth, self._job.config.threshold)
+        goal = self._job.config.threshold
+        return untuned_tally(self._blender, logits, self._truth, goal, self._structure)

@@ -1,4 +1,4 @@
-"""Start a run from an earlier model's weights, on a corpus with other words and labels."""
+"""Start a run from an earlier one: with its documents, and from its weights."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +10,7 @@ from textclf.members.base import EpochTrainer, Hardware, WarmStart
 from textclf.runs.finding import named_or_newest
 from textclf.runs.run import Run
 from textclf.shards.folder import Shards
+from textclf.shards.joining import Join
 from textclf.system import console
 from textclf.text.pretrained import VECTORS_KEY
 
@@ -43,7 +44,7 @@ class Parent:
         model = run.load_model(Hardware(), with_dropped=True)
         self._run, self._labels = run, model.labels
         self._keys = flatten({"model": model.settings.model_dump()})
-        self.warm_starts = {
+        self._warm_starts = {
             name: WarmStart(model.all_members[name], model.labels)
             for name in config.model.member_names
             if name in model.all_members and isinstance(member_trainer(name), EpochTrainer)
@@ -51,24 +52,67 @@ class Parent:
 
     def passed_on(self, config: Config) -> Config:
         """Fill the config's layer for an earlier run: the shapes, and the tokens for new shards."""
-        layers, keys = config.layers, shape_keys(config, self._keys, list(self.warm_starts))
-        if self.warm_starts and config.data.path:
-            if name := config.tokenizer.pretrained:
+        layers, keys = config.layers, shape_keys(config, self._keys, list(self._warm_starts))
+        if self._warm_starts and config.data.path:
+            if (name := config.tokenizer.pretrained) and not self._has_learnt_everything:
                 console.say(f"The earlier model's tokens and vectors take the place of {name}.")
             layers = layers.without(VECTORS_KEY)
             keys[VECTORS_KEY] = str(self._run.model_folders.model)
         return replace(layers, earlier_run=keys).compose()
 
+    def joined(self, shards: Shards, config: Config) -> Shards:
+        """Return the shards with the earlier run's documents too, if those are wanted.
+
+        config: before `passed_on`
+        """
+        wanted = config.train.keep_documents
+        earlier = None if wanted is False else whole_shards(self._run)
+        if wanted and not earlier:
+            raise StorageError(
+                f"The shards that {self._run.folder} was trained on are gone, and its documents "
+                "with them. Name its corpus too, with data.path=[EARLIER,NEW], and leave "
+                "train.keep_documents out."
+            )
+        join = earlier and Join(earlier, shards)
+        if not (join and join.changes_anything and (wanted or join.shares_labels)):
+            return shards
+        settings = shards.manifest.settings
+        if self._has_learnt_everything:
+            settings = settings.updated({VECTORS_KEY: config.tokenizer.pretrained})
+        joined = join.shards(settings, config.threads)
+        console.say(
+            f"With the documents of {self._run.folder}, each in the part that it had, there are "
+            f"{joined.manifest.documents:,}. To leave those out, type train.keep_documents=false."
+        )
+        return joined
+
+    @property
+    def _has_learnt_everything(self) -> bool:
+        return "valid" in self._run.learnt_parts
+
+    def gives_only_documents(self, shards: Shards) -> bool:
+        """Tell whether its weights are left out: they have learnt what these shards hold out."""
+        return bool(shards.manifest.own_fingerprint) and self._has_learnt_everything
+
+    def warm_starts(self, shards: Shards) -> dict[str, WarmStart]:
+        """Return the members that a run on these shards starts from."""
+        return {} if self.gives_only_documents(shards) else self._warm_starts
+
     def notes(self, shards: Shards, has_folds: bool) -> list[str]:
         """Return warnings about what is lost, and about scores that may be flattered."""
-        notes = []
-        if lost := sorted({*self._labels} - {*shards.labels}):
+        notes, is_joined = [], bool(shards.manifest.own_fingerprint)
+        if lost := sorted({*shards.manifest.relabelling(self._labels)} - {*shards.labels}):
+            remedy = "add documents that have them"
+            if not is_joined and self._run.shards():
+                remedy = "type train.keep_documents=true"
             notes.append(
                 f"{len(lost):,} labels of the earlier model are not in this corpus, and the new "
                 f"model will not have them: {console.some(lost, _LABELS_NAMED)}. "
-                "To keep them, add documents that have them."
+                f"To keep them, {remedy}."
             )
-        if not self.warm_starts:
+        if not self.warm_starts(shards):
+            if is_joined:
+                return notes
             notes.append(
                 f"Nothing of {self._run.folder} carries over, since the two models share no member "
                 "that learns in epochs. To keep what it knew, train on both corpora together."
@@ -87,9 +131,16 @@ class Parent:
         return notes
 
     def _held_out_but_trained_on(self, shards: Shards, has_folds: bool) -> int | None:
-        with suppress(StorageError):  # Damaged shards are as good as gone.
-            if earlier := self._run.shards():
-                earlier.verify()
-                parts = [part for part in shards.manifest.splits if has_folds or part != "train"]
-                return earlier.count_in(self._run.learnt_parts, shards.documents(*parts))
-        return None
+        if not (earlier := whole_shards(self._run)):
+            return None
+        parts = [part for part in shards.manifest.splits if has_folds or part != "train"]
+        return earlier.count_in(self._run.learnt_parts, shards.documents(*parts))
+
+
+def whole_shards(run: Run) -> Shards | None:
+    """Return a run's shards, unless they are gone or damaged."""
+    with suppress(StorageError):
+        if shards := run.shards():
+            shards.verify()
+            return shards
+    return None

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from textclf.config import Config
 from textclf.corpus.document import chunked
+from textclf.corpus.doubts import blank_warnings
 from textclf.evaluation.evaluating import evaluate, unknown_label_notes
 from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.report.contents import Report
 from textclf.evaluation.report.writer import write_report
+from textclf.evaluation.suggestion_files import write_suggestions
 from textclf.members.base import TrainingJob
 from textclf.model.model import warn_of_unreachable
 from textclf.runs.metrics import RunMetrics
@@ -18,6 +20,8 @@ from textclf.shards.folder import Shards
 from textclf.system import console
 from textclf.training.folds import Jobs, clear_work, refitted
 from textclf.training.judging import judged
+from textclf.training.succession import compared, predecessor
+from textclf.training.unchecked import probably_missing
 
 _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 300, 300_000
 _CHARACTERS_A_SAMPLE = 20_000
@@ -36,6 +40,11 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> Run
             model, valid, expected = judgement.model()
         _warn_of_few(valid.standings.main["documents"], config)
         warn_of_unreachable(model, config.threshold)
+        succession = None
+        if earlier := predecessor(config):
+            with stage("comparison"):
+                succession = compared(earlier, model, shards)
+                _list_unchecked(earlier.shards, shards, run, result)
         if config.refits:
             with stage("refit"):
                 kept = {name: jobs[name] for name in model.members}
@@ -44,6 +53,10 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> Run
         with stage("saving"):
             result.write_result(model, _samples(shards), settings)
         parts, notes = {"valid": valid}, list(settings.notes)
+        notes += [
+            *blank_warnings(shards.manifest.notes),
+            *(succession.warnings() if succession else ()),
+        ]
         if "test" in shards.manifest.splits:
             with stage("test"):
                 parts["test"] = evaluate(Labelled.from_shards(shards, "test"), model)
@@ -64,6 +77,7 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> Run
             refit=config.refits,
             expected_micro_f1=expected,
             pretrained=sorted(set(filter(None, sources))),
+            succession=succession,
         )
         report = Report(
             f"{run.folder.absolute().name}, trained on {shards.manifest.settings.file_name}",
@@ -74,7 +88,7 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> Run
             history=metrics.history,
             settings=settings,
             notes=notes,
-            remarks=metrics.remarks(),
+            remarks=[*shards.manifest.summary.remarks(), *metrics.remarks()],
         )
         with stage("report"):
             write_report(result.folder, report)
@@ -86,6 +100,13 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> Run
         result.write_metrics(metrics)
     clear_work(run.checkpoints)
     return metrics
+
+
+def _list_unchecked(earlier: Shards, shards: Shards, run: Run, result: Run) -> None:
+    """Write the list into the result, unless the run has one that may have been corrected."""
+    if not run.documents_to_check.exists() and (rows := probably_missing(earlier, shards)):
+        with result.documents_to_check.open("wb") as file:
+            write_suggestions(file, result.documents_to_check, rows)
 
 
 def _warn_of_few(documents: int, config: Config) -> None:

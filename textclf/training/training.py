@@ -84,13 +84,16 @@ def train(
 def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack) -> Start:
     """Prepare a new run, in a new folder under outputs/ unless one is given."""
     parent = Parent(config) if config.train.start_from else None
-    if parent:
-        config = parent.passed_on(config)
+    own_config, config = config, parent.passed_on(config) if parent else config
     shards = source(config)
+    if parent:
+        shards = parent.joined(shards, own_config)
+    is_fresh = not parent or parent.gives_only_documents(shards)
+    config = own_config if is_fresh else config
     locks.enter_context(shards.in_use())
     config.split.check_folds(shards.manifest.settings.split.by)
     # An earlier model may have learnt the documents that further folds would hold out.
-    config = adapted(config, corpus_size(shards), {}, suits_folds(shards) and not parent)
+    config = adapted(config, corpus_size(shards), {}, suits_folds(shards) and is_fresh)
     if run:
         discard_stale_members(run, config, shards)
     else:
@@ -105,7 +108,7 @@ def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack
     for note in settings.notes:
         console.warn(note)
     run.write_settings(settings)
-    return Start(run, config, shards, settings, parent.warm_starts if parent else {})
+    return Start(run, config, shards, settings, parent.warm_starts(shards) if parent else {})
 
 
 def _resume(run: Run, resumed: Resumption, config: Config, locks: ExitStack) -> Start:
@@ -117,7 +120,8 @@ def _resume(run: Run, resumed: Resumption, config: Config, locks: ExitStack) -> 
     resumed.check(config, shards)
     settings = resumed.settings.model_copy(update={"config": config.model_dump()})
     needs_parent = config.train.start_from and config.refits  # Those start from its weights too.
-    return Start(run, config, shards, settings, Parent(config).warm_starts if needs_parent else {})
+    warm_starts = Parent(config).warm_starts(shards) if needs_parent else {}
+    return Start(run, config, shards, settings, warm_starts)
 
 
 @contextmanager

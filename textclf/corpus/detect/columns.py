@@ -1,14 +1,16 @@
 """Which columns are the text, labels and id: as typed, as in a related file, or detected."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from textclf.config import DataConfig, listed
 from textclf.corpus.cells import is_date
 from textclf.corpus.detect import names
-from textclf.corpus.detect.label_columns import are_flags, detect_label_columns, flag_columns
+from textclf.corpus.detect.flags import are_flags, flag_columns
+from textclf.corpus.detect.label_columns import detect_label_columns
 from textclf.corpus.detect.refusals import unknown_column
 from textclf.corpus.detect.shapes import Column, Columns, without
 from textclf.corpus.detect.text_columns import detect_text_columns
+from textclf.corpus.labels import Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import Unreadable
 
@@ -31,7 +33,7 @@ def find_column(name: str, columns: Columns, key: str) -> str:
 def detect_layout(
     columns: Columns, has_names: bool, config: DataConfig, labelled: bool, like: Layout | None
 ) -> Layout:
-    """Give each role its columns. The labels' notation is left at its default.
+    """Give each role its columns. Of the labels' notation, only the threshold is filled in.
 
     has_names: whether the file names its columns, or they only have numbers
     labelled: whether it is an error to find no labels
@@ -39,6 +41,11 @@ def detect_layout(
     """
     width = 0 if has_names else len(columns)
     ignores_ids = _ignores_ids(config, like)
+    threshold = config.label_threshold
+    blank_labels: str | None = config.blank_labels
+    if like:
+        threshold = like.notation.threshold if threshold is None else threshold
+        blank_labels = blank_labels or like.blank_labels
     if like and like.width != width:
         like = None  # Its columns' numbers mean something else here.
 
@@ -47,25 +54,29 @@ def detect_layout(
     ids = [] if ignores_ids else _typed(config.id_column, columns, "data.id_column")
     if like:
         text = text or _counterparts(like.text, columns)
-        labels = labels or _labels_like(like, columns, text)
+        labels = labels or _labels_like(like, columns, text, threshold)
         if not ignores_ids:
             ids = ids or _id_like(like, columns)
 
     if not text:
         text = detect_text_columns(without(columns, labels + ids), has_names)
-    if not labels:
-        labels = _detect_labels(without(columns, text + ids), columns, labelled)
+    flags = False
+    with nullcontext() if labelled else suppress(Unreadable):
+        labels = labels or detect_label_columns(without(columns, text + ids), columns, threshold)
+        follows_flags = like is not None and like.flags and labels[:1] == like.labels[:1]
+        flags = follows_flags or are_flags(labels, columns, threshold)
     if not ids and not ignores_ids:
         ids = _detect_ids(without(columns, text + labels), has_names)
 
-    follows_flags = like is not None and like.flags and labels[:1] == like.labels[:1]
     return Layout(
         text=text,
         labels=labels,
-        flags=follows_flags or are_flags(labels, columns),
+        flags=flags,
         id=ids[0] if ids else None,
         width=width,
+        notation=Notation(threshold=threshold),
         ignores_ids=ignores_ids,
+        blank_labels=blank_labels,
     )
 
 
@@ -85,14 +96,17 @@ def _counterparts(earlier: list[str], columns: Columns) -> list[str]:
     return alike if len(alike) == len(earlier) else []
 
 
-def _labels_like(like: Layout, columns: Columns, text: list[str]) -> list[str]:
+def _labels_like(
+    like: Layout, columns: Columns, text: list[str], threshold: float | None
+) -> list[str]:
     if not like.flags:
         return _counterparts(like.labels, columns)
     # With a column for each label, a later file may have more of them, or fewer.
     shared = [name for name in columns if name in like.labels]
     if not shared:
         return []
-    return shared + [name for name in flag_columns(columns) if name not in shared + text]
+    flags = flag_columns(columns, threshold)
+    return shared + [name for name in flags if name not in shared + text]
 
 
 def _id_like(like: Layout, columns: Columns) -> list[str]:
@@ -101,14 +115,6 @@ def _id_like(like: Layout, columns: Columns) -> list[str]:
     if like.id in columns:
         return [like.id]
     return _counterparts([like.id], columns)
-
-
-def _detect_labels(candidates: Columns, columns: Columns, labelled: bool) -> list[str]:
-    if labelled:
-        return detect_label_columns(candidates, columns)
-    with suppress(Unreadable):
-        return detect_label_columns(candidates, columns)
-    return []
 
 
 def _detect_ids(candidates: Columns, has_names: bool) -> list[str]:

@@ -6,21 +6,22 @@ Besides one column that lists them, labels come as *flags* (a 0/1 column for eac
 
 from textclf.corpus.cells import as_text
 from textclf.corpus.detect import names
-from textclf.corpus.detect.refusals import no_column, several_columns
+from textclf.corpus.detect.flags import check_for_gaps, check_for_grades, flag_columns
+from textclf.corpus.detect.refusals import listing, no_column, several_columns, typed
 from textclf.corpus.detect.shapes import Column, Columns, without
 from textclf.corpus.limits import Unreadable
 
 _KEY = "data.label_column"
-_FILLED_FLAGS = 0.8  # Where a smaller share of a flag's cells is filled, blank means no.
-_FEW_BOOLEANS = 0.25  # the share of true/false columns, among flags, that are not labels
 _SPARSE = 0.25  # A column with a smaller share filled may be an afterthought.
 _SHARED_STOCK = 0.5  # the share of a later slot's names that the first slot has too
 _SURE_TIERS = 2  # `labels` and `tags` outrank flags, but `category` does not.
 
 
-def detect_label_columns(candidates: Columns, columns: Columns) -> list[str]:
+def detect_label_columns(
+    candidates: Columns, columns: Columns, threshold: float | None
+) -> list[str]:
     """Return the label columns among the candidates. `columns` are all that the file has."""
-    flags = flag_columns(candidates)
+    flags = flag_columns(candidates, threshold)
     others = without(candidates, flags) if len(flags) > 1 else candidates
     filled = [name for name, column in others.items() if column.texts]
     named = names.best_fits(filled, names.LABELS)
@@ -30,46 +31,12 @@ def detect_label_columns(candidates: Columns, columns: Columns) -> list[str]:
             return boxes
     if named:
         return _choose_by_name(named, others, flags)
-    return _choose_by_content(others, flags, columns)
-
-
-def are_flags(labels: list[str], columns: Columns) -> bool:
-    """Tell whether label columns are flags. A lone `label` holds classes, even if 0 and 1."""
-    if len(labels) == 1 and (names.fits(labels[0], names.LABELS) or labels[0].isdigit()):
-        return False
-    filled = [columns[name] for name in labels if columns[name].texts]
-    flags = [column for column in filled if column.is_flags]
-    return len(flags) > len(filled) / 2
-
-
-def flag_columns(columns: Columns) -> list[str]:
-    """Find the columns that each say yes or no to one label."""
-    flags = [name for name, column in columns.items() if column.is_flags]
-    if any(_is_filled_below(columns[name], _FILLED_FLAGS) for name in flags):
-        # Where blank means no, a rare label's column can be empty so far.
-        flags = [
-            name
-            for name, column in columns.items()
-            if column.is_flags or not (column.texts or name.isdigit())
-        ]
-    flags = [
-        name
-        for name in flags
-        if names.rank(name, names.ID) != names.BEST and not names.is_bookkeeping(name)
-    ]
-    # A few true/false columns among many of 0 and 1 say something else about the row.
-    booleans = [name for name in flags if columns[name].mostly(_is_true_or_false)]
-    if len(booleans) <= _FEW_BOOLEANS * len(flags):
-        return [name for name in flags if name not in booleans]
-    return flags
-
-
-def _is_filled_below(column: Column, share: float) -> bool:
-    return len(column.texts) < share * len(column.cells)
-
-
-def _is_true_or_false(text: str) -> bool:
-    return text.lower() in ("true", "false")
+    if threshold is None:
+        check_for_grades(flags, candidates)
+    chosen = _choose_by_content(others, flags, columns)
+    if len(flags) > 1:
+        check_for_gaps(flags, candidates)
+    return chosen
 
 
 def _box_columns(columns: Columns) -> list[str]:
@@ -126,7 +93,7 @@ def _choose_by_name(named: list[str], columns: Columns, flags: list[str]) -> lis
             return named
         raise _ambiguous(named)
 
-    is_sparse = _is_filled_below(best, _SPARSE) and not best.has_several
+    is_sparse = best.is_filled_below(_SPARSE) and not best.has_several
     if is_sparse and len(siblings) == 1 and rank != names.BEST:
         rivals = [name for name in _recurring(columns, flags) if name not in siblings]
         if rivals:
@@ -134,7 +101,7 @@ def _choose_by_name(named: list[str], columns: Columns, flags: list[str]) -> lis
 
     has_sure_name = rank is not None and not rank.is_partial and rank.tier < _SURE_TIERS
     if len(flags) > 1 and not has_sure_name and not best.has_several:
-        raise _ambiguous(named + flags)
+        raise _flags_or_others(flags, named)
     return siblings
 
 
@@ -144,7 +111,7 @@ def _choose_by_content(candidates: Columns, flags: list[str], columns: Columns) 
     lists = [name for name in recurring if candidates[name].has_several]
     if len(flags) > 1:
         if lists:
-            raise _ambiguous(lists + flags)
+            raise _flags_or_others(flags, lists)
         return flags
 
     chosen = lists or recurring + flags
@@ -157,12 +124,21 @@ def _choose_by_content(candidates: Columns, flags: list[str], columns: Columns) 
     if len(chosen) > 1:
         are_siblings = len({names.stem(name) for name in chosen}) == 1
         if not (are_siblings and _are_slots(chosen, candidates)):
+            if flags and flags[0] in chosen:
+                raise _flags_or_others(flags, [name for name in chosen if name not in flags])
             raise _ambiguous(chosen)
     if not chosen:  # A well-named column may be empty so far.
         chosen = names.best_fits(candidates, names.LABELS)[:1]
     if not chosen:
         raise no_column("labels", columns, _KEY)
     return chosen
+
+
+def _flags_or_others(flags: list[str], others: list[str]) -> Unreadable:
+    return Unreadable(
+        f"the labels could be the columns {listing(flags)}, or stand in {listing(others)}. "
+        f"Choose with {typed(_KEY, flags)} or {typed(_KEY, others[:1])}."
+    )
 
 
 def _ambiguous(candidates: list[str]) -> Unreadable:

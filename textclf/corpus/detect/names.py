@@ -24,6 +24,7 @@ BODY = _tiers(
     "mensagem messaggio bericht beschrijving açıklama isi problembeschreibung 问题描述 "
     "treść описание сообщение 内容 正文 描述 评论 本文 내용",
     "comment comments post input query prompt details kommentar commentaire comentario",
+    "extract excerpt snippet teaser passage paragraph token tokens words",
 )
 TITLE = _tiers(
     "title titles headline subject summary summaries titel betreff titre objet título titulo "
@@ -49,7 +50,14 @@ _GUESS_WORDS = {
 _MEASURE_WORDS = {
     *("count", "num", "n", "length", "len", "date", "url"),
     *("score", "confidence", "probability", "prob", "multi"),
+    *("rel", "relevance", "weight", "weights"),
 }
+_ABOUT_A_ROW = {  # what columns of small numbers say, where they are no labels
+    *("rating", "stars", "likes", "retweets", "replies", "shares", "views", "upvotes", "priority"),
+    *("raters", "annotators", "total", "sum", "fold", "year", "month", "day", "hour", "unnamed"),
+}
+_ABOUT_A_LABEL = {"confidence", "probability", "prob"}
+_NOT_IDS = {name for adapter in ADAPTERS for name in adapter.other_ids}
 _SPLIT_WORDS = {"train", "training", "valid", "validation", "val", "dev", "test"}
 _MOST_WORDS = 4  # A longer name is a sentence, such as a survey's question.
 _NAME_LENGTH = 40  # Familiar names are shorter than this.
@@ -87,7 +95,7 @@ def are_alike(one: str, other: str) -> bool:
 def rank(name: str, role: Tiers) -> Rank | None:
     """Return how well a name fits a role, or None if it does not."""
     field = _field_words(name, role)
-    if not field or len(field) > _MOST_WORDS or is_guess(name):
+    if not field or len(field) > _MOST_WORDS or is_guess(name) or name in _NOT_IDS:
         return None
     if role is not ID and _MEASURE_WORDS.intersection(field):
         return None
@@ -127,11 +135,24 @@ def is_guess(name: str) -> bool:
 
 
 def is_bookkeeping(name: str) -> bool:
-    """Tell `is_valid` and `num_labels`, which can pass for a label's 0/1 column."""
+    """Tell `is_valid`, `num_labels` and `bug:confidence`, which can pass for 0/1 labels."""
     name_words = set(stem(name))
     names_a_split = any(name_words == {"is", word} for word in _SPLIT_WORDS)
     measures_labels = name_words & _MEASURE_WORDS and name_words & {"label", "labels", "tags"}
-    return names_a_split or bool(measures_labels)
+    qualifies_a_label = ":" in name and name.rpartition(":")[2].strip().lower() in _ABOUT_A_LABEL
+    return names_a_split or qualifies_a_label or name.startswith("_") or bool(measures_labels)
+
+
+def qualified_name(name: str) -> tuple[str, ...]:
+    """Return the words of the column that `bug_confidence` is about, or none."""
+    name_words = words(name)
+    return name_words[:-1] if name_words and name_words[-1] in _ABOUT_A_LABEL else ()
+
+
+def is_about_a_row(name: str) -> bool:
+    """Tell `rating` and `word_count`, which can pass for a label's column of grades."""
+    is_measure = not {*_ABOUT_A_ROW, "count", "num", "n", "length", "len"}.isdisjoint(stem(name))
+    return is_measure or is_bookkeeping(name) or is_guess(name) or fits(name, ID)
 
 
 def is_familiar(name: str) -> bool:

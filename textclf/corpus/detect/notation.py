@@ -7,28 +7,37 @@ from typing import Any
 
 from textclf.config import character
 from textclf.corpus import literals
-from textclf.corpus.cells import as_flag, as_text
+from textclf.corpus.cells import as_flag, as_grade, as_text
 from textclf.corpus.detect.separators import detect_separators, split_cell
-from textclf.corpus.labels import EMPTY_MARKERS, BadLabels, Notation
+from textclf.corpus.detect.structure import bit_string_length, with_structure
+from textclf.corpus.labels import EMPTY_MARKERS, BadLabels, Notation, threshold_advice
 from textclf.corpus.limits import Unreadable
+from textclf.corpus.marks import FASTTEXT_PREFIX
 
 _QUOTED_LIST_OR_TAGS = re.compile(r"""\[['"]|<.*>$""")
-_BARE_VECTOR = re.compile(r"[01](?:\.0+)?(?:(?P<separator>[ ,;|]) *[01](?:\.0+)?)+")
+_BARE_VECTOR = re.compile(r"\d+(?:\.\d+)?(?:(?P<separator>[ ,;|]) *\d+(?:\.\d+)?)+")
+_REPEATING_VECTORS = 0.2  # the least share of rows of counts in which a number comes twice
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0?)?")
 
 
-def detect_notation(rows: list[list[Any]], given: str | None, like: Notation | None) -> Notation:
+def detect_notation(
+    rows: list[list[Any]], given: str | None, like: Notation | None, threshold: float | None
+) -> Notation:
     """Return the notation that explains these cells.
 
     rows: each row's cells in the label columns
     given: what was typed for data.label_separator
     like: the notation of a related file, which settles what this one leaves open
+    threshold: as data.label_threshold gives it
     """
     cells = [cell for row in rows for cell in row]
     texts = _count_texts(cells)
     bracketed = [text for text in texts if literals.is_bracketed(text)]
     brackets = not given and len(bracketed) > len(texts) / 2
-    vector_separator = _vector_separator(texts)
+    vector_separator = _vector_separator(texts, threshold)
+
+    if threshold != 0 and (bits := bit_string_length(texts, like, threshold)):
+        return Notation(positions=True, bits=bits, threshold=threshold)
 
     separators: tuple[str, ...]
     if given == "none":
@@ -45,9 +54,23 @@ def detect_notation(rows: list[list[Any]], given: str | None, like: Notation | N
     lists = [cell for cell in cells if isinstance(cell, list)]
     if brackets:
         lists += _parse_lists(bracketed)
-    positions = _are_vectors(lists) or bool(separators and vector_separator)
-    notation = Notation(separators, brackets, positions=positions)
+    if separators and vector_separator:
+        lists += [split_cell(text, vector_separator) for text in texts]
+    positions = _are_vectors(lists, threshold)
+    notation = Notation(separators, brackets, positions=positions, threshold=threshold)
+    if threshold != 0 and not positions:
+        notation = with_structure(cells, notation, like, is_separator_typed=bool(given))
     return notation._replace(whole_numbers=_are_whole_numbers(cells, notation))
+
+
+def suggestion_notation(rows: list[list[Any]], like: Notation | None) -> Notation:
+    """Return how corrected suggestions are read: as written, or as the user's own file has it."""
+    texts = _count_texts([cell for row in rows for cell in row])
+    own = like.separators if like and not like.positions else ()
+    if not any("|" in text for text in texts):  # A labelling tool may have rewritten them.
+        with suppress(Unreadable):
+            own += tuple(mark for mark in detect_separators(texts) if mark not in " ,")
+    return Notation(tuple(dict.fromkeys(("|", *own))))
 
 
 def _count_texts(cells: list[Any]) -> Counter[str]:
@@ -60,7 +83,8 @@ def _separators(texts: Counter[str], like: Notation | None) -> tuple[str, ...]:
     plain = {
         text: count
         for text, count in texts.items()
-        if not _QUOTED_LIST_OR_TAGS.match(text) and not literals.is_object(text)
+        if not (_QUOTED_LIST_OR_TAGS.match(text) or literals.is_object(text))
+        and FASTTEXT_PREFIX not in text
     }
     if like is None:
         return detect_separators(Counter(plain))
@@ -78,23 +102,38 @@ def _parse_lists(texts: list[str]) -> list[list[str]]:
     return lists
 
 
-def _vector_separator(texts: Counter[str]) -> str | None:
+def _vector_separator(texts: Counter[str], threshold: float | None) -> str | None:
     """Return the separator if all cells are vectors without brackets, such as `0 1 1`."""
     matches = [match for text in texts if (match := _BARE_VECTOR.fullmatch(text))]
     if not matches or len(matches) < len(texts):
         return None
     separator = matches[0]["separator"]
-    return separator if _are_vectors([split_cell(text, separator) for text in texts]) else None
+    vectors = [split_cell(text, separator) for text in texts]
+    return separator if _are_vectors(vectors, threshold) else None
 
 
-def _are_vectors(lists: list[list[Any]]) -> bool:
-    """A list of label ids never repeats one, and a row of zeros and ones does."""
+def _are_vectors(lists: list[list[Any]], threshold: float | None) -> bool:
+    """Tell rows of flags or grades from lists of label ids, which are whole and never repeat.
+
+    Raises Unreadable for grades without a threshold.
+    """
     if len({len(items) for items in lists}) != 1:
         return False
-    vectors = [[as_flag(item) for item in items] for items in lists]
-    if any(None in vector for vector in vectors):
+    flags = [[as_flag(item) for item in items] for items in lists]
+    if not any(None in vector for vector in flags):
+        return any(len(set(vector)) < len(vector) for vector in flags)
+    grades = [grade for items in lists for item in items if (grade := as_grade(item)) is not None]
+    if threshold == 0 or len(lists[0]) < 2 or len(grades) < len(lists) * len(lists[0]):
         return False
-    return any(len(set(vector)) < len(vector) for vector in vectors)
+    repeating = sum(len(set(items)) < len(items) for items in lists)
+    if max(grades) > 1 and repeating < _REPEATING_VECTORS * len(lists):
+        return False
+    if threshold is None:
+        raise Unreadable(
+            f"the labels are rows of {len(lists[0])} numbers. If each is one label's share, count "
+            f"or grade, {threshold_advice(grades)} If they are names, type data.label_threshold=0."
+        )
+    return True
 
 
 def _are_whole_numbers(cells: list[Any], notation: Notation) -> bool:

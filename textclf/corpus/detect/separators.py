@@ -4,16 +4,18 @@ Labels recur alone and in new company, whereas the words of one name keep to eac
 Throughout, `cells` counts how often each text occurs in the label columns.
 """
 
+import re
 from collections import Counter
 
 from textclf.config import spelt
 from textclf.corpus.exports import ADAPTERS
 from textclf.corpus.limits import EXCERPT, Unreadable
+from textclf.corpus.marks import hide_entities, separator_pattern, show_entities
 
 _SURE = ("|", "\n", "\t", ";", "；", "｜")
 _LIKELY = (",", "，", "、")
 _TOOLS_MARKS = tuple(mark for adapter in ADAPTERS for mark in adapter.separators)
-_UNLIKELY = (" & ", " ", "/", "+", *_TOOLS_MARKS, "::")
+_UNLIKELY = (" & ", " ", "/", "+", *_TOOLS_MARKS, "::", "_")
 _SHAREPOINT = ";#"
 
 # Shares of the pieces around a mark that also occur as whole cells...
@@ -27,6 +29,7 @@ _USUAL_TO_SLIP = 10  # A mark this many times as common as another is the usual 
 
 def detect_separators(cells: Counter[str]) -> tuple[str, ...]:
     """Return the marks that separate labels. Raises Unreadable if the cells leave it open."""
+    cells = Counter({hide_entities(cell): count for cell, count in cells.items()})
     present = [mark for mark in _SURE + _LIKELY if _uses(cells, mark)]
     if not present:
         for mark in _UNLIKELY:
@@ -43,7 +46,7 @@ def detect_separators(cells: Counter[str]) -> tuple[str, ...]:
 
 def split_cell(cell: str, mark: str) -> list[str]:
     """Return the pieces around a mark that are not blank."""
-    return [piece.strip() for piece in cell.split(mark) if piece.strip()]
+    return [piece.strip() for piece in re.split(separator_pattern(mark), cell) if piece.strip()]
 
 
 def _uses(cells: Counter[str], mark: str) -> int:
@@ -69,7 +72,8 @@ def _further_separators(cells: Counter[str], first: str, others: list[str]) -> l
 
 
 def _pieces_around(cells: Counter[str], mark: str) -> list[str]:
-    return [piece for cell in cells if mark in cell for piece in split_cell(cell, mark)]
+    split = ((cell, split_cell(cell, mark)) for cell in cells if mark in cell)
+    return [piece for cell, pieces in split if pieces != [cell] for piece in pieces]
 
 
 def _share_alone(cells: Counter[str], mark: str) -> float:
@@ -111,6 +115,6 @@ def _separates_by_company(cells: Counter[str], mark: str, joined: list[str]) -> 
         if mixed >= _MIXED_AT_COMMAS or not is_settled or not reads_as_phrase:
             return True
     raise Unreadable(
-        f"{joined[0][:EXCERPT]!r} could be one label or several. Type "
+        f"{show_entities(joined[0])[:EXCERPT]!r} could be one label or several. Type "
         f"data.label_separator={spelt(mark)} for several, or data.label_separator=none for one."
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from textclf.corpus.cells import as_flag, as_text, is_date, is_number, word_count
+from textclf.corpus.cells import as_flag, as_grade, as_text, is_date, is_number, word_count
 from textclf.corpus.fields import field_names, pick
 
 _NAME = re.compile(r"""[^\s,;|，、；<>\[\]'"]+""")
@@ -22,6 +22,8 @@ _PROSE_WORDS = 2.5
 _STOCK_PHRASE_WORDS = 10
 _STOCK_PHRASE_USES = 5
 _USES_PER_RARE_NAME = 3  # At most one use in this many is of a name that occurs only once.
+HIGHEST_GRADE = 10
+_ZEROS_IN_COUNTS = 0.2  # the least share, in a column of votes that go higher
 _FLAG_LENGTH = 30
 _CELLS_TO_MEASURE = 200
 _CHARACTERS_TO_SPLIT = 2000
@@ -38,6 +40,10 @@ class Column:
         """Tell whether at least this share of the texts pass a test."""
         passing = [text for text in self.texts if test(text)]
         return bool(self.texts) and len(passing) >= share * len(self.texts)
+
+    def is_filled_below(self, share: float) -> bool:
+        """Tell whether less than this share of the cells is filled."""
+        return len(self.texts) < share * len(self.cells)
 
     @cached_property
     def distinct(self) -> set[str]:
@@ -67,6 +73,21 @@ class Column:
         if self.has_lists:
             return False
         return self.mostly(lambda text: len(text) < _FLAG_LENGTH and as_flag(text) is not None)
+
+    @cached_property
+    def grades(self) -> list[float]:
+        """The cells' values if they could be shares, counts or grades, and else none."""
+        if self.has_lists or not self.mostly(lambda text: as_grade(text) is not None):
+            return []
+        grades = [grade for text in self.texts if (grade := as_grade(text)) is not None]
+        zeros = grades.count(0) + len(self.cells) - len(self.texts)
+        is_graded = max(grades) <= HIGHEST_GRADE or zeros >= _ZEROS_IN_COUNTS * len(self.cells)
+        return grades if is_graded and min(grades) >= 0 else []
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether there are grades other than 0 and 1."""
+        return not {0, 1}.issuperset(self.grades)
 
     @cached_property
     def is_figures(self) -> bool:

@@ -7,9 +7,12 @@ from textclf.corpus.exports.doccano import Doccano
 from textclf.corpus.exports.label_studio import LabelStudio
 from textclf.corpus.exports.prodigy import Prodigy
 from textclf.corpus.exports.qualtrics import Qualtrics
+from textclf.corpus.exports.suggestions import Suggestions
 from textclf.corpus.exports.survey_monkey import SurveyMonkey
 
-ADAPTERS: tuple[type[Adapter], ...] = (LabelStudio, Prodigy, Doccano, Qualtrics, SurveyMonkey)
+ADAPTERS: tuple[type[Adapter], ...] = (
+    *(LabelStudio, Prodigy, Doccano, Qualtrics, SurveyMonkey, Suggestions),
+)
 
 
 class Adapters:

@@ -9,7 +9,7 @@ class Task:
     """A row, and what the annotator made of it."""
 
     cells: dict[str, Any]
-    is_skipped: bool = False  # nobody answered, so it says nothing about labels
+    is_unlabelled: bool = False  # nobody has answered
     is_denied: bool = False  # the labels that it names do not apply
 
 
@@ -23,6 +23,7 @@ class Adapter:
     label_fields: tuple[str, ...] = ()  # the tool's names for the labels that were chosen
     guess_fields: tuple[str, ...] = ()  # and for labels that were only offered or drafted
     separators: tuple[str, ...] = ()  # what it puts between labels in a cell
+    other_ids: tuple[str, ...] = ()  # its fields that are named like a document's id, and are not
 
     def __init__(self, sample: list[dict[str, Any]]) -> None:
         """Prepare for one file, given its first rows."""

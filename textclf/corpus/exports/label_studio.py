@@ -1,4 +1,4 @@
-"""Label Studio's full and short JSON exports."""
+"""Label Studio's full and short exports."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,13 +6,15 @@ from typing import Any
 from textclf.corpus.exports.base import Adapter, Task
 
 _ANNOTATION_FIELDS = {"annotations", "completions"}  # Early versions wrote the second.
+_ANNOTATION_ID = "annotation_id"  # in the short exports
 
 
 class LabelStudio(Adapter):
-    """The full export keeps cancelled annotations, and the short one unwraps a lone choice."""
+    """Tasks that are not done and cancelled annotations are exported, and a lone choice is bare."""
 
     label_fields = ("choices", "taxonomy")
     guess_fields = ("drafts",)
+    other_ids = (_ANNOTATION_ID,)
 
     def __init__(self, sample: list[dict[str, Any]]) -> None:
         self._choice_fields = {
@@ -21,7 +23,7 @@ class LabelStudio(Adapter):
             for name, cell in cells.items()
             if isinstance(cell, dict) and "choices" in cell
         }
-        self.task_fields = _ANNOTATION_FIELDS | self._choice_fields
+        self.task_fields = _ANNOTATION_FIELDS | self._choice_fields | {_ANNOTATION_ID}
 
     def adapt(self, task: Task) -> Task:
         """Drop cancelled annotations, and wrap a lone choice as several are wrapped."""
@@ -31,7 +33,13 @@ class LabelStudio(Adapter):
                 cells[name] = [annotation for annotation in cell if not _is_cancelled(annotation)]
             elif name in self._choice_fields and not isinstance(cell, dict | list):
                 cells[name] = {"choices": cell}
-        return replace(task, cells=cells)
+        return replace(task, cells=cells, is_unlabelled=task.is_unlabelled or _is_undone(cells))
+
+
+def _is_undone(cells: dict[str, Any]) -> bool:
+    if isinstance(cells.get("data"), dict) and not _ANNOTATION_FIELDS.isdisjoint(cells):
+        return not any(cells.get(name) for name in _ANNOTATION_FIELDS)
+    return "annotator" in cells and cells.get(_ANNOTATION_ID, 1) in ("", None)
 
 
 def _is_cancelled(annotation: Any) -> bool:

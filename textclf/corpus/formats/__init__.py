@@ -7,14 +7,20 @@ from pathlib import Path
 
 from textclf.config import DataConfig
 from textclf.corpus.decoding import Decoder, split_lines
-from textclf.corpus.formats import delimited, json_lines, json_records, parquet, plain, workbook
+from textclf.corpus.formats import (
+    delimited,
+    json_lines,
+    json_records,
+    parquet,
+    plain,
+    unsupported,
+    workbook,
+)
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.rows import Row, Table
 from textclf.corpus.unpacking import ZIP_MAGIC, blocks
 
 _PARQUET_MAGIC = b"PAR1"
-_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
-_MAGIC_BYTES = 4
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{\s*"|\[\s*\n)')
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _COMPRESSION_SUFFIXES = (".gz", ".xz", ".bz2", ".zst", ".zip")
@@ -31,13 +37,14 @@ def open_table(path: Path, config: DataConfig) -> Table:
     if not path.is_file():
         raise Unreadable("this is a pipe or device, and it must be read twice. Save it to a file.")
     with path.open("rb") as file:
-        magic = file.read(_MAGIC_BYTES)
-    if magic == _PARQUET_MAGIC:
+        magic = file.read(unsupported.LONGEST_MAGIC)
+    unsupported.check_magic(magic)
+    if magic.startswith(_PARQUET_MAGIC):
         return parquet.read(path)
-    if magic == ZIP_MAGIC and workbook.is_workbook(path):
-        return workbook.read(path, config)
-    if magic == _OLD_EXCEL_MAGIC:
-        raise Unreadable("this is an old or encrypted Excel file. Save it as plain .xlsx or CSV.")
+    if magic.startswith(ZIP_MAGIC):
+        unsupported.check_archive(path)
+        if workbook.is_workbook(path):
+            return workbook.read(path, config)
     return _open_text(path, config)
 
 
@@ -72,6 +79,7 @@ def _read_text(pieces: Iterator[str], config: DataConfig, suffix: str) -> Table:
     if head.lstrip().startswith("```"):
         raise Unreadable("the data is inside a Markdown code fence. Remove the ``` lines.", 1)
     if not config.delimiter:
+        unsupported.check_text(head)
         if suffix in _JSON_SUFFIXES or _JSON_START.match(head):
             if json_lines.is_json_lines(head):
                 return json_lines.read(split_lines(pieces))

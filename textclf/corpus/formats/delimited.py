@@ -9,6 +9,7 @@ from typing import NamedTuple
 from textclf.config import DataConfig, character, spelt
 from textclf.corpus.decoding import Line
 from textclf.corpus.detect.header import familiar_header, filled_rows, find_header
+from textclf.corpus.detect.tails import tail_start
 from textclf.corpus.formats import grid, plain
 from textclf.corpus.formats.splitting import Splitter
 from textclf.corpus.limits import Unreadable
@@ -19,6 +20,7 @@ _COMMAS = (",", "，")
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _DECLARATION = re.compile(r'"?sep=(.)"?\W*')  # Excel's optional first line
 _TRIAL_LINES = 400
+_ANY_WIDTH = 0
 # The share of rows that must be of one width in a table without a familiar header...
 _EVEN_IF_EXPECTED = 0.6  # ...where something else says that it is a table,
 _EVEN_IF_UNEXPECTED = 0.95  # ...and where nothing does.
@@ -31,11 +33,12 @@ class _Trial(NamedTuple):
     width: int
     has_names: bool  # a familiar header was seen
     evenness: float  # the share of rows that have the width
+    tail: int | None = None  # where the labels start, in rows with a cell for each
 
     @property
     def has_named_columns(self) -> bool:
         """Whether a familiar header has several cells."""
-        return self.has_names and self.width > 1
+        return self.has_names and self.width != 1
 
 
 def read(lines: Iterator[Line], config: DataConfig, suffix: str) -> Table:
@@ -51,7 +54,8 @@ def read(lines: Iterator[Line], config: DataConfig, suffix: str) -> Table:
     trial = _try(given, sample, config) if given else _detect(sample, config, suffix)
     if trial is None:
         return plain.read_texts(lines)
-    table = grid.read("delimited text", iter(_splitter(lines, sample, trial, config)), config)
+    rows = iter(_splitter(lines, sample, trial, config))
+    table = grid.read("delimited text", rows, config, tail=trial.tail)
     table.facts = {"data.delimiter": spelt(trial.delimiter)} | table.facts
     return table
 
@@ -109,6 +113,9 @@ def _try(delimiter: str, sample: list[Line], config: DataConfig) -> _Trial:
         header = None  # It is a whole header that another delimiter would split.
     else:
         width = len(header.cells)
+    body = [row for row in rows if not header or row.line > header.line]
+    if (width > 1 or not header) and (tail := tail_start(body, header.cells if header else None)):
+        return _Trial(delimiter, _ANY_WIDTH, header is not None, evenness=1, tail=tail)
     evenness = widths[width] / len(rows) if width > 1 else 0
     return _Trial(delimiter, width, header is not None, evenness)
 

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from textclf.config import DataConfig
 from textclf.corpus.cells import is_number
 from textclf.corpus.detect.header import extra_header_lines, filled_rows, find_header, has_row_names
+from textclf.corpus.detect.tails import folded
 from textclf.corpus.rows import Row, Table, peek, row_size
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合计|总计|итого", re.IGNORECASE)
@@ -23,10 +24,17 @@ class _Frame:
     is_ragged: bool
 
 
-def read(kind: str, rows: Iterator[Row], config: DataConfig, is_ragged: bool = False) -> Table:
+def read(
+    kind: str,
+    rows: Iterator[Row],
+    config: DataConfig,
+    is_ragged: bool = False,
+    tail: int | None = None,
+) -> Table:
     """Turn rows that are lists of cells into rows of named cells.
 
     is_ragged: rows may end early, as a sheet's do
+    tail: the index from which a row's cells are its labels, however many
     """
     sample, rows = peek(rows, row_size)
     frame = _find_frame(sample, config, is_ragged)
@@ -34,6 +42,9 @@ def read(kind: str, rows: Iterator[Row], config: DataConfig, is_ragged: bool = F
     facts = {"data.header": f"line {frame.first_line}" if has_names else "none"}
     skipped: Counter[str] = Counter()
     body = _body(rows, frame, skipped)
+    if tail:
+        frame = replace(frame, header=_padded(frame.header, tail + 1)[: tail + 1])
+        body = (folded(row, tail) for row in body)
     return Table(kind, _name_cells(body, frame, skipped), facts, skipped, has_names)
 
 
@@ -132,4 +143,4 @@ def _fewest_cells(frame: _Frame) -> int:
 
 
 def _looks_like_totals(cells: list[str]) -> bool:
-    return bool(_TOTAL.fullmatch(cells[0])) and all(is_number(cell) for cell in cells[1:] if cell)
+    return bool(_TOTAL.fullmatch(cells[0])) and all(is_number(str(c)) for c in cells[1:] if c)

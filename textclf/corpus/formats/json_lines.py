@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import orjson
 
 from textclf.corpus.decoding import Line
-from textclf.corpus.formats.json_values import LENIENT_DECODER, as_row, check_depth
+from textclf.corpus.formats.json_values import as_row, check_depth, decode_leniently
 from textclf.corpus.limits import MOST_DEPTH, too_deep
 from textclf.corpus.rows import Row, Table
 
@@ -51,7 +51,7 @@ def _rows(lines: Iterable[Line], skipped: Counter[str]) -> Iterator[Row]:
 
 def _lenient_row(number: int, line: str) -> Row:
     try:
-        value = LENIENT_DECODER.decode(line)
+        value = decode_leniently(line)
     except RecursionError:
         raise too_deep(number) from None
     except ValueError as error:

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from textclf.corpus.formats.json_values import LENIENT_DECODER
+from textclf.corpus.formats.json_values import decode_leniently
 from textclf.corpus.limits import MOST_CHARACTERS, too_long
 
 _STRING = re.compile(r'("(?:[^"\\]++|\\.)*+"?)', re.S)  # The last may go on in the next piece.
@@ -88,4 +88,4 @@ def _rewrite_string(token: str) -> str:
 
 
 def _disguise(token: str) -> str:
-    return json.dumps(_DISGUISE + json.dumps(LENIENT_DECODER.decode(token)))
+    return json.dumps(_DISGUISE + json.dumps(decode_leniently(token)))

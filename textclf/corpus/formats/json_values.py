@@ -1,12 +1,21 @@
 """What all JSON formats share: a value as a row, and the limit on nesting."""
 
 import json
+import re
 from typing import Any
 
 from textclf.corpus.limits import MOST_DEPTH, too_deep
 from textclf.corpus.rows import Row
 
-LENIENT_DECODER = json.JSONDecoder(strict=False)  # takes NaN and raw tabs, as programs write them
+_LENIENT_DECODER = json.JSONDecoder(strict=False)
+# Other escapes are matched too, so that the search never starts inside one.
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>\\ud[89a-f]\w\w)", re.IGNORECASE)
+
+
+def decode_leniently(text: str) -> Any:
+    """Read JSON as programs write it: with NaN, raw tabs, and texts cut inside an emoji."""
+    mended = _ESCAPE.sub(lambda escape: r"\ufffd" if escape["half"] else escape[0], text)
+    return _LENIENT_DECODER.decode(mended)
 
 
 def as_row(line: int, number: int, value: Any) -> Row:

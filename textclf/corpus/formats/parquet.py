@@ -1,7 +1,7 @@
 """Parquet, with the class names that Hugging Face keeps beside integer labels."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -35,10 +35,40 @@ def _records(path: Path) -> Iterator[dict[str, Any]]:
         for batch in parquet.iter_batches(_BATCH_ROWS, use_threads=False):
             unpacked += batch.nbytes
             check_expansion(unpacked, packed)
-            for cells in batch.to_pylist(maps_as_pydicts="lossy"):
+            for row in zip(*map(_values, batch.columns), strict=True):
+                cells = dict(zip(batch.schema.names, row, strict=True))
                 for column, names in classes.items():
                     cells[column] = _name_classes(cells.get(column), names)
                 yield cells
+
+
+def _values(column: pa.Array) -> list[Any]:
+    """Return a column's cells. Times that Python cannot hold come as text."""
+    try:
+        return column.to_pylist(maps_as_pydicts="lossy")
+    except (ValueError, OverflowError, pa.ArrowException):
+        for kind in (_zoneless, _textual):
+            column = column.cast(_with_times(column.type, kind))
+        return column.to_pylist(maps_as_pydicts="lossy")
+
+
+def _zoneless(kind: pa.DataType) -> pa.DataType:
+    return pa.timestamp(kind.unit) if pa.types.is_timestamp(kind) else kind
+
+
+def _textual(_kind: pa.DataType) -> pa.DataType:
+    return pa.string()
+
+
+def _with_times(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """Return a type in which every date or time, at any depth, is changed."""
+    if pa.types.is_struct(kind):
+        return pa.struct({field.name: _with_times(field.type, change) for field in kind})
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_type, _with_times(kind.item_type, change))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(_with_times(kind.value_type, change))
+    return change(kind) if pa.types.is_temporal(kind) else kind
 
 
 def _class_names(schema: pa.Schema) -> dict[str, _ClassNames]:

@@ -5,17 +5,34 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from textclf.corpus.decoding import Line
+from textclf.corpus.detect import names
+from textclf.corpus.marks import FASTTEXT_PREFIX, prefixed_names
 from textclf.corpus.rows import Row, Table
 
-_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+_LABELS = re.compile(r"(?<!\S)__label__\S+")
+# A delimiter stands directly between the labels and another cell.
+_IN_A_TABLE = re.compile(
+    r'^(?:"?__label__[^\s,]+[ ,]?)+"?,(?!__label__)\S|(?<!\S)(?!"?__label__)\S+[,;]"?__label__'
+)
+_MOST_LINES = 0.8
 _CHECKED_LINES = 200
+_MOST_NAMES = 20
 
 
 def is_fasttext(head: str) -> bool:
-    """Tell whether at least half of a text's first lines have a fastText label."""
+    """Tell whether at least half of a text's first lines have a fastText label, and no cells."""
     lines = [line for line in head.split("\n")[:_CHECKED_LINES] if line.strip()]
-    labelled = [line for line in lines if _LABEL.search(line)]
-    return bool(labelled) and len(labelled) >= len(lines) / 2
+    labelled = [line for line in lines if _LABELS.search(line)]
+    if not labelled or len(labelled) < len(lines) / 2 or _is_header(lines[0], "\t,;"):
+        return False
+    return sum(1 for line in labelled if _IN_A_TABLE.search(line)) < _MOST_LINES * len(labelled)
+
+
+def _is_header(line: str, delimiters: str) -> bool:
+    cells = re.split(f"[{delimiters}]", line.strip())
+    has_labels = any(names.fits(cell, names.LABELS) for cell in cells)
+    is_short = all(len(cell.split()) <= 2 for cell in cells) and 1 < len(cells) <= _MOST_NAMES
+    return has_labels and is_short and FASTTEXT_PREFIX not in line
 
 
 def read_fasttext(lines: Iterable[Line]) -> Table:
@@ -24,9 +41,11 @@ def read_fasttext(lines: Iterable[Line]) -> Table:
 
     def rows() -> Iterator[Row]:
         for number, line in lines:
-            if line.strip():
-                labels = [label.rstrip(",") for label in _LABEL.findall(line)]
-                yield Row(number, number, {"text": _LABEL.sub("", line), "labels": labels})
+            if number == 1 and _is_header(line, " ") and all(map(names.is_familiar, line.split())):
+                skipped["header"] += 1
+            elif line.strip():
+                labels = prefixed_names(" ".join(_LABELS.findall(line)))
+                yield Row(number, number, {"text": _LABELS.sub("", line), "labels": labels or None})
             else:
                 skipped["blank"] += 1
 
@@ -35,4 +54,5 @@ def read_fasttext(lines: Iterable[Line]) -> Table:
 
 def read_texts(lines: Iterable[Line]) -> Table:
     """Read every line, even a blank one, into the column `text`."""
-    return Table("one text a line", (Row(number, number, {"text": line}) for number, line in lines))
+    rows = (Row(number, number, {"text": line}) for number, line in lines)
+    return Table("one text a line", rows, is_bare=True)

@@ -10,7 +10,7 @@ from textclf.evaluation.report import LABEL_ERRORS, LABELS, PAGE
 from textclf.evaluation.report.charts import Chart, curve_points, line_chart
 from textclf.evaluation.report.contents import LabelRow, Report
 from textclf.members import member_class
-from textclf.scoring.metrics import HEADLINE
+from textclf.scoring.metrics import headline
 from textclf.scoring.standings import Standings
 from textclf.system.pages import render
 from textclf.system.sheets import label_cell, write_table
@@ -53,7 +53,7 @@ def write_report(folder: Path, report: Report) -> None:
     page = render(
         "evaluation/report/report.html",
         report=report,
-        HEADLINE=HEADLINE,
+        HEADLINE=headline(standings.main),
         titles={name: _title(name) for name in standings.rivals},
         rival=_chief_rival(standings),
         labels=[(report.label_rows[n], curve) for n, curve in zip(by_support, curves, strict=True)],

@@ -1,0 +1,180 @@
+"""From a file's labels to a model's: renamed, with their parents, and without the rare ones."""
+
+import graphlib
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from pydantic import field_serializer
+
+from textclf.config import LabelsConfig, character
+from textclf.corpus.document import Document
+from textclf.errors import DataError
+from textclf.system import console
+from textclf.system.records import Record
+from textclf.system.storage import user_path
+
+MAP_KEY, HIERARCHY_KEY = "labels.map", "labels.hierarchy"
+_LONGEST_SEPARATOR = 4
+_LABELS_NAMED = 10
+
+
+def hierarchy_file(typed: str | None) -> Path | None:
+    """Return the file that labels.hierarchy names, or None if it is a separator or not given."""
+    mark = character(typed) or ""
+    if len(mark) <= _LONGEST_SEPARATOR and not any(map(str.isalnum, mark)):
+        return None
+    return user_path(typed or "")
+
+
+class Relabelling(Record):
+    """What the keys under `labels` do, in a form that needs their files no more.
+
+    Applying it twice changes nothing, so files may mix the labels from before and after.
+    """
+
+    renames: dict[str, str] = {}  # noqa: RUF012  (a blank name drops the label)
+    separator: str | None = None  # between a parent's name and the rest of its child's
+    parents: dict[str, list[str]] = {}  # noqa: RUF012
+    rare: frozenset[str] = frozenset()
+
+    @field_serializer("rare")
+    def _in_order(self, rare: frozenset[str]) -> list[str]:
+        return sorted(rare)
+
+    @classmethod
+    def of(cls, config: LabelsConfig) -> Self:
+        """Read the map and the hierarchy. `without_rare` adds what labels.min_count does."""
+        renames = _read_map(user_path(config.map)) if config.map else {}
+        if path := hierarchy_file(config.hierarchy):
+            return cls(renames=renames, parents=_read_parents(path, renames))
+        return cls(renames=renames, separator=character(config.hierarchy))
+
+    def overruled(self, later: Self) -> Self:
+        """Return the relabelling with another's renames added, and its hierarchy if it has one."""
+        renames = {old: later.renames.get(new, new) for old, new in self.renames.items()}
+        tree = later if later.has_hierarchy else self
+        return type(self)(
+            renames=renames | later.renames,
+            separator=tree.separator,
+            parents=tree.parents,
+            rare=self.rare | later.rare,
+        )
+
+    def without_rare(self, documents: Iterable[Document], least: int) -> Self:
+        """Return the relabelling that also drops labels which under `least` documents have."""
+        counts = Counter(name for document in self.applied(documents) for name in document.labels)
+        rare = frozenset(name for name, count in counts.items() if count < least)
+        if counts and len(rare) == len(counts):
+            raise DataError(
+                f"labels.min_count={least} drops every label, since the commonest has "
+                f"{max(counts.values()):,} documents. Lower it."
+            )
+        return self.with_rare(rare)
+
+    def with_rare(self, rare: frozenset[str]) -> Self:
+        """Return the relabelling with these labels dropped for being rare, and no others."""
+        return type(self)(
+            renames=self.renames, separator=self.separator, parents=self.parents, rare=rare
+        )
+
+    @property
+    def has_hierarchy(self) -> bool:
+        """Whether any label can imply another."""
+        return bool(self.separator or self.parents)
+
+    def __call__(self, labels: Iterable[str]) -> tuple[str, ...]:
+        """Return what a document's labels become."""
+        renamed = filter(None, (self.renames.get(name, name) for name in labels))
+        implied = (name for child in renamed for name in (child, *self.ancestors(child)))
+        return tuple(dict.fromkeys(name for name in implied if name not in self.rare))
+
+    def applied(self, documents: Iterable[Document]) -> Iterator[Document]:
+        """Yield the documents with what their labels become."""
+        if not (self.renames or self.rare or self.has_hierarchy):
+            return iter(documents)
+        return (document._replace(labels=self(document.labels)) for document in documents)
+
+    def ancestors(self, label: str) -> list[str]:
+        """Return every label that this one implies."""
+        if not self.separator:
+            return self._listed_ancestors.get(label, [])
+        steps = label.split(self.separator)
+        names = (self.separator.join(steps[:end]).strip() for end in range(1, len(steps)))
+        return [name for name in names if name and self.renames.get(name, name) == name]
+
+    def level(self, label: str) -> int:
+        """Count the steps from the top, which is level 1."""
+        if self.separator:
+            return len(self.ancestors(label)) + 1
+        return self._listed_levels.get(label, 1)
+
+    @cached_property
+    def _listed_ancestors(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for label in graphlib.TopologicalSorter(self.parents).static_order():
+            above = (name for p in self.parents.get(label, ()) for name in (p, *found[p]))
+            found[label] = list(dict.fromkeys(above))
+        return found
+
+    @cached_property
+    def _listed_levels(self) -> dict[str, int]:
+        levels: dict[str, int] = {}
+        for label in self._listed_ancestors:  # Parents come first.
+            levels[label] = 1 + max((levels[p] for p in self.parents.get(label, ())), default=0)
+        return levels
+
+    def notes(self, given: Collection[str]) -> Iterator[str]:
+        """Say what was dropped and what did nothing, in a corpus whose files have these labels."""
+        if self.rare:
+            yield (
+                f"labels.min_count dropped {len(self.rare):,} labels: "
+                f"{console.some(sorted(self.rare), _LABELS_NAMED)}."
+            )
+        possible_header = next(iter(self.renames), None)
+        unused = [name for name in self.renames if name not in given]
+        if unused and (unused != [possible_header] or len(self.renames) == 1):
+            yield (
+                f"{MAP_KEY} names labels that no document has: "
+                f"{console.some(unused, _LABELS_NAMED)}. Check their spelling."
+            )
+        if self.has_hierarchy and not any(map(self.ancestors, self(given))):
+            yield f"{HIERARCHY_KEY} gives no label a parent. Check it against the labels' names."
+
+
+def _read_map(path: Path) -> dict[str, str]:
+    """Read the renames. A header is one more, of a label that no document has."""
+    from textclf.corpus.pairs import pair_rows  # slow to import, and a stored model needs none
+
+    renames: dict[str, str] = {}
+    rows = list(pair_rows(path, MAP_KEY))
+    for old, new, place, _ in rows:
+        if renames.setdefault(old, new) != new:
+            raise DataError(f"{place}: {old!r} is here a second time. Keep one of its rows.")
+    for old, new, place, _ in rows:
+        if new and renames.get(new, new) != new:
+            raise DataError(
+                f"{place}: {old!r} becomes {new!r}, which is itself renamed or dropped. "
+                "Give each label its final name."
+            )
+    return renames
+
+
+def _read_parents(path: Path, renames: dict[str, str]) -> dict[str, list[str]]:
+    from textclf.corpus.pairs import pair_rows
+
+    parents: dict[str, list[str]] = {}
+    for pair in pair_rows(path, HIERARCHY_KEY):
+        child, parent = (renames.get(name, name) for name in (pair.label, pair.text))
+        if child and parent and child != parent:
+            parents.setdefault(child, []).append(parent)
+    try:
+        graphlib.TopologicalSorter(parents).prepare()
+    except graphlib.CycleError as error:
+        raise DataError(
+            f"{HIERARCHY_KEY}={path} goes round in a circle: {' > '.join(error.args[1])}. "
+            "Remove one of those rows."
+        ) from None
+    return parents

@@ -1,0 +1,93 @@
+"""Shards of a new corpus together with an earlier run's documents, each in the part that it had."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from textclf.corpus.document import Document
+from textclf.corpus.relabelling import Relabelling
+from textclf.errors import ConfigError
+from textclf.shards.building import shard_parts
+from textclf.shards.folder import Shards, text_hashes, with_texts
+from textclf.shards.part_names import PARTS
+from textclf.shards.settings import ShardSettings
+from textclf.system import console
+
+_FINGERPRINT_DIGITS = 12
+_LABELS_NAMED = 10
+
+
+class Join:
+    """Two corpora. Where both have a text, its labels are the new one's and its part the earlier's.
+
+    Only a ready-made part of the new corpus keeps a document that the earlier one had elsewhere.
+    """
+
+    def __init__(self, earlier: Shards, new: Shards) -> None:
+        self._earlier, self._new = earlier, new
+        self._earlier_texts = {part: text_hashes(earlier.documents(part)) for part in PARTS}
+        self._new_texts = {part: text_hashes(new.documents(part)) for part in PARTS}
+        self.relabelling = _joint_relabelling(earlier, new)
+
+    @property
+    def changes_anything(self) -> bool:
+        """Whether the new corpus lacks an earlier document, or has one in another part."""
+        return not all(np.isin(self._earlier_texts[p], self._new_texts[p]).all() for p in PARTS)
+
+    @property
+    def shares_labels(self) -> bool:
+        """Whether the two are plainly about one task: a label is shared, or only one is new."""
+        earlier, new = (set(self.relabelling(s.labels)) for s in (self._earlier, self._new))
+        return bool(earlier & new) or len(new) == 1
+
+    def shards(self, settings: ShardSettings, threads: int | None) -> Shards:
+        """Write the joined shards beside the new corpus's own. `settings` give their tokens."""
+        own, lost = self._new.manifest, sorted(self.relabelling.rare & {*self._earlier.labels})
+        if lost:
+            raise ConfigError(
+                "labels.min_count counts only the new documents, and would drop these labels of "
+                f"the earlier model: {console.some(lost, _LABELS_NAMED)}. Leave it out."
+            )
+        marks = (own.fingerprint, self._earlier.manifest.fingerprint, settings.tokenizer.pretrained)
+        fingerprint = hashlib.sha256(repr(marks).encode()).hexdigest()
+        name = f"{self._new.folder.resolve().name}-joined-{fingerprint[:_FINGERPRINT_DIGITS]}"
+        folder = Path(self._new.folder.resolve().parent, name)
+        if own.fingerprint and Shards.is_whole(folder, fingerprint):
+            return Shards.open(folder)
+        parts = {part: self.relabelling.applied(self._documents(part)) for part in PARTS}
+        facts = {
+            "fingerprint": fingerprint,
+            "own_fingerprint": own.fingerprint or fingerprint,
+            "rows": own.rows,
+            "layout": own.layout,
+            "relabelling": self.relabelling,
+        }
+        return shard_parts(parts, settings, folder, threads, facts)
+
+    def _documents(self, part: str) -> Iterator[Document]:
+        """Yield a part's documents. The unlabelled ones come with the training part."""
+        new_texts = np.concatenate(list(self._new_texts.values()))
+        earlier_texts = np.concatenate(list(self._earlier_texts.values()))
+        yield from with_texts(self._earlier.documents(part), new_texts, is_wanted=False)
+        for source in PARTS:
+            documents = self._new.documents(source)
+            if source != "train" and source in self._new.manifest.rows:
+                yield from documents if source == part else ()
+            elif source == part:
+                elsewhere = np.setdiff1d(earlier_texts, self._earlier_texts[part])
+                yield from with_texts(documents, elsewhere, is_wanted=False)
+            else:
+                earlier_here = np.setdiff1d(self._earlier_texts[part], self._earlier_texts[source])
+                yield from with_texts(documents, earlier_here, is_wanted=True)
+        if part == "train":
+            yield from with_texts(self._new.unlabelled(), earlier_texts, is_wanted=False)
+            seen = np.concatenate([new_texts, text_hashes(self._new.unlabelled())])
+            yield from with_texts(self._earlier.unlabelled(), seen, is_wanted=False)
+
+
+def _joint_relabelling(earlier: Shards, new: Shards) -> Relabelling:
+    """Both corpora's renames and hierarchy hold. A label that was too rare may come back."""
+    joint = earlier.manifest.relabelling.overruled(new.manifest.relabelling)
+    return joint.with_rare(joint.rare - {*new.labels})

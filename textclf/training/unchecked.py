@@ -1,0 +1,90 @@
+"""Find the earlier documents that probably have a new label, for which nobody has checked them.
+
+The model itself has learnt that they lack it. So each new label gets a logistic regression in which
+its few examples weigh as much as all other documents, and no single one of those can sway it.
+"""
+
+import heapq
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from textclf.corpus.document import Document, chunked
+from textclf.evaluation.suggestion_files import Suggestion
+from textclf.shards.folder import Shards, text_hashes, with_texts
+from textclf.shards.part_names import PARTS
+from textclf.text.bags import inverse_frequencies, unit_vectors, word_counts
+
+_FEWEST_EXAMPLES = 3
+_MOST_LABELS = 50
+_MOST_EXAMPLES = 500  # of a label
+_MOST_OTHERS = 10_000
+_MOST_LISTED = 1000
+_COST = 1.0
+_LIKELY = 0.5
+
+
+class _Find(NamedTuple):
+    score: float
+    document: Document
+    labels: list[str]
+
+
+def probably_missing(earlier: Shards, shards: Shards) -> list[Suggestion]:
+    """List earlier documents with their probable new labels added, the surest first."""
+    counts, known = shards.manifest.labels, shards.manifest.relabelling(earlier.labels)
+    usable = range(_FEWEST_EXAMPLES, shards.manifest.documents)
+    new = [name for name in {*shards.labels} - {*known} if counts[name] in usable]
+    new = sorted(new, key=lambda name: (-counts[name], name))[:_MOST_LABELS]
+    if not new:
+        return []
+    finds = heapq.nlargest(_MOST_LISTED, _finds(new, earlier, shards), key=lambda find: find.score)
+    return [
+        Suggestion(
+            document.id,
+            document.text,
+            list(shards.manifest.relabelling([*document.labels, *labels])),
+            f"probably also {', '.join(labels)} ({score:.2f})",
+        )
+        for score, document, labels in finds
+    ]
+
+
+def _finds(labels: list[str], earlier: Shards, shards: Shards) -> Iterator[_Find]:
+    from sklearn.linear_model import LogisticRegression  # slow to import, and seldom needed
+
+    sample = _sample(labels, shards)
+    counts = word_counts([document.text for document in sample])
+    weights = inverse_frequencies(counts)
+    vectors, columns = unit_vectors(counts, weights), np.unique(counts.indices)
+    models = [
+        LogisticRegression(C=_COST, class_weight="balanced", solver="liblinear").fit(
+            vectors[:, columns], [name in document.labels for document in sample]
+        )
+        for name in labels
+    ]
+    old_documents = with_texts(shards.documents(*PARTS), text_hashes(earlier.documents(*PARTS)))
+    for chunk in chunked(old_documents):
+        block = unit_vectors(word_counts([document.text for document in chunk]), weights)[
+            :, columns
+        ]
+        scores = np.stack([model.predict_proba(block)[:, 1] for model in models], axis=1)
+        for document, row in zip(chunk, scores.tolist(), strict=True):
+            lacking = {n: s for n, s in zip(labels, row, strict=True) if n not in document.labels}
+            if likely := [name for name, score in lacking.items() if score >= _LIKELY]:
+                yield _Find(max(lacking.values()), document, likely)
+
+
+def _sample(labels: list[str], shards: Shards) -> list[Document]:
+    """Return the labels' examples, and other documents from all over the corpus."""
+    stride = -(-shards.manifest.documents // _MOST_OTHERS)
+    room = dict.fromkeys(labels, _MOST_EXAMPLES)
+    sample = []
+    for number, document in enumerate(shards.documents(*PARTS)):
+        wanted = [name for name in document.labels if room.get(name, 0) > 0]
+        for name in wanted:
+            room[name] -= 1
+        if wanted or number % stride == 0:
+            sample.append(document)
+    return sample
