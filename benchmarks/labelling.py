@@ -36,6 +36,7 @@ _CORPORA = {
 }
 _FIRST, _ROUNDS, _STEP = 300, 5, 100
 _POOL, _TEST = 8000, 3000
+_FOLDS = 5
 _WAYS = ("random", "suggest")
 
 
@@ -84,7 +85,9 @@ def _trained(documents: list[Document], seed: int, recipe: str) -> Model:
     with tempfile.TemporaryDirectory() as home, console.quiet(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         keys = {"data.path": "pool", "shard.dir": f"{home}/shards", "run": f"{home}/run"}
-        config = make_config(recipe_keys(recipe) | keys | {"seed": seed, "threads": 1})
+        config = make_config(
+            recipe_keys(recipe) | keys | {"seed": seed, "threads": 1, "split.folds": _FOLDS}
+        )
         folder, _ = train(config, partial(shard_documents, documents))
         return Run(folder).load_model(Hardware.of(config))
 

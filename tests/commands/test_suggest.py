@@ -67,11 +67,11 @@ def test_labelled_texts_and_near_duplicates_are_not_suggested(sheet):
 
 
 def test_the_unsure_the_rare_and_the_different_come_first():
-    texts = ["sure thing", "common doubt", "rare doubt here", "rare doubt here too", "other words"]
+    texts = ["sure thing", "common doubt", "rare doubt here", "here rare doubt", "other words"]
     scores = np.array([[0.99, 0.0], [0.5, 0.0], [0.0, 0.5], [0.0, 0.49], [0.0, 0.4]])
     documents = [Document(str(n), text) for n, text in enumerate(texts)]
-    shortlist = Candidates(documents, np.tile([0, 1], (5, 1)), scores, [[]] * 5)
-    assert list(choose(shortlist, np.array([100, 1]), 3)) == [2, 4, 1]
+    shortlist = Candidates(documents, np.tile([0, 1], (5, 1)), scores, np.ones(5), [[]] * 5)
+    assert list(choose(shortlist, np.array([20, 1]), 3)) == [2, 4, 1]
 
 
 @pytest.mark.parametrize("name", ["b.csv", "b.tsv", "b.xlsx", "b.jsonl", "b.parquet", "b.json"])

@@ -124,7 +124,7 @@ def test_prodigy_answers():
         for text, answer in zip(TEXTS, ("accept", "ignore", "reject"), strict=False)
     ]
     assert pairs(lines(tasks)) == [(TEXTS[0], ("bill",)), (TEXTS[2], ())]
-    assert read(lines(tasks))[1].counts["passed over in annotation"] == 1
+    assert read(lines(tasks))[1].counts["unlabelled"] == 1
     assert [document.text for document in read(lines(tasks), labelled=False)[0]] == TEXTS[:3]
 
 

@@ -165,7 +165,6 @@ def test_json_that_is_not_strict(whole, block, monkeypatch):
 @pytest.mark.parametrize(
     ("record", "message"),
     [
-        (b'{"text": "Half \\ud83d", "tags": []}', "bytes that are not text"),
         (b'{"text": "Bad \xff byte", "tags": []}', "bytes that are not text"),
         (b"7", "not a JSON object"),
         (b'{"id": 1e99999999999999999999}', "number is too large"),

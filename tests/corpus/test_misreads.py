@@ -57,7 +57,7 @@ def test_every_further_layout_gives_its_counts(number):
     path = shared(f"layouts/more/{name}")
     keys = {key.removeprefix("data."): value for key, value in expected.get("keys", {}).items()}
     if keys:
-        with pytest.raises(DataError, match="data.label_threshold"):
+        with pytest.raises(DataError, match=r"data\.label_threshold"):
             folder_documents(path)
     try:
         found = [document.labels for document in folder_documents(path, **keys)]
@@ -236,6 +236,13 @@ def test_rows_beyond_the_sample_are_not_dropped():
     assert "'a;b'" in read(with_cells(["a|b", "a"] * 1050 + ["a;b"]))[1].notes[0]
 
 
+@pytest.mark.parametrize("form", ["{}\n{}\n", "[{},\n{}]"])
+def test_half_an_emoji_becomes_a_replacement_character(form):
+    records = (json.dumps({"text": t, "tags": ["a"]}) for t in ("Cut \ud83d", "Whole 😀 \\ud83d"))
+    found = pairs(saved(form.format(*records), "a.json"))
+    assert [text for text, _ in found] == ["Cut \ufffd", "Whole 😀 \\ud83d"]
+
+
 def test_prodigys_view_is_no_id():
     rows = [{"text": t, "_input_hash": 1, "_view_id": "choice", "accept": ["a"]} for t in TEXTS]
     assert read(write_jsonl(Path("a.jsonl"), rows))[0][1].id == "a.jsonl:2"
@@ -300,7 +307,7 @@ def test_a_folder_for_each_label():
     found = {d.text.split("\n")[0]: d.labels for d in folder_documents("corpus/train")}
     assert found == {text: labels for text, labels in zip(TEXTS, TRUTH, strict=True) if labels}
     write_folders(Path("corpus/test"))
-    with pytest.raises(DataError, match="data.path=corpus/train,"):
+    with pytest.raises(DataError, match=r"data\.path=corpus/train,"):
         folder_documents("corpus")
 
 

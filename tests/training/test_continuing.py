@@ -78,8 +78,8 @@ def test_a_new_label_is_sought_in_the_earlier_documents_and_a_worse_model_is_cal
     old = [row | {"labels": [n for n in row["labels"] if n != "refund"]} for row in rows[:400]]
     write_jsonl(Path("old.jsonl"), old)
     write_jsonl(Path("new.jsonl"), rows[400:] + demo_rows(60, words=25, seed=5))
-    command("train", "data.path=old.jsonl", "model=linear", "run=old")
-    continuing = "data.path=new.jsonl", "model=linear", "train.start_from=old"
+    command("train", "data.path=old.jsonl", "model=linear", "train.adapt=true", "run=old")
+    continuing = "data.path=new.jsonl", "model=linear", "train.adapt=true", "train.start_from=old"
     done = command("train", *continuing, "run=new")
     assert "new_labels.csv" in done.stdout and "flatters the scores" not in done.stderr
     assert json.loads(Path("new/metrics.json").read_text())["folds"] == 5

@@ -14,7 +14,6 @@ import pyarrow as pa
 
 from textclf.config import DataConfig
 from textclf.corpus.cells import as_text, is_blank
-from textclf.corpus.detect import names
 from textclf.corpus.detect.columns import detect_layout, find_column
 from textclf.corpus.detect.late import LateColumns
 from textclf.corpus.detect.merging import Merges, RowIndex
@@ -41,7 +40,6 @@ REJECTED = "rejected"
 UNLABELLED = "unlabelled"
 MOST_ROWS_NAMED = 10
 
-_NAME_LENGTH = 200
 _NOT_TEXT = "this row has bytes that are not text. Mend it, or check data.encoding."
 _DAMAGE = (  # what libraries raise for a damaged file
     *(EOFError, OSError, SyntaxError, KeyError, ValueError, NotImplementedError),
@@ -148,7 +146,7 @@ class Source:
         if self._config.header is not None or (self.table.has_names and not self.table.is_bare):
             return None
         cells = map(as_text, self._first_row.cells.values())
-        is_known = any(names.are_alike(cell[:_NAME_LENGTH], self._like.text[0]) for cell in cells)
+        is_known = self._like.text[0].casefold() in map(str.casefold, cells)
         return self._first_row.line if is_known else None
 
     def _detect_columns(self, key_column: str | None) -> None:

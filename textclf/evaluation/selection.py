@@ -1,4 +1,8 @@
-"""Choose the documents whose labels would teach a model most."""
+"""Choose the documents whose labels would teach a model most.
+
+A label's doubt is p(1 - p), and counts for one over the examples that the label has. The powers
+were chosen in simulations on training documents; docs/labelling.md has the result.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -15,9 +19,14 @@ from textclf.text.bags import inverse_frequencies, unit_vectors, word_counts
 _LABELS_KEPT = 20  # of a document: those that it could teach most about
 _SHORTLIST = 30  # times as many documents as are wanted
 _FEWEST_SHORTLISTED = 5000
-_RARITY = 1.0  # A label's doubt counts for one over its examples, to this power.
 _PRIOR_EXAMPLES = 2
-_VARIETY = 1.0  # Likeness to a chosen document takes this power of itself off a document's worth.
+# The powers to which these count in a document's worth:
+_VARIETY = 2  # how unlike it is to those chosen,
+_TYPICALITY = 0.25  # how like to the other candidates,
+_FOCUS = 0.25  # and how few labels it probably has.
+_FEWEST_EXPECTED_LABELS = 0.1
+_LUCK = 0.2  # Some chance keeps the labelled documents like those that the model will meet.
+_SEED = 0
 _NEAR_DUPLICATE = 0.8  # cosine similarity
 _LABELS_NAMED = 3
 
@@ -28,39 +37,49 @@ class Candidates(NamedTuple):
     documents: list[Document]
     labels: np.ndarray  # int[documents, kept]
     scores: np.ndarray  # float[documents, kept]
+    weights: np.ndarray  # float[documents]: the factors of their worth that never change
     proposals: list[list[int]]
 
     def taken(self, rows: np.ndarray) -> "Candidates":
         """Return some of the documents."""
         documents, proposals = [self.documents[n] for n in rows], [self.proposals[n] for n in rows]
-        return Candidates(documents, self.labels[rows], self.scores[rows], proposals)
+        return Candidates(
+            documents, self.labels[rows], self.scores[rows], self.weights[rows], proposals
+        )
 
     def worth(self, examples: np.ndarray) -> np.ndarray:
-        """Return float[documents, kept], given how many examples each label has."""
-        return _worth(self.scores, examples[self.labels])
+        """Return float[documents], given how many examples each label has."""
+        return _worth(self.scores, examples[self.labels]).sum(axis=1) * self.weights
 
 
 def suggest(model: Model, documents: Iterable[Document], count: int) -> list[Suggestion]:
     """Return up to `count` documents, the most instructive first, in bounded memory."""
     examples = model.ranking.support if model.ranking else np.zeros(len(model.labels))
     most = max(_SHORTLIST * count, _FEWEST_SHORTLISTED)
-    shortlist = None
+    shortlist, rng = None, np.random.default_rng(_SEED)
     for chunk in in_chunks((d for d in documents if d.text.strip()), len(model.labels)):
         scores = model.blend(model.logits([document.text for document in chunk]))
-        shortlist = _best(shortlist, candidates(chunk, scores, model, examples), examples, most)
+        more = _candidates(chunk, scores, model, examples, rng)
+        shortlist = _best(shortlist, more, examples, most)
     if shortlist is None:
         return []
     return [_described(shortlist, row, model) for row in choose(shortlist, examples, count)]
 
 
-def candidates(
-    documents: list[Document], scores: np.ndarray, model: Model, examples: np.ndarray
+def _candidates(
+    documents: list[Document],
+    scores: np.ndarray,
+    model: Model,
+    examples: np.ndarray,
+    rng: np.random.Generator,
 ) -> Candidates:
     """Keep what choosing needs of float[documents, labels] scores."""
     labels = top_labels(_worth(scores, examples), _LABELS_KEPT)
     best = model.rule.overruled(top_k=1).choose(scores)
     proposals = [chosen or top for chosen, top in zip(model.rule.choose(scores), best, strict=True)]
-    return Candidates(documents, labels, np.take_along_axis(scores, labels, 1), proposals)
+    luck = np.exp(_LUCK * rng.gumbel(size=len(documents)))
+    weights = luck / (scores.sum(axis=1) + _FEWEST_EXPECTED_LABELS) ** _FOCUS
+    return Candidates(documents, labels, np.take_along_axis(scores, labels, 1), weights, proposals)
 
 
 def choose(shortlist: Candidates, examples: np.ndarray, count: int) -> Iterator[int]:
@@ -71,9 +90,10 @@ def choose(shortlist: Candidates, examples: np.ndarray, count: int) -> Iterator[
     counts = word_counts([document.text for document in shortlist.documents])
     vectors = unit_vectors(counts, inverse_frequencies(counts))
     by_word = vectors.T.tocsr()
+    typicality = (vectors @ vectors.mean(axis=0)) ** _TYPICALITY
     examples, likeness = examples.astype(float), np.zeros(len(shortlist.documents))
     for _ in range(count):
-        worth = shortlist.worth(examples).sum(axis=1) * (1 - likeness.clip(max=1)) ** _VARIETY
+        worth = shortlist.worth(examples) * typicality * (1 - likeness.clip(max=1)) ** _VARIETY
         worth[likeness >= _NEAR_DUPLICATE] = -1
         row = int(worth.argmax())
         if worth[row] < 0:
@@ -84,7 +104,7 @@ def choose(shortlist: Candidates, examples: np.ndarray, count: int) -> Iterator[
 
 
 def _worth(scores: np.ndarray, examples: np.ndarray) -> np.ndarray:
-    return scores * (1 - scores) / (examples + _PRIOR_EXAMPLES) ** _RARITY
+    return scores * (1 - scores) / (examples + _PRIOR_EXAMPLES)
 
 
 def _best(
@@ -96,10 +116,11 @@ def _best(
             so_far.documents + more.documents,
             np.concatenate([so_far.labels, more.labels]),
             np.concatenate([so_far.scores, more.scores]),
+            np.concatenate([so_far.weights, more.weights]),
             so_far.proposals + more.proposals,
         )
     rows: dict[str, int] = {}
-    for row in np.argsort(-more.worth(examples).sum(axis=1), kind="stable").tolist():
+    for row in np.argsort(-more.worth(examples), kind="stable").tolist():
         rows.setdefault(more.documents[row].text, row)
     return more.taken(np.array(list(rows.values())[:most]))
 

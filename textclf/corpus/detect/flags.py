@@ -139,13 +139,18 @@ def _are_not_classes(columns: Columns) -> bool:
     """Numbers of classes are whole, and a row does not name one twice."""
     if not all(column.grades for column in columns.values()):
         return False
-    if any(max(c.grades) <= 1 and not _are_whole(c.grades) for c in columns.values()):
+    if any(map(_holds_shares, columns.values())):
         return True
     for row in zip(*(column.cells for column in columns.values()), strict=True):
         texts = [text for cell in row if (text := as_text(cell))]
         if len(set(texts)) < len(texts):
             return True
     return False
+
+
+def _holds_shares(column: Column) -> bool:
+    is_pairs_of_flags = column.distinct <= {"0", "1", "0,0", "0,1", "1,0", "1,1"}
+    return max(column.grades) <= 1 and not _are_whole(column.grades) and not is_pairs_of_flags
 
 
 def _beside(flags: list[str], graded: list[str], columns: Columns) -> list[str]:

@@ -73,7 +73,7 @@ def _detect(sample: list[Line], config: DataConfig, suffix: str) -> _Trial | Non
     if is_expected or suffix == ".dat":
         if best.evenness >= _EVEN_IF_EXPECTED:
             return best
-        return _one_column(best) if suffix in _TABLE_SUFFIXES else None
+        return _one_column(best) if suffix in _TABLE_SUFFIXES or config.header else None
     # Sentences can have a comma each by chance.
     could_be_prose = best.delimiter in _COMMAS and not config.label_column
     if best.evenness < _EVEN_IF_UNEXPECTED or could_be_prose:
