@@ -1,7 +1,7 @@
 """Do the likely label errors and the explanations hold up on real data?"""
 
 import argparse
-import csv
+import importlib.util
 import itertools
 import json
 import random
@@ -17,11 +17,17 @@ from textclf.config import DataConfig, make_config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
-from textclf.evaluation.report import LABEL_ERRORS
+from textclf.members.base import Hardware
 from textclf.model.classifier import Classifier
 from textclf.model.explain import without
+from textclf.runs.run import Run
+from textclf.scoring.outcome import Outcome
+from textclf.scoring.review import review
+from textclf.shards.cache import prepare
+from textclf.shards.folder import NOT_TEST
 from textclf.system import console, process
 from textclf.text.words import word_spans
+from textclf.training.auditing import held_out_outcome
 from textclf.training.recipes import recipe_keys
 from textclf.training.training import train
 
@@ -60,23 +66,39 @@ def score_falls(classifier: Classifier, texts: Sequence[str], words: int) -> np.
 
 
 def _label_errors(documents: list[Document], seed: int) -> None:
+    """Print the share of planted errors among as many suspects as there are errors, and more."""
     documents, changed = corrupted(documents, seed)
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
         rows = ({"id": d.id, "text": d.text, "labels": d.labels} for d in documents)
         (home / "noisy.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         places = {"data.path": "noisy.jsonl", "shard.dir": "shards", "run": "run"}
-        keys = recipe_keys("auto") | {key: str(home / place) for key, place in places.items()}
-        with (train(make_config(keys))[0] / LABEL_ERRORS).open(encoding="utf-8-sig") as file:
-            ranked = list(csv.DictReader(file))
-    table = []
-    for top in (20, 50, 100):
-        hits = [row for row in ranked[:top] if row["id"] in changed]
-        named = sum(changed[row["id"]] == row["label"] for row in hits)
-        table.append(
-            [top, len(hits) / top, named / top, sum(r["problem"] == "extra" for r in hits)]
-        )
-    console.table(["top", "corrupted", "and its label named", "gained labels found"], table)
+        keys = recipe_keys("linear") | {key: str(home / place) for key, place in places.items()}
+        config = make_config(keys)
+        run = Run(train(config).folder)
+        shards, model = prepare(config), run.load_model(Hardware())
+        ids = [document.id for document in shards.documents(*NOT_TEST)]
+        with held_out_outcome(run, shards, model, config) as outcome:
+            rankings = {"textclf": [case.row for case in review(outcome, len(ids)).suspects]}
+            rankings |= _cleanlab_rankings(outcome)
+    tops = (100, len(changed), 2 * len(changed))
+    table = [
+        [title, *(sum(ids[row] in changed for row in ranked[:top]) / len(changed) for top in tops)]
+        for title, ranked in rankings.items()
+    ]
+    console.table(
+        [f"share of {len(changed)} errors", *(f"in the top {top}" for top in tops)], table
+    )
+
+
+def _cleanlab_rankings(outcome: Outcome) -> dict[str, list[int]]:
+    """Rank the documents by cleanlab's label quality on the same scores, if it is installed."""
+    if not importlib.util.find_spec("cleanlab"):
+        return {}
+    rank = importlib.import_module("cleanlab.multilabel_classification.rank")
+    scores = np.concatenate([block for _, block in outcome.scores.blocks()]).astype(float)
+    given = [row.tolist() for row in np.split(outcome.truth.indices, outcome.truth.indptr[1:-1])]
+    return {"cleanlab": np.argsort(rank.get_label_quality_scores(given, scores)).tolist()}
 
 
 def _read(path: str) -> Iterator[Document]:

@@ -67,7 +67,7 @@ def test_earlier_documents_come_along_in_their_parts_and_the_run_can_be_extended
     assert sum(map(len, new.values())) == sum(map(len, old.values())) + 40
     assert textclf.load("next").labels == ["animal", *textclf.load(trained.run).labels]
     both = metrics["earlier_run"]
-    assert both["micro_f1_before"] == pytest.approx(trained.metrics["valid"]["micro_f1"], abs=0.005)
+    assert both["micro_f1_before"] == pytest.approx(trained.metrics["valid"]["micro_f1"], abs=0.003)
     assert both["micro_f1"] > both["micro_f1_before"] - 0.05
     assert len(train(make_config(keys | {"train.epochs": 2}))[1]["epochs"]) == 2
 

@@ -1,5 +1,6 @@
 """How a continued run ends: set against the earlier model, and with documents to check anew."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from textclf.scoring.blend import blended
 from textclf.scoring.bootstrap import lead
 from textclf.scoring.metrics import ratio
 from textclf.scoring.outcome import label_matrix
-from textclf.shards.folder import Shards, text_hashes
+from textclf.shards.folder import Shards, text_hashes, with_texts
 from textclf.shards.part_names import PARTS
 from textclf.system.storage import user_path
 from textclf.training.continuing import whole_shards
@@ -66,14 +67,13 @@ def compared(earlier: Predecessor, model: Model, shards: Shards) -> Succession:
     )
 
 
-def _corrected_labels(earlier: Shards, shards: Shards) -> list[tuple[str, ...]]:
-    hashes = text_hashes(earlier.documents("valid")).tolist()
-    wanted = set(hashes)
-    now = zip(text_hashes(shards.documents(*PARTS)).tolist(), shards.documents(*PARTS), strict=True)
-    labels = {text: document.labels for text, document in now if text in wanted}
-    return [
-        labels.get(h, d.labels) for h, d in zip(hashes, earlier.documents("valid"), strict=True)
-    ]
+def _corrected_labels(earlier: Shards, shards: Shards) -> Iterator[tuple[str, ...]]:
+    """Yield each earlier validation document's labels, or those that its text has instead now."""
+    now: defaultdict[str, list[tuple[str, ...]]] = defaultdict(list)
+    for document in with_texts(shards.documents(*PARTS), text_hashes(earlier.documents("valid"))):
+        now[document.text].append(document.labels)
+    for _, text, labels, *_ in earlier.documents("valid"):
+        yield labels if labels in now[text] or not now[text] else now[text][-1]
 
 
 def _choices(model: Model, documents: Iterable[Document]) -> list[list[str]]:
