@@ -69,7 +69,18 @@ def test_every_further_layout_gives_its_counts(number):
 
 
 @pytest.mark.parametrize(
-    ("on", "off"), [("0.75", "0.2"), ("0,6", "0"), ("80%", "10%"), (3, 0), (40, ""), (1.0, 0.25)]
+    ("on", "off"),
+    [
+        (1, -1),
+        (5, 2),
+        (90, 7),
+        ("0.75", "0.2"),
+        ("0,6", "0"),
+        ("80%", "10%"),
+        (3, 0),
+        (40, ""),
+        (1.0, 0.25),
+    ],
 )
 def test_grades_need_a_threshold(on, off):
     path = columns([[on if flag else off for flag in row] for row in VECTORS])
@@ -115,6 +126,11 @@ def graded(mark, on, off, joint):
         (lambda row: "".join(map(str, row)), POSITIONS),
         (graded("-", 1, 0, ";"), TRUTH),
         (graded(":", 1, 0, "|"), TRUTH),
+        (graded(":", "true", "false", ";"), TRUTH),
+        (graded("_", 1, 0, ";"), TRUTH),
+        (lambda row: "'" + "".join(map(str, row)), POSITIONS),
+        (lambda row: "-".join(map(str, row)), POSITIONS),
+        (lambda row: f"tensor({row})", POSITIONS),
     ],
 )
 def test_plain_structures_are_read(write, expected):
@@ -140,7 +156,56 @@ def test_doubtful_structures_stop_the_job(write, expected):
 
 def test_names_that_only_look_like_structure_can_be_kept():
     assert labels_of(with_cells(["tier-1", "tier-2", "covid-19"] * 3))[2] == ("covid-19",)
-    assert labels_of(with_cells(["100", "101", "110"] * 3), label_threshold=0)[1] == ("101",)
+    assert labels_of(with_cells(["100", "101", "110"] * 3))[1] == ("101",)
+    assert labels_of(with_cells(["001", "101", "110"] * 3), label_threshold=0)[1] == ("101",)
+    assert labels_of(with_cells(["hate", "speech", "hate_speech"] * 3))[2] == ("hate_speech",)
+
+
+def test_one_stray_cell_is_a_bad_row_and_hides_no_structure():
+    for write in (graded("-", 1, 0, ";"), lambda row: "".join(map(str, row))):
+        with pytest.raises(DataError, match="csv:38: 'NA'"):
+            read(with_cells([*map(write, VECTORS), "NA"]))
+
+
+def test_pieces_of_an_unknown_structure_stop_the_job():
+    cells = [
+        str([(name, 0.1 + flag / 2) for name, flag in zip(NAMES, row, strict=True)])
+        for row in VECTORS
+    ]
+    with pytest.raises(DataError, match="pieces of something"):
+        read(with_cells(cells))
+
+
+def test_names_with_their_grades_beside_them():
+    def corpus(labels):
+        rows = ({"text": text, **labels(row)} for text, row in zip(TEXTS, VECTORS, strict=True))
+        return write_jsonl(Path("a.jsonl"), rows)
+
+    path = corpus(lambda row: {"labels": NAMES, "scores": [0.1 + 0.8 * flag for flag in row]})
+    assert with_first_remedy(path) == TRUTH
+    path = corpus(
+        lambda row: {"labels": [{"name": NAMES[n], "value": bool(row[n])} for n in range(3)]}
+    )
+    assert labels_of(path) == TRUTH
+    long = [(n, TEXTS[n], NAMES[k], row[k]) for n, row in enumerate(VECTORS) for k in range(3)]
+    assert labels_of(table([("id", "text", "label", "value"), *long])) == TRUTH
+
+
+def test_a_scale_in_words_never_becomes_the_labels():
+    path = columns([["high" if flag else "none" for flag in row] for row in VECTORS])
+    with pytest.raises(DataError, match="'high', 'none', which would become the labels"):
+        read(path, label_column=NAMES)
+
+
+def test_labels_that_run_into_nameless_columns():
+    rows = [[*labels, "", "", ""][:3] for labels in TRUTH]
+    assert labels_of(columns(rows, ["labels", "", "Unnamed: 3"])) == TRUTH
+
+
+def test_labelled_rows_that_all_lie_beyond_the_sample():
+    blank = [[f"Case {n} is open.", "", "", ""] for n in range(2100)]
+    rows = [[text, *row] for text, row in zip(TEXTS, VECTORS, strict=True)]
+    assert labels_of(table([["text", *NAMES], *blank, *rows]), blank_labels="unlabelled") == TRUTH
 
 
 @pytest.mark.parametrize(
@@ -226,7 +291,9 @@ def test_a_flag_that_is_written_unlike_the_others_is_pointed_out():
 
 def test_rows_beyond_the_sample_are_not_dropped():
     early = [{"text": f"Case {n} here.", "a": n % 2, "b": 1 - n % 2} for n in range(2100)]
-    path = write_jsonl(Path("a.jsonl"), [*early, {"text": "Late one.", "a": 1, "c": 1}])
+    path = write_jsonl(
+        Path("a.jsonl"), [*early, {"text": "Late one.", "a": 1, "c": 1, "seen": True}]
+    )
     assert labels_of(path)[-1] == ("a", "c")
     rows = [[row["text"], row["a"], "", row["b"]] for row in early]
     assert labels_of(table([["text", "a", "c", "b"], *rows, ["Late one.", 0, 1, 0]]))[-1] == ("c",)
@@ -303,6 +370,7 @@ def write_folders(root):
 
 def test_a_folder_for_each_label():
     write_folders(Path("corpus/train"))
+    saved("Not a document.", "corpus/train/CHANGES.txt")
     Path("corpus/train/bill/up").symlink_to("..")
     found = {d.text.split("\n")[0]: d.labels for d in folder_documents("corpus/train")}
     assert found == {text: labels for text, labels in zip(TEXTS, TRUTH, strict=True) if labels}

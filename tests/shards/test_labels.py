@@ -60,6 +60,18 @@ def test_tasks_that_are_not_done_are_unlabelled_without_a_key():
     assert (summary.documents, summary.unlabelled, summary.documents_without_labels) == (40, 20, 20)
 
 
+@pytest.mark.parametrize(
+    ("done", "waiting"),
+    [
+        ({"annotation_id": 1, "annotator": 1}, {}),
+        ({"status": "completed", "topic.responses": []}, {"status": "pending"}),
+    ],
+)
+def test_short_exports_say_which_tasks_are_done(done, waiting):
+    rows = [row | done for row in ROWS[:40]] + [{"text": r["text"]} | waiting for r in ROWS[40:]]
+    assert shard(write_jsonl(Path("a.jsonl"), rows)).manifest.summary.unlabelled == 20
+
+
 def several(*paths, **keys):
     return prepare(make_config({"data.path": list(map(str, paths)), **keys}))
 

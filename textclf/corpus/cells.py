@@ -6,13 +6,13 @@ import unicodedata
 from typing import Any
 
 SQL_NULL = "\\N"
-_YES = "1 true t yes y x checked ✓ ✔ ☑ wahr ja vrai oui verdadero sí si sim да 是"
-_NO = "0 false f no n - unchecked ☐ falsch nein faux non falso não nee нет 否"
+_YES = "1 true t yes y x checked present ✓ ✔ ☑ wahr ja vrai oui verdadero sí si sim да 是"
+_NO = "0 false f no n - unchecked absent ☐ falsch nein faux non falso não nee нет 否"
 _FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(["", *_NO.split()], False)
 _NUMERIC_FLAGS = {0.0: False, 1.0: True}
 _DECIMAL_COMMA = re.compile(r",(0+)$")
 _NUMBER = re.compile(r"[-+−(]?\d[\d.,\s]*([eE][-+]?\d+)?[-%)]?")
-_GRADE = re.compile(r"(?P<number>-?(\d+[.,]?\d*|\.\d+)([eE]-\d+)?) ?(?P<percent>%)?")
+_GRADE = re.compile(r"(?P<number>-?(\d+[.,]?\d*|\.\d+)([eE][-+]\d+)?) ?(?P<percent>%)?")
 _DATE = re.compile(r"(\d{1,4}[-./]\d\d?[-./]\d{2,4}|\d\d? \w{3,9} \d{4})([ T]\d\d?:.*)?")
 _FIGURE_LENGTH = 40  # Numbers and dates are shorter than this.
 

@@ -5,13 +5,16 @@ from collections.abc import Collection, Iterable, Iterator
 
 from textclf.config import DataConfig
 from textclf.corpus.cells import word_count
-from textclf.corpus.detect.flags import is_bookkeeping, odd_ones
+from textclf.corpus.detect.flags import odd_ones
+from textclf.corpus.detect.names import is_bookkeeping
 from textclf.corpus.detect.refusals import listing
+from textclf.corpus.detect.shapes import Columns
+from textclf.corpus.layout import Layout
 from textclf.corpus.source import DOCUMENTS, NO_TEXT, REJECTED, Account, Source
 
 _BLANK_KEY = "data.blank_labels"
 _MANY_BLANK, _FEWEST_BLANK = 0.2, 5  # a share of the documents, and a count
-_JOINING_MARK = re.compile(r"\s*[|;,]\s*")
+_JOINING_MARK = re.compile(r"\s*[-|;,_]\s*")
 _NAME_WORDS = 3  # A header seldom has more,
 _PROSE_TO_NAME = 2  # and its documents have this many times as many.
 
@@ -30,19 +33,38 @@ def about_columns(source: Source, config: DataConfig, labelled: bool) -> Iterato
                 f"The first row, {listing([top])}, was read as a document. If it is a header, "
                 "type data.header=1."
             )
-    if not (labelled and layout.flags) or config.label_column:
-        return
-    if odd := odd_ones([name for name in layout.labels if name in columns], columns):
+    if labelled and layout.notation.bits and layout.notation.threshold is None:
         yield (
-            f"Columns that count as labels, though they are written unlike the others: "
-            f"{listing(odd)}. If they are none, name the labels with data.label_column=[A,B]."
+            f"Labels such as {'01'.zfill(layout.notation.bits)} were read as a 0 or 1 for each "
+            "label. If they are names, type data.label_threshold=0."
         )
-    used = {*layout.labels, *layout.text, layout.id}
-    unused = [name for name, column in columns.items() if column.is_flags and name not in used]
-    if left_out := [name for name in unused if not is_bookkeeping(name, columns)]:
+    if labelled and layout.flags and not config.label_column:
+        yield from _about_flags(layout, columns)
+
+
+def _about_flags(layout: Layout, columns: Columns) -> Iterator[str]:
+    sampled = [name for name in layout.labels if name in columns and columns[name].texts]
+    remedy = "name all labels with data.label_column=[A,B]."
+    if odd := odd_ones(sampled, columns):
         yield (
-            f"Columns that were left out, since they are written unlike the labels: "
-            f"{listing(left_out)}. To take them, name all labels with data.label_column=[A,B]."
+            "Columns that count as labels, though they are written unlike the others: "
+            f"{listing(odd)}. If they are none, {remedy}"
+        )
+    if late := [name for name in layout.labels if name not in columns]:
+        yield f"Labels that only late rows have: {listing(late)}. If they are none, {remedy}"
+    used = {*layout.labels, *layout.text, layout.id}
+    left_out = [
+        name
+        for name, column in columns.items()
+        if (
+            column.is_flags or (column.grades and (layout.notation.threshold or 0 in column.grades))
+        )
+        and not (name in used or name.isdigit() or is_bookkeeping(name, columns))
+    ]
+    if left_out:
+        yield (
+            f"Columns that could be labels, and were left out: {listing(left_out)}. "
+            f"To take them, {remedy}"
         )
 
 

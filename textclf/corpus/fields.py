@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-_ID = re.compile(r"[\d/<]|[A-Z]+[:_-]?\d+$|\w+://")  # how an id starts, unlike a field's name
+_ID = re.compile(r"[\d/<]|[A-Z]+[:_-]?\d[\d.]*$|\w+://")  # how an id starts, unlike a field's name
 _NAME_LENGTH = 120
 
 

@@ -71,8 +71,12 @@ def read_flag(cell: Any, threshold: float | None) -> bool:
 
 def threshold_advice(grades: Iterable[float]) -> str:
     """End a sentence with what to type for labels that have these grades."""
-    likely = 0.5 if max(grades) <= 1 else 1
-    return f"type data.label_threshold={likely}, or whatever is the least that gives a label."
+    values = set(grades)
+    least, most = min(values), max(values)
+    likely: float = 0.5 if most <= 1 else 1
+    if least >= 1 and least < most:  # A scale from 1 to 5 gives a label in its upper half.
+        likely = (least + most) // 2 + 1
+    return f"type data.label_threshold={likely:g}, or whatever is the least that gives a label."
 
 
 def _is_list_of_strings(cell: Any) -> bool:
@@ -110,11 +114,10 @@ def _split(notation: Notation, text: str) -> list[str]:
     if literals.is_surely_list(text):
         return literals.parse_list(text)
     if notation.bits and text:
-        if len(text) > notation.bits:
-            raise BadLabels(
-                f"{text[:EXCERPT]!r} has more than the {notation.bits} digits of others"
-            )
-        return list(text.zfill(notation.bits))
+        bits = marks.bits_in(text)
+        if not bits or len(bits) > notation.bits:
+            raise BadLabels(f"{text[:EXCERPT]!r} is not {notation.bits} digits of 0 and 1")
+        return list(bits.zfill(notation.bits))
     if marks.FASTTEXT_PREFIX in text and not literals.is_bracketed(text):
         return marks.prefixed_names(text)
     if notation.brackets and (text.startswith(("[", "{")) or literals.is_bracketed(text)):
@@ -150,8 +153,7 @@ def _name_in(notation: Notation, item: str) -> str:
     pair = marks.name_and_grade(item)
     if not pair:
         raise BadLabels(f"{item[:EXCERPT]!r} has no grade, unlike the other labels")
-    name, grade = pair
-    return name if read_flag(grade, notation.threshold) else ""
+    return pair.name if read_flag(pair.grade, notation.threshold) else ""
 
 
 def _normalise(notation: Notation, name: str) -> str:

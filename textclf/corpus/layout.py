@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from itertools import zip_longest
 from typing import Any, Self
 
-from textclf.corpus.cells import as_text
+from textclf.corpus.cells import as_flag, as_grade, as_text
 from textclf.corpus.fields import pick
 from textclf.corpus.labels import Notation, read_flag
+from textclf.corpus.marks import FASTTEXT_PREFIX
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Layout:
     notation: Notation = Notation()  # noqa: RUF009
     ignores_ids: bool = False  # data.id_column=none was typed
     blank_labels: str | None = None  # as data.blank_labels was typed
+    grades: str | None = None  # a column with a grade for each name in the labels' column
     whole_files: bool = False  # each file is one document
 
     def text_of(self, cells: dict[str, Any]) -> str:
@@ -36,16 +39,32 @@ class Layout:
 
     def label_cells(self, cells: dict[str, Any]) -> list[Any]:
         """Return a row's cell in each label column."""
+        if self.grades:
+            return [self._graded_enough(pick(cells, self.labels[0]), pick(cells, self.grades))]
         if len(self.labels) == 1:
             return [pick(cells, self.labels[0])]
         return [pick(cells, name) for name in self.labels]
+
+    def _graded_enough(self, names: Any, grades: Any) -> Any:
+        """Drop the names whose grade is below the threshold, or without one is no."""
+        if not isinstance(names, list):
+            return names if not self._falls_short(grades) else []
+        pairs = zip_longest(names, grades[: len(names)] if isinstance(grades, list) else ())
+        return [name for name, grade in pairs if not self._falls_short(grade)]
+
+    def _falls_short(self, cell: Any) -> bool:
+        grade, threshold = as_grade(cell), self.notation.threshold
+        if threshold and grade is not None:
+            return grade < threshold
+        return cell is not None and as_flag(cell) is False
 
     def read_labels(self, label_cells: list[Any]) -> tuple[str, ...]:
         """Return the labels in a row's label cells. Raises BadLabels."""
         if self.flags:
             pairs, least = zip(self.labels, label_cells, strict=True), self.notation.threshold
             # Most cells of a wide table are "0", which is quicker to compare than to read.
-            return tuple(name for name, cell in pairs if cell != "0" and read_flag(cell, least))
+            chosen = (name for name, cell in pairs if cell != "0" and read_flag(cell, least))
+            return tuple(name.removeprefix(FASTTEXT_PREFIX) for name in chosen)
         if len(label_cells) == 1:
             return self.notation.read(label_cells[0])
         names = (name for cell in label_cells for name in self.notation.read(cell))

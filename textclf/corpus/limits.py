@@ -9,6 +9,7 @@ FREE_BYTES = 256 << 20
 
 SAMPLE_ROWS = 2000  # A layout is detected from this much of a file.
 SAMPLE_CHARACTERS = 4_000_000
+MOST_ROWS_SEARCHED = 200_000  # for labels, where the sample has none
 
 EXCERPT = 60  # characters of a cell that a message quotes
 NAME_EXCERPT = 40  # and of a column's or label's name

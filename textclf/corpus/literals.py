@@ -11,7 +11,7 @@ from textclf.corpus.limits import EXCERPT
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _CONSTRUCTOR = re.compile(  # array(['a'], dtype=object), c("a")
-    r"(?:np\.)?(?:array|list|set|frozenset|c)\((.*?)(?:,\s*dtype=[^()]*)?\)", re.S
+    r"(?:np\.)?(?:array|tensor|list|set|frozenset|c)\((.*?)(?:,\s*dtype=[^()]*)?\)", re.S
 )
 _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_QUOTED}|[^()]*)\)")  # np.str_('a')
 _QUOTED_ITEM = re.compile(rf"\s*[ub]?({_QUOTED})\s*,?")

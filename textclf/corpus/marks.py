@@ -2,25 +2,50 @@
 
 import html.entities
 import re
+from typing import NamedTuple
+
+from textclf.corpus.cells import as_flag, as_grade
 
 FASTTEXT_PREFIX = "__label__"
-_PREFIXED = re.compile(r"__label__((?:(?!__label__)\S)+)")
-_AFTER_A_NAME = ",;|"
-_ENTITY = re.compile(r"&(#\d+|#x[\da-fA-F]+|\w+);")
+_AFTER_A_NAME = ",;| \t\n"
+_ENTITY = re.compile(r"&(?:amp;)*(#\d+|#x[\da-fA-F]+|\w+);")
 _HIDDEN_SEMICOLON = "\ufdd0"  # a noncharacter, which no text holds
+_LONGEST_PAIR = 200
 _ENDS_NAMES = ("#", "+")  # as in c# and c++
-_NAME_AND_GRADE = re.compile(r"(.+?)\s*[-:=#]\s*(\d+\.?\d*|\.\d+)")
+_NAME_AND_GRADE = re.compile(
+    r"(?P<name>.+?)(?P<mark>\s*[-:=#(]\s*|[_ ])(?P<grade>-?[\d.]+ ?%?|true|false|yes|no)\)?",
+    re.IGNORECASE,
+)
+_BITS = re.compile(r"""(?:'|=")?([01]+)(?:\.0|")?""")  # also as spreadsheets and pandas save them
+
+
+class GradedName(NamedTuple):
+    """An item such as `billing-1` or `billing:0.75`."""
+
+    name: str
+    mark: str
+    grade: float
 
 
 def prefixed_names(text: str) -> list[str]:
     """Return the names that follow fastText's prefix, however they are joined."""
-    return [name.rstrip(_AFTER_A_NAME) for name in _PREFIXED.findall(text)]
+    return [name.strip(_AFTER_A_NAME) for name in text.split(FASTTEXT_PREFIX)]
 
 
-def name_and_grade(item: str) -> tuple[str, float] | None:
-    """Read `billing-1` or `billing:0.75`, and return None for anything else."""
-    pair = _NAME_AND_GRADE.fullmatch(item)
-    return (pair[1], float(pair[2])) if pair else None
+def name_and_grade(item: str) -> GradedName | None:
+    """Read a name with its grade, and return None for anything else."""
+    if len(item) > _LONGEST_PAIR or not (pair := _NAME_AND_GRADE.fullmatch(item)):
+        return None
+    grade = (
+        as_grade(pair["grade"]) if pair["grade"][-1] in "0123456789%" else as_flag(pair["grade"])
+    )
+    return None if grade is None else GradedName(pair["name"], pair["mark"].strip(), float(grade))
+
+
+def bits_in(text: str) -> str | None:
+    """Return the digits of a cell such as `0101`, and None for anything else."""
+    bits = _BITS.fullmatch(text)
+    return bits[1] if bits else None
 
 
 def hide_entities(text: str) -> str:
@@ -35,7 +60,7 @@ def show_entities(text: str) -> str:
 
 def _hide(entity: re.Match[str]) -> str:
     is_real = entity[1].startswith("#") or f"{entity[1]};" in html.entities.html5
-    return f"&{entity[1]}{_HIDDEN_SEMICOLON}" if is_real else entity[0]
+    return entity[0].replace(";", _HIDDEN_SEMICOLON, entity[0].count(";") - (not is_real))
 
 
 def separator_pattern(mark: str) -> str:

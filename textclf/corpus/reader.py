@@ -8,14 +8,16 @@ from pathlib import Path
 from textclf.config import DataConfig
 from textclf.corpus import doubts, whole_files
 from textclf.corpus.description import describe, show
+from textclf.corpus.detect.names import BEST, BODY, rank
 from textclf.corpus.document import Document
 from textclf.corpus.files import display_names
+from textclf.corpus.formats import open_table
 from textclf.corpus.labels import Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import FREE_BYTES, MOST_LABELS, check_expansion
 from textclf.corpus.rejects import Reject, stop
-from textclf.corpus.rows import Table
-from textclf.corpus.source import Account, Source, located
+from textclf.corpus.rows import Row, Table
+from textclf.corpus.source import UNLABELLED, Account, Source, located
 from textclf.errors import DataError
 from textclf.system import console
 
@@ -100,10 +102,11 @@ class Reader:
         files, labelled = self._files, self._labelled
         fixed = {"text_column": "text", "label_column": "labels", "id_column": "id"}
         as_written = {"merge_rows": False, "label_separator": "none", "label_threshold": 0.0}
-        config = self._config.model_copy(update=fixed | as_written)
+        blanks = {"blank_labels": self._config.blank_labels or UNLABELLED}
+        config = self._config.model_copy(update=fixed | as_written | blanks)
 
-        def opener(_folder: Path, config: DataConfig) -> Table:
-            return whole_files.read(files, config, labelled)
+        def opener(_folder: Path, _config: DataConfig) -> Table:
+            return whole_files.read(files, self._config, labelled)
 
         source = Source(
             whole_files.root_of(files), config, labelled, like, self._key_column, opener
@@ -140,10 +143,19 @@ def are_documents(files: Sequence[Path], config: DataConfig, like: Layout | None
         return False
     if not (follows or whole_files.could_be_documents(files)):
         return False
-    for path in files[:_FILES_TRIED]:
-        source = None
-        with suppress(DataError):
-            source = Source(path, config, labelled=True)
-        if not (source and (source.is_empty or source.first_labels)):
+    return not all(_is_table(path, config) for path in files[:_FILES_TRIED])
+
+
+def _is_table(path: Path, config: DataConfig) -> bool:
+    """Tell a file that has labels of its own, or a header with a familiar name for a column."""
+    with suppress(DataError), located(path):
+        table = open_table(path, config)
+        first = next(table.rows, None)
+        if first is None or (table.has_names and not first.fault and _has_familiar_names(first)):
             return True
+        return bool(Source(path, config, labelled=True).first_labels)
     return False
+
+
+def _has_familiar_names(row: Row) -> bool:
+    return len(row.cells) > 1 and any(rank(name, BODY) == BEST for name in row.cells)

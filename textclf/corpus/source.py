@@ -1,5 +1,6 @@
 """One file, opened: its rows, its layout, and the documents that these give."""
 
+import itertools
 import lzma
 import zipfile
 import zlib
@@ -15,9 +16,10 @@ import pyarrow as pa
 from textclf.config import DataConfig
 from textclf.corpus.cells import as_text, is_blank
 from textclf.corpus.detect.columns import detect_layout, find_column
-from textclf.corpus.detect.late import LateColumns
+from textclf.corpus.detect.late import LateColumns, with_new_fields
 from textclf.corpus.detect.merging import Merges, RowIndex
 from textclf.corpus.detect.notation import detect_notation, suggestion_notation
+from textclf.corpus.detect.refusals import NoSuchColumn
 from textclf.corpus.detect.shapes import columns_of
 from textclf.corpus.document import Document
 from textclf.corpus.exports import Adapters
@@ -27,7 +29,7 @@ from textclf.corpus.fields import pick
 from textclf.corpus.formats import open_table
 from textclf.corpus.labels import BadLabels
 from textclf.corpus.layout import Layout
-from textclf.corpus.limits import MOST_CHARACTERS, Unreadable, too_long
+from textclf.corpus.limits import MOST_CHARACTERS, MOST_ROWS_SEARCHED, Unreadable, too_long
 from textclf.corpus.rejects import Reject
 from textclf.corpus.rows import Row, Table, peek, row_size
 from textclf.errors import DataError
@@ -103,13 +105,13 @@ class Source:
                 self.table = opener(path, self._config)
                 sample = self._sample()
             self.is_empty = not sample
-            self._adapters = Adapters(sample)
             self._holds_suggestions = any(map(is_suggestion, sample[:1]))
-            tasks = [self._adapters.task(cells) for cells in sample]
-            self.columns = columns_of([task.cells for task in tasks])
-            if tasks:
-                self._detect_columns(key_column)
-                self._detect_labels(tasks)
+            try:
+                self._detect(sample, key_column)
+            except NoSuchColumn:  # The labelled rows may all lie beyond the sample.
+                if not (labelled and (later := self._rows_with_new_fields())):
+                    raise
+                self._detect(later, key_column)
 
     def documents(self, name: str, account: Account, reject: Reject) -> Iterator[Document]:
         """Yield the documents once, unlabelled ones too, and count what becomes of every row.
@@ -138,6 +140,20 @@ class Source:
         if rows and not sample:
             raise Unreadable(rows[0].fault, rows[0].line)
         return sample
+
+    def _detect(self, sample: list[dict[str, Any]], key_column: str | None) -> None:
+        self._adapters = Adapters(sample)
+        tasks = [self._adapters.task(cells) for cells in sample]
+        self.columns = columns_of([task.cells for task in tasks])
+        if tasks:
+            self._detect_columns(key_column)
+            self._detect_labels(tasks)
+
+    def _rows_with_new_fields(self) -> list[dict[str, Any]]:
+        """Return a sample of the rows that fill what the first rows leave empty."""
+        rows = (row.cells for row in self._open(self.path, self._config).rows if not row.fault)
+        found = with_new_fields(itertools.islice(rows, MOST_ROWS_SEARCHED), self.columns)
+        return peek(found, lambda cells: len(str(cells)))[0]
 
     def _line_of_known_header(self) -> int | None:
         """Find a header that was taken for a document, by the related file's name for the text."""
@@ -169,8 +185,8 @@ class Source:
             self._detect_notation(rows)
             labels = [self._readable_labels(cells) for cells in rows]
             may_be_long = not self.layout.flags and all(len(found) < 2 for found in labels)
-            # Without labels or ids, every row is a document to predict for.
             may_be_long = may_be_long and not self.path.is_dir()
+            # Without labels or ids, every row is a document to predict for.
             if self._config.merge_rows or (may_be_long and (self._labelled or self.layout.id)):
                 self._detect_merges()
         except Unreadable:

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from textclf.config import DataConfig
+from textclf.config import DataConfig, character
 from textclf.corpus.decoding import Decoder
+from textclf.corpus.detect.names import words
 from textclf.corpus.formats import unsupported
 from textclf.corpus.limits import MOST_CHARACTERS, Unreadable, too_long
 from textclf.corpus.rows import Row, Table
@@ -15,19 +16,25 @@ from textclf.corpus.unpacking import blocks
 from textclf.errors import DataError
 
 _TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".eml", ".html", ".htm")
-_LABEL_SUFFIXES = (".key", ".tsv", ".lab")  # as Annif, Maui and Magpie name them
+_LONGEST_SUFFIX = 8  # A longer one is a hash.
+_LABEL_SUFFIXES = (".key", ".keys", ".tsv", ".lab", ".labels")  # as Annif, Maui and Magpie do
+_LABEL_FOLDERS = ("labels", "keys", "tags")
 _PART_NAMES = {"train", "training", "valid", "validation", "val", "dev", "test", "testing"}
+_UNLABELLED_FOLDERS = ("unlabelled", "unlabeled", "unsup")
 _FILES_A_LABEL = 2  # on average, at least
 _MOST_FILES = 0.8  # the share of texts that speaks for a folder
+
+_Labelled = Iterator[
+    tuple[Path, list[str] | None]
+]  # None for a file without any word on its labels
 
 
 def could_be_documents(files: Sequence[Path]) -> bool:
     """Tell by their names alone whether files could be labelled documents, one each."""
     folders = {path.parent for path in files}
     are_texts = sum(map(_is_text, files)) >= _MOST_FILES * len(files)
-    return bool(_label_files(files)) or (
-        are_texts and 1 < len(folders) <= len(files) / _FILES_A_LABEL
-    )
+    are_sorted = are_texts and 1 < len(folders) <= len(files) / _FILES_A_LABEL
+    return are_sorted or bool(_label_files(files))
 
 
 def root_of(files: Sequence[Path]) -> Path:
@@ -39,23 +46,18 @@ def read(files: Sequence[Path], config: DataConfig, labelled: bool) -> Table:
     """Read the files into the columns `id`, `text` and `labels`."""
     root, label_files = root_of(files), _label_files(files)
     skipped: Counter[str] = Counter()
-    labels: Iterator[tuple[Path, list[str] | None]]
+    labels: _Labelled
     if label_files or not labelled:
-        kind = "a document a file"
-        texts = [path for path in files if label_files.get(path.with_suffix("")) != path]
-        labels = (
-            (path, _labels_in(label_files.get(path.with_suffix("")), config)) for path in texts
-        )
+        kind, taken = "a document a file", set(label_files.values())
+        labels = ((p, _labels_in(label_files.get(p), config)) for p in files if p not in taken)
     else:
-        kind = "a folder for each label"
-        _check_for_parts(root, files)
-        labels = _by_folder(root, files, skipped)
+        kind, labels = "a folder for each label", _by_folder(files, skipped)
 
     def rows() -> Iterator[Row]:
-        for number, (path, names) in enumerate(labels, 1):
+        for number, (path, found) in enumerate(labels, 1):
             name = os.fsencode(path.relative_to(root)).decode(errors="backslashreplace")
             try:
-                yield Row(0, number, {"id": name, "text": _text(path, config), "labels": names})
+                yield Row(0, number, {"id": name, "text": _text(path, config), "labels": found})
             except Unreadable as error:
                 yield Row(0, number, name, f"{name}: {error}")
 
@@ -63,55 +65,68 @@ def read(files: Sequence[Path], config: DataConfig, labelled: bool) -> Table:
 
 
 def _is_text(path: Path) -> bool:
-    return path.suffix.lower() in _TEXT_SUFFIXES or path.suffix[1:].isdigit()
+    suffix = path.suffix.lower()
+    return suffix in _TEXT_SUFFIXES or suffix[1:].isdigit() or len(suffix) > _LONGEST_SUFFIX
 
 
 def _label_files(files: Sequence[Path]) -> dict[Path, Path]:
-    """Return the files of labels that stand beside texts, by their paths without a suffix."""
-    texts = {path.with_suffix("") for path in files if path.suffix.lower() == ".txt"}
-    found = {p.with_suffix(""): p for p in files if p.suffix.lower() in _LABEL_SUFFIXES}
-    paired = len(found.keys() & texts)
-    return found if paired > 1 and paired >= _MOST_FILES * len(found) else {}
+    """Return each text's file of labels: of the same name, in its folder or in one beside it."""
+    lists = {p for p in files if p.suffix in _LABEL_SUFFIXES or p.parent.name in _LABEL_FOLDERS}
+    beside = {path.with_suffix(""): path for path in lists}
+    apart = {
+        path.parent.parent / path.stem: path for path in lists if path.parent.name in _LABEL_FOLDERS
+    }
+    pairs = {
+        path: found
+        for path in files
+        if path.suffix.lower() == ".txt" and path not in lists
+        if (found := beside.get(path.with_suffix("")) or apart.get(path.parent.parent / path.stem))
+    }
+    return pairs if len(pairs) > 1 and len(pairs) >= _MOST_FILES * len(lists) else {}
 
 
 def _labels_in(path: Path | None, config: DataConfig) -> list[str] | None:
-    """Read a label a line. Annif writes its URI and a tab before it."""
+    """Read a label a line, or several at a typed separator. Annif writes a URI and a tab first."""
     if path is None:
         return None
     try:
         lines = [line.split("\t") for line in _text(path, config).splitlines()]
     except Unreadable as error:
         raise DataError(f"{path}: {error}") from None
-    return [
-        cells[1] if len(cells) > 1 and cells[0].startswith("<") else cells[0] for cells in lines
-    ]
+    labels = [cells[len(cells) > 1 and cells[0].startswith("<")] for cells in lines]
+    if config.label_separator in (None, "none"):
+        return labels
+    return [name for line in labels for name in line.split(character(config.label_separator))]
 
 
-def _check_for_parts(root: Path, files: Sequence[Path]) -> None:
-    tops = sorted({path.relative_to(root).parts[0] for path in files if path.parent != root})
-    if tops and _PART_NAMES.issuperset(name.lower() for name in tops):
-        first = next((name for name in tops if name.lower().startswith("train")), tops[0])
+def _by_folder(files: Sequence[Path], skipped: Counter[str]) -> _Labelled:
+    """Yield each distinct file, with the names of the folders that hold a copy."""
+    root, inside = root_of(files), list(files)
+    while len({path.parent for path in inside}) > 1 and root in {path.parent for path in inside}:
+        inside = [path for path in inside if path.parent != root]
+        root = root_of(inside)
+        skipped["outside the labels' folders"] = len(files) - len(inside)
+    top = root.absolute().parent if inside[0].parent == root else root.absolute()
+    folders = {path: path.absolute().parent.relative_to(top) for path in inside}
+    _check_for_parts(root, sorted({folder.parts[0] for folder in folders.values()}))
+    copies: dict[bytes, list[Path]] = {}
+    for path in inside:
+        with path.open("rb") as file:
+            copies.setdefault(hashlib.file_digest(file, "sha256").digest(), []).append(path)
+    if merged := len(inside) - len(copies):
+        skipped["copies of an earlier file"] = merged
+    for paths in copies.values():
+        labels = (folders[path].as_posix() for path in paths)
+        yield paths[0], [name for name in labels if name.lower() not in _UNLABELLED_FOLDERS] or None
+
+
+def _check_for_parts(root: Path, tops: list[str]) -> None:
+    if len(tops) > 1 and all(_PART_NAMES.intersection(words(name)) for name in tops):
+        first = next((name for name in tops if "train" in name.lower()), tops[0])
         raise DataError(
             f"{root} has the folders {', '.join(tops)}, which are parts and not labels. Type "
             f"data.path={root / first}, and name the others with data.valid_path or data.test_path."
         )
-
-
-def _by_folder(
-    root: Path, files: Sequence[Path], skipped: Counter[str]
-) -> Iterator[tuple[Path, list[str] | None]]:
-    """Yield each distinct file, with the names of the folders that hold a copy."""
-    has_subfolders = any(path.parent != root for path in files)
-    copies: dict[bytes, list[Path]] = {}
-    for path in files:
-        with path.open("rb") as file:
-            copies.setdefault(hashlib.file_digest(file, "sha256").digest(), []).append(path)
-    if merged := len(files) - len(copies):
-        skipped["copies of an earlier file"] = merged
-    top = root if has_subfolders else root.absolute().parent
-    for paths in copies.values():
-        folders = [path.absolute().parent.relative_to(top.absolute()) for path in paths]
-        yield paths[0], [folder.as_posix() for folder in folders if folder.parts] or None
 
 
 def _text(path: Path, config: DataConfig) -> str:

@@ -6,6 +6,7 @@ from textclf.config import DataConfig, listed
 from textclf.corpus.cells import is_date
 from textclf.corpus.detect import names
 from textclf.corpus.detect.flags import are_flags, flag_columns
+from textclf.corpus.detect.grades import grades_beside
 from textclf.corpus.detect.label_columns import detect_label_columns
 from textclf.corpus.detect.refusals import unknown_column
 from textclf.corpus.detect.shapes import Column, Columns, without
@@ -60,11 +61,13 @@ def detect_layout(
 
     if not text:
         text = detect_text_columns(without(columns, labels + ids), has_names)
-    flags = False
+    flags, grades = False, None
     with nullcontext() if labelled else suppress(Unreadable):
         labels = labels or detect_label_columns(without(columns, text + ids), columns, threshold)
         follows_flags = like is not None and like.flags and labels[:1] == like.labels[:1]
         flags = follows_flags or are_flags(labels, columns, threshold)
+        if len(labels) == 1 and not flags and threshold != 0:
+            grades = grades_beside(labels[0], columns, threshold)
     if not ids and not ignores_ids:
         ids = _detect_ids(without(columns, text + labels), has_names)
 
@@ -77,6 +80,7 @@ def detect_layout(
         notation=Notation(threshold=threshold),
         ignores_ids=ignores_ids,
         blank_labels=blank_labels,
+        grades=grades,
     )
 
 

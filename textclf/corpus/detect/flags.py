@@ -1,27 +1,25 @@
-"""Tables with a column for each label, holding yes or no, or a share, count or grade."""
+"""Tables with a column for each label, holding yes or no."""
 
 from collections import Counter
-from collections.abc import Sequence
+from typing import Any
 
-from textclf.corpus.cells import as_flag, as_grade, as_text
-from textclf.corpus.detect import names
+from textclf.corpus.cells import as_flag, as_grade
+from textclf.corpus.detect import grades, names
+from textclf.corpus.detect.names import is_bookkeeping
 from textclf.corpus.detect.refusals import listing, typed
-from textclf.corpus.detect.shapes import HIGHEST_GRADE, Column, Columns
-from textclf.corpus.labels import threshold_advice
+from textclf.corpus.detect.shapes import Column, Columns
 from textclf.corpus.limits import Unreadable
 
 _KEY = "data.label_column"
 _FILLED_FLAGS = 0.8  # Where a smaller share of a flag's cells is filled, blank means no.
+_BITS_BESIDE = 0.5  # the share of 0 and 1 from which a neighbour seems to be a label
 _FEW_BOOLEANS = 0.25  # the share of true/false columns, among flags, that are not labels
 
 
 def flag_columns(columns: Columns, threshold: float | None = None) -> list[str]:
     """Find the columns that each stand for one label. With a threshold, those of grades count."""
-    flags = [
-        name
-        for name, column in columns.items()
-        if column.is_flags or (threshold and _could_be_grades(name, column))
-    ]
+    graded = grades.grade_columns(columns) if threshold else []
+    flags = [name for name, column in columns.items() if column.is_flags or name in graded]
     if any(columns[name].is_filled_below(_FILLED_FLAGS) for name in flags):
         # Where blank means no, a rare label's column can be empty so far.
         flags = [
@@ -38,14 +36,6 @@ def flag_columns(columns: Columns, threshold: float | None = None) -> list[str]:
     return [name for name in flags if name not in remarks]
 
 
-def is_bookkeeping(name: str, columns: Columns) -> bool:
-    """Tell a column that is about the row or about another column, whatever it holds."""
-    if names.rank(name, names.ID) == names.BEST or names.is_bookkeeping(name):
-        return True
-    subject = names.qualified_name(name)
-    return bool(subject) and any(names.words(other) == subject for other in columns)
-
-
 def odd_ones(flags: list[str], columns: Columns) -> list[str]:
     """Return the flags that spell yes and no otherwise than most of them do."""
     styles = {name: _style(columns[name]) for name in flags if columns[name].texts}
@@ -58,58 +48,50 @@ def odd_ones(flags: list[str], columns: Columns) -> list[str]:
 def are_flags(labels: list[str], columns: Columns, threshold: float | None) -> bool:
     """Tell whether label columns are flags. A lone `label` holds classes, even if 0 and 1.
 
-    Raises Unreadable where reading them either way would make labels of figures.
+    Raises Unreadable where reading them either way would make labels of the cells' values.
     """
     filled = {name: columns[name] for name in labels if columns[name].texts}
     graded = [name for name, column in filled.items() if column.is_graded]
     if threshold and filled and all(c.grades or c.is_flags for c in filled.values()):
         return len(labels) > 1 or bool(graded) or not _names_classes(labels[0])
-    if threshold is None and graded and _are_not_classes(filled):
-        raise _grades_without_threshold(graded, columns)
+    if threshold is None and graded and grades.are_not_classes(filled):
+        raise grades.without_threshold(graded, columns)
     if len(labels) == 1 and _names_classes(labels[0]):
         return False
-    flags = [name for name, column in filled.items() if column.is_flags]
-    worded = [name for name, c in filled.items() if not (c.is_flags or c.is_figures)]
-    if flags and worded and len({names.stem(name) for name in labels}) > 1 and threshold != 0:
+    flags = [name for name, column in filled.items() if column.is_flags or column.grades]
+    if threshold != 0 and len({names.stem(n) for n in labels if not names.is_nameless(n)}) > 1:
+        _check_for_values(flags, filled)
+    return sum(column.is_flags for column in filled.values()) > len(filled) / 2
+
+
+def _check_for_values(flags: list[str], filled: Columns) -> None:
+    """Stop at differently named columns whose cells are no names of labels."""
+    worded = [name for name, column in filled.items() if not (name in flags or column.is_figures)]
+    if flags and worded:
         raise Unreadable(
             f"{listing(flags)} would be read as 0/1 and {listing(worded)} as names of labels, and "
             f"the two do not mix. Choose with {typed(_KEY, flags)} or {typed(_KEY, worded)}."
         )
-    return len(flags) > len(filled) / 2
-
-
-def check_for_grades(flags: list[str], candidates: Columns) -> None:
-    """Stop where columns of grades seem to be labels, since only the user knows the threshold."""
-    graded = [n for n, c in candidates.items() if c.is_graded and _could_be_grades(n, c)]
-    graded = [name for name in graded if not is_bookkeeping(name, candidates)]
-    if len(flags) > 1:
-        graded = [
-            name for name in _beside(flags, graded, candidates) if _has_zeros(candidates[name])
-        ]
-    elif (
-        len(graded) + len(flags) < 2
-        or any(
-            column.recurs and not (column.is_figures or column.is_flags)
-            for column in candidates.values()
+    values = sorted({text for column in filled.values() for text in column.distinct})
+    is_scale = len(values) < len(filled) and grades.repeat_within_rows(filled)
+    if is_scale and not all(column.is_flags for column in filled.values()):
+        raise Unreadable(
+            f"the columns {listing(filled)} hold {listing(values)}, which would become the labels. "
+            "Write them as 0 and 1, or as numbers with data.label_threshold=N. If they are meant "
+            "as labels, type data.label_threshold=0."
         )
-        or (
-            all(name.isdigit() for name in graded)
-            and not _are_not_classes({name: candidates[name] for name in graded + flags})
-        )
-    ):
-        return
-    if graded:
-        others = [name for name in flags if name not in graded]
-        raise _grades_without_threshold(graded, candidates, others if len(others) > 1 else [])
 
 
 def check_for_gaps(flags: list[str], candidates: Columns) -> None:
-    """Stop at a column in the midst of the flags that would be left out."""
+    """Stop at a column that would be left out: amid the flags, or beside them and like them."""
     order = list(candidates)
-    for name in order[order.index(flags[0]) : order.index(flags[-1])]:
+    first, last = order.index(flags[0]), order.index(flags[-1])
+    for place, name in enumerate(order):
         column = candidates[name]
-        is_explained = is_bookkeeping(name, candidates) or names.is_about_a_row(name)
-        if name not in flags and column.texts and not (column.is_flags or is_explained):
+        is_beside = place in (first - 1, last + 1) and column.mostly(_is_bit, _BITS_BESIDE)
+        if name in flags or not column.texts or not (first < place < last or is_beside):
+            continue
+        if not (column.is_flags or is_bookkeeping(name, candidates) or names.is_about_a_row(name)):
             odd = next(text for text in column.texts if as_flag(text) is None)
             raise Unreadable(
                 f"the column {listing([name])} stands among the labels' columns, but holds "
@@ -118,65 +100,18 @@ def check_for_gaps(flags: list[str], candidates: Columns) -> None:
             )
 
 
+def is_written_like(cell: Any, flags: list[str], columns: Columns) -> bool:
+    """Tell whether a cell says yes or no as any of the flags do."""
+    styles = {_style(columns[name]) for name in flags if name in columns}
+    return as_flag(cell) is not None and _style(Column([cell])) in {"", *styles}
+
+
+def _is_bit(text: str) -> bool:
+    return text in ("0", "1")
+
+
 def _names_classes(name: str) -> bool:
     return names.fits(name, names.LABELS) or name.isdigit()
-
-
-def _could_be_grades(name: str, column: Column) -> bool:
-    counts_rows = len(column.distinct) == len(column.cells) and _are_whole(column.grades)
-    return bool(column.grades) and not counts_rows and not names.is_about_a_row(name)
-
-
-def _are_whole(grades: list[float]) -> bool:
-    return all(grade.is_integer() for grade in grades)
-
-
-def _has_zeros(column: Column) -> bool:
-    return 0 in column.grades or len(column.texts) < len(column.cells)
-
-
-def _are_not_classes(columns: Columns) -> bool:
-    """Numbers of classes are whole, and a row does not name one twice."""
-    if not all(column.grades for column in columns.values()):
-        return False
-    if any(map(_holds_shares, columns.values())):
-        return True
-    for row in zip(*(column.cells for column in columns.values()), strict=True):
-        texts = [text for cell in row if (text := as_text(cell))]
-        if len(set(texts)) < len(texts):
-            return True
-    return False
-
-
-def _holds_shares(column: Column) -> bool:
-    is_pairs_of_flags = column.distinct <= {"0", "1", "0,0", "0,1", "1,0", "1,1"}
-    return max(column.grades) <= 1 and not _are_whole(column.grades) and not is_pairs_of_flags
-
-
-def _beside(flags: list[str], graded: list[str], columns: Columns) -> list[str]:
-    """Return the graded columns among the flags, and those of low grades that adjoin them."""
-    order = list(columns)
-    low = [name for name in graded if max(columns[name].grades) <= HIGHEST_GRADE]
-    first, last = order.index(flags[0]), order.index(flags[-1])
-    while first > 0 and order[first - 1] in low:
-        first -= 1
-    while last + 1 < len(order) and order[last + 1] in low:
-        last += 1
-    return [name for name in order[first : last + 1] if name in graded]
-
-
-def _grades_without_threshold(
-    graded: list[str], columns: Columns, others: Sequence[str] = ()
-) -> Unreadable:
-    """Return the error. `others` are the columns that would be the labels without these."""
-    grades = [grade for name in graded for grade in columns[name].grades]
-    way_out = f"Otherwise type {typed(_KEY, others)}."
-    if not others:
-        way_out = f"If they are labels' names, type data.label_threshold=0, and check {_KEY}."
-    return Unreadable(
-        f"there are numbers up to {max(grades):g} in {listing(graded)}. If they are labels' "
-        f"shares, counts or grades, {threshold_advice(grades)} {way_out}"
-    )
 
 
 def _style(column: Column) -> str:

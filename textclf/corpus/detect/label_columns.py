@@ -6,9 +6,10 @@ Besides one column that lists them, labels come as *flags* (a 0/1 column for eac
 
 from textclf.corpus.cells import as_text
 from textclf.corpus.detect import names
-from textclf.corpus.detect.flags import check_for_gaps, check_for_grades, flag_columns
+from textclf.corpus.detect.flags import check_for_gaps, flag_columns
+from textclf.corpus.detect.grades import check_for_grades
 from textclf.corpus.detect.refusals import listing, no_column, several_columns, typed
-from textclf.corpus.detect.shapes import Column, Columns, without
+from textclf.corpus.detect.shapes import LABEL_WORDS, Column, Columns, without
 from textclf.corpus.limits import Unreadable
 
 _KEY = "data.label_column"
@@ -25,14 +26,17 @@ def detect_label_columns(
     others = without(candidates, flags) if len(flags) > 1 else candidates
     filled = [name for name, column in others.items() if column.texts]
     named = names.best_fits(filled, names.LABELS)
+    named = [name for name in named if not names.names_grades(name)] or named
     if len(flags) < 2:
         boxes = _box_columns(others)
         if boxes and set(named) <= set(boxes):
             return boxes
+    worded = [name for name in _recurring(others, flags) if not others[name].is_figures]
+    rivals = named or worded
+    if threshold is None and not any(_is_sure(name, others[name]) for name in rivals):
+        check_for_grades(flags, rivals, without(candidates, rivals))
     if named:
         return _choose_by_name(named, others, flags)
-    if threshold is None:
-        check_for_grades(flags, candidates)
     chosen = _choose_by_content(others, flags, columns)
     if len(flags) > 1:
         check_for_gaps(flags, candidates)
@@ -99,10 +103,30 @@ def _choose_by_name(named: list[str], columns: Columns, flags: list[str]) -> lis
         if rivals:
             raise _ambiguous(named + rivals)
 
-    has_sure_name = rank is not None and not rank.is_partial and rank.tier < _SURE_TIERS
-    if len(flags) > 1 and not has_sure_name and not best.has_several:
+    if len(flags) > 1 and not _is_sure(named[0], best):
         raise _flags_or_others(flags, named)
-    return siblings
+    return siblings + _overflow(siblings[-1], columns)
+
+
+def _is_sure(name: str, column: Column) -> bool:
+    """Tell a column whose name or lists outrank columns of flags or grades."""
+    rank = names.rank(name, names.LABELS)
+    has_sure_name = rank is not None and not rank.is_partial and rank.tier < _SURE_TIERS
+    return has_sure_name or (column.has_several and not column.grades)
+
+
+def _overflow(label: str, columns: Columns) -> list[str]:
+    """Find the nameless columns after the labels' own, into which a row's further labels run."""
+    order, found = list(columns), [label]
+    for name in order[order.index(label) + 1 :]:
+        column, before = columns[name], columns[found[-1]]
+        pairs = zip(column.cells, before.cells, strict=True)
+        follows = all(as_text(left) for cell, left in pairs if as_text(cell))
+        is_names = column.words <= LABEL_WORDS and column.is_figures == before.is_figures
+        if not (names.is_nameless(name) and column.texts and follows and is_names):
+            break
+        found.append(name)
+    return found[1:]
 
 
 def _choose_by_content(candidates: Columns, flags: list[str], columns: Columns) -> list[str]:

@@ -55,8 +55,15 @@ _MEASURE_WORDS = {
 _ABOUT_A_ROW = {  # what columns of small numbers say, where they are no labels
     *("rating", "stars", "likes", "retweets", "replies", "shares", "views", "upvotes", "priority"),
     *("raters", "annotators", "total", "sum", "fold", "year", "month", "day", "hour", "unnamed"),
+    *("kfold", "split", "batch", "annotator", "rater", "judgments", "agreement", "difficulty"),
+    *("score", "weight", "comments", "version", "age", "count", "num", "n", "length", "len"),
 }
-_ABOUT_A_LABEL = {"confidence", "probability", "prob"}
+_ABOUT_A_LABEL = {"confidence", "conf", "probability", "prob", "score", "pred", "predicted"}
+_CROWD_FIELDS = {"_golden", "_trusted_judgments", "_tainted", "_trust", "_missed"}  # CrowdFlower's
+_GRADE_WORDS = {
+    *("score", "scores", "value", "values", "confidence", "probability", "probabilities"),
+    *("prob", "probs", "rel", "relevance", "applies", "present"),
+}
 _NOT_IDS = {name for adapter in ADAPTERS for name in adapter.other_ids}
 _SPLIT_WORDS = {"train", "training", "valid", "validation", "val", "dev", "test"}
 _MOST_WORDS = 4  # A longer name is a sentence, such as a survey's question.
@@ -134,25 +141,35 @@ def is_guess(name: str) -> bool:
     return not _GUESS_WORDS.isdisjoint(stem(name))
 
 
-def is_bookkeeping(name: str) -> bool:
-    """Tell `is_valid`, `num_labels` and `bug:confidence`, which can pass for 0/1 labels."""
+def is_bookkeeping(name: str, others: Iterable[str] = ()) -> bool:
+    """Tell `id`, `is_valid`, `num_labels` and `bug:confidence`, which can pass for 0/1 labels.
+
+    others: the table's columns, one of which this may be about
+    """
     name_words = set(stem(name))
     names_a_split = any(name_words == {"is", word} for word in _SPLIT_WORDS)
     measures_labels = name_words & _MEASURE_WORDS and name_words & {"label", "labels", "tags"}
-    qualifies_a_label = ":" in name and name.rpartition(":")[2].strip().lower() in _ABOUT_A_LABEL
-    return names_a_split or qualifies_a_label or name.startswith("_") or bool(measures_labels)
-
-
-def qualified_name(name: str) -> tuple[str, ...]:
-    """Return the words of the column that `bug_confidence` is about, or none."""
-    name_words = words(name)
-    return name_words[:-1] if name_words and name_words[-1] in _ABOUT_A_LABEL else ()
+    if names_a_split or measures_labels or name in _CROWD_FIELDS or rank(name, ID) == BEST:
+        return True
+    *subject, last = words(name) or ("",)
+    is_about_a_label = last in _ABOUT_A_LABEL and bool(subject)
+    return is_about_a_label and (":" in name or tuple(subject) in map(words, others))
 
 
 def is_about_a_row(name: str) -> bool:
     """Tell `rating` and `word_count`, which can pass for a label's column of grades."""
-    is_measure = not {*_ABOUT_A_ROW, "count", "num", "n", "length", "len"}.isdisjoint(stem(name))
+    is_measure = not _ABOUT_A_ROW.isdisjoint(stem(name))
     return is_measure or is_bookkeeping(name) or is_guess(name) or fits(name, ID)
+
+
+def names_grades(name: str) -> bool:
+    """Tell `scores` and `labels.value`, which may say how far each label beside them applies."""
+    return not _GRADE_WORDS.isdisjoint(stem(name)[-1:])
+
+
+def is_nameless(name: str) -> bool:
+    """Tell a column that has only its number, or pandas' stand-in for a name."""
+    return stem(name) in ((), ("unnamed",))
 
 
 def is_familiar(name: str) -> bool:

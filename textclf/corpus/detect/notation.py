@@ -15,7 +15,9 @@ from textclf.corpus.limits import Unreadable
 from textclf.corpus.marks import FASTTEXT_PREFIX
 
 _QUOTED_LIST_OR_TAGS = re.compile(r"""\[['"]|<.*>$""")
-_BARE_VECTOR = re.compile(r"\d+(?:\.\d+)?(?:(?P<separator>[ ,;|]) *\d+(?:\.\d+)?)+")
+_BARE_VECTOR = re.compile(
+    r"\d+(?:\.\d+)?(?:(?P<separator>[ ,;|]|[-_](?=[01]\b|[01]_)) *\d+(?:\.\d+)?)+"
+)
 _REPEATING_VECTORS = 0.2  # the least share of rows of counts in which a number comes twice
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0?)?")
 
@@ -36,7 +38,7 @@ def detect_notation(
     brackets = not given and len(bracketed) > len(texts) / 2
     vector_separator = _vector_separator(texts, threshold)
 
-    if threshold != 0 and (bits := bit_string_length(texts, like, threshold)):
+    if threshold != 0 and given != "none" and (bits := bit_string_length(texts, like, threshold)):
         return Notation(positions=True, bits=bits, threshold=threshold)
 
     separators: tuple[str, ...]

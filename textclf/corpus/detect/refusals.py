@@ -8,9 +8,15 @@ from textclf.corpus.limits import NAME_EXCERPT, Unreadable
 _MOST_LISTED = 20
 
 
+class NoSuchColumn(Unreadable):
+    """A column that the sample does not show."""
+
+
 def unknown_column(name: str, columns: Collection[str], key: str) -> Unreadable:
     """Return the error for a typed name that no column has."""
-    return Unreadable(f"no column {name!r}; found {listing(columns)}. Choose one with {key}=NAME.")
+    return NoSuchColumn(
+        f"no column {name!r}; found {listing(columns)}. Choose one with {key}=NAME."
+    )
 
 
 def several_columns(role: str, candidates: list[str], key: str) -> Unreadable:
@@ -32,7 +38,7 @@ def typed(key: str, columns: Sequence[str]) -> str:
 
 def no_column(role: str, columns: Collection[str], key: str) -> Unreadable:
     """Return the error for a role that no column seems to have."""
-    return Unreadable(
+    return NoSuchColumn(
         f"no column seems to hold the {role}; found {listing(columns)}. "
         f"Name one with {key}=NAME. If the columns are wrong, check data.delimiter and data.header."
     )

@@ -15,7 +15,7 @@ from textclf.corpus.marks import hide_entities, separator_pattern, show_entities
 _SURE = ("|", "\n", "\t", ";", "；", "｜")
 _LIKELY = (",", "，", "、")
 _TOOLS_MARKS = tuple(mark for adapter in ADAPTERS for mark in adapter.separators)
-_UNLIKELY = (" & ", " ", "/", "+", *_TOOLS_MARKS, "::", "_")
+_UNLIKELY = (" & ", " and ", " ", "/", "+", *_TOOLS_MARKS, "::", "_")
 _SHAREPOINT = ";#"
 
 # Shares of the pieces around a mark that also occur as whole cells...
@@ -24,6 +24,7 @@ _OFTEN_ALONE, _SELDOM_ALONE = 0.75, 0.25
 _MIXED_AT_COMMAS, _MIXED_AT_SPACES, _TOO_MIXED_FOR_NAMES = 0.4, 0.5, 0.7
 _COMBINATIONS_A_LABEL = 1.5  # more kinds of cell than this for each piece suggest combinations
 _SETTLED_USES = 3  # Cells that come this often on average may be fixed names.
+_FEWEST_UNDERSCORED = 3
 _USUAL_TO_SLIP = 10  # A mark this many times as common as another is the usual one.
 
 
@@ -88,6 +89,8 @@ def _separates(cells: Counter[str], mark: str) -> bool:
         return False
     if mark in _UNLIKELY and all(len(split_cell(cell, mark)) < 2 for cell in joined):
         return False  # C++ and C# are not C.
+    if mark == "_" and len(joined) < _FEWEST_UNDERSCORED:
+        return False  # hate_speech may stand beside hate and speech.
     if _share_alone(cells, mark) >= _OFTEN_ALONE:
         return True
     if mark in _UNLIKELY and mark != " ":

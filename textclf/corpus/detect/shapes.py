@@ -14,6 +14,7 @@ _NAME = re.compile(r"""[^\s,;|，、；<>\[\]'"]+""")
 _SENTENCE_END = re.compile(r"[.!?。！？](\s|$)")
 _SEPARATED = re.compile(r"\S[,;|，、>]\s?\S")
 
+LABEL_WORDS = 4  # A label seldom has more.
 _MOST = 0.8  # the share of cells that speaks for a column
 _VARIED_SHARE = 0.3  # distinct values among the cells
 _SENTENCE_SHARE = 0.3  # cells with a full stop, in a column of sentences
@@ -22,8 +23,9 @@ _PROSE_WORDS = 2.5
 _STOCK_PHRASE_WORDS = 10
 _STOCK_PHRASE_USES = 5
 _USES_PER_RARE_NAME = 3  # At most one use in this many is of a name that occurs only once.
-HIGHEST_GRADE = 10
+_LOWEST_GRADE, _HIGHEST_GRADE = -10, 100
 _ZEROS_IN_COUNTS = 0.2  # the least share, in a column of votes that go higher
+_NUMBERS = 0.5  # the least share among grades; others may say NA
 _FLAG_LENGTH = 30
 _CELLS_TO_MEASURE = 200
 _CHARACTERS_TO_SPLIT = 2000
@@ -77,12 +79,12 @@ class Column:
     @cached_property
     def grades(self) -> list[float]:
         """The cells' values if they could be shares, counts or grades, and else none."""
-        if self.has_lists or not self.mostly(lambda text: as_grade(text) is not None):
+        if self.has_lists or not self.mostly(lambda text: as_grade(text) is not None, _NUMBERS):
             return []
         grades = [grade for text in self.texts if (grade := as_grade(text)) is not None]
         zeros = grades.count(0) + len(self.cells) - len(self.texts)
-        is_graded = max(grades) <= HIGHEST_GRADE or zeros >= _ZEROS_IN_COUNTS * len(self.cells)
-        return grades if is_graded and min(grades) >= 0 else []
+        is_graded = max(grades) <= _HIGHEST_GRADE or zeros >= _ZEROS_IN_COUNTS * len(self.cells)
+        return grades if is_graded and min(grades) >= _LOWEST_GRADE else []
 
     @property
     def is_graded(self) -> bool:

@@ -11,9 +11,11 @@ from typing import Any
 from textclf.config import spelt
 from textclf.corpus.labels import BadLabels, NeedsThreshold, Notation, threshold_advice
 from textclf.corpus.limits import EXCERPT, Unreadable
-from textclf.corpus.marks import name_and_grade
+from textclf.corpus.marks import bits_in, name_and_grade
 
-_BITS = re.compile("[01]+")
+_NEARLY_ALL = 0.9  # The others are then bad rows.
+_HIGHEST_COUNT = 10
+_MANY_PIECES = 0.3  # of the distinct labels
 _FEWEST_BITS = 3  # 10 and 11 could well be classes.
 _FEWEST_KINDS = 3
 _RUN_OF_NUMBERS = re.compile(r"\d[\d.]*(?:(?P<separator>[ ,;|]) *\d[\d.]*)+")
@@ -24,19 +26,19 @@ _AS_WRITTEN = "If they are names as they stand, type data.label_threshold=0."
 
 def bit_string_length(texts: Counter[str], like: Notation | None, threshold: float | None) -> int:
     """Return the length of cells such as `0101`, or 0 if they are not of that kind."""
-    if not texts or not all(map(_BITS.fullmatch, texts)):
+    found = {bits: count for text, count in texts.items() if (bits := bits_in(text))}
+    if not found or sum(found.values()) < _NEARLY_ALL * texts.total():
         return 0
-    length = max(map(len, texts))
+    length = max(map(len, found))
     if like and like.bits >= length:
         return like.bits
-    has_leading_zero = any(len(text) > 1 and text[0] == "0" for text in texts)
-    if length == min(map(len, texts)):
-        return length if has_leading_zero or length >= _FEWEST_BITS <= len(texts) else 0
-    if length < _FEWEST_BITS or len(texts) < _FEWEST_KINDS:
+    if length == min(map(len, found)):  # Codes such as 100, 101 and 110 have no leading zero.
+        return length if length > 1 and any(bits[0] == "0" for bits in found) else 0
+    if length < _FEWEST_BITS or len(found) < _FEWEST_KINDS:
         return 0
     if threshold is None:
         raise Unreadable(
-            f"labels such as {max(texts, key=len)[:EXCERPT]} look like rows of 0 and 1 that have "
+            f"labels such as {max(found, key=len)[:EXCERPT]} look like rows of 0 and 1 that have "
             f"lost their leading zeros. To read them so, type data.label_threshold=1. {_AS_WRITTEN}"
         )
     return length
@@ -46,27 +48,42 @@ def with_structure(
     cells: list[Any], notation: Notation, like: Notation | None, is_separator_typed: bool
 ) -> Notation:
     """Return the notation, with `graded_names` if the labels that it reads are such."""
-    rows = _readable(cells, notation)
-    labels = list(dict.fromkeys(name for row in rows for name in row))
-    if not is_separator_typed:
-        _check_for_runs(labels)
-    pairs = [pair for name in labels if (pair := name_and_grade(name))]
-    if not pairs or len(pairs) < len(labels):
+    rows = [row for row in _readable(cells, notation) if row]
+    uses = Counter(name for row in rows for name in row)
+    if not (is_separator_typed or notation.separators):
+        _check_for_runs(list(uses))
+    _check_for_pieces(list(uses))
+    pairs = {name: pair for name in uses if (pair := name_and_grade(name))}
+    if not pairs or sum(uses[name] for name in pairs) < _NEARLY_ALL * uses.total():
         return notation
     graded = notation._replace(graded_names=True)
     if notation.threshold or (like and like.graded_names):
         return graded
-    names, grades = {name for name, _ in pairs}, {grade for _, grade in pairs}
-    names_every_label = len(names) > 1 and all(len(row) == len(names) for row in rows if row)
-    if names_every_label and grades <= {0, 1}:
+    names, marks, grades = map(set, zip(*pairs.values(), strict=True))
+    if len(names) < 2 or len(grades) < 2:
+        return notation
+    names_every_label = sum(len(row) == len(names) for row in rows) >= _NEARLY_ALL * len(rows)
+    if names_every_label and grades == {0, 1}:
         return graded
-    are_shares = max(grades) <= 1 and len(grades) > 1
-    if len(names) > 1 and (names_every_label or are_shares or grades == {1}):
+    are_counts = marks <= set(":=(") and max(grades) <= _HIGHEST_COUNT and len(pairs) > len(names)
+    if names_every_label or max(grades) <= 1 or are_counts:
         raise Unreadable(
-            f"labels such as {labels[0][:EXCERPT]!r} look like a name and its grade. "
+            f"labels such as {next(iter(pairs))[:EXCERPT]!r} look like a name and its grade. "
             f"If they are, {threshold_advice(grades)} {_AS_WRITTEN}"
         )
     return notation
+
+
+def _check_for_pieces(labels: list[str]) -> None:
+    """Stop where many labels open or close a bracket alone, as the pieces of a structure do."""
+    pieces = [n for n in labels if sum(map(n.count, "([{")) != sum(map(n.count, ")]}"))]
+    pieces = [name for name in pieces if any(map(str.isalnum, name))]
+    if len(pieces) >= _FEWEST_KINDS and len(pieces) >= _MANY_PIECES * len(labels):
+        raise Unreadable(
+            f"labels such as {pieces[0][:EXCERPT]!r} are pieces of something that was not "
+            "understood. If each cell is one label, type data.label_separator=none. If not, write "
+            f"the cells as bug|app, or with grades as bug:0.75|app:0.2. {_AS_WRITTEN}"
+        )
 
 
 def _readable(cells: list[Any], notation: Notation) -> list[tuple[str, ...]]:

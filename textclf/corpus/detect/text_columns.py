@@ -17,6 +17,8 @@ def detect_text_columns(columns: Columns, has_names: bool) -> list[str]:
         return list(columns)
     candidates = _candidates(columns)
     bodies = names.best_fits(candidates, names.BODY)
+    if _prose(columns) and all(_holds_tokens(name, columns) for name in bodies):
+        bodies = []  # They were made from another column.
     if len({names.stem(name) for name in bodies}) > 1:
         raise _ambiguous(bodies)
     titles = _titles(candidates, bodies)
@@ -29,6 +31,11 @@ def detect_text_columns(columns: Columns, has_names: bool) -> list[str]:
     if not prose and not has_names:
         prose = [name for name, column in candidates.items() if not column.recurs]
     return [_clearly_longest(prose, columns)]
+
+
+def _holds_tokens(name: str, columns: Columns) -> bool:
+    rank = names.rank(name, names.BODY)
+    return columns[name].has_lists and rank is not None and rank.tier == len(names.BODY) - 1
 
 
 def _candidates(columns: Columns) -> Columns:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from textclf.corpus.exports.argilla import Argilla
 from textclf.corpus.exports.base import Adapter, Task
 from textclf.corpus.exports.doccano import Doccano
 from textclf.corpus.exports.label_studio import LabelStudio
@@ -11,7 +12,7 @@ from textclf.corpus.exports.suggestions import Suggestions
 from textclf.corpus.exports.survey_monkey import SurveyMonkey
 
 ADAPTERS: tuple[type[Adapter], ...] = (
-    *(LabelStudio, Prodigy, Doccano, Qualtrics, SurveyMonkey, Suggestions),
+    *(LabelStudio, Prodigy, Doccano, Argilla, Qualtrics, SurveyMonkey, Suggestions),
 )
 
 

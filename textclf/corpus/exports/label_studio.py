@@ -23,7 +23,12 @@ class LabelStudio(Adapter):
             for name, cell in cells.items()
             if isinstance(cell, dict) and "choices" in cell
         }
-        self.task_fields = _ANNOTATION_FIELDS | self._choice_fields | {_ANNOTATION_ID}
+        fields = {name for cells in sample for name in cells}
+        self._is_full = bool(fields & _ANNOTATION_FIELDS) and "data" in fields
+        self._is_short = {_ANNOTATION_ID, "annotator"} <= fields
+        self.task_fields = _ANNOTATION_FIELDS | self._choice_fields
+        if self._is_full or self._is_short:  # A task that is not done may have no telling field.
+            self.task_fields |= fields
 
     def adapt(self, task: Task) -> Task:
         """Drop cancelled annotations, and wrap a lone choice as several are wrapped."""
@@ -33,13 +38,14 @@ class LabelStudio(Adapter):
                 cells[name] = [annotation for annotation in cell if not _is_cancelled(annotation)]
             elif name in self._choice_fields and not isinstance(cell, dict | list):
                 cells[name] = {"choices": cell}
-        return replace(task, cells=cells, is_unlabelled=task.is_unlabelled or _is_undone(cells))
+        return replace(
+            task, cells=cells, is_unlabelled=task.is_unlabelled or self._is_undone(cells)
+        )
 
-
-def _is_undone(cells: dict[str, Any]) -> bool:
-    if isinstance(cells.get("data"), dict) and not _ANNOTATION_FIELDS.isdisjoint(cells):
-        return not any(cells.get(name) for name in _ANNOTATION_FIELDS)
-    return "annotator" in cells and cells.get(_ANNOTATION_ID, 1) in ("", None)
+    def _is_undone(self, cells: dict[str, Any]) -> bool:
+        if self._is_full:
+            return not any(cells.get(name) for name in _ANNOTATION_FIELDS)
+        return self._is_short and cells.get(_ANNOTATION_ID) in ("", None)
 
 
 def _is_cancelled(annotation: Any) -> bool:

@@ -12,7 +12,8 @@ from textclf.corpus.rows import Row, Table
 _LABELS = re.compile(r"(?<!\S)__label__\S+")
 # A delimiter stands directly between the labels and another cell.
 _IN_A_TABLE = re.compile(
-    r'^(?:"?__label__[^\s,]+[ ,]?)+"?,(?!__label__)\S|(?<!\S)(?!"?__label__)\S+[,;]"?__label__'
+    r'^(?:"?__label__[^\s,;|]++[ ,;|]?)+"?[,;|](?!__label__)\S'
+    r'|(?<!\S)(?!"?__label__)\S+[,;]"?__label__'
 )
 _MOST_LINES = 0.8
 _CHECKED_LINES = 200
@@ -23,7 +24,7 @@ def is_fasttext(head: str) -> bool:
     """Tell whether at least half of a text's first lines have a fastText label, and no cells."""
     lines = [line for line in head.split("\n")[:_CHECKED_LINES] if line.strip()]
     labelled = [line for line in lines if _LABELS.search(line)]
-    if not labelled or len(labelled) < len(lines) / 2 or _is_header(lines[0], "\t,;"):
+    if not labelled or len(labelled) < len(lines) / 2 or _is_header(lines[0], "\t,;|"):
         return False
     return sum(1 for line in labelled if _IN_A_TABLE.search(line)) < _MOST_LINES * len(labelled)
 
