@@ -33,7 +33,9 @@ def sheet(tmp_path_factory):
     with chdir(home):
         table([("Meldung", "Kategorien"), *rows], delimiter=";")
         keys = ["data.text_column=Meldung", "data.delimiter=;", "data.blank_labels=unlabelled"]
-        done = command("train", "data.path=a.csv", *keys, "model=linear", "run=run")
+        done = command(
+            "train", "data.path=a.csv", *keys, "model=linear", "run=run", "train.linear_cost=2"
+        )
     return SimpleNamespace(home=home, run=home / "run", done=done)
 
 
@@ -48,7 +50,9 @@ def test_the_printed_command_trains_on_the_corrected_sheet(sheet):
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
         writer.writerows(row | {"labels": "billing, mine"} for row in rows)
-    shards = prepare(compose(shlex.split(done.stderr.splitlines()[-1])[3:]))
+    config = compose(shlex.split(done.stderr.splitlines()[-1])[3:])
+    assert (config.model.name, config.train.linear_cost, config.run) == ("linear", 2, None)
+    shards = prepare(config)
     added = [d for d in shards.documents(*PARTS) if d.labels == ("billing", "mine")]
     assert {d.text for d in added} == {row["text"][1:] for row in rows}
     before = json.loads((sheet.run / "config.json").read_text())["shards"]["summary"]

@@ -85,6 +85,9 @@ def test_a_later_label_replaces_the_earlier_and_a_later_blank_does_not():
     found = by_id(shards)
     assert [found[ROWS[n]["id"]] for n in (0, 1, 2, 30)] == [{"c"}, {"c"}, {"b"}, {"a"}]
     assert shards.manifest.documents == 21
+    assert shards.manifest.summary.unlabelled == 39 and "1 rows of b.jsonl are blank" in notes(
+        shards
+    )
     assert ROWS[30]["id"] not in {document.id for document in shards.unlabelled()}
 
 
@@ -92,6 +95,18 @@ def test_files_that_each_count_from_one_lose_nothing():
     halves = [[row | {"id": n} for n, row in enumerate(rows)] for rows in (ROWS[:30], ROWS[30:])]
     shards = several(*(write_jsonl(Path(f"{n}.jsonl"), rows) for n, rows in enumerate(halves)))
     assert shards.manifest.documents == 60 and "30 ids of" in notes(shards)
+    corrected = several(
+        "0.jsonl", "1.jsonl", write_jsonl(Path("2.jsonl"), halves[1] + halves[0][:9])
+    )
+    assert corrected.manifest.documents == 60
+
+
+def test_a_correction_to_the_test_part_stays_there():
+    a, test = write_jsonl(Path("a.jsonl"), ROWS[:40]), write_jsonl(Path("test.jsonl"), ROWS[40:])
+    b = write_jsonl(Path("b.jsonl"), [ROWS[50] | {"labels": ["login", "refund"]}])
+    shards = several(a, b, **{"data.test_path": str(test)})
+    assert shards.manifest.documents == 60
+    assert {d.id: d.labels for d in shards.documents("test")}[ROWS[50]["id"]] == ("login", "refund")
 
 
 def corpus(*label_lists):

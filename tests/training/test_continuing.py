@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import command, demo_rows, read_csv, write_jsonl
+from tests.helpers import command, demo_rows, read_csv, shard, write_jsonl
 from textclf.config import make_config
 from textclf.errors import ConfigError
 from textclf.runs.run import Run
+from textclf.shards.joining import Join
 from textclf.system.storage import read_arrays
 from textclf.training.training import train
 
@@ -89,3 +90,18 @@ def test_a_new_label_is_sought_in_the_earlier_documents_and_a_worse_model_is_cal
     write_jsonl(Path("new.jsonl"), rows[400:430])
     done = command("train", *continuing, "train.keep_documents=false", "run=alone")
     assert "is worse than old" in done.stderr.splitlines()[-1]
+
+
+def test_edited_texts_keep_their_parts_and_rare_labels_stay_dropped():
+    rows = demo_rows(200, words=25)
+    rows[0]["labels"] = rows[1]["labels"] = ["odd"]
+    earlier = shard(write_jsonl(Path("old.jsonl"), rows), labels__min_count=3)
+    edited = [row | {"text": row["text"] + " (edited)"} for row in rows[:80]]
+    new = shard(write_jsonl(Path("new.jsonl"), edited))
+    joined = Join(earlier, new).shards(new.manifest.settings, threads=1)
+    for part in ("train", "valid"):
+        assert sorted(d.id for d in joined.documents(part)) == sorted(
+            d.id for d in earlier.documents(part)
+        )
+    assert sum(d.text.endswith("(edited)") for d in joined.documents("train", "valid")) == 80
+    assert joined.labels == earlier.labels and "odd" in new.labels

@@ -2,6 +2,7 @@
 
 import shlex
 
+from textclf.commands.next_steps import suggesting_from, training_with
 from textclf.commands.score_table import show_scores
 from textclf.corpus.doubts import blank_warnings
 from textclf.evaluation.report import PAGE
@@ -43,14 +44,13 @@ def show_run(finished: Run) -> None:
     lines.append(f"Predict:      python -m textclf.predict run={folder} input=FILE")
     lines.append(f"Export:       python -m textclf.export run={folder}")
     if summary and summary.unlabelled:
-        lines.append(f"Label next:   python -m textclf.suggest run={folder} output=next.xlsx")
+        lines.append(f"Label next:   {suggesting_from(finished)}")
     if finished.documents_to_check.exists():
         listing = shlex.quote(str(finished.documents_to_check))
         lines += [
             f"\n{listing} lists earlier documents that probably have a new label. Until they do, "
             "they teach the opposite. Correct that file, and type:",
-            f"  python -m textclf.train data.path={listing} train.start_from={folder} "
-            f"model={settings.keys['model.name']}",
+            f"  {training_with(finished, finished.documents_to_check)}",
         ]
     console.result("\n".join([*lines, *_advice(settings, metrics)]))
     warnings = metrics.succession.warnings() if metrics.succession else []

@@ -1,14 +1,13 @@
 """The `suggest` command."""
 
 import itertools
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
 from textclf.commands.inputs import open_reader, read_all
+from textclf.commands.next_steps import training_with
 from textclf.commands.outputs import check_not_overwritten, open_output
-from textclf.config import Config, as_typed, listed
-from textclf.corpus.detect.refusals import typed
+from textclf.config import Config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.errors import ConfigError, DataError
@@ -19,7 +18,6 @@ from textclf.runs.finding import named_or_newest, open_model
 from textclf.runs.run import Run
 from textclf.shards.folder import Shards, text_hashes, with_texts
 from textclf.shards.part_names import PARTS
-from textclf.shards.settings import ShardSettings
 from textclf.system import console
 from textclf.system.storage import user_path
 from textclf.training.auditing import likely_errors
@@ -60,10 +58,10 @@ def run(config: Config) -> None:
     )
     if len(rows) < count and not config.suggest.errors:
         console.say("The others are labelled already, or nearly the same as one of these.")
-    if output and shards:
+    if output and isinstance(source, Run) and source.is_started:
         console.say(
             "Correct their labels, delete the rows that you have not checked, and type:\n"
-            f"  {_training_command(source, shards.manifest.settings, output)}"
+            f"  {training_with(source, output)}"
         )
 
 
@@ -103,29 +101,3 @@ def _unlabelled(
     if not shards:
         return documents
     return with_texts(documents, text_hashes(shards.documents(*PARTS)), is_wanted=False)
-
-
-def _training_command(source: Run | Export, settings: ShardSettings, output: Path) -> str:
-    """Spell the command that trains as the run was trained, with one more file."""
-    assert isinstance(source, Run)  # Only a run has shards.
-    run = source.settings()
-    words = ["python -m textclf.train"]
-    if run.keys["train.start_from"]:  # Its corpus is more than its files.
-        words += [
-            typed("data.path", [str(output)]),
-            typed("train.start_from", [str(source.folder)]),
-        ]
-    else:
-        defaults = ShardSettings.of(Config()).flat()
-        keys = {key: value for key, value in settings.flat().items() if value != defaults[key]}
-        paths = [_shortest(path) for path in listed(keys.pop("data.path"))]
-        keys.pop("tokenizer.pretrained", None)  # The recipe gives it.
-        words.append(typed("data.path", [*paths, str(output)]))
-        words += [f"{key}={shlex.quote(as_typed(value))}" for key, value in keys.items()]
-    return " ".join([*words, f"model={run.keys['model.name']}"])
-
-
-def _shortest(path: str) -> str:
-    return (
-        str(Path(path).relative_to(Path.cwd())) if Path(path).is_relative_to(Path.cwd()) else path
-    )

@@ -39,6 +39,7 @@ class Relabelling(Record):
     separator: str | None = None  # between a parent's name and the rest of its child's
     parents: dict[str, list[str]] = {}  # noqa: RUF012
     rare: frozenset[str] = frozenset()
+    min_count: int = 1  # by which those were found
 
     @field_serializer("rare")
     def _in_order(self, rare: frozenset[str]) -> list[str]:
@@ -61,6 +62,7 @@ class Relabelling(Record):
             separator=tree.separator,
             parents=tree.parents,
             rare=self.rare | later.rare,
+            min_count=max(self.min_count, later.min_count),
         )
 
     def without_rare(self, documents: Iterable[Document], least: int) -> Self:
@@ -72,13 +74,11 @@ class Relabelling(Record):
                 f"labels.min_count={least} drops every label, since the commonest has "
                 f"{max(counts.values()):,} documents. Lower it."
             )
-        return self.with_rare(rare)
+        return self.with_rare(rare, least)
 
-    def with_rare(self, rare: frozenset[str]) -> Self:
+    def with_rare(self, rare: frozenset[str], min_count: int) -> Self:
         """Return the relabelling with these labels dropped for being rare, and no others."""
-        return type(self)(
-            renames=self.renames, separator=self.separator, parents=self.parents, rare=rare
-        )
+        return self.model_copy(update={"rare": rare, "min_count": min_count})
 
     @property
     def has_hierarchy(self) -> bool:

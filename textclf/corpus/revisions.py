@@ -1,9 +1,7 @@
 """A corpus in several files, where a later label for a document replaces the earlier."""
 
-import hashlib
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from textclf.config import DataConfig
 from textclf.corpus.document import Document
 from textclf.corpus.exports.suggestions import is_suggestion
 from textclf.corpus.formats import open_table
+from textclf.corpus.identity import Later, Mark
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over, stop
@@ -19,16 +18,15 @@ from textclf.errors import DataError
 from textclf.system import console
 
 REPLACED = "replaced by a later file"
-_GENERATED_ID = re.compile(r".*\.\w+:\d+")  # A row's number changes when its file is edited.
-_DIGEST_BYTES = 8
+_CORRECTING = "taken as corrections of a ready-made part"
+_BLANK_AGAIN = "blank repeats of an earlier row"
 _IDS_NAMED = 5
 
 
 class Revisions:
     """Reads groups of files in order, as one corpus. It is used as a `Reader` is.
 
-    A document is replaced by a later one with its id and its text. Where most shared ids come with
-    the same text, the files number their documents alike, and the id alone is enough.
+    `identity` says when a later document is an earlier one again.
     """
 
     def __init__(
@@ -44,29 +42,56 @@ class Revisions:
         self._first = self._open(groups[0], like)
         self.counts: Counter[str] = Counter()
         self.notes: list[str] = []
+        self._ready_made = Later(())
+        self._corrections: dict[tuple[str, Mark], tuple[str, ...]] = {}
 
     @property
     def layout(self) -> Layout | None:
         """That of the first file."""
         return self._first.layout
 
+    def keep_apart(self, ready_made: Iterable[Document]) -> None:
+        """Have later rows about these documents go to `corrected`, and not into the corpus."""
+        self._ready_made = Later(ready_made)
+
+    def corrected(self, ready_made: Iterable[Document]) -> Iterator[Document]:
+        """Yield a ready-made part with the labels that later files gave, once `rows` is done."""
+        for document in ready_made:
+            labels = self._corrections.get((document.id, Mark.of(document.text)))
+            yield document if labels is None else document._replace(labels=labels, is_labelled=True)
+
     def rows(self, reject: Reject = stop) -> Iterator[Document]:
         """Yield every document that stands, labelled or not."""
-        digests = [self._labelled_digests(files) for files in self._groups[1:]]
+        later = [self._index(files, is_labelled=True) for files in self._groups[1:]]
+        blank = [self._index(files, is_labelled=False) for files in self._groups[1:]]
+        known: dict[str, bool] = {}  # whether a document that comes again blank has labels
         for number, files in enumerate(self._groups):
             reader = self._open(files, self.layout) if number else self._first
-            later = {id_: digest for found in digests[number:] for id_, digest in found.items()}
-            shares_ids = bool(later) and self._shares_ids(files, later)
+            rivals = [(each, each.shares_ids(self._read_ahead(files))) for each in later[number:]]
+            strangers, ignored = [], []
             for document in reader.rows(reject):
-                if document.id in later and _is_replaced(document, later, shares_ids):
-                    reader.counts[DOCUMENTS if document.is_labelled else UNLABELLED] -= 1
-                    reader.counts[REPLACED] += 1
+                if any(each.replaces(document, shares_ids) for each, shares_ids in rivals):
+                    fate = REPLACED
+                elif number and document.is_labelled and self._ready_made.has_same(document):
+                    self._corrections[document.id, Mark.of(document.text)] = document.labels
+                    fate = _CORRECTING
+                elif number and not document.is_labelled and document.id in known:
+                    ignored += [document.id] * known[document.id]
+                    fate = _BLANK_AGAIN
                 else:
+                    if any(document.id in each for each, _ in rivals):
+                        strangers.append(document.id)
+                    if any(each.has_same(document) for each in blank[number:]):
+                        known[document.id] = document.is_labelled
                     yield document
+                    continue
+                reader.counts[DOCUMENTS if document.is_labelled else UNLABELLED] -= 1
+                reader.counts[fate] += 1
             self.counts.update(reader.counts)
-            self.notes += [note for note in reader.notes if note not in self.notes]
-        if count := self.counts[REPLACED]:
-            console.say(f"{count:,} documents were {REPLACED}.")
+            self.notes += [*reader.notes, *_notes(files[0], strangers, ignored)]
+        for fate in (REPLACED, _CORRECTING):
+            if self.counts[fate]:
+                console.say(f"{self.counts[fate]:,} documents were {fate}.")
 
     def _open(self, files: Sequence[Path], like: Layout | None) -> Reader:
         config, key_column = self._config, self._key_column
@@ -80,32 +105,22 @@ class Revisions:
             like = self._like if files is self._groups[0] else self.layout
             yield from self._open(files, like).rows(pass_over)
 
-    def _labelled_digests(self, files: Sequence[Path]) -> dict[str, bytes]:
-        return {d.id: _digest(d.text) for d in self._read_ahead(files) if d.is_labelled}
-
-    def _shares_ids(self, files: Sequence[Path], later: Mapping[str, bytes]) -> bool:
-        """Tell whether an id means the same document here and later, and warn where it does not."""
-        shared = [(d.id, _digest(d.text)) for d in self._read_ahead(files) if d.id in later]
-        differing = [id_ for id_, digest in shared if digest != later[id_]]
-        shares_ids = len(differing) <= len(shared) / 2
-        if kept := [id_ for id_ in differing if not shares_ids or _GENERATED_ID.fullmatch(id_)]:
-            self.notes.append(
-                f"{len(kept):,} ids of {files[0]} come again in a later file with another text: "
-                f"{console.some(kept, _IDS_NAMED)}. Both documents of each are kept. If the "
-                "later one is a correction, remove the earlier."
-            )
-        return shares_ids
+    def _index(self, files: Sequence[Path], is_labelled: bool) -> Later:
+        return Later(d for d in self._read_ahead(files) if d.is_labelled == is_labelled)
 
 
-def _is_replaced(document: Document, later: Mapping[str, bytes], shares_ids: bool) -> bool:
-    if shares_ids and not _GENERATED_ID.fullmatch(document.id):
-        return True
-    return _digest(document.text) == later[document.id]
-
-
-def _digest(text: str) -> bytes:
-    """Hash a text, apart from the spacing that spreadsheets and labelling tools change."""
-    return hashlib.sha256(" ".join(text.split()).encode()).digest()[:_DIGEST_BYTES]
+def _notes(path: Path, strangers: list[str], ignored: list[str]) -> Iterator[str]:
+    if strangers:
+        yield (
+            f"{len(strangers):,} ids of {path} come again in a later file with another text: "
+            f"{console.some(strangers, _IDS_NAMED)}. Both documents of each are kept. If the "
+            "later one is a correction, remove the earlier."
+        )
+    if ignored:
+        yield (
+            f"{len(ignored):,} rows of {path} are blank, so their earlier labels stand: "
+            f"{console.some(ignored, _IDS_NAMED)}. To take all labels away, write [] in the cell."
+        )
 
 
 def _holds_suggestions(path: Path) -> bool:

@@ -43,8 +43,8 @@ class Succession(NamedTuple):
         doubt = ", though that could be chance" if self.high >= 0 else ""
         return [
             f"The new model is worse than {self.run} by {100 * loss:.1f} points of micro F1 on "
-            f"that run's validation part{doubt}. Check the new documents' labels, and that the "
-            "earlier documents were taken along (train.keep_documents=true)."
+            f"that run's validation part{doubt}. Check the new documents' labels. If the "
+            "earlier documents were left out, type train.keep_documents=true."
         ]
 
 

@@ -64,6 +64,7 @@ class RunSettings(StoredRecord):
     config: dict[str, Any]  # not a Config, so that a key of a later release does not block it
     shards: ShardsUsed
     notes: list[str] = []  # noqa: RUF012
+    typed: list[str] = []  # noqa: RUF012  (the keys that the user gave)
 
     @property
     def keys(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Make shards from a corpus's files, or from documents in memory."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +10,12 @@ from textclf.config import Config, listed
 from textclf.corpus.document import Document
 from textclf.corpus.files import display_names, find_files
 from textclf.corpus.reader import Reader
-from textclf.corpus.rejects import pass_over, rejecting
+from textclf.corpus.rejects import Reject, pass_over, rejecting
 from textclf.corpus.relabelling import Relabelling
 from textclf.corpus.revisions import Revisions
 from textclf.corpus.source import UNLABELLED
 from textclf.errors import DataError
-from textclf.shards.folder import TOKENIZER, VECTORS, Shards
+from textclf.shards.folder import NOT_TEST, TOKENIZER, VECTORS, Shards
 from textclf.shards.publishing import publish, staging
 from textclf.shards.settings import PATH_KEYS, ShardSettings
 from textclf.shards.spool import Spool
@@ -40,11 +40,11 @@ def shard_files(
         with _unchanged(settings, fingerprint), rejecting(settings.data.rejects) as reject:
             if settings.labels.min_count > 1:
                 relabelling = relabelling.without_rare(
-                    _read_ahead(settings), settings.labels.min_count
+                    _read_ahead(settings, NOT_TEST), settings.labels.min_count
                 )
             rows = {
-                part: spool.add(relabelling.applied(_noting_labels(reader.rows(reject), given)))
-                for part, reader in readers.items()
+                part: spool.add(relabelling.applied(_noting_labels(documents, given)))
+                for part, documents in _parts(readers, settings, reject).items()
             }
         for part, span in rows.items():
             if span.start == span.stop:
@@ -140,11 +140,23 @@ def _open_readers(settings: ShardSettings) -> dict[str, Reader | Revisions]:
     }
 
 
-def _read_ahead(settings: ShardSettings) -> Iterator[Document]:
-    """Read all but a ready-made test part, quietly, before the reading that counts."""
+def _parts(
+    readers: Mapping[str, Reader | Revisions], settings: ShardSettings, reject: Reject
+) -> dict[str, Iterator[Document]]:
+    """Return each source's documents, to be read in order. Later files correct every part."""
+    parts = {part: reader.rows(reject) for part, reader in readers.items()}
+    corpus, ready_made = readers["train"], parts.keys() - {"train"}
+    if isinstance(corpus, Revisions) and ready_made:
+        corpus.keep_apart(_read_ahead(settings, ready_made))
+        parts |= {part: corpus.corrected(parts[part]) for part in ready_made}
+    return parts
+
+
+def _read_ahead(settings: ShardSettings, parts: Container[str]) -> Iterator[Document]:
+    """Read some of the sources quietly, before the reading that counts."""
     with console.quiet():
         for part, reader in _open_readers(settings).items():
-            if part != "test":
+            if part in parts:
                 yield from reader.rows(pass_over)
 
 

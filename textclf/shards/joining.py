@@ -1,12 +1,14 @@
 """Shards of a new corpus together with an earlier run's documents, each in the part that it had."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from textclf.corpus.document import Document
+from textclf.corpus.identity import Later
 from textclf.corpus.relabelling import Relabelling
 from textclf.errors import ConfigError
 from textclf.shards.building import shard_parts
@@ -20,7 +22,7 @@ _LABELS_NAMED = 10
 
 
 class Join:
-    """Two corpora. Where both have a text, its labels are the new one's and its part the earlier's.
+    """Two corpora. A document that both have takes its labels from the new, and keeps its part.
 
     Only a ready-made part of the new corpus keeps a document that the earlier one had elsewhere.
     """
@@ -29,7 +31,23 @@ class Join:
         self._earlier, self._new = earlier, new
         self._earlier_texts = {part: text_hashes(earlier.documents(part)) for part in PARTS}
         self._new_texts = {part: text_hashes(new.documents(part)) for part in PARTS}
+        self._edited = np.array(
+            [], np.uint64
+        )  # the earlier texts of documents that have another now
+        self._follow_ids()
         self.relabelling = _joint_relabelling(earlier, new)
+
+    def _follow_ids(self) -> None:
+        """Let a text that was edited under its id stand for the earlier one."""
+        later = Later(self._new.documents(*PARTS))
+        shares_ids = later.shares_ids(self._earlier.documents(*PARTS))
+        for part in PARTS:
+            again = (d for d in self._earlier.documents(part) if later.replaces(d, shares_ids))
+            edited = list(with_texts(again, np.concatenate([*self._new_texts.values()]), False))
+            if ids := {document.id for document in edited}:
+                now = text_hashes(d for d in self._new.documents(*PARTS) if d.id in ids)
+                self._earlier_texts[part] = np.concatenate([self._earlier_texts[part], now])
+                self._edited = np.concatenate([self._edited, text_hashes(edited)])
 
     @property
     def changes_anything(self) -> bool:
@@ -48,7 +66,8 @@ class Join:
         if lost:
             raise ConfigError(
                 "labels.min_count counts only the new documents, and would drop these labels of "
-                f"the earlier model: {console.some(lost, _LABELS_NAMED)}. Leave it out."
+                f"the earlier model: {console.some(lost, _LABELS_NAMED)}. Leave it out: the "
+                "earlier run's limit still holds."
             )
         marks = (own.fingerprint, self._earlier.manifest.fingerprint, settings.tokenizer.pretrained)
         fingerprint = hashlib.sha256(repr(marks).encode()).hexdigest()
@@ -68,7 +87,7 @@ class Join:
 
     def _documents(self, part: str) -> Iterator[Document]:
         """Yield a part's documents. The unlabelled ones come with the training part."""
-        new_texts = np.concatenate(list(self._new_texts.values()))
+        new_texts = np.concatenate([*self._new_texts.values(), self._edited])
         earlier_texts = np.concatenate(list(self._earlier_texts.values()))
         yield from with_texts(self._earlier.documents(part), new_texts, is_wanted=False)
         for source in PARTS:
@@ -88,6 +107,10 @@ class Join:
 
 
 def _joint_relabelling(earlier: Shards, new: Shards) -> Relabelling:
-    """Both corpora's renames and hierarchy hold. A label that was too rare may come back."""
+    """Both corpora's rules hold. A label that the earlier model lacks needs its least count."""
     joint = earlier.manifest.relabelling.overruled(new.manifest.relabelling)
-    return joint.with_rare(joint.rare - {*new.labels})
+    unlimited = joint.with_rare(frozenset(), joint.min_count)
+    counts = Counter(name for d in unlimited.applied(new.documents(*PARTS)) for name in d.labels)
+    candidates = {*joint.rare, *counts} - {*unlimited(earlier.labels)}
+    rare = {name for name in candidates if counts[name] < joint.min_count}
+    return joint.with_rare(new.manifest.relabelling.rare | rare, joint.min_count)

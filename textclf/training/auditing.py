@@ -38,6 +38,8 @@ def likely_errors(run: Run, shards: Shards, model: Model, config: Config) -> lis
     for case in cases:
         document, verb = documents[case.row], "remove" if case.is_given else "add"
         reason = f"{verb} {shards.labels[case.label]}? It scores {case.score:.2f}"
+        if model.is_single_label and not case.is_given:
+            reason = f"{shards.labels[case.label]} instead? It scores {case.score:.2f}"
         suggestions.append(Suggestion(document.id, document.text, list(document.labels), reason))
     return suggestions
 

@@ -84,6 +84,10 @@ class Parent:
             f"With the documents of {self._run.folder}, each in the part that it had, there are "
             f"{joined.manifest.documents:,}. To leave those out, type train.keep_documents=false."
         )
+        relabelling = joined.manifest.relabelling
+        notes = [*joined.manifest.notes, *relabelling.notes([*relabelling.renames, *joined.labels])]
+        for note in notes:
+            console.warn(f"In all documents together: {note}")
         return joined
 
     @property

@@ -103,6 +103,7 @@ def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack
     settings = RunSettings(
         config=config.model_dump(),
         shards=ShardsUsed.of(shards, is_continued=parent is not None),
+        typed=sorted(config.layers.typed),
         notes=parent.notes(shards, config.split.has_folds) if parent else [],
     )
     for note in settings.notes:

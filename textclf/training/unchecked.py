@@ -22,7 +22,7 @@ _MOST_EXAMPLES = 500  # of a label
 _MOST_OTHERS = 10_000
 _MOST_LISTED = 1000
 _COST = 1.0
-_LIKELY = 0.5
+_DEVIATIONS = 2.5  # by which a likely document stands out from those without the label
 
 
 class _Find(NamedTuple):
@@ -40,14 +40,19 @@ def probably_missing(earlier: Shards, shards: Shards) -> list[Suggestion]:
     if not new:
         return []
     finds = heapq.nlargest(_MOST_LISTED, _finds(new, earlier, shards), key=lambda find: find.score)
+    is_single = shards.manifest.summary.is_single_label
     return [
         Suggestion(
             document.id,
             document.text,
-            list(shards.manifest.relabelling([*document.labels, *labels])),
-            f"probably also {', '.join(labels)} ({score:.2f})",
+            list(
+                shards.manifest.relabelling(
+                    labels[:1] if is_single else [*document.labels, *labels]
+                )
+            ),
+            f"probably {', '.join(labels)}; it had {', '.join(document.labels) or 'none'}",
         )
-        for score, document, labels in finds
+        for _, document, labels in finds
     ]
 
 
@@ -64,16 +69,30 @@ def _finds(labels: list[str], earlier: Shards, shards: Shards) -> Iterator[_Find
         )
         for name in labels
     ]
+    bars = [
+        _bar(model.decision_function(vectors[:, columns]), name, sample)
+        for name, model in zip(labels, models, strict=True)
+    ]
     old_documents = with_texts(shards.documents(*PARTS), text_hashes(earlier.documents(*PARTS)))
     for chunk in chunked(old_documents):
         block = unit_vectors(word_counts([document.text for document in chunk]), weights)[
             :, columns
         ]
-        scores = np.stack([model.predict_proba(block)[:, 1] for model in models], axis=1)
+        scores = np.stack([model.decision_function(block) for model in models], axis=1) - bars
         for document, row in zip(chunk, scores.tolist(), strict=True):
             lacking = {n: s for n, s in zip(labels, row, strict=True) if n not in document.labels}
-            if likely := [name for name, score in lacking.items() if score >= _LIKELY]:
+            best_first = sorted(lacking, key=lacking.__getitem__, reverse=True)
+            if likely := [name for name in best_first if lacking[name] >= 0]:
                 yield _Find(max(lacking.values()), document, likely)
+
+
+def _bar(log_odds: np.ndarray, label: str, sample: list[Document]) -> float:
+    """Return the log odds from which a document is listed: even ones, or any that stand out."""
+    from scipy.stats import median_abs_deviation  # slow to import
+
+    others = log_odds[[label not in document.labels for document in sample]]
+    spread = median_abs_deviation(others, scale="normal")
+    return min(float(np.median(others) + _DEVIATIONS * spread), 0.0)
 
 
 def _sample(labels: list[str], shards: Shards) -> list[Document]:

@@ -77,8 +77,9 @@ def with_structure(
 def _check_for_pieces(labels: list[str]) -> None:
     """Stop where many labels open or close a bracket alone, as the pieces of a structure do."""
     pieces = [n for n in labels if sum(map(n.count, "([{")) != sum(map(n.count, ")]}"))]
-    pieces = [name for name in pieces if any(map(str.isalnum, name))]
-    if len(pieces) >= _FEWEST_KINDS and len(pieces) >= _MANY_PIECES * len(labels):
+    pieces = [name for name in pieces if sum(map(str.isalnum, name)) > 1]
+    closes = any(name.endswith((")", "]", "}")) for name in pieces)
+    if closes and len(pieces) >= max(_FEWEST_KINDS, _MANY_PIECES * len(labels)):
         raise Unreadable(
             f"labels such as {pieces[0][:EXCERPT]!r} are pieces of something that was not "
             "understood. If each cell is one label, type data.label_separator=none. If not, write "
