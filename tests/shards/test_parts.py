@@ -65,6 +65,9 @@ def test_the_summary_counts_what_is_there_and_warns(tmp_path):
         "duplicates_with_other_labels": 1,
         "texts_in_several_parts": 1,
         "similar_labels": [["Law", "law"]],
+        "unlabelled": 0,
+        "is_single_label": False,
+        "labels_on_every_document": [],
     }
     assert "1 texts appear in more than one part" in " ".join(manifest.notes)
 

@@ -79,8 +79,12 @@ def test_a_network_that_adds_nothing_is_trained_once_and_never_run(tmp_path, mon
     assert "so it was dropped" in Path("run/report.html").read_text()
     export.run(make_config({"run": "run", "output": "export"}))
     assert Path("export/model.onnx").exists()
-    trained("train.start_from=run", "train.epochs=1", "split.folds=1", run="next")
+    continuing = "train.start_from=run", "train.epochs=1", "split.folds=1"
+    trained(*continuing, "train.keep_documents=false", run="next")
     assert "keep their weights" in capsys.readouterr().err
+    trained(*continuing, run="joined")  # Those weights have learnt what is held out here.
+    said = capsys.readouterr().err
+    assert "With the documents of run" in said and "keep their weights" not in said
     monkeypatch.delattr(LSTMMember, "load")
     for folder in ("run", "export"):
         classifier = textclf.load(folder)
