@@ -17,12 +17,12 @@ from textclf.members.base import Hardware, TrainingJob
 from textclf.members.epochs.stepping import Batch
 from textclf.members.lstm.loop import fit, make_worker
 from textclf.members.lstm.member import LSTMMember
-from textclf.model.decision import DecisionRule
 from textclf.model.files import save_model
 from textclf.model.model import Model
 from textclf.runs.metrics import RunMetrics
 from textclf.runs.run import Run
 from textclf.scoring.blend import Blend
+from textclf.scoring.decision import DecisionRule
 
 _PREDICTED = 4096
 

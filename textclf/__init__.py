@@ -1,12 +1,13 @@
 """Fast multilabel text classification. docs/python.md describes the public names."""
 
-__all__ = ["TextClassifier", "TextclfError", "dataset", "load"]
+__all__ = ["TextClassifier", "TextclfError", "dataset", "load", "tokenizer"]
 
 TYPE_CHECKING = False  # Type checkers take this as true, and it spares importing `typing`.
 if TYPE_CHECKING:
     from textclf.api.dataset import dataset
     from textclf.api.estimator import TextClassifier
     from textclf.api.loading import load
+    from textclf.api.tokenizing import tokenizer
     from textclf.errors import TextclfError
 
 _HOMES = {
@@ -14,6 +15,7 @@ _HOMES = {
     "TextclfError": "textclf.errors",
     "dataset": "textclf.api.dataset",
     "load": "textclf.api.loading",
+    "tokenizer": "textclf.api.tokenizing",
 }
 
 

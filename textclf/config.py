@@ -206,8 +206,8 @@ class SuggestConfig(Section):
     errors: bool = _key(False, "List the corpus's likely label errors instead.")
 
 
-class ThresholdConfig(Section):
-    """How scores become labels."""
+class Goal(Section):
+    """What the labels' thresholds are tuned for."""
 
     goal: Literal["micro_f1", "macro_f1", "precision"] = _key(
         "micro_f1", "What thresholds are tuned for: micro_f1, macro_f1 or precision."
@@ -225,6 +225,22 @@ class ThresholdConfig(Section):
         if values.get("value") is not None and values.get("goal", "micro_f1") != "micro_f1":
             raise ValueError("threshold.value leaves nothing to tune; leave out it or the goal")
         return values
+
+
+class ThresholdConfig(Goal):
+    """How scores become labels. A key that is not given stays as the model has it."""
+
+    rules: str | None = _key(
+        None, "A table of single labels, each with its precision, recall or threshold."
+    )
+    min_labels: int = _key(0, "Give each document at least this many labels.", ge=0)
+    max_labels: int | None = _key(None, "Give each document at most this many labels.", ge=1)
+    review: float = _key(0.0, "Flag the least sure documents: this share of them.", ge=0, le=1)
+
+    @property
+    def sets_goal(self) -> bool:
+        """Whether any of the goal's keys was given."""
+        return not self.model_fields_set.isdisjoint(Goal.model_fields)
 
 
 class ExportConfig(Section):
@@ -320,6 +336,7 @@ class Config(Section):
     text: str | None = _key(None, "One text to label, with an answer made for reading.")
     top_k: int | None = _key(None, "Choose this many labels for each document.", ge=1)
     explain: bool = _key(False, "Add the words that drove each label.")
+    keep_columns: bool = _key(False, "Write the input's own columns before the predictions.")
     predictions: str | None = _key(None, "Another model's predictions, to be scored.")
 
     @property

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -7,12 +9,15 @@ from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss, precision_score
 
-from textclf.config import ThresholdConfig
+from textclf.config import Goal, ThresholdConfig
 from textclf.scoring.blending import Blender, _sample
 from textclf.scoring.bootstrap import forecast, lead, tally
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.outcome import Outcome
+from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
+from textclf.scoring.structure import FREE
 from textclf.scoring.thresholds import NEVER, tune_thresholds
 from textclf.scoring.untuned import untuned_tally
 
@@ -116,7 +121,10 @@ def test_the_interval_agrees_with_scipys_paired_bootstrap():
         return f1_score(true, ours) - f1_score(true, theirs)
 
     found = lead(
-        *(tally(Outcome.of(stored(s), sparse.csr_array(truth), np.full(8, 0.5))) for s in scores)
+        *(
+            tally(Outcome.of(stored(s), sparse.csr_array(truth), DecisionRule(np.full(8, 0.5))))
+            for s in scores
+        )
     )
     rows = np.arange(500)
     low, high = bootstrap(
@@ -153,7 +161,8 @@ def test_the_forecast_covers_new_documents_and_is_not_flattered(goal):
         fitter, on_disk = blender(logits, truth, truth.sum(0))
         blend = fitter.blend(list(logits))
         thresholds = tuned(blend(logits), truth, goal=goal)
-        counts = untuned_tally(fitter, on_disk, sparse.csr_array(truth), ThresholdConfig(goal=goal))
+        rule = partial(Policy(goal=Goal(goal=goal)).goal_rule, structure=FREE)
+        counts = untuned_tally(fitter, on_disk, sparse.csr_array(truth), rule)
         low, high = forecast(counts)["micro_f1"]
         is_chosen = blend(unseen) >= thresholds
         is_covered.append(low <= f1_score(answers[:60], is_chosen[:60], average="micro") <= high)

@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn import metrics as reference
 
 from textclf.config import ThresholdConfig
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.metrics import measure
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
@@ -23,7 +24,9 @@ def scored(matrix, truth):
         scores.put(0, matrix[:3])
         ranking = Ranking.of(scores, sparse.csr_array(truth))
         thresholds = tune_thresholds(ranking, ThresholdConfig())
-        return measure(Outcome(scores, sparse.csr_array(truth), ranking, thresholds)), thresholds
+        return measure(
+            Outcome(scores, sparse.csr_array(truth), ranking, DecisionRule(thresholds))
+        ), thresholds
 
 
 @given(st.integers(0, 10_000), st.sampled_from([1, 6]))

@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 from sklearn.calibration import calibration_curve
 
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.review import review
 from textclf.scoring.scores import Scores
@@ -16,7 +17,7 @@ def reviewed(monkeypatch):
         with Scores(matrix.shape[1]) as scores:
             scores.append(matrix)
             thresholds = np.full(matrix.shape[1], 0.5)
-            return review(Outcome.of(scores, sparse.csr_array(truth * 1), thresholds))
+            return review(Outcome.of(scores, sparse.csr_array(truth * 1), DecisionRule(thresholds)))
 
     return run
 
@@ -33,14 +34,26 @@ def test_calibration_confusions_and_mistakes_equal_plain_counts(reviewed):
     counts = lost.T * 1 @ gained
     assert [n for _, _, n in found.confusions] == sorted(counts[counts > 0], reverse=True)
     assert all(counts[missed, chosen] == n for missed, chosen, n in found.confusions)
-    assert [c.row for c in found.wrong] == list(np.argsort(-(matrix * gained).max(1))[:25])
-    lowest_missed = np.where(lost, matrix, 1).min(axis=1)
-    assert [case.score for case in found.missed] == sorted(lowest_missed)[:25]
+    for label, scores in enumerate(matrix.T):
+        wrong = [case.score for case in found.wrong if case.label == label]
+        assert wrong == sorted(scores[gained[:, label]], reverse=True)[:50]
+        missed = [case.score for case in found.missed if case.label == label]
+        assert missed == sorted(scores[lost[:, label]])[:50]
     assert all(lost[case.row, case.label] for case in found.missed)
     assert found.hits.tolist() == (truth & ~lost).sum(axis=0).tolist()
     assert found.chosen.tolist() == (matrix >= 0.5).sum(axis=0).tolist()
     for case in found.wrong:
         assert case.chosen == np.flatnonzero(matrix[case.row] >= 0.5).tolist()
+
+
+def test_where_room_is_short_every_label_keeps_its_surest_mistakes(reviewed, monkeypatch):
+    monkeypatch.setattr("textclf.scoring.review._MOST_MISTAKES", 7)
+    matrix = np.random.default_rng(0).random((200, 3), np.float32) / 2
+    truth = np.arange(200)[:, None] < [200, 100, 1]
+    found = reviewed(matrix, truth).missed
+    for label, kept in enumerate([3, 3, 1]):
+        lowest = sorted(matrix[truth[:, label], label])[:kept]
+        assert [case.score for case in found if case.label == label] == lowest
 
 
 def test_a_label_that_is_never_learnt_is_not_taken_for_an_error(reviewed):

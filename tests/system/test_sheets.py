@@ -16,7 +16,7 @@ def test_no_cell_is_a_formula_and_each_reads_back(row):
     [cells] = csv.reader(io.StringIO(file.getvalue().decode("utf-8-sig"), newline=""))
     assert list(map(unguarded, cells)) == row
     for cell in cells:
-        assert not cell.lstrip().startswith(tuple("=+-@")) or cell[1:].isdigit()
+        assert not cell.lstrip().startswith(tuple("=+-@")) or not cell[1:].strip("1,")
 
 
 @pytest.mark.parametrize("text", ["=1", "+1", "-a", "@a", "＝1", " =1", "\ta", "\ra", "'=1"])
@@ -24,7 +24,7 @@ def test_every_start_of_a_formula_is_guarded(text):
     assert guarded(text) == f"'{text}"
 
 
-@pytest.mark.parametrize("text", ["-1", "-1.5", "a=1", "'a", ""])
+@pytest.mark.parametrize("text", ["-1", "-1.5", "-1,5", "-1e-5", "-3%", "-", "a=1", "'a", ""])
 def test_numbers_and_plain_text_stay_as_they_are(text):
     assert guarded(text) == text
 

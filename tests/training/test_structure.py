@@ -12,7 +12,7 @@ import textclf
 from tests.helpers import command, demo_rows, write_jsonl
 from textclf.config import ThresholdConfig
 from textclf.corpus.relabelling import Relabelling
-from textclf.model.decision import DecisionRule
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.structure import LabelStructure
 
 VAGUE = ["", "hello", "zzz qqq"]
@@ -37,9 +37,9 @@ def test_documents_with_one_label_each_get_exactly_one():
     assert "exactly one label" in said and "accuracy" in said
     assert "accuracy" in Path("run/report.html").read_text()
     assert len(classifier.predict(["hello"], top_k=2)[0]) == 2
-    strict = classifier.model.retuned(ThresholdConfig(value=0.999))
+    strict = classifier.model.under(ThresholdConfig(value=0.999))
     assert strict.rule.choose(classifier.predict_proba(VAGUE)) == [[], [], []]
-    assert strict.retuned(ThresholdConfig()).rule.structure.is_single
+    assert strict.under(ThresholdConfig(goal="micro_f1")).rule.structure.is_single
 
 
 def test_a_map_and_a_hierarchy_hold_in_an_export_without_their_files():
@@ -66,4 +66,4 @@ def test_a_chosen_child_brings_parents_that_score_too_low():
     structure = LabelStructure.of(["a", "a/b", "a/b/c", "d"], Relabelling(separator="/"), False)
     rule, scores = DecisionRule(np.full(4, 0.5), structure), np.array([[0.2, 0.1, 0.9, 0.6]])
     assert rule.choose(scores) == [[2, 3, 0, 1]]
-    assert rule.overruled(top_k=1).choose(scores) == [[2, 0, 1]]
+    assert rule.overruled(top_k=2).choose(scores) == [[0, 1]]

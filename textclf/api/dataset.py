@@ -16,11 +16,13 @@ def dataset(
     batch_size: int = 128,
     shuffle: bool | None = None,
     seed: int = 777,
+    with_ids: bool = False,
 ) -> Any:
     """Return one part of a shard folder as a `tf.data.Dataset` of known length, for Keras' `fit`.
 
     Elements are (int32[batch, time] ids padded on the right with 0, float32[batch, labels]).
-    With `shuffle`, the default for the training part, each pass has a new order.
+    With `shuffle`, the default for the training part, each pass has a new order. No part comes in
+    the corpus's order, so `with_ids` adds a third part: the documents' string[batch] ids.
     """
     if batch_size < 1:
         raise ConfigError(f"batch_size={batch_size} is not possible: it must be 1 or more.")
@@ -28,4 +30,5 @@ def dataset(
     shards.verify()
     if shuffle is None:
         shuffle = split == "train"
-    return Pipeline(shards, split, batch_size, shuffle).for_keras(seed)
+    ids = shards.ids(*shards.manifest.splits) if with_ids else None
+    return Pipeline(shards, split, batch_size, shuffle).for_keras(seed, ids)

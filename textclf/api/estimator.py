@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from textclf.api.loading import load
-from textclf.api.targets import read_targets
+from textclf.api.targets import LabelLists, read_targets
 from textclf.config import Config, Layers
 from textclf.errors import ConfigError, DataError, StorageError
 from textclf.model.classifier import Classifier, as_documents
@@ -96,8 +96,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             shutil.rmtree(Run(run).checkpoints.folder)
             files = (path for path in run.rglob("*") if path.is_file())
             self._files = {str(path.relative_to(run)): path.read_bytes() for path in files}
+            self._opened: Classifier | None = self._open(run)
         self.classes_, self._names, self._is_matrix = classes, names, is_matrix
-        self._opened: Classifier | None = None
         return self
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
@@ -113,7 +113,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         if self._is_matrix:
             return label_matrix(predicted, self._names)[0].toarray()
         classes = dict(zip(self._names, self.classes_.tolist(), strict=True))
-        return [[classes[name] for name in names] for names in predicted]
+        return LabelLists([classes[name] for name in names] for names in predicted)
 
     def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
         """Return the micro-F1. Accuracy says little where a text has many labels."""
@@ -161,8 +161,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         if self._opened is None:
             with tempfile.TemporaryDirectory(prefix="textclf-") as home:
                 self.save(Path(home, "run"))
-                self._opened = load(Path(home, "run"), device=self.device or "auto")
+                self._opened = self._open(Path(home, "run"))
         return self._opened
+
+    def _open(self, run: Path) -> Classifier:
+        return load(run, device=self.device or "auto")
 
     def _columns(self) -> list[int]:
         numbers = {name: number for number, name in enumerate(self._names)}
@@ -179,7 +182,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.string = tags.input_tags.one_d_array = True
         tags.input_tags.two_d_array = tags.target_tags.single_output = False
         tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
-        if not self.__sklearn_is_fitted__():
-            # To choose folds for a classifier, scikit-learn inspects y, and refuses label lists.
+        # scikit-learn refuses label lists as a classifier's y, and takes two classes for one
+        # binary target. Where either could happen, it is not told that this is a classifier.
+        if not (self.__sklearn_is_fitted__() and self._is_matrix and len(self.classes_) > 2):
             tags.estimator_type = None
         return tags

@@ -14,11 +14,23 @@ def load(
     goal: str | None = None,
     precision: float | None = None,
     threshold: float | None = None,
+    rules: str | os.PathLike[str] | None = None,
+    min_labels: int | None = None,
+    max_labels: int | None = None,
+    review: float | None = None,
 ) -> Classifier:
     """Open a run or an export, by default the newest finished run under outputs/.
 
-    `goal`, `precision` and `threshold` set the thresholds anew, as the keys under `threshold` do.
+    The arguments from `goal` on change its decision rule, as the keys under `threshold` do.
     """
-    keys = {"threshold.goal": goal, "threshold.precision": precision, "threshold.value": threshold}
+    keys = {
+        "threshold.goal": goal,
+        "threshold.precision": precision,
+        "threshold.value": threshold,
+        "threshold.rules": rules and os.fspath(rules),
+        "threshold.min_labels": min_labels,
+        "threshold.max_labels": max_labels,
+        "threshold.review": review,
+    }
     config = make_config({"device": device} | {k: v for k, v in keys.items() if v is not None})
     return Classifier(open_model(named_or_newest(os.fspath(run) if run else None), config))

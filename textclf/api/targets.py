@@ -18,6 +18,13 @@ class Targets(NamedTuple):
     is_matrix: bool
 
 
+class LabelLists(list[list[Any]]):
+    """Each text's labels. NumPy sees one item a text, so scikit-learn can join several of these."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.fromiter(self, object, len(self))
+
+
 def read_targets(y: Any) -> Targets:
     """Tell the two forms apart, and refuse any other."""
     if sparse.issparse(y):

@@ -40,7 +40,7 @@ COMMANDS = {
     ),
     "predict": Command(
         "Label the documents of a file or of standard input.",
-        "run input text output top_k explain data threshold device threads",
+        "run input text output top_k explain keep_columns data threshold device threads",
     ),
     "suggest": Command(
         "List the documents that are most worth labelling or correcting next.",

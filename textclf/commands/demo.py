@@ -1,17 +1,48 @@
 """The `demo` command."""
 
 from pathlib import Path
+from typing import IO
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from textclf.commands.outputs import open_output
 from textclf.config import Config
+from textclf.corpus.demo import tickets
 from textclf.errors import ConfigError
 from textclf.shards.demo import write_demo
-from textclf.system import console
+from textclf.system import console, file_formats
+from textclf.system.sheets import Sheet, label_cell
+from textclf.system.workbooks import workbook
+
+_WIDTHS = {"id": 14, "text": 100, "labels": 30}
 
 
 def run(config: Config) -> None:
-    """Write the synthetic support tickets to a new file."""
+    """Write the synthetic support tickets to a new file, in the format that its name asks for."""
     output = Path(config.output) if config.output else None
     if output and output.exists():
         raise ConfigError(f"{output} exists already. Choose another with output=FILE.")
-    path = write_demo(config.demo, config.seed, output)
-    console.result(f"{config.demo.documents:,} synthetic tickets: {path}")
+    format_ = file_formats.format_of(output)
+    if format_ == file_formats.JSON_LINES:
+        output = write_demo(config.demo, config.seed, output)
+    else:
+        documents = tickets(config.demo.documents, config.demo.words, config.seed)
+        rows = [(ticket.id, ticket.text, label_cell(ticket.labels)) for ticket in documents]
+        with open_output(output) as file:
+            _write_table(file, format_, rows)
+    console.result(f"{config.demo.documents:,} synthetic tickets: {output}")
+
+
+def _write_table(file: IO[bytes], format_: str, rows: list[tuple[str, str, str]]) -> None:
+    header = tuple(_WIDTHS)
+    if format_ == file_formats.PARQUET:
+        pq.write_table(pa.table(list(zip(*rows, strict=True)), names=header), file)
+    elif format_ == file_formats.WORKBOOK:
+        with workbook(file, list(_WIDTHS.values())) as worksheet:
+            for row in (header, *rows):
+                worksheet.add(row)
+    else:
+        sheet = Sheet(file, is_ascii=True, delimiter=file_formats.DELIMITERS[format_])
+        for row in (header, *rows):
+            sheet.add(row)

@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 
 from textclf.commands.inputs import open_revisions, read_all
 from textclf.commands.outputs import check_not_overwritten
+from textclf.commands.rule_tables import show_review_curve
 from textclf.commands.score_table import show_scores
 from textclf.config import Config, listed
 from textclf.corpus.files import find_files
@@ -65,8 +66,11 @@ def run(config: Config) -> None:
     for note in report.notes:
         console.warn(note)
     show_scores({truth.labelled.name: part.standings})
+    show_review_curve(part.review_curve)
     main, rivals, subject = part.standings
     metrics: dict[str, Any] = {**main, "rows": truth.rows} if truth.rows else {**main}
+    if part.review_curve:
+        metrics["review_curve"] = part.review_curve
     _save(report, metrics | {name: r.stored(subject) for name, r in rivals.items()}, output)
 
 
@@ -164,9 +168,16 @@ def _score(
         is_tuned=truth.is_tuned_on,
         has_test_part=truth.has_test_part,
         notes=notes + unknown_label_notes(part),
+        rule=model.policy.sentences() if model and not theirs else (),
     )
     if isinstance(source, Run) and source.is_started and not theirs:
-        return replace(report, history=source.metrics().history, settings=source.settings())
+        metrics = source.metrics()
+        return replace(
+            report,
+            history=metrics.history,
+            settings=source.settings(),
+            learning_curve=metrics.learning_curve,
+        )
     return report
 
 

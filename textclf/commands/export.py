@@ -11,6 +11,7 @@ from textclf.corpus.files import find_files
 from textclf.errors import ConfigError
 from textclf.runs.exporting import check_replaceable, export_model
 from textclf.runs.finding import named_or_only, open_model
+from textclf.runs.model_card import MODEL_CARD
 from textclf.runs.run import Run
 from textclf.system import console
 from textclf.system.storage import user_path
@@ -36,9 +37,10 @@ def run(config: Config) -> None:
         console.result(
             f"The {model.all_members[name].title} is there, but the model does not use it."
         )
-    console.result(
-        f"Export:  {target}\nServe:   python -m textclf.serve run={shlex.quote(str(target))}"
-    )
+    if any(target.glob("*.onnx")):
+        console.result("An ONNX file alone is one member, not the classifier. Ship the folder.")
+    console.result(f"Export:  {target}\nCard:    {target / MODEL_CARD}")
+    console.result(f"Serve:   python -m textclf.serve run={shlex.quote(str(target))}")
 
 
 def _texts_to_check(source: Run, config: Config) -> list[str]:

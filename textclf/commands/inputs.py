@@ -19,7 +19,10 @@ def open_reader(
 ) -> Reader:
     """Detect the files' layout. Those of the run's own corpus get the ids they had in training."""
     layout = source.layout() if source else None
-    return Reader(files, config.data, labelled, layout, None, _names(files, source))
+    data = config.data
+    if config.keep_columns and not labelled:  # Every row is given back.
+        data = data.model_copy(update={"merge_rows": False})
+    return Reader(files, data, labelled, layout, None, _names(files, source))
 
 
 def open_revisions(
@@ -35,7 +38,10 @@ def open_revisions(
 def read_all(reader: Reader | Revisions, config: Config) -> Iterator[Document]:
     """Stream the documents, and then print the reader's warnings."""
     with rejecting(config.data.rejects) as reject:
-        yield from reader.rows(reject)
+        if config.keep_columns and isinstance(reader, Reader):
+            yield from reader.rows(reject, with_columns=True)
+        else:
+            yield from reader.rows(reject)
     for note in reader.notes:
         console.warn(note)
 

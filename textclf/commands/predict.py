@@ -1,94 +1,124 @@
 """The `predict` command."""
 
-import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import chain
-from pathlib import Path
-from queue import Queue
-from threading import Thread
+from typing import IO
 
-from textclf.commands.inputs import open_reader, read_all
 from textclf.commands.outputs import check_not_overwritten, open_output
+from textclf.commands.prediction_input import STREAM, Input, open_input
+from textclf.commands.prediction_summary import PredictionSummary
 from textclf.config import Config
 from textclf.corpus.document import Document
-from textclf.corpus.files import find_files
-from textclf.corpus.standard_input import read_standard_input
+from textclf.corpus.own_columns import OwnColumns
 from textclf.errors import ConfigError
 from textclf.model.classifier import Classifier, Prediction
-from textclf.model.prediction_files import FORMATS, format_of, writing
-from textclf.runs.export import Export
+from textclf.model.drift import DriftMonitor
+from textclf.model.prediction_files import Answer, Columns, writing
 from textclf.runs.finding import named_or_newest, open_model
-from textclf.runs.run import Run
-from textclf.system import console
+from textclf.system import console, workbooks
+from textclf.system.file_formats import JSON_LINES, PARQUET, WORKBOOK, format_of
 from textclf.system.storage import user_path
 
-_STREAM = "-"  # standard input or output
-_MISLEADING_ENDINGS = (".xlsx", ".xls", ".gz", ".zip")
-_MOST_WAITING = 2048
 _PROGRESS_STRIDE = 64
 _FEWEST_ROWS = 5
 _BAR_WIDTH = 20
-Groups = Iterable[Iterable[Document]]  # Answers are flushed after each.
 
 
 def run(config: Config) -> None:
     """Label one text, or a file or standard input as a stream."""
     source = named_or_newest(config.run)
-    output = None if config.output in (None, _STREAM) else user_path(config.output or "")
+    output = None if config.output in (None, STREAM) else user_path(config.output or "")
     check_not_overwritten(
         output, {"the run's corpus": source.corpus_files(), "part of the model": source.own_files()}
     )
-    if output and output.suffix.lower() in _MISLEADING_ENDINGS:
-        console.warn(
-            f"{output} will hold plain JSON Lines. Other endings are {', '.join(FORMATS)}."
-        )
-    groups = _open_input(config, source, output)
+    format_ = format_of(output)
+    documents = open_input(config, source, output)
     classifier = Classifier(open_model(source, config))
-    if config.threshold.model_fields_set:  # A count alone ignores the thresholds.
-        rule = classifier.model.rule.at_most(config.top_k)
-    else:
-        rule = classifier.model.rule.overruled(config.top_k)
+    summary, drift = PredictionSummary(), DriftMonitor(classifier.model)
     if config.text is not None and not config.output:
-        _show(next(classifier.predictions(chain(*groups), rule, config.explain)))
+        [answer] = _answers(classifier, chain(*documents.groups), config, drift)
+        _show(answer.prediction)
         return
-    count = 0
-    with (
-        open_output(output) as file,
-        writing(file, format_of(output), classifier.labels, config.explain) as write,
-        console.progress("Labelling") if output else nullcontext(lambda _: None) as advance,
-    ):
-        for group in groups:
-            for prediction in classifier.predictions(group, rule, config.explain):
-                write(prediction)
-                count += 1
-                if count % _PROGRESS_STRIDE == 0:
-                    advance(_PROGRESS_STRIDE)
-            file.flush()
-    where = f" into {output}, as {format_of(output)}" if output else ""
-    console.say(f"Labelled {count:,} {'document' if count == 1 else 'documents'}{where}.")
+    with tempfile.TemporaryFile() as scratch:
+        groups, columns = _surveyed(documents, _columns(classifier, config), format_, scratch)
+        with (
+            open_output(output) as file,
+            writing(file, format_, columns) as write,
+            console.progress("Labelling") if output else nullcontext(lambda _: None) as advance,
+        ):
+            for group in groups:
+                for count, answer in enumerate(_answers(classifier, group, config, drift), 1):
+                    write(answer)
+                    summary.add(answer.prediction)
+                    if count % _PROGRESS_STRIDE == 0:
+                        advance(_PROGRESS_STRIDE)
+                file.flush()
+    console.say("\n".join(summary.lines(f" into {output}, as {format_}" if output else "")))
+    if warning := drift.warning():
+        console.warn(warning)
 
 
-def _open_input(config: Config, source: Run | Export, output: Path | None) -> Groups:
-    name = config.input or config.data.path or _STREAM
-    if config.text is not None:
-        if name != _STREAM:
-            raise ConfigError("Both a text and a file were given. Leave out text or input.")
-        return [[Document("1", config.text)]]
-    if name in (_STREAM, "/dev/stdin"):
-        check_not_overwritten(output, {"the input": [sys.stdin]})
-        if sys.stdin.isatty():
-            console.say("Type one text a line, and Ctrl-D to end. For a file, add input=FILE.")
-        return _as_they_arrive(read_standard_input(config.data, source.layout()))
-    files = find_files(name, "input" if config.input else "data.path")
-    check_not_overwritten(output, {"the input": files})
-    return [read_all(open_reader(files, source, config, labelled=False), config)]
+def _answers(
+    classifier: Classifier, documents: Iterable[Document], config: Config, drift: DriftMonitor
+) -> Iterator[Answer]:
+    if config.threshold.sets_goal or config.threshold.rules:
+        rule = classifier.model.rule.at_most(config.top_k)
+    else:  # A count alone ignores the thresholds.
+        rule = classifier.model.rule.overruled(config.top_k)
+    explained_by = classifier.log_odds if config.explain else None
+    for chunk, scores in classifier.scored(documents):
+        drift.add([document.text for document in chunk], scores)
+        yield from map(
+            Answer, chunk, classifier.describe(chunk, scores, rule, explained_by), scores
+        )
+
+
+def _columns(classifier: Classifier, config: Config) -> Columns:
+    fields = ["id", "labels", "scores"]
+    if classifier.model.rule.review_above is not None:
+        fields.append("review")
+    if config.explain:
+        fields.append("explanations")
+    return Columns(classifier.labels, fields, config.keep_columns)
+
+
+def _surveyed(
+    documents: Input, columns: Columns, format_: str, scratch: IO[bytes]
+) -> tuple[Iterable[Iterable[Document]], Columns]:
+    """Read the whole input first, where the output needs its columns or has a limit of rows."""
+    groups, reader = documents
+    is_live = format_ == JSON_LINES and not reader
+    if is_live or not (columns.keeps_own or format_ == WORKBOOK):
+        return groups, columns
+    own = OwnColumns(scratch)
+    own.take(chain.from_iterable(groups))
+    if columns.keeps_own:
+        titles, declared = (reader.titles, reader.types) if reader else ({}, {})
+        names = dict.fromkeys([*titles, *own.names])
+        columns = replace(
+            columns,
+            own={name: titles.get(name, name) for name in names},
+            own_types=own.types(names, declared) if format_ == PARQUET else {},
+            is_ascii=own.is_ascii,
+        )
+    rows, width = own.documents + 1, len(columns.header())
+    if format_ == WORKBOOK and (rows > workbooks.MOST_ROWS or width > workbooks.MOST_COLUMNS):
+        raise ConfigError(
+            f"The output would have {rows:,} rows and {width:,} columns, and Excel's limits are "
+            f"{workbooks.MOST_ROWS:,} and {workbooks.MOST_COLUMNS:,}. Name a .csv or .parquet file."
+        )
+    return [chain.from_iterable(own.chunks())], columns
 
 
 def _show(prediction: Prediction) -> None:
     """Print one prediction for a person to read."""
     chosen, explanations = prediction["labels"], prediction.get("explanations")
     console.result(f"Labels: {', '.join(chosen)}\n" if chosen else "No label scores high enough.\n")
+    if prediction.get("review"):
+        console.result("The model is unsure of this, so it is flagged for review.\n")
     header = ["", "label", "score", "", "words"] if explanations else ["", "label", "score", ""]
     rows = []
     for rank, (label, score) in enumerate(prediction["scores"].items()):
@@ -99,25 +129,3 @@ def _show(prediction: Prediction) -> None:
                 row.append(", ".join(word["word"] for word in explanations.get(label, [])))
             rows.append(row)
     console.table(header, rows, left=(1, 3, 4))
-
-
-def _as_they_arrive(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    """Group whatever has been read, so that a slow writer gets answers and a fast one batches."""
-    queue: Queue[Document | Exception | None] = Queue(_MOST_WAITING)  # None ends it
-
-    def read() -> None:
-        try:
-            for document in documents:
-                queue.put(document)
-            queue.put(None)
-        except Exception as error:
-            queue.put(error)
-
-    Thread(target=read, daemon=True).start()
-    while True:
-        items = [queue.get() for _ in range(max(queue.qsize(), 1))]
-        yield [item for item in items if isinstance(item, Document)]
-        if isinstance(items[-1], Exception):
-            raise items[-1]
-        if items[-1] is None:
-            return

@@ -9,6 +9,7 @@ from textclf.evaluation.report import PAGE
 from textclf.runs.metrics import RunMetrics
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings
+from textclf.scoring.learning_curve import verdict
 from textclf.system import console
 from textclf.system.invocation import program
 
@@ -34,6 +35,7 @@ def show_run(finished: Run) -> None:
         f"{test_part} is never tuned on.",
         *(summary.remarks() if summary else ()),
         *metrics.remarks(),
+        *([verdict(metrics.learning_curve)] if metrics.learning_curve else []),
         f"\nSeconds:      {metrics.seconds:,.0f} ({stages})",
         *(f"Pretrained:   {source}" for source in metrics.pretrained),
         f"Run:          {finished.folder}",

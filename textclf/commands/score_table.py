@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from textclf.commands.rule_tables import show_rule
 from textclf.scoring.metrics import headline
 from textclf.scoring.standings import Standings
 from textclf.system import console
@@ -30,3 +31,4 @@ def show_scores(parts: Mapping[str, Standings]) -> None:
     console.table(["", *columns], rows)
     if leads:
         console.result("\n".join(["", *leads]))
+    show_rule(part, main)

@@ -19,12 +19,12 @@ from textclf.runs.run import Run
 from textclf.shards.folder import Shards, text_hashes, with_texts
 from textclf.shards.part_names import PARTS
 from textclf.system import console
+from textclf.system.file_formats import format_of
 from textclf.system.storage import user_path
 from textclf.training.auditing import likely_errors
 from textclf.training.continuing import whole_shards
 
 _STANDARD_OUTPUT = "-"
-_UNWRITTEN_ENDINGS = (".xls", ".ods", ".gz", ".zip")
 
 
 def run(config: Config) -> None:
@@ -69,11 +69,7 @@ def _output(config: Config, source: Run | Export, files: list[Path]) -> Path | N
     output = None if config.output in (None, _STANDARD_OUTPUT) else user_path(config.output or "")
     precious = {"the run's corpus": source.corpus_files(), "part of the model": source.own_files()}
     check_not_overwritten(output, precious | {"the input": files})
-    if output and output.suffix.lower() in _UNWRITTEN_ENDINGS:
-        raise ConfigError(
-            f"output={output} names a format that is not written. End it in .xlsx, .csv, .tsv, "
-            ".jsonl, .parquet or, for Label Studio, .json."
-        )
+    format_of(output)  # refuses an ending that would mislead
     return output
 
 

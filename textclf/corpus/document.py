@@ -1,7 +1,7 @@
 """The one record that every reader yields."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Document(NamedTuple):
@@ -12,6 +12,7 @@ class Document(NamedTuple):
     labels: tuple[str, ...] = ()
     key: str = ""  # its value in split.column
     is_labelled: bool = True  # False where nobody has decided on its labels yet
+    columns: dict[str, Any] | None = None  # its row as the file holds it, if that was asked for
 
 
 def chunked(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from textclf.config import DataConfig
 from textclf.corpus import doubts, whole_files
@@ -57,6 +58,8 @@ class Reader:
         self._account = Account()
         self.counts = self._account.counts  # the rows read, by what became of them
         self.notes: list[str] = []  # warnings, complete once the documents are read
+        self.titles: dict[str, str] = {}  # as `Table` has them, of the files read so far
+        self.types: dict[str, Any] = {}
 
         self._shown_facts = describe(self._first, labelled)
         others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
@@ -67,16 +70,17 @@ class Reader:
         """Yield the documents that `rows` does, less the unlabelled ones."""
         return (document for document in self.rows(reject) if document.is_labelled)
 
-    def rows(self, reject: Reject = stop) -> Iterator[Document]:
+    def rows(self, reject: Reject = stop, with_columns: bool = False) -> Iterator[Document]:
         """Yield every document, once, and then print the account. Bad rows go to `reject`."""
         labels: set[str] = set()
         notes: list[str] = []
         characters = 0
         for source in self._sources():
             self._show_changes(source)
-            for document in source.documents(
-                self._names.get(source.path, ""), self._account, reject
-            ):
+            self.titles |= source.table.titles
+            self.types |= source.table.types
+            name = self._names.get(source.path, "")
+            for document in source.documents(name, self._account, reject, with_columns):
                 labels.update(document.labels)
                 if len(labels) > MOST_LABELS:
                     raise DataError(

@@ -18,6 +18,11 @@ class Row(NamedTuple):
     number: int  # the row as the user sees it, for a generated id
     cells: Any  # a dict, perhaps nested; a grid's rows are lists until they have a header
     fault: str = ""  # why this row cannot be read; `cells` is then what the file holds
+    as_written: Any = None  # a list with each of `cells`, before it was trimmed or converted
+
+    def own_columns(self) -> dict[str, Any]:
+        """Return the named cells as the file holds them."""
+        return self.cells | dict(zip(self.cells, self.as_written or (), strict=False))
 
 
 @dataclass
@@ -30,6 +35,8 @@ class Table:
     skipped: Counter[str] = field(default_factory=Counter)  # headers, blank rows and the like
     has_names: bool = True  # False where columns have only numbers
     is_bare: bool = False  # Each line is a text, and the column's name is not the file's own.
+    titles: dict[str, str] = field(default_factory=dict)  # the header's cell for each column
+    types: dict[str, Any] = field(default_factory=dict)  # a Parquet file's, for each column
 
 
 def peek(items: Iterator[T], size: Callable[[T], int]) -> tuple[list[T], Iterator[T]]:

@@ -113,7 +113,9 @@ class Source:
                     raise
                 self._detect(later, key_column)
 
-    def documents(self, name: str, account: Account, reject: Reject) -> Iterator[Document]:
+    def documents(
+        self, name: str, account: Account, reject: Reject, with_columns: bool = False
+    ) -> Iterator[Document]:
         """Yield the documents once, unlabelled ones too, and count what becomes of every row.
 
         name: what generated ids call this file
@@ -124,7 +126,7 @@ class Source:
                 outcome = self._read_row(row, name, account)
                 if isinstance(outcome, Document):
                     counts[DOCUMENTS if outcome.is_labelled else UNLABELLED] += 1
-                    yield outcome
+                    yield outcome._replace(columns=row.own_columns()) if with_columns else outcome
                 elif isinstance(outcome, Row):
                     reject(self.path, outcome)
                     counts[REJECTED] += 1

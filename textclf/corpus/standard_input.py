@@ -32,7 +32,7 @@ def read_standard_input(config: DataConfig, like: Layout | None) -> Iterator[Doc
         if first_text.replace(" ", "").startswith('{"'):
             yield from _json_documents(lines, config, like)
         else:
-            yield from (Document(str(number), text) for number, text in lines)
+            yield from (Document(str(n), text, columns={"text": text}) for n, text in lines)
     except Unreadable as error:
         raise DataError(f"standard input:{error.line or 1}: {error}") from None
 
@@ -60,7 +60,7 @@ def _json_documents(
         if layout is None:
             layout = _layout_of(row.cells, config, like)
         id_ = layout.id_of(row.cells) or str(row.line)
-        yield Document(_encodable(id_), _encodable(layout.text_of(row.cells)))
+        yield Document(_encodable(id_), _encodable(layout.text_of(row.cells)), columns=row.cells)
 
 
 def _layout_of(first: dict[str, Any], config: DataConfig, like: Layout | None) -> Layout:

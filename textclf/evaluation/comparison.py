@@ -12,7 +12,7 @@ from scipy import sparse
 from textclf.config import Config
 from textclf.corpus.files import find_files
 from textclf.errors import DataError
-from textclf.evaluation.ids import id_aliases
+from textclf.evaluation.ids import id_aliases, is_by_count
 from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.prediction_reader import read_predictions
 from textclf.scoring.outcome import Outcome, label_matrix
@@ -64,7 +64,14 @@ class Predictions:
     ) -> Iterator[tuple[Outcome, Counter[str]]]:
         """Yield the outcome, and the counts of chosen labels that are not among `labels`."""
         columns = {name: number for number, name in enumerate(labels)}
-        offsets = self._lined_up(self._ids_of(labelled))
+        ids = self._ids_of(labelled)
+        offsets = self._lined_up(ids)
+        if list(self._offsets) == [None] or is_by_count([d.id for d in labelled.documents()], ids):
+            self.notes.append(
+                f"The rows of {self._name} have no ids of the documents, so they are matched by "
+                "order. If that is not the documents' order, the scores are wrong: a "
+                "textclf.dataset, for one, is sorted by length. Give the file a column named id."
+            )
         with Scores(len(labels)) as scores:
 
             def chosen_labels() -> Iterator[list[str]]:

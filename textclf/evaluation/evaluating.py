@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
-import numpy as np
 from scipy import sparse
 
 from textclf.errors import DataError
@@ -17,7 +16,6 @@ from textclf.model.model import Model
 from textclf.scoring.blend import blended
 from textclf.scoring.outcome import Outcome, label_matrix
 from textclf.scoring.scores import Scores
-from textclf.scoring.thresholds import NEVER
 from textclf.system import console
 
 THEIRS, OURS = "predictions", "run"  # what the two are called beside each other
@@ -30,6 +28,7 @@ def evaluate(labelled: Labelled, model: Model) -> Part:
     with _all_logits(model.all_members, labelled, truth, len(model.labels)) as logits:
         with model_outcome(model, logits, truth) as outcome:
             board = Scoreboard(outcome)
+            board.add_rule(model, outcome)
         for name, alone in model.alone.items():
             if name in logits:
                 with model_outcome(alone, logits, truth) as outcome:
@@ -78,9 +77,8 @@ def model_outcome(
 ) -> Iterator[Outcome]:
     """Yield what a model makes of its members' logits. Further columns of `truth` are missed."""
     unknown = truth.shape[1] - len(model.labels)
-    thresholds = np.append(model.rule.thresholds, np.full(unknown, NEVER))
     with blended(model.blend, logits, unknown) as scores:
-        yield Outcome.of(scores, truth, thresholds, model.rule.structure)
+        yield Outcome.of(scores, truth, model.rule)
 
 
 @contextmanager

@@ -30,6 +30,11 @@ def id_aliases(ours: Sequence[str], theirs: Sequence[str]) -> dict[str, str]:
     return {}
 
 
+def is_by_count(ours: Sequence[str], aliases: Sequence[str]) -> bool:
+    """Tell whether `id_aliases` has matched documents by their places and not by their names."""
+    return _are_generated(ours) != _are_generated(aliases)
+
+
 def _are_generated(ids: Sequence[str]) -> bool:
     return all(map(_FILE_AND_ROW.fullmatch, ids))
 

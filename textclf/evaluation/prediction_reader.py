@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from functools import cache
@@ -16,10 +17,11 @@ from textclf.corpus.labels import BadLabels, Notation
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.rows import Row, peek, row_size
 from textclf.corpus.source import located
-from textclf.model.prediction_files import SCORE_PREFIX
+from textclf.model.prediction_files import PREDICTED, SCORE_PREFIX
 from textclf.system.sheets import unguarded
 
 _FIELDS_NAMED = 6
+_PREFIXES = re.compile(f"^({PREDICTED})+")
 
 
 class PredictedRow(NamedTuple):
@@ -34,7 +36,7 @@ def read_predictions(path: Path, separator: str | None) -> Iterator[PredictedRow
     """Stream a file's rows. `separator` is the user's data.label_separator."""
     with located(path):
         table = open_table(path, DataConfig(header=1))
-        sample, rows = peek(table.rows, row_size)
+        sample, rows = peek(map(_without_own_columns, table.rows), row_size)
         cells = [[_unguarded(row.cells.get("labels"))] for row in sample if not row.fault]
         notation = cache(lambda: detect_notation(cells, separator, None, threshold=0))
         for row in rows:
@@ -48,6 +50,17 @@ def read_predictions(path: Path, separator: str | None) -> Iterator[PredictedRow
                     "and score:a.",
                     row.line,
                 ) from None
+
+
+def _without_own_columns(row: Row) -> Row:
+    """Where keep_columns has renamed a prediction's field, put that in place of the input's own."""
+    if row.fault:
+        return row
+    cells = {"id" if name.casefold() == "id" else name: cell for name, cell in row.cells.items()}
+    for name in sorted((name for name in cells if name.startswith(PREDICTED)), key=len):
+        if (field := _PREFIXES.sub("", name)) != "id":
+            cells[field] = cells[name]
+    return row._replace(cells=cells)
 
 
 def _parse(row: Row, notation: Callable[[], Notation]) -> PredictedRow:
@@ -83,11 +96,15 @@ def _as_predict_writes(cell: Any, scored: Container[str]) -> list[str] | None:
 
 
 def _scores(cells: dict[str, Any]) -> Iterator[tuple[str, float]]:
-    by_label = cells.get("scores") or {
-        name.removeprefix(SCORE_PREFIX): cell
-        for name, cell in cells.items()
-        if name.startswith(SCORE_PREFIX)
-    }
+    by_label = (
+        {
+            name.removeprefix(SCORE_PREFIX): cell
+            for name, cell in cells.items()
+            if name.startswith(SCORE_PREFIX)
+        }
+        or cells.get("scores")
+        or {}
+    )
     if isinstance(by_label, str):
         by_label = json.loads(by_label)
     if not isinstance(by_label, dict):

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from textclf.corpus.document import Document
+from textclf.model.model import Model
 from textclf.scoring.bootstrap import forecast, lead, tally
-from textclf.scoring.metrics import measure
+from textclf.scoring.metrics import ReviewPoint, measure
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.review import Review, review
 from textclf.scoring.standings import BLEND, Rival, Standings
 from textclf.scoring.tallies import Tallies, identify
+from textclf.scoring.tradeoffs import Reviewing
 
 _ALL = slice(None)
 
@@ -23,6 +25,7 @@ class Part(NamedTuple):
     review: Review  # of the main classifier
     documents: dict[int, Document]  # those that the review names, by row
     tallies: Tallies  # of the main classifier
+    review_curve: list[ReviewPoint]  # empty for another program's predictions
 
     @property
     def unknown_labels(self) -> dict[str, int]:
@@ -42,6 +45,16 @@ class Scoreboard:
     ) -> None:
         self.standings = Standings(measure(outcome), {}, subject)
         self._tally, self._untuned, self._review = tally(outcome), untuned, review(outcome)
+        self._review_curve: list[ReviewPoint] = []
+
+    def add_rule(self, model: Model, outcome: Outcome) -> None:
+        """Add what the main classifier's rule costs, and what reviewing would gain."""
+        reviewing = Reviewing(outcome)
+        self._review_curve = reviewing.curve()
+        if flagged := reviewing.under(model.rule):
+            self.standings.main["review"] = flagged
+        if cost := model.rule_cost(outcome.scores, outcome.truth):
+            self.standings.main["rule_cost"] = cost
 
     def add_rival(
         self,
@@ -66,4 +79,4 @@ class Scoreboard:
             if row in rows:
                 named[row] = document
         tallies = Tallies(np.array(hashes, np.uint64), self._tally)
-        return Part(self.standings, self._review, named, tallies)
+        return Part(self.standings, self._review, named, tallies, self._review_curve)

@@ -12,6 +12,8 @@ import numpy as np
 from textclf.config import Config, ExportConfig, Keys, ModelConfig
 from textclf.members.checkpoints import Checkpoints
 from textclf.members.history import EpochResult, History
+from textclf.scoring.learning_curve import SizePoint
+from textclf.scoring.policy import Policy
 from textclf.scoring.scores import Scores
 from textclf.system.cluster import Launcher, Workers
 from textclf.system.machine import usable_cores
@@ -121,6 +123,7 @@ class TrainingJob:
     after_epoch: Callable[[EpochResult], None] | None = None  # may raise, to end a poor trial
     # Shared by all folds and trials: work that does not depend on the labels, by member.
     memo: dict[str, Any] = field(default_factory=dict)
+    policy: Policy = field(default_factory=Policy)  # of the model that the members will make up
 
 
 class TrainedMember(NamedTuple):
@@ -178,6 +181,10 @@ class MemberTrainer(ABC):
     def search_space(self, config: Config) -> Mapping[str, Between | Sequence[Any]]:
         """Return the keys that `search` may vary, which must change this member alone."""
         return {}
+
+    def learning_curve(self, job: TrainingJob, trained: TrainedMember) -> list[SizePoint]:
+        """Return the member's score at rising training sizes, if it is quick enough to refit."""
+        return []
 
 
 class EpochTrainer(MemberTrainer):

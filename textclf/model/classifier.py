@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NotRequired, TypedDict
 
 import numpy as np
+from scipy.special import expit
 
 from textclf.corpus.document import Document
 from textclf.errors import ConfigError, DataError
 from textclf.members.scoring import in_chunks
-from textclf.model.decision import DecisionRule
-from textclf.model.explain import Word, explain
+from textclf.model.explain import LogOdds, Word, explain
 from textclf.model.model import Model
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.metrics import top_labels
 
 _SCORES_SHOWN = 20
@@ -22,6 +23,7 @@ class Prediction(TypedDict):
     id: str
     labels: list[str]  # the chosen ones, the surest first
     scores: dict[str, float]  # of those and of the top 20
+    review: NotRequired[bool]  # whether a person should check it
     explanations: NotRequired[dict[str, list[Word]]]
 
 
@@ -49,54 +51,70 @@ class Classifier:
         rule = self.model.rule.overruled(top_k)
         return [
             [self.labels[label] for label in chosen]
-            for _, scores in self._scored(as_documents(texts))
+            for _, scores in self.scored(as_documents(texts))
             for chosen in rule.choose(scores)
         ]
 
+    def needs_review(self, texts: Iterable[str]) -> list[bool]:
+        """Tell for each text whether it is among the least sure, which a person should check."""
+        flags: list[bool] = []
+        for _, scores in self.scored(as_documents(texts)):
+            if (flagged := self.model.rule.flagged(scores)) is None:
+                raise ConfigError("This model flags nothing. Load it with a share: review=0.1.")
+            flags += flagged.tolist()
+        return flags
+
     def explain(self, text: str) -> dict[str, list[Word]]:
         """Return the words that drove each chosen label, or the best label if none is chosen."""
-        [prediction] = self.predictions(as_documents([text]), self.model.rule, explained=True)
+        [(documents, scores)] = self.scored(as_documents([text]))
+        [prediction] = self.describe(documents, scores, self.model.rule, self.log_odds)
         return prediction["explanations"]
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """Return float32[texts, labels] from 0 to 1."""
-        blocks = [scores for _, scores in self._scored(as_documents(texts))]
+        return expit(self.log_odds(texts))
+
+    def log_odds(self, texts: Iterable[str]) -> np.ndarray:
+        """Return the scores before their sigmoid."""
+        chunks = in_chunks(as_documents(texts), len(self.labels))
+        logits = (self.model.logits([document.text for document in chunk]) for chunk in chunks)
+        blocks = map(self.model.blend.log_odds, logits)
         return np.concatenate([np.empty((0, len(self.labels)), np.float32), *blocks])
 
-    def predictions(
-        self, documents: Iterable[Document], rule: DecisionRule, explained: bool
-    ) -> Iterator[Prediction]:
-        """Stream a prediction for each document, in order and in bounded memory."""
-        for chunk, scores in self._scored(documents):
-            yield from self.describe(chunk, scores, rule, explained)
-
-    def describe(
-        self, documents: Sequence[Document], scores: np.ndarray, rule: DecisionRule, explained: bool
-    ) -> Iterator[Prediction]:
-        """Stream the predictions for documents whose scores are known already."""
-        tops = top_labels(scores, _SCORES_SHOWN).tolist()
-        choices = rule.choose(scores)
-        for document, row, top, chosen in zip(documents, scores, tops, choices, strict=True):
-            prediction = Prediction(
-                id=document.id,
-                labels=[self.labels[label] for label in chosen],
-                scores={self.labels[label]: row[label] for label in top + chosen},
-            )
-            if explained:
-                subjects = chosen or top[:1]
-                words = explain(document.text, subjects, self._log_odds)
-                names = [self.labels[label] for label in subjects]
-                prediction["explanations"] = dict(zip(names, words, strict=True))
-            yield prediction
-
-    def _scored(self, documents: Iterable[Document]) -> Iterator[tuple[list[Document], np.ndarray]]:
+    def scored(self, documents: Iterable[Document]) -> Iterator[tuple[list[Document], np.ndarray]]:
+        """Stream chunks of documents with their scores, in order and in bounded memory."""
         for chunk in in_chunks(documents, len(self.labels)):
             yield chunk, self.model.blend(self.model.logits([document.text for document in chunk]))
 
-    def _log_odds(self, texts: Iterable[str]) -> np.ndarray:
-        chunks = in_chunks(as_documents(texts), len(self.labels))
-        logits = (self.model.logits([document.text for document in chunk]) for chunk in chunks)
-        return np.concatenate([self.model.blend.log_odds(block) for block in logits])
+    def describe(
+        self,
+        documents: Sequence[Document],
+        scores: np.ndarray,
+        rule: DecisionRule,
+        explained_by: LogOdds | None = None,
+    ) -> Iterator[Prediction]:
+        """Stream the predictions for documents whose scores are known already.
+
+        rule: chooses the labels. The flag for review is always that of the model's own rule.
+        explained_by: scores a text's variants, if explanations are wanted
+        """
+        tops = top_labels(scores, _SCORES_SHOWN).tolist()
+        choices, flags = rule.choose(scores), self.model.rule.flagged(scores)
+        for row, document in enumerate(documents):
+            top, chosen, own = tops[row], choices[row], scores[row]
+            prediction = Prediction(
+                id=document.id,
+                labels=[self.labels[label] for label in chosen],
+                scores={self.labels[label]: own[label] for label in top + chosen},
+            )
+            if flags is not None:
+                prediction["review"] = bool(flags[row])
+            if explained_by:
+                subjects = chosen or top[:1]
+                words = explain(document.text, subjects, explained_by)
+                names = [self.labels[label] for label in subjects]
+                prediction["explanations"] = dict(zip(names, words, strict=True))
+            yield prediction
 
 
 def as_documents(texts: Iterable[str]) -> Iterator[Document]:

@@ -19,6 +19,7 @@ _WEIGHT_DECIMALS = 4
 _CHARACTERS_PER_ROUND = 2_000_000
 _FEWEST_TRIALS, _MOST_TRIALS = 16, 256
 _NARROWING = 4  # One group of words in this many goes on to the next round.
+LogOdds = Callable[[Iterable[str]], np.ndarray]  # a model, from texts to float[texts, labels]
 
 
 class Word(TypedDict):
@@ -29,14 +30,10 @@ class Word(TypedDict):
     spans: list[Span]  # where it stands in the text
 
 
-def explain(
-    text: str, labels: list[int], log_odds: Callable[[Iterable[str]], np.ndarray]
-) -> list[list[Word]]:
+def explain(text: str, labels: list[int], log_odds: LogOdds) -> list[list[Word]]:
     """Return the words that drove each of these labels, the strongest first.
 
     A text of many different words is narrowed down: groups go first, then the best groups' words.
-
-    log_odds: the model, from texts to float[texts, all labels]
     """
     spans = word_spans(text)
 

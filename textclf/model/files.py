@@ -13,16 +13,20 @@ from textclf.corpus.relabelling import Relabelling
 from textclf.errors import Damaged, StorageError
 from textclf.members import MEMBERS, member_class
 from textclf.members.base import Hardware, Member, StoredMember
-from textclf.model.decision import DecisionRule
 from textclf.model.model import Model
 from textclf.scoring.blend import Blend, ForRareLabels
+from textclf.scoring.decision import DecisionRule
+from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
+from textclf.scoring.sample import ScoreSample
 from textclf.scoring.structure import LabelStructure
 from textclf.system.records import Record, StoredFile, StoredRecord, describe_files, verify_files
 from textclf.system.storage import sha256
+from textclf.text.known_words import KnownWords
 
 DESCRIPTION = "model.json"
 _WHOLE_MODEL = "classifier"  # its name among the heads; each member alone has its own
+_SAMPLE, _WORDS = "profile-scores.npz", "profile-words.npz"
 _VERSION_1_FILES = (DESCRIPTION, "tokenizer.json", "linear.npz", "weights.npz", "model.onnx")
 _REMEDY = (
     "A model's files must all come from one training. Copy the whole folder again, or run the "
@@ -34,7 +38,7 @@ class ModelFolders(NamedTuple):
     """Where a model's files lie."""
 
     model: Path
-    validation: Path  # the rankings, which only a change of thresholds needs
+    validation: Path  # the rankings and the profile, without which the model still predicts
     is_export: bool = False
 
 
@@ -47,9 +51,12 @@ class _Head(Record):
     thresholds: list[float]
     rare: dict[str, Any] | None = None  # the fields of `ForRareLabels`
     chooses_one: bool = False
+    goal_thresholds: list[float] | None = None  # where single labels' rules have changed some
+    review_above: float | None = None
 
     @classmethod
     def of(cls, model: Model) -> Self:
+        goal_rule = model.goal_rule if model.policy.rules else None
         return cls(
             weights=model.blend.weights,
             bias=model.blend.bias.tolist(),
@@ -57,7 +64,17 @@ class _Head(Record):
             thresholds=model.rule.thresholds.tolist(),
             rare=model.blend.rare._asdict() if model.blend.rare else None,
             chooses_one=model.rule.structure.is_single,
+            goal_thresholds=goal_rule.thresholds.tolist() if goal_rule else None,
+            review_above=model.rule.review_above,
         )
+
+    def goal_rule(self, structure: LabelStructure) -> DecisionRule:
+        thresholds = np.array(self.goal_thresholds or self.thresholds)
+        return DecisionRule(thresholds, replace(structure, is_single=self.chooses_one))
+
+    def rule(self, structure: LabelStructure, policy: Policy, labels: list[str]) -> DecisionRule:
+        rule = policy.around(self.goal_rule(structure), labels)
+        return replace(rule, thresholds=np.array(self.thresholds), review_above=self.review_above)
 
     def blend(self) -> Blend:
         bias, commonness = np.array([self.bias, self.commonness], np.float32)
@@ -74,6 +91,7 @@ class _Description(StoredRecord):
     heads: dict[str, _Head]
     relabelling: Relabelling = Relabelling()
     is_single_label: bool = False
+    policy: Policy = Policy()
     files: list[StoredFile] | None = None
     validation_files: list[StoredFile] = []  # noqa: RUF012
 
@@ -104,17 +122,22 @@ def save_model(model: Model, folders: ModelFolders) -> None:
 
 
 def describe_model(model: Model, folders: ModelFolders) -> None:
-    """Write the rankings and model.json, beside the members' files that are there already."""
+    """Write model.json and the validation files. The members' files must be there already."""
     heads = {_WHOLE_MODEL: model, **model.alone}
     for name, head in heads.items():
         if head.ranking:
             head.ranking.save(folders.validation / f"{name}.npz")
+    if model.sample:
+        model.sample.save(folders.validation / _SAMPLE)
+    if model.words:
+        model.words.save(folders.validation / _WORDS)
     _Description(
         model=model.settings,
         labels=model.labels,
         heads={name: _Head.of(head) for name, head in heads.items()},
         relabelling=model.relabelling,
         is_single_label=model.is_single_label,
+        policy=model.policy,
         files=describe_files(folders.model),
         validation_files=describe_files(folders.validation),
     ).write(folders.model / DESCRIPTION)
@@ -149,15 +172,25 @@ def load_model(folders: ModelFolders, hardware: Hardware, with_dropped: bool = F
             labels,
             {member: members[member] for member in head.weights},
             head.blend(),
-            DecisionRule(np.array(head.thresholds), replace(structure, is_single=head.chooses_one)),
+            head.rule(structure, description.policy, labels),
             Ranking.load(folders.validation / f"{name}.npz") if has_rankings else None,
             relabelling=description.relabelling,
             is_single_label=description.is_single_label,
+            policy=description.policy,
+            goal_rule=head.goal_rule(structure),
         )
         for name, head in heads.items()
     }
     hashes = "".join(sha256(folders.model / name) for name in identifying)
-    return replace(models.pop(_WHOLE_MODEL), alone=models, file_hashes=hashes)
+    listed = {stored.file for stored in description.validation_files if has_rankings}
+    sample, words = folders.validation / _SAMPLE, folders.validation / _WORDS
+    return replace(
+        models.pop(_WHOLE_MODEL),
+        alone=models,
+        file_hashes=hashes,
+        sample=ScoreSample.load(sample, len(labels)) if _SAMPLE in listed else None,
+        words=KnownWords.load(words) if _WORDS in listed else None,
+    )
 
 
 def _load_member(name: str, stored: StoredMember) -> Member:

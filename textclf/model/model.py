@@ -1,23 +1,28 @@
 """A trained model: members, their blend, and a rule from scores to labels."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
-from textclf.config import ModelConfig, ThresholdConfig
+from textclf.config import Goal, ModelConfig, ThresholdConfig
 from textclf.corpus.relabelling import Relabelling
 from textclf.errors import Damaged
 from textclf.members.base import Member
-from textclf.model.decision import DecisionRule
 from textclf.scoring.blend import Blend
+from textclf.scoring.decision import DecisionRule
+from textclf.scoring.metrics import RuleCost
+from textclf.scoring.outcome import Choices
+from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
-from textclf.scoring.thresholds import NEVER, tune_thresholds
-from textclf.system import console
-
-_LABELS_NAMED = 30
+from textclf.scoring.sample import ScoreSample
+from textclf.scoring.scores import Scores
+from textclf.scoring.structure import LabelStructure
+from textclf.scoring.thresholds import NEVER
+from textclf.scoring.tradeoffs import LabelCounts
+from textclf.text.known_words import KnownWords
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,11 @@ class Model:
     file_hashes: str = ""  # identifies the files that it was read from
     relabelling: Relabelling = field(default_factory=Relabelling)  # from a file's labels to these
     is_single_label: bool = False  # Each document that it learnt from has exactly one label.
+    policy: Policy = field(default_factory=Policy)  # what the rule was made from
+    goal_rule: DecisionRule | None = None  # the rule without single labels' rules and bounds
+    # The profile of the validation part, which an earlier release's model lacks:
+    sample: ScoreSample | None = None
+    words: KnownWords | None = None
 
     @property
     def all_members(self) -> dict[str, Member]:
@@ -67,28 +77,47 @@ class Model:
         """The labels that are never chosen, since they cannot reach the precision asked for."""
         return [self.labels[label] for label in np.flatnonzero(self.rule.thresholds == NEVER)]
 
-    def retuned(self, goal: ThresholdConfig) -> Self:
-        """Return the model with thresholds for another goal. That needs no training."""
+    def under(self, config: ThresholdConfig) -> Self:
+        """Return the model with the keys that were given in place of its own, without training."""
+        return self.following(self.policy.updated(config, self.labels))
+
+    def following(self, policy: Policy) -> Self:
+        """Return the model with the rule that a policy comes to on its validation data."""
         if self.ranking is None:
             raise Damaged(
                 "The model's validation folder is missing, so its thresholds cannot be set anew. "
                 "Restore that, or leave the threshold keys out."
             )
-        structure = replace(self.rule.structure, is_single=self.is_single_label)
-        return replace(
-            self,
-            rule=DecisionRule(tune_thresholds(self.ranking, goal), structure.for_goal(goal)),
-            alone={name: model.retuned(goal) for name, model in self.alone.items()},
-        )
+        goal_rule = self.goal_rule or self.rule
+        if policy.goal != self.policy.goal:
+            goal_rule = policy.goal_rule(self.ranking, self._structure)
+        rule = policy.constrained(goal_rule, self.ranking, self.labels)
+        if policy.review and self.sample:
+            rule = replace(rule, review_above=self.sample.doubt_of_least_sure(policy.review, rule))
+        alone = {name: model.following(policy) for name, model in self.alone.items()}
+        return replace(self, policy=policy, goal_rule=goal_rule, rule=rule, alone=alone)
 
-
-def warn_of_unreachable(model: Model, goal: ThresholdConfig) -> None:
-    """Name the labels that a goal of precision has switched off."""
-    if labels := model.unreachable_labels:
-        fewest = math.ceil(round(1 / (1 - goal.precision), 6)) - 1
-        console.warn(
-            f"{len(labels):,} of {len(model.labels):,} labels cannot be shown to reach a precision "
-            f"of {goal.precision:g}, and are never chosen: {console.some(labels, _LABELS_NAMED)}. "
-            f"That takes {fewest} validation examples or more. "
-            "Lower threshold.precision, or add examples of them."
+    def rule_cost(self, scores: Scores, truth: sparse.csr_array) -> RuleCost | None:
+        """Score the rule beside its goal alone, or a goal beside the default, if they differ."""
+        plain = self.goal_rule if self.policy.has_constraints else None
+        if not plain and self.ranking and self.policy.goal not in (None, Goal()):
+            plain = Policy().goal_rule(self.ranking, self._structure)
+        if not plain:
+            return None
+        ruled = {name: n for n, name in enumerate(self.labels) if name in self.policy.rules}
+        with_rule, without_rule = (
+            LabelCounts.of(Choices(scores, truth, rule)).effect(ruled)
+            for rule in (self.rule, plain)
         )
+        return RuleCost(with_rule=with_rule, without_rule=without_rule)
+
+    def rule_warnings(self) -> list[str]:
+        """Name the labels for which the policy asks more than the validation data can show."""
+        if not self.ranking:
+            return []
+        return list(self.policy.warnings(self.rule, self.ranking, self.labels))
+
+    @property
+    def _structure(self) -> LabelStructure:
+        """What the labels obey, whatever the goal."""
+        return replace(self.rule.structure, is_single=self.is_single_label)

@@ -1,77 +1,199 @@
-"""Write predictions as JSON Lines, CSV, TSV or Parquet."""
+"""Write predictions as JSON Lines, CSV, TSV, Parquet or a workbook, after the input's columns."""
 
-from collections.abc import Callable, Iterator
+import itertools
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO
+from dataclasses import dataclass, field
+from typing import IO, Any, NamedTuple
 
+import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from textclf.corpus.document import Document
+from textclf.corpus.own_columns import as_array, plain
 from textclf.model.classifier import Prediction
-from textclf.system.sheets import Sheet, label_cell
+from textclf.system import console, file_formats
+from textclf.system.json_text import json_line
+from textclf.system.sheets import Sheet, cell_text, label_cell
+from textclf.system.workbooks import workbook
 
-FORMATS = {".csv": "CSV", ".tsv": "TSV", ".parquet": "Parquet"}
-JSON_LINES = "JSON Lines"  # for any other ending
 SCORE_PREFIX = "score:"  # before a label's name in a header
-_DELIMITERS = {"CSV": ",", "TSV": "\t"}
-_JSON_LINE = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
+PREDICTED = "predicted_"  # before a field's name, where the input has a column of that name
+_MOST_LABELS_SCORED = 500  # With more, a table has only the scores that a prediction has.
 _ROW_GROUP = 8192
+_COLUMN_WIDTH = 18
 _WORD = pa.struct(
     {"word": pa.string(), "weight": pa.float32(), "spans": pa.list_(pa.list_(pa.int32()))}
 )
-Write = Callable[[Prediction], object]
+_TYPES = {
+    "id": pa.string(),
+    "labels": pa.list_(pa.string()),
+    "scores": pa.map_(pa.string(), pa.float32()),
+    "review": pa.bool_(),
+    "explanations": pa.map_(pa.string(), pa.list_(_WORD)),
+}
 
 
-def format_of(output: Path | None) -> str:
-    """Name the format that a file's ending asks for."""
-    return FORMATS.get(output.suffix.lower(), JSON_LINES) if output else JSON_LINES
+class Answer(NamedTuple):
+    """All that is written of one document."""
+
+    document: Document
+    prediction: Prediction
+    scores: np.ndarray  # float32[labels]
+
+
+Write = Callable[[Answer], object]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a file of predictions holds."""
+
+    labels: list[str]
+    fields: Sequence[str]  # of a `Prediction`
+    keeps_own: bool = False
+    own: Mapping[str, str] = field(default_factory=dict)  # the header of each, by its name
+    own_types: Mapping[str, pa.DataType] = field(default_factory=dict)  # for Parquet
+    is_ascii: bool = True  # of the own columns
+
+    def names(self, own: Collection[str]) -> dict[str, str]:
+        """Return a name for each field that no own column has. An own `id` stands for ours."""
+        taken = {name.casefold() for name in own}
+        fields = [name for name in self.fields if name != "id" or name not in taken]
+        return {name: _prefix([name], taken) + name for name in fields}
+
+    def header(self) -> list[str]:
+        """Return a table's first row, in which each label has a column for its scores."""
+        names = [name for field_, name in self.names(self.own).items() if field_ != "scores"]
+        scores = [SCORE_PREFIX + label for label in self.labels]
+        prefix = _prefix(scores, {name.casefold() for name in self.own})
+        return [*self.own.values(), *names, *(prefix + name for name in scores)]
 
 
 @contextmanager
-def writing(file: IO[bytes], format_: str, labels: list[str], explained: bool) -> Iterator[Write]:
-    """Yield a function that adds one prediction to the file."""
-    if format_ == JSON_LINES:
-        yield lambda prediction: file.write(orjson.dumps(prediction, option=_JSON_LINE))
-    elif format_ in _DELIMITERS:
-        yield _sheet(file, _DELIMITERS[format_], labels, explained)
+def writing(file: IO[bytes], format_: str, columns: Columns) -> Iterator[Write]:
+    """Yield a function that adds one document's answer to the file."""
+    if format_ == file_formats.JSON_LINES:
+        yield _json_lines(file, columns)
+    elif format_ == file_formats.PARQUET:
+        yield from _parquet(file, columns)
+    elif format_ == file_formats.WORKBOOK:
+        yield from _workbook(file, columns)
     else:
-        yield from _parquet(file, explained)
+        yield from _delimited(file, file_formats.DELIMITERS[format_], columns)
 
 
-def _parquet(file: IO[bytes], explained: bool) -> Iterator[Write]:
-    name = pa.string()
-    fields = {"id": name, "labels": pa.list_(name), "scores": pa.map_(name, pa.float32())}
-    if explained:
-        fields["explanations"] = pa.map_(name, pa.list_(_WORD))
-    schema = pa.schema(fields)
-    waiting: list[Prediction] = []
+def _prefix(names: Sequence[str], taken: Collection[str]) -> str:
+    prefixes = (PREDICTED * count for count in itertools.count())
+    return next(p for p in prefixes if not any((p + name).casefold() in taken for name in names))
 
-    def write(prediction: Prediction) -> None:
-        if len(waiting) == _ROW_GROUP:
-            writer.write_table(pa.Table.from_pylist(waiting, schema))
-            waiting.clear()
-        waiting.append(prediction)
+
+def _json_lines(file: IO[bytes], columns: Columns) -> Write:
+    if not columns.keeps_own:
+        return lambda answer: file.write(json_line(answer.prediction))
+    seen = set(columns.own)  # Standard input's columns become known only as they come.
+
+    def write(answer: Answer) -> None:
+        own = {name: plain(cell) for name, cell in (answer.document.columns or {}).items()}
+        seen.update(own)
+        prediction: Mapping[str, Any] = answer.prediction
+        ours = {name: prediction[field_] for field_, name in columns.names(seen).items()}
+        try:
+            file.write(json_line(own | ours))
+        except orjson.JSONEncodeError:  # a very long number, or bytes that are not text
+            spelt = {name: orjson.Fragment(json.dumps(own[name], default=str)) for name in own}
+            file.write(json_line(spelt | ours))
+
+    return write
+
+
+def _parquet(file: IO[bytes], columns: Columns) -> Iterator[Write]:
+    names = columns.names(columns.own)
+    schema = pa.schema({**columns.own_types, **{names[f]: _TYPES[f] for f in names}})
+    documents: list[Document] = []
+    predictions: list[Mapping[str, Any]] = []
+
+    def flush() -> None:
+        arrays = [as_array(documents, name, kind) for name, kind in columns.own_types.items()]
+        arrays += [pa.array([found[f] for found in predictions], _TYPES[f]) for f in names]
+        writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+        documents.clear()
+        predictions.clear()
+
+    def write(answer: Answer) -> None:
+        if len(predictions) == _ROW_GROUP:
+            flush()
+        predictions.append(answer.prediction)
+        if columns.own:
+            documents.append(answer.document)
 
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
         yield write
-        writer.write_table(pa.Table.from_pylist(waiting, schema))
+        flush()
 
 
-def _sheet(file: IO[bytes], delimiter: str, labels: list[str], explained: bool) -> Write:
-    sheet = Sheet(file, "".join(labels).isascii(), delimiter)
-    header = ["id", "labels", "explanations"] if explained else ["id", "labels"]
-    sheet.add([*header, *(SCORE_PREFIX + name for name in labels)])
+def _delimited(file: IO[bytes], delimiter: str, columns: Columns) -> Iterator[Write]:
+    header, rows = columns.header(), _TableRows(columns)
+    sheet = Sheet(file, columns.is_ascii and "".join(header).isascii(), delimiter)
+    sheet.add(header)
 
-    def write(prediction: Prediction) -> None:
-        cells = [prediction["id"], label_cell(prediction["labels"])]
-        if explained:
-            reasons = [
-                f"{label}: {', '.join(word['word'] for word in words)}"
-                for label, words in prediction["explanations"].items()
-            ]
-            cells.append(" | ".join(reasons))
-        sheet.add([*cells, *map(prediction["scores"].get, labels)])
+    def write(answer: Answer) -> None:
+        cells = map(plain, rows.cells(answer))
+        spelt = [cell if isinstance(cell, int | float) else cell_text(cell) for cell in cells]
+        sheet.add(spelt, rows.scores(answer))
 
-    return write
+    yield write
+    if columns.own and sheet.guarded_cells:
+        console.say(
+            f"{sheet.guarded_cells:,} cells that a spreadsheet would run as formulas got an "
+            "apostrophe in front. An .xlsx output holds them as they are."
+        )
+
+
+def _workbook(file: IO[bytes], columns: Columns) -> Iterator[Write]:
+    header, rows = columns.header(), _TableRows(columns)
+
+    def write(answer: Answer) -> None:
+        # By way of their shortest spelling, so that 0.93 does not show as 0.930000007.
+        scores = orjson.loads(orjson.dumps(rows.scores(answer), option=orjson.OPT_SERIALIZE_NUMPY))
+        sheet.add([*rows.cells(answer), *scores])
+
+    with workbook(file, [_COLUMN_WIDTH] * len(header)) as sheet:
+        sheet.add(header)
+        yield write
+
+
+class _TableRows:
+    """Lays answers out under `Columns.header`."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._own, self._fields = columns.own, columns.names(columns.own)
+        self._numbers = {label: number for number, label in enumerate(columns.labels)}
+
+    def cells(self, answer: Answer) -> list[Any]:
+        """Return the cells before the scores."""
+        document, prediction, _ = answer
+        reasons = [
+            f"{label}: {', '.join(word['word'] for word in words)}"
+            for label, words in prediction.get("explanations", {}).items()
+        ]
+        ours = {
+            "id": prediction["id"],
+            "labels": label_cell(prediction["labels"]),
+            "review": prediction.get("review"),
+            "explanations": " | ".join(reasons),
+        }
+        own = map((document.columns or {}).get, self._own)
+        return [*own, *(ours[name] for name in self._fields if name in ours)]
+
+    def scores(self, answer: Answer) -> np.ndarray:
+        """Return float32[labels], with NaN for a cell that stays blank."""
+        if len(self._numbers) <= _MOST_LABELS_SCORED:
+            return np.ascontiguousarray(answer.scores)
+        shown = [self._numbers[label] for label in answer.prediction["scores"]]
+        scores = np.full(len(self._numbers), np.nan, np.float32)
+        scores[shown] = answer.scores[shown]
+        return scores

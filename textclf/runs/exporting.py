@@ -10,7 +10,9 @@ from textclf.members.base import Hardware
 from textclf.model.classifier import Classifier
 from textclf.model.files import describe_model, load_model
 from textclf.model.model import Model
+from textclf.runs.container import write_container_files
 from textclf.runs.export import Check, Export
+from textclf.runs.model_card import write_model_card
 from textclf.runs.run import Run
 from textclf.system import console
 from textclf.system.storage import replacing_folder
@@ -53,6 +55,8 @@ def export_model(run: Run, model: Model, texts: list[str], target: Path, config:
                     f"{file} differs from the trained model by {gaps[file]:.1e}, over the limit "
                     f"of {TOLERANCE:g}, so nothing was written. Try device=cpu, or serve the run."
                 )
+        write_model_card(folder, run, model)
+        write_container_files(folder)
         check = Check(texts=len(texts), largest_difference=gaps)
         learnt_shards = run.settings().shards.fingerprint if run.held_out() else None
         export.finish(run.folder.absolute().name, run.layout(), check, learnt_shards)

@@ -3,15 +3,21 @@
 import itertools
 import shlex
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from textclf.config import Config
-from textclf.errors import StorageError
+from textclf.corpus.document import Document
+from textclf.errors import ConfigError, StorageError
 from textclf.members.base import Hardware
-from textclf.model.model import Model, warn_of_unreachable
+from textclf.model.classifier import Classifier, as_documents
+from textclf.model.model import Model
 from textclf.runs.export import Export
 from textclf.runs.run import Run
+from textclf.scoring.sample import MOST_DOCUMENTS, ScoreSample
+from textclf.scoring.scores import Scores
 from textclf.system import console
 from textclf.system.storage import user_path
 
@@ -67,12 +73,34 @@ def named_or_only(name: str | None) -> Run | Export:
 
 
 def open_model(source: Run | Export, config: Config, with_dropped: bool = False) -> Model:
-    """Load a model for the config's hardware, with the thresholds that it asks for, if any."""
+    """Load a model for the config's hardware, with the changes to its rule that it asks for."""
     model = source.load_model(Hardware.of(config), with_dropped)
+    if config.threshold.review and not model.sample and model.ranking:
+        model = replace(model, sample=_new_sample(source, model))
     if config.threshold.model_fields_set:
-        model = model.retuned(config.threshold)
-        warn_of_unreachable(model, config.threshold)
+        model = model.under(config.threshold)
+        for warning in model.rule_warnings():
+            console.warn(warning)
     return model
+
+
+def _new_sample(source: Run | Export, model: Model) -> ScoreSample:
+    """Score validation documents anew, for a model from a release that kept no scores."""
+    documents: Iterable[Document] = ()
+    if isinstance(source, Run):
+        shards = source.shards()
+        documents = (
+            shards.sample("valid", MOST_DOCUMENTS) if shards else as_documents(source.samples())
+        )
+    with Scores(len(model.labels)) as scores:
+        for _, block in Classifier(model).scored(documents):
+            scores.append(block)
+        if not scores.documents:
+            raise ConfigError(
+                f"{source.folder} is from an earlier textclf, and has no validation scores to set "
+                "threshold.review by. Name its run instead, or export that again with the key."
+            )
+        return ScoreSample.of(scores)
 
 
 def finished_runs() -> list[Run]:

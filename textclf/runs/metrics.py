@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, cast
 from textclf.members import member_class
 from textclf.members.history import History, Setup
 from textclf.scoring.bootstrap import Interval
+from textclf.scoring.learning_curve import SizePoint
 from textclf.scoring.standings import BLEND, Rival, Standings
 
 FORMAT_VERSION = 1
@@ -65,6 +66,7 @@ class RunMetrics:
     expected_micro_f1: Interval | None = None  # on as many new documents as "valid" has
     pretrained: list[str] = field(default_factory=list)  # each as name@revision, or a folder
     succession: Succession | None = None
+    learning_curve: list[SizePoint] = field(default_factory=list)
 
     def remarks(self) -> list[str]:
         """Say in sentences what the table of scores does not show."""
@@ -115,6 +117,7 @@ class RunMetrics:
             "expected_micro_f1": self.expected_micro_f1 and self.expected_micro_f1._asdict(),
             "pretrained": self.pretrained,
             "earlier_run": self.succession and self.succession._asdict(),
+            "learning_curve": [point._asdict() for point in self.learning_curve],
             "seconds": self.seconds,
             "stage_seconds": self.stage_seconds,
         }
@@ -149,4 +152,5 @@ class RunMetrics:
             Interval(**expected) if (expected := stored.get("expected_micro_f1")) else None,
             stored.get("pretrained", []),
             Succession(**earlier) if (earlier := stored.get("earlier_run")) else None,
+            [SizePoint(**point) for point in stored.get("learning_curve", ())],
         )

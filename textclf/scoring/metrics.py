@@ -30,6 +30,39 @@ class Level(TypedDict):
     macro_f1: float
 
 
+class LabelEffect(TypedDict):
+    """One label's scores under one decision rule."""
+
+    precision: float
+    recall: float
+
+
+class Effect(TypedDict):
+    """A classifier's scores under one decision rule."""
+
+    micro_f1: float
+    macro_f1: float
+    micro_precision: float
+    micro_recall: float
+    empty_share: float  # of the documents
+    labels: dict[str, LabelEffect]  # of those that have a rule of their own
+
+
+class RuleCost(TypedDict):
+    """The scores under the user's rule, and under a plain one."""
+
+    with_rule: Effect
+    without_rule: Effect
+
+
+class ReviewPoint(TypedDict):
+    """The result of sending the least sure documents to a person."""
+
+    share: float  # of the documents that are sent
+    micro_f1: float  # of the others
+    micro_f1_corrected: float  # of all, once those that were sent have their given labels
+
+
 class Metrics(TypedDict):
     """One classifier's scores on some documents, under their names in metrics.json."""
 
@@ -47,6 +80,8 @@ class Metrics(TypedDict):
     loss: float
     accuracy: NotRequired[float]  # where exactly one label is chosen
     levels: NotRequired[list[Level]]
+    rule_cost: NotRequired[RuleCost]
+    review: NotRequired[ReviewPoint]  # of the documents that the rule flags
     unknown_labels: NotRequired[dict[str, int]]  # given, but not the model's: how often each
     unknown_predicted_labels: NotRequired[dict[str, int]]
     unreachable_labels: NotRequired[list[str]]

@@ -8,9 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.structure import FREE, LabelStructure
+from textclf.scoring.thresholds import NEVER
 
 
 class Choices(NamedTuple):
@@ -18,14 +20,13 @@ class Choices(NamedTuple):
 
     scores: Scores
     truth: sparse.csr_array  # 0/1 [documents, labels]
-    choice: np.ndarray | sparse.csr_array  # each label's threshold, or the chosen labels as 0/1
-    structure: LabelStructure = FREE  # which goes with thresholds
+    choice: DecisionRule | sparse.csr_array  # how to choose, or the chosen labels as 0/1
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Stream [documents, labels] blocks of the scores, the true labels and the chosen ones."""
         for rows, block in self.scores.blocks():
-            if isinstance(self.choice, np.ndarray):
-                is_chosen = self.structure.chosen(block, self.choice)
+            if isinstance(self.choice, DecisionRule):
+                is_chosen = self.choice.chosen(block)
             else:
                 is_chosen = self.choice[rows].astype(bool).toarray()
             yield block, self.truth[rows].astype(bool).toarray(), is_chosen
@@ -37,30 +38,31 @@ class Outcome(NamedTuple):
     scores: Scores
     truth: sparse.csr_array
     ranking: Ranking
-    choice: np.ndarray | sparse.csr_array
-    structure: LabelStructure = FREE
+    choice: DecisionRule | sparse.csr_array
 
     @classmethod
     def of(
-        cls,
-        scores: Scores,
-        truth: sparse.csr_array,
-        choice: np.ndarray | sparse.csr_array,
-        structure: LabelStructure = FREE,
+        cls, scores: Scores, truth: sparse.csr_array, choice: DecisionRule | sparse.csr_array
     ) -> Self:
         """Make an outcome, and work out its ranking."""
-        return cls(scores, truth, Ranking.of(scores, truth), choice, structure)
+        return cls(scores, truth, Ranking.of(scores, truth), choice)
+
+    @property
+    def structure(self) -> LabelStructure:
+        """What the chosen labels obey."""
+        return self.choice.structure if isinstance(self.choice, DecisionRule) else FREE
 
     @property
     def thresholds(self) -> np.ndarray | None:
         """Each label's threshold, or None where labels were chosen in another way."""
-        if isinstance(self.choice, np.ndarray) and not self.structure.is_single:
-            return self.choice
-        return None
+        if not isinstance(self.choice, DecisionRule) or self.structure.is_single:
+            return None
+        unknown_labels = self.scores.labels - len(self.choice.thresholds)
+        return np.append(self.choice.thresholds, np.full(unknown_labels, NEVER))
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Stream what `Choices.blocks` does."""
-        return Choices(self.scores, self.truth, self.choice, self.structure).blocks()
+        return Choices(self.scores, self.truth, self.choice).blocks()
 
 
 def label_matrix(

@@ -10,8 +10,7 @@ from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
 
 _CALIBRATION_BINS = 10
-_MOST_CONFUSIONS = 12
-_MOST_MISTAKES = 25  # of each kind
+_MOST_MISTAKES_A_LABEL, _MOST_MISTAKES = 50, 1500  # of each kind
 MOST_SUSPECTS = 1000
 _NOT_A_CASE = -1  # in place of a weight. Any negative weight means the same.
 
@@ -53,8 +52,8 @@ class Review:
     chosen: np.ndarray  # int[labels], true and false positives
     calibration: list[Bin]
     confusions: list[Confusion]
-    wrong: list[Case]  # false positives
-    missed: list[Case]  # false negatives
+    wrong: list[Case]  # some of each label's false positives
+    missed: list[Case]  # and of its false negatives
     suspects: list[Case]  # likely errors in the given labels
 
     @property
@@ -69,7 +68,7 @@ def review(outcome: Outcome, most_suspects: int = MOST_SUSPECTS) -> Review:
     hits, chosen = np.zeros(labels, np.int64), np.zeros(labels, np.int64)
     calibration = _Calibration()
     confusion_counts = sparse.csr_array((labels, labels), dtype=np.int32)
-    wrong, missed = _WorstCases(_MOST_MISTAKES), _WorstCases(_MOST_MISTAKES)
+    wrong, missed = _Mistakes(is_given=False), _Mistakes(is_given=True)
     suspects = _WorstCases(most_suspects)
     support = outcome.ranking.support
     pair_labels = np.repeat(np.arange(labels), support)
@@ -84,8 +83,8 @@ def review(outcome: Outcome, most_suspects: int = MOST_SUSPECTS) -> Review:
         confusion_counts += missed_by_label @ sparse.csr_array(is_wrong)
 
         wrong_weights = np.where(is_wrong, scores, _NOT_A_CASE)
-        wrong.add(wrong_weights, scores, is_true, is_chosen)
-        missed.add(np.where(is_missed, 1 - scores, _NOT_A_CASE), scores, is_true, is_chosen)
+        wrong.add(is_wrong, scores, is_chosen)
+        missed.add(is_missed, scores, is_chosen)
         # A low score says little against a label that the model seldom finds at all. So a given
         # label is doubted by how far it falls below that label's other true documents.
         usual_scores = (true_score_sums - scores) / np.maximum(support, 1)
@@ -99,16 +98,16 @@ def review(outcome: Outcome, most_suspects: int = MOST_SUSPECTS) -> Review:
         chosen=chosen,
         calibration=calibration.bins(),
         confusions=_commonest_confusions(confusion_counts),
-        wrong=wrong.cases,
-        missed=missed.cases,
+        wrong=wrong.cases(),
+        missed=missed.cases(),
         suspects=suspects.cases,
     )
 
 
 def _commonest_confusions(counts: sparse.csr_array) -> list[Confusion]:
-    """List the largest entries of int[missed labels, chosen labels], with ties in label order."""
+    """List int[missed labels, chosen labels] from the largest, with ties in label order."""
     entries = counts.tocoo()
-    commonest = np.lexsort((entries.col, entries.row, -entries.data))[:_MOST_CONFUSIONS]
+    commonest = np.lexsort((entries.col, entries.row, -entries.data))
     return [
         Confusion(int(entries.row[n]), int(entries.col[n]), int(entries.data[n])) for n in commonest
     ]
@@ -137,6 +136,45 @@ class _Calibration:
             for cells, score_sum, true_count in sums
             if cells
         ]
+
+
+class _Mistakes:
+    """Keeps each label's surest mistakes of one kind. Where labels are many, each keeps fewer."""
+
+    def __init__(self, is_given: bool) -> None:
+        self._is_given = is_given
+        self._kept: list[Case] = []
+        self._rows_seen = 0
+
+    def add(self, is_mistake: np.ndarray, scores: np.ndarray, is_chosen: np.ndarray) -> None:
+        """Take in the next block of documents. All arguments are [documents, labels]."""
+        rows, labels = np.nonzero(is_mistake)
+        own = scores[rows, labels].astype(float)
+        weights = 1 - own if self._is_given else own
+        for n in _first_of_each(labels, weights).tolist():
+            row, chosen = int(rows[n]), np.flatnonzero(is_chosen[rows[n]]).tolist()
+            case = Case(
+                self._rows_seen + row, int(labels[n]), self._is_given, own[n], weights[n], chosen
+            )
+            self._kept.append(case)
+        self._rows_seen += len(scores)
+        labels = np.array([case.label for case in self._kept], int)
+        weights = np.array([case.weight for case in self._kept])
+        self._kept = [self._kept[n] for n in _first_of_each(labels, weights)]
+
+    def cases(self) -> list[Case]:
+        """Return them, the surest first."""
+        return sorted(self._kept, key=lambda case: -case.weight)
+
+
+def _first_of_each(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Choose every label's weightiest case, then every label's second, and so on to the limits."""
+    order = np.lexsort((-weights, labels))
+    in_order = labels[order]
+    firsts, ends = (np.searchsorted(in_order, in_order, side) for side in ("left", "right"))
+    ranks = np.arange(len(order)) - firsts
+    turns = np.lexsort((firsts - ends, ranks))  # In each round, labels with more cases go first.
+    return order[turns[ranks[turns] < _MOST_MISTAKES_A_LABEL][:_MOST_MISTAKES]]
 
 
 class _WorstCases:

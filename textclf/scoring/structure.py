@@ -6,10 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from textclf.config import ThresholdConfig
+from textclf.config import Goal
 from textclf.corpus.relabelling import Relabelling
-
-_LEAST_THRESHOLD = 1e-9
 
 
 @dataclass(frozen=True)
@@ -36,24 +34,25 @@ class LabelStructure:
         ancestors = sparse.csr_array(entries, shape=(len(labels), len(labels)))
         return cls(is_single, ancestors, tuple(map(relabelling.level, labels)))
 
-    def for_goal(self, goal: ThresholdConfig) -> Self:
+    def for_goal(self, goal: Goal) -> Self:
         """Return the structure under a goal. A threshold or a precision may leave no label."""
         is_tuned_for_f1 = goal.value is None and goal.goal != "precision"
         return replace(self, is_single=self.is_single and is_tuned_for_f1)
 
-    def chosen(self, scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-        """Return bool[documents, labels]. Further columns than the model's imply nothing."""
-        if not self.is_single:
-            return self.with_ancestors(scores >= thresholds)
-        best = (scores / np.maximum(thresholds, _LEAST_THRESHOLD)).argmax(axis=1)
-        return best[:, None] == np.arange(scores.shape[1])
-
     def with_ancestors(self, is_chosen: np.ndarray) -> np.ndarray:
         """Add the labels that those in bool[documents, labels] imply, in place."""
         if self.ancestors is not None:
-            own = is_chosen[:, : self.ancestors.shape[0]]
-            own[(sparse.csr_array(own) @ self.ancestors).nonzero()] = True
+            is_chosen[(sparse.csr_array(is_chosen) @ self.ancestors).nonzero()] = True
         return is_chosen
+
+    def best_first(self, merits: np.ndarray) -> np.ndarray:
+        """Order each row of float[documents, labels] from the highest, no child before a parent."""
+        if self.ancestors is None:
+            return np.argsort(-merits, axis=1, kind="stable")
+        children, parents = self.ancestors.nonzero()
+        lifted = merits.copy()
+        np.maximum.at(lifted.T, parents, merits.T[children])
+        return np.lexsort((np.broadcast_to(self.levels, merits.shape), -lifted))
 
 
 FREE = LabelStructure()

@@ -1,9 +1,11 @@
 """Decision thresholds for the user's goal, from validation data."""
 
+import math
+
 import numpy as np
 from scipy.special import expit, logit
 
-from textclf.config import ThresholdConfig
+from textclf.config import Goal
 from textclf.scoring.blend import FEW_DOCUMENTS
 from textclf.scoring.ranking import Curve, Ranking
 
@@ -16,10 +18,11 @@ _MACRO_F1_NOISE = 0.002
 _LABEL_F1_NOISE = 0.1  # shrinks with the root of the label's support
 # How far beyond a curve's ends its F1 is taken to reach 0, in log odds.
 _FADE_BELOW, _FADE_ABOVE = 2, 1
+_EXACT_DECIMALS = 6
 _EPSILON = 1e-9  # keeps log odds finite
 
 
-def tune_thresholds(ranking: Ranking, config: ThresholdConfig) -> np.ndarray:
+def tune_thresholds(ranking: Ranking, config: Goal) -> np.ndarray:
     """Choose each label's threshold for the goal in `config`.
 
     Returns float64[labels], with NEVER for a label that cannot reach a precision.
@@ -35,6 +38,27 @@ def tune_thresholds(ranking: Ranking, config: ThresholdConfig) -> np.ndarray:
         pooled = ranking.curve()
         return np.full(labels, pooled.thresholds[pooled.f1.argmax()])
     return _tune_for_macro_f1(ranking)
+
+
+def raised_for_precision(curve: Curve, threshold: float, precision: float) -> float:
+    """Return a label's threshold if that is precise enough, or else its lowest precise one."""
+    lowest = _lowest_threshold(curve, precision)
+    is_enough = lowest <= threshold and _is_precise_at(curve, threshold, precision)
+    return threshold if is_enough and threshold != NEVER else lowest
+
+
+def lowered_for_recall(curve: Curve, threshold: float, recall: float) -> float:
+    """Return a label's threshold, lowered as far as a recall needs or else as its examples go."""
+    if not len(curve.hits):
+        return threshold
+    # Count one more miss than was seen, as a precision counts one more false positive.
+    point = int(np.searchsorted(curve.hits / (len(curve.hits) + 1), recall))
+    return min(threshold, float(curve.thresholds[min(point, len(curve.hits) - 1)]))
+
+
+def fewest_examples(share: float) -> int:
+    """Return how many examples it takes to show a precision or a recall below 1."""
+    return math.ceil(round(1 / (1 - share), _EXACT_DECIMALS)) - 1
 
 
 def _tune_for_precision(ranking: Ranking, precision: float) -> np.ndarray:

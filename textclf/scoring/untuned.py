@@ -1,27 +1,24 @@
 """What a blend and its thresholds do on documents that had no part in tuning them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from scipy import sparse
 
-from textclf.config import ThresholdConfig
 from textclf.scoring.blend import side_by_side
 from textclf.scoring.blending import Blender
 from textclf.scoring.bootstrap import tally
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.outcome import Choices
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
-from textclf.scoring.structure import FREE, LabelStructure
-from textclf.scoring.thresholds import tune_thresholds
 
 
 def untuned_tally(
     blender: Blender,
     logits: Mapping[str, Scores],
     truth: sparse.csr_array,
-    goal: ThresholdConfig,
-    structure: LabelStructure = FREE,
+    tuned_rule: Callable[[Ranking], DecisionRule],
 ) -> np.ndarray:
     """Tally each slice of the documents under a blend and thresholds from the other slices."""
     tallies = []
@@ -29,8 +26,8 @@ def untuned_tally(
         for number in range(blender.slices):
             is_own = blender.slice_of == number
             with scores.where(~is_own) as others, scores.where(is_own) as own:
-                thresholds = tune_thresholds(Ranking.of(others, truth[~is_own]), goal)
-                tallies.append(tally(Choices(own, truth[is_own], thresholds, structure)))
+                rule = tuned_rule(Ranking.of(others, truth[~is_own]))
+                tallies.append(tally(Choices(own, truth[is_own], rule)))
     rows = np.argsort(blender.slice_of, kind="stable")
     return np.concatenate(tallies)[np.argsort(rows)]
 

@@ -1,68 +1,130 @@
-"""Score together whatever requests arrived while the model was busy."""
+"""Share the model among requests: small ones are scored together, and large ones in slices."""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable
-from typing import NamedTuple
+import concurrent.futures
+import itertools
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 import numpy as np
 
-_MOST_TEXTS = 1024  # in a batch of several requests
+from textclf.model.explain import LogOdds
+
+# The cost of a text is counted in characters.
+_COST_OF_ANY_TEXT = 50
+_LEAST_BATCH_COST, _FIRST_BATCH_COST = 2_000, 20_000
+_BATCH_SECONDS = 0.04  # about the longest that a small request waits for a large one
+_OLDEST_GOES_FIRST = 4  # in one batch of this many, so that a large request ends under any load
+Result = TypeVar("Result")
 
 
-class _Request(NamedTuple):
+class _Request:
     """Texts that wait for their scores."""
 
-    texts: list[str]
-    scores: asyncio.Future[np.ndarray]
+    def __init__(self, texts: list[str]) -> None:
+        self.texts = texts
+        self.answer: asyncio.Future[np.ndarray] = asyncio.get_running_loop().create_future()
+        self._costs = [0, *itertools.accumulate(len(text) + _COST_OF_ANY_TEXT for text in texts)]
+        self._taken = 0
+        self._blocks: list[np.ndarray] = []
+
+    @property
+    def cost_left(self) -> int:
+        """The cost of the texts that no batch has taken."""
+        return self._costs[-1] - self._costs[self._taken]
+
+    def take(self, cost: float) -> list[str]:
+        """Hand out the next texts, up to a cost but at least one."""
+        first = self._taken
+        fitting = bisect_right(self._costs, self._costs[first] + cost) - 1
+        self._taken = min(max(fitting, first + 1), len(self.texts))
+        return self.texts[first : self._taken]
+
+    def receive(self, scores: np.ndarray) -> None:
+        """Keep the scores of the texts last taken, and answer if they were the last."""
+        self._blocks.append(scores)
+        if not self.cost_left and not self.answer.done():
+            self.answer.set_result(np.concatenate(self._blocks))
 
 
 class Batcher:
-    """Scores concurrent requests in batches, on another thread. A lone request never waits.
+    """Scores requests on another thread, the smallest first. A lone request never waits.
 
-    Use it from one event loop.
-
-    score: from texts to float32[texts, labels]
+    Use it from one event loop. A request whose task is cancelled gets no further work.
     """
 
-    def __init__(self, score: Callable[[list[str]], np.ndarray]) -> None:
+    def __init__(self, score: LogOdds) -> None:
         self._score = score
-        self._waiting: deque[_Request] = deque()
+        self._waiting: list[_Request] = []  # the oldest first
         self._worker: asyncio.Task[None] | None = None
+        self._batch_cost = float(_FIRST_BATCH_COST)
 
     async def __call__(self, texts: list[str]) -> np.ndarray:
         """Score one request's texts. Returns float32[texts, labels]."""
-        request = _Request(texts, asyncio.get_running_loop().create_future())
+        request = _Request(texts)
         self._waiting.append(request)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._score_waiting())
-        # A client that hangs up must not cancel a future which the worker will still answer.
-        return await asyncio.shield(request.scores)
+        return await request.answer
+
+    async def lend(self, work: Callable[[LogOdds], Result]) -> Result:
+        """Run work on a thread, and give it a function that scores texts in their turn."""
+        loop = asyncio.get_running_loop()
+        ended: concurrent.futures.Future[None] = concurrent.futures.Future()
+
+        def score(texts: Iterable[str]) -> np.ndarray:
+            scores = asyncio.run_coroutine_threadsafe(self(list(texts)), loop)
+            ended.add_done_callback(lambda _: scores.cancel())
+            return scores.result()
+
+        try:
+            return await asyncio.to_thread(work, score)
+        finally:
+            ended.set_result(None)
 
     async def _score_waiting(self) -> None:
-        while self._waiting:
-            await self._score_batch(self._take_batch())
+        for turn in itertools.count():
+            self._waiting = queue = [each for each in self._waiting if not each.answer.done()]
+            if not queue:
+                return
+            if turn % _OLDEST_GOES_FIRST:
+                queue = sorted(queue, key=lambda request: request.cost_left)
+            await self._score_batch(self._take_batch(queue))
 
-    def _take_batch(self) -> list[_Request]:
-        """Take the oldest request, and as many of the next as fit in a batch."""
-        batch = [self._waiting.popleft()]
-        size = len(batch[0].texts)
-        while self._waiting and size + len(self._waiting[0].texts) <= _MOST_TEXTS:
-            batch.append(self._waiting.popleft())
-            size += len(batch[-1].texts)
+    def _take_batch(self, queue: list[_Request]) -> dict[_Request, list[str]]:
+        """Take what fits of the first request, and then whole requests while they fit."""
+        batch: dict[_Request, list[str]] = {}
+        room = self._batch_cost
+        for request in queue:
+            cost = request.cost_left
+            if batch and cost > room:
+                break
+            batch[request] = request.take(room)
+            room -= cost
         return batch
 
-    async def _score_batch(self, batch: list[_Request]) -> None:
+    async def _score_batch(self, batch: dict[_Request, list[str]]) -> None:
         """Give each request its rows of the scores, or the error that scoring raised."""
-        texts = [text for request in batch for text in request.texts]
+        texts = [text for own in batch.values() for text in own]
+        started = time.monotonic()
         try:
             scores = await asyncio.to_thread(self._score, texts)
         except Exception as error:
             for request in batch:
-                request.scores.set_exception(error)
+                if not request.answer.done():
+                    request.answer.set_exception(error)
             return
-        start = 0
-        for request in batch:
-            end = start + len(request.texts)
-            request.scores.set_result(scores[start:end])
-            start = end
+        self._adapt(
+            sum(len(text) + _COST_OF_ANY_TEXT for text in texts), time.monotonic() - started
+        )
+        ends = np.cumsum([len(own) for own in batch.values()])
+        for request, rows in zip(batch, np.split(scores, ends[:-1]), strict=True):
+            request.receive(rows)
+
+    def _adapt(self, cost: int, seconds: float) -> None:
+        """Move a batch's size towards what the model scores in the time allowed."""
+        if cost > self._batch_cost / 2:  # A nearly empty batch says little about a full one.
+            change = np.clip(cost * _BATCH_SECONDS / seconds / self._batch_cost, 0.5, 2)
+            self._batch_cost = max(self._batch_cost * change, _LEAST_BATCH_COST)

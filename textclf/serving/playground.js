@@ -1,7 +1,14 @@
 "use strict";
 const find = (selector) => document.querySelector(selector);
 const FEWEST_ROWS = 8;
-let latest = 0;
+const TOO_LARGE = 413;
+const PROBLEMS = {
+  401: "The token is missing or wrong. Type it beside the button.",
+  408: "The text did not reach the server in time. Try again.",
+  [TOO_LARGE]: "This text is longer than the server accepts. Try a part of it.",
+  503: "The server is busy. Try again in a few seconds.",
+};
+let asking = new AbortController();
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -9,7 +16,50 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-function highlight(text, label, words) {
+// The scores.
+
+function bar(score, threshold) {
+  const [filled, tick] = [element("div"), element("span", { hidden: threshold > 1 })];
+  filled.style.width = `${100 * score}%`;
+  tick.style.left = `${100 * threshold}%`;
+  return element("div", { className: "bar" }, filled, tick);
+}
+
+function ruleInWords({ chooses_one, min_labels, max_labels }) {
+  if (chooses_one) return "This model gives each text its best label, even below the threshold.";
+  const sentences = ["A label is chosen when its score reaches its threshold."];
+  if (min_labels) sentences.push(`Each text gets at least ${min_labels}, even below it.`);
+  if (max_labels) sentences.push(`No text gets more than ${max_labels}.`);
+  return sentences.join(" ");
+}
+
+function showScores({ labels, scores, review }, rule) {
+  const rows = Object.entries(scores)
+    .sort((a, b) => b[1] - a[1])
+    .filter(([label], rank) => rank < FEWEST_ROWS || labels.includes(label))
+    .map(([label, score]) => {
+      const threshold = rule.thresholds[rule.labels.indexOf(label)];
+      const isChosen = labels.includes(label);
+      return element(
+        "tr",
+        { className: isChosen ? "chosen" : "soft" },
+        element("td", { className: "text" }, element("bdi", {}, label)),
+        element("td", {}, isChosen ? "yes" : "no"),
+        element("td", {}, score.toFixed(3)),
+        element("td", {}, threshold > 1 ? "never" : threshold.toFixed(3)),
+        element("td", { className: "optional" }, bar(score, threshold)),
+      );
+    });
+  find("tbody").replaceChildren(...rows);
+  find("#rule").textContent = ruleInWords(rule);
+  find("#answer").hidden = false;
+  const choice = labels.length ? `Chosen: ${labels.join(", ")}.` : "No label scores high enough.";
+  find("#status").textContent = review ? `${choice} The model is unsure, so a person should check.` : choice;
+}
+
+// The words that drove them.
+
+function highlight(text, button, words) {
   const characters = Array.from(text); // spans count code points
   const spans = words.flatMap(({ weight, spans }) => spans.map((span) => [...span, weight]));
   const pieces = [];
@@ -21,56 +71,71 @@ function highlight(text, label, words) {
     done = end;
   }
   find("#marked").replaceChildren(...pieces, characters.slice(done).join(""));
-  for (const button of document.querySelectorAll("td button")) {
-    button.setAttribute("aria-pressed", button.textContent === label);
+  for (const other of document.querySelectorAll("#why button")) {
+    other.setAttribute("aria-pressed", other === button);
   }
 }
 
-function show(text, { labels, scores, explanations }) {
-  const explained = new Map(Object.entries(explanations));
-  const ranked = Object.entries(scores).sort((a, b) => b[1] - a[1]);
-  const rows = ranked
-    .filter(([label], rank) => rank < FEWEST_ROWS || labels.includes(label))
-    .map(([label, score]) => {
-      const words = explained.get(label);
-      const onclick = () => highlight(text, label, words);
-      return element(
-        "tr",
-        { className: labels.includes(label) ? "chosen" : "soft" },
-        element("td", { className: "text" }, words ? element("button", { onclick }, label) : label),
-        element("td", {}, score.toFixed(3)),
-        element("td", {}, element("progress", { value: score })),
-        element("td", { className: "text" }, (words ?? []).map(({ word }) => word).join(", ")),
-      );
-    });
-  find("tbody").replaceChildren(...rows);
-  find("td button").click();
-  find("#answer").hidden = false;
-  return labels.length ? `Chosen: ${labels.join(", ")}` : "No label scores high enough.";
+function showWords(text, { labels, explanations }) {
+  const items = (labels.length ? labels : Object.keys(explanations)).map((label) => {
+    const words = explanations[label];
+    const button = element("button", { className: "link", dir: "auto" }, label);
+    button.onclick = () => highlight(text, button, words);
+    const list = words.map(({ word }) => word).join(", ") || "no single word stands out";
+    return element("li", {}, button, labels.length ? ": " : " (not chosen): ", list);
+  });
+  find("#why ul").replaceChildren(...items);
+  find("#why button").click();
+  find("#why").hidden = false;
+  find("#progress").textContent = labels.length
+    ? "These words drove each label. Pick a label to see them in the text."
+    : "These words spoke for the label that came closest.";
 }
 
-async function ask(text) {
+// The server.
+
+async function ask(route, signal, query) {
   const token = find("#token").value.trim();
-  const response = await fetch("predict", {
-    method: "POST",
-    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
-    body: JSON.stringify({ texts: [text], explain: true }),
+  if (/[^ -~]/.test(token)) throw new Error(PROBLEMS[401]);
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const post = query && { method: "POST", body: JSON.stringify(query) };
+  const response = await fetch(route, { headers, signal, ...post }).catch(() => {
+    throw new Error("The server cannot be reached. Check that it is still running.");
   });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.detail);
-  return answer.predictions[0];
+  if (response.ok) return response.json();
+  const problem = PROBLEMS[response.status] ?? `The server could not answer (status ${response.status}).`;
+  throw new Error(problem, { cause: response.status });
+}
+
+async function explain(text, signal) {
+  find("#progress").textContent = "Looking for the words that drove this…";
+  try {
+    const { predictions } = await ask("predict", signal, { texts: [text], explain: true });
+    showWords(text, predictions[0]);
+  } catch (error) {
+    if (signal.aborted) return;
+    find("#progress").textContent =
+      error.cause === TOO_LARGE
+        ? "This text is too long to explain. Try a part of it to see the words that drive its labels."
+        : `There is no explanation. ${error.message}`;
+  }
 }
 
 find("form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const [text, turn] = [find("#text").value, ++latest];
-  find("#status").textContent = "Working…";
-  find("#answer").hidden = true;
+  asking.abort();
+  const { signal } = (asking = new AbortController());
+  const text = find("#text").value.replace(/\p{Surrogate}/gu, "\ufffd");
+  find("#answer").hidden = find("#why").hidden = true;
+  find("#status").textContent = text.trim() ? "Working…" : "Type or paste a text first.";
+  if (!text.trim()) return;
   try {
-    const prediction = await ask(text);
-    if (turn === latest) find("#status").textContent = show(text, prediction);
+    const questions = [ask("predict", signal, { texts: [text] }), ask("labels", signal)];
+    const [{ predictions }, rule] = await Promise.all(questions);
+    showScores(predictions[0], rule);
+    await explain(text, signal);
   } catch (error) {
-    if (turn === latest) find("#status").textContent = `No answer: ${error.message}`;
+    if (!signal.aborted) find("#status").textContent = error.message;
   }
 });
 find("#text").addEventListener("keydown", (event) => {

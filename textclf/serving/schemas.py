@@ -37,6 +37,7 @@ class Prediction(BaseModel):
     id: str
     labels: list[str] = Field(description="The chosen labels, the surest first.")
     scores: dict[str, float] = Field(description="Of the chosen labels and the top 20.")
+    review: bool = Field(False, description="Among the least sure. Only with threshold.review.")
     explanations: dict[str, list[Word]] = Field({}, description="Only on request.")
 
 
@@ -51,6 +52,9 @@ class Labels(BaseModel):
 
     labels: list[str]
     thresholds: list[float] = Field(description="In the same order. 2 means never.")
+    chooses_one: bool = Field(description="Whether a text gets its best label and no other.")
+    min_labels: int = Field(description="A text gets this many, even below their thresholds.")
+    max_labels: int | None = Field(description="A text gets no more than this many.")
 
 
 class Health(BaseModel):
@@ -58,7 +62,7 @@ class Health(BaseModel):
 
     status: str
     model: str
-    model_sha256: str = Field(description="Of the model's files and the thresholds in use.")
+    model_sha256: str = Field(description="Of the model's files and the rule in use.")
     runtime: str
 
 

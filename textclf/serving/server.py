@@ -1,5 +1,6 @@
 """The socket, and the web server on it."""
 
+import resource
 import socket
 
 import uvicorn
@@ -7,10 +8,10 @@ from fastapi import FastAPI
 
 from textclf.config import ServeConfig
 from textclf.errors import ConfigError
+from textclf.serving.connection import SECONDS_TO_FINISH, Connection
 from textclf.system import console
 
-_MOST_CONNECTIONS = 1024
-_SECONDS_TO_FINISH = 30
+_FILES_A_CONNECTION = 5  # Several backlogs of new connections are open before any makes room.
 
 
 def bind(config: ServeConfig) -> socket.socket:
@@ -31,12 +32,25 @@ def bind(config: ServeConfig) -> socket.socket:
 
 def serve(app: FastAPI, listener: socket.socket, announcement: str) -> None:
     """Accept connections, print the announcement, and answer requests until stopped."""
+    files = _allow_open_files(Connection.most_open * _FILES_A_CONNECTION)
+    Connection.most_open = files // _FILES_A_CONNECTION
     settings = uvicorn.Config(
         app,
-        log_level="warning",
-        limit_concurrency=_MOST_CONNECTIONS,
-        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        http=Connection,
+        ws="none",
+        log_level="error",
+        backlog=Connection.most_open,
+        timeout_graceful_shutdown=2 * SECONDS_TO_FINISH,
     )
-    listener.listen(_MOST_CONNECTIONS)
+    listener.listen(Connection.most_open)
     console.result(announcement)
     uvicorn.Server(settings).run([listener])
+
+
+def _allow_open_files(wanted: int) -> int:
+    """Raise the process's limit of open files as far as it may. Return how many it now allows."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    if soft != resource.RLIM_INFINITY and soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    return allowed

@@ -1,6 +1,7 @@
 """A finished shard folder: its manifest, its documents, and the check of its files."""
 
 import hashlib
+import math
 import shlex
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -101,6 +102,12 @@ class Shards:
         for _, cells in self._rows(splits, ["id", "text", "labels"]):
             yield Document(cells["id"], cells["text"], tuple(cells["labels"]))
 
+    def sample(self, split: str, most: int) -> Iterator[Document]:
+        """Stream up to `most` of a part's documents, evenly spaced."""
+        stride = math.ceil(self.split(split).documents / most)
+        for _, cells in self._rows([split], ["id", "text", "labels"], stride):
+            yield Document(cells["id"], cells["text"], tuple(cells["labels"]))
+
     def unlabelled(self) -> Iterator[Document]:
         """Stream the documents that were set aside, since nobody has labelled them yet."""
         if self.manifest.summary.unlabelled:
@@ -122,11 +129,15 @@ class Shards:
         matrix, _ = label_matrix(label_lists(), self.labels)
         return Truth(np.array(rows), matrix)
 
+    def ids(self, *splits: str) -> list[str]:
+        """Return the ids of one part or several, in the corpus's order."""
+        return [cells["id"] for _, cells in self._rows(splits, ["id"])]
+
     def ids_read_with(self, split: str) -> list[str]:
         """Return the ids of a part and of the others that came from the same files, in order."""
         ready_made = self.manifest.rows.keys() - {"train"}
         parts = [split] if split in ready_made else list(self.manifest.splits.keys() - ready_made)
-        return [cells["id"] for _, cells in self._rows(parts, ["id"])]
+        return self.ids(*parts)
 
     def is_valid(self, *splits: str) -> np.ndarray:
         """Return bool[documents] for `documents(*splits)`: True in the validation part."""
@@ -157,14 +168,16 @@ class Shards:
                 raise
 
     def _rows(
-        self, splits: Sequence[str], columns: list[str]
+        self, splits: Sequence[str], columns: list[str], stride: int = 1
     ) -> Iterator[tuple[int, dict[str, Any]]]:
-        first_row = 0
+        first_row = rows_of_splits = 0
         with (self.folder / DOCUMENTS).open("rb") as file:
             parquet = pq.ParquetFile(file)
             for group in range(parquet.num_row_groups):
                 table = parquet.read_row_group(group, [*columns, "split"])
                 chosen = np.flatnonzero(np.isin(table["split"].to_numpy(), splits))
+                skipped, rows_of_splits = -rows_of_splits % stride, rows_of_splits + len(chosen)
+                chosen = chosen[skipped::stride]
                 cells = table.take(chosen).to_pylist()
                 yield from zip((first_row + chosen).tolist(), cells, strict=True)
                 first_row += len(table)

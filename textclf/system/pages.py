@@ -2,13 +2,12 @@
 
 import base64
 import hashlib
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-_PACKAGE = Path(__file__).parents[1]
+from textclf.system.installation import PACKAGE
 
 
 def render(template: str, **values: Any) -> str:
@@ -17,15 +16,16 @@ def render(template: str, **values: Any) -> str:
     template: a path inside the package, of a template that extends system/page.html. The .js file
         of the same name becomes its script, which the page's security policy allows by its hash.
     """
-    script = (_PACKAGE / template).with_suffix(".js").read_text("utf-8")
+    script = (PACKAGE / template).with_suffix(".js").read_text("utf-8")
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     environment = Environment(
-        loader=FileSystemLoader(_PACKAGE),
+        loader=FileSystemLoader(PACKAGE),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters["count"] = "{:,}".format
     environment.filters["share"] = "{:.3f}".format
     page = environment.get_template(template)

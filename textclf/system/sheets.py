@@ -2,18 +2,39 @@
 
 import codecs
 import csv
+import io
 import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import orjson
 
 from textclf.system.storage import replacing
 
 # Apostrophes before a formula match too, so that guarding can always be undone.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
-_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
+_NEGATIVE_NUMBER = re.compile(r"-([\d.,]+([eE][-+]?\d+)?%?)?")  # or a lone dash
 _DECIMALS = 6
+_LINE_END = "\r\n"
+
+
+class Formatted(NamedTuple):
+    """A workbook's number or date, with the way that it is shown."""
+
+    value: Any
+    number_format: str
+
+
+def cell_text(cell: Any) -> str:
+    """Spell a typed value for a cell that can only hold text."""
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return "" if cell is None else str(cell)
 
 
 def guarded(text: str) -> str:
@@ -46,20 +67,28 @@ class Sheet:
     def __init__(self, file: IO[bytes], is_ascii: bool, delimiter: str = ",") -> None:
         self._file = file
         self._delimiter = delimiter
+        self.guarded_cells = 0
         if not is_ascii:
             file.write(codecs.BOM_UTF8)
 
-    def write(self, line: str) -> None:
-        """Write a finished line as it is. `csv.writer` calls this."""
-        self._file.write(line.encode(errors="replace"))
-
-    def add(self, row: Iterable[object]) -> None:
-        """Write one row."""
-        cells = [guarded(cell) if isinstance(cell, str) else cell for cell in row]
+    def add(self, row: Iterable[object], numbers: np.ndarray | None = None) -> None:
+        """Write one row, and after it an array of further cells, which are blank where NaN."""
+        cells = [self._guarded(cell) if isinstance(cell, str) else cell for cell in row]
         # Some countries' spreadsheets split at `;`, which would start a cell in mid-text.
         could_split = any(isinstance(cell, str) and (";" in cell or "\t" in cell) for cell in cells)
         quoting: Any = csv.QUOTE_NONNUMERIC if could_split else csv.QUOTE_MINIMAL
-        csv.writer(self, delimiter=self._delimiter, quoting=quoting).writerow(cells)
+        line = io.StringIO()
+        csv.writer(line, delimiter=self._delimiter, quoting=quoting).writerow(cells)
+        self._file.write(line.getvalue().removesuffix(_LINE_END).encode(errors="replace"))
+        if numbers is not None:  # as JSON, which is ten times quicker than `csv` at spelling them
+            spelt = b"," + orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+            self._file.write(spelt.replace(b"null", b"").replace(b",", self._delimiter.encode()))
+        self._file.write(_LINE_END.encode())
+
+    def _guarded(self, text: str) -> str:
+        cell = guarded(text)
+        self.guarded_cells += cell != text
+        return cell
 
 
 def write_table(path: Path, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

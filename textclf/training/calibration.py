@@ -6,15 +6,15 @@ from contextlib import contextmanager
 import numpy as np
 
 from textclf.members.base import Member, TrainingJob
-from textclf.model.decision import DecisionRule
 from textclf.model.model import Model
 from textclf.scoring.blend import blended
 from textclf.scoring.blending import Blender
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
+from textclf.scoring.sample import ScoreSample
 from textclf.scoring.scores import Scores
 from textclf.scoring.structure import LabelStructure
-from textclf.scoring.thresholds import tune_thresholds
 from textclf.scoring.untuned import untuned_tally
 
 # What a member must take off the blend's loss: in nats for each true label, and beyond chance.
@@ -36,7 +36,8 @@ class Calibrator:
         manifest = job.shards.manifest
         self._structure = LabelStructure.of(
             job.shards.labels, manifest.relabelling, manifest.summary.is_single_label
-        ).for_goal(job.config.threshold)
+        )
+        self._policy = job.policy
         self._truth = job.shards.truth(*parts).matrix
         only_rescale = len(members) == 1 and all(m.only_rescaled for m in members.values())
         support = None if only_rescale else job.shards.label_counts("train")
@@ -70,16 +71,21 @@ class Calibrator:
         members = {name: self._members[name] for name in names}
         with blended(blend, self.logits) as scores:
             ranking = Ranking.of(scores, self._truth)
-            rule = DecisionRule(tune_thresholds(ranking, config.threshold), self._structure)
+            goal_rule = self._policy.goal_rule(ranking, self._structure)
             model = Model(
-                *(config.model, shards.labels, members, blend, rule, ranking),
+                *(config.model, shards.labels, members, blend, goal_rule, ranking),
                 relabelling=shards.manifest.relabelling,
                 is_single_label=shards.manifest.summary.is_single_label,
-            )
-            yield model, Outcome(scores, self._truth, ranking, rule.thresholds, rule.structure)
+                policy=self._policy,
+                sample=ScoreSample.of(scores, self._truth),
+            ).following(self._policy)
+            yield model, Outcome(scores, self._truth, ranking, model.rule)
 
     def untuned(self, names: Sequence[str]) -> np.ndarray:
         """Return that model's tally as it would be if it had been tuned on other documents."""
         logits = {name: self.logits[name] for name in names}
-        goal = self._job.config.threshold
-        return untuned_tally(self._blender, logits, self._truth, goal, self._structure)
+        return untuned_tally(self._blender, logits, self._truth, self._tuned_rule)
+
+    def _tuned_rule(self, ranking: Ranking) -> DecisionRule:
+        goal_rule = self._policy.goal_rule(ranking, self._structure)
+        return self._policy.constrained(goal_rule, ranking, self._job.shards.labels)

@@ -10,21 +10,26 @@ from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.report.contents import Report
 from textclf.evaluation.report.writer import write_report
 from textclf.evaluation.suggestion_files import write_suggestions
+from textclf.members import member_trainer
 from textclf.members.base import TrainingJob
-from textclf.model.model import warn_of_unreachable
 from textclf.runs.metrics import RunMetrics
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings
 from textclf.scoring.blend import FEW_DOCUMENTS
+from textclf.scoring.learning_curve import SizePoint
 from textclf.shards.folder import Shards
 from textclf.system import console
+from textclf.text.known_words import CHARACTERS_READ, KnownWords
+from textclf.training.final_scores import log_final_scores
 from textclf.training.folds import Jobs, clear_work, refitted
 from textclf.training.judging import judged
+from textclf.training.members import Trained
 from textclf.training.succession import compared, predecessor
 from textclf.training.unchecked import probably_missing
 
 _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 300, 300_000
 _CHARACTERS_A_SAMPLE = 20_000
+_PROFILED_TRAINING, _PROFILED_VALIDATION = 5000, 1000  # documents whose words are counted
 
 
 def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> RunMetrics:
@@ -39,7 +44,10 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> Run
         with stage("calibration"):
             model, valid, expected = judgement.model()
         _warn_of_few(valid.standings.main["documents"], config)
-        warn_of_unreachable(model, config.threshold)
+        for warning in model.rule_warnings():
+            console.warn(warning)
+        with stage("report"):
+            model, curve = replace(model, words=_known_words(shards)), _learning_curve(job, trained)
         succession = None
         if earlier := predecessor(config):
             with stage("comparison"):
@@ -78,6 +86,7 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> Run
             expected_micro_f1=expected,
             pretrained=sorted(set(filter(None, sources))),
             succession=succession,
+            learning_curve=curve,
         )
         report = Report(
             f"{run.folder.absolute().name}, trained on {shards.manifest.settings.file_name}",
@@ -87,11 +96,14 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> Run
             has_test_part="test" in parts,
             history=metrics.history,
             settings=settings,
-            notes=notes,
+            notes=[*notes, *model.rule_warnings()],
+            rule=model.policy.sentences(),
+            learning_curve=curve,
             remarks=[*shards.manifest.summary.remarks(), *metrics.remarks()],
         )
         with stage("report"):
             write_report(result.folder, report)
+            log_final_scores(metrics, job)
             for name, part in parts.items():
                 result.write_tallies(name, part.tallies)
         metrics = replace(
@@ -116,6 +128,21 @@ def _warn_of_few(documents: int, config: Config) -> None:
             f"With only {documents} validation documents, all labels share one threshold, and the "
             f"scores are rough. Add documents{remedy}."
         )
+
+
+def _known_words(shards: Shards) -> KnownWords:
+    training, validation = (
+        [document.text[:CHARACTERS_READ] for document in shards.sample(part, most)]
+        for part, most in (("train", _PROFILED_TRAINING), ("valid", _PROFILED_VALIDATION))
+    )
+    return KnownWords.of(training, validation)
+
+
+def _learning_curve(job: TrainingJob, trained: Trained) -> list[SizePoint]:
+    """Return the curve of the first member that has one."""
+    members = trained.members.items()
+    curves = (member_trainer(name).learning_curve(job, member) for name, member in members)
+    return next(filter(None, curves), [])
 
 
 def _samples(shards: Shards) -> list[str]:

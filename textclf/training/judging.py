@@ -35,6 +35,7 @@ class Judgement:
         shards, untuned = self.job.shards, self.final.untuned(self.kept)
         with self.final.fitted(self.kept) as (model, outcome):
             board = Scoreboard(outcome, untuned=untuned)
+            board.add_rule(model, outcome)
         alone, is_valid = {}, shards.is_valid(*self.final.parts)
         for name in self.trained.members if len(self.trained.members) > 1 else ():
             went_on = name in self.final.logits

@@ -7,9 +7,8 @@ from omegaconf import OmegaConf
 
 from textclf.config import flatten
 from textclf.errors import ConfigError
+from textclf.system.installation import CONF
 
-_PACKAGE = Path(__file__).parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 _OWN_KEYS = "_self_"  # in a list of defaults, as Hydra writes it
 
 

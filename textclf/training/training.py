@@ -12,6 +12,7 @@ from textclf.members.base import TrainingJob, WarmStart
 from textclf.runs.finding import new_folder
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings, ShardsUsed
+from textclf.scoring.policy import Policy
 from textclf.shards.cache import prepare
 from textclf.shards.folder import Shards
 from textclf.system import console, process
@@ -52,7 +53,8 @@ class Start(NamedTuple):
     def job(self, stopwatch: Stopwatch, workers: Workers | None = None) -> TrainingJob:
         """Return what the run's trainers are given."""
         places = str(self.run.folder), self.run.checkpoints, self.run.tensorboard
-        return TrainingJob(self.config, self.shards, *places, stopwatch, workers)
+        policy = Policy.of(self.config.threshold, self.shards.labels)
+        return TrainingJob(self.config, self.shards, *places, stopwatch, workers, policy=policy)
 
 
 def train(
@@ -92,6 +94,7 @@ def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack
     config = own_config if is_fresh else config
     locks.enter_context(shards.in_use())
     config.split.check_folds(shards.manifest.settings.split.by)
+    Policy.of(config.threshold, shards.labels)  # A mistake there shows before a folder is made.
     # An earlier model may have learnt the documents that further folds would hold out.
     config = adapted(config, corpus_size(shards), {}, suits_folds(shards) and is_fresh)
     if run:

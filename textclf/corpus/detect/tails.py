@@ -38,4 +38,5 @@ def folded(row: Row, start: int) -> Row:
     """Return a row with its tail as one cell, which is a list unless it is blank."""
     if row.fault or len(row.cells) < start:
         return row
-    return row._replace(cells=[*row.cells[:start], list(filter(None, row.cells[start:])) or ""])
+    tail = list(filter(None, row.cells[start:])) or ""
+    return row._replace(cells=[*row.cells[:start], tail], as_written=None)

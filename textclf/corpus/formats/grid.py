@@ -45,7 +45,8 @@ def read(
     if tail:
         frame = replace(frame, header=_padded(frame.header, tail + 1)[: tail + 1])
         body = (folded(row, tail) for row in body)
-    return Table(kind, _name_cells(body, frame, skipped), facts, skipped, has_names)
+    titles = dict(zip(_column_names(frame.header), frame.header, strict=True)) if has_names else {}
+    return Table(kind, _name_cells(body, frame, skipped), facts, skipped, has_names, titles=titles)
 
 
 def _find_frame(sample: list[Row], config: DataConfig, is_ragged: bool) -> _Frame:
@@ -110,7 +111,8 @@ def _name_cells(rows: Iterable[Row], frame: _Frame, skipped: Counter[str]) -> It
         else:
             if len(cells) < width:
                 cells = _padded(cells, width)
-            named = Row(row.line, row.number, dict(zip(columns, cells, strict=False)))
+            by_name = dict(zip(columns, cells, strict=False))
+            named = Row(row.line, row.number, by_name, "", row.as_written)
             if width > 1 and _looks_like_totals(cells):
                 possible_totals = named
             else:

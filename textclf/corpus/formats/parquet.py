@@ -20,26 +20,31 @@ _ClassNames = dict[int, str | None]
 
 def read(path: Path) -> Table:
     """Open a Parquet file as a stream of rows."""
-    records = enumerate(_records(path), 1)
-    return Table("Parquet", (Row(number, number, cells) for number, cells in records))
+    types: dict[str, pa.DataType] = {}
+    records = enumerate(_records(path, types), 1)
+    rows = (Row(number, number, cells, "", written) for number, (cells, written) in records)
+    return Table("Parquet", rows, types=types)
 
 
-def _records(path: Path) -> Iterator[dict[str, Any]]:
+def _records(path: Path, types: dict[str, Any]) -> Iterator[tuple[dict[str, Any], list[Any]]]:
+    """Yield each row with its classes named, and as written. Note the columns' `types` first."""
     packed = path.stat().st_size
     with path.open("rb") as file:
         parquet = pq.ParquetFile(file)
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         check_expansion(sum(group.total_byte_size for group in groups), packed)
         classes = _class_names(parquet.schema_arrow)
+        types |= {field.name: field.type for field in parquet.schema_arrow}
         unpacked = 0
         for batch in parquet.iter_batches(_BATCH_ROWS, use_threads=False):
             unpacked += batch.nbytes
             check_expansion(unpacked, packed)
             for row in zip(*map(_values, batch.columns), strict=True):
                 cells = dict(zip(batch.schema.names, row, strict=True))
+                written = list(cells.values())
                 for column, names in classes.items():
                     cells[column] = _name_classes(cells.get(column), names)
-                yield cells
+                yield cells, written
 
 
 def _values(column: pa.Array) -> list[Any]:

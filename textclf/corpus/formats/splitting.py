@@ -92,9 +92,9 @@ class Splitter:
             if cells is None:
                 yield Row(line_number, number, text, _UNCLOSED)
             elif self._width == 1 and len(cells) > 1:  # In a lone column, delimiters are text.
-                yield Row(line_number, number, [text.strip()])
+                yield Row(line_number, number, [text.strip()], "", [text])
             else:
-                yield Row(line_number, number, list(map(str.strip, cells)))
+                yield Row(line_number, number, list(map(str.strip, cells)), "", cells)
 
     def _next_line(self) -> Line | None:
         if self._given_back:

@@ -5,6 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from datetime import date, time, timedelta
 from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +16,10 @@ from textclf.corpus.detect.shapes import Column
 from textclf.corpus.formats import grid
 from textclf.corpus.limits import Unreadable, check_expansion
 from textclf.corpus.rows import Row, Table
+from textclf.system.sheets import Formatted
 
-_ESCAPE = re.compile("_x(00[01][0-9A-F])_")  # how Excel stores control characters
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")  # how Excel stores control characters
+_FORMATTED = (int, float, date, time, timedelta)
 _CHECKED_ROWS = 200
 
 
@@ -71,10 +74,17 @@ def _merit(sheet: Any) -> _Merit:
 
 def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs declare a wrong size.
-    for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-        yield Row(number, number, [_cell_text(cell) for cell in cells])
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        values = [_value(cell.value) for cell in cells]
+        written = [
+            Formatted(value, cell.number_format) if isinstance(value, _FORMATTED) else value
+            for cell, value in zip(cells, values, strict=True)
+        ]
+        texts = [as_text(value).replace("\r\n", "\n") for value in values]
+        yield Row(number, number, texts, "", written)
 
 
-def _cell_text(cell: Any) -> str:
-    text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), as_text(cell))
-    return text.replace("\r\n", "\n")
+def _value(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), cell)

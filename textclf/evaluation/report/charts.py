@@ -32,32 +32,47 @@ class Chart(NamedTuple):
     y_ticks: list[Tick]
 
 
-def line_chart(series: Mapping[str, Points], is_unit: bool = False) -> Chart:
-    """Choose axes for some named lines of (x, y) points, and place the lines on them.
+class Axis(NamedTuple):
+    """The values at its ends, and the text at some values between."""
 
-    is_unit: both axes run from 0 to 1. Otherwise x counts from 1, and y starts at 0.
-    """
-    if is_unit:
-        left, right = 0.0, 1.0
-        x_ticks = y_ticks = _round_ticks(1)
-    else:
-        points = [point for line in series.values() for point in line]
-        left, right = 1 - _X_MARGIN, max(x for x, _ in points) + _X_MARGIN
-        x_ticks = list(range(1, int(right) + 1, math.ceil(right / _MOST_X_TICKS)))
-        y_ticks = _round_ticks(max(y for _, y in points))
-    top = y_ticks[-1]
+    low: float
+    high: float
+    marks: Mapping[float, str]
 
-    def x_percent(x: float) -> float:
-        return round(100 * (x - left) / (right - left), 2)
+    def percent(self, value: float) -> float:
+        """Return where a value lies."""
+        return round(100 * (value - self.low) / (self.high - self.low), 2)
 
-    def y_percent(y: float) -> float:
-        return round(100 * y / top, 2)
+    def ticks(self) -> list[Tick]:
+        """Return the marks in their places."""
+        return [Tick(self.percent(value), text) for value, text in self.marks.items()]
 
-    return Chart(
-        {name: [(x_percent(x), y_percent(y)) for x, y in line] for name, line in series.items()},
-        [Tick(x_percent(x), f"{x:g}") for x in x_ticks],
-        [Tick(y_percent(y), f"{y:,g}") for y in y_ticks],
-    )
+
+def axis_from_zero(highest: float, form: str = ",g") -> Axis:
+    """Return an axis with round numbers, which are written in the given format."""
+    values = _round_ticks(highest)
+    return Axis(0, values[-1], {value: format(value, form) for value in values})
+
+
+def counting_axis(last: int) -> Axis:
+    """Return an axis for 1, 2, 3 and so on."""
+    values = range(1, last + 1, math.ceil(last / _MOST_X_TICKS))
+    return Axis(1 - _X_MARGIN, last + _X_MARGIN, {value: str(value) for value in values})
+
+
+def logarithmic_axis(values: Sequence[int]) -> Axis:
+    """Return an axis for the base-2 logarithms of some rising values, with each of them marked."""
+    marks = {math.log2(value): f"{value:,}" for value in values}
+    return Axis(min(marks) - _X_MARGIN, max(marks) + _X_MARGIN, marks)
+
+
+def line_chart(series: Mapping[str, Points], across: Axis, up: Axis | None = None) -> Chart:
+    """Place some named lines of (x, y) points. By default, y runs from 0 to about the highest."""
+    up = up or axis_from_zero(max(y for line in series.values() for _, y in line))
+    placed: dict[str, Points] = {
+        name: [(across.percent(x), up.percent(y)) for x, y in line] for name, line in series.items()
+    }
+    return Chart(placed, across.ticks(), up.ticks())
 
 
 def _round_ticks(highest: float) -> list[float]:
@@ -69,11 +84,22 @@ def _round_ticks(highest: float) -> list[float]:
     return [step * number for number in range(steps + 1)]
 
 
-def curve_points(curve: Curve) -> str:
-    """Return some of a curve's points as an SVG polyline of recall and precision, in percent."""
-    if not len(curve.hits):
-        return ""
-    evenly_spaced = np.linspace(0, len(curve.hits) - 1, _MOST_CURVE_POINTS)
-    kept = np.unique(evenly_spaced.round().astype(int))
-    points = [(0, curve.precision[0]), *zip(curve.recall[kept], curve.precision[kept], strict=True)]
-    return " ".join(f"{100 * recall:.0f},{100 * precision:.0f}" for recall, precision in points)
+def curve_points(curve: Curve, hits: int, chosen: int) -> tuple[Points, tuple[float, float] | None]:
+    """Return some points of recall and precision in percent, and among them the one in use.
+
+    hits, chosen: the label's counts in use. A `Curve` has points only where recall rises, and a
+    threshold may lie between two of those.
+    """
+    support = len(curve.hits)
+    if not support:
+        return [], None
+
+    def point(hits: int, chosen: int) -> tuple[float, float]:
+        return round(100 * hits / support, 1), round(100 * hits / chosen, 1)
+
+    kept = np.unique(np.linspace(0, support - 1, _MOST_CURVE_POINTS).round().astype(int))
+    counts = set(zip(curve.hits[kept].tolist(), curve.chosen[kept].tolist(), strict=True))
+    if chosen:
+        counts.add((hits, chosen))
+    points = [point(*pair) for pair in sorted(counts)]
+    return [(0, points[0][1]), *points], point(hits, chosen) if chosen else None

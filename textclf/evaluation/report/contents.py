@@ -11,9 +11,12 @@ from textclf.corpus.document import Document
 from textclf.evaluation.scoreboard import Part
 from textclf.members.history import History
 from textclf.runs.settings import RunSettings
+from textclf.scoring.learning_curve import SizePoint
 from textclf.scoring.metrics import ratio
 from textclf.scoring.review import MOST_SUSPECTS, Case, Review
 from textclf.scoring.thresholds import NEVER
+
+ENOUGH_EXAMPLES = 10  # With fewer, a label's scores are mostly chance.
 
 
 class LabelRow(NamedTuple):
@@ -27,6 +30,26 @@ class LabelRow(NamedTuple):
     f1: float
     average_precision: float
     threshold: float | None  # None where the label is never chosen, or not by a threshold
+
+    @property
+    def hits(self) -> int:
+        """The documents that were rightly given the label."""
+        return round(self.recall * self.support)
+
+    @property
+    def missed(self) -> int:
+        """The documents that have the label and did not get it."""
+        return self.support - self.hits
+
+    @property
+    def wrong(self) -> int:
+        """The documents that got the label and do not have it."""
+        return self.predicted - self.hits
+
+    @property
+    def mistakes(self) -> int:
+        """Both kinds together."""
+        return self.missed + self.wrong
 
 
 class Example(NamedTuple):
@@ -50,6 +73,8 @@ class Report:
     settings: RunSettings | None = None
     notes: Sequence[str] = ()  # warnings
     remarks: Sequence[str] = ()  # on how the model was made, and what to expect of it
+    rule: Sequence[str] = ()  # sentences on the decision rule
+    learning_curve: Sequence[SizePoint] = ()
 
     @property
     def shown(self) -> str:
@@ -77,6 +102,28 @@ class Report:
         columns = [values.tolist() for values in (support, chosen, *shares)]
         limits = [None if value == NEVER else value for value in thresholds.tolist()]
         return list(map(LabelRow, self.labels, *columns, areas, limits))
+
+    @cached_property
+    def costliest(self) -> list[int]:
+        """Every label's number, from the most mistakes down."""
+        rows = self.label_rows
+        return sorted(range(len(rows)), key=lambda n: (-rows[n].mistakes, -rows[n].support))
+
+    @cached_property
+    def weakest(self) -> list[int]:
+        """The labels that have enough examples to be judged and any mistake, from the lowest F1."""
+        rows = self.label_rows
+        judged = [
+            n for n in self.costliest if rows[n].support >= ENOUGH_EXAMPLES and rows[n].mistakes
+        ]
+        return sorted(judged, key=lambda n: rows[n].f1)
+
+    def gain(self, label: int) -> float:
+        """Return how far micro-F1 would rise if one label had no mistakes."""
+        hits, row = self.review.hits.sum(), self.label_rows[label]
+        both = self.review.chosen.sum() + self.review.ranking.support.sum()
+        mended = ratio(2 * (hits + row.missed), both + row.missed - row.wrong)
+        return float(mended - ratio(2 * hits, both))
 
     def examples(self, part: str, cases: list[Case]) -> list[Example]:
         """Join a part's cases with their documents."""

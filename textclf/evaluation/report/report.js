@@ -1,44 +1,143 @@
 "use strict";
-const table = document.querySelector("#per-label");
+const find = (selector) => document.querySelector(selector);
+const { labels, documents } = JSON.parse(find("#details").content.textContent);
+const table = find("#per-label");
 const body = table.tBodies[0];
 const rows = [...body.rows];
-const name = (row) => row.cells[0].textContent.trim();
+const dialog = find("#label");
+const SNIPPET = 300;
+const count = (number) => number.toLocaleString("en");
+const opener = (row) => row.querySelector("button");
+const name = (row) => opener(row).textContent;
 
-function pick(row) {
-  body.querySelector(".picked")?.classList.remove("picked");
-  row.classList.add("picked");
-  document.querySelector("#curve b").textContent = `Precision against recall: ${name(row)}`;
-  const shapes = [...row.querySelector("svg").children].map((shape) => shape.cloneNode(true));
-  document.querySelector("#curve .plot").replaceChildren(...shapes);
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+function shape(tag, attributes) {
+  const node = document.createElementNS(find("#curve svg").namespaceURI, tag);
+  for (const [key, value] of Object.entries(attributes)) node.setAttribute(key, value);
+  return node;
+}
+
+// One label's dialog.
+
+function tags(names) {
+  if (!names.length) return [element("span", { className: "soft" }, "none"), " "];
+  return names.flatMap((text) => [element("bdi", { className: "tag" }, text), " "]);
+}
+
+function quoted(text) {
+  const characters = Array.from(text);
+  if (characters.length <= SNIPPET) return element("p", { dir: "auto" }, text);
+  const more = element("span", { className: "more" }, "… more");
+  const start = element("summary", {}, characters.slice(0, SNIPPET).join(""), more);
+  return element("details", { dir: "auto" }, start, characters.slice(SNIPPET).join(""));
+}
+
+function mistake({ row, score }) {
+  const { id, text, given, chosen } = documents[row];
+  const facts = element("p", {}, element("b", {}, `Score ${score.toFixed(3)}`), ". Has: ", ...tags(given));
+  facts.append("Got: ", ...tags(chosen), element("bdi", { className: "soft" }, id));
+  return element("li", {}, facts, quoted(text));
+}
+
+function listMistakes(section, title, { count: total, surest }) {
+  const isCut = surest.length < total;
+  const amount = isCut ? `${count(surest.length)} of ${count(total)}, the surest first` : count(total);
+  section.querySelector("h3").textContent = `${title}: ${total ? amount : "none"}`;
+  section.querySelector("ol").replaceChildren(...surest.map(mistake));
+}
+
+function confusions(lead, pairs) {
+  if (!pairs.length) return [];
+  const links = pairs.flatMap(([label, documents], place) => {
+    const link = element("button", { className: "link", dir: "auto" }, labels[label].name);
+    link.dataset.label = label;
+    return [place ? ", " : " ", link, ` (${count(documents)})`];
+  });
+  return [element("p", {}, lead, ...links, ".")];
+}
+
+function openLabel(number) {
+  const { name, summary, curve, dot, missed, wrong } = labels[number];
+  find("#name").textContent = name;
+  find("#summary").textContent = summary;
+  const confused = [
+    ...confusions("Where it was missed, the model most often chose instead:", missed.instead),
+    ...confusions("Where it was wrongly given, it was most often confused with:", wrong.instead),
+  ];
+  if (!confused.length) confused.push(element("p", {}, "It is not confused with any other label."));
+  find("#confused").replaceChildren(...confused);
+  const shapes = [shape("polyline", { class: "series1", points: curve.join(" ") })];
+  if (dot) shapes.push(shape("path", { class: "dot series2", d: `M${dot}h0.01` }));
+  find("#curve .plot").replaceChildren(...shapes);
+  listMistakes(find("#missed"), "Missed", missed);
+  listMistakes(find("#wrong"), "Wrongly given", wrong);
+  if (!dialog.open) dialog.showModal();
+  dialog.scrollTop = 0;
+  find("#label form button").focus();
+}
+
+// The table of labels. It is one tab stop, and the arrow keys move within it.
+
+const visibleRows = () => [...body.rows].filter((row) => !row.hidden);
+
+function makeTabStop(row) {
+  body.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
+  if (row) opener(row).tabIndex = 0;
+}
+
+function moveFocus(event) {
+  const moves = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
+  if (!(event.key in moves)) return;
+  event.preventDefault();
+  const visible = visibleRows();
+  const place = visible.indexOf(event.target.closest("tr")) + moves[event.key];
+  opener(visible[Math.min(Math.max(place, 0), visible.length - 1)]).focus();
 }
 
 function sort(header) {
   const column = header.cellIndex;
+  const isScore = "score" in header.dataset;
   const was = header.getAttribute("aria-sort");
-  const rising = was ? was === "descending" : column === 0;
+  const rising = was ? was === "descending" : column === 0 || isScore;
   table.querySelector("[aria-sort]").removeAttribute("aria-sort");
   header.setAttribute("aria-sort", rising ? "ascending" : "descending");
   const number = (row) => parseFloat(row.cells[column].textContent.replaceAll(",", "")) || 0;
-  const keyed = rows.map((row) => [column ? number(row) : name(row), row]);
+  const keyed = rows.map((row) => ({
+    row,
+    key: column ? number(row) : name(row),
+    isLast: isScore && row.classList.contains("soft"),
+  }));
   const compare = column ? (a, b) => a - b : new Intl.Collator(undefined, { numeric: true }).compare;
-  keyed.sort(([a], [b]) => (rising ? compare(a, b) : compare(b, a)));
+  keyed.sort((a, b) => a.isLast - b.isLast || (rising ? 1 : -1) * compare(a.key, b.key));
   body.replaceChildren();
-  for (const [, row] of keyed) body.append(row);
+  for (const { row } of keyed) body.append(row);
+  makeTabStop(visibleRows()[0]);
 }
 
 function filter(text) {
-  for (const row of rows) row.hidden = !name(row).toLowerCase().includes(text.toLowerCase());
-  const shown = rows.filter((row) => !row.hidden).length;
-  document.querySelector("#shown").textContent =
-    `${shown.toLocaleString("en")} of ${rows.length.toLocaleString("en")} labels`;
+  const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_-]/g, "");
+  for (const row of rows) row.hidden = !folded(name(row)).includes(folded(text));
+  const visible = visibleRows();
+  find("#shown").textContent = visible.length
+    ? `${count(visible.length)} of ${count(rows.length)} labels`
+    : `No label matches “${text.trim()}”.`;
+  makeTabStop(visible[0]);
 }
 
-for (const button of table.querySelectorAll("button")) {
+for (const button of table.tHead.querySelectorAll("button")) {
   button.addEventListener("click", () => sort(button.parentElement));
 }
-for (const type of ["click", "focusin"]) {
-  body.addEventListener(type, (event) => pick(event.target.closest("tr")));
-}
-document.querySelector("#filter").addEventListener("input", (event) => filter(event.target.value));
+document.addEventListener("click", ({ target }) => {
+  const link = target.closest("[data-label]") ?? target.closest("tr")?.querySelector("[data-label]");
+  if (link) openLabel(link.dataset.label);
+  else if (target === dialog) dialog.close(); // beside it
+});
+body.addEventListener("keydown", moveFocus);
+body.addEventListener("focusin", (event) => makeTabStop(event.target.closest("tr")));
+find("#filter").addEventListener("input", (event) => filter(event.target.value));
 filter("");
-pick(rows[0]);

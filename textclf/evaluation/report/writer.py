@@ -1,5 +1,6 @@
 """Write a report's files."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,20 @@ from typing import Any
 from textclf.config import flatten
 from textclf.evaluation.evaluating import OURS
 from textclf.evaluation.report import LABEL_ERRORS, LABELS, PAGE
-from textclf.evaluation.report.charts import Chart, curve_points, line_chart
-from textclf.evaluation.report.contents import LabelRow, Report
+from textclf.evaluation.report.charts import (
+    Chart,
+    axis_from_zero,
+    counting_axis,
+    line_chart,
+    logarithmic_axis,
+)
+from textclf.evaluation.report.contents import ENOUGH_EXAMPLES, LabelRow, Report
+from textclf.evaluation.report.details import details
 from textclf.members import member_class
+from textclf.scoring.learning_curve import verdict
 from textclf.scoring.metrics import headline
 from textclf.scoring.standings import Standings
+from textclf.scoring.tradeoffs import cost_rows
 from textclf.system.pages import render
 from textclf.system.sheets import label_cell, write_table
 from textclf.system.storage import replacing
@@ -48,7 +58,6 @@ def write_report(folder: Path, report: Report) -> None:
     by_support = sorted(range(len(report.labels)), key=lambda n: -report.label_rows[n].support)
     write_table(folder / LABELS, LabelRow._fields, [report.label_rows[n] for n in by_support])
     write_table(folder / LABEL_ERRORS, _ERROR_FIELDS, _label_errors(report))
-    curves = [curve_points(report.review.ranking.curve(label)) for label in by_support]
     standings = report.parts[report.shown].standings
     page = render(
         "evaluation/report/report.html",
@@ -56,7 +65,10 @@ def write_report(folder: Path, report: Report) -> None:
         HEADLINE=headline(standings.main),
         titles={name: _title(name) for name in standings.rivals},
         rival=_chief_rival(standings),
-        labels=[(report.label_rows[n], curve) for n, curve in zip(by_support, curves, strict=True)],
+        ENOUGH_EXAMPLES=ENOUGH_EXAMPLES,
+        details=details(report)._asdict(),
+        verdict=verdict(report.learning_curve) if report.learning_curve else None,
+        cost=cost_rows(cost) if (cost := standings.main.get("rule_cost")) else [],
         charts=_charts(report),
         keys=_keys(report),
     )
@@ -99,13 +111,26 @@ def _keys(report: Report) -> dict[str, Any]:
 
 def _charts(report: Report) -> dict[str, Chart]:
     bins = [(entry.score, entry.true) for entry in report.review.calibration]
+    unit = axis_from_zero(1)
     charts = {
-        "calibration": line_chart({"observed": bins, "ideal": [(0, 0), (1, 1)]}, is_unit=True),
-        "curve": line_chart({"": [(0, 0)]}, is_unit=True)._replace(series={}),
+        "calibration": line_chart({"observed": bins, "ideal": [(0, 0), (1, 1)]}, unit, unit),
+        "curve": line_chart({}, unit, unit),
     }
+    if sizes := report.learning_curve:
+        line = [(math.log2(documents), score) for documents, score in sizes]
+        across = logarithmic_axis([point.documents for point in sizes])
+        charts["size"] = line_chart({"linear baseline": line}, across)
+    if curve := report.parts[report.shown].review_curve:
+        lines = {
+            "the others": [(point["share"], point["micro_f1"]) for point in curve],
+            "all, once corrected": [
+                (point["share"], point["micro_f1_corrected"]) for point in curve
+            ],
+        }
+        charts["review"] = line_chart(lines, axis_from_zero(1, ".0%"), unit)
     if report.history:
         epochs = [flatten(epoch) for epoch in report.history.epochs]
         for name, keys in _EPOCH_CHARTS.items():
             series = {title: [(e["epoch"], e[key]) for e in epochs] for title, key in keys.items()}
-            charts[name] = line_chart(series)
+            charts[name] = line_chart(series, counting_axis(len(epochs)))
     return charts

@@ -11,9 +11,11 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams  # Its `api` imports TensorFlow.
 from tensorboard.plugins.pr_curve.metadata import create_summary_metadata
+from tensorboard.plugins.text.metadata import create_summary_metadata as text_metadata
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
+from textclf.members.base import TrainingJob
 from textclf.scoring.ranking import Curve, Ranking
 from textclf.system.storage import sync
 
@@ -24,10 +26,12 @@ _LABEL_CURVES = 20
 class Dashboard:
     """Writes events as they come, with no thread, so that a failed write is an error here."""
 
-    def __init__(self, folder: Path, sizes: Mapping[str, int]) -> None:
-        """Start a new event file, after cutting the others back to their checkpoint's `sizes`."""
+    def __init__(self, folder: Path, sizes: Mapping[str, int] | None = None) -> None:
+        """Start a new event file, after cutting the others back to any checkpoint's `sizes`."""
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
+        if sizes is None:
+            sizes = {path.name: path.stat().st_size for path in self._files()}
         for path in self._files():
             if path.name not in sizes:
                 path.unlink()
@@ -59,10 +63,24 @@ class Dashboard:
         summary = hparams.hparams_pb({k: v for k, v in plain.items() if v is not None}, run)
         self._write(summary=Summary.FromString(summary.SerializeToString()))
 
+    def settings(self, job: TrainingJob) -> None:
+        """Write a training's settings for that tab."""
+        tokenizer = job.shards.manifest.settings.tokenizer.model_dump()
+        keys = job.config.flat("model", "train", "encoder", "seed")
+        keys |= {f"tokenizer.{name}": value for name, value in tokenizer.items()}
+        self.hyperparameters(keys, ascii(job.run_name)[1:-1])
+
     def scalars(self, group: str, values: Mapping[str, Any], step: int) -> None:
         """Write one point of each of a group's curves."""
         entries = [Summary.Value(tag=f"{group}/{k}", simple_value=v) for k, v in values.items()]
         self._write(step=step, summary=Summary(value=entries))
+
+    def text(self, tag: str, markdown: str, step: int) -> None:
+        """Write a page for the Text tab."""
+        value = Summary.Value(
+            tag=tag, metadata=text_metadata(tag, ""), tensor=make_tensor_proto(markdown)
+        )
+        self._write(step=step, summary=Summary(value=[value]))
 
     def curves(self, ranking: Ranking, labels: list[str], epoch: int) -> None:
         """Draw precision against recall for all labels together, and for the most frequent."""

@@ -1,8 +1,5 @@
 """Report the course of training, to the terminal and to TensorBoard."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from textclf.members.base import TrainingJob
 from textclf.members.checkpoints import Progress
 from textclf.members.epochs.dashboard import Dashboard
@@ -20,7 +17,7 @@ class TrainingLog:
         self._labels, self._progress = job.shards.labels, progress
         self.dashboard = Dashboard(job.tensorboard, progress.events)
         if not progress.events:
-            self.dashboard.hyperparameters(_hyperparameters(job), ascii(job.run_name)[1:-1])
+            self.dashboard.settings(job)
 
     def step(self, loss: float, learning_rate: float) -> None:
         """Note a step's loss, and now and then write the mean since the last point."""
@@ -47,9 +44,3 @@ class TrainingLog:
             f"micro F1 {result['valid']['micro_f1']:.4f}, "
             f"macro F1 {result['valid']['macro_f1']:.4f}"
         )
-
-
-def _hyperparameters(job: TrainingJob) -> Mapping[str, Any]:
-    tokenizer = job.shards.manifest.settings.tokenizer.model_dump()
-    keys = job.config.flat("model", "train", "encoder", "seed")
-    return keys | {f"tokenizer.{name}": value for name, value in tokenizer.items()}

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf.config import ThresholdConfig
+from textclf.config import Goal
 from textclf.members.epochs.stepping import Trainer
 from textclf.scoring.blend import Blend, blended
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.metrics import Metrics, measure
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.ranking import Ranking
@@ -56,5 +57,5 @@ class Validator(ABC):
         """Measure what `logits` returned."""
         with blended(Blend.even(["epoch"], logits.labels), {"epoch": logits}) as scores:
             ranking = Ranking.of(scores, self._truth)
-            thresholds = tune_thresholds(ranking, ThresholdConfig())
-            return Validation(measure(Outcome(scores, self._truth, ranking, thresholds)), ranking)
+            rule = DecisionRule(tune_thresholds(ranking, Goal()))
+            return Validation(measure(Outcome(scores, self._truth, ranking, rule)), ranking)

@@ -54,22 +54,32 @@ _SAMPLE_STREAM, _COST_STREAM = 3, 4  # tell these uses of the seed from the othe
 
 def train_baseline(shards: Shards, config: Config) -> tuple[LinearMember, float]:
     """Fit the linear member on the training part. Return it, and the cost that it was given."""
-    seed, cores = config.seed, Hardware.of(config).cores
-    threads = min(cores, max((usable_memory() - _OWN_BYTES) // _THREAD_BYTES, 1), _MOST_THREADS)
     truth = shards.truth("train").matrix
-    is_chosen, characters_fit = _plan(shards, truth, seed)
+    is_chosen, characters_fit = _plan(shards, truth, config.seed)
     characters = characters_fit and config.train.linear_characters
     pairs = zip(is_chosen, shards.documents("train"), strict=True)
     chosen = (document for keep, document in pairs if keep)
-    documents = int(is_chosen.sum())
-    counts = _count(chosen, documents, characters, threads)
-    counts.append(_count_names(shards.labels, truth, characters))
+    counts = _count(chosen, int(is_chosen.sum()), characters, _threads(config))
+    counts.append(count_names(shards.labels, truth, characters))
+    return fit_counts(counts, truth[is_chosen], config)
+
+
+def fit_counts(
+    counts: list[sparse.csr_array], truth: sparse.csr_array, config: Config
+) -> tuple[LinearMember, float]:
+    """Fit on chunks of the documents' n-gram counts and then the names'. The list is emptied."""
+    documents, threads = truth.shape[0], _threads(config)
     features = _choose_features(counts, documents)
     matrix = _weighed(counts, features, threads)
     release_memory()
-    examples = _examples(matrix, np.arange(documents), truth[is_chosen].tocsc(), features, seed)
+    examples = _examples(matrix, np.arange(documents), truth.tocsc(), features, config.seed)
     cost = config.train.linear_cost or _choose_cost(examples, features, threads)
     return LinearMember(features, *_fit_all(examples, features, cost, threads), threads), cost
+
+
+def _threads(config: Config) -> int:
+    with_memory = max((usable_memory() - _OWN_BYTES) // _THREAD_BYTES, 1)
+    return min(Hardware.of(config).cores, with_memory, _MOST_THREADS)
 
 
 def _plan(shards: Shards, truth: sparse.csr_array, seed: int) -> tuple[np.ndarray, bool]:
@@ -107,7 +117,7 @@ def _count(
     return counts
 
 
-def _count_names(labels: list[str], truth: sparse.csr_array, characters: bool) -> sparse.csr_array:
+def count_names(labels: list[str], truth: sparse.csr_array, characters: bool) -> sparse.csr_array:
     """Count each label's name as one more example of it, which matters where it has few others.
 
     A name without letters gets an empty row, and so does a label that training lacks.

@@ -6,6 +6,8 @@ from typing import Any
 from textclf.config import Config
 from textclf.errors import require
 from textclf.members.base import Between, MemberTrainer, TrainedMember, TrainingJob
+from textclf.members.linear.member import LinearMember
+from textclf.scoring.learning_curve import SizePoint
 
 
 class LinearTrainer(MemberTrainer):
@@ -23,6 +25,13 @@ class LinearTrainer(MemberTrainer):
 
         member, cost = train_baseline(job.shards, job.config)
         return TrainedMember(member, settled={"train.linear_cost": cost})
+
+    def learning_curve(self, job: TrainingJob, trained: TrainedMember) -> list[SizePoint]:
+        """Fit again on samples of the training part, with the cost that was settled on."""
+        from textclf.members.linear.learning_curve import learning_curve
+
+        assert isinstance(trained.member, LinearMember)
+        return learning_curve(trained.member, job.shards, job.config.overruled(trained.settled))
 
     def search_space(self, config: Config) -> Mapping[str, Between | Sequence[Any]]:
         """Vary the cost and the features."""

@@ -37,6 +37,7 @@ def muffled() -> Iterator[None]:
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on many AMD CPUs
 os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")  # its own pool only ever grows
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or its first op takes a whole card
 with needs(None), muffled():
     import tensorflow  # noqa: F401
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -99,11 +99,19 @@ class Pipeline:
             yield itertools.chain(own, [None] * (self.steps - max(self._own_steps, skipped)))
             skipped = 0
 
-    def for_keras(self, seed: int) -> tf.data.Dataset:
-        """Return (ids, targets) pairs, which if shuffled come in a new order on each pass."""
+    def for_keras(self, seed: int, names: Sequence[str] | None = None) -> tf.data.Dataset:
+        """Return (ids, targets) pairs, which if shuffled come in a new order on each pass.
+
+        names: one for each row of the corpus, to give each pair its documents' as a third part
+        """
         seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
-        pairs = seeds.flat_map(self._batches).map(lambda batch: (batch.ids, batch.targets))
-        return self._prefetched(self._counted(pairs))
+        batches = seeds.flat_map(self._batches)
+        if names is None:
+            elements = batches.map(lambda batch: (batch.ids, batch.targets))
+        else:
+            table = tf.constant(names)
+            elements = batches.map(lambda b: (b.ids, b.targets, tf.gather(table, b.rows)))
+        return self._prefetched(self._counted(elements))
 
     def _counted(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         """Give one pass its length. It is an error if the shards hold more or fewer batches."""

@@ -87,8 +87,6 @@ def _configure_process(
         keep_memory()
     with muffled(), suppress(RuntimeError):  # TensorFlow has started already
         tf.config.set_visible_devices(gpus, "GPU")
-        for gpu in gpus:
-            tf.config.experimental.set_memory_growth(gpu, True)
         if "TF_NUM_INTRAOP_THREADS" not in os.environ:
             tf.config.threading.set_intra_op_parallelism_threads(1 if only_reads_input else cores)
         if "TF_NUM_INTEROP_THREADS" not in os.environ:

@@ -1,0 +1,41 @@
+"""What `predict` says at the end of a file."""
+
+from collections import Counter
+
+from textclf.model.classifier import Prediction
+
+_LABELS_NAMED = 5
+
+
+class PredictionSummary:
+    """Counts predictions as they are written."""
+
+    def __init__(self) -> None:
+        self._documents = self._empty = 0
+        self._flagged: int | None = None
+        self._labels: Counter[str] = Counter()
+
+    def add(self, prediction: Prediction) -> None:
+        """Count one."""
+        self._documents += 1
+        self._empty += not prediction["labels"]
+        self._labels.update(prediction["labels"])
+        if "review" in prediction:
+            self._flagged = (self._flagged or 0) + prediction["review"]
+
+    def lines(self, where: str) -> list[str]:
+        """Say how many documents got which labels. `where` tells of the output."""
+        lines = [f"Labelled {self._documents:,} document{'s' * (self._documents != 1)}{where}."]
+        if self._documents < 2:
+            return lines
+        commonest = self._labels.most_common(_LABELS_NAMED)
+        rows = {
+            "Labels a document": f"{self._labels.total() / self._documents:.2f}",
+            "Without a label": self._share(self._empty),
+            "For review": self._share(self._flagged) if self._flagged is not None else "",
+            "Commonest": ", ".join(f"{label} {self._share(n)}" for label, n in commonest),
+        }
+        return lines + [f"  {title + ':':19}{value}" for title, value in rows.items() if value]
+
+    def _share(self, count: int) -> str:
+        return f"{count:,} ({count / self._documents:.0%})"

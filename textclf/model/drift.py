@@ -1,0 +1,123 @@
+"""Notice when the documents that a model labels are unlike those that it was validated on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from textclf.model.model import Model
+from textclf.scoring.sample import notable
+
+_TEXTS_READ = 256  # of each batch, for their unknown words
+_FEWEST_DOCUMENTS = 20
+# A measure has drifted if it has moved further than chance explains, by this much again:
+_STANDARD_ERRORS = 3
+_DEVIATIONS = 0.5  # of single validation documents, and at least
+_LEAST_CHANGE = 0.1
+_MIX_DISTANCE = 0.3  # the share of all labels that would have to be other ones
+_TITLES = {
+    "empty_share": "the share of documents in which no label reaches its threshold",
+    "confidence": "the mean score of the best label",
+    "unknown_words": "the share of unknown words",
+}
+LABEL_MIX = "label_mix"
+
+
+class Reading(NamedTuple):
+    """One measure of the documents seen, beside the validation part's."""
+
+    seen: float
+    usual: float
+    has_drifted: bool
+
+
+class DriftMonitor:
+    """Sums up the documents that it is shown. A model without a profile gives no readings.
+
+    memory: about how many of the latest documents count; by default all do
+    """
+
+    def __init__(self, model: Model, memory: int | None = None) -> None:
+        self._model, self._memory = model, memory
+        self._usual: dict[str, np.ndarray] = {}  # each measure for each validation document
+        if model.sample and model.words:
+            self._usual = self._measures(model.sample.scores)
+            self._usual["unknown_words"] = model.words.usual_shares
+            self._usual_mix = model.sample.scores.sum(axis=0, dtype=np.float64)
+        self._sums = {name: np.zeros(2) for name in self._usual}  # of the values, and of ones
+        self._mix = np.zeros(len(model.labels))
+
+    def add(self, texts: Sequence[str], scores: np.ndarray) -> None:
+        """Take in some documents and their float32[documents, labels] scores."""
+        if not (self._usual and self._model.words and len(texts)):
+            return
+        kept = notable(scores)
+        measures, some_texts = self._measures(kept), texts[:: -(-len(texts) // _TEXTS_READ)]
+        measures["unknown_words"] = self._model.words.unknown_shares(some_texts)
+        fading = np.exp(-len(texts) / self._memory) if self._memory else 1
+        for name, values in measures.items():
+            self._sums[name] = fading * self._sums[name] + len(texts) * np.array([values.mean(), 1])
+        self._mix = fading * self._mix + kept.sum(axis=0)
+
+    def readings(self) -> dict[str, Reading]:
+        """Return each measure. That of the label mix is its distance from the usual mix."""
+        if not (self._usual and (documents := self._sums["confidence"][1])):
+            return {}
+        readings = {}
+        for name, usual in self._usual.items():
+            seen, deviation = self._sums[name][0] / documents, usual.std()
+            chance = _STANDARD_ERRORS * deviation * np.sqrt(1 / documents + 1 / len(usual))
+            margin = max(_DEVIATIONS * deviation, _LEAST_CHANGE)
+            has_drifted = abs(seen - usual.mean()) > chance + margin
+            readings[name] = Reading(float(seen), float(usual.mean()), bool(has_drifted))
+        readings[LABEL_MIX] = self._mix_reading()
+        if documents < _FEWEST_DOCUMENTS:
+            return {name: found._replace(has_drifted=False) for name, found in readings.items()}
+        return readings
+
+    def warning(self) -> str | None:
+        """Say how the documents depart from the validation part, if they clearly do."""
+        drifted = {name: found for name, found in self.readings().items() if found.has_drifted}
+        findings = [
+            self._mix_finding()
+            if name == LABEL_MIX
+            else f"{_TITLES[name]} is {found.seen:.0%} instead of {found.usual:.0%}"
+            for name, found in drifted.items()
+        ]
+        if not findings:
+            return None
+        return (
+            "Drift: these documents are unlike those that the model was validated on, so its "
+            f"scores may not hold. Here {'; '.join(findings)}. Check data.text_column, or label "
+            "some of them and score the model with: python -m textclf.evaluate data.path=FILE"
+        )
+
+    def _measures(self, scores: sparse.csr_array) -> dict[str, np.ndarray]:
+        """Return float[documents] for each measure that the scores give."""
+        rows = np.repeat(np.arange(scores.shape[0]), np.diff(scores.indptr))
+        best, is_empty = np.zeros(scores.shape[0]), np.ones(scores.shape[0])
+        np.maximum.at(best, rows, scores.data)
+        is_empty[rows[scores.data >= self._model.rule.thresholds[scores.indices]]] = 0
+        return {"empty_share": is_empty, "confidence": best}
+
+    def _mix_reading(self) -> Reading:
+        """Compare the labels' shares of the scores. `usual` is the distance that chance gives."""
+        seen, usual = _shares(self._mix), _shares(self._usual_mix)
+        noise = 1 / max(self._mix.sum(), 1) + 1 / max(self._usual_mix.sum(), 1)
+        # A normal error's mean size is its deviation times the root of 2 / pi.
+        by_label = np.minimum(np.sqrt(2 / np.pi * usual * (1 - usual) * noise), 2 * usual)
+        distance, chance = float(abs(seen - usual).sum() / 2), float(by_label.sum() / 2)
+        return Reading(distance, chance, distance > chance + _MIX_DISTANCE)
+
+    def _mix_finding(self) -> str:
+        seen, usual = _shares(self._mix), _shares(self._usual_mix)
+        label = int(abs(seen - usual).argmax())
+        return (
+            f"the mix of labels differs, in which {self._model.labels[label]} makes up "
+            f"{seen[label]:.0%} instead of {usual[label]:.0%}"
+        )
+
+
+def _shares(sums: np.ndarray) -> np.ndarray:
+    return sums / (sums.sum() or 1)

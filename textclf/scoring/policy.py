@@ -1,0 +1,137 @@
+"""What the user asks of a model's decisions, and the rule that it comes to on validation data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from textclf.config import Goal, ThresholdConfig
+from textclf.errors import ConfigError
+from textclf.scoring.decision import DecisionRule
+from textclf.scoring.label_rules import LabelRule, read_label_rules
+from textclf.scoring.ranking import Ranking
+from textclf.scoring.structure import LabelStructure
+from textclf.scoring.thresholds import (
+    NEVER,
+    fewest_examples,
+    lowered_for_recall,
+    raised_for_precision,
+    tune_thresholds,
+)
+from textclf.system import console
+from textclf.system.records import Record
+from textclf.system.storage import user_path
+
+_LABELS_NAMED = 30
+_RULES_NAMED = 10
+
+
+class Policy(Record):
+    """The keys under `threshold`, as a model keeps them."""
+
+    goal: Goal | None = None  # None for an earlier release's model, which has only thresholds
+    rules: dict[str, LabelRule] = {}  # noqa: RUF012
+    min_labels: int = 0
+    max_labels: int | None = None
+    review: float = 0.0
+
+    @classmethod
+    def of(cls, config: ThresholdConfig, labels: Sequence[str]) -> Self:
+        """Return a new model's policy."""
+        return cls(goal=Goal()).updated(config, labels)
+
+    def updated(self, config: ThresholdConfig, labels: Sequence[str]) -> Self:
+        """Return the policy with the keys that were given in place of its own."""
+        given = config.model_fields_set
+        changes: dict[str, Any] = config.model_dump(include=given - {*Goal.model_fields})
+        if config.sets_goal:
+            changes["goal"] = Goal(goal=config.goal, precision=config.precision, value=config.value)
+        if "rules" in given:
+            path = config.rules
+            changes["rules"] = read_label_rules(user_path(path), labels) if path else {}
+        policy = self.model_copy(update=changes)
+        most = min(policy.max_labels or len(labels), len(labels))
+        if policy.min_labels > most:
+            limit = "the number of labels" if most == len(labels) else "threshold.max_labels"
+            raise ConfigError(
+                f"threshold.min_labels={policy.min_labels} is more than {limit}, which is {most}. "
+                f"Type threshold.min_labels={most} or less."
+            )
+        return policy
+
+    @property
+    def has_constraints(self) -> bool:
+        """Whether anything but the goal decides a document's labels."""
+        return bool(self.rules or self.min_labels or self.max_labels)
+
+    def goal_rule(self, ranking: Ranking, structure: LabelStructure) -> DecisionRule:
+        """Return the rule that the goal alone gives."""
+        goal = self.goal or Goal()
+        return DecisionRule(tune_thresholds(ranking, goal), structure.for_goal(goal))
+
+    def constrained(
+        self, goal_rule: DecisionRule, ranking: Ranking, labels: Sequence[str]
+    ) -> DecisionRule:
+        """Add the single labels' rules and the bounds to the goal's rule."""
+        thresholds = goal_rule.thresholds.copy()
+        ruled = {n: self.rules[name] for n, name in enumerate(labels) if name in self.rules}
+        for label, rule in ruled.items():
+            if rule.kind == "threshold":
+                thresholds[label] = rule.value
+            else:
+                move = raised_for_precision if rule.kind == "precision" else lowered_for_recall
+                thresholds[label] = move(ranking.curve(label), thresholds[label], rule.value)
+        return self.around(replace(goal_rule, thresholds=thresholds), labels)
+
+    def around(self, rule: DecisionRule, labels: Sequence[str]) -> DecisionRule:
+        """Complete a rule whose thresholds are final."""
+        kinds = {n: self.rules[name].kind for n, name in enumerate(labels) if name in self.rules}
+        return replace(
+            rule,
+            min_labels=self.min_labels,
+            max_labels=self.max_labels,
+            last_added=tuple(label for label, kind in kinds.items() if kind != "recall"),
+            last_dropped=tuple(label for label, kind in kinds.items() if kind == "recall"),
+        )
+
+    def sentences(self) -> list[str]:
+        """Describe whatever is asked beyond the goal."""
+        sentences = []
+        if self.rules:
+            rules = [f"{label} ({rule})" for label, rule in self.rules.items()]
+            sentences.append(
+                f"Labels with a rule of their own: {console.some(rules, _RULES_NAMED)}."
+            )
+        bounds = [f"at least {self.min_labels}"] if self.min_labels else []
+        bounds += [f"at most {self.max_labels}"] if self.max_labels else []
+        if bounds:
+            sentences.append(f"Each document gets {' and '.join(bounds)} of the labels.")
+        if self.review:
+            sentences.append(
+                f"Documents are flagged for review if they are as unsure as the least sure "
+                f"{100 * self.review:g}% of the validation documents."
+            )
+        return sentences
+
+    def warnings(self, rule: DecisionRule, ranking: Ranking, labels: list[str]) -> Iterator[str]:
+        """Name the labels that have too few validation examples for what is asked of them."""
+        is_off, support = rule.thresholds == NEVER, ranking.support
+        off = [labels[label] for label in np.flatnonzero(is_off) if labels[label] not in self.rules]
+        if off and self.goal:
+            yield (
+                f"{len(off):,} of {len(labels):,} labels cannot be shown to reach a precision of "
+                f"{self.goal.precision:g}, and are never chosen: {console.some(off, _LABELS_NAMED)}"
+                f". That takes {fewest_examples(self.goal.precision)} validation examples or more. "
+                "Lower threshold.precision, add examples of them, or ask it of single labels with "
+                "threshold.rules=FILE."
+            )
+        for number, label in enumerate(labels):
+            if not (own := self.rules.get(label)):
+                continue
+            shortfall = f"{label} cannot be shown to reach a {own.kind} of {own.value:g} on its "
+            shortfall += f"{support[number]:,} validation examples"
+            if own.kind == "precision" and is_off[number]:
+                yield f"{shortfall}, and is never chosen. Ask for less, or add examples of it."
+            elif own.kind == "recall" and support[number] / (support[number] + 1) < own.value:
+                yield f"{shortfall}, so expect to miss more than that. Add examples of it."

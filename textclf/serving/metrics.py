@@ -1,0 +1,87 @@
+"""The figures that /metrics gives to Prometheus."""
+
+import collections
+from collections.abc import Sequence
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+
+from textclf.model.classifier import Prediction
+from textclf.model.drift import DriftMonitor
+from textclf.model.model import Model
+from textclf.serving.admission import Queue
+from textclf.system import console
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_DRIFT_MEMORY = 1000  # documents
+_DRIFT_BATCH = 32  # Measuring each text as it comes would slow the smallest requests.
+
+
+class Metrics:
+    """Counts requests and predictions. Use it from one event loop."""
+
+    def __init__(self, model: Model, queue: Queue) -> None:
+        self._registry = CollectorRegistry()
+        self._monitor = DriftMonitor(model, _DRIFT_MEMORY)
+        self._unmeasured_texts: list[str] = []
+        self._unmeasured_scores: list[np.ndarray] = []
+        self._requests = self._counter("requests", "Requests that have ended.", "route", "status")
+        self._seconds = Histogram(
+            "textclf_request_seconds",
+            "From a request's headers to its answer.",
+            ["route"],
+            buckets=_SECONDS,
+            registry=self._registry,
+        )
+        self._documents = self._counter("documents", "Texts labelled.")
+        self._empty = self._counter("empty_documents", "Texts that got no label.")
+        self._flagged = self._counter("review_documents", "Texts flagged for review.")
+        self._labels = self._counter("labels", "Times that each label was chosen.", "label")
+        self.lost_log_lines = self._counter("lost_log_lines", "Lines that nothing was reading.")
+        self._gauge("queue_requests", "Requests that wait.").set_function(lambda: queue.requests)
+        self._gauge("queue_texts", "Texts in those requests.").set_function(lambda: queue.texts)
+        self._seen = self._gauge("drift_seen", "A measure of the latest texts.", "measure")
+        self._usual = self._gauge("drift_usual", "The same of the validation part.", "measure")
+        self._drifted = self._gauge("drift_detected", "1 if the two differ clearly.", "measure")
+
+    def add_request(self, route: str, status: int, seconds: float) -> None:
+        """Count a request that has ended."""
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+    def add_predictions(
+        self, texts: Sequence[str], scores: np.ndarray, predictions: Sequence[Prediction]
+    ) -> None:
+        """Count one answer."""
+        self._documents.inc(len(texts))
+        self._empty.inc(sum(not found["labels"] for found in predictions))
+        self._flagged.inc(sum(found.get("review", False) for found in predictions))
+        chosen = collections.Counter(label for found in predictions for label in found["labels"])
+        for label, count in chosen.items():
+            self._labels.labels(console.inert(label)).inc(count)
+        if texts:
+            self._unmeasured_texts += texts
+            self._unmeasured_scores.append(scores)
+        if len(self._unmeasured_texts) >= _DRIFT_BATCH:
+            self._measure_drift()
+
+    def page(self) -> bytes:
+        """Return all figures in Prometheus' text format."""
+        self._measure_drift()
+        for measure, reading in self._monitor.readings().items():
+            self._seen.labels(measure).set(reading.seen)
+            self._usual.labels(measure).set(reading.usual)
+            self._drifted.labels(measure).set(reading.has_drifted)
+        return generate_latest(self._registry)
+
+    def _measure_drift(self) -> None:
+        if self._unmeasured_texts:
+            self._monitor.add(self._unmeasured_texts, np.concatenate(self._unmeasured_scores))
+            self._unmeasured_texts, self._unmeasured_scores = [], []
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"textclf_{name}", meaning, labels, registry=self._registry)
+
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"textclf_{name}", meaning, labels, registry=self._registry)
