@@ -5,14 +5,17 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tokenizers
+from prometheus_client.parser import text_string_to_metric_families
 from safetensors.numpy import save_file
 
 from textclf.config import make_config
@@ -40,6 +43,11 @@ def demo_rows(count, words=12, seed=1):
     return [
         {"id": d.id, "text": d.text, "labels": list(d.labels)} for d in tickets(count, words, seed)
     ]
+
+
+def foreign_texts(count):
+    """Return texts that have nothing in common with the demo tickets."""
+    return [f"Wir messen Galaxie {n} und ihre Rotverschiebung im Infrarot" for n in range(count)]
 
 
 def write_model(folder):
@@ -117,18 +125,35 @@ def read_csv(path):
 
 
 @contextmanager
-def serving(run, *keys, python=sys.executable, env=None):
-    """Yield the address of a real server on a free loopback port."""
+def server(run, *keys, python=sys.executable, env=None):
+    """Yield a real server on a free loopback port: its `url`, its `process` and its `log()`."""
     command_line = [python, "-m", "textclf.serve", f"run={run}", "serve.port=0", *keys]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command_line, env=os.environ | (env or {}), **pipes) as server:
-        try:
-            line = server.stdout.readline()
-            assert line, server.stderr.read()
-            yield line.split()[-1]
-        finally:
-            server.terminate()
-        assert "Traceback" not in server.stderr.read()
+    with tempfile.NamedTemporaryFile() as file:
+        log = Path(file.name).read_text
+        options = {"stdout": subprocess.PIPE, "stderr": file, "text": True}
+        with subprocess.Popen(command_line, env=os.environ | (env or {}), **options) as process:
+            try:
+                line = process.stdout.readline()
+                assert line, log()
+                yield SimpleNamespace(url=line.split()[-1], process=process, log=log)
+            finally:
+                process.terminate()
+        assert "Traceback" not in log()
+
+
+@contextmanager
+def serving(*arguments, **options):
+    """Yield only the address of such a server."""
+    with server(*arguments, **options) as started:
+        yield started.url
+
+
+def metrics(url, headers=None):
+    """Return what /metrics gives, by each figure's name and the values of its labels."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(urllib.request.Request(url + "metrics", None, headers or {})) as answer:
+        families = text_string_to_metric_families(answer.read().decode())
+    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
 
 
 def call(url, body=None, headers=None):

@@ -1,6 +1,8 @@
 """The package, built as users get it, runs the job away from the checkout."""
 
 import json
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, TINY, call, serving, words
+from textclf.runs.container import SOURCE, write_container_files
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
@@ -47,22 +50,23 @@ def test_an_installed_copy_trains_from_any_folder(source, tmp_path):
     assert "micro F1" in run("env/bin/textclf", "train", *words(keys), "run=run", env=bare)
     kernel = json.loads(Path("run/metrics.json").read_text())["kernel"]
     assert kernel == keys.get("model.kernel", "native")
+    if source == "wheel":
+        run("env/bin/textclf", "export", "run=run", "output=model")
+        write_container_files(tmp_path)
+        assert Path("model", SOURCE).read_bytes() == Path(SOURCE).read_bytes()
 
 
-def test_the_lite_install_predicts_and_serves_with_no_tensorflow(shipped):
+def test_the_dockerfiles_steps_give_an_install_that_serves_with_no_tensorflow(shipped):
+    dockerfile = (shipped.export / "Dockerfile").read_text()
+    [steps] = re.findall("^RUN (.*)", dockerfile, re.MULTILINE)
+    unpack, install = map(shlex.split, steps.split("&&"))
+    shutil.copy(shipped.export / re.findall(r"^COPY (\S+) \.", dockerfile, re.MULTILINE)[0], ".")
+    run(sys.executable, *unpack[1:])
     run(*UV, "venv", "--python", sys.executable, "env")
     pins = ["--constraints", ROOT / "requirements.lock"]
-    run(
-        *UV,
-        "pip",
-        "install",
-        "--python",
-        "env/bin/python",
-        *pins,
-        "--reinstall-package",
-        "textclf-lite",
-        ROOT / "lite",
-    )
+    run(*UV, "pip", "install", "--python", "env/bin/python", *pins, install[-1])
+    program, *keys = json.loads(re.findall("^CMD (.*)", dockerfile, re.MULTILINE)[0])
+    assert "port: 8000" in run(f"env/bin/{program}", *keys, "--cfg", "job")
     assert not list(Path("env/lib").glob("*/site-packages/tensorflow*"))
     text = shipped.rows[1]["text"]
     line = run("env/bin/textclf", "predict", f"run={shipped.export}", input=text)

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import f1_score
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.metrics import f1_score, get_scorer, roc_auc_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.utils import estimator_checks
 
 import textclf
 from tests.helpers import demo_rows
@@ -58,8 +59,62 @@ def test_a_pickle_names_the_public_class_and_the_first_releases_name_still_resol
     )
 
 
-def test_cross_validation_on_label_lists():
-    assert cross_val_score(tiny(), TEXTS, LISTS, cv=2, error_score="raise").min() > 0.7
+def linear():
+    return textclf.TextClassifier("linear", settings={"split.folds": 1})
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_model_selection_on_label_lists(is_fitted):
+    model = linear().fit(TEXTS, LISTS) if is_fitted else linear()
+    assert cross_val_score(model, TEXTS, LISTS, cv=2, error_score="raise").min() > 0.7
+    search = GridSearchCV(model, {"goal": ["macro_f1"]}, cv=2, error_score="raise")
+    assert search.fit(TEXTS, LISTS).score(TEXTS, LISTS) > 0.7
+    said = cross_val_predict(model, TEXTS, LISTS, cv=2)
+    assert np.mean([sorted(found) == given for found, given in zip(said, LISTS, strict=True)]) > 0.7
+
+
+def test_two_labels_are_two_targets():
+    two = MATRIX[:, 1:3]
+    model = linear().fit(TEXTS, two)
+    area = roc_auc_score(two, model.predict_proba(TEXTS))
+    assert get_scorer("roc_auc")(model, TEXTS, two) == pytest.approx(area)
+    scores = cross_val_predict(model, TEXTS, two, cv=2, method="predict_proba")
+    assert roc_auc_score(two, scores) > 0.9
+    lists = [["yes" if row[0] else "no"] for row in two]
+    said = cross_val_predict(linear().fit(TEXTS, lists), TEXTS, lists, cv=2)
+    assert np.mean([found == given for found, given in zip(said, lists, strict=True)]) > 0.9
+
+
+@pytest.mark.parametrize(
+    "name",
+    [  # All of scikit-learn's checks that feed the estimator no table of numbers.
+        "estimator_cloneable",
+        "estimator_tags_renamed",
+        "valid_tag_types",
+        "estimator_repr",
+        "no_attributes_set_in_init",
+        "do_not_raise_errors_in_init_or_set_params",
+        "estimators_unfitted",
+        "mixin_order",
+        "parameters_default_constructible",
+        "get_params_invariance",
+        "set_params",
+    ],
+)
+def test_scikit_learns_own_checks(name):
+    getattr(estimator_checks, f"check_{name}")("TextClassifier", textclf.TextClassifier())
+
+
+def test_what_its_other_checks_ask_holds_for_texts():
+    model = linear()
+    parameters = clone(model).get_params()
+    assert model.fit(np.array(TEXTS), MATRIX) is model
+    assert model.get_params() == parameters
+    assert all(name in parameters or "_" in (name[0], name[-1]) for name in vars(model))
+    state, scores = dict(vars(model)), model.predict_proba(TEXTS)
+    assert all(value is state[name] for name, value in vars(model).items())
+    np.testing.assert_allclose(model.predict_proba(TEXTS[9::-1]), scores[9::-1], atol=1e-6)
+    np.testing.assert_array_equal(model.fit(TEXTS, MATRIX).predict_proba(TEXTS), scores)
 
 
 def test_grid_search_on_a_matrix_with_an_empty_column():

@@ -8,6 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 import tensorflow as tf
+from markdown_it import MarkdownIt
 
 import textclf
 from tests.helpers import ROOT, command
@@ -98,3 +99,16 @@ def test_several_runs_are_listed_and_never_guessed(name, shipped):
     listing = command(name, ok=False).stderr
     for run in ("a", "b"):
         assert f"run=outputs/{run}  tickets.jsonl  micro F1 0." in listing
+
+
+def test_the_model_card_has_the_data_scores_and_limits_but_no_text_path_or_markup(shipped):
+    card = (shipped.export / "README.md").read_text()
+    valid = json.loads((shipped.run / "metrics.json").read_text())["valid"]
+    assert f"| micro F1 | {valid['micro_f1']:.3f} |" in card
+    assert f"have a micro F1 of {valid['micro_f1']:.3f}" in card
+    for part in ("tickets.jsonl", "| documents | 1,500 |", "## Limits", "not the classifier"):
+        assert part in card
+    page = MarkdownIt("commonmark", {"html": True}).enable("table").render(card)
+    assert "<td>&lt;script&gt;alert(1)&lt;/script&gt;</td>" in page
+    assert str(shipped.run.parent) not in card
+    assert "onerror" not in card

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from textclf.corpus.document import Document
 from textclf.evaluation.report.contents import Report
 from textclf.evaluation.report.writer import write_report
 from textclf.evaluation.scoreboard import Scoreboard
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.outcome import Outcome, label_matrix
 from textclf.scoring.scores import Scores
 from textclf.shards.folder import Shards
@@ -59,33 +61,72 @@ def test_a_runs_page_is_whole_offline_and_shows_text_as_text(shipped, page, tmp_
     assert set(HOSTILE.values()) <= set(column(page, 1))
     assert "<img src=x onerror=alert(1)>" in page.inner_text("body")
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
-    assert page.locator("figure").count() == 5
+    assert page.locator("figure:visible").count() == 6
+    assert "More documents would" in page.inner_text("#next + div")
+    for link in page.locator("a[href$='.csv']").all():
+        assert (shipped.run / link.get_attribute("href")).is_file()
+    assert page.locator("a[href$='.csv']").count() == 2
     assert "1,500" in page.inner_text("#data + div")
     assert requests == [alone.as_uri()]
 
 
-@pytest.mark.parametrize("count", [6, 736])
-def test_labels_sort_filter_and_show_their_curves(count, page, tmp_path):
+def open_report(page, folder, count):
+    """Open the report of random scores for `count` labels, and return what it was made from."""
     rng = np.random.default_rng(0)
     truth = rng.random((1500, count)) < 0.9 / np.arange(1, count + 1)
-    labels = [f"label {n}" for n in range(count)]
+    values = (0.6 * rng.random(truth.shape) + 0.4 * truth).astype(np.float32)
+    labels, rule = [f"label {n}" for n in range(count)], DecisionRule(np.full(count, 0.58))
     with Scores(count) as scores:
-        scores.append(0.6 * rng.random(truth.shape) + 0.4 * truth)
-        board = Scoreboard(Outcome.of(scores, sparse.csr_array(truth * 1), np.full(count, 0.58)))
+        scores.append(values)
+        board = Scoreboard(Outcome.of(scores, sparse.csr_array(truth * 1), rule))
     part = board.part(Document(str(n), "word " * n) for n in range(len(truth)))
-    write_report(tmp_path, Report("title", labels, {"file": part}))
-    page.goto((tmp_path / "report.html").as_uri())
-    page.click("button:text-is('Support')")
-    assert [int(cell.replace(",", "")) for cell in column(page, 2)] == sorted(truth.sum(0))
+    write_report(folder, Report("title", labels, {"file": part}))
+    page.goto((folder / "report.html").as_uri())
+    return SimpleNamespace(labels=labels, truth=truth, chosen=values >= 0.58)
+
+
+@pytest.mark.parametrize("count", [6, 736])
+def test_labels_sort_and_filter_and_suit_a_phone_and_a_keyboard(count, page, tmp_path):
+    made = open_report(page, tmp_path, count)
+    stops = "[...document.querySelectorAll('a, button, input, summary')]"
+    assert page.evaluate(f"{stops}.filter(node => node.tabIndex >= 0).length") < 40
+    page.click("button:text-is('Examples')")
+    supports = [int(cell.replace(",", "")) for cell in column(page, 2)]
+    assert supports == sorted(made.truth.sum(0), reverse=True)
     page.click("button:text-is('Label')")
-    assert column(page, 1) == labels
-    page.fill("#filter", "LABEL 5")
-    assert column(page, 1) == [name for name in labels if name.startswith("label 5")]
-    row = page.locator("#per-label tbody tr:visible").first
-    row.click()
-    assert page.inner_text("#curve b").endswith("label 5")
-    curve = row.locator("polyline").get_attribute("points")
-    assert page.get_attribute("#curve polyline", "points") == curve
-    assert curve.split()[-1].startswith("100,")
-    page.set_viewport_size({"width": 400, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+    assert column(page, 1) == made.labels
+    page.focus("#per-label tbody [tabindex='0']")
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    assert page.inner_text("dialog h2") == "label 2"
+    page.keyboard.press("Escape")
+    assert page.inner_text(":focus") == "label 2"
+    page.fill("#filter", "  LABEL  5 ")
+    assert column(page, 1) == [name for name in made.labels if name.startswith("label 5")]
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator("#per-label tbody button:visible").first.bounding_box()["height"] < 30
+    page.fill("#filter", "nothing")
+    assert "No label matches" in page.inner_text("#shown")
+
+
+def test_one_click_opens_the_weakest_labels_own_mistakes(page, tmp_path):
+    made = open_report(page, tmp_path, 200)
+    precision, recall, f1, support = precision_recall_fscore_support(made.truth, made.chosen)
+    worst = np.where(support >= 10, f1, 2).argmin()
+    assert f1.min() < f1[worst]
+    page.click("#weakest button")
+    assert page.inner_text("dialog h2") == made.labels[worst]
+    truth, chosen = made.truth[:, worst], made.chosen[:, worst]
+    for kind, is_mistake in {"missed": truth & ~chosen, "wrong": chosen & ~truth}.items():
+        ids = list(map(int, page.locator(f"#{kind} li bdi.soft").all_inner_texts()))
+        assert ids
+        assert is_mistake[ids].all()
+        total = is_mistake.sum()
+        expected = f": {total}" if len(ids) == total else f": {len(ids)} of {total}"
+        assert expected in page.inner_text(f"#{kind} h3")
+    assert "confused with: label" in page.inner_text("#confused")
+    dot = page.get_attribute("#curve .dot", "d").removeprefix("M").partition("h")[0]
+    assert dot in page.get_attribute("#curve polyline", "points").split()
+    expected = 100 * recall[worst], 100 * precision[worst]
+    assert tuple(map(float, dot.split(","))) == pytest.approx(expected, abs=0.1)

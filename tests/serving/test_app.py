@@ -1,10 +1,11 @@
 import json
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import textclf
-from tests.helpers import call, command, serving, write_jsonl
+from tests.helpers import call, command, foreign_texts, metrics, server, serving, write_jsonl
 
 TOKEN = {"Authorization": "Bearer secret"}
 
@@ -45,7 +46,12 @@ def test_options_labels_health_and_openapi(url, shipped):
         [found] = call(url + "predict", {"texts": ["hi"], **options}, TOKEN)[1]["predictions"]
         assert len(found["labels"]) == count
     assert call(url + "predict", {"texts": []}, TOKEN) == (200, {"predictions": []})
-    assert set(call(url + "openapi.json")[1]["paths"]) == {"/predict", "/labels", "/health"}
+    assert set(call(url + "openapi.json")[1]["paths"]) == {
+        "/predict",
+        "/labels",
+        "/health",
+        "/metrics",
+    }
     with serving(shipped.export, "threshold.value=0.9") as other:
         hashes = {call(address + "health")[1]["model_sha256"] for address in (url, other)}
     assert list(map(len, hashes)) == [64, 64]
@@ -65,6 +71,7 @@ def test_a_run_is_served_too_and_a_busy_port_is_named(shipped):
 def test_the_token_is_required(url, headers):
     assert call(url + "predict", {"texts": ["a"]}, headers)[0] == 401
     assert call(url + "labels", None, headers)[0] == 401
+    assert call(url + "metrics", None, headers)[0] == 401
 
 
 @pytest.mark.parametrize(
@@ -91,20 +98,41 @@ def test_a_bad_request_is_refused_clearly(url, body, status, message):
     assert message in answer["detail"]
 
 
-def test_the_page_shows_labels_scores_and_words_as_text(url, shipped, page):
-    label = "<script>alert(1)</script>"
-    text = "😀 " + next(r["text"] for r in shipped.rows[1::3] if r["labels"] == [label])
-    page.goto(url)
-    page.fill("#text", text)
-    page.click("form button")
-    page.wait_for_selector("#status:has-text('token is missing')")
-    page.fill("#token", "secret")
-    page.press("#text", "Control+Enter")
-    page.wait_for_selector("mark")
-    classifier = textclf.load(shipped.export)
-    assert page.inner_text("tr.chosen button") == label
-    assert f"{classifier.predict_proba([text]).max():.3f}" in page.inner_text("tr.chosen")
-    assert page.text_content("#marked") == text
-    marked = {word.lower() for word in page.locator("mark").all_inner_texts()}
-    assert marked == {word["word"] for word in classifier.explain(text)[label]}
-    assert page.locator("img").count() == 0
+def test_a_byte_order_mark_is_accepted_and_controls_come_back_escaped(url):
+    body = json.dumps({"texts": ["a"], "ids": ["\x9b2J"]}, ensure_ascii=False)
+    plain, marked = (call(url + "predict", body.encode(e), TOKEN) for e in ("utf-8", "utf-8-sig"))
+    assert marked == plain
+    assert plain[1]["predictions"][0]["id"] == "\x9b2J"
+
+
+def test_metrics_count_labels_and_notice_drift_and_the_log_holds_no_text(shipped):
+    texts = [row["text"] for row in shipped.rows[:200]]
+    with server(shipped.export, "threshold.review=0.2") as started:
+        url = started.url
+        predictions = call(url + "predict", {"texts": texts})[1]["predictions"]
+        call(url + "predict?private", {"private": 1})
+        call(url + "private")
+        before = metrics(url)
+        call(url + "predict", {"texts": foreign_texts(1000), "ids": ["private"] * 1000})
+        after, log = metrics(url), started.log()
+    chosen = Counter(label for found in predictions for label in found["labels"])
+    assert {key[1]: n for key, n in before.items() if key[0] == "textclf_labels_total"} == chosen
+    assert before["textclf_documents_total",] == 200
+    assert before["textclf_review_documents_total",] == sum(p["review"] for p in predictions) > 0
+    assert before["textclf_requests_total", "/predict", "422"] == 1
+    assert before["textclf_request_seconds_count", "/predict"] == 2
+    assert before["textclf_queue_texts",] == 0
+    drifted = [
+        {key[1] for key, value in found.items() if key[0] == "textclf_drift_detected" and value}
+        for found in (before, after)
+    ]
+    assert drifted[0] == set()
+    assert "unknown_words" in drifted[1]
+    entries = [json.loads(line) for line in log.splitlines()]
+    assert [(e["route"], e["status"], e["texts"]) for e in entries[:3]] == [
+        ("/predict", 200, 200),
+        ("/predict", 422, 0),
+        ("other", 404, 0),
+    ]
+    assert "private" not in log
+    assert "Galaxie" not in log

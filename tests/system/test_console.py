@@ -44,3 +44,10 @@ def test_a_log_gets_the_rate_and_the_time_left_now_and_then(total, lines, capsys
             now += seconds
             advance(1000)
     assert capsys.readouterr().err.splitlines() == [f"Fitting  {line}" for line in lines]
+
+
+def test_threads_are_as_quiet_as_their_caller(capsys):
+    for is_quiet, message in [(True, "hidden"), (False, "shown")]:
+        with console.quiet(is_quiet), console.thread_pool(1) as pool:
+            pool.submit(console.say, message).result()
+    assert capsys.readouterr().err == "shown\n"

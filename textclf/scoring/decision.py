@@ -9,7 +9,7 @@ import numpy as np
 from textclf.scoring.structure import FREE, LabelStructure
 from textclf.scoring.thresholds import NEVER
 
-NEGLIGIBLE = 0.01  # A lower score adds no doubt, so a sample of scores need not keep it.
+_NEGLIGIBLE = 0.01
 _LEAST_THRESHOLD = 1e-9
 # Added to a score, these order a document's labels before the score does.
 _PREFERRED, _CHOSEN = 2, 4
@@ -95,13 +95,19 @@ class DecisionRule:
         return is_among
 
 
+def without_negligible(scores: np.ndarray) -> np.ndarray:
+    """Put 0 for all very low scores but each document's best. A sample keeps only the others."""
+    least = np.minimum(scores.max(axis=1, keepdims=True), _NEGLIGIBLE)
+    return np.where(scores >= least, scores, 0)
+
+
 def doubt(scores: np.ndarray, is_chosen: np.ndarray) -> np.ndarray:
     """Return float[documents] from 0 to 1: the share of each one's labels likely to be wrong.
 
     That is one minus the F1 that the scores lead one to expect of the document. Where no label is
     chosen, it is the chance that the document has one after all.
     """
-    scores = np.where(scores >= NEGLIGIBLE, scores, 0)
+    scores = without_negligible(scores)
     expected, count = scores.sum(axis=1, dtype=np.float64), is_chosen.sum(axis=1)
     hits = (scores * is_chosen).sum(axis=1, dtype=np.float64)
     expected_f1 = 2 * hits / np.maximum(count + expected, 1)

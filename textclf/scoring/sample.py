@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from textclf.scoring.decision import NEGLIGIBLE, DecisionRule, doubt
+from textclf.scoring.decision import DecisionRule, doubt, without_negligible
 from textclf.scoring.scores import BLOCK_CELLS, Scores
 from textclf.system.storage import read_arrays, write_arrays
 
@@ -40,12 +40,11 @@ class ScoreSample:
         return scores
 
     def doubt_of_least_sure(self, share: float, rule: DecisionRule) -> float:
-        """Return the doubt that this share of the documents exceed under a rule."""
+        """Return the doubt that this share of the documents exceed, with any that tie with them."""
         with self.dense() as scores:
             doubts = np.concatenate([doubt(b, rule.chosen(b)) for _, b in scores.blocks()])
-        falling = np.r_[1, np.sort(doubts)[::-1], -1]
-        count = round(share * len(doubts))
-        return float(falling[count : count + 2].mean())
+        least_flagged = np.sort(doubts)[-max(round(share * len(doubts)), 1)]
+        return float((least_flagged + doubts[doubts < least_flagged].max(initial=-1)) / 2)
 
     def save(self, path: Path) -> None:
         """Write the sample as an .npz file."""
@@ -69,4 +68,4 @@ class ScoreSample:
 
 def notable(scores: np.ndarray) -> sparse.csr_array:
     """Return float32[documents, labels] scores without the negligible ones."""
-    return sparse.csr_array(np.where(scores >= NEGLIGIBLE, scores, 0))
+    return sparse.csr_array(without_negligible(scores))

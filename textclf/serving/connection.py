@@ -12,7 +12,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 PATIENCE_SECONDS = 10
 SECONDS_TO_FINISH = 20  # once the server is told to stop
-_PATIENCE_WHEN_STOPPING = 2
+_PATIENCE_WHEN_STOPPING = 3
 _LEAST_BYTES_A_SECOND = 1000
 _TICK_SECONDS = 1
 

@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
@@ -33,6 +34,11 @@ def quiet(wanted: bool = True) -> Iterator[None]:
 def is_quiet() -> bool:
     """Tell whether the caller is inside `quiet`."""
     return _is_quiet.get()
+
+
+def thread_pool(count: int) -> ThreadPoolExecutor:
+    """Return threads that are as quiet as the caller."""
+    return ThreadPoolExecutor(count, "textclf", _is_quiet.set, (_is_quiet.get(),))
 
 
 def inert(text: str) -> str:

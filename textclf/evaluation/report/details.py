@@ -22,9 +22,7 @@ class Mistakes(TypedDict):
 
     count: int
     surest: list[Mistake]
-    instead: list[
-        tuple[int, int]
-    ]  # another label, and in how many of them it took this one's place
+    instead: list[tuple[int, int]]  # another label, and how often it changed places with this one
 
 
 class LabelDetails(TypedDict):

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import TypeVar
 
 import numpy as np
@@ -229,7 +229,7 @@ def _dense(svm: PrunedSVM, features: Features) -> np.ndarray:
 
 def _mapped(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Map on threads, in order, reading no further ahead than keeps them busy."""
-    with ThreadPoolExecutor(threads) as pool:
+    with console.thread_pool(threads) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:
             pending.append(pool.submit(function, item))
