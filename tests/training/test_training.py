@@ -61,6 +61,20 @@ def test_tensorboard_reads_times_scores_curves_and_hyperparameters(trained):
     assert b"train.learning_rate" in b"".join(events.PluginTagToContent("hparams").values())
 
 
+def test_tensorboard_has_the_classifiers_final_scores_beside_each_members(shipped):
+    metrics = json.loads((shipped.run / "metrics.json").read_text())
+    folders = {
+        "": metrics,
+        "network-alone": metrics["network"],
+        "baseline-alone": metrics["baseline"],
+    }
+    for folder, scores in folders.items():
+        events = EventAccumulator(str(shipped.run / "tensorboard" / folder)).Reload()
+        [event] = events.Scalars("F1/valid_micro")
+        assert event.value == pytest.approx(scores["valid"]["micro_f1"])
+        assert min(events.Tags()["scalars"]).startswith("F1/")  # which HParams shows first
+
+
 def test_the_same_seed_gives_the_same_model_from_shards_alone(trained):
     def weights(run, seed):
         keys = {"shard.dir": str(trained.shards), "train.epochs": 1, "run": run, "seed": seed}
@@ -121,7 +135,7 @@ def test_a_failed_run_can_be_tried_again_in_its_folder(trained):
     keys = TINY | {"shard.dir": str(trained.shards), "train.epochs": 1, "run": "again"}
     with pytest.raises(TextclfError, match="The loss became"):
         train(make_config(keys | {"train.learning_rate": 1e38}))
-    assert len(list(train(make_config(keys))[0].glob("tensorboard/*"))) == 1
+    assert len(list(train(make_config(keys))[0].glob("tensorboard/*"))) == 2  # epochs, and end
 
 
 def test_a_finished_run_is_not_overwritten(trained):

@@ -48,8 +48,6 @@ def run(config: Config) -> None:
     """Score a model, or another model's predictions, and write a report."""
     file_key = next((key for key in _FILE_KEYS if config.flat()[key]), None)
     names_truth = bool(file_key or config.shard.dir)
-    if not (names_truth or config.predictions):
-        raise ConfigError("There is nothing to score. Name a labelled file with data.path=FILE.")
     needs_model = config.run or not (config.predictions and names_truth)
     source = named_or_newest(config.run) if needs_model else None
     output = _output_folder(config, file_key)

@@ -20,11 +20,11 @@ def verdict(curve: Sequence[SizePoint]) -> str:
     gain = (last.micro_f1 - before.micro_f1) / math.log2(last.documents / before.documents)
     course = (
         f"From {before.documents:,} to {last.documents:,} training documents, the linear "
-        f"baseline's micro F1 went from {before.micro_f1:.3f} to {last.micro_f1:.3f}."
+        f"baseline gained {100 * (last.micro_f1 - before.micro_f1):.1f} points of micro F1."
     )
     if gain < _WORTHWHILE_GAIN:
         return f"More documents would add little. {course} Look at the labels' mistakes instead."
     return (
-        f"More documents would probably help. {course} That is {100 * gain:.1f} points for each "
+        f"More documents would probably help. {course} That is {100 * gain:.1f} for each "
         "doubling, and the next one usually adds somewhat less."
     )

@@ -86,7 +86,7 @@ def test_uneven_shares_count_each_document_once_and_only_the_chief_writes(whole)
     metrics = json.loads((whole / "metrics.json").read_text())
     assert (metrics["workers"], [e["documents"] for e in metrics["epochs"]]) == (2, [1600] * 3)
     assert {path.name for path in whole.parent.iterdir()} == {"a.jsonl", "data", "whole"}
-    assert len(list(whole.glob("tensorboard/*"))) == 1
+    assert len(list(whole.glob("tensorboard/*"))) == 2  # one file for the epochs, one for the end
 
 
 @pytest.mark.parametrize(

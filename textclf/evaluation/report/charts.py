@@ -54,6 +54,12 @@ def axis_from_zero(highest: float, form: str = ",g") -> Axis:
     return Axis(0, values[-1], {value: format(value, form) for value in values})
 
 
+def axis_up_to_one(lowest: float) -> Axis:
+    """Return an axis for scores, from a round number at or below the lowest."""
+    values = [1 - gap for gap in _round_ticks(1 - lowest)]
+    return Axis(values[-1], 1, {value: f"{value:g}" for value in values})
+
+
 def counting_axis(last: int) -> Axis:
     """Return an axis for 1, 2, 3 and so on."""
     values = range(1, last + 1, math.ceil(last / _MOST_X_TICKS))

@@ -39,9 +39,12 @@ function quoted(text) {
 
 function mistake({ row, score }) {
   const { id, text, given, chosen } = documents[row];
-  const facts = element("p", {}, element("b", {}, `Score ${score.toFixed(3)}`), ". Has: ", ...tags(given));
-  facts.append("Got: ", ...tags(chosen), element("bdi", { className: "soft" }, id));
-  return element("li", {}, facts, quoted(text));
+  const lines = [
+    [element("b", {}, `Score ${score.toFixed(3)} `), element("bdi", { className: "soft" }, id)],
+    ["Labelled: ", ...tags(given)],
+    ["Predicted: ", ...tags(chosen)],
+  ];
+  return element("li", {}, ...lines.map((line) => element("p", {}, ...line)), quoted(text));
 }
 
 function listMistakes(section, title, { count: total, surest }) {

@@ -11,6 +11,7 @@ from textclf.evaluation.report import LABEL_ERRORS, LABELS, PAGE
 from textclf.evaluation.report.charts import (
     Chart,
     axis_from_zero,
+    axis_up_to_one,
     counting_axis,
     line_chart,
     logarithmic_axis,
@@ -127,7 +128,8 @@ def _charts(report: Report) -> dict[str, Chart]:
                 (point["share"], point["micro_f1_corrected"]) for point in curve
             ],
         }
-        charts["review"] = line_chart(lines, axis_from_zero(1, ".0%"), unit)
+        up = axis_up_to_one(min(point["micro_f1"] for point in curve))
+        charts["review"] = line_chart(lines, axis_from_zero(1, ".0%"), up)
     if report.history:
         epochs = [flatten(epoch) for epoch in report.history.epochs]
         for name, keys in _EPOCH_CHARTS.items():
