@@ -14,6 +14,7 @@ with needs("serve"):
     from textclf.serving.server import bind, serve
 
 _TOKEN = "TEXTCLF_TOKEN"
+_WARM_UP = ["The first batch is slow, and no client should get it."] * 200
 
 
 def run(config: Config) -> None:
@@ -24,7 +25,7 @@ def run(config: Config) -> None:
         raise ConfigError(f"{_TOKEN} is empty or not ASCII. Set it to a secret, or unset it.")
     with bind(config.serve) as listener:
         classifier = Classifier(open_model(source, config))
-        classifier.predict(["The first prediction is slow, and no client should get it."])
+        classifier.predict(_WARM_UP)
         app = make_app(
             classifier, source.folder.absolute().name, token and token.strip(), config.serve
         )

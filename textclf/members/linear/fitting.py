@@ -135,7 +135,9 @@ def _choose_features(counts: list[sparse.csr_array], documents: int) -> Features
     frequency = np.zeros(WIDTH, np.int32)
     for chunk in counts:
         np.add.at(frequency, chunk.indices, np.int32(1))
-    least = max(np.partition(frequency, -_MOST_FEATURES)[-_MOST_FEATURES] + 1, 1)
+    seen, least = frequency[frequency > 0], 1
+    if len(seen) >= _MOST_FEATURES:
+        least = np.sort(seen)[-_MOST_FEATURES] + 1
     columns = np.flatnonzero(frequency >= min(least, frequency.max())).astype(np.int32)
     idf = 1 + np.log((1 + documents) / (1 + frequency[columns].clip(max=documents)))
     return Features(columns, idf.astype(np.float32))

@@ -62,7 +62,7 @@ def _counted(
 def _best_micro_f1(
     member: LinearMember, counts: sparse.csr_array, truth: sparse.csr_array
 ) -> float:
-    margins = (member.features.weigh(counts) @ member.weights).toarray() + member.bias
+    margins = member.product(member.features.weigh(counts)) + member.bias
     with Scores(truth.shape[1]) as scores:
         scores.append(expit(margins))
         return float(np.max(Ranking.of(scores, truth).curve().f1, initial=0))

@@ -1,5 +1,6 @@
 """The trained linear member, and its file."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from textclf.system.storage import read_arrays, write_arrays
 _FILE = "linear.npz"
 _LOG_ODDS_OF_MARGIN = np.float32(4)  # An SVM's margin of 1 is about these log odds.
 _TEXTS_A_TASK = 256  # few enough that their n-grams stay in the cache
+_FEW_CHARACTERS = 10_000  # not worth threads, or setting the quicker product up
 
 
 @dataclass(frozen=True)
@@ -35,17 +37,16 @@ class LinearMember(Member):
 
     def margins(self, texts: Sequence[str]) -> np.ndarray:
         """Return float32[texts, labels], above 0 where a label is likelier than not."""
-        if len(texts) <= _TEXTS_A_TASK:
+        if len(texts) <= 1 or sum(map(len, texts)) <= _FEW_CHARACTERS:
             return (self.features.of(texts) @ self.weights).toarray() + self.bias
-        product = self._product
-        firsts = range(0, len(texts), _TEXTS_A_TASK)
-        tasks = [texts[first : first + _TEXTS_A_TASK] for first in firsts]
+        product, size = self.product, min(math.ceil(len(texts) / self.threads), _TEXTS_A_TASK)
+        tasks = [texts[first : first + size] for first in range(0, len(texts), size)]
         with ThreadPoolExecutor(self.threads) as pool:
             blocks = pool.map(lambda task: product(self.features.of(task)), tasks)
             return np.concatenate(list(blocks)) + self.bias
 
     @cached_property
-    def _product(self) -> Product:
+    def product(self) -> Product:
         """The quicker product, which takes a moment to set up and so is for many texts."""
         return Product(self.weights)
 
