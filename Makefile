@@ -59,6 +59,8 @@ $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
 		--constraints requirements.lock --editable ".[dev$(GPU)]"
 	@touch $@
 
+# h5py is left to TensorFlow, whose wheels ask for another version on Python 3.14.
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
-		--custom-compile-command "make lock" --output-file requirements.lock pyproject.toml
+		--no-emit-package h5py --custom-compile-command "make lock" \
+		--output-file requirements.lock pyproject.toml
