@@ -8,7 +8,7 @@ export CORPUS := $(value DATA)
 unexport DATA
 KEYS = $(if $(value DATA),"data.path=$$CORPUS") $(ARGS)
 
-.PHONY: train shard tensorboard bench accuracy test test-targets test-encoder faults lint install lock
+.PHONY: train shard tensorboard bench accuracy test test-slow test-targets test-encoder faults lint install lock
 
 train: install
 	@$(BIN)/python -m textclf.train $(KEYS)
@@ -29,6 +29,9 @@ accuracy: install
 
 test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-slow: install
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "slow and not faults" $(ARGS)
 
 test-targets: install
 	$(BIN)/python -m pytest --numprocesses 2 -m targets tests/members/lstm/native $(ARGS)

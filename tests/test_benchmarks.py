@@ -11,6 +11,7 @@ from benchmarks.job import Job
 from tests.helpers import ROOT, demo_rows, write_jsonl
 
 
+@pytest.mark.slow
 def test_results_are_saved_as_json_a_table_and_a_chart(tmp_path):
     corpus = write_jsonl(tmp_path / "a.jsonl", demo_rows(400))
     options = ["--repeats", "1", "--seconds", "0.1", "--time-cap", "600", "--out", "out"]

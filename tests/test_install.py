@@ -24,6 +24,7 @@ def run(*command_line, **options):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_trains_from_any_folder(source, tmp_path):
     copy = tmp_path / "copy"

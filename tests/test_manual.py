@@ -15,6 +15,7 @@ from tests.helpers import ROOT, call, command, demo_rows, serving
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ENV = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+ENV |= {"ARGS": "", "MAKEFLAGS": ""}  # or those of `make test` would reach the manual's make
 ADDRESS = "http://127.0.0.1:8000/"
 NUMBER = r"[-+]?\d[\d,.]*"
 
@@ -77,6 +78,7 @@ def test_the_tutorial_prints_what_it_shows():
     assert compared == 8
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_and_the_python_examples_run():
     command("demo", "output=tickets.csv", "demo.documents=2000", "demo.words=12")
     in_a_clone, installed = (content for kind, content in blocks("README.md") if kind == "sh")

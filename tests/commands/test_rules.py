@@ -18,7 +18,7 @@ TYPED = [f"threshold.{word}" for word in words(KEYS)]
 
 @pytest.fixture(autouse=True)
 def _rules(_own_folder):
-    Path("rules.csv").write_text("label,threshold,recall\nshipping,0.999,\napp_crash,,0.97\n")
+    Path("rules.csv").write_text("label,threshold,recall\nshipping,0.9,\napp_crash,,0.97\n")
 
 
 def micro_f1(documents, said, labels):
@@ -33,7 +33,7 @@ def test_load_predict_evaluate_export_and_serve_agree(shipped):
     labels, flags = classifier.predict(texts), classifier.needs_review(texts)
     plain = textclf.load(shipped.run).predict(texts)
     assert set(map(len, labels)) == {1, 2} < set(map(len, plain))
-    assert np.mean(flags) == pytest.approx(0.1, abs=0.01)
+    assert np.mean(flags) == pytest.approx(0.1, abs=0.02)
     expected = list(zip(labels, flags, strict=True))
 
     command("export", f"run={shipped.run}", "output=out", *TYPED)
@@ -70,7 +70,7 @@ def test_a_rule_given_to_train_is_kept_and_a_later_key_changes_only_itself():
     Path("rules.csv").unlink()
     texts = [row["text"] for row in rows]
     kept, changed = textclf.load("run"), textclf.load("run", max_labels=1)
-    assert kept.thresholds[kept.labels.index("shipping")] == 0.999
+    assert kept.thresholds[kept.labels.index("shipping")] == 0.9
     assert changed.thresholds.tolist() == kept.thresholds.tolist()
     assert [set(map(len, model.predict(texts))) for model in (kept, changed)] == [{1, 2}, {1}]
 

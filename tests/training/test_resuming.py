@@ -174,6 +174,7 @@ def test_an_unfinished_twin_is_pointed_out(keys, unfinished, capsys):
     assert "twin" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_signals_save_and_print_the_command_that_resumes(tmp_path):
     write_jsonl(tmp_path / "my tickets.jsonl", demo_rows(4000))
     keys = ["data.path=my tickets.jsonl", "model=lstm", *words(TINY)]

@@ -69,7 +69,7 @@ def test_trials_reuse_members_leave_the_test_part_and_never_lose(trials, monkeyp
 
     watch(LinearTrainer, "train", lambda *_: "baseline")
     watch(loop, "_run_epoch", lambda worker, stream, config, progress, *_: progress.step)
-    watch(Shards, "_rows", lambda self, parts, columns: "test" if "test" in parts else None)
+    watch(Shards, "_rows", lambda self, parts, *_: "test" if "test" in parts else None)
     watch(searching, "finish", lambda *_: "finish")
     trials(7)
     found = search(*keys)

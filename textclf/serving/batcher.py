@@ -15,7 +15,7 @@ from textclf.model.explain import LogOdds
 # The cost of a text is counted in characters.
 _COST_OF_ANY_TEXT = 50
 _LEAST_BATCH_COST, _FIRST_BATCH_COST = 2_000, 20_000
-_BATCH_SECONDS = 0.06  # about the longest that a small request waits for a large one
+_BATCH_SECONDS = 0.08  # about the longest that a small request waits for a large one
 _OLDEST_GOES_FIRST = 4  # in one batch of this many, so that a large request ends under any load
 Result = TypeVar("Result")
 

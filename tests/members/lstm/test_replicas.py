@@ -82,6 +82,7 @@ def whole(tmp_path_factory):
     return home / "whole"
 
 
+@pytest.mark.slow
 def test_uneven_shares_count_each_document_once_and_only_the_chief_writes(whole):
     metrics = json.loads((whole / "metrics.json").read_text())
     assert (metrics["workers"], [e["documents"] for e in metrics["epochs"]]) == (2, [1600] * 3)
@@ -93,6 +94,7 @@ def test_uneven_shares_count_each_document_once_and_only_the_chief_writes(whole)
     ("victim", "number"),
     [(1, 9), *(pytest.param(*case, marks=pytest.mark.faults) for case in [(0, 9), (1, 15)])],
 )
+@pytest.mark.slow
 def test_a_job_that_loses_a_worker_stops_and_resumes(victim, number, whole):
     Path("a.jsonl").write_bytes((whole.parent / "a.jsonl").read_bytes())
     with ExitStack() as stack:
