@@ -70,6 +70,8 @@ def test_bounds_spare_the_labels_that_have_a_promise(tmp_path):
     ("content", "encoding"),
     [
         ("label,precision\n=d,0.9\n", "utf-8"),
+        ("Rules for March\n\nlabel,precision,recall\n=d,0.9\n", "utf-8"),
+        ("sep=;\nlabel;precision\n=d;0.9\n", "utf-8"),
         ("Label ; Recall;Precision \r\n'=d ;;0,9\r\n;;\r\na;;\r\n", "utf-8-sig"),
         ("precision\tlabel\tnote\n90%\t=d\tlegal asked\n", "utf-16"),
     ],
@@ -83,6 +85,7 @@ def test_rules_are_read_as_people_save_them(content, encoding, tmp_path):
     ("content", "message"),
     [
         ("label,precision\nA,0.9\n", "rules.csv:2.*Did you mean 'a'"),
+        ("label,precision\na,0,9\n", "no column name"),
         ("label,precision\na,90\n", "0.9 or 90%"),
         ("label,precision\na,high\n", "not from 0 to 1"),
         ("label,precision\na,1\n", "0.99 or less"),

@@ -1,7 +1,9 @@
 """Read the file that `threshold.rules` names: a precision, recall or threshold for some labels."""
 
 import difflib
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -9,7 +11,6 @@ from textclf.config import DataConfig
 from textclf.corpus.cells import as_grade, as_text
 from textclf.corpus.formats import open_table
 from textclf.corpus.limits import NAME_EXCERPT, Unreadable
-from textclf.corpus.rows import Row
 from textclf.corpus.source import located
 from textclf.errors import DataError
 from textclf.system.records import Record
@@ -35,27 +36,39 @@ def read_label_rules(path: Path, labels: Sequence[str]) -> dict[str, LabelRule]:
     if not path.is_file():
         raise DataError(f"threshold.rules={path} is not a file. Check the path.")
     rules: dict[str, LabelRule] = {}
-    known = set(labels)
+    known = {_composed(label): label for label in labels} | {label: label for label in labels}
     with located(path):
-        for row in open_table(path, DataConfig(header=1)).rows:
-            cells = _cells(row)
-            label = unguarded(cells.pop(_LABEL))
-            if label not in known:
-                raise _unknown(label, labels, row.line)
-            if (rule := _rule(cells, row.line)) and rules.setdefault(label, rule) != rule:
-                raise Unreadable(f"{label!r} has a rule already. Keep one of its rows.", row.line)
+        for line, cells in _rows(path):
+            typed = unguarded(cells.pop(_LABEL, ""))
+            if not (label := known.get(typed) or known.get(_composed(typed))):
+                raise _unknown(typed, labels, line)
+            if (rule := _rule(cells, line)) and rules.setdefault(label, rule) != rule:
+                raise Unreadable(f"{label!r} has a rule already. Keep one of its rows.", line)
         if not rules:
             raise Unreadable(f"there is no rule here. {_FORM}")
     return rules
 
 
-def _cells(row: Row) -> dict[str, str]:
-    if row.fault:
-        raise Unreadable(row.fault, row.line)
-    cells = {name.strip().casefold(): as_text(cell) for name, cell in row.cells.items()}
-    if _LABEL not in cells:
-        raise Unreadable(f"there is no column {_LABEL!r}; found {list(cells)}. {_FORM}", row.line)
-    return cells
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield the line and the named cells of each row below the one that names the columns."""
+    header: list[str] = []
+    for row in open_table(path, DataConfig(header=0)).rows:
+        if row.fault and not isinstance(row.cells, list):  # A typed row may well end early.
+            raise Unreadable(row.fault, row.line)
+        cells = list(map(as_text, row.cells if row.fault else row.cells.values()))
+        if not header:
+            names = [cell.casefold() for cell in cells]
+            header = names if _LABEL in names else []
+        elif any(cell and not name for name, cell in zip_longest(header, cells)):
+            raise Unreadable(f"a cell of this row has no column name. {_FORM}", row.line)
+        else:
+            yield row.line, dict(zip(header, cells, strict=False))
+    if not header:
+        raise Unreadable(f"there is no column {_LABEL!r}. {_FORM}")
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
 
 
 def _rule(cells: dict[str, str], line: int) -> LabelRule | None:

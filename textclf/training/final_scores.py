@@ -8,8 +8,6 @@ from textclf.members.base import TrainingJob
 from textclf.runs.metrics import RunMetrics
 from textclf.scoring.metrics import HEADLINE
 
-# HParams opens with the first metrics in ASCII order, in which a capital precedes all other tags.
-_GROUP = "F1"
 _CLASSIFIER = "classifier"
 
 
@@ -27,8 +25,7 @@ def log_final_scores(metrics: RunMetrics, job: TrainingJob) -> None:
         folder = job.tensorboard if name == _CLASSIFIER else job.tensorboard / f"{name}-alone"
         with closing(Dashboard(folder)) as dashboard:
             for part, found in parts.items():
-                f1 = {f"{part}_{mean}": found[f"{mean}_f1"] for mean in ("micro", "macro")}
-                dashboard.scalars(_GROUP, f1, step)
+                dashboard.f1(part, found, step)
             if name == _CLASSIFIER:
                 dashboard.text("final_scores", _table(scores), step)
                 if not metrics.history:

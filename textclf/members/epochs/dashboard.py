@@ -21,6 +21,8 @@ from textclf.system.storage import sync
 
 _CURVE_POINTS = 101
 _LABEL_CURVES = 20
+# HParams opens with the first metrics in ASCII order, in which a capital precedes all other tags.
+_F1_GROUP = "F1"
 
 
 class Dashboard:
@@ -74,6 +76,11 @@ class Dashboard:
         """Write one point of each of a group's curves."""
         entries = [Summary.Value(tag=f"{group}/{k}", simple_value=v) for k, v in values.items()]
         self._write(step=step, summary=Summary(value=entries))
+
+    def f1(self, part: str, scores: Mapping[str, Any], step: int) -> None:
+        """Write a finished model's micro-F1 and macro-F1 on a part."""
+        means = {f"{part}_{mean}": scores[f"{mean}_f1"] for mean in ("micro", "macro")}
+        self.scalars(_F1_GROUP, means, step)
 
     def text(self, tag: str, markdown: str, step: int) -> None:
         """Write a page for the Text tab."""

@@ -179,7 +179,4 @@ class _Search:
         with closing(Dashboard(self._start.run.tensorboard / name, {})) as dashboard:
             dashboard.hyperparameters(shown | {"members": config.model.member_names}, name)
             if result:
-                scores = dict(result.scores)
-                dashboard.scalars(
-                    "trial", {key: scores[key] for key in ("micro_f1", "macro_f1")}, 0
-                )
+                dashboard.f1("valid", dict(result.scores), 0)
