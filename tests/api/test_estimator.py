@@ -73,6 +73,12 @@ def test_model_selection_on_label_lists(is_fitted):
     assert np.mean([sorted(found) == given for found, given in zip(said, LISTS, strict=True)]) > 0.7
 
 
+def test_a_data_frames_columns_are_matched_by_name():
+    table = pd.DataFrame(MATRIX, columns=list("abcdefg"))
+    model = linear().fit(TEXTS, table)
+    assert model.score(TEXTS, table.iloc[:, ::-1]) == model.score(TEXTS, MATRIX) > 0.9
+
+
 def test_two_labels_are_two_targets():
     two = MATRIX[:, 1:3]
     model = linear().fit(TEXTS, two)

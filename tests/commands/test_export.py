@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -112,3 +113,10 @@ def test_the_model_card_has_the_data_scores_and_limits_but_no_text_path_or_marku
     assert "<td>&lt;script&gt;alert(1)&lt;/script&gt;</td>" in page
     assert str(shipped.run.parent) not in card
     assert "onerror" not in card
+
+
+def test_the_card_of_an_earlier_releases_run_says_that_a_new_rule_is_not_scored():
+    export(run=str(ROOT / "tests/stored/v1/run"), output="out", threshold__value=0.999)
+    card = Path("out/README.md").read_text()
+    assert "the scores above do not hold" in card
+    assert "from 0.999 to 0.999" in card

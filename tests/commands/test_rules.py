@@ -69,10 +69,17 @@ def test_a_rule_given_to_train_is_kept_and_a_later_key_changes_only_itself():
     assert "without the rule" in printed
     Path("rules.csv").unlink()
     texts = [row["text"] for row in rows]
-    kept, changed = textclf.load("run"), textclf.load("run", max_labels=1)
+    kept, changed = textclf.load("run"), textclf.load("run", max_labels=np.int64(1))
     assert kept.thresholds[kept.labels.index("shipping")] == 0.9
     assert changed.thresholds.tolist() == kept.thresholds.tolist()
     assert [set(map(len, model.predict(texts))) for model in (kept, changed)] == [{1, 2}, {1}]
+    write_jsonl(Path("more.jsonl"), demo_rows(100, seed=9))
+    keys = ["model=linear", "train.start_from=run", "run=next", "threshold.min_labels=0"]
+    command("train", "data.path=more.jsonl", *keys)
+    continued = textclf.load("next")
+    assert continued.thresholds[continued.labels.index("shipping")] == 0.9
+    assert set(map(len, continued.predict(texts))) == {0, 1, 2}
+    assert any(continued.needs_review(texts))
 
 
 def test_a_bad_rule_stops_train_before_it_trains():

@@ -18,7 +18,7 @@ from textclf.commands import predict as prediction
 from textclf.config import make_config
 
 TEXTS = ["The parcel never arrived.", "", "  My password locked me out.\nReally. ", "Ünï 😀"]
-HEADER = ["Ticket", "text", "zip", "labels", "note"]
+HEADER = ["Ticket", "text", " zip ", "labels", "note"]
 ROWS = [[f"T{n}", text, "007", "old|tags", "1e5"] for n, text in enumerate([*TEXTS, TEXTS[0]])]
 
 
@@ -51,8 +51,9 @@ def read_back(name):
 def test_every_row_comes_back_unchanged(ending, predict, trained):
     predict(write_csv([HEADER, *ROWS]), f"out.{ending}", keep_columns=True)
     table = read_back(f"out.{ending}")
-    assert list(table.columns[:5]) == HEADER
-    assert table[HEADER].to_numpy().tolist() == ROWS
+    is_sheet = ending not in ("parquet", "jsonl")
+    assert list(table.columns[:5]) == [name if is_sheet else name.strip() for name in HEADER]
+    assert table.iloc[:, :5].to_numpy().tolist() == ROWS
     said = [cell if isinstance(cell, str) else "|".join(cell) for cell in table["predicted_labels"]]
     assert said == ["|".join(n) for n in textclf.load(trained.run).predict(r[1] for r in ROWS)]
 
@@ -69,6 +70,12 @@ def test_a_workbook_keeps_its_types_and_text_stays_text(predict):
         _, row = openpyxl.load_workbook(file).active.rows
     assert [cell.value for cell in row[:8]] == cells
     assert (row[0].data_type, row[3].number_format, row[-1].data_type) == ("s", "0%", "n")
+
+
+def test_fasttexts_labels_come_back_as_a_list(predict):
+    Path("in.txt").write_text("__label__a __label__b The parcel\n__label__a Hi\n")
+    predict("in.txt", "out.jsonl", keep_columns=True)
+    assert read_back("out.jsonl").iloc[0, :2].tolist() == ["The parcel", ["a", "b"]]
 
 
 def test_parquet_columns_keep_their_types(predict):

@@ -16,7 +16,7 @@ from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.sample import ScoreSample
 from textclf.scoring.scores import Scores
-from textclf.scoring.structure import FREE
+from textclf.scoring.structure import FREE, LabelStructure
 from textclf.scoring.tradeoffs import Reviewing
 
 LABELS = ["a", "b", "c", "=d"]
@@ -135,3 +135,22 @@ def test_documents_that_tie_as_the_least_sure_are_all_flagged():
     for share, count in [(0.01, 3), (0.3, 3), (1, 10)]:
         flagging = replace(rule, review_above=sample.doubt_of_least_sure(share, rule))
         assert flagging.flagged(values).tolist() == [True] * count + [False] * (10 - count)
+
+
+def test_a_parents_rule_holds_its_children_back():
+    structure = LabelStructure(ancestors=sparse.csr_array([[0, 0], [1, 0]]), levels=(1, 2))
+    scores = np.array([[0.95, 0.8], [0.4, 0.8]])
+    plain = DecisionRule(np.array([0.9, 0.5]), structure)
+    assert plain.choose(scores) == [[0, 1], [1, 0]]
+    assert replace(plain, last_added=(0,)).choose(scores) == [[0, 1], []]
+
+
+@pytest.mark.parametrize("threshold", [0.1, 0.99])
+def test_a_single_label_model_takes_the_next_best_where_a_rule_bars_one(threshold):
+    rule = DecisionRule(np.array([threshold, 0.8]), LabelStructure(is_single=True), last_added=(0,))
+    assert rule.choose(np.array([[0.9 * threshold, 0.05], [1, 0.05]])) == [[1], [0]]
+
+
+def test_a_further_limit_never_raises_the_rules_own():
+    rule = DecisionRule(np.zeros(4), max_labels=2)
+    assert [len(rule.at_most(k).choose(SCORES[:1])[0]) for k in (1, 3, None)] == [1, 2, 2]

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from textclf.api.loading import load
+from textclf.api.loading import load, plain_values
 from textclf.api.targets import LabelLists, read_targets
 from textclf.config import Config, Layers
 from textclf.errors import ConfigError, DataError, StorageError
@@ -121,7 +121,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         _, names, rows, is_matrix = read_targets(y)
         if len(rows) != len(predicted) or (is_matrix and len(names) != len(self._names)):
             raise DataError("y must have a row for each text, and the columns that fit was given.")
-        in_model = dict(zip(names, self._names if is_matrix else names, strict=True))
+        by_position = is_matrix and set(names) != set(self._names)  # A DataFrame's have names.
+        in_model = dict(zip(names, self._names if by_position else names, strict=True))
         counts = []
         for row, chosen in zip(rows, predicted, strict=True):
             true = {in_model[name] for name in row}
@@ -148,7 +149,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
                 raise ConfigError(f"{key} would change the classes. Apply it to y yourself.")
             if key.startswith("data.") or key in ("run", "shard.dir", "split.column"):
                 raise ConfigError(f"{key} is for files. Leave it out, or use the train command.")
-        keys = {k: v.item() if isinstance(v, np.generic) else v for k, v in keys.items()}
+        keys = plain_values(keys)
         places = {
             "data.path": "X",
             "shard.dir": str(home / "shards"),

@@ -1,6 +1,10 @@
 """`textclf.load`."""
 
 import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from textclf.config import make_config
 from textclf.model.classifier import Classifier
@@ -27,10 +31,22 @@ def load(
         "threshold.goal": goal,
         "threshold.precision": precision,
         "threshold.value": threshold,
-        "threshold.rules": rules and os.fspath(rules),
+        "threshold.rules": rules,
         "threshold.min_labels": min_labels,
         "threshold.max_labels": max_labels,
         "threshold.review": review,
     }
-    config = make_config({"device": device} | {k: v for k, v in keys.items() if v is not None})
+    given = {key: value for key, value in keys.items() if value is not None}
+    config = make_config({"device": device} | plain_values(given))
     return Classifier(open_model(named_or_newest(os.fspath(run) if run else None), config))
+
+
+def plain_values(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn NumPy's numbers and path objects into what a command line would give."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return {key: plain(value) for key, value in keys.items()}

@@ -29,6 +29,8 @@ _BAR_WIDTH = 20
 
 def run(config: Config) -> None:
     """Label one text, or a file or standard input as a stream."""
+    if config.top_k and config.top_k < config.threshold.min_labels:
+        raise ConfigError("top_k is less than threshold.min_labels. Leave one of them out.")
     source = named_or_newest(config.run)
     output = None if config.output in (None, STREAM) else user_path(config.output or "")
     check_not_overwritten(
@@ -64,7 +66,7 @@ def run(config: Config) -> None:
 def _answers(
     classifier: Classifier, documents: Iterable[Document], config: Config, drift: DriftMonitor
 ) -> Iterator[Answer]:
-    if config.threshold.sets_goal or config.threshold.rules:
+    if config.threshold.model_fields_set - {"review"}:
         rule = classifier.model.rule.at_most(config.top_k)
     else:  # A count alone ignores the thresholds.
         rule = classifier.model.rule.overruled(config.top_k)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from textclf.config import Config, flatten
 from textclf.errors import DataError
+from textclf.scoring.policy import Policy
 from textclf.shards.folder import Shards
 from textclf.shards.manifest import StoredLayout
 from textclf.shards.settings import PATH_KEYS, ShardSettings
@@ -65,6 +66,7 @@ class RunSettings(StoredRecord):
     shards: ShardsUsed
     notes: list[str] = []  # noqa: RUF012
     typed: list[str] = []  # noqa: RUF012  (the keys that the user gave)
+    kept_policy: Policy | None = None  # of the run that this one continues
 
     @property
     def keys(self) -> dict[str, Any]:

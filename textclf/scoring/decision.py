@@ -34,10 +34,10 @@ class DecisionRule:
     def chosen(self, scores: np.ndarray) -> np.ndarray:
         """Return bool[documents, labels]."""
         own = scores[:, : len(self.thresholds)]
-        is_chosen = own >= self.thresholds
-        if self.structure.is_single:
-            is_chosen = self._best_alone(own, is_chosen)
-        is_chosen = self.structure.with_ancestors(is_chosen)
+        reaches = own >= self.thresholds
+        is_barred = self.structure.with_descendants(self._is_strict & ~reaches)
+        is_chosen = self._best_alone(own, reaches) if self.structure.is_single else reaches
+        is_chosen = self.structure.with_ancestors(is_chosen & ~is_barred)
         if self.min_labels or self.max_labels:
             self._put_in_bounds(own, is_chosen)
         if further := scores.shape[1] - own.shape[1]:
@@ -58,8 +58,8 @@ class DecisionRule:
         return doubt(scores, self.chosen(scores)) > self.review_above
 
     def at_most(self, top_k: int | None) -> Self:
-        """Return the rule with another limit on a document's labels, if one is given."""
-        if top_k is None:
+        """Return the rule with a further limit on a document's labels, if one is given."""
+        if top_k is None or (self.max_labels and self.max_labels <= top_k):
             return self
         return replace(self, min_labels=min(self.min_labels, top_k), max_labels=top_k)
 
@@ -71,12 +71,12 @@ class DecisionRule:
         return type(self)(thresholds, replace(self.structure, is_single=False), max_labels=top_k)
 
     def _best_alone(self, scores: np.ndarray, reaches: np.ndarray) -> np.ndarray:
-        """Choose the label that is furthest past its threshold, unless that breaks a promise."""
+        """Choose the label that is furthest past its threshold, of those that keep the promises."""
         merits = scores / np.maximum(self.thresholds, _LEAST_THRESHOLD)
         promised = reaches & self._among(self.last_dropped)
         merits[promised.any(axis=1, keepdims=True) & ~promised] = -1
-        is_best = merits.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
-        return is_best & (reaches | ~self._among(self.last_added))
+        merits[self._is_strict & ~reaches] = -1
+        return merits.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
 
     def _put_in_bounds(self, scores: np.ndarray, is_chosen: np.ndarray) -> None:
         """Add the best of the other labels, or drop the weakest of the chosen ones, in place."""
@@ -84,10 +84,15 @@ class DecisionRule:
         wanted = counts.clip(self.min_labels, self.max_labels)
         rows = np.flatnonzero(wanted != counts)
         to_keep = _CHOSEN + _PREFERRED * self._among(self.last_dropped)
-        to_add = _PREFERRED * ~(self._among(self.last_added) | (self.thresholds == NEVER))
+        to_add = _PREFERRED * ~self._is_strict
         merits = scores[rows].astype(np.float64) + np.where(is_chosen[rows], to_keep, to_add)
         is_wanted = np.arange(scores.shape[1]) < wanted[rows, None]
         is_chosen[rows[:, None], self.structure.best_first(merits)] = is_wanted
+
+    @property
+    def _is_strict(self) -> np.ndarray:
+        """bool[labels]: those that only a bound may give a document below their thresholds."""
+        return self._among(self.last_added) | (self.thresholds == NEVER)
 
     def _among(self, labels: tuple[int, ...]) -> np.ndarray:
         is_among = np.zeros(len(self.thresholds), bool)

@@ -1,6 +1,6 @@
 """What the user asks of a model's decisions, and the rule that it comes to on validation data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -25,6 +25,7 @@ from textclf.system.storage import user_path
 
 _LABELS_NAMED = 30
 _RULES_NAMED = 10
+_CONSTRAINTS = ("rules", "min_labels", "max_labels", "review")
 
 
 class Policy(Record):
@@ -37,9 +38,11 @@ class Policy(Record):
     review: float = 0.0
 
     @classmethod
-    def of(cls, config: ThresholdConfig, labels: Sequence[str]) -> Self:
-        """Return a new model's policy."""
-        return cls(goal=Goal()).updated(config, labels)
+    def of(cls, config: ThresholdConfig, labels: Sequence[str], kept: Self | None = None) -> Self:
+        """Return a new model's policy, with whatever it has `kept` of an earlier model's."""
+        policy = cls(goal=Goal()).updated(config, labels)
+        inherited = {k: getattr(kept, k) for k in _CONSTRAINTS if kept and not getattr(policy, k)}
+        return policy.model_copy(update=inherited).updated(ThresholdConfig(), labels)
 
     def updated(self, config: ThresholdConfig, labels: Sequence[str]) -> Self:
         """Return the policy with the keys that were given in place of its own."""
@@ -59,6 +62,12 @@ class Policy(Record):
                 f"Type threshold.min_labels={most} or less."
             )
         return policy
+
+    def passed_on(self, typed: Collection[str], labels: Sequence[str]) -> Self:
+        """Return what a continued run keeps: all but the goal and the keys that were typed anew."""
+        rules = {label: rule for label, rule in self.rules.items() if label in labels}
+        kept = {key: getattr(self, key) for key in _CONSTRAINTS} | {"rules": rules}
+        return type(self)(**{k: v for k, v in kept.items() if f"threshold.{k}" not in typed})
 
     @property
     def has_constraints(self) -> bool:

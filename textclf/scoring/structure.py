@@ -45,6 +45,12 @@ class LabelStructure:
             is_chosen[(sparse.csr_array(is_chosen) @ self.ancestors).nonzero()] = True
         return is_chosen
 
+    def with_descendants(self, marks: np.ndarray) -> np.ndarray:
+        """Also mark the labels that imply those in bool[documents, labels], in place."""
+        if self.ancestors is not None:
+            marks[(sparse.csr_array(marks) @ self.ancestors.T).nonzero()] = True
+        return marks
+
     def best_first(self, merits: np.ndarray) -> np.ndarray:
         """Order each row of float[documents, labels] from the highest, no child before a parent."""
         if self.ancestors is None:

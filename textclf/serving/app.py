@@ -69,6 +69,7 @@ def make_app(classifier: Classifier, name: str, token: str | None, limits: Serve
         """Give Prometheus the requests, latency, queue, label mix and drift."""
         return Response(metrics.page(), media_type=CONTENT_TYPE)
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> Health:
         """Tell which model is being served. This needs no token."""

@@ -42,7 +42,7 @@ class Parent:
                 f"train.start_from={name} is an export. Name the run it was made from."
             )
         model = run.load_model(Hardware(), with_dropped=True)
-        self._run, self._labels = run, model.labels
+        self._run, self._labels, self.policy = run, model.labels, model.policy
         self._keys = flatten({"model": model.settings.model_dump()})
         self._warm_starts = {
             name: WarmStart(model.all_members[name], model.labels)

@@ -53,7 +53,7 @@ class Start(NamedTuple):
     def job(self, stopwatch: Stopwatch, workers: Workers | None = None) -> TrainingJob:
         """Return what the run's trainers are given."""
         places = str(self.run.folder), self.run.checkpoints, self.run.tensorboard
-        policy = Policy.of(self.config.threshold, self.shards.labels)
+        policy = Policy.of(self.config.threshold, self.shards.labels, self.settings.kept_policy)
         return TrainingJob(self.config, self.shards, *places, stopwatch, workers, policy=policy)
 
 
@@ -94,7 +94,10 @@ def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack
     config = own_config if is_fresh else config
     locks.enter_context(shards.in_use())
     config.split.check_folds(shards.manifest.settings.split.by)
-    Policy.of(config.threshold, shards.labels)  # A mistake there shows before a folder is made.
+    kept_policy = parent.policy.passed_on(config.layers.typed, shards.labels) if parent else None
+    Policy.of(config.threshold, shards.labels, kept_policy)  # so that a mistake makes no folder
+    for sentence in kept_policy.sentences() if kept_policy else ():
+        console.say(f"Kept from the earlier model's decision rule: {sentence}")
     # An earlier model may have learnt the documents that further folds would hold out.
     config = adapted(config, corpus_size(shards), {}, suits_folds(shards) and is_fresh)
     if run:
@@ -107,6 +110,7 @@ def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack
         config=config.model_dump(),
         shards=ShardsUsed.of(shards, is_continued=parent is not None),
         typed=sorted(config.layers.typed),
+        kept_policy=kept_policy,
         notes=parent.notes(shards, config.split.has_folds) if parent else [],
     )
     for note in settings.notes:

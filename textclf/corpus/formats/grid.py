@@ -45,8 +45,16 @@ def read(
     if tail:
         frame = replace(frame, header=_padded(frame.header, tail + 1)[: tail + 1])
         body = (folded(row, tail) for row in body)
-    titles = dict(zip(_column_names(frame.header), frame.header, strict=True)) if has_names else {}
+    titles = _titles(frame, sample) if has_names else {}
     return Table(kind, _name_cells(body, frame, skipped), facts, skipped, has_names, titles=titles)
+
+
+def _titles(frame: _Frame, sample: list[Row]) -> dict[str, str]:
+    """Return the header's cell for each column, with any spaces that the file has around it."""
+    written = next((row.as_written for row in sample if row.line == frame.first_line), None) or ()
+    untrimmed = {cell.strip(): cell for cell in written if isinstance(cell, str) and cell.strip()}
+    titles = [untrimmed.get(name, name) for name in frame.header]
+    return dict(zip(_column_names(frame.header), titles, strict=True))
 
 
 def _find_frame(sample: list[Row], config: DataConfig, is_ragged: bool) -> _Frame:

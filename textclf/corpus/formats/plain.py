@@ -46,7 +46,9 @@ def read_fasttext(lines: Iterable[Line]) -> Table:
                 skipped["header"] += 1
             elif line.strip():
                 labels = prefixed_names(" ".join(_LABELS.findall(line)))
-                yield Row(number, number, {"text": _LABELS.sub("", line), "labels": labels or None})
+                text = _LABELS.sub("", line)
+                as_written = [text.strip(), list(filter(None, labels))]
+                yield Row(number, number, {"text": text, "labels": labels or None}, "", as_written)
             else:
                 skipped["blank"] += 1
 
