@@ -67,7 +67,7 @@ class Policy(Record):
         """Return what a continued run keeps: all but the goal and the keys that were typed anew."""
         rules = {label: rule for label, rule in self.rules.items() if label in labels}
         kept = {key: getattr(self, key) for key in _CONSTRAINTS} | {"rules": rules}
-        return type(self)(**{k: v for k, v in kept.items() if f"threshold.{k}" not in typed})
+        return self.model_validate({k: v for k, v in kept.items() if f"threshold.{k}" not in typed})
 
     @property
     def has_constraints(self) -> bool:
