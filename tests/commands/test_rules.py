@@ -47,7 +47,7 @@ def test_load_predict_evaluate_export_and_serve_agree(shipped):
         assert call(url + "labels")[1]["max_labels"] == 2
     assert [(row["labels"], row["review"]) for row in answers] == expected
 
-    scored = json.loads(Path("scored/metrics.json").read_text())["valid"]
+    scored = json.loads(Path("scored/metrics.json").read_text())
     cost = [scored["rule_cost"][key]["micro_f1"] for key in ("without_rule", "with_rule")]
     assert cost == pytest.approx([micro_f1(valid, s, classifier.labels) for s in (plain, labels)])
     assert scored["micro_f1"] == pytest.approx(cost[1])

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pyarrow.parquet as pq
 from scipy import sparse
 
 from textclf.corpus.document import Document
 from textclf.errors import Damaged, StorageError
 from textclf.scoring.outcome import label_matrix
 from textclf.shards.manifest import Manifest, Split
+from textclf.system.parquet import open_parquet
 from textclf.system.records import verify_files
 from textclf.system.storage import locked, read_arrays
 from textclf.text.tokenizer import Tokenizer
@@ -111,8 +111,7 @@ class Shards:
     def unlabelled(self) -> Iterator[Document]:
         """Stream the documents that were set aside, since nobody has labelled them yet."""
         if self.manifest.summary.unlabelled:
-            with (self.folder / UNLABELLED).open("rb") as file:
-                parquet = pq.ParquetFile(file)
+            with open_parquet(self.folder / UNLABELLED) as parquet:
                 for group in range(parquet.num_row_groups):
                     for cells in parquet.read_row_group(group).to_pylist():
                         yield Document(cells["id"], cells["text"], is_labelled=False)
@@ -171,8 +170,7 @@ class Shards:
         self, splits: Sequence[str], columns: list[str], stride: int = 1
     ) -> Iterator[tuple[int, dict[str, Any]]]:
         first_row = rows_of_splits = 0
-        with (self.folder / DOCUMENTS).open("rb") as file:
-            parquet = pq.ParquetFile(file)
+        with open_parquet(self.folder / DOCUMENTS) as parquet:
             for group in range(parquet.num_row_groups):
                 table = parquet.read_row_group(group, [*columns, "split"])
                 chosen = np.flatnonzero(np.isin(table["split"].to_numpy(), splits))

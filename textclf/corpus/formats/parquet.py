@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from textclf.corpus.limits import check_expansion
 from textclf.corpus.rows import Row, Table
+from textclf.system.parquet import open_parquet
 
 _BATCH_ROWS = 64  # few, so that a file that expands too far is refused early
 _NO_CLASS = -1  # Hugging Face's number for an unlabelled row
@@ -29,8 +29,7 @@ def read(path: Path) -> Table:
 def _records(path: Path, types: dict[str, Any]) -> Iterator[tuple[dict[str, Any], list[Any]]]:
     """Yield each row with its classes named, and as written. Note the columns' `types` first."""
     packed = path.stat().st_size
-    with path.open("rb") as file:
-        parquet = pq.ParquetFile(file)
+    with open_parquet(path) as parquet:
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         check_expansion(sum(group.total_byte_size for group in groups), packed)
         classes = _class_names(parquet.schema_arrow)
