@@ -57,6 +57,7 @@ def test_an_installed_copy_trains_from_any_folder(source, tmp_path):
         assert Path("model", SOURCE).read_bytes() == Path(SOURCE).read_bytes()
 
 
+@pytest.mark.slow
 def test_the_dockerfiles_steps_give_an_install_that_serves_with_no_tensorflow(shipped):
     dockerfile = (shipped.export / "Dockerfile").read_text()
     [steps] = re.findall("^RUN (.*)", dockerfile, re.MULTILINE)

@@ -24,7 +24,11 @@ def slurm():
 
 @pytest.mark.parametrize(
     ("environments", "copies", "kernel"),
-    [(lambda: [{}], 3, "keras"), (slurm, 2, "keras"), (slurm, 2, "native")],
+    [
+        pytest.param(lambda: [{}], 3, "keras", marks=pytest.mark.slow),
+        pytest.param(slurm, 2, "keras", marks=pytest.mark.slow),
+        (slurm, 2, "native"),
+    ],
 )
 def test_the_same_global_batches_give_the_weights_of_one_device(
     environments, copies, kernel, tmp_path
