@@ -12,8 +12,8 @@ from textclf.corpus.demo import tickets
 from textclf.errors import ConfigError
 from textclf.shards.demo import write_demo
 from textclf.system import console, file_formats
-from textclf.system.sheets import Sheet, label_cell
-from textclf.system.workbooks import workbook
+from textclf.system.sheets import label_cell
+from textclf.system.tables import write_spreadsheet
 
 _WIDTHS = {"id": 14, "text": 100, "labels": 30}
 
@@ -38,11 +38,5 @@ def _write_table(file: IO[bytes], format_: str, rows: list[tuple[str, str, str]]
     header = tuple(_WIDTHS)
     if format_ == file_formats.PARQUET:
         pq.write_table(pa.table(list(zip(*rows, strict=True)), names=header), file)
-    elif format_ == file_formats.WORKBOOK:
-        with workbook(file, list(_WIDTHS.values())) as worksheet:
-            for row in (header, *rows):
-                worksheet.add(row)
     else:
-        sheet = Sheet(file, is_ascii=True, delimiter=file_formats.DELIMITERS[format_])
-        for row in (header, *rows):
-            sheet.add(row)
+        write_spreadsheet(file, format_, [header, *rows], list(_WIDTHS.values()))

@@ -39,11 +39,11 @@ def run(config: Config) -> None:
     format_ = format_of(output)
     documents = open_input(config, source, output)
     classifier = Classifier(open_model(source, config))
-    summary, drift = PredictionSummary(), DriftMonitor(classifier.model)
     if config.text is not None and not config.output:
-        [answer] = _answers(classifier, chain(*documents.groups), config, drift)
+        [answer] = _answers(classifier, chain(*documents.groups), config)
         _show(answer.prediction)
         return
+    summary, drift = PredictionSummary(), DriftMonitor(classifier.model)
     with tempfile.TemporaryFile() as scratch:
         groups, columns = _surveyed(documents, _columns(classifier, config), format_, scratch)
         with (
@@ -64,7 +64,10 @@ def run(config: Config) -> None:
 
 
 def _answers(
-    classifier: Classifier, documents: Iterable[Document], config: Config, drift: DriftMonitor
+    classifier: Classifier,
+    documents: Iterable[Document],
+    config: Config,
+    drift: DriftMonitor | None = None,
 ) -> Iterator[Answer]:
     if config.threshold.model_fields_set - {"review"}:
         rule = classifier.model.rule.at_most(config.top_k)
@@ -72,7 +75,8 @@ def _answers(
         rule = classifier.model.rule.overruled(config.top_k)
     explained_by = classifier.log_odds if config.explain else None
     for chunk, scores in classifier.scored(documents):
-        drift.add([document.text for document in chunk], scores)
+        if drift:
+            drift.add([document.text for document in chunk], scores)
         yield from map(
             Answer, chunk, classifier.describe(chunk, scores, rule, explained_by), scores
         )

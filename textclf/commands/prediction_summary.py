@@ -25,7 +25,8 @@ class PredictionSummary:
 
     def lines(self, where: str) -> list[str]:
         """Say how many documents got which labels. `where` tells of the output."""
-        lines = [f"Labelled {self._documents:,} document{'s' * (self._documents != 1)}{where}."]
+        noun = "document" if self._documents == 1 else "documents"
+        lines = [f"Labelled {self._documents:,} {noun}{where}."]
         if self._documents < 2:
             return lines
         commonest = self._labels.most_common(_LABELS_NAMED)

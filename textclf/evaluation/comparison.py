@@ -53,7 +53,7 @@ class Predictions:
 
     def coverage(self, labelled: Labelled) -> float:
         """Return the share of the documents that have a prediction."""
-        ids = self._ids_of(labelled)
+        ids = self._respelt([document.id for document in labelled.documents()], labelled)
         if len(ids) == len(self._offsets.get(None, ())):
             return 1.0
         return float(np.mean([id_ in self._offsets for id_ in ids]))
@@ -64,9 +64,10 @@ class Predictions:
     ) -> Iterator[tuple[Outcome, Counter[str]]]:
         """Yield the outcome, and the counts of chosen labels that are not among `labels`."""
         columns = {name: number for number, name in enumerate(labels)}
-        ids = self._ids_of(labelled)
+        own_ids = [document.id for document in labelled.documents()]
+        ids = self._respelt(own_ids, labelled)
         offsets = self._lined_up(ids)
-        if list(self._offsets) == [None] or is_by_count([d.id for d in labelled.documents()], ids):
+        if list(self._offsets) == [None] or is_by_count(own_ids, ids):
             self.notes.append(
                 f"The rows of {self._name} have no ids of the documents, so they are matched by "
                 "order. If that is not the documents' order, the scores are wrong: a "
@@ -87,11 +88,11 @@ class Predictions:
             choice, unknown = label_matrix(chosen_labels(), labels)
             yield Outcome.of(scores, truth, choice), unknown
 
-    def _ids_of(self, labelled: Labelled) -> list[str]:
+    def _respelt(self, ids: list[str], labelled: Labelled) -> list[str]:
         """Return the documents' ids as the predictions spell them."""
         theirs = [id_ for id_ in self._offsets if id_ is not None]
         aliases = id_aliases(labelled.source_ids(), theirs)
-        return [aliases.get(document.id, document.id) for document in labelled.documents()]
+        return [aliases.get(id_, id_) for id_ in ids]
 
     def _lined_up(self, ids: list[str]) -> list[int]:
         """Match by id, and in order among equal ids or where the file has none."""

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from textclf.corpus.exports.suggestions import REASON
 from textclf.system import file_formats
 from textclf.system.json_text import json_line
-from textclf.system.sheets import Sheet, label_cell
-from textclf.system.workbooks import workbook
+from textclf.system.sheets import label_cell
+from textclf.system.tables import SPREADSHEET_FORMATS, write_spreadsheet
 
 _COLUMNS = ("id", "text", "labels", REASON)
 _NO_LABELS = "[]"  # A blank could mean that the row was not looked at.
@@ -33,14 +33,8 @@ def write_suggestions(file: IO[bytes], name: Path | None, rows: Sequence[Suggest
     format_ = file_formats.format_of(name)
     records = [dict(zip(_COLUMNS, row, strict=True)) for row in rows]
     cells = [(id_, text, label_cell(labels) or _NO_LABELS, why) for id_, text, labels, why in rows]
-    if delimiter := file_formats.DELIMITERS.get(format_):
-        sheet = Sheet(file, all("".join(row).isascii() for row in cells), delimiter)
-        for row in (_COLUMNS, *cells):
-            sheet.add(row)
-    elif format_ == file_formats.WORKBOOK:
-        with workbook(file, _COLUMN_WIDTHS, wraps=True) as worksheet:
-            for row in (_COLUMNS, *cells):
-                worksheet.add(row)
+    if format_ in SPREADSHEET_FORMATS:
+        write_spreadsheet(file, format_, [_COLUMNS, *cells], _COLUMN_WIDTHS, wraps=True)
     elif format_ == file_formats.PARQUET:
         types = pa.string(), pa.string(), pa.list_(pa.string()), pa.string()
         pq.write_table(

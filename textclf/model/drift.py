@@ -1,5 +1,6 @@
 """Notice when the documents that a model labels are unlike those that it was validated on."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ class DriftMonitor:
         if not (self._usual and self._model.words and len(texts)):
             return
         kept = notable(scores)
-        measures, some_texts = self._measures(kept), texts[:: -(-len(texts) // _TEXTS_READ)]
+        measures, some_texts = self._measures(kept), texts[:: math.ceil(len(texts) / _TEXTS_READ)]
         measures["unknown_words"] = self._model.words.unknown_shares(some_texts)
         fading = np.exp(-len(texts) / self._memory) if self._memory else 1
         for name, values in measures.items():

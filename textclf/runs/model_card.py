@@ -3,30 +3,26 @@
 import re
 from pathlib import Path
 
-from jinja2 import Environment, StrictUndefined
-
 from textclf.model.model import Model
 from textclf.runs.container import SOURCE
 from textclf.runs.run import Run
-from textclf.scoring.metrics import HEADLINE, Effect
+from textclf.scoring.metrics import ENOUGH_EXAMPLES, HEADLINE, Effect
 from textclf.scoring.outcome import Choices
 from textclf.scoring.thresholds import NEVER
 from textclf.scoring.tradeoffs import LabelCounts
 from textclf.system import console
+from textclf.system.pages import templates
 
 MODEL_CARD = "README.md"  # the name under which model hubs show one
 _MARKUP = re.compile(r"[\\`*\[\]<>|&!#~$]|(?<![^\W_])_|_(?![^\W_])")
-_ENOUGH_EXAMPLES = 10
 _LABELS_LISTED = 200
 
 
 def write_model_card(folder: Path, run: Run, model: Model) -> None:
     """Describe the model in an export. The card names no document and no path."""
-    environment = Environment(
-        undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
-    )
-    environment.filters |= {"text": _as_text, "count": "{:,}".format, "share": "{:.3f}".format}
-    template = environment.from_string(Path(__file__).with_suffix(".md").read_text("utf-8"))
+    environment = templates(keep_trailing_newline=True)
+    environment.filters["text"] = _as_text
+    template = environment.get_template("runs/model_card.md")
     effect, examples = _under_the_rule(model)
     card = template.render(
         name=run.folder.absolute().name,
@@ -37,12 +33,12 @@ def write_model_card(folder: Path, run: Run, model: Model) -> None:
         examples=examples,
         commonest=sorted(examples, key=lambda label: -examples[label])[:_LABELS_LISTED],
         thresholds=dict(zip(model.labels, model.rule.thresholds, strict=True)),
-        rare=sum(count < _ENOUGH_EXAMPLES for count in examples.values()),
+        rare=sum(count < ENOUGH_EXAMPLES for count in examples.values()),
         graphs=sorted(path.name for path in folder.glob("*.onnx")),
         SOURCE=SOURCE,
         HEADLINE=HEADLINE,
         NEVER=NEVER,
-        ENOUGH_EXAMPLES=_ENOUGH_EXAMPLES,
+        ENOUGH_EXAMPLES=ENOUGH_EXAMPLES,
     )
     (folder / MODEL_CARD).write_text(card, "utf-8", errors="replace")
 

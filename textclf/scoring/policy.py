@@ -42,7 +42,7 @@ class Policy(Record):
         """Return a new model's policy, with whatever it has `kept` of an earlier model's."""
         policy = cls(goal=Goal()).updated(config, labels)
         inherited = {k: getattr(kept, k) for k in _CONSTRAINTS if kept and not getattr(policy, k)}
-        return policy.model_copy(update=inherited).updated(ThresholdConfig(), labels)
+        return policy.model_copy(update=inherited)._checked(labels)
 
     def updated(self, config: ThresholdConfig, labels: Sequence[str]) -> Self:
         """Return the policy with the keys that were given in place of its own."""
@@ -53,15 +53,18 @@ class Policy(Record):
         if "rules" in given:
             path = config.rules
             changes["rules"] = read_label_rules(user_path(path), labels) if path else {}
-        policy = self.model_copy(update=changes)
-        most = min(policy.max_labels or len(labels), len(labels))
-        if policy.min_labels > most:
+        return self.model_copy(update=changes)._checked(labels)
+
+    def _checked(self, labels: Sequence[str]) -> Self:
+        """Refuse bounds that no document could meet."""
+        most = min(self.max_labels or len(labels), len(labels))
+        if self.min_labels > most:
             limit = "the number of labels" if most == len(labels) else "threshold.max_labels"
             raise ConfigError(
-                f"threshold.min_labels={policy.min_labels} is more than {limit}, which is {most}. "
+                f"threshold.min_labels={self.min_labels} is more than {limit}, which is {most}. "
                 f"Type threshold.min_labels={most} or less."
             )
-        return policy
+        return self
 
     def passed_on(self, typed: Collection[str], labels: Sequence[str]) -> Self:
         """Return what a continued run keeps: all but the goal and the keys that were typed anew."""

@@ -20,13 +20,17 @@ _OLDEST_GOES_FIRST = 4  # in one batch of this many, so that a large request end
 Result = TypeVar("Result")
 
 
+def _cost(text: str) -> int:
+    return len(text) + _COST_OF_ANY_TEXT
+
+
 class _Request:
     """Texts that wait for their scores."""
 
     def __init__(self, texts: list[str]) -> None:
         self.texts = texts
         self.answer: asyncio.Future[np.ndarray] = asyncio.get_running_loop().create_future()
-        self._costs = [0, *itertools.accumulate(len(text) + _COST_OF_ANY_TEXT for text in texts)]
+        self._costs = [0, *itertools.accumulate(map(_cost, texts))]
         self._taken = 0
         self._blocks: list[np.ndarray] = []
 
@@ -116,9 +120,7 @@ class Batcher:
                 if not request.answer.done():
                     request.answer.set_exception(error)
             return
-        self._adapt(
-            sum(len(text) + _COST_OF_ANY_TEXT for text in texts), time.monotonic() - started
-        )
+        self._adapt(sum(map(_cost, texts)), time.monotonic() - started)
         ends = np.cumsum([len(own) for own in batch.values()])
         for request, rows in zip(batch, np.split(scores, ends[:-1]), strict=True):
             request.receive(rows)

@@ -74,11 +74,9 @@ class Connection(H11Protocol):
         self._patience = min(self._patience + count / _LEAST_BYTES_A_SECOND, self._most_patience)
 
     def _tick(self) -> None:
-        unsent_before, self._unsent_bytes = (
-            self._unsent_bytes,
-            self.transport.get_write_buffer_size(),
-        )
-        self._allow_for(max(unsent_before - self._unsent_bytes, 0))
+        unsent = self.transport.get_write_buffer_size()
+        self._allow_for(max(self._unsent_bytes - unsent, 0))
+        self._unsent_bytes = unsent
         if not self._is_working:
             self._patience -= _TICK_SECONDS
         if self._patience > 0:

@@ -1,5 +1,4 @@
-"use strict";
-const find = (selector) => document.querySelector(selector);
+// This follows system/page.js, which has `find` and `element`.
 const FEWEST_ROWS = 8;
 const TOO_LARGE = 413;
 const PROBLEMS = {
@@ -9,12 +8,6 @@ const PROBLEMS = {
   503: "The server is busy. Try again in a few seconds.",
 };
 let asking = new AbortController();
-
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
 
 // The scores.
 

@@ -14,19 +14,26 @@ def render(template: str, **values: Any) -> str:
     """Fill a template with `values`, and return the page.
 
     template: a path inside the package, of a template that extends system/page.html. The .js file
-        of the same name becomes its script, which the page's security policy allows by its hash.
+        of the same name follows system/page.js in its script, which the page's security policy
+        allows by its hash.
     """
-    script = (PACKAGE / template).with_suffix(".js").read_text("utf-8")
+    files = PACKAGE / "system/page.js", (PACKAGE / template).with_suffix(".js")
+    script = "".join(file.read_text("utf-8") for file in files)
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = templates(autoescape=True).get_template(template)
+    return page.render(values, script=Markup(script), script_hash=script_hash)
+
+
+def templates(**options: Any) -> Environment:
+    """Return the package's templates, by their paths inside it. `options` are Jinja's."""
     environment = Environment(
         loader=FileSystemLoader(PACKAGE),
-        autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        **options,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters["count"] = "{:,}".format
     environment.filters["share"] = "{:.3f}".format
-    page = environment.get_template(template)
-    return page.render(values, script=Markup(script), script_hash=script_hash)
+    return environment

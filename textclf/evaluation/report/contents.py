@@ -12,11 +12,9 @@ from textclf.evaluation.scoreboard import Part
 from textclf.members.history import History
 from textclf.runs.settings import RunSettings
 from textclf.scoring.learning_curve import SizePoint
-from textclf.scoring.metrics import ratio
+from textclf.scoring.metrics import ENOUGH_EXAMPLES, ratio
 from textclf.scoring.review import MOST_SUSPECTS, Case, Review
 from textclf.scoring.thresholds import NEVER
-
-ENOUGH_EXAMPLES = 10  # With fewer, a label's scores are mostly chance.
 
 
 class LabelRow(NamedTuple):

@@ -62,7 +62,7 @@ def details(report: Report) -> Details:
         is_cut = len(document.text) > _TEXT_CHARACTERS
         documents[case.row] = Quoted(
             id=document.id[:_ID_CHARACTERS],
-            text=document.text[:_TEXT_CHARACTERS] + "… (cut)" * is_cut,
+            text=document.text[:_TEXT_CHARACTERS] + ("… (cut)" if is_cut else ""),
             given=document.labels,
             chosen=[report.labels[label] for label in case.chosen],
         )

@@ -1,5 +1,4 @@
-"use strict";
-const find = (selector) => document.querySelector(selector);
+// This follows system/page.js, which has `find` and `element`.
 const { labels, documents } = JSON.parse(find("#details").content.textContent);
 const table = find("#per-label");
 const body = table.tBodies[0];
@@ -9,12 +8,6 @@ const SNIPPET = 300;
 const count = (number) => number.toLocaleString("en");
 const opener = (row) => row.querySelector("button");
 const name = (row) => opener(row).textContent;
-
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
 
 function shape(tag, attributes) {
   const node = document.createElementNS(find("#curve svg").namespaceURI, tag);

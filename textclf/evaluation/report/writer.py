@@ -16,11 +16,11 @@ from textclf.evaluation.report.charts import (
     line_chart,
     logarithmic_axis,
 )
-from textclf.evaluation.report.contents import ENOUGH_EXAMPLES, LabelRow, Report
+from textclf.evaluation.report.contents import LabelRow, Report
 from textclf.evaluation.report.details import details
 from textclf.members import member_class
 from textclf.scoring.learning_curve import verdict
-from textclf.scoring.metrics import headline
+from textclf.scoring.metrics import ENOUGH_EXAMPLES, headline
 from textclf.scoring.standings import Standings
 from textclf.scoring.tradeoffs import cost_rows
 from textclf.system.pages import render
