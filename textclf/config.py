@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
@@ -14,6 +15,7 @@ from textclf.errors import ConfigError
 Keys = Mapping[str, Any]  # values by their dotted keys, as in {"train.epochs": 3}
 _SEED_LIMIT = 2**31
 _SEPARATOR_NAMES = {"tab": "\t", "space": " ", "\\n": "\n"}
+_URL_WITH_SECRET = re.compile(r"\w+://([^/]*:[^/]*@|[^?]*\?[^/]*=)")  # a password, or a query
 
 
 def _key(default: Any, meaning: str, **bounds: Any) -> Any:
@@ -296,8 +298,10 @@ class Layers:
     def compose(self) -> "Config":
         """Check the keys and their values, and fill in the defaults."""
         keys = self.merged()
-        for key in keys:
+        for key, value in keys.items():
             check_key(key)
+            if key != "text":
+                check_no_secret(str(value), key)
         try:
             config = Config.model_validate(nest(keys))
         except ValidationError as error:
@@ -390,6 +394,16 @@ def check_key(key: str) -> None:
         near = near or difflib.get_close_matches(key, KEYS, n=1)
         hint = f"Did you mean {' or '.join(near)}? " if near else ""
         raise ConfigError(f"There is no key {key!r}. {hint}--help lists the keys.")
+
+
+def check_no_secret(value: str, subject: str) -> None:
+    """Refuse a URL that holds credentials, since paths are stored and shown. Do not quote it."""
+    if _URL_WITH_SECRET.search(value):
+        raise ConfigError(
+            f"{subject} is a URL with a password or a query, which would be stored and shown. "
+            "Type it as s3://BUCKET/KEY, and give credentials as the store's own tools take them, "
+            "such as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
 
 
 def _explain(error: ValidationError) -> str:

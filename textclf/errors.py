@@ -25,6 +25,13 @@ class Damaged(StorageError):
     """A file that is missing or cannot be read, as opposed to one that is too new."""
 
 
+class Unreachable(TextclfError):
+    """A bucket or a cluster that is missing, refuses access or does not answer.
+
+    It is no `StorageError`, since nothing is known of the files, which may well be whole.
+    """
+
+
 class WorkerLost(TextclfError):
     """Another process of the same job has failed or cannot be reached."""
 

@@ -9,7 +9,7 @@ from tests.helpers import command, demo_rows, shard, shared, write_jsonl
 from textclf.config import make_config
 from textclf.errors import ConfigError, DataError, StorageError
 from textclf.shards.cache import prepare
-from textclf.system.storage import locked
+from textclf.system.locks import locked
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 """`textclf.dataset`."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from textclf.errors import ConfigError
 from textclf.members.lstm.tensorflow.pipeline import Pipeline
 from textclf.shards.folder import Shards
+from textclf.system.storage import user_path
 
 
 def dataset(
@@ -26,7 +26,7 @@ def dataset(
     """
     if batch_size < 1:
         raise ConfigError(f"batch_size={batch_size} is not possible: it must be 1 or more.")
-    shards = Shards.open(Path(shard_dir)).with_all_labels()
+    shards = Shards.open(user_path(os.fspath(shard_dir))).with_all_labels()
     shards.verify()
     if shuffle is None:
         shuffle = split == "train"

@@ -17,11 +17,12 @@ from textclf.api.targets import LabelLists, read_targets
 from textclf.config import Config, Layers
 from textclf.errors import ConfigError, DataError, StorageError
 from textclf.model.classifier import Classifier, as_documents
-from textclf.runs.run import Run
+from textclf.runs.run import METRICS, Run
 from textclf.scoring.outcome import label_matrix
 from textclf.shards.building import shard_documents
 from textclf.system import console
-from textclf.system.storage import replacing_folder, user_path
+from textclf.system.folders import entries, replacing_folder
+from textclf.system.storage import user_path
 from textclf.training.recipes import recipe_keys
 from textclf.training.training import train
 
@@ -134,9 +135,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Write the run folder, with its report, for `textclf.load` and the commands."""
         check_is_fitted(self)
         target = user_path(os.fspath(folder))
-        if target.exists() and any(target.iterdir()):
+        if target.is_file() or entries(target):
             raise StorageError(f"{target} is not empty, and will not be overwritten. Name another.")
-        with replacing_folder(target) as scratch:
+        with replacing_folder(target, METRICS) as scratch:
             for name, content in self._files.items():
                 (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / name).write_bytes(content)

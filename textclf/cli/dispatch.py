@@ -2,7 +2,6 @@
 
 import argparse
 from importlib import import_module
-from pathlib import Path
 
 from omegaconf import OmegaConf
 
@@ -11,6 +10,7 @@ from textclf.cli.overrides import compose, parse
 from textclf.config import KEYS, Config, as_typed
 from textclf.errors import ConfigError
 from textclf.system import console
+from textclf.system.storage import user_path
 from textclf.training.recipes import recipes
 
 _KEY_WIDTH = 36
@@ -42,7 +42,7 @@ def dispatch(name: str, arguments: list[str]) -> None:
 
 
 def _is_folder(word: str) -> bool:
-    return "=" not in word or Path(word).is_dir()
+    return "=" not in word or user_path(word).is_dir()
 
 
 def _parser(name: str, command: Command) -> argparse.ArgumentParser:

@@ -1,6 +1,5 @@
 """The `demo` command."""
 
-from pathlib import Path
 from typing import IO
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ from textclf.errors import ConfigError
 from textclf.shards.demo import write_demo
 from textclf.system import console, file_formats
 from textclf.system.sheets import label_cell
+from textclf.system.storage import user_path
 from textclf.system.tables import write_spreadsheet
 
 _WIDTHS = {"id": 14, "text": 100, "labels": 30}
@@ -20,7 +20,7 @@ _WIDTHS = {"id": 14, "text": 100, "labels": 30}
 
 def run(config: Config) -> None:
     """Write the synthetic support tickets to a new file, in the format that its name asks for."""
-    output = Path(config.output) if config.output else None
+    output = user_path(config.output) if config.output else None
     if output and output.exists():
         raise ConfigError(f"{output} exists already. Choose another with output=FILE.")
     format_ = file_formats.format_of(output)

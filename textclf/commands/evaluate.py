@@ -14,7 +14,7 @@ from textclf.commands.score_table import show_scores
 from textclf.config import Config, listed
 from textclf.corpus.files import find_files
 from textclf.corpus.relabelling import Relabelling
-from textclf.errors import ConfigError, DataError, StorageError
+from textclf.errors import ConfigError, DataError, StorageError, Unreachable
 from textclf.evaluation.comparison import Predictions
 from textclf.evaluation.evaluating import compare, evaluate, unknown_label_notes
 from textclf.evaluation.labelled import Labelled
@@ -158,7 +158,7 @@ def _score(
         assert model  # `run` has seen to that
         part = evaluate(labelled, model)
     notes = [*truth.notes, *_overlap_notes(source, labelled), *(theirs.notes if theirs else ())]
-    scored = Path(config.predictions or (source.folder if source else "")).absolute().name
+    scored = user_path(config.predictions or (source.folder if source else "")).absolute().name
     report = Report(
         f"{scored} on {labelled.name}",
         labels,
@@ -180,7 +180,7 @@ def _score(
 
 
 def _overlap_notes(source: Run | Export | None, labelled: Labelled) -> list[str]:
-    with suppress(StorageError):  # Shards are not needed, so damaged ones are no fault here.
+    with suppress(StorageError, Unreachable):  # Shards are not needed, so that is no fault here.
         if isinstance(source, Run) and not labelled.held_out_logits and (shards := source.shards()):
             shards.verify()
             if seen := shards.count_in(source.learnt_parts, labelled.documents()):

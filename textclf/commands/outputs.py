@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from textclf.errors import ConfigError
-from textclf.system.storage import replacing
+from textclf.system.storage import is_remote, replacing
 
 File = Path | IO[str]  # by its name, or a standard stream
 
@@ -31,7 +31,8 @@ def open_output(output: Path | None) -> Iterator[IO[bytes]]:
     """Yield a file that appears whole or not at all, or else the stream that `output` names."""
     if output is None:
         yield sys.stdout.buffer
-    elif output.is_symlink() or (output.exists() and not output.is_file()):  # as /dev/stdout is
+    elif is_remote(output) or output.is_symlink() or (output.exists() and not output.is_file()):
+        # An object appears only once it is whole, and /dev/stdout cannot be replaced.
         with output.open("wb") as file:
             yield file
     else:
@@ -39,8 +40,10 @@ def open_output(output: Path | None) -> Iterator[IO[bytes]]:
             yield file
 
 
-def _identity(file: File) -> tuple[int, int] | None:
+def _identity(file: File) -> object:
     """Return what two names of one regular file share, and None for anything else."""
+    if isinstance(file, Path) and is_remote(file):
+        return file
     try:
         status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
     except OSError:

@@ -34,7 +34,8 @@ def run(config: Config) -> None:
     source = named_or_newest(config.run)
     output = None if config.output in (None, STREAM) else user_path(config.output or "")
     check_not_overwritten(
-        output, {"the run's corpus": source.corpus_files(), "part of the model": source.own_files()}
+        output,
+        {"the run's corpus": source.corpus_files(output), "part of the model": source.own_files()},
     )
     format_ = format_of(output)
     documents = open_input(config, source, output)

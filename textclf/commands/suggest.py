@@ -67,7 +67,10 @@ def run(config: Config) -> None:
 
 def _output(config: Config, source: Run | Export, files: list[Path]) -> Path | None:
     output = None if config.output in (None, _STANDARD_OUTPUT) else user_path(config.output or "")
-    precious = {"the run's corpus": source.corpus_files(), "part of the model": source.own_files()}
+    precious = {
+        "the run's corpus": source.corpus_files(output),
+        "part of the model": source.own_files(),
+    }
     check_not_overwritten(output, precious | {"the input": files})
     format_of(output)  # refuses an ending that would mislead
     return output

@@ -11,7 +11,8 @@ from pathlib import Path
 from textclf.config import listed
 from textclf.corpus.limits import MOST_FILES
 from textclf.errors import DataError
-from textclf.system.storage import user_path
+from textclf.system.remote.path import RemotePath
+from textclf.system.storage import is_remote, user_path
 
 _NOT_DATA = re.compile(
     r"[._].*|~\$.*|(readme|licen[cs]e)(\.(md|txt|rst))?|thumbs\.db|desktop\.ini", re.IGNORECASE
@@ -33,6 +34,8 @@ def _find(pattern: str, key: str) -> list[Path]:
         found = _walk(path, {Path(name).resolve() for name in _OUR_FOLDERS})
     elif path.exists():
         return [path]
+    elif isinstance(path, RemotePath):
+        found = path.matches()
     else:
         found = _matches(str(path))
     candidates = list(itertools.islice(found, MOST_FILES + 1))
@@ -43,9 +46,9 @@ def _find(pattern: str, key: str) -> list[Path]:
         )
     files = sorted(candidate for candidate in candidates if candidate.is_file())
     if not files:
+        place = "" if is_remote(path) else f", seen from {Path.cwd()}"
         raise DataError(
-            f"{key}={pattern} names no file, seen from {Path.cwd()}. "
-            "Give a file, a folder of parts or a glob."
+            f"{key}={pattern} names no file{place}. Give a file, a folder of parts or a glob."
         )
     return files
 
@@ -71,7 +74,7 @@ def display_names(files: Sequence[Path]) -> dict[Path, str]:
 
 def _printable_parts(path: Path) -> list[str]:
     """Split the absolute path, with bytes that are not UTF-8 written as escapes."""
-    absolute = os.path.abspath(path)  # noqa: PTH100 (resolving would rename a link)
+    absolute = os.path.abspath(str(path))  # noqa: PTH100 (resolving would rename a link)
     return os.fsencode(absolute).decode(errors="backslashreplace").split(os.sep)  # noqa: PTH206
 
 

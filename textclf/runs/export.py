@@ -12,7 +12,7 @@ from textclf.shards.manifest import StoredLayout
 from textclf.system.records import Record, StoredRecord
 from textclf.system.storage import sha256
 
-_DESCRIPTION = "export.json"
+EXPORT_DESCRIPTION = "export.json"
 _VALIDATION = "validation"
 _GRAPHS = "*.onnx"
 
@@ -45,7 +45,7 @@ class Export:
     @property
     def is_finished(self) -> bool:
         """Whether the folder is an export."""
-        return (self.folder / _DESCRIPTION).is_file()
+        return (self.folder / EXPORT_DESCRIPTION).is_file()
 
     @property
     def model_folders(self) -> ModelFolders:
@@ -54,7 +54,7 @@ class Export:
 
     def description(self) -> ExportDescription:
         """Read export.json."""
-        return ExportDescription.read(self.folder / _DESCRIPTION)
+        return ExportDescription.read(self.folder / EXPORT_DESCRIPTION)
 
     def finish(
         self, run: str, layout: Layout | None, check: Check, learnt_shards: str | None
@@ -67,14 +67,14 @@ class Export:
             layout=layout,
             check=check,
             learnt_shards=learnt_shards,
-            files=sorted([_DESCRIPTION, *(path.name for path in self.folder.iterdir())]),
-        ).write(self.folder / _DESCRIPTION)
+            files=sorted([EXPORT_DESCRIPTION, *(path.name for path in self.folder.iterdir())]),
+        ).write(self.folder / EXPORT_DESCRIPTION)
 
     def layout(self) -> Layout | None:
         """Return how the run's corpus was read, if it came from files."""
         return self.description().layout
 
-    def corpus_files(self) -> list[Path]:
+    def corpus_files(self, beside: Path | None) -> list[Path]:
         """Return nothing: an export does not say where its corpus lies."""
         return []
 

@@ -11,11 +11,11 @@ from textclf.model.classifier import Classifier
 from textclf.model.files import describe_model, load_model
 from textclf.model.model import Model
 from textclf.runs.container import write_container_files
-from textclf.runs.export import Check, Export
+from textclf.runs.export import EXPORT_DESCRIPTION, Check, Export
 from textclf.runs.model_card import write_model_card
 from textclf.runs.run import Run
 from textclf.system import console
-from textclf.system.storage import replacing_folder
+from textclf.system.folders import entries, replacing_folder
 
 TOLERANCE = 1e-4
 
@@ -24,7 +24,7 @@ def check_replaceable(target: Path) -> None:
     """Accept a new or empty folder, or an earlier export that nothing was added to."""
     earlier = Export(target)
     ours = set(earlier.description().files) if earlier.is_finished else set()
-    if target.exists() and (target.is_file() or {p.name for p in target.iterdir()} - ours):
+    if target.exists() and (target.is_file() or entries(target) - ours):
         raise StorageError(
             f"{target} exists and is not export's work alone, so it will not be overwritten. "
             "Name a new folder with output=FOLDER."
@@ -36,7 +36,7 @@ def check_replaceable(target: Path) -> None:
 def export_model(run: Run, model: Model, texts: list[str], target: Path, config: Config) -> Check:
     """Write an export, unless its scores for `texts` differ from the model's."""
     expected = _scores(model, texts)
-    with replacing_folder(target) as folder:
+    with replacing_folder(target, EXPORT_DESCRIPTION) as folder:
         export, members = Export(folder), model.all_members
         written = {name: member.export(folder, config.export) for name, member in members.items()}
         describe_model(model, export.model_folders)

@@ -1,13 +1,15 @@
 """A run folder: its settings, its state, its lock and its results."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
+from textclf.config import listed
+from textclf.corpus.files import find_files
 from textclf.corpus.layout import Layout
-from textclf.errors import Damaged, DataError, StorageError
+from textclf.errors import Damaged, DataError, StorageError, Unreachable
 from textclf.members.base import Hardware
 from textclf.members.checkpoints import Checkpoints
 from textclf.model.files import DESCRIPTION, ModelFolders, load_model, save_model
@@ -19,21 +21,27 @@ from textclf.scoring.scores import Scores
 from textclf.scoring.tallies import Tallies
 from textclf.shards.cache import default_folder
 from textclf.shards.folder import NOT_TEST, Shards
+from textclf.shards.settings import PATH_KEYS
 from textclf.system import process
+from textclf.system.folders import entries, files_in, remove, transfer, workspace
+from textclf.system.locks import claimed
 from textclf.system.records import StoredRecord
+from textclf.system.remote.path import URL
 from textclf.system.storage import (
-    claimed,
     damaged,
+    is_remote,
+    move_file,
     read_arrays,
     read_json,
     snapshot,
     user_path,
+    version_of,
     write_arrays,
     write_json,
 )
 
 _SETTINGS = "config.json"
-_METRICS = "metrics.json"  # written last: a run that has it is finished
+METRICS = "metrics.json"  # written last: a run that has it is finished
 _MODEL = "model"
 _VALIDATION = "validation"
 _SAMPLES = "samples.json"
@@ -103,17 +111,17 @@ class Run:
     @property
     def is_finished(self) -> bool:
         """Whether a model can be loaded."""
-        return self.has_model and (self.folder / _METRICS).is_file()
+        return self.has_model and (self.folder / METRICS).is_file()
 
     @property
     def was_stopped_while_publishing(self) -> bool:
         """Whether a new result was cut short while it replaced the last. Ask under the lock."""
-        return (self.folder / _EARLIER_MODEL).exists()
+        return self._earlier_description.exists()
 
     @property
     def finished_at(self) -> int:
         """A time by which finished runs can be ordered."""
-        return (self.folder / _METRICS).stat().st_mtime_ns
+        return (self.folder / METRICS).stat().st_mtime_ns
 
     def lock(self) -> AbstractContextManager[Path]:
         """Make the folder, and keep other commands from writing to it inside the block."""
@@ -121,17 +129,16 @@ class Run:
 
     def check_trainable(self) -> None:
         """Refuse a folder that is neither empty nor the work of `train`."""
-        is_empty = all(entry.match(_PARTIAL) for entry in self.folder.iterdir())
+        is_empty = all(fnmatch(name, _PARTIAL) for name in entries(self.folder))
         if not (is_empty or self.is_started):
             raise folder_in_use(self.folder)
 
     def clear_partials(self) -> None:
         """Delete what a killed command left half-written."""
         for path in [*self.folder.glob(_PARTIAL), *self.checkpoints.folder.glob(_PARTIAL)]:
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+            remove(path)
+        if not self.was_stopped_while_publishing:
+            remove(self.folder / _EARLIER_MODEL)
 
     def settings(self) -> RunSettings:
         """Read how the run was started."""
@@ -143,7 +150,7 @@ class Run:
 
     def metrics(self) -> RunMetrics:
         """Read a finished run's scores and times."""
-        path = self.folder / _METRICS
+        path = self.folder / METRICS
         try:
             return RunMetrics.restored(read_json(path, FORMAT_VERSION))
         except (KeyError, TypeError) as error:
@@ -173,17 +180,21 @@ class Run:
         """Return how the run's corpus was read, if it came from files."""
         return self.settings().shards.layout if self.is_started else None
 
-    def corpus_files(self) -> list[Path]:
-        """Return the files that the run was trained and tested on, if they are still there."""
-        with suppress(DataError, Damaged):
-            sources = self.settings().shards.settings.sources()
-            return [path for paths in sources.values() for path in paths]
+    def corpus_files(self, beside: Path | None) -> list[Path]:
+        """Return the files that the run was trained and tested on, if they are still there.
+
+        beside: a file to compare them with. Only for a URL is a corpus in a bucket looked for.
+        """
+        with suppress(DataError, Damaged, Unreachable):
+            keys = self.settings().shards.settings.flat()
+            patterns = [name for key in PATH_KEYS.values() for name in listed(keys[key])]
+            return find_files([p for p in patterns if is_remote(beside) or not URL.match(p)])
         return []
 
     def own_files(self) -> list[Path]:
         """Return the files that the model and its results consist of."""
         folders = (_MODEL, _VALIDATION, _HELD_OUT, _TALLIES)
-        names = (_SETTINGS, _METRICS, _SAMPLES, *(f"{folder}/*" for folder in folders))
+        names = (_SETTINGS, METRICS, _SAMPLES, *(f"{folder}/*" for folder in folders))
         return [path for name in names for path in self.folder.glob(name)]
 
     def shards(self) -> Shards | None:
@@ -236,44 +247,40 @@ class Run:
 
     def write_metrics(self, metrics: RunMetrics) -> None:
         """Write the scores and times, which mark the run as finished."""
-        write_json(self.folder / _METRICS, FORMAT_VERSION, metrics.stored())
+        write_json(self.folder / METRICS, FORMAT_VERSION, metrics.stored())
 
     @contextmanager
     def publishing(self) -> Iterator["Run"]:
         """Yield a scratch run whose files then move into this one, the metrics last."""
-        scratch = self.folder / _NEW_RESULT
-        scratch.mkdir()
-        try:
+        with workspace(self.folder / _NEW_RESULT) as scratch:
             yield Run(scratch)
-            files = [path for path in scratch.rglob("*") if path.is_file()]
             with process.deferring_signals(), self._keeping_earlier_model():
-                for path in sorted(files, key=lambda path: path == scratch / _METRICS):
-                    target = self.folder / path.relative_to(scratch)
-                    target.parent.mkdir(exist_ok=True)
-                    path.replace(target)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+                transfer(set(files_in(scratch)) - {scratch / METRICS}, scratch, self.folder)
+                move_file(scratch / METRICS, self.folder / METRICS)
+
+    @property
+    def _earlier_description(self) -> Path:
+        """The file that is copied last and deleted first, so that it marks the copy as whole."""
+        return self.folder / _EARLIER_MODEL / _MODEL / DESCRIPTION
 
     @contextmanager
     def _keeping_earlier_model(self) -> Iterator[None]:
         """Keep a finished run's model whole until the block has succeeded."""
-        earlier, partial = self.folder / _EARLIER_MODEL, self.folder / f"{_EARLIER_MODEL}.partial"
-        if self.is_finished and not earlier.exists():
-            for path in [*self.folder.glob(f"{_MODEL}/*"), *self.folder.glob(f"{_VALIDATION}/*")]:
-                if path.is_file():
-                    snapshot(path, partial / path.relative_to(self.folder))
-            partial.rename(earlier)
+        earlier, description = self.folder / _EARLIER_MODEL, self.folder / _MODEL / DESCRIPTION
+        if self.is_finished and not self.was_stopped_while_publishing:
+            files = {*files_in(self.folder / _MODEL), *files_in(self.folder / _VALIDATION)}
+            transfer(files - {description}, self.folder, earlier, snapshot)
+            snapshot(description, self._earlier_description)
         yield
-        if earlier.exists():
-            shutil.rmtree(earlier.rename(partial))
+        self._earlier_description.unlink(missing_ok=True)
+        remove(earlier)
 
-    def _publishing_state(self) -> tuple[bool, tuple[int, int] | None]:
+    def _publishing_state(self) -> tuple[bool, object]:
         """Return something that differs after any step of `publishing` that a reader could mind."""
-        identity = None
+        version = None
         with suppress(FileNotFoundError):
-            status = (self.folder / _MODEL / DESCRIPTION).stat()
-            identity = status.st_ino, status.st_mtime_ns
-        return (self.folder / _EARLIER_MODEL).exists(), identity
+            version = version_of(self.folder / _MODEL / DESCRIPTION)
+        return self.was_stopped_while_publishing, version
 
 
 def folder_in_use(folder: str | Path) -> StorageError:

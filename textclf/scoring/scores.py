@@ -62,12 +62,16 @@ class Scores:
     def load(cls, path: Path) -> Self:
         """Copy what `save` wrote into a new file."""
         try:
-            matrix = np.load(path, mmap_mode="r", allow_pickle=False)
+            with path.open("rb") as file:
+                np.lib.format.read_magic(file)
+                (documents, labels), _, _ = np.lib.format.read_array_header_1_0(file)
+                scores = cls(labels)
+                while block := file.read(scores._rows_per_block * scores._row_bytes):
+                    scores.append(np.frombuffer(block, np.float32).reshape(-1, labels))
         except (OSError, ValueError, EOFError) as error:
             raise damaged(path, error) from error
-        scores = cls(matrix.shape[1])
-        for first_row in range(0, len(matrix), scores._rows_per_block):
-            scores.append(matrix[first_row : first_row + scores._rows_per_block])
+        if scores.documents != documents:
+            raise damaged(path, "it is cut short")
         return scores
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:

@@ -59,7 +59,7 @@ def shard_files(
             "layout": readers["train"].layout,
             "relabelling": relabelling,
         }
-        shards = publish(scratch, manifest.model_copy(update=reading))
+        shards = publish(scratch, folder, manifest.model_copy(update=reading))
     console.say(f"Wrote {folder} in {stopwatch.seconds:.1f} s.")
     return shards
 
@@ -70,7 +70,8 @@ def shard_documents(documents: Iterable[Document], config: Config) -> Shards:
     tokenizer, pretrained = _tokenizer(settings)
     documents = list(documents)
     relabelling = Relabelling.of(settings.labels).without_rare(documents, settings.labels.min_count)
-    with staging(Path(config.shard.dir or "")) as scratch, Pool(config.threads) as pool:
+    folder = Path(config.shard.dir or "")
+    with staging(folder) as scratch, Pool(config.threads) as pool:
         spool = Spool(scratch, tokenizer, pool)
         rows = {"train": spool.add(relabelling.applied(documents))}
         if not len(spool) or not spool.labels()[0]:
@@ -78,7 +79,7 @@ def shard_documents(documents: Iterable[Document], config: Config) -> Shards:
         manifest = write_shards(spool, rows, pretrained, settings, fingerprint="")
         fileless = manifest.settings.updated({"data.path": "texts"})
         update = {"settings": fileless, "relabelling": relabelling}
-        shards = publish(scratch, manifest.model_copy(update=update))
+        shards = publish(scratch, folder, manifest.model_copy(update=update))
     for note in shards.manifest.notes:
         console.warn(note)
     return shards
@@ -99,7 +100,7 @@ def shard_parts(
         rows = {name: span for name, span in spans.items() if span.start < span.stop}
         undivided = settings.updated({"split.test": 0.0})
         manifest = write_shards(spool, rows, pretrained, undivided, fingerprint="")
-        return publish(scratch, manifest.model_copy(update={"settings": settings, **facts}))
+        return publish(scratch, folder, manifest.model_copy(update={"settings": settings, **facts}))
 
 
 def shard_again(
@@ -113,7 +114,9 @@ def shard_again(
     with staging(folder) as scratch, Pool(threads) as pool:
         spool = Spool(scratch, tokenizer, pool)
         rows = {name: spool.add(documents) for name, documents in parts.items()}
-        return publish(scratch, write_shards(spool, rows, pretrained, settings, fingerprint=""))
+        return publish(
+            scratch, folder, write_shards(spool, rows, pretrained, settings, fingerprint="")
+        )
 
 
 def _tokenizer(settings: ShardSettings) -> tuple[Tokenizer, Pretrained | None]:

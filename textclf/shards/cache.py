@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from textclf.config import Config
-from textclf.errors import ConfigError, DataError, StorageError
+from textclf.errors import ConfigError, DataError, StorageError, Unreachable
 from textclf.shards.demo import asks_for_demo, write_demo
 from textclf.shards.folder import MANIFEST, Shards
 from textclf.shards.settings import ShardSettings
@@ -78,7 +78,9 @@ def as_they_are(shards: Shards, config: Config) -> Shards:
                 "Leave the key out, or add data.path=FILE to shard again."
             )
     shards.verify()
-    with suppress(DataError, OSError):  # The source is gone, and shards do not need it.
+    with suppress(
+        DataError, OSError, Unreachable
+    ):  # The source is gone, and shards do not need it.
         if settings.fingerprint() != (
             shards.manifest.own_fingerprint or shards.manifest.fingerprint
         ):
@@ -98,11 +100,11 @@ def _prepared_earlier(config: Config, repair: bool) -> Shards | None:
     if not _LATEST.exists():
         return None
     latest = _Latest.read(_LATEST)
-    if not Path(latest.folder).exists():
+    if not user_path(latest.folder).exists():
         console.warn(f"The shards last prepared here, {latest.folder}, are gone.")
         return None
     console.say(f"No data.path: taking the shards last prepared here, {latest.folder}.")
-    return _refreshed(Shards.open(Path(latest.folder)), latest.settings, config, repair)
+    return _refreshed(Shards.open(user_path(latest.folder)), latest.settings, config, repair)
 
 
 def _refreshed(shards: Shards, before: ShardSettings, config: Config, repair: bool) -> Shards:

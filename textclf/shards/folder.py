@@ -14,12 +14,13 @@ import numpy as np
 from scipy import sparse
 
 from textclf.corpus.document import Document
-from textclf.errors import Damaged, StorageError
+from textclf.errors import Damaged, StorageError, Unreachable
 from textclf.scoring.outcome import label_matrix
 from textclf.shards.manifest import Manifest, Split
+from textclf.system.locks import locked
 from textclf.system.parquet import open_parquet
 from textclf.system.records import verify_files
-from textclf.system.storage import locked, read_arrays
+from textclf.system.storage import local_copy, read_arrays
 from textclf.text.tokenizer import Tokenizer
 
 MANIFEST = "manifest.json"
@@ -111,7 +112,7 @@ class Shards:
     def unlabelled(self) -> Iterator[Document]:
         """Stream the documents that were set aside, since nobody has labelled them yet."""
         if self.manifest.summary.unlabelled:
-            with open_parquet(self.folder / UNLABELLED) as parquet:
+            with open_parquet(local_copy(self.folder / UNLABELLED)) as parquet:
                 for group in range(parquet.num_row_groups):
                     for cells in parquet.read_row_group(group).to_pylist():
                         yield Document(cells["id"], cells["text"], is_labelled=False)
@@ -162,6 +163,8 @@ class Shards:
                 raise StorageError(f"{self.folder} was just replaced. Run the command again.")
             try:
                 yield
+            except Unreachable:
+                raise
             except Exception:
                 self.verify()
                 raise
@@ -170,7 +173,7 @@ class Shards:
         self, splits: Sequence[str], columns: list[str], stride: int = 1
     ) -> Iterator[tuple[int, dict[str, Any]]]:
         first_row = rows_of_splits = 0
-        with open_parquet(self.folder / DOCUMENTS) as parquet:
+        with open_parquet(local_copy(self.folder / DOCUMENTS)) as parquet:
             for group in range(parquet.num_row_groups):
                 table = parquet.read_row_group(group, [*columns, "split"])
                 chosen = np.flatnonzero(np.isin(table["split"].to_numpy(), splits))

@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -72,7 +71,7 @@ class Join:
         marks = (own.fingerprint, self._earlier.manifest.fingerprint, settings.tokenizer.pretrained)
         fingerprint = hashlib.sha256(repr(marks).encode()).hexdigest()
         name = f"{self._new.folder.resolve().name}-joined-{fingerprint[:_FINGERPRINT_DIGITS]}"
-        folder = Path(self._new.folder.resolve().parent, name)
+        folder = self._new.folder.resolve().parent / name
         if own.fingerprint and Shards.is_whole(folder, fingerprint):
             return Shards.open(folder)
         parts = {part: self.relabelling.applied(self._documents(part)) for part in PARTS}

@@ -1,6 +1,5 @@
 """Replace a folder's shards so that a crash leaves them whole or absent."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,62 +7,40 @@ from pathlib import Path
 from textclf.errors import StorageError
 from textclf.shards.folder import MANIFEST, Shards
 from textclf.shards.manifest import Manifest
-from textclf.system.records import StoredRecord
-from textclf.system.storage import claimed, sync
+from textclf.system.folders import entries, swapping, transfer, unfinished_files, workspace
+from textclf.system.locks import claimed
 
 _SCRATCH = ".textclf-scratch"
-_JOURNAL = ".textclf-files.json"
-
-
-class _Journal(StoredRecord):
-    """The files that are ours while there is no manifest to say so."""
-
-    format_version: int = 1
-    files: list[str]
 
 
 @contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """Lock a shard folder, and yield a scratch folder in it from which to `publish`."""
-    scratch = folder / _SCRATCH
-    with claimed(folder):
-        shutil.rmtree(scratch, ignore_errors=True)  # left by a run that was killed
-        scratch.mkdir()
-        try:
-            yield scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+def staging(folder: Path, shared: bool = False) -> Iterator[Path]:
+    """Lock a shard folder, and yield a scratch folder from which to `publish` into it.
 
-
-def publish(scratch: Path, manifest: Manifest) -> Shards:
-    """Replace a folder's shards with those in `scratch`, and leave all other files alone.
-
-    The manifest goes first and returns last. Meanwhile a journal names the files that are ours,
-    so that a run after a crash may delete them.
+    shared: other machines must be able to reach the scratch folder
     """
-    folder = scratch.parent
+    with claimed(folder), workspace(folder / _SCRATCH, shared) as scratch:
+        yield scratch
+
+
+def publish(scratch: Path, folder: Path, manifest: Manifest) -> Shards:
+    """Replace a folder's shards with those in `scratch`, and leave all other files alone."""
     old, new = _our_files(folder), {stored.file for stored in manifest.all_files}
-    for name in sorted(new - old):
-        if (folder / name).exists():
-            raise StorageError(
-                f"{folder / name} was not written by textclf. Move it, or choose another shard.dir."
-            )
-    _Journal(files=sorted(old | new)).write(folder / _JOURNAL)
-    (folder / MANIFEST).unlink(missing_ok=True)
-    for name in old - new:
-        (folder / Path(name).name).unlink(missing_ok=True)
-    for name in new:
-        sync(scratch / name)
-        (scratch / name).replace(folder / name)
-    manifest.write(folder / MANIFEST)
-    (folder / _JOURNAL).unlink()
+    if foreign := sorted(entries(folder) & (new - old)):
+        raise StorageError(
+            f"{folder / foreign[0]} was not written by textclf. "
+            "Move it, or choose another shard.dir."
+        )
+    with swapping(folder, old | new, MANIFEST):
+        for name in old - new:
+            (folder / Path(name).name).unlink(missing_ok=True)
+        transfer((scratch / name for name in new), scratch, folder)
+        manifest.write(folder / MANIFEST)
     return Shards.open(folder)
 
 
 def _our_files(folder: Path) -> set[str]:
-    names = set()
-    if (folder / _JOURNAL).exists():
-        names |= set(_Journal.read(folder / _JOURNAL).files)
+    names = unfinished_files(folder)
     if (folder / MANIFEST).exists():
         names |= {stored.file for stored in Shards.open(folder).manifest.all_files}
     return names

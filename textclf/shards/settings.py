@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
@@ -130,8 +131,8 @@ class ShardSettings(Record):
         """
         files = self.sources()
         keys = self.absolute().flat()
-        if (vectors := keys[VECTORS_KEY]) and Path(vectors).is_absolute():
-            if not Path(vectors).exists():
+        if (vectors := keys[VECTORS_KEY]) and user_path(vectors).is_absolute():
+            if not user_path(vectors).exists():
                 raise DataError(f"{VECTORS_KEY}={vectors} does not exist. Check the path.")
             files["pretrained"] = find_pretrained(vectors).files
         for key, path in self._label_files().items():
@@ -159,7 +160,8 @@ class ShardSettings(Record):
             if reader.are_documents(files, self.data):
                 root = whole_files.root_of([path.absolute() for path in files])
                 names = [str(path.absolute().relative_to(root)) for path in files]
-        return list(zip(names, map(sha256, files), strict=True))
+        with ThreadPoolExecutor() as threads:
+            return list(zip(names, threads.map(sha256, files), strict=True))
 
 
 def _absolute(paths: str | list[str]) -> str | list[str]:

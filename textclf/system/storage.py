@@ -1,41 +1,83 @@
-"""Files that are whole or absent, versioned, and never written by two commands at once."""
+"""Files that are whole or absent, and versioned, on a disk or in a bucket."""
 
-import fcntl
 import hashlib
 import json
 import os
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from textclf.errors import Damaged, StorageError
+from textclf.config import check_no_secret
+from textclf.errors import Damaged, StorageError, Unreachable
+from textclf.system.remote.lease import check_still_held
+from textclf.system.remote.path import URL, RemotePath, copy_bytes
+from textclf.system.scratch import new_scratch_folder, scratch_folder
 
 
 def user_path(path: str | Path) -> Path:
-    """Expand ~ as a shell would. Path.expanduser fails on a name such as ~notes.csv."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
+    """Read a URL, or a local path in which ~ is expanded as a shell would."""
+    typed = str(path).removeprefix("file://")
+    if URL.fullmatch(typed):
+        check_no_secret(typed, "A path")
+        return RemotePath.of(typed)
+    # Path.expanduser fails on a name such as ~notes.csv.
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
+def is_remote(path: Path | None) -> bool:
+    """Tell a URL from a local path."""
+    return isinstance(path, RemotePath)
+
+
+def local_copy(path: Path) -> Path:
+    """Return a local file as it is, and of any other a copy that lasts as long as the process."""
+    return Path(os.fspath(path))
 
 
 def sha256(path: Path) -> str:
     """Return the hash of a file's bytes, in hexadecimal."""
+    if isinstance(path, RemotePath):
+        return path.sha256()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def version_of(path: Path) -> object:
+    """Return something that differs once a file has been replaced."""
+    if isinstance(path, RemotePath):
+        return path.version()
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns
+
+
+def read_range(path: Path, start: int, end: int) -> bytes:
+    """Return some of a file's bytes."""
+    if isinstance(path, RemotePath):
+        return path.read_range(start, end)
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(end - start)
+
+
 def sync(path: Path) -> None:
-    """Wait until a file's bytes are on the disk."""
+    """Wait until a local file's bytes are on the disk."""
     with path.open("rb") as file:
         os.fsync(file.fileno())
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary name, whose file takes the place of `path` if the block succeeds."""
+    """Yield a local name, whose file takes the place of `path` if the block succeeds."""
+    if is_remote(path):
+        with scratch_folder() as folder:
+            yield folder / path.name
+            move_file(folder / path.name, path)
+        return
     path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
@@ -51,33 +93,49 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-@contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """Yield a new folder, which takes the place of `path` if the block succeeds."""
-    path = path.resolve()
-    partial, old = (
-        path.with_name(f".{path.name}.{os.getpid()}.{end}") for end in ("partial", "old")
-    )
-    partial.mkdir(parents=True)
-    try:
-        yield partial
-        for file in filter(Path.is_file, partial.rglob("*")):
-            sync(file)
-        if path.exists():
-            path.rename(old)
-        partial.rename(path)
-        shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-
-
 def snapshot(source: Path, target: Path) -> None:
     """Keep a file's present bytes under a second name, as a hard link where there are those."""
+    if is_remote(target):
+        check_still_held(target)
+        if isinstance(source, RemotePath) and isinstance(target, RemotePath):
+            source.copy_within_store(target)
+        else:
+            copy_bytes(source, target)
+        return
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         target.hardlink_to(source)
     except OSError:
-        shutil.copy2(source, target)
+        with replacing(target) as partial:
+            shutil.copy2(source, partial)
+
+
+def move_file(source: Path, target: Path) -> None:
+    """Put a finished file in the place of `target`, which has the old bytes or the new."""
+    if is_remote(target):
+        snapshot(source, target)
+        source.unlink()
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        sync(source)
+        source.replace(target)
+
+
+class GrowingFile:
+    """A file that is added to on this machine, at `local`, which a bucket does not allow."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.local = new_scratch_folder() / path.name if is_remote(path) else path
+        if is_remote(path) and path.is_file():
+            copy_bytes(path, self.local)
+
+    def save(self) -> None:
+        """Wait until all that has been written is at the file's own path."""
+        if is_remote(self._path):
+            snapshot(self.local, self._path)
+        else:
+            sync(self.local)
 
 
 def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
@@ -122,11 +180,11 @@ def read_arrays(path: Path, thorough: bool = False) -> dict[str, np.ndarray]:
     thorough: test the checksums first. NumPy misses damage that shortens an array's shape.
     """
     try:
-        with np.load(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             if thorough and archive.zip.testzip():
                 raise zipfile.BadZipFile("a checksum is wrong")
             return dict(archive)
-    except (PermissionError, MemoryError):
+    except (PermissionError, MemoryError, Unreachable):
         raise
     except Exception as error:  # zipfile and NumPy raise a dozen kinds for a flipped byte
         raise damaged(path, error) from error
@@ -136,36 +194,3 @@ def damaged(path: Path, cause: Exception | str) -> Damaged:
     """Return the error for a file of ours that is missing or unreadable."""
     fault = "is missing" if isinstance(cause, FileNotFoundError) else f"cannot be read ({cause})"
     return Damaged(f"{path} {fault}. Restore it, or run the command that made it again.")
-
-
-@contextmanager
-def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
-    """Hold a folder for writing, or for reading beside other readers. A dead process lets go."""
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(handle, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise StorageError(
-                f"{folder} is in use by another textclf command. "
-                "Wait for it to end, or name another folder."
-            ) from None
-        except OSError:
-            pass  # Some network file systems have no locks, and must stay usable.
-        yield
-    finally:
-        os.close(handle)
-
-
-@contextmanager
-def claimed(folder: Path) -> Iterator[Path]:
-    """Make and lock a folder. A new one that is still empty afterwards is removed."""
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    with locked(folder):
-        try:
-            yield folder
-        finally:
-            if is_new:
-                with suppress(OSError):
-                    folder.rmdir()

@@ -4,7 +4,6 @@ A run with folds begins as any other does, and its validation part usually serve
 """
 
 import itertools
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,11 +19,12 @@ from textclf.shards.building import shard_again
 from textclf.shards.folder import NOT_TEST, Shards, text_hashes
 from textclf.shards.split import stratify
 from textclf.system import console
+from textclf.system.folders import remove
+from textclf.system.scratch import scratch_folder
 from textclf.system.stopwatch import Stopwatch
 from textclf.training.members import trains_in_epochs, validation_logits
 
 _WORK = "again"  # among the checkpoints, until the run is finished
-_SHARDS = ".fold.partial"
 _SIZE_TOLERANCE = 0.25
 _REFIT = "refit"
 
@@ -74,7 +74,7 @@ def out_of_fold_logits(
                     trained = _train_again(name, jobs[name], first[name], shards, title)
                     with validation_logits(trained, shards) as scores:
                         scores.save(paths[name])
-                    shutil.rmtree(_workplace(name, jobs[name], title), ignore_errors=True)
+                    remove(_workplace(name, jobs[name], title))
         for name in jobs:
             with Scores.load(paths[name]) as scores:
                 _scatter(scores, is_held, logits[name])
@@ -95,21 +95,18 @@ def refitted(jobs: Jobs, first: Mapping[str, TrainedMember]) -> dict[str, Member
 
 def clear_work(checkpoints: Checkpoints) -> None:
     """Delete what only a stopped run would need."""
-    shutil.rmtree(checkpoints.folder / _WORK, ignore_errors=True)
+    remove(checkpoints.folder / _WORK)
 
 
 @contextmanager
 def _divided(job: TrainingJob, is_trained_on: np.ndarray, is_held: np.ndarray) -> Iterator[Shards]:
     """Yield scratch shards with these documents as their training and validation parts."""
-    folder = job.checkpoints.folder / _SHARDS
     parts = {
         "train": itertools.compress(job.shards.documents(*NOT_TEST), is_trained_on),
         "valid": itertools.compress(job.shards.documents(*NOT_TEST), is_held),
     }
-    try:
+    with scratch_folder() as folder:
         yield shard_again(job.shards, parts, folder, job.config.threads)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _train_again(

@@ -1,7 +1,6 @@
 """What `train` may do with a run folder that is already there."""
 
 import shlex
-import shutil
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
@@ -16,8 +15,9 @@ from textclf.shards.demo import asks_for_demo
 from textclf.shards.folder import Shards
 from textclf.shards.settings import ShardSettings
 from textclf.system import console
+from textclf.system.folders import remove
 from textclf.system.invocation import command_for
-from textclf.system.storage import locked
+from textclf.system.locks import locked
 from textclf.text.pretrained import VECTORS_KEY
 from textclf.training.continuing import shape_keys
 
@@ -105,7 +105,7 @@ def resumption(run: Run, config: Config, workers: int) -> Resumption | None:
 def discard_stale_members(run: Run, config: Config, shards: Shards) -> None:
     """Without a checkpoint, other settings are welcome, but members trained with the old go."""
     if run.is_started and changes(run.settings(), config, shards):
-        shutil.rmtree(run.checkpoints.folder, ignore_errors=True)
+        remove(run.checkpoints.folder)
 
 
 def point_out_unfinished(config: Config, shards: Shards) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from textclf.config import Config
-from textclf.errors import WorkerLost
+from textclf.errors import Unreachable, WorkerLost
 from textclf.members.base import TrainingJob, WarmStart
 from textclf.runs.finding import new_folder
 from textclf.runs.run import Run
@@ -137,7 +137,7 @@ def saying_how_to_resume(run: Run, command: str = "train") -> Iterator[None]:
     """Add what to type to a stop, and to a fault that can be put right."""
     try:
         yield
-    except (KeyboardInterrupt, OSError, WorkerLost) as error:
+    except (KeyboardInterrupt, OSError, Unreachable, WorkerLost) as error:
         if process.is_ours():
             error.add_note(f"To carry on, type:\n  {command_for(run.folder, command)}")
         raise

@@ -48,7 +48,7 @@ def check_magic(magic: bytes) -> None:
 
 def check_archive(path: Path) -> None:
     """Refuse a zip archive by its members."""
-    with zipfile.ZipFile(path) as archive:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
         members = set(archive.namelist())
         for member, what in _BY_MEMBER.items():
             if member in members and len(members) > 1:

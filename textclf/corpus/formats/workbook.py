@@ -34,7 +34,7 @@ class _Merit(NamedTuple):
 
 def is_workbook(path: Path) -> bool:
     """Tell a workbook from any other zip archive."""
-    with zipfile.ZipFile(path) as archive:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
         return "xl/workbook.xml" in archive.namelist()
 
 
@@ -42,7 +42,7 @@ def read(path: Path, config: DataConfig) -> Table:
     """Open the sheet that was typed, or else the one that looks most like a corpus."""
     import openpyxl
 
-    with zipfile.ZipFile(path) as archive:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
         check_expansion(sum(part.file_size for part in archive.infolist()), path.stat().st_size)
     with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
         book = openpyxl.load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=True)

@@ -10,6 +10,7 @@ from textclf.members.checkpoints import Checkpoints
 from textclf.members.history import EpochResult, History
 from textclf.system.records import Record, StoredRecord
 from textclf.system.stopwatch import Stopwatch
+from textclf.system.storage import user_path
 
 ANSWER, LOGITS = "answer.json", "valid.npy"  # beside the member's files
 
@@ -18,11 +19,11 @@ class Request(Record):
     """A `TrainingJob` as plain values."""
 
     keys: dict[str, Any]
-    shards: Path
+    shards: str
     labels: list[str]
     run_name: str
-    checkpoints: Path
-    tensorboard: Path
+    checkpoints: str
+    tensorboard: str
     seconds: float  # that the run has taken so far
     folder: Path  # for the answer
 
@@ -33,11 +34,11 @@ class Request(Record):
             keys=job.config.flat(
                 "model", "train", "encoder", "labels", "seed", "device", "threads"
             ),
-            shards=job.shards.folder,
+            shards=str(job.shards.folder),
             labels=job.shards.labels,
             run_name=job.run_name,
-            checkpoints=job.checkpoints.folder,
-            tensorboard=job.tensorboard,
+            checkpoints=str(job.checkpoints.folder),
+            tensorboard=str(job.tensorboard),
             seconds=job.stopwatch.seconds,
             folder=folder,
         )
@@ -46,10 +47,10 @@ class Request(Record):
         """Make the job again."""
         from textclf.shards.folder import Shards
 
-        shards = replace(Shards.open(self.shards), labels=self.labels)
-        checkpoints, stopwatch = Checkpoints(self.checkpoints), Stopwatch(self.seconds)
-        config = make_config(self.keys)
-        return TrainingJob(config, shards, self.run_name, checkpoints, self.tensorboard, stopwatch)
+        shards = replace(Shards.open(user_path(self.shards)), labels=self.labels)
+        checkpoints, stopwatch = Checkpoints(user_path(self.checkpoints)), Stopwatch(self.seconds)
+        config, tensorboard = make_config(self.keys), user_path(self.tensorboard)
+        return TrainingJob(config, shards, self.run_name, checkpoints, tensorboard, stopwatch)
 
 
 class Answer(StoredRecord):

@@ -3,11 +3,9 @@
 import math
 import subprocess
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from importlib import metadata
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from textclf.config import Config, Keys
@@ -27,11 +25,13 @@ from textclf.members.encoder.transformer import ENGLISH, MULTILINGUAL, NAME_KEY,
 from textclf.scoring.scores import Scores
 from textclf.system import console
 from textclf.system.cluster import Launcher, Workers
+from textclf.system.folders import workspace
 
 if TYPE_CHECKING:
     from textclf.shards.folder import Shards
 
 _PROGRAM = "textclf.members.encoder.pytorch"
+_ANSWER_FOLDER = ".encoder.partial"
 _CUDNN_PACKAGES = ("nvidia-cudnn-cu12", "nvidia-cudnn-cu13")
 _SMALL_BATCH, _BATCH, _MANY_DOCUMENTS = 16, 32, 20_000
 _STEPS, _TOKENS = 4000, 2_500_000  # in all, unless the fewest epochs take more
@@ -97,9 +97,7 @@ class TunedTrainer(EpochTrainer):
 
     def train(self, job: TrainingJob) -> TrainedMember:
         """Go through the epochs, and return the best one's encoder."""
-        job.checkpoints.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", ".", job.checkpoints.folder) as name:
-            folder = Path(name)
+        with workspace(job.checkpoints.folder / _ANSWER_FOLDER) as folder:
             status = _run(Request.of(job, folder))
             if not (folder / ANSWER).exists():
                 raise TextclfError(

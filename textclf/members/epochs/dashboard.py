@@ -1,6 +1,5 @@
 """What TensorBoard shows of a run."""
 
-import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +16,7 @@ from tensorboard.util.tensor_util import make_tensor_proto
 
 from textclf.members.base import TrainingJob
 from textclf.scoring.ranking import Curve, Ranking
-from textclf.system.storage import sync
+from textclf.system.storage import GrowingFile, read_range, replacing
 
 _CURVE_POINTS = 101
 _LABEL_CURVES = 20
@@ -38,18 +37,20 @@ class Dashboard:
             if path.name not in sizes:
                 path.unlink()
             elif path.stat().st_size > sizes[path.name]:
-                os.truncate(path, sizes[path.name])
-        self._path = folder / f"events.out.tfevents.{int(time.time())}.{len(sizes):05}"
-        self._writer = RecordWriter(self._path.open("wb"))
+                with replacing(path) as partial:
+                    partial.write_bytes(read_range(path, 0, sizes[path.name]))
+        self._file = GrowingFile(folder / f"events.out.tfevents.{int(time.time())}.{len(sizes):05}")
+        self._writer = RecordWriter(self._file.local.open("wb"))
         self._write(file_version="brain.Event:2")
 
     def close(self) -> None:
         """Close the event file."""
         self._writer.close()
+        self._file.save()
 
     def sizes(self) -> dict[str, int]:
-        """Return the size of each event file, once all events are on the disk."""
-        sync(self._path)
+        """Return the size of each event file, once all events are stored."""
+        self._file.save()
         return {path.name: path.stat().st_size for path in self._files()}
 
     def _files(self) -> list[Path]:

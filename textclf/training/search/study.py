@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from textclf.config import Config, Keys
 from textclf.members.base import Between
 from textclf.members.history import EpochResult
+from textclf.system.storage import GrowingFile
 
 Space = Mapping[str, Between | Sequence[Any]]
 
@@ -32,10 +33,12 @@ class Study:
     def __init__(self, journal: Path, config: Config, spaces: Mapping[str, Space]) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._config, self._spaces = config, spaces
+        self._journal = GrowingFile(journal)
+        backend = JournalFileBackend(str(self._journal.local), cast(Any, _NoLock()))
         self._study = optuna.create_study(
             study_name="search",
             direction="maximize",
-            storage=JournalStorage(JournalFileBackend(str(journal), cast(Any, _NoLock()))),
+            storage=JournalStorage(backend),
             pruner=optuna.pruners.MedianPruner(1, n_warmup_steps=_UNPRUNED_STAGES),
             load_if_exists=True,
         )
@@ -96,6 +99,7 @@ class Study:
             self._study.tell(trial, score)
         else:
             self._study.tell(trial, state=TrialState.PRUNED if is_pruned else TrialState.FAIL)
+        self._journal.save()
 
     def _time_given(self, name: str, best: FrozenTrial) -> float:
         """Return the seconds that went into varying this, which count more if it is not used."""

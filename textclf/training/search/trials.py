@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import json
-import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from textclf.members.base import TrainingJob, WarmStart
 from textclf.members.history import EpochResult
 from textclf.runs.run import Run
 from textclf.scoring.metrics import Metrics
+from textclf.system.folders import files_in, remove, transfer
 from textclf.system.stopwatch import Stopwatch
 from textclf.training.folds import Jobs, clear_work
 from textclf.training.judging import Judgement, judged
@@ -81,15 +81,15 @@ class Trials:
         """Delete the work of all other settings."""
         wanted = {self._workplace(name, keys).folder for name in self.spaces}
         for folder in set(self._folder.glob("*")) - wanted:
-            shutil.rmtree(folder)
+            remove(folder)
 
     def hand_over(self, keys: Keys, run: Run) -> None:
         """Give a finished run its members' checkpoints and curves, and delete all other work."""
         for name, job in self.jobs(keys)[1].items():
             clear_work(job.checkpoints)
             own = self._workplace(name, keys).folder
-            shutil.copytree(own, run.folder, copy_function=shutil.move, dirs_exist_ok=True)
-        shutil.rmtree(self._folder)
+            transfer(files_in(own), own, run.folder)
+        remove(self._folder)
 
     def _workplace(self, name: str, keys: Keys) -> Run:
         own = json.dumps({key: keys.get(key) for key in self.spaces[name]})

@@ -13,6 +13,7 @@ from textclf.members.epochs.stepping import Batch
 from textclf.shards.folder import Shards
 from textclf.shards.manifest import ShardFile
 from textclf.shards.records import DOCUMENTS_PER_RECORD
+from textclf.system.storage import local_copy
 
 _WINDOW_DOCUMENTS = 4096
 _SHUFFLE_BYTES = 32 << 20
@@ -55,7 +56,7 @@ class Pipeline:
         steps = [math.ceil(sum(f.documents for f in share) / batch_size) for share in shares]
         self.steps, self._own_steps = max(steps), steps[rank]
         self._files = [
-            (os.fsencode(shards.folder.absolute() / f.name), f.stride, f.first)
+            (os.fsencode(local_copy(shards.folder / f.name).absolute()), f.stride, f.first)
             for f in shares[rank]
         ]
         # Records number all of the corpus's labels from 1, and a model may learn only some.

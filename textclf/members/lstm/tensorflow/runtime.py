@@ -1,8 +1,8 @@
 """Choose the device, the kernel and the threads."""
 
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +14,14 @@ from textclf.members.base import Hardware
 from textclf.members.lstm.kernels import KERAS_KERNELS, has_card, native_obstacle, native_precision
 from textclf.members.lstm.tensorflow import muffled
 from textclf.system import console, process
+from textclf.system.folders import files_in, transfer, workspace
 from textclf.system.machine import keep_memory
 
 _UNUSABLE_CARD = (
     "An NVIDIA card is present, but TensorFlow cannot use it. Install its CUDA libraries with: "
     "pip install 'tensorflow[and-cuda]' (textclf's gpu extra), and check CUDA_VISIBLE_DEVICES."
 )
+_NEW_PROFILE = ".profile.partial"
 # Names a stretch of work in a profile.
 traced: Callable[[str], AbstractContextManager[object]] = tf.profiler.experimental.Trace
 
@@ -60,10 +62,14 @@ def configure(config: Config) -> Runtime:
     return Runtime("/GPU:0" if gpus else "/CPU:0", kernel, cores, precision)
 
 
-def profile(folder: Path) -> AbstractContextManager[None]:
+@contextmanager
+def profile(folder: Path) -> Iterator[None]:
     """Record every op that runs inside the block, for TensorBoard's Profile tab."""
     console.say("Recording a profile. To see it in TensorBoard: pip install xprof")
-    return tf.profiler.experimental.Profile(str(folder))
+    with workspace(folder / _NEW_PROFILE) as local:
+        with tf.profiler.experimental.Profile(str(local)):
+            yield
+        transfer(files_in(local), local, folder)
 
 
 def _usable_gpus(config: Config) -> list[tf.config.PhysicalDevice]:
