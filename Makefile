@@ -3,12 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo ,gpu)
 INSTALLED := .venv/installed$(GPU)
+CLUSTER_INSTALLED := .venv/installed-cluster
 # The path travels in the environment, so that the shell never interprets it.
 export CORPUS := $(value DATA)
 unexport DATA
 KEYS = $(if $(value DATA),"data.path=$$CORPUS") $(ARGS)
 
-.PHONY: train shard tensorboard bench accuracy test test-slow test-targets test-encoder faults lint install lock
+.PHONY: train shard tensorboard bench accuracy test test-slow test-targets test-encoder test-cluster faults gpu-check lint install lock
 
 train: install
 	@$(BIN)/python -m textclf.train $(KEYS)
@@ -41,8 +42,11 @@ test-encoder: install
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock torch transformers
 	$(BIN)/python -m pytest --numprocesses 2 -m encoder $(ARGS)
 
-faults: install
-	$(BIN)/python -m pytest --numprocesses 2 -m "" tests/faults tests/members/lstm/test_replicas.py $(ARGS)
+test-cluster: $(CLUSTER_INSTALLED)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m cluster $(ARGS)
+
+faults: $(CLUSTER_INSTALLED)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "" tests/faults tests/members/lstm/test_replicas.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -60,6 +64,11 @@ $(BIN)/uv:
 $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--constraints requirements.lock --editable ".[dev$(GPU)]"
+	@touch $@
+
+$(CLUSTER_INSTALLED): $(INSTALLED)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--constraints requirements.lock --editable ".[dev-cluster]"
 	@touch $@
 
 # h5py is left to TensorFlow, whose wheels ask for another version on Python 3.14.

@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.helpers import HOSTILE, TINY, command, demo_rows, words, write_jsonl
 
+pytest_plugins = ["tests.clusters"]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import ONNX Runtime themselves.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -165,3 +165,21 @@ def call(url, body=None, headers=None):
             return answer.status, json.load(answer)
     except urllib.error.HTTPError as error:
         return error.code, json.load(error)
+
+
+def write_parts(folder, rows, count):
+    """Deal rows out to the JSON Lines files of a new folder, in order."""
+    folder.mkdir()
+    size = -(-len(rows) // count)
+    for number in range(count):
+        part = rows[number * size : (number + 1) * size]
+        (folder / f"{number:04}.jsonl").write_bytes(
+            "".join(json.dumps(row) + "\n" for row in part).encode()
+        )
+    return folder
+
+
+def contents(folder):
+    """Return the bytes of each file under a folder or a URL."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}

@@ -5,10 +5,9 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from textclf.runs.run import Run
-from textclf.system.storage import read_arrays
+from textclf.system.storage import read_arrays, user_path
 
 PATIENCE = 300  # seconds, after which a process counts as hanging
 
@@ -48,12 +47,12 @@ def wait_until(condition, process):
 
 
 def saved_step(run):
-    return Run(Path(run)).checkpoints.newest_step()
+    return Run(user_path(run)).checkpoints.newest_step()
 
 
 def model_of(run):
     """Return everything that a prediction depends on, as bytes."""
-    folder = Path(run, "model")
+    folder = user_path(run) / "model"
     found = {path.name: path.read_bytes() for path in folder.glob("*.json")}
     for path in folder.glob("*.npz"):
         found |= {f"{path.name}/{k}": v.tobytes() for k, v in read_arrays(path).items()}

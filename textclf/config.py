@@ -260,6 +260,13 @@ class ServeConfig(Section):
     max_bytes: int = _key(2_000_000, "Most bytes in a request.", ge=1)
 
 
+class RayConfig(Section):
+    """The Ray cluster that does the work, if any."""
+
+    address: str | None = _key(None, "Work on Ray: local, auto, or a cluster's HOST:PORT.")
+    workers: int | None = _key(None, "The most workers to use there; by default all.", ge=1)
+
+
 class DemoConfig(Section):
     """The size of the synthetic corpus."""
 
@@ -328,6 +335,7 @@ class Config(Section):
     threshold: ThresholdConfig = ThresholdConfig()
     export: ExportConfig = ExportConfig()
     serve: ServeConfig = ServeConfig()
+    ray: RayConfig = RayConfig()
     demo: DemoConfig = DemoConfig()
     seed: int = _key(
         777, "The seed of the split, order, weights and dropout.", ge=0, lt=_SEED_LIMIT

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textclf.config import TokenizerConfig
-from textclf.text.tokenizer import RESERVED, Tokenizer, choose_vocabulary
+from textclf.text.tokenizer import RESERVED, Tokenizer, choose_vocabulary, count_tokens
 from textclf.text.words import split_words
 
 
@@ -44,7 +44,7 @@ def test_long_texts_are_cut_at_the_chosen_end(keep, kept):
 
 def test_vocabulary_is_ranked_by_count_then_spelling_over_chosen_texts():
     tokens = Tokenizer(9, "head").split(["c c c b b a a once", "hidden " * 8, ""])
-    chunks = [(tokens, np.array([True, False, True]))]
+    chunks = [count_tokens([(tokens, np.array([True, False, True]))])]
     assert choose_vocabulary(chunks, TokenizerConfig()) == [*RESERVED, "c", "a", "b"]
     assert choose_vocabulary(chunks, TokenizerConfig(vocabulary_size=3)) == [*RESERVED, "c"]
 
@@ -52,4 +52,5 @@ def test_vocabulary_is_ranked_by_count_then_spelling_over_chosen_texts():
 def test_counts_add_up_across_chunks():
     tokenizer = Tokenizer(9, "head")
     chunks = [(tokenizer.split([text]), np.array([True])) for text in ("a a b", "b c", "b")]
-    assert choose_vocabulary(chunks, TokenizerConfig()) == [*RESERVED, "b", "a"]
+    counts = [count_tokens(chunks[:2]), count_tokens(chunks[2:])]
+    assert choose_vocabulary(counts, TokenizerConfig()) == [*RESERVED, "b", "a"]

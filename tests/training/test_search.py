@@ -118,10 +118,11 @@ def test_a_trial_that_falls_behind_is_pruned(score, is_pruned, tmp_path):
     spaces = {"network": {"model.dropout": Between(0, 0.5)}}
     study = Study(tmp_path / "journal", compose(["model=lstm", "train.epochs=2"]), spaces)
     default = study.ask()
-    study.watch(default, {"epoch": 1, "valid": {"micro_f1": 0.5}})
-    study.tell(default, 0.6, False, kept=["network"])
+    pruner = study.pruner(default)
+    pruner.watch({"epoch": 1, "valid": {"micro_f1": 0.5}})
+    study.tell(default, 0.6, pruner, kept=["network"])
     try:
-        study.watch(study.ask(), {"epoch": 1, "valid": {"micro_f1": score}})
+        study.pruner(study.ask()).watch({"epoch": 1, "valid": {"micro_f1": score}})
     except optuna.TrialPruned:
         assert is_pruned
     else:

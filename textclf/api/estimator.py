@@ -148,7 +148,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         for key in keys:
             if key in ("labels.map", "labels.hierarchy"):
                 raise ConfigError(f"{key} would change the classes. Apply it to y yourself.")
-            if key.startswith("data.") or key in ("run", "shard.dir", "split.column"):
+            if key.startswith(("data.", "ray.")) or key in ("run", "shard.dir", "split.column"):
                 raise ConfigError(f"{key} is for files. Leave it out, or use the train command.")
         keys = plain_values(keys)
         places = {

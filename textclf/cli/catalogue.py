@@ -16,12 +16,14 @@ class Command(NamedTuple):
 
 
 _TRAINING_KEYS = (
-    "data split tokenizer shard model train encoder labels threshold demo seed device threads run"
+    "data split tokenizer shard model train encoder labels threshold demo seed device threads run "
+    "ray"
 )
 COMMANDS = {
     "shard": Command(
         "Split, tokenize and write a corpus as TFRecord shards.",
-        "data split tokenizer shard labels.map labels.min_count labels.hierarchy demo seed threads",
+        "data split tokenizer shard labels.map labels.min_count labels.hierarchy demo seed threads "
+        "ray",
     ),
     "train": Command(
         "Train a classifier, sharding first if need be.",
@@ -40,7 +42,7 @@ COMMANDS = {
     ),
     "predict": Command(
         "Label the documents of a file or of standard input.",
-        "run input text output top_k explain keep_columns data threshold device threads",
+        "run input text output top_k explain keep_columns data threshold device threads ray",
     ),
     "suggest": Command(
         "List the documents that are most worth labelling or correcting next.",

@@ -7,22 +7,26 @@ from dataclasses import replace
 from itertools import chain
 from typing import IO
 
+from textclf.commands.labelling import Labelled, Labeller, Task, answers, label_on_cluster
 from textclf.commands.outputs import check_not_overwritten, open_output
 from textclf.commands.prediction_input import STREAM, Input, open_input
 from textclf.commands.prediction_summary import PredictionSummary
 from textclf.config import Config
 from textclf.corpus.document import Document
+from textclf.corpus.file_group import FileGroup, Findings
 from textclf.corpus.own_columns import OwnColumns
+from textclf.corpus.reader import Reader
+from textclf.corpus.rejects import rejecting
 from textclf.errors import ConfigError
 from textclf.model.classifier import Classifier, Prediction
 from textclf.model.drift import DriftMonitor
-from textclf.model.prediction_files import Answer, Columns, writing
+from textclf.model.model import Model
+from textclf.model.prediction_files import Columns, writing
 from textclf.runs.finding import named_or_newest, open_model
-from textclf.system import console, workbooks
+from textclf.system import console, ray, workbooks
 from textclf.system.file_formats import JSON_LINES, PARQUET, WORKBOOK, format_of
 from textclf.system.storage import user_path
 
-_PROGRESS_STRIDE = 64
 _FEWEST_ROWS = 5
 _BAR_WIDTH = 20
 
@@ -39,71 +43,97 @@ def run(config: Config) -> None:
     )
     format_ = format_of(output)
     documents = open_input(config, source, output)
-    classifier = Classifier(open_model(source, config))
+    model = open_model(source, config)
     if config.text is not None and not config.output:
-        [answer] = _answers(classifier, chain(*documents.groups), config)
+        classifier = Classifier(model)
+        [(chunk, scores)] = classifier.scored(chain(*documents.groups))
+        [answer] = answers(classifier, chunk, scores, config)
         _show(answer.prediction)
         return
-    summary, drift = PredictionSummary(), DriftMonitor(classifier.model)
-    with tempfile.TemporaryFile() as scratch:
-        groups, columns = _surveyed(documents, _columns(classifier, config), format_, scratch)
+    file_groups = _groups_for_cluster(documents, config)
+    if not file_groups:
+        model.prepare()
+    summary, drift = PredictionSummary(), DriftMonitor(model)
+    with (
+        tempfile.TemporaryFile() as scratch,
+        ray.connected(config) if file_groups else nullcontext(),
+    ):
+        surveyed, columns = _surveyed(documents, _columns(model, config), format_, scratch)
+        task = Task(source, config, format_, columns)
+        chunks: Iterable[Labelled]
+        if (cluster := ray.current()) and documents.reader:
+            results = label_on_cluster(cluster, file_groups, model, task)
+            chunks = _accounted(results, None if surveyed else documents.reader, config)
+        else:
+            groups = surveyed or documents.groups
+            chunks = map(Labeller(model, task), chain.from_iterable(map(task.chunks, groups)))
         with (
             open_output(output) as file,
             writing(file, format_, columns) as write,
             console.progress("Labelling") if output else nullcontext(lambda _: None) as advance,
         ):
-            for group in groups:
-                for count, answer in enumerate(_answers(classifier, group, config, drift), 1):
-                    write(answer)
-                    summary.add(answer.prediction)
-                    if count % _PROGRESS_STRIDE == 0:
-                        advance(_PROGRESS_STRIDE)
+            for labelled in chunks:
+                write(labelled.block)
                 file.flush()
+                summary.merge(labelled.summary)
+                drift.add_measured(labelled.drift)
+                advance(labelled.documents)
     console.say("\n".join(summary.lines(f" into {output}, as {format_}" if output else "")))
     if warning := drift.warning():
         console.warn(warning)
 
 
-def _answers(
-    classifier: Classifier,
-    documents: Iterable[Document],
-    config: Config,
-    drift: DriftMonitor | None = None,
-) -> Iterator[Answer]:
-    if config.threshold.model_fields_set - {"review"}:
-        rule = classifier.model.rule.at_most(config.top_k)
-    else:  # A count alone ignores the thresholds.
-        rule = classifier.model.rule.overruled(config.top_k)
-    explained_by = classifier.log_odds if config.explain else None
-    for chunk, scores in classifier.scored(documents):
-        if drift:
-            drift.add([document.text for document in chunk], scores)
-        yield from map(
-            Answer, chunk, classifier.describe(chunk, scores, rule, explained_by), scores
-        )
+def _groups_for_cluster(documents: Input, config: Config) -> list[FileGroup]:
+    """Return the files as Ray's workers will read them, or nothing if this process labels them."""
+    if not config.ray.address:
+        return []
+    if not (groups := documents.reader.groups() if documents.reader else []):
+        console.say("Only files with a document a row go to Ray, so this is labelled here.")
+    return groups
 
 
-def _columns(classifier: Classifier, config: Config) -> Columns:
+def _accounted(
+    results: Iterable[Labelled | Findings], reader: Reader | None, config: Config
+) -> Iterator[Labelled]:
+    """Pass chunks on, and tell the reader what the workers found, unless it has read it all."""
+    if not reader:
+        yield from (result for result in results if isinstance(result, Labelled))
+        return
+    with rejecting(config.data.rejects) as reject:
+        for result in results:
+            if isinstance(result, Labelled):
+                yield result
+            else:
+                reader.take(result, reject)
+    reader.finish()
+    for note in reader.notes:
+        console.warn(note)
+
+
+def _columns(model: Model, config: Config) -> Columns:
     fields = ["id", "labels", "scores"]
-    if classifier.model.rule.review_above is not None:
+    if model.rule.review_above is not None:
         fields.append("review")
     if config.explain:
         fields.append("explanations")
-    return Columns(classifier.labels, fields, config.keep_columns)
+    return Columns(model.labels, fields, config.keep_columns)
 
 
 def _surveyed(
     documents: Input, columns: Columns, format_: str, scratch: IO[bytes]
-) -> tuple[Iterable[Iterable[Document]], Columns]:
-    """Read the whole input first, where the output needs its columns or has a limit of rows."""
+) -> tuple[list[Iterable[Document]], Columns]:
+    """Read the whole input first, where the output needs its columns or has a limit of rows.
+
+    Returns the documents again if it did, and the columns.
+    """
     groups, reader = documents
     is_live = format_ == JSON_LINES and not reader
     if is_live or not (columns.keeps_own or format_ == WORKBOOK):
-        return groups, columns
+        return [], columns
     own = OwnColumns(scratch)
     own.take(chain.from_iterable(groups))
     if columns.keeps_own:
-        titles, declared = (reader.titles, reader.types) if reader else ({}, {})
+        titles, declared = (reader.findings.titles, reader.findings.types) if reader else ({}, {})
         names = dict.fromkeys([*titles, *own.names])
         columns = replace(
             columns,

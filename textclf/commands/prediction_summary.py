@@ -23,6 +23,14 @@ class PredictionSummary:
         if "review" in prediction:
             self._flagged = (self._flagged or 0) + prediction["review"]
 
+    def merge(self, other: "PredictionSummary") -> None:
+        """Count all that another has counted."""
+        self._documents += other._documents
+        self._empty += other._empty
+        self._labels.update(other._labels)
+        if other._flagged is not None:
+            self._flagged = (self._flagged or 0) + other._flagged
+
     def lines(self, where: str) -> list[str]:
         """Say how many documents got which labels. `where` tells of the output."""
         noun = "document" if self._documents == 1 else "documents"

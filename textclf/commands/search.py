@@ -4,7 +4,7 @@ from textclf.commands.run_summary import show_run
 from textclf.config import Config, as_words
 from textclf.errors import ConfigError, require
 from textclf.scoring.metrics import HEADLINE
-from textclf.system import cluster, console
+from textclf.system import cluster, console, ray
 from textclf.system.invocation import repeated_command
 
 
@@ -15,7 +15,8 @@ def run(config: Config) -> None:
 
     if cluster.launcher():
         raise ConfigError("A search runs on one worker. Launch a single task.")
-    found = search(config)
+    with ray.connected(config):
+        found = search(config)
     show_run(found.run)
     console.result(
         f"\nIn {found.trials:,} trials, the validation {HEADLINE[found.metric]} went from the "

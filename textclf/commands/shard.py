@@ -2,12 +2,13 @@
 
 from textclf.config import Config
 from textclf.shards.cache import prepare
-from textclf.system import console
+from textclf.system import console, ray
 
 
 def run(config: Config) -> None:
     """Split, tokenize and write the corpus unless that is done, and print what it holds."""
-    shards = prepare(config, repair=True)
+    with ray.connected(config):
+        shards = prepare(config, repair=True)
     manifest = shards.manifest
     console.table(["the data", ""], manifest.summary.table())
     console.result("")

@@ -3,7 +3,7 @@
 from textclf.commands.run_summary import show_run
 from textclf.config import Config
 from textclf.runs.run import Run
-from textclf.system import cluster
+from textclf.system import cluster, ray
 from textclf.training.training import train
 from textclf.training.workers import take_part
 
@@ -14,7 +14,8 @@ def run(config: Config) -> None:
     def lead(workers: cluster.Workers | None) -> None:
         show_run(Run(train(config, workers=workers).folder))
 
-    if launcher := cluster.launcher():
-        take_part(config, launcher, lead)
-    else:
-        lead(None)
+    with ray.connected(config):
+        if launcher := cluster.launcher():
+            take_part(config, launcher, lead)
+        else:
+            lead(None)

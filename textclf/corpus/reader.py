@@ -1,28 +1,29 @@
 """A corpus as Documents, with an account of what was detected and of every row."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from textclf.config import DataConfig
 from textclf.corpus import doubts, whole_files
 from textclf.corpus.description import describe, show
 from textclf.corpus.detect.names import BEST, BODY, rank
 from textclf.corpus.document import Document
+from textclf.corpus.file_group import FileGroup, Findings
 from textclf.corpus.files import display_names
 from textclf.corpus.formats import open_table
 from textclf.corpus.labels import Notation
 from textclf.corpus.layout import Layout
-from textclf.corpus.limits import FREE_BYTES, MOST_LABELS, check_expansion
 from textclf.corpus.rejects import Reject, stop
 from textclf.corpus.rows import Row, Table
-from textclf.corpus.source import UNLABELLED, Account, Source, located
+from textclf.corpus.source import UNLABELLED, Source, located
 from textclf.errors import DataError
 from textclf.system import console
 
 _FILES_TRIED = 3
+_MOST_GROUPS = 4096
 
 
 class Reader:
@@ -43,23 +44,25 @@ class Reader:
         key_column: str | None = None,
         names: Mapping[Path, str] | None = None,
     ) -> None:
-        self._files = files
-        self._config = config
-        self._labelled = labelled
-        self._key_column = key_column
-        self._names = display_names(files) if names is None else names
+        self._files, self._config, self._labelled = files, config, labelled
+        names = display_names(files) if names is None else names
         follows_whole_files = like is not None and like.whole_files and len(files) > 1
-        if are_documents(files, config, like) if labelled else follows_whole_files:
-            self._first, self._files = self._open_whole_files(like), files[:1]
+        self._has_whole_files = (
+            are_documents(files, config, like) if labelled else follows_whole_files
+        )
+        if self._has_whole_files:
+            self._first = self._open_whole_files(like, key_column)
         else:
-            self._first = self._open(files[0], like)
+            self._first = Source(files[0], config, labelled, like, key_column)
         self.layout = like if self._first.is_empty else self._first.layout
-        self._packed = sum(path.stat().st_size for path in files)
-        self._account = Account()
-        self.counts = self._account.counts  # the rows read, by what became of them
+        packed = sum(path.stat().st_size for path in files)
+        tables = files[:1] if self._has_whole_files else files
+        self._all = FileGroup(
+            tables, names, config, labelled, key_column, like, self.layout, packed
+        )
+        self.findings = Findings()  # of the files read so far
+        self.counts = self.findings.account.counts  # the rows read, by what became of them
         self.notes: list[str] = []  # warnings, complete once the documents are read
-        self.titles: dict[str, str] = {}  # as `Table` has them, of the files read so far
-        self.types: dict[str, Any] = {}
 
         self._shown_facts = describe(self._first, labelled)
         others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
@@ -72,37 +75,46 @@ class Reader:
 
     def rows(self, reject: Reject = stop, with_columns: bool = False) -> Iterator[Document]:
         """Yield every document, once, and then print the account. Bad rows go to `reject`."""
-        labels: set[str] = set()
-        notes: list[str] = []
-        characters = 0
-        for source in self._sources():
-            self._show_changes(source)
-            self.titles |= source.table.titles
-            self.types |= source.table.types
-            name = self._names.get(source.path, "")
-            for document in source.documents(name, self._account, reject, with_columns):
-                labels.update(document.labels)
-                if len(labels) > MOST_LABELS:
-                    raise DataError(
-                        f"{source.path}: there are more labels than the limit of {MOST_LABELS:,}. "
-                        "Check data.label_column and data.label_separator."
-                    )
-                characters += len(document.text)
-                if characters > FREE_BYTES:  # which all the files share
-                    with located(source.path):
-                        check_expansion(characters, self._packed)
-                yield document
-            self._show_changes(source)  # An encoding or a label may show only late in a file.
-            notes += doubts.about_columns(source, self._config, self._labelled)
-        if not self._first.is_empty:
-            self.layout = self._first.layout
+        yield from self._all.rows(
+            self.findings, reject, self._show_changes, with_columns, self._first
+        )
+        self.finish()
+
+    def groups(self) -> list[FileGroup]:
+        """Divide the files for workers to read, in place of `rows`. Whole files give none.
+
+        Pass each group's findings to `take` in order, and then call `finish`.
+        """
+        if self._has_whole_files:
+            return []
+        files, size = self._files, math.ceil(len(self._files) / _MOST_GROUPS)
+        parts = [files[first : first + size] for first in range(0, len(files), size)]
+        names = [{path: self._all.names.get(path, "") for path in part} for part in parts]
+        return [
+            replace(self._all, files=part, names=names[number], is_first=not number)
+            for number, part in enumerate(parts)
+        ]
+
+    def take(self, findings: Findings, reject: Reject) -> None:
+        """Count and show what a worker found in the next group."""
+        for path, row in findings.rejects:
+            reject(path, row)
+        self.findings.add(findings)
+        for path, facts in findings.facts:
+            self._show_changes(path, facts)
+            self.findings.check_limits(path, self._all.packed)
+
+    def finish(self) -> None:
+        """Print the account, and settle the layout and the notes."""
+        found, config = self.findings, self._config
+        self.layout = found.layout or self.layout
         outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
         console.say(f"Read {self.counts.total():,} rows: {outcomes}.")
         blank_labels = self.layout.blank_labels if self.layout else None
-        notes += doubts.about_rows(self._account, self._config, blank_labels)
-        self.notes = list(dict.fromkeys([*notes, *doubts.about_labels(labels, self._config)]))
+        notes = [*found.notes, *doubts.about_rows(found.account, config, blank_labels)]
+        self.notes = list(dict.fromkeys([*notes, *doubts.about_labels(found.labels, config)]))
 
-    def _open_whole_files(self, like: Layout | None) -> Source:
+    def _open_whole_files(self, like: Layout | None, key_column: str | None) -> Source:
         files, labelled = self._files, self._labelled
         fixed = {"text_column": "text", "label_column": "labels", "id_column": "id"}
         as_written = {"merge_rows": False, "label_separator": "none", "label_threshold": 0.0}
@@ -112,30 +124,19 @@ class Reader:
         def opener(_folder: Path, _config: DataConfig) -> Table:
             return whole_files.read(files, self._config, labelled)
 
-        source = Source(
-            whole_files.root_of(files), config, labelled, like, self._key_column, opener
-        )
+        source = Source(whole_files.root_of(files), config, labelled, like, key_column, opener)
         source.layout = replace(source.layout, notation=Notation(), whole_files=True)
         return source
 
-    def _open(self, path: Path, like: Layout | None) -> Source:
-        return Source(path, self._config, self._labelled, like, self._key_column)
-
-    def _sources(self) -> Iterator[Source]:
-        yield self._first
-        for path in self._files[1:]:
-            yield self._open(path, self.layout)
-
-    def _show_changes(self, source: Source) -> None:
+    def _show_changes(self, path: Path, facts: dict[str, str]) -> None:
         """Print the keys whose detected values differ from those last shown."""
-        facts = describe(source, self._labelled)
         changes = {
             key: value
             for key, value in facts.items()
             if key.startswith("data.") and value != self._shown_facts.get(key)
         }
         if changes:
-            console.say(f"In {source.path}:")
+            console.say(f"In {path}:")
             show(changes)
             self._shown_facts = facts
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -96,6 +96,11 @@ class Member(ABC):
         return None
 
     @property
+    def can_use_gpu(self) -> bool:
+        """Whether a GPU would compute the logits, if there were one."""
+        return False
+
+    @property
     def source(self) -> str | None:
         """The pretrained model that it was made from, as `name@revision` or a folder."""
         return None
@@ -124,6 +129,12 @@ class TrainingJob:
     # Shared by all folds and trials: work that does not depend on the labels, by member.
     memo: dict[str, Any] = field(default_factory=dict)
     policy: Policy = field(default_factory=Policy)  # of the model that the members will make up
+    spreads_epochs: bool = False  # over the Ray cluster's machines, where a trainer can share work
+
+    def portable(self, keys: Keys) -> "TrainingJob":
+        """Return the job for another process, with `keys` for the hardware that it has."""
+        config = self.config.overruled(keys)
+        return replace(self, config=config, stopwatch=Stopwatch(), after_epoch=None, memo={})
 
 
 class TrainedMember(NamedTuple):
@@ -195,6 +206,10 @@ class EpochTrainer(MemberTrainer):
 
     # The keys that decide the shapes of its weights, which a continued run must keep.
     shape_keys: ClassVar[tuple[str, ...]]
+    shares_work: ClassVar[bool] = True  # False if `connect` refuses
+
+    def import_framework(self) -> None:
+        """Import the training framework with its settings, before another library imports it."""
 
     @abstractmethod
     def connect(self, config: Config, launcher: Launcher) -> AbstractContextManager[Workers]:

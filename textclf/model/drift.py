@@ -33,6 +33,14 @@ class Reading(NamedTuple):
     has_drifted: bool
 
 
+class Measured(NamedTuple):
+    """What a monitor needs to know of some documents."""
+
+    documents: int
+    means: dict[str, float]  # of each measure
+    mix: np.ndarray  # float[labels], the sum of each label's scores
+
+
 class DriftMonitor:
     """Sums up the documents that it is shown. A model without a profile gives no readings.
 
@@ -51,15 +59,26 @@ class DriftMonitor:
 
     def add(self, texts: Sequence[str], scores: np.ndarray) -> None:
         """Take in some documents and their float32[documents, labels] scores."""
+        self.add_measured(self.measure(texts, scores))
+
+    def measure(self, texts: Sequence[str], scores: np.ndarray) -> Measured | None:
+        """Do the slow part of `add`, which changes nothing here, so any process can do it."""
         if not (self._usual and self._model.words and len(texts)):
-            return
+            return None
         kept = notable(scores)
         measures, some_texts = self._measures(kept), texts[:: math.ceil(len(texts) / _TEXTS_READ)]
         measures["unknown_words"] = self._model.words.unknown_shares(some_texts)
-        fading = np.exp(-len(texts) / self._memory) if self._memory else 1
-        for name, values in measures.items():
-            self._sums[name] = fading * self._sums[name] + len(texts) * np.array([values.mean(), 1])
-        self._mix = fading * self._mix + kept.sum(axis=0)
+        means = {name: values.mean() for name, values in measures.items()}
+        return Measured(len(texts), means, kept.sum(axis=0))
+
+    def add_measured(self, some: Measured | None) -> None:
+        """Do the rest of `add`."""
+        if not some:
+            return
+        fading = np.exp(-some.documents / self._memory) if self._memory else 1
+        for name, mean in some.means.items():
+            self._sums[name] = fading * self._sums[name] + some.documents * np.array([mean, 1])
+        self._mix = fading * self._mix + some.mix
 
     def readings(self) -> dict[str, Reading]:
         """Return each measure. That of the label mix is its distance from the usual mix."""

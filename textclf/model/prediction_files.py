@@ -1,10 +1,12 @@
 """Write predictions as JSON Lines, CSV, TSV, Parquet or a workbook, after the input's columns."""
 
+import io
 import itertools
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -45,7 +47,15 @@ class Answer(NamedTuple):
     scores: np.ndarray  # float32[labels]
 
 
-Write = Callable[[Answer], object]
+class Block(NamedTuple):
+    """Some answers, ready to be added to their file."""
+
+    content: Any  # bytes, or for Parquet a table, or for a workbook rows
+    guarded_cells: int = 0
+
+
+Encode = Callable[[Sequence[Answer]], Block]
+Write = Callable[[Block], object]
 
 
 @dataclass(frozen=True)
@@ -73,11 +83,22 @@ class Columns:
         return [*self.own.values(), *names, *(prefix + name for name in scores)]
 
 
+def encoder(format_: str, columns: Columns) -> Encode:
+    """Return a function that does the slow part of writing answers, which any process can do."""
+    if format_ == file_formats.JSON_LINES:
+        return _json_lines(columns)
+    if format_ == file_formats.PARQUET:
+        return partial(_arrow_table, columns)
+    if format_ == file_formats.WORKBOOK:
+        return partial(_workbook_rows, _TableRows(columns))
+    return partial(_delimited_rows, _TableRows(columns), file_formats.DELIMITERS[format_])
+
+
 @contextmanager
 def writing(file: IO[bytes], format_: str, columns: Columns) -> Iterator[Write]:
-    """Yield a function that adds one document's answer to the file."""
+    """Yield a function that adds a block from `encoder` to the file."""
     if format_ == file_formats.JSON_LINES:
-        yield _json_lines(file, columns)
+        yield lambda block: file.write(block.content)
     elif format_ == file_formats.PARQUET:
         yield from _parquet(file, columns)
     elif format_ == file_formats.WORKBOOK:
@@ -91,59 +112,67 @@ def _prefix(names: Sequence[str], taken: Collection[str]) -> str:
     return next(p for p in prefixes if not any((p + name).casefold() in taken for name in names))
 
 
-def _json_lines(file: IO[bytes], columns: Columns) -> Write:
-    if not columns.keeps_own:
-        return lambda answer: file.write(json_line(answer.prediction))
+def _json_lines(columns: Columns) -> Encode:
     seen = set(columns.own)  # Standard input's columns become known only as they come.
 
-    def write(answer: Answer) -> None:
+    def line(answer: Answer) -> bytes:
+        if not columns.keeps_own:
+            return json_line(answer.prediction)
         own = {name: plain(cell) for name, cell in (answer.document.columns or {}).items()}
         seen.update(own)
         prediction: Mapping[str, Any] = answer.prediction
         ours = {name: prediction[field_] for field_, name in columns.names(seen).items()}
         try:
-            file.write(json_line(own | ours))
+            return json_line(own | ours)
         except orjson.JSONEncodeError:  # a very long number, or bytes that are not text
             spelt = {name: orjson.Fragment(json.dumps(own[name], default=str)) for name in own}
-            file.write(json_line(spelt | ours))
+            return json_line(spelt | ours)
 
-    return write
+    return lambda answers: Block(b"".join(map(line, answers)))
+
+
+def _arrow_table(columns: Columns, answers: Sequence[Answer]) -> Block:
+    documents = [answer.document for answer in answers]
+    predictions: list[Mapping[str, Any]] = [answer.prediction for answer in answers]
+    arrays = {name: as_array(documents, name, kind) for name, kind in columns.own_types.items()}
+    for field_, name in columns.names(columns.own).items():
+        arrays[name] = pa.array([found[field_] for found in predictions], _TYPES[field_])
+    return Block(pa.table(arrays))
 
 
 def _parquet(file: IO[bytes], columns: Columns) -> Iterator[Write]:
-    names = columns.names(columns.own)
-    schema = pa.schema({**columns.own_types, **{names[f]: _TYPES[f] for f in names}})
-    documents: list[Document] = []
-    predictions: list[Mapping[str, Any]] = []
+    waiting: pa.Table = _arrow_table(columns, []).content
 
-    def flush() -> None:
-        arrays = [as_array(documents, name, kind) for name, kind in columns.own_types.items()]
-        arrays += [pa.array([found[f] for found in predictions], _TYPES[f]) for f in names]
-        writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
-        documents.clear()
-        predictions.clear()
+    def write(block: Block) -> None:
+        nonlocal waiting
+        waiting = pa.concat_tables([waiting, block.content])
+        while len(waiting) > _ROW_GROUP:
+            writer.write_table(waiting[:_ROW_GROUP].combine_chunks())
+            waiting = waiting[_ROW_GROUP:]
 
-    def write(answer: Answer) -> None:
-        if len(predictions) == _ROW_GROUP:
-            flush()
-        predictions.append(answer.prediction)
-        if columns.own:
-            documents.append(answer.document)
-
-    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+    with pq.ParquetWriter(file, waiting.schema, compression="zstd") as writer:
         yield write
-        flush()
+        writer.write_table(waiting.combine_chunks())
 
 
-def _delimited(file: IO[bytes], delimiter: str, columns: Columns) -> Iterator[Write]:
-    header, rows = columns.header(), _TableRows(columns)
-    sheet = Sheet(file, columns.is_ascii and "".join(header).isascii(), delimiter)
-    sheet.add(header)
-
-    def write(answer: Answer) -> None:
+def _delimited_rows(rows: "_TableRows", delimiter: str, answers: Sequence[Answer]) -> Block:
+    lines = io.BytesIO()
+    sheet = Sheet(lines, is_ascii=True, delimiter=delimiter)  # The header has any byte order mark.
+    for answer in answers:
         cells = map(plain, rows.cells(answer))
         spelt = [cell if isinstance(cell, int | float) else cell_text(cell) for cell in cells]
         sheet.add(spelt, rows.scores(answer))
+    return Block(lines.getvalue(), sheet.guarded_cells)
+
+
+def _delimited(file: IO[bytes], delimiter: str, columns: Columns) -> Iterator[Write]:
+    header = columns.header()
+    sheet = Sheet(file, columns.is_ascii and "".join(header).isascii(), delimiter)
+    sheet.add(header)
+
+    def write(block: Block) -> None:
+        file.write(block.content)
+        sheet.guarded_cells += block.guarded_cells
 
     yield write
     if columns.own and sheet.guarded_cells:
@@ -153,13 +182,21 @@ def _delimited(file: IO[bytes], delimiter: str, columns: Columns) -> Iterator[Wr
         )
 
 
-def _workbook(file: IO[bytes], columns: Columns) -> Iterator[Write]:
-    header, rows = columns.header(), _TableRows(columns)
-
-    def write(answer: Answer) -> None:
+def _workbook_rows(rows: "_TableRows", answers: Sequence[Answer]) -> Block:
+    def row(answer: Answer) -> list[Any]:
         # By way of their shortest spelling, so that 0.93 does not show as 0.930000007.
         scores = orjson.loads(orjson.dumps(rows.scores(answer), option=orjson.OPT_SERIALIZE_NUMPY))
-        sheet.add([*rows.cells(answer), *scores])
+        return [*rows.cells(answer), *scores]
+
+    return Block(list(map(row, answers)))
+
+
+def _workbook(file: IO[bytes], columns: Columns) -> Iterator[Write]:
+    header = columns.header()
+
+    def write(block: Block) -> None:
+        for row in block.content:
+            sheet.add(row)
 
     with workbook(file, [_COLUMN_WIDTH] * len(header)) as sheet:
         sheet.add(header)

@@ -1,5 +1,6 @@
 """Make shards from a corpus's files, or from documents in memory."""
 
+import itertools
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import Any
 
 from textclf.config import Config, listed
 from textclf.corpus.document import Document
+from textclf.corpus.file_group import FileGroup, Findings
 from textclf.corpus.files import display_names, find_files
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over, rejecting
@@ -15,14 +17,16 @@ from textclf.corpus.relabelling import Relabelling
 from textclf.corpus.revisions import Revisions
 from textclf.corpus.source import UNLABELLED
 from textclf.errors import DataError
+from textclf.shards.chunks import StoredChunk, store_chunks
 from textclf.shards.folder import NOT_TEST, TOKENIZER, VECTORS, Shards
 from textclf.shards.publishing import publish, staging
 from textclf.shards.settings import PATH_KEYS, ShardSettings
 from textclf.shards.spool import Spool
 from textclf.shards.writer import write_shards
-from textclf.system import console
+from textclf.system import console, ray
 from textclf.system.pool import Pool
 from textclf.system.stopwatch import Stopwatch
+from textclf.system.storage import is_remote
 from textclf.text.pretrained import Pretrained, find_pretrained
 from textclf.text.tokenizer import Tokenizer
 
@@ -35,7 +39,12 @@ def shard_files(
     tokenizer, pretrained = _tokenizer(settings)
     relabelling = Relabelling.of(settings.labels)
     readers = _open_readers(settings)
-    with staging(folder) as scratch, Pool(threads) as pool:
+    cluster = ray.current()
+    pool = Pool.on(cluster, cluster.share()) if cluster else Pool(threads)
+    with staging(folder, shared=bool(cluster)) as scratch, pool:
+        if cluster:  # A folder in a bucket exists only by what is in it, such as its lock.
+            firsts = [paths[0] for paths in settings.sources().values()]
+            cluster.check_shared(folder if is_remote(folder) else scratch, *firsts)
         spool, given = Spool(scratch, tokenizer, pool), set[str]()
         with _unchanged(settings, fingerprint), rejecting(settings.data.rejects) as reject:
             if settings.labels.min_count > 1:
@@ -43,8 +52,8 @@ def shard_files(
                     _read_ahead(settings, NOT_TEST), settings.labels.min_count
                 )
             rows = {
-                part: spool.add(relabelling.applied(_noting_labels(documents, given)))
-                for part, documents in _parts(readers, settings, reject).items()
+                part: spool.add_chunks(chunks)
+                for part, chunks in _chunks(readers, settings, spool, relabelling, reject, given)
             }
         for part, span in rows.items():
             if span.start == span.stop:
@@ -141,6 +150,48 @@ def _open_readers(settings: ShardSettings) -> dict[str, Reader | Revisions]:
         part: Reader(paths, config, True, first.layout, None, names)
         for part, paths in ready_made.items()
     }
+
+
+def _chunks(
+    readers: Mapping[str, Reader | Revisions],
+    settings: ShardSettings,
+    spool: Spool,
+    relabelling: Relabelling,
+    reject: Reject,
+    given: set[str],
+) -> Iterator[tuple[str, Iterator[StoredChunk]]]:
+    """Yield each source's chunks, to be read in order, and add the labels met to `given`.
+
+    Workers read several files side by side, unless later files correct earlier ones.
+    """
+
+    def read_by_workers(reader: Reader, groups: list[FileGroup]) -> Iterator[StoredChunk]:
+        stem = spool.new_stem()
+        stems = (stem.with_name(f"{stem.name}-{number}") for number in itertools.count())
+        calls = zip(groups, itertools.repeat(relabelling), stems)
+        for chunks, findings in spool.pool.map(_store_group, calls, ahead=1):
+            reader.take(findings, reject)
+            given.update(findings.labels)
+            yield from chunks
+        reader.finish()
+
+    are_independent = not isinstance(readers["train"], Revisions)
+    for part, documents in _parts(readers, settings, reject).items():
+        reader = readers[part]
+        groups = reader.groups() if isinstance(reader, Reader) and are_independent else []
+        if isinstance(reader, Reader) and len(groups) > 1 and spool.pool.is_cluster:
+            yield part, read_by_workers(reader, groups)
+        else:
+            relabelled = relabelling.applied(_noting_labels(documents, given))
+            yield part, store_chunks(relabelled, spool.new_stem())
+
+
+def _store_group(
+    group: FileGroup, relabelling: Relabelling, stem: Path
+) -> tuple[list[StoredChunk], Findings]:
+    findings = Findings()
+    documents = relabelling.applied(group.rows_on_worker(findings))
+    return list(store_chunks(documents, stem)), findings
 
 
 def _parts(

@@ -1,7 +1,6 @@
 """Write a spooled corpus as TFRecord shards, a Parquet table and a tokenizer."""
 
 import math
-import os
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
@@ -9,25 +8,24 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from scipy import sparse
 
 from textclf.errors import DataError
+from textclf.shards.chunks import Chunk
 from textclf.shards.folder import DOCUMENTS, TOKENIZER, UNLABELLED, VECTORS
 from textclf.shards.manifest import Manifest, ShardFile, Split
 from textclf.shards.part_names import PARTS, TRAIN
 from textclf.shards.parts import assign_parts
-from textclf.shards.records import DOCUMENTS_PER_RECORD, encode_record
 from textclf.shards.settings import ShardSettings
-from textclf.shards.spool import Chunk, Spool
+from textclf.shards.shuffling import INT32, Places, write_ids, write_shard
+from textclf.shards.spool import Spool
 from textclf.shards.summary import Summary, unseen_label_warnings
+from textclf.shards.tables import write_documents, write_unlabelled
 from textclf.system.records import StoredFile
 from textclf.system.storage import write_arrays
 from textclf.text.pretrained import Pretrained
-from textclf.text.tokenizer import UNKNOWN, Tokenizer, choose_vocabulary
+from textclf.text.tokenizer import choose_vocabulary, count_tokens
 
-_IDS = "ids"  # a scratch file of all documents' token ids, end to end
-_INT32 = np.dtype("<i4")
 _CHUNKS_A_TASK = 16
 _SHUFFLE_STREAM = 1  # tells this use of the seed from the others
 
@@ -56,26 +54,23 @@ def write_shards(
 
     texts, full_lengths = spool.text_numbers(), spool.full_lengths()
     lengths = np.minimum(full_lengths, max_tokens)
-    offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64) * _INT32.itemsize])
     parts, notes = assign_parts(labels, texts, spool.keys(), sources, settings)
-    table = spool.pool.submit(_write_documents, spool.chunks, parts, folder / DOCUMENTS)
+    tables = [spool.pool.submit(write_documents, spool.chunks, parts, folder / DOCUMENTS)]
+    if spool.unlabelled:
+        tables.append(spool.pool.submit(write_unlabelled, spool.unlabelled, folder / UNLABELLED))
     vocabulary_size = _write_tokenizer(spool, parts, pretrained, settings)
-    unknown = _encode(spool, offsets)
     order = _shuffled(sources, len(spool), settings.seed)
     part_rows = {PARTS[part]: order[parts[order] == part] for part in np.unique(parts)}
+    places, unknown = _encode(spool, np.concatenate(list(part_rows.values())), lengths)
     shards = {}
     for name, rows in part_rows.items():
         count = min(len(rows), math.ceil(settings.count * len(rows) / len(part_rows["train"])))
-        shards[name] = _start_shards(spool, name, np.array_split(rows, count), offsets, labels)
+        shards[name] = _start_shards(spool, name, np.array_split(rows, count), places, labels)
     summary = Summary.of(
         names, labels, parts, texts, full_lengths, unknown, max_tokens, spool.unlabelled_count
     )
-    table.result()
-    other_files = [DOCUMENTS, TOKENIZER, VECTORS] if pretrained else [DOCUMENTS, TOKENIZER]
-    if spool.unlabelled:
-        tables = (chunk.documents().select(["id", "text"]) for chunk in spool.unlabelled)
-        _write_tables(tables, folder / UNLABELLED)
-        other_files.append(UNLABELLED)
+    documents, *unlabelled = (table.result() for table in tables)
+    other_files = [TOKENIZER, VECTORS] if pretrained else [TOKENIZER]
     return Manifest(
         fingerprint=fingerprint,
         settings=settings.absolute(),
@@ -95,7 +90,7 @@ def write_shards(
             )
             for name, rows in part_rows.items()
         },
-        files=[StoredFile.of(folder / name) for name in other_files],
+        files=[documents, *(StoredFile.of(folder / name) for name in other_files), *unlabelled],
         pretrained=pretrained.model.source if pretrained and pretrained.model else None,
     )
 
@@ -111,8 +106,8 @@ def _write_tokenizer(
     spool: Spool, parts: np.ndarray, pretrained: Pretrained | None, settings: ShardSettings
 ) -> int:
     """Choose the vocabulary from the training part, store it, and return its size."""
-    training = ((chunk.tokens(), parts[chunk.rows] == TRAIN) for chunk in spool.chunks)
-    vocabulary = choose_vocabulary(training, settings.tokenizer)
+    calls = ((chunks, parts[rows] == TRAIN) for chunks, rows in _batches(spool))
+    vocabulary = choose_vocabulary(spool.pool.map(_count, calls), settings.tokenizer)
     if pretrained:
         vocabulary, vectors = pretrained.vectors(vocabulary, settings.tokenizer.vocabulary_size)
         write_arrays(spool.folder / VECTORS, {"vectors": vectors})
@@ -120,74 +115,47 @@ def _write_tokenizer(
     return len(vocabulary)
 
 
-def _encode(spool: Spool, offsets: np.ndarray) -> np.ndarray:
-    """Fill the file of ids, and return each document's count of unknown tokens."""
-    (spool.folder / _IDS).touch()
-    tasks = []
-    for first in range(0, len(spool.chunks), _CHUNKS_A_TASK):
-        chunks = spool.chunks[first : first + _CHUNKS_A_TASK]
-        offset = offsets[chunks[0].rows.start]
-        tasks.append(spool.pool.submit(_write_ids, spool.folder, chunks, offset))
-    return np.concatenate([task.result() for task in tasks])
+def _batches(spool: Spool) -> Iterator[tuple[list[Chunk], slice]]:
+    """Yield the chunks of each task, with their rows."""
+    size, first_row = min(math.ceil(len(spool.chunks) / spool.pool.size), _CHUNKS_A_TASK), 0
+    for first in range(0, len(spool.chunks), size):
+        chunks = spool.chunks[first : first + size]
+        rows = slice(first_row, first_row + sum(chunk.size for chunk in chunks))
+        yield chunks, rows
+        first_row = rows.stop
 
 
-def _write_ids(folder: Path, chunks: list[Chunk], offset: int) -> np.ndarray:
-    tokenizer, unknown = Tokenizer.load(folder / TOKENIZER), []
-    with (folder / _IDS).open("r+b") as file:
-        file.seek(offset)
-        for tokens in map(Chunk.tokens, chunks):
-            ids = tokenizer.ids(tokens)
-            file.write(ids.astype(_INT32).tobytes())
-            starts = np.cumsum(tokens.lengths) - tokens.lengths
-            unknown.append(np.add.reduceat(ids == UNKNOWN, starts, dtype=np.int64))
-    return np.concatenate(unknown)
+def _count(chunks: list[Chunk], is_chosen: np.ndarray) -> pa.Table:
+    own = np.split(is_chosen, np.cumsum([chunk.size for chunk in chunks])[:-1])
+    return count_tokens(zip(map(Chunk.tokens, chunks), own, strict=True))
+
+
+def _encode(spool: Spool, order: np.ndarray, lengths: np.ndarray) -> tuple[Places, np.ndarray]:
+    """Write the files of ids. Return where each document is, and its count of unknown tokens.
+
+    order: all rows, as the shards will have them one after the other
+    """
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    places = Places(np.empty_like(lengths), np.empty_like(order), lengths * INT32.itemsize)
+
+    def calls() -> Iterator[tuple[Path, int, list[Chunk], np.ndarray]]:
+        for number, (chunks, rows) in enumerate(_batches(spool)):
+            own_order = np.argsort(ranks[rows])
+            sizes = places.sizes[rows][own_order]
+            places.files[rows] = number
+            places.starts[rows][own_order] = np.cumsum(sizes) - sizes
+            yield spool.folder, number, chunks, own_order
+
+    return places, np.concatenate(list(spool.pool.map(write_ids, calls())))
 
 
 def _start_shards(
-    spool: Spool, part: str, shards: list[np.ndarray], offsets: np.ndarray, labels: sparse.csr_array
+    spool: Spool, part: str, shards: list[np.ndarray], places: Places, labels: sparse.csr_array
 ) -> list[Future[ShardFile]]:
     """Have the pool write one file for each array of rows in `shards`."""
     tasks = []
     for number, rows in enumerate(shards):
         path = spool.folder / f"{part}-{number:05}-of-{len(shards):05}.tfrecord"
-        spans = np.stack([offsets[rows], offsets[rows + 1]], axis=1)
-        tasks.append(spool.pool.submit(_write_shard, path, rows, spans, labels[rows]))
+        tasks.append(spool.pool.submit(write_shard, path, rows, places.of(rows), labels[rows]))
     return tasks
-
-
-def _write_shard(
-    path: Path, rows: np.ndarray, spans: np.ndarray, labels: sparse.csr_array
-) -> ShardFile:
-    """Write one TFRecord file.
-
-    spans: int[rows, 2], where each document's bytes start and end in the file of ids
-    """
-    firsts = range(0, len(rows), DOCUMENTS_PER_RECORD)
-    label_bytes = (labels.indices + 1).astype(_INT32).tobytes()  # 0 is left for padding
-    ends = (_INT32.itemsize * labels.indptr).tolist()
-    with path.open("wb") as file, path.with_name(_IDS).open("rb") as ids:
-        for first in firsts:
-            record = slice(first, first + DOCUMENTS_PER_RECORD)
-            tokens = (os.pread(ids.fileno(), end - at, at) for at, end in spans[record].tolist())
-            numbers = (label_bytes[ends[n] : ends[n + 1]] for n in range(len(rows))[record])
-            file.write(encode_record(rows[record].tolist(), tokens, numbers))
-    return ShardFile.of(path, documents=len(rows), records=len(firsts))
-
-
-def _write_documents(chunks: list[Chunk], parts: np.ndarray, path: Path) -> None:
-    tables = (
-        chunk.documents().append_column("split", pa.array(PARTS).take(parts[chunk.rows]))
-        for chunk in chunks
-    )
-    _write_tables(tables, path)
-
-
-def _write_tables(tables: Iterator[pa.Table], path: Path) -> None:
-    first = next(tables)
-    with (
-        path.open("wb") as file,
-        pq.ParquetWriter(file, first.schema, compression="zstd") as writer,
-    ):
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)

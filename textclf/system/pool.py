@@ -1,7 +1,7 @@
 """Workers on the other cores: threads for a small corpus, and loky's processes for a large one.
 
 Much of sharding is Python, which threads cannot run side by side. But processes take a moment to
-start, which a small corpus would not win back.
+start, which a small corpus would not win back. With a Ray cluster, its workers do the same work.
 """
 
 import os
@@ -9,17 +9,22 @@ import signal
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing import resource_tracker
 from threading import Thread
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakSet
 
 from textclf.errors import TextclfError
 from textclf.system import process
 from textclf.system.machine import usable_cores
+
+if TYPE_CHECKING:
+    from textclf.system.ray.calls import Share
+    from textclf.system.ray.cluster import Cluster
 
 T = TypeVar("T")
 _MOST_WORKERS = 8  # One process reads the file, and it cannot feed more.
@@ -41,6 +46,14 @@ class Pool:
         self._processes: Executor | None = None
         self._earlier_switch_seconds = sys.getswitchinterval()
         self._futures: WeakSet[Future[Any]] = WeakSet()
+        self.is_cluster = False
+
+    @classmethod
+    def on(cls, cluster: "Cluster", share: "Share") -> Self:
+        """Return a pool of a Ray cluster's workers, whose unfinished work is killed on leaving."""
+        pool = cls(1)
+        pool.size, pool._processes, pool.is_cluster = share.workers, cluster.executor(share), True
+        return pool
 
     def __enter__(self) -> Self:
         return self
@@ -84,6 +97,21 @@ class Pool:
             return future
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, earlier_mask)
+
+    def map(
+        self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]], ahead: int = 2
+    ) -> Iterator[T]:
+        """Yield `function(*arguments)` for each of the calls in order.
+
+        ahead: how many calls are under way for each worker
+        """
+        pending: deque[Future[T]] = deque()
+        for arguments in calls:
+            pending.append(self.submit(function, *arguments))
+            if len(pending) >= ahead * self.size:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _exit_with_parent(parent_id: int) -> None:

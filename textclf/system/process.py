@@ -116,7 +116,7 @@ def time_limit(seconds: float) -> Iterator[None]:
 
 def killable() -> AbstractContextManager[None]:
     """Let signals end the process outright, for a wait in native code that Python cannot break."""
-    return _handled_by(signal.SIG_DFL)
+    return _handled_by(signal.SIG_DFL) if _is_ours else nullcontext()
 
 
 @contextmanager

@@ -94,26 +94,35 @@ class Tokenizer:
         )
 
 
-def choose_vocabulary(
-    chunks: Iterable[tuple[Tokens, np.ndarray]], config: TokenizerConfig
-) -> list[str]:
-    """Return the reserved tokens and then the most frequent ones, with ties in order of spelling.
+def count_tokens(chunks: Iterable[tuple[Tokens, np.ndarray]]) -> pa.Table:
+    """Return a table of each `token` and its `count`.
 
     chunks: tokenized texts, each with bool[texts] that is True for the texts to count
     """
+
+    def counted(tokens: Tokens, is_chosen: np.ndarray) -> pa.Table:
+        chosen_indices = tokens.indices[np.repeat(is_chosen, tokens.lengths)]
+        counts = np.bincount(chosen_indices, minlength=len(tokens.distinct))
+        return pa.table({"token": tokens.distinct, "count": counts})
+
+    return _sum_counts(counted(*chunk) for chunk in chunks)
+
+
+def choose_vocabulary(counts: Iterable[pa.Table], config: TokenizerConfig) -> list[str]:
+    """Return the reserved tokens and then the most frequent ones, with ties in order of spelling.
+
+    counts: from `count_tokens`, for each piece of the corpus
+    """
     is_wanted = (pc.field("count") >= config.min_count) & (pc.field("token") != "")
-    counts = _count_tokens(chunks).filter(is_wanted)
-    ranked = counts.sort_by([("count", "descending"), ("token", "ascending")])
+    wanted = _sum_counts(counts).filter(is_wanted)
+    ranked = wanted.sort_by([("count", "descending"), ("token", "ascending")])
     return RESERVED + ranked["token"][: config.vocabulary_size - len(RESERVED)].to_pylist()
 
 
-def _count_tokens(chunks: Iterable[tuple[Tokens, np.ndarray]]) -> pa.Table:
-    """Return a table of each `token` and its `count` in the chosen texts."""
+def _sum_counts(counts: Iterable[pa.Table]) -> pa.Table:
     tables: list[pa.Table] = []
-    for tokens, is_chosen in chunks:
-        chosen_indices = tokens.indices[np.repeat(is_chosen, tokens.lengths)]
-        counts = np.bincount(chosen_indices, minlength=len(tokens.distinct))
-        tables.append(pa.table({"token": tokens.distinct, "count": counts}))
+    for table in counts:
+        tables.append(table)
         # Merging bounds the memory. Waiting until the rows have doubled bounds the time.
         merged_rows, new_rows = len(tables[0]), sum(map(len, tables[1:]))
         if new_rows > max(merged_rows, _ROWS_WORTH_MERGING):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from textclf.config import Keys
 from textclf.members import member_trainer
 from textclf.members.base import Member, TrainedMember, TrainingJob
 from textclf.members.checkpoints import Checkpoints
@@ -18,8 +19,9 @@ from textclf.scoring.scores import Scores
 from textclf.shards.building import shard_again
 from textclf.shards.folder import NOT_TEST, Shards, text_hashes
 from textclf.shards.split import stratify
-from textclf.system import console
+from textclf.system import console, ray
 from textclf.system.folders import remove
+from textclf.system.pool import Pool
 from textclf.system.scratch import scratch_folder
 from textclf.system.stopwatch import Stopwatch
 from textclf.training.members import trains_in_epochs, validation_logits
@@ -60,25 +62,57 @@ def out_of_fold_logits(
     numbers = fold_numbers(job.shards, job.config.split.folds or 1)
     is_valid = job.shards.is_valid(*NOT_TEST)
     logits = {name: Scores(len(job.shards.labels)) for name in jobs}
-    for number in np.unique(numbers).tolist():
-        is_held, title = numbers == number, f"fold-{number}"
-        if np.array_equal(is_held, is_valid):
-            for name in jobs:
-                _scatter(first_logits[name], is_held, logits[name])
-            continue
-        paths = {name: _workplace(name, jobs[name], title).with_suffix(".npy") for name in jobs}
-        if waiting := [name for name in jobs if not paths[name].exists()]:
-            console.say(f"Fold {number} of {job.config.split.folds}.")
-            with _divided(job, ~is_held, is_held) as shards:
-                for name in waiting:
-                    trained = _train_again(name, jobs[name], first[name], shards, title)
-                    with validation_logits(trained, shards) as scores:
-                        scores.save(paths[name])
-                    remove(_workplace(name, jobs[name], title))
-        for name in jobs:
-            with Scores.load(paths[name]) as scores:
+    held = {number: numbers == number for number in np.unique(numbers).tolist()}
+    further = {n: is_held for n, is_held in held.items() if not np.array_equal(is_held, is_valid)}
+    _train_folds(jobs, {name: first[name].settled for name in jobs}, further)
+    for (number, is_held), name in itertools.product(held.items(), jobs):
+        if number in further:
+            with Scores.load(_logits_file(name, jobs[name], number)) as scores:
                 _scatter(scores, is_held, logits[name])
+        else:
+            _scatter(first_logits[name], is_held, logits[name])
     return logits
+
+
+def _train_folds(jobs: Jobs, settled: Mapping[str, Keys], held: Mapping[int, np.ndarray]) -> None:
+    """Train whatever folds have no logits yet: in turn, or on a Ray cluster side by side."""
+    waiting = {
+        number: names
+        for number in held
+        if (names := [name for name in jobs if not _logits_file(name, jobs[name], number).exists()])
+    }
+    folds, cluster = next(iter(jobs.values())).config.split.folds, ray.current()
+    if not (cluster and waiting):
+        for number, names in waiting.items():
+            console.say(f"Fold {number} of {folds}.")
+            _train_fold({name: jobs[name] for name in names}, settled, number, held[number])
+        return
+    share = cluster.share(len(waiting), may_use_gpu=any(map(trains_in_epochs, jobs)))
+    sent = {name: job.portable(share.keys) for name, job in jobs.items()}
+    calls = (({n: sent[n] for n in names}, settled, f, held[f]) for f, names in waiting.items())
+    console.say(f"Training {len(waiting)} further folds, {share.workers} at a time.")
+    with Pool.on(cluster, share) as pool:
+        for number, _ in zip(waiting, pool.map(_train_fold, calls, ahead=1), strict=True):
+            console.say(f"Fold {number} of {folds} is done.")
+
+
+def _train_fold(jobs: Jobs, settled: Mapping[str, Keys], number: int, is_held: np.ndarray) -> None:
+    """Leave each member's logits for the documents of one fold among its checkpoints."""
+    title = _title(number)
+    with _divided(next(iter(jobs.values())), ~is_held, is_held) as shards:
+        for name, job in jobs.items():
+            trained = _train_again(name, job, settled[name], shards, title)
+            with validation_logits(trained, shards) as scores:
+                scores.save(_logits_file(name, job, number))
+            remove(_workplace(name, job, title))
+
+
+def _title(number: int) -> str:
+    return f"fold-{number}"
+
+
+def _logits_file(name: str, job: TrainingJob, number: int) -> Path:
+    return _workplace(name, job, _title(number)).with_suffix(".npy")
 
 
 def refitted(jobs: Jobs, first: Mapping[str, TrainedMember]) -> dict[str, Member]:
@@ -88,7 +122,7 @@ def refitted(jobs: Jobs, first: Mapping[str, TrainedMember]) -> dict[str, Member
     console.say(f"Fitting again, on all {len(is_valid):,} documents.")
     with _divided(job, np.ones_like(is_valid), is_valid) as shards:
         return {
-            name: _train_again(name, jobs[name], first[name], shards, _REFIT).member
+            name: _train_again(name, jobs[name], first[name].settled, shards, _REFIT).member
             for name in jobs
         }
 
@@ -110,17 +144,18 @@ def _divided(job: TrainingJob, is_trained_on: np.ndarray, is_held: np.ndarray) -
 
 
 def _train_again(
-    name: str, job: TrainingJob, first: TrainedMember, shards: Shards, title: str
+    name: str, job: TrainingJob, settled: Keys, shards: Shards, title: str
 ) -> TrainedMember:
     again = replace(
         job,
-        config=job.config.overruled(first.settled),
+        config=job.config.overruled(settled),
         shards=shards,
         checkpoints=Checkpoints(_workplace(name, job, title)),
         tensorboard=job.tensorboard / title,
         run_name=f"{job.run_name} ({title})",
         stopwatch=Stopwatch(),
         after_epoch=None,
+        spreads_epochs=False,  # Only this machine sees these shards.
     )
     again.checkpoints.newest()  # sets a damaged one aside
     return member_trainer(name).train(again)

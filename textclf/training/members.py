@@ -22,6 +22,7 @@ from textclf.system import console
 from textclf.system.machine import release_memory
 from textclf.system.records import StoredRecord
 from textclf.system.stopwatch import Stopwatch
+from textclf.training.spreading import train_member
 from textclf.training.workers import call_to_train
 
 
@@ -69,7 +70,7 @@ def train_members(jobs: Mapping[str, TrainingJob]) -> Trained:
             if trains_in_epochs(name):
                 if job.workers:
                     call_to_train(job.workers, job.config, job.shards)
-                members[name] = member_trainer(name).train(job)
+                members[name] = train_member(name, job)
                 history = members[name].history
                 seconds[name] = sum(e["train_seconds"] for e in history.epochs) if history else 0.0
             else:

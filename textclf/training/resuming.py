@@ -85,8 +85,11 @@ class Resumption:
             )
 
 
-def resumption(run: Run, config: Config, workers: int) -> Resumption | None:
-    """Look into a run that the caller has locked. None means that training starts afresh."""
+def resumption(run: Run, config: Config, workers: int | None) -> Resumption | None:
+    """Look into a run that the caller has locked. None means that training starts afresh.
+
+    workers: how many there are, or None if as many can be started as the run had
+    """
     run.check_trainable()
     run.clear_partials()
     progress = run.checkpoints.newest()
@@ -94,7 +97,7 @@ def resumption(run: Run, config: Config, workers: int) -> Resumption | None:
         _check_extension(run, config, has_checkpoint=progress is not None)
     if not progress:
         return None
-    if workers != progress.setup["workers"]:
+    if workers not in (None, progress.setup["workers"]):
         raise ConfigError(
             f"{run.folder} dealt its documents out to {progress.setup['workers']} workers, not "
             f"{workers}. Launch as many as before, or name another run."

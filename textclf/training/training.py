@@ -15,7 +15,7 @@ from textclf.runs.settings import RunSettings, ShardsUsed
 from textclf.scoring.policy import Policy
 from textclf.shards.cache import prepare
 from textclf.shards.folder import Shards
-from textclf.system import console, process
+from textclf.system import console, process, ray
 from textclf.system.cluster import Workers
 from textclf.system.invocation import command_for
 from textclf.system.stopwatch import Stopwatch
@@ -51,7 +51,9 @@ class Start(NamedTuple):
     warm_starts: Mapping[str, WarmStart] = {}
 
     def job(self, stopwatch: Stopwatch, workers: Workers | None = None) -> TrainingJob:
-        """Return what the run's trainers are given."""
+        """Return what the run's trainers are given, which any Ray cluster must be able to use."""
+        if cluster := ray.current():
+            cluster.check_shared(self.shards.folder, self.run.folder)
         places = str(self.run.folder), self.run.checkpoints, self.run.tensorboard
         policy = Policy.of(self.config.threshold, self.shards.labels, self.settings.kept_policy)
         return TrainingJob(self.config, self.shards, *places, stopwatch, workers, policy=policy)
@@ -63,6 +65,7 @@ def train(
     """Start, resume or extend a run, and finish it. `source` finds or makes a new run's shards."""
     stopwatch = Stopwatch()
     prepare_members(config)
+    cluster = ray.current()
     with ExitStack() as locks:
         run = resumed = None
         if workers and "split.folds" not in config.given():
@@ -70,13 +73,17 @@ def train(
         if config.run:
             run = Run(user_path(config.run))
             locks.enter_context(run.lock())
-            resumed = resumption(run, config, workers.workers if workers else 1)
+            resumed = resumption(
+                run, config, None if cluster else workers.workers if workers else 1
+            )
         with stopwatch.stage("shards"):
             if run and resumed:
                 start = _resume(run, resumed, config, locks)
             else:
                 start = begin(run, config, source, locks)
         job, names = start.job(stopwatch, workers), start.config.model.member_names
+        # With folds, the cluster's workers take one fold each instead.
+        job = replace(job, spreads_epochs=not start.config.split.has_folds)
         jobs = {name: replace(job, warm_start=start.warm_starts.get(name)) for name in names}
         with saying_how_to_resume(start.run):
             metrics = finish(start.run, start.settings, job, jobs)

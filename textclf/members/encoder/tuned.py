@@ -51,6 +51,7 @@ class TunedTrainer(EpochTrainer):
     """Starts the training process, and reads back what it leaves."""
 
     shape_keys = ()
+    shares_work = False
 
     def check(self, config: Config) -> None:
         """Refuse a missing package, a model that cannot be had, and an earlier run."""

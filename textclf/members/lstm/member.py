@@ -50,6 +50,11 @@ class LSTMMember(Member):
         """The engine's name."""
         return self._started_engine().name
 
+    @property
+    def can_use_gpu(self) -> bool:
+        """Whether it is a run's, since an export's graph runs on the CPU."""
+        return bool(self.weights)
+
     def logits(self, texts: Sequence[str]) -> np.ndarray:
         """Run the texts in batches of similar length, and put the rows back in order."""
         engine, tokens = self._started_engine(), self.tokenizer.split(texts)

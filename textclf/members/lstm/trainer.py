@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from textclf.config import Config, Keys
@@ -61,6 +62,10 @@ class LSTMTrainer(EpochTrainer):
             from textclf.members.lstm.loop import fit
 
         return fit(job)
+
+    def import_framework(self) -> None:
+        """Import TensorFlow."""
+        import_module("textclf.members.lstm.tensorflow")
 
     @contextmanager
     def connect(self, config: Config, launcher: Launcher) -> Iterator[Workers]:

@@ -1,30 +1,37 @@
 """From a corpus to the best finished run that `search.minutes` allow."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from functools import partial
-from typing import Any, Literal, NamedTuple
+import time
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import optuna
 
 from textclf.config import Config, Keys, as_words
-from textclf.errors import ConfigError, StorageError
+from textclf.errors import ConfigError, StorageError, WorkerLost
 from textclf.members.epochs.dashboard import Dashboard
 from textclf.runs.run import Run
 from textclf.shards.cache import prepare
-from textclf.system import console, process
+from textclf.system import console, ray
+from textclf.system.folders import workspace
+from textclf.system.pool import Pool
 from textclf.system.records import StoredRecord
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
 from textclf.training.finishing import finish
-from textclf.training.members import prepare_members
+from textclf.training.members import prepare_members, trains_in_epochs
 from textclf.training.resuming import changes
-from textclf.training.search.study import Study
+from textclf.training.search.attempts import Outcome, attempt
+from textclf.training.search.study import Pruner, Study
 from textclf.training.search.trials import Result, Trials
 from textclf.training.training import Start, begin, saying_how_to_resume
 
+if TYPE_CHECKING:
+    from textclf.system.ray.cluster import Cluster
+
 _CLOCK, _JOURNAL, _WORK = "search.json", "journal.log", "members"
+_LENT = "workers"  # a folder for each trial that runs on a Ray cluster
+_MOST_AT_ONCE = 16  # With more, too few would learn from the others.
 _START_UP_SECONDS = 1.0  # of the process, before any clock runs
 _GRACE = 0.05  # of the time, by which a better trial may be later to finish
 
@@ -99,14 +106,14 @@ class _Search:
         self._study = Study(start.run.search / _JOURNAL, start.config, self._trials.spaces)
 
     def run(self) -> SearchResult:
-        with self._stopwatch.stage("trials"):
-            while (not self._study.best or self._spare_seconds() > 0) and (
-                trial := self._study.ask()
-            ):
-                try:
-                    self._try(trial)
-                finally:
-                    _Clock(seconds=self._stopwatch.seconds).write(self._start.run.search / _CLOCK)
+        with self._stopwatch.stage("trials"), ExitStack() as stack:
+            stack.callback(self._save_clock)  # A trial that is stopped has taken its time too.
+            cluster = ray.current()
+            # On a cluster, only the default is tried here. The others build on it.
+            while not (cluster and self._study.best) and (trial := self._next_trial()):
+                self._record(trial, attempt(self._trials, *self._request(trial)))
+            if cluster:
+                self._try_side_by_side(cluster)
         best, run = self._study.best, self._start.run
         assert best  # If the default fails, so does the search.
         keys = best.user_attrs["keys"]
@@ -128,47 +135,67 @@ class _Search:
         finishing = best.user_attrs["finishing_seconds"] if best else 0.0
         return self._budget - self._stopwatch.seconds - finishing
 
-    def _try(self, trial: optuna.Trial) -> None:
-        keys, stopwatch = trial.user_attrs["keys"], Stopwatch()
-        result, fate, is_pruned = None, "", False
-        try:
-            with self._limits():
-                result = self._trials.run(keys, partial(self._study.watch, trial))
-        except optuna.TrialPruned:
-            fate, is_pruned = "pruned", True
-        except process.TimeIsUp:
-            fate = "out of time"
-        except Exception as error:
-            if not self._study.best:
-                raise
-            fate = f"failed ({str(error) or type(error).__name__})"
-        if result and self._study.best and not self._can_finish(result):
+    def _next_trial(self) -> optuna.Trial | None:
+        return self._study.ask() if not self._study.best or self._spare_seconds() > 0 else None
+
+    def _request(self, trial: optuna.Trial) -> tuple[Keys, Pruner, float | None]:
+        """Return the arguments of `attempt`, after the first."""
+        deadline = time.time() + self._spare_seconds() if self._study.best else None
+        return trial.user_attrs["keys"], self._study.pruner(trial), deadline
+
+    def _try_side_by_side(self, cluster: "Cluster") -> None:
+        """Start a trial whenever a worker is free. Each has a folder of its own."""
+        may_use_gpu = any(map(trains_in_epochs, self._trials.spaces))
+        share, home = cluster.share(_MOST_AT_ONCE, may_use_gpu), self._start.run.search / _LENT
+        running: dict[Future[Outcome], tuple[optuna.Trial, Trials]] = {}
+        console.say(f"Running {share.workers} trials at a time.")
+        with workspace(home, shared=True), Pool.on(cluster, share) as pool:
+            while True:
+                while len(running) < share.workers and (trial := self._next_trial()):
+                    folder = home / str(trial.number)
+                    lent = self._trials.lend(trial.user_attrs["keys"], folder, share.keys)
+                    running[pool.submit(attempt, lent, *self._request(trial))] = trial, lent
+                patience = max(self._spare_seconds(), 0) + _GRACE * self._budget
+                done, _ = wait(running, patience, FIRST_COMPLETED)
+                if not done:
+                    break
+                for future in done:
+                    trial, lent = running.pop(future)
+                    try:
+                        outcome = future.result()
+                    except WorkerLost:
+                        outcome = Outcome(None, "its workers died", 0.0, self._study.pruner(trial))
+                    self._record(trial, outcome, lent)
+        for trial, _ in running.values():
+            self._record(trial, Outcome(None, "out of time", 0.0, self._study.pruner(trial)))
+
+    def _record(self, trial: optuna.Trial, outcome: Outcome, lent: Trials | None = None) -> None:
+        """Tell the study and the user how a trial ended, and keep only the best one's work."""
+        keys, best = trial.user_attrs["keys"], self._study.best
+        result, fate, seconds, pruner = outcome
+        if result and best and not self._can_finish(result):
             result, fate = None, "too slow to finish in time"
-        facts: dict[str, Any] = {"seconds": stopwatch.seconds}
+        facts: dict[str, Any] = {"seconds": seconds}
         score = None
         if result:
             score = result.scores[self._metric]
             facts |= {"kept": result.kept, "finishing_seconds": result.finishing_seconds}
             fate = f"{self._metric} {score:.4f}"
-        self._study.tell(trial, score, is_pruned, **facts)
+        if lent and best:
+            self._trials.take_back(lent, is_wanted=(score or 0.0) > (best.value or 0.0))
+        self._study.tell(trial, score, pruner, **facts)
+        self._save_clock()
         self._log(trial.number + 1, keys, result)
         words = " ".join(as_words(keys)) or "the default"
-        console.say(f"Trial {trial.number + 1}, {stopwatch.seconds:,.1f} s: {fate}. {words}")
+        console.say(f"Trial {trial.number + 1}, {seconds:,.1f} s: {fate}. {words}")
         if best := self._study.best:
             self._trials.keep_only(best.user_attrs["keys"])
 
+    def _save_clock(self) -> None:
+        _Clock(seconds=self._stopwatch.seconds).write(self._start.run.search / _CLOCK)
+
     def _can_finish(self, result: Result) -> bool:
         return self._stopwatch.seconds + result.finishing_seconds < (1 + _GRACE) * self._budget
-
-    @contextmanager
-    def _limits(self) -> Iterator[None]:
-        """Keep a trial quiet and within the time. The default one is needed, and has no limits."""
-        with ExitStack() as stack:
-            if self._study.best:
-                stack.enter_context(console.quiet())
-                stack.enter_context(warnings.catch_warnings(action="ignore"))
-                stack.enter_context(process.time_limit(self._spare_seconds()))
-            yield
 
     def _log(self, number: int, keys: Keys, result: Result | None) -> None:
         """Give a trial its row in TensorBoard's HParams."""

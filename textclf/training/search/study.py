@@ -1,6 +1,7 @@
 """Choose each trial's settings with Optuna, and remember the trials across a stop."""
 
 import itertools
+import statistics
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -39,13 +40,16 @@ class Study:
             study_name="search",
             direction="maximize",
             storage=JournalStorage(backend),
-            pruner=optuna.pruners.MedianPruner(1, n_warmup_steps=_UNPRUNED_STAGES),
             load_if_exists=True,
         )
         for stopped in self._study.get_trials(states=[TrialState.RUNNING]):
             self._study.tell(stopped.number, state=TrialState.FAIL)
         seed = (config.seed + len(self.trials)) % 2**32
-        self._study.sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
+        self._study.sampler = optuna.samplers.TPESampler(
+            n_startup_trials=_RANDOM_TRIALS,
+            seed=seed,
+            constant_liar=True,  # for trials side by side
+        )
 
     @property
     def trials(self) -> list[FrozenTrial]:
@@ -80,31 +84,34 @@ class Study:
         trial.set_user_attr("varied", varied)
         return trial
 
-    def watch(self, trial: optuna.Trial, epoch: EpochResult) -> None:
-        """Raise `TrialPruned` if an epoch is worse than most were at that stage of training."""
+    def pruner(self, trial: optuna.Trial) -> "Pruner":
+        """Return what watches a trial's epochs, in whichever process."""
         epochs = trial.user_attrs["keys"].get("train.epochs", self._config.train.epochs)
-        before, now = (
-            _STAGES * number // epochs for number in (epoch["epoch"] - 1, epoch["epoch"])
-        )
-        for stage in range(before, now):
-            trial.report(epoch["valid"]["micro_f1"], stage + 1)
-        if self.best and before < now < _STAGES and trial.should_prune():
-            raise optuna.TrialPruned
+        return Pruner(self._study.get_trials(states=[TrialState.COMPLETE]), epochs)
 
-    def tell(self, trial: optuna.Trial, score: float | None, is_pruned: bool, **facts: Any) -> None:
+    def tell(
+        self, trial: optuna.Trial, score: float | None, pruner: "Pruner", **facts: Any
+    ) -> None:
         """End a trial. One that has no score and was not pruned has failed."""
+        for stage, value in pruner.scores.items():
+            trial.report(value, stage)
         for name, value in facts.items():
             trial.set_user_attr(name, value)
         if score is not None:
             self._study.tell(trial, score)
         else:
-            self._study.tell(trial, state=TrialState.PRUNED if is_pruned else TrialState.FAIL)
+            self._study.tell(
+                trial, state=TrialState.PRUNED if pruner.has_pruned else TrialState.FAIL
+            )
         self._journal.save()
 
     def _time_given(self, name: str, best: FrozenTrial) -> float:
-        """Return the seconds that went into varying this, which count more if it is not used."""
+        """Return the seconds that go into varying this, which count more if it is not used."""
         own = [trial.user_attrs for trial in self.trials if trial.user_attrs.get("varied") == name]
-        seconds = sum(facts.get("seconds", 0.0) for facts in own)
+        known = [facts["seconds"] for facts in own if "seconds" in facts]
+        usual = statistics.fmean(known) if known else self.trials[0].user_attrs.get("seconds", 0.0)
+        running = self._study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
+        seconds = sum(known) + usual * sum(t.user_attrs["varied"] == name for t in running)
         return seconds if name in best.user_attrs["kept"] else seconds / _DROPPED_SHARE
 
     def _untried_members(self, keys: Keys) -> list[dict[str, Any]]:
@@ -124,6 +131,33 @@ class Study:
         if len(chosen) == len(self._spaces):
             return others
         return others | {"model.members": chosen, "model.baseline": False}
+
+
+class Pruner:
+    """Compares one trial's epochs with those of the trials that were complete when it began."""
+
+    def __init__(self, complete: list[FrozenTrial], epochs: int) -> None:
+        self._complete, self._epochs = complete, epochs
+        self.scores: dict[int, float] = {}  # by stage
+        self.has_pruned = False
+
+    def watch(self, epoch: EpochResult) -> None:
+        """Raise `TrialPruned` if an epoch is worse than most were at that stage of training."""
+        before, now = (_STAGES * n // self._epochs for n in (epoch["epoch"] - 1, epoch["epoch"]))
+        for stage in range(before, now):
+            self.scores.setdefault(stage + 1, epoch["valid"]["micro_f1"])
+        if self._complete and before < now < _STAGES and self._is_behind():
+            self.has_pruned = True
+            raise optuna.TrialPruned
+
+    def _is_behind(self) -> bool:
+        pruner = optuna.pruners.MedianPruner(1, n_warmup_steps=_UNPRUNED_STAGES)
+        study = optuna.create_study(direction="maximize", pruner=pruner)
+        study.add_trials(self._complete)
+        trial = study.ask()
+        for stage, score in self.scores.items():
+            trial.report(score, stage)
+        return trial.should_prune()
 
 
 class _NoLock:

@@ -1,5 +1,6 @@
 """One trial: train the members that its settings change, and score the model on held-out data."""
 
+import copy
 import hashlib
 import itertools
 import json
@@ -16,6 +17,7 @@ from textclf.runs.run import Run
 from textclf.scoring.metrics import Metrics
 from textclf.system.folders import files_in, remove, transfer
 from textclf.system.stopwatch import Stopwatch
+from textclf.system.storage import snapshot
 from textclf.training.folds import Jobs, clear_work
 from textclf.training.judging import Judgement, judged
 
@@ -76,6 +78,23 @@ class Trials:
         job = replace(job, stopwatch=Stopwatch())
         with judged(job, jobs) as judgement:
             return Result(judgement.scores(), judgement.kept, _finishing_seconds(judgement))
+
+    def lend(self, keys: Keys, folder: Path, hardware: Keys) -> "Trials":
+        """Return trials for another process, which work on a copy of what `keys` can reuse."""
+        for name in self.spaces:
+            own = self._workplace(name, keys).folder
+            transfer(files_in(own), self._folder, folder, snapshot)
+        lent = copy.copy(self)
+        lent._job, lent._folder = self._job.portable(hardware), folder
+        return lent
+
+    def take_back(self, lent: "Trials", is_wanted: bool) -> None:
+        """Delete the folder of trials that were lent, after taking its work if that is wanted."""
+        if is_wanted:
+            for folder in list(lent._folder.iterdir()):
+                remove(self._folder / folder.name)
+                transfer(files_in(folder), lent._folder, self._folder)
+        remove(lent._folder)
 
     def keep_only(self, keys: Keys) -> None:
         """Delete the work of all other settings."""

@@ -1,0 +1,145 @@
+"""Commands on a head with two worker nodes, against the same on one machine."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.loopback import free_port
+from tests.helpers import TINY, command, contents, demo_rows, words, write_jsonl, write_parts
+from tests.processes import model_of
+from textclf.system.folders import files_in, transfer
+from textclf.system.storage import snapshot
+
+needs_cluster = pytest.mark.cluster
+
+
+@pytest.fixture
+def parts(tmp_path):
+    """Files without ids, among whose rows are blank, empty, repeated and broken ones."""
+    rows = [{"text": row["text"], "labels": row["labels"]} for row in demo_rows(900)]
+    rows[400]["text"], rows[700] = "", rows[3]
+    folder = write_parts(tmp_path / "parts", rows, 5)
+    with (folder / "0003.jsonl").open("a") as file:
+        file.write("{broken\n")
+    return folder
+
+
+def what_it_said(done):
+    return [
+        line for line in done.stderr.splitlines() if not line.startswith(("Working on", "Wrote"))
+    ]
+
+
+@pytest.mark.parametrize("name", ["shard", "train", "predict"])
+def test_without_the_key_nothing_imports_ray_or_fsspec(name, trained):
+    write_jsonl(Path("a.jsonl"), demo_rows(50))
+    keys = {"shard": [], "train": ["model=linear"], "predict": [f"run={trained.run}"]}[name]
+    line = [sys.executable, "-X", "importtime", "-m", "textclf", name, "data.path=a.jsonl", *keys]
+    said = subprocess.run(line, capture_output=True, text=True, check=True).stderr
+    modules = {line.rpartition("|")[2].strip() for line in said.splitlines()}
+    assert "textclf.system.ray" in modules
+    assert not modules & {"ray", "fsspec"}
+
+
+@needs_cluster
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [("127.0.0.1:{}", "Ray cannot be joined"), ("ray://127.0.0.1:{}", "ray.address=auto")],
+)
+def test_an_address_that_cannot_work_is_refused(address, message):
+    assert (
+        message in command("shard", f"ray.address={address.format(free_port())}", ok=False).stderr
+    )
+
+
+@needs_cluster
+def test_shards_and_messages_are_those_of_one_machine(on_ray, parts):
+    keys = [
+        "data.path=parts",
+        "data.rejects=bad.jsonl",
+        "data.blank_labels=unlabelled",
+        "shard.dir=shards",
+    ]
+    alone = command("shard", *keys, "split.test=0.1")
+    expected = contents(Path("shards")), Path("bad.jsonl").read_bytes()
+    assert "unlabelled.parquet" in expected[0]
+    shutil.rmtree("shards")
+    Path("bad.jsonl").unlink()
+    together = command("shard", *keys, "split.test=0.1", on_ray)
+    assert (contents(Path("shards")), Path("bad.jsonl").read_bytes()) == expected
+    assert (together.stdout, what_it_said(together)) == (alone.stdout, what_it_said(alone))
+    assert "Working on Ray, with 2 machines, 2 cores" in together.stderr
+
+
+@needs_cluster
+@pytest.mark.parametrize(
+    "keys",
+    [["output=out.jsonl"], ["output=out.parquet", "keep_columns=true", "threshold.review=0.1"]],
+)
+def test_predictions_and_messages_are_those_of_one_machine(keys, on_ray, parts, shipped):
+    keys = [f"run={shipped.run}", "input=parts", "data.rejects=bad.jsonl", *keys]
+    alone, expected = command("predict", *keys), contents(Path())
+    for path in [*Path().glob("out.*"), Path("bad.jsonl")]:
+        path.unlink()
+    together = command("predict", *keys, on_ray)
+    assert contents(Path()) == expected
+    assert what_it_said(together) == what_it_said(alone)
+
+
+@needs_cluster
+@pytest.mark.parametrize("name", ["shard", "predict"])
+def test_a_bad_row_on_a_worker_is_named_as_usual(name, on_ray, parts, trained):
+    keys = [f"run={trained.run}", "output=out.csv"] if name == "predict" else []
+    said = command(name, "data.path=parts", *keys, on_ray, ok=False).stderr
+    assert said.splitlines()[-1].startswith("Error: parts/0003.jsonl:181: this is not JSON")
+    assert not [*Path().glob("out.csv"), *Path().glob("data/shards/*")]
+
+
+@needs_cluster
+def test_a_whole_job_with_nothing_shared_but_a_bucket(on_ray, bucket, tmp_path):
+    local = write_parts(tmp_path / "parts", demo_rows(600), 3)
+    transfer(files_in(local), local, bucket / "parts", snapshot)
+    keys = words(TINY | {"model": "lstm", "train.epochs": 2})
+    places = [f"data.path={bucket}/parts", f"shard.dir={bucket}/shards", f"run={bucket}/run"]
+    said = command("train", *places, *keys, on_ray).stderr
+    assert "Epoch 2: " in said
+    metrics = json.loads((bucket / "run/metrics.json").read_text())
+    assert (metrics["workers"], [e["documents"] for e in metrics["epochs"]]) == (2, [480, 480])
+    command("shard", "data.path=parts", "shard.dir=shards")
+    there, here = contents(bucket / "shards"), contents(Path("shards"))
+    assert there | {"manifest.json": b""} == here | {"manifest.json": b""}
+    command("predict", places[2], places[0], f"output={bucket}/out.csv", on_ray)
+    command("predict", places[2], "input=parts", "output=out.csv")
+    assert (bucket / "out.csv").read_bytes() == Path("out.csv").read_bytes()
+
+
+@needs_cluster
+def test_an_error_in_training_is_told_at_once_and_not_tried_again(on_ray):
+    keys = words(TINY | {"model": "lstm", "demo.documents": 300, "train.learning_rate": 1e38})
+    said = command("train", *keys, on_ray, ok=False).stderr
+    assert "lower rate" in said
+    assert said.count("Training lstm") <= 1
+
+
+@needs_cluster
+def test_a_folder_that_a_machine_does_not_see_is_refused(ray_cluster, on_ray, tmp_path):
+    if not shutil.which("unshare") or subprocess.call(["unshare", "-m", "true"]):
+        pytest.skip("this machine allows no private mounts")
+    (tmp_path / "own").mkdir()
+    hiding = f'mount -t tmpfs tmpfs {tmp_path}/own && exec "$@"'
+    ray_cluster.add_node(["unshare", "-m", "sh", "-c", hiding, "sh"])
+    said = command("shard", "demo.documents=50", "shard.dir=own/shards", on_ray, ok=False).stderr
+    ray_cluster.kill_node(-1)
+    assert "does not see own/shards" in said
+
+
+@needs_cluster
+def test_one_worker_on_a_local_ray_gives_the_model_of_one_machine():
+    keys = words(TINY | {"demo.documents": 400, "train.epochs": 2, "split.folds": 1})
+    command("train", *keys, "run=alone")
+    assert "Starting 1 worker" in command("train", *keys, "run=run", "ray.address=local").stderr
+    assert model_of("run") == model_of("alone")

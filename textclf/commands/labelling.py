@@ -1,0 +1,116 @@
+"""Label chunks of documents for `predict`, in this process or on a Ray cluster's workers."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from textclf.commands.prediction_summary import PredictionSummary
+from textclf.config import Config
+from textclf.corpus.document import Document, chunked
+from textclf.corpus.file_group import FileGroup, Findings
+from textclf.errors import StorageError
+from textclf.members.scoring import in_chunks
+from textclf.model.classifier import Classifier
+from textclf.model.drift import DriftMonitor, Measured
+from textclf.model.model import Model
+from textclf.model.prediction_files import Answer, Block, Columns, encoder
+from textclf.runs.export import Export
+from textclf.runs.finding import open_model
+from textclf.runs.run import Run
+
+if TYPE_CHECKING:
+    from textclf.system.ray.cluster import Cluster
+
+_EXPLAINED_AT_ONCE = 64  # documents, each of which takes long
+
+
+class Labelled(NamedTuple):
+    """What becomes of a chunk."""
+
+    documents: int
+    block: Block
+    summary: PredictionSummary
+    drift: Measured | None
+
+
+class Task(NamedTuple):
+    """What to label with, and what to write."""
+
+    source: Run | Export
+    config: Config
+    format_: str
+    columns: Columns
+
+    def chunks(self, documents: Iterable[Document]) -> Iterator[list[Document]]:
+        """Group documents for a `Labeller`."""
+        if self.config.explain:
+            return chunked(documents, _EXPLAINED_AT_ONCE)
+        return in_chunks(documents, len(self.columns.labels))
+
+
+class Labeller:
+    """Turns chunks of documents into blocks of the output."""
+
+    def __init__(self, model: Model, task: Task) -> None:
+        self._classifier, self._config = Classifier(model), task.config
+        self._encode, self._drift = encoder(task.format_, task.columns), DriftMonitor(model)
+
+    def __call__(self, documents: list[Document]) -> Labelled:
+        """Label one chunk."""
+        texts, model = [document.text for document in documents], self._classifier.model
+        scores = model.blend(model.logits(texts))
+        found, summary = (
+            answers(self._classifier, documents, scores, self._config),
+            PredictionSummary(),
+        )
+        for answer in found:
+            summary.add(answer.prediction)
+        drift = self._drift.measure(texts, scores)
+        return Labelled(len(documents), self._encode(found), summary, drift)
+
+
+def answers(
+    classifier: Classifier, documents: list[Document], scores: np.ndarray, config: Config
+) -> list[Answer]:
+    """Choose the labels of documents that have been scored, as the keys ask."""
+    if config.threshold.model_fields_set - {"review"}:
+        rule = classifier.model.rule.at_most(config.top_k)
+    else:  # A count alone ignores the thresholds.
+        rule = classifier.model.rule.overruled(config.top_k)
+    explained_by = classifier.log_odds if config.explain else None
+    predictions = classifier.describe(documents, scores, rule, explained_by)
+    return list(map(Answer, documents, predictions, scores))
+
+
+def label_on_cluster(
+    cluster: "Cluster", groups: list[FileGroup], model: Model, task: Task
+) -> Iterator[Labelled | Findings]:
+    """Yield each group's chunks, labelled, and after them what reading the group showed."""
+    from textclf.system.ray.streaming import stream
+
+    cluster.check_shared(task.source.folder, groups[0].files[0])
+    share = cluster.share(may_use_gpu=any(member.can_use_gpu for member in model.members.values()))
+    task = task._replace(config=task.config.overruled(share.keys))
+    sources = [partial(_read, group, task) for group in groups]
+    return stream(sources, partial(_worker, task, model.file_hashes), share)
+
+
+def _read(group: FileGroup, task: Task) -> Iterator[list[Document] | Findings]:
+    findings = Findings()
+    yield from task.chunks(group.rows_on_worker(findings, task.config.keep_columns))
+    yield findings
+
+
+def _worker(
+    task: Task, file_hashes: str
+) -> Callable[[list[Document] | Findings], Labelled | Findings]:
+    model = open_model(task.source, task.config)
+    if model.file_hashes != file_hashes:
+        raise StorageError(
+            f"A worker found another model at {task.source.folder}. Run the command again once "
+            "nothing is writing to it."
+        )
+    label = Labeller(model, task)
+    return lambda item: item if isinstance(item, Findings) else label(item)

@@ -1,0 +1,117 @@
+"""A corpus in pieces in a scratch folder, on which any process can work."""
+
+import hashlib
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from textclf.corpus.document import Document, chunked
+from textclf.text.tokenizer import Tokenizer, Tokens
+
+HASH_BYTES = 16
+
+
+class Numbered(NamedTuple):
+    """A list of names, in which each stands as a number."""
+
+    distinct: list[str]  # in the order in which they first appear
+    numbers: np.ndarray  # int32[names], into `distinct`
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> Self:
+        """Number some names."""
+        known: dict[str, int] = {}
+        numbers = np.array([known.setdefault(name, len(known)) for name in names], np.int32)
+        return cls(list(known), numbers)
+
+
+class TextSummary(NamedTuple):
+    """What stays in memory of a chunk's texts."""
+
+    full_lengths: np.ndarray  # int32[documents], in tokens, before cutting
+    hashes: bytes  # HASH_BYTES for each document, end to end
+
+
+class Chunk(NamedTuple):
+    """Some consecutive documents."""
+
+    stem: Path  # the path of its files, without their suffixes
+    size: int
+
+    def documents(self) -> pa.Table:
+        """Read the documents, as the columns `id`, `text` and `labels`."""
+        return self._read("documents")
+
+    def store(self, documents: list[Document]) -> None:
+        """Write the documents."""
+        columns = {
+            "id": pa.array([document.id for document in documents], pa.string()),
+            "text": pa.array([document.text for document in documents], pa.string()),
+            "labels": pa.array([document.labels for document in documents], pa.list_(pa.string())),
+        }
+        self._write("documents", columns)
+
+    def tokenize(self, tokenizer: Tokenizer) -> TextSummary:
+        """Tokenize the stored documents, and write their tokens."""
+        texts = self.documents()["text"].to_pylist()
+        tokens = tokenizer.split(texts)
+        # As one row of lists, since the arrays differ in length.
+        arrays = {name: pa.array(values) for name, values in tokens._asdict().items()}
+        row = {name: pa.ListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()}
+        self._write("tokens", row)
+        hashes = (hashlib.sha256(text.encode()).digest()[:HASH_BYTES] for text in texts)
+        return TextSummary(tokens.full_lengths, b"".join(hashes))
+
+    def tokens(self) -> Tokens:
+        """Read the tokens that `tokenize` wrote."""
+        distinct, *numbers = (column[0].values for column in self._read("tokens").columns)
+        return Tokens(distinct, *(values.to_numpy() for values in numbers))
+
+    def _write(self, suffix: str, columns: Mapping[str, object]) -> None:
+        table = pa.table(columns)
+        with self._path(suffix).open("wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
+            writer.write_table(table)
+
+    def _read(self, suffix: str) -> pa.Table:
+        return pa.ipc.open_stream(self._path(suffix).read_bytes()).read_all()
+
+    def _path(self, suffix: str) -> Path:
+        return self.stem.with_name(f"{self.stem.name}.{suffix}")
+
+
+class Labels(NamedTuple):
+    """What the split needs to know of a chunk's documents, besides their texts' hashes."""
+
+    names: Numbered  # every document's labels, end to end
+    counts: np.ndarray  # int32[documents]
+    keys: Numbered  # each document's value in split.column
+
+
+class StoredChunk(NamedTuple):
+    """A chunk that has just been written."""
+
+    chunk: Chunk
+    labels: Labels | None  # None for documents that nobody has labelled yet
+
+
+def store_chunks(documents: Iterable[Document], stem: Path) -> Iterator[StoredChunk]:
+    """Write documents as chunks whose names start with `stem`, the unlabelled ones apart."""
+    numbers = itertools.count()
+    for mixed in chunked(documents):
+        for is_labelled in (False, True):
+            if batch := [document for document in mixed if document.is_labelled == is_labelled]:
+                chunk = Chunk(stem.with_name(f"{stem.name}-{next(numbers)}"), len(batch))
+                chunk.store(batch)
+                yield StoredChunk(chunk, _labels(batch) if is_labelled else None)
+
+
+def _labels(documents: list[Document]) -> Labels:
+    return Labels(
+        Numbered.of(name for document in documents for name in document.labels),
+        np.array([len(document.labels) for document in documents], np.int32),
+        Numbered.of(document.key for document in documents),
+    )

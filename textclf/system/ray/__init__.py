@@ -1,0 +1,44 @@
+"""Work on a Ray cluster. Only this package imports Ray, and only with `ray.address`.
+
+The layers above hand over the functions that they would otherwise call themselves.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from textclf.config import Config
+from textclf.errors import ConfigError, require
+from textclf.system.cluster import launcher
+
+if TYPE_CHECKING:
+    from textclf.system.ray.cluster import Cluster
+
+_current: "Cluster | None" = None
+
+
+@contextmanager
+def connected(config: Config) -> Iterator[None]:
+    """Join the cluster that the config names, if it names one, for the length of the block."""
+    global _current
+    if not config.ray.address:
+        yield
+        return
+    if started_by := launcher():
+        raise ConfigError(
+            f"{started_by} names several workers, and Ray starts its own. Launch a single task, or "
+            "leave ray.address out."
+        )
+    require("ray", extra="ray")
+    from textclf.system.ray.session import session
+
+    with session(config) as _current:
+        try:
+            yield
+        finally:
+            _current = None
+
+
+def current() -> "Cluster | None":
+    """Return the cluster that this process directs. Its workers have none."""
+    return _current

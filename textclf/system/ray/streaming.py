@@ -1,0 +1,136 @@
+"""Stream items through Ray Data: tasks read them, and lasting workers turn each into a result."""
+
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import pyarrow as pa
+import ray.data
+
+from textclf.errors import WorkerLost
+from textclf.system import console
+from textclf.system.ray.calls import RETRIES, USER_ERRORS, Share, explained
+
+T = TypeVar("T")
+U = TypeVar("U")
+_BLOCK_BYTES = 1  # so that each item is a block, which any worker can take
+_WORKERS_A_READER = 4
+_FEWEST_READERS = 2
+
+
+class _Parcel(NamedTuple):
+    """An item or a result, with its place. An error travels the same way, and so keeps its turn."""
+
+    source: int
+    number: int  # within the source
+    content: Any  # None after the source's last item
+
+    def block(self) -> pa.Table:
+        return pa.table({"parcel": pa.array([pickle.dumps(self)], pa.large_binary())})
+
+
+def stream(
+    sources: Sequence[Callable[[], Iterable[T]]],
+    make_worker: Callable[[], Callable[[T], U]],
+    share: Share,
+) -> Iterator[U]:
+    """Yield the result of every item of every source, once and in order.
+
+    sources: each must give the same items whenever it is called, since it is called again if its
+        worker dies
+    make_worker: is called once in each worker, and returns what turns an item into its result
+    """
+    _configure()
+    blocks = [_Parcel(number, 0, source).block() for number, source in enumerate(sources)]
+    as_arrow: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow"}
+    readers = max(share.workers // _WORKERS_A_READER, _FEWEST_READERS)
+    items = ray.data.from_arrow(blocks).map_batches(
+        _read,
+        fn_args=(share,),
+        compute=ray.data.TaskPoolStrategy(size=readers),
+        num_cpus=0,  # A reader mostly waits, and must not keep a worker from starting again.
+        max_retries=RETRIES,
+        **as_arrow,
+    )
+    results = items.map_batches(
+        _Worker,
+        fn_constructor_args=(make_worker, share),
+        compute=ray.data.ActorPoolStrategy(size=share.workers),
+        num_cpus=share.reserved_cores,
+        num_gpus=share.gpus,
+        max_restarts=RETRIES,
+        **as_arrow,
+    )
+    with explained():
+        parcels = (p for block in results.iter_batches(**as_arrow) for p in _parcels(block))
+        yield from _checked(parcels, len(sources))
+
+
+def _configure() -> None:
+    context = ray.data.DataContext.get_current()
+    context.execution_options.preserve_order = True
+    context.target_max_block_size = context.target_min_block_size = _BLOCK_BYTES
+    context.enable_progress_bars = context.print_on_execution_start = False
+    logging.getLogger("ray.data").handlers = [logging.NullHandler()]
+    warnings.filterwarnings("ignore", module="ray")
+
+
+def _checked(parcels: Iterable[_Parcel], sources: int) -> Iterator[Any]:
+    """Yield the results, unless one is missing, repeated or out of turn."""
+    expected = (0, 0)
+    for source, number, content in parcels:
+        if (source, number) != expected:
+            break
+        if isinstance(content, Exception):
+            raise content
+        expected = (source + 1, 0) if content is None else (source, number + 1)
+        if content is not None:
+            yield content
+    else:
+        if expected == (sources, 0):
+            return
+    raise WorkerLost("Ray lost or repeated some of the work. Run the command again.")
+
+
+def _parcels(block: pa.Table) -> Iterator[_Parcel]:
+    return map(pickle.loads, block["parcel"].to_pylist())
+
+
+def _read(block: pa.Table, share: Share) -> Iterator[pa.Table]:
+    share.enter()
+    for source, _, read in _parcels(block):
+        number, end = 0, None
+        try:
+            for item in read():
+                yield _Parcel(source, number, item).block()
+                number += 1
+        except USER_ERRORS as error:
+            end = error
+        yield _Parcel(source, number, end).block()
+
+
+class _Worker:
+    """Holds what is slow to make, such as a model."""
+
+    def __init__(self, make_worker: Callable[[], Callable[[Any], Any]], share: Share) -> None:
+        self._make_worker, self._share = make_worker, share
+        self._work: Callable[[Any], Any] | None = None
+
+    def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
+        for parcel in _parcels(block):
+            is_item = not (parcel.content is None or isinstance(parcel.content, Exception))
+            yield (
+                parcel._replace(content=self._result(parcel.content)) if is_item else parcel
+            ).block()
+
+    def _result(self, item: Any) -> Any:
+        try:
+            with console.quiet():
+                if self._work is None:  # Here, and not in __init__, an error reaches the user.
+                    self._share.enter()
+                    self._work = self._make_worker()
+                return self._work(item)
+        except USER_ERRORS as error:
+            return error

@@ -1,0 +1,142 @@
+"""Have Ray Train start the workers of a tf.distribute job, and start them again if one dies."""
+
+import io
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import redirect_stderr, suppress
+from pathlib import Path
+from threading import Thread
+from typing import Any, NamedTuple, TypeVar
+
+import ray
+import ray.train
+from pyarrow import fs
+from ray.train.tensorflow import TensorflowTrainer
+from ray.util.queue import Empty, Queue
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from textclf.errors import WorkerLost
+from textclf.system import console
+from textclf.system.folders import workspace
+from textclf.system.ray.calls import RETRIES, USER_ERRORS, Share, explained, lost
+from textclf.system.remote.streams import file_system
+from textclf.system.storage import is_remote
+
+T = TypeVar("T")
+_POLL_SECONDS = 0.5
+
+
+class _Started(NamedTuple):
+    """The chief's first message."""
+
+
+class _Finished(NamedTuple):
+    """The chief's last message."""
+
+    result: Any
+
+
+def run_workers(work: Callable[[], T], share: Share, folder: Path) -> T:
+    """Call `work` on each worker, with TF_CONFIG set. Print what the chief says, and return its.
+
+    folder: one that all machines see, for Ray Train's own notes. It is deleted afterwards.
+    """
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    messages = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
+    logging.getLogger("ray.train").handlers = [logging.NullHandler()]
+    with workspace(folder, shared=True), warnings.catch_warnings(action="ignore"):
+        resources = {"CPU": share.reserved_cores, "GPU": share.gpus}
+        trainer = TensorflowTrainer(
+            lambda: _work(work, share, messages),
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=share.workers,
+                use_gpu=bool(share.gpus),
+                resources_per_worker=resources,
+                placement_strategy="SPREAD",
+            ),
+            run_config=_run_config(folder),
+        )
+        fitting: Future[None] = Future()
+        Thread(target=_fit, args=(trainer, fitting), daemon=True).start()
+        with explained():
+            return _listen(messages, fitting)
+
+
+def _run_config(folder: Path) -> ray.train.RunConfig:
+    store, path = None, str(folder.absolute())
+    if is_remote(folder):
+        remote, path = file_system(path)
+        store = fs.PyFileSystem(fs.FSSpecHandler(remote))
+    # Ray imports TensorFlow before textclf, which would set these.
+    settings = {name: value for name, value in os.environ.items() if name.startswith("TF_")}
+    return ray.train.RunConfig(
+        name="workers",
+        storage_path=path,
+        storage_filesystem=store,
+        failure_config=ray.train.FailureConfig(max_failures=RETRIES),
+        worker_runtime_env={"env_vars": settings},
+    )
+
+
+def _fit(trainer: TensorflowTrainer, fitting: Future[None]) -> None:
+    try:
+        trainer.fit()
+        fitting.set_result(None)
+    except Exception as error:
+        fitting.set_exception(error)
+
+
+def _listen(messages: Queue, fitting: Future[None]) -> Any:
+    """Act on the workers' messages until they have ended, or one has met an error of the user's."""
+    has_started, finished = False, None
+    while not (fitting.done() and messages.empty()):
+        with suppress(Empty):
+            match message := messages.get(timeout=_POLL_SECONDS):
+                case str():
+                    console.say(message)
+                case _Started():
+                    if has_started:
+                        console.warn("A worker was lost, and Ray has started all of them again.")
+                    has_started = True
+                case _Finished():
+                    finished = message
+                case _:
+                    raise message
+    if not finished:
+        raise lost(fitting.exception() or RuntimeError("the chief gave no result"))
+    return finished.result
+
+
+def _work(work: Callable[[], Any], share: Share, messages: Queue) -> None:
+    share.enter()
+    os.environ.pop("TF_USE_LEGACY_KERAS", None)  # Ray sets it, and textclf needs Keras 3.
+    is_chief = ray.train.get_context().get_world_rank() == 0
+    if is_chief:
+        messages.put(_Started())
+    try:
+        with redirect_stderr(_Lines(messages) if is_chief else sys.stderr):
+            result = work()
+    except WorkerLost:
+        raise
+    except USER_ERRORS as error:
+        messages.put(error)
+        raise
+    if is_chief:
+        messages.put(_Finished(result))
+
+
+class _Lines(io.TextIOBase):
+    """Sends each line that is written to the driver."""
+
+    def __init__(self, messages: Queue) -> None:
+        self._messages, self._rest = messages, ""
+
+    def write(self, text: str) -> int:
+        *lines, self._rest = (self._rest + text).split("\n")
+        for line in lines:
+            self._messages.put(line)
+        return len(text)
