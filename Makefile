@@ -48,6 +48,13 @@ test-cluster: $(CLUSTER_INSTALLED)
 faults: $(CLUSTER_INSTALLED)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "" tests/faults tests/members/lstm/test_replicas.py $(ARGS)
 
+# PyTorch gets an environment of its own, since its CUDA libraries overwrite TensorFlow's.
+gpu-check: install
+	@test -n "$(GPU)" || { echo "nvidia-smi finds no GPU, so there is nothing to check." >&2; exit 1; }
+	@$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/torch
+	@$(BIN)/uv pip install --quiet --python .venv/torch/bin/python --constraints requirements.lock torch numpy
+	@$(BIN)/python -m benchmarks.gpu_check --torch .venv/torch/bin/python
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

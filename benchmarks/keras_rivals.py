@@ -41,13 +41,21 @@ class _Batches(keras.utils.PyDataset):
 
 
 def _model(job: Job, width: int | None, unroll: bool = False) -> keras.Model:
+    return reference_model(
+        job.shards.manifest.vocabulary_size, len(job.shards.labels), width, unroll
+    )
+
+
+def reference_model(
+    vocabulary: int, labels: int, width: int | None = None, unroll: bool = False
+) -> keras.Model:
     model = keras.Sequential(
         [
             keras.Input((width,), dtype="int32"),
-            keras.layers.Embedding(job.shards.manifest.vocabulary_size, 256, mask_zero=True),
+            keras.layers.Embedding(vocabulary, 256, mask_zero=True),
             keras.layers.LSTM(128, unroll=unroll),
             keras.layers.Dropout(0.1),
-            keras.layers.Dense(len(job.shards.labels), "sigmoid"),
+            keras.layers.Dense(labels, "sigmoid"),
         ]
     )
     model.compile("adam", "binary_crossentropy")

@@ -1,4 +1,4 @@
-"""A Ray cluster and an S3 server as real processes on 127.0.0.1, for benchmarks and tests."""
+"""A Ray cluster and an S3 server as real processes on loopback, for benchmarks and tests."""
 
 import os
 import signal
@@ -17,6 +17,7 @@ from textclf.system.ray.session import private_environment
 _START_SECONDS = 120
 _OBJECT_STORE_BYTES = 1 << 30
 _READY = "Ray runtime started"
+_RAY_HOST = "127.0.0.2"  # For 127.0.0.1, Ray would take the machine's outer address.
 _NO_PROXY = {"no_proxy": "*", "NO_PROXY": "*"}
 
 
@@ -57,7 +58,7 @@ class RayCluster(ExitStack):
             self.enter_context(tempfile.TemporaryDirectory(prefix="ray", dir="/tmp"))
         )
         port, private = free_port(), private_environment(self._folder)
-        self.address = f"127.0.0.1:{port}"
+        self.address = f"{_RAY_HOST}:{port}"
         self._head_environment = (environment or {}) | _NO_PROXY | private
         # What a command needs to join. The head alone needs the other home folder.
         self.environment = self._head_environment | {"HOME": str(Path.home())}
@@ -89,8 +90,9 @@ class RayCluster(ExitStack):
         program = [*prefix, str(Path(sys.executable).with_name("ray")), "start", "--block"]
         common = ["--disable-usage-stats", f"--object-store-memory={_OBJECT_STORE_BYTES}"]
         ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
-        command = [*program, *options, *common, *ports, "--node-ip-address=127.0.0.1"]
-        return self.enter_context(_started(command, environment, _READY))
+        command = [*program, *options, *common, *ports, f"--node-ip-address={_RAY_HOST}"]
+        several_nodes = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
+        return self.enter_context(_started(command, environment | several_nodes, _READY))
 
 
 @contextmanager

@@ -44,7 +44,9 @@ def train(job: Job, keys: dict[str, Any], whole_epoch: bool = False) -> Figures:
     )
     tally = trainer.epoch(batches, lambda step: marks.append((time.perf_counter(), step.documents)))
     steps = np.stack([np.diff([mark[0] for mark in marks]), [mark[1] for mark in marks[1:]]], 1)
-    stretches = np.array_split(steps, min(job.repeats, len(steps)))
+    # On a GPU, steps are reported in bursts.
+    bursts = max(len(steps) // trainer.steps_between_reads, 1)
+    stretches = np.array_split(steps, min(job.repeats, bursts))
     distinct = sum(len(np.unique(batch.ids)) for batch in warm_up)
     tokens = sum(int(batch.lengths.numpy().sum()) for batch in warm_up)
     flops_per_token = 3 * 2 * 512 * (128 + 256 * distinct / tokens)

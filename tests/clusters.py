@@ -1,9 +1,11 @@
 """Fixtures for a bucket and a Ray cluster. Both are real processes on loopback."""
 
+import os
 import socket
 import socketserver
 import uuid
 from contextlib import suppress
+from pathlib import Path
 from threading import Thread
 
 import pytest
@@ -42,6 +44,17 @@ class _Passing(socketserver.BaseRequestHandler):
             target.shutdown(socket.SHUT_RDWR)
 
 
+@pytest.fixture(scope="module")
+def loopback_only(tmp_path_factory):
+    """Fail if any Python process that a module's tests start looks for another host."""
+    log = tmp_path_factory.mktemp("hosts") / "refused"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REFUSED_HOSTS", str(log))
+        patch.setenv("PYTHONPATH", str(Path(__file__).with_name("loopback_only")), os.pathsep)
+        yield
+    assert not log.exists(), log.read_text()
+
+
 @pytest.fixture(scope="session")
 def endpoint():
     pytest.importorskip("moto", reason="`make test-cluster` installs it")
@@ -52,7 +65,7 @@ def endpoint():
 
 
 @pytest.fixture
-def bucket(endpoint):
+def bucket(endpoint, loopback_only):
     """The path of a new, empty bucket."""
     import s3fs
 
@@ -70,7 +83,7 @@ def wire(endpoint):
 
 
 @pytest.fixture(scope="module")
-def ray_cluster(endpoint):
+def ray_cluster(endpoint, loopback_only):
     pytest.importorskip("ray", reason="`make test-cluster` installs it")
     with RayCluster() as cluster:
         yield cluster.start(nodes=2)

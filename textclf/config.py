@@ -157,7 +157,7 @@ class TrainConfig(Section):
     )
     patience: int = _key(3, "Stop after this many epochs without a better score.", ge=1)
     precision: Literal["auto", "float32", "bfloat16", "int16"] = _key(
-        "auto", "Of the native kernel's matrix products in training."
+        "auto", "Of the LSTM's matrix products in training."
     )
     max_batch_tokens: int = _key(131_072, "A larger batch is worked through in parts.", ge=1)
     lazy_adam: bool = _key(True, "Update only the embedding rows that a batch used.")

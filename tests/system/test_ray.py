@@ -138,7 +138,7 @@ def test_a_folder_that_a_machine_does_not_see_is_refused(ray_cluster, on_ray, tm
 
 
 @needs_cluster
-def test_one_worker_on_a_local_ray_gives_the_model_of_one_machine():
+def test_one_worker_on_a_local_ray_gives_the_model_of_one_machine(loopback_only):
     keys = words(TINY | {"demo.documents": 400, "train.epochs": 2, "split.folds": 1})
     command("train", *keys, "run=alone")
     assert "Starting 1 worker" in command("train", *keys, "run=run", "ray.address=local").stderr

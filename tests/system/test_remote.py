@@ -126,7 +126,7 @@ def test_a_run_in_a_bucket_is_searched_extended_and_continued(bucket, tmp_path):
     assert "Extending" in command("train", *keys, "train.epochs=2").stderr
     assert len(json.loads((bucket / "run/metrics.json").read_text())["epochs"]) == 2
     later = [f"train.start_from={bucket}/run", f"run={bucket}/later", f"shard.dir={bucket}/shards"]
-    assert "there are 500" in command("train", *keys, "data.path=b.jsonl", *later).stderr
+    assert "With the documents of s3" in command("train", *keys, "data.path=b.jsonl", *later).stderr
     assert b"textclf-scratch" not in (bucket / "later/config.json").read_bytes()
     command(
         "search", "data.path=a.jsonl", "model=linear", "search.minutes=0.15", f"run={bucket}/best"

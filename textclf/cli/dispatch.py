@@ -6,14 +6,16 @@ from importlib import import_module
 from omegaconf import OmegaConf
 
 from textclf.cli.catalogue import COMMANDS, Command
+from textclf.cli.config_file import is_hydras, read_config_file, with_time
 from textclf.cli.overrides import compose, parse
-from textclf.config import KEYS, Config, as_typed
+from textclf.config import KEYS, Config, as_typed, flatten
 from textclf.errors import ConfigError
 from textclf.system import console
 from textclf.system.storage import user_path
 from textclf.training.recipes import recipes
 
 _KEY_WIDTH = 36
+_MODE, _RUN_FOLDER = "hydra.mode", "hydra.run.dir"
 
 
 def dispatch(name: str, arguments: list[str]) -> None:
@@ -21,20 +23,29 @@ def dispatch(name: str, arguments: list[str]) -> None:
     command = COMMANDS[name]
     parser = _parser(name, command)
     flags = parser.parse_intermixed_args(arguments)
+    file = read_config_file(flags.config)
+    hydra_words = list(filter(is_hydras, flags.overrides))
+    words = [word for word in flags.overrides if word not in hydra_words]
+    hydra = flatten({"hydra": file.hydra}) | dict(
+        w.lstrip("+").partition("=")[::2] for w in hydra_words
+    )
     if flags.help:
         recipe = [word for word in flags.overrides if word.startswith("model=")]
         print(f"{parser.format_help()}\n{_key_list(command, compose(recipe))}")
-    elif flags.multirun:
+    elif flags.multirun or (name == "train" and hydra.get(_MODE) == "MULTIRUN" and not flags.cfg):
         if name != "train":
             raise ConfigError("Only train can sweep. Leave out -m.")
         from textclf.cli.sweep import sweep
 
-        sweep(flags.overrides, flags.config)
+        sweep(words, hydra_words, flags.config)
     else:
-        folders = [word for word in flags.overrides if command.takes_folders and _is_folder(word)]
-        words = [word for word in flags.overrides if word not in folders]
+        folders = [word for word in words if command.takes_folders and _is_folder(word)]
+        words = [word for word in words if word not in folders]
         config = compose(words, flags.config)
-        _warn_of_idle_keys(name, words)
+        used = {_MODE, _RUN_FOLDER} if command.uses("train") else {_MODE}
+        if _RUN_FOLDER in used and hydra.get(_RUN_FOLDER) and not config.run:
+            config = config.overruled({"run": with_time(str(hydra[_RUN_FOLDER]).strip("'\""))})
+        _warn_of_idle_keys(name, words, [w for w in hydra_words if w.partition("=")[0] not in used])
         if flags.cfg:
             print(OmegaConf.to_yaml(config.model_dump()), end="")
         else:
@@ -56,8 +67,9 @@ def _parser(name: str, command: Command) -> argparse.ArgumentParser:
     return parser
 
 
-def _warn_of_idle_keys(name: str, words: list[str]) -> None:
+def _warn_of_idle_keys(name: str, words: list[str], hydra_words: list[str]) -> None:
     idle = [key for key, _ in map(parse, words) if not COMMANDS[name].uses(key)]
+    idle += [f"{word.partition('=')[0]} without -m" for word in hydra_words]
     if name == "shard":  # A recipe may set the tokenizer's keys.
         idle = [key for key in idle if key != "model"]
     if idle:

@@ -5,15 +5,15 @@ import re
 import shlex
 from pathlib import Path
 from types import UnionType
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
-import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from textclf.config import KEYS, Config, Keys, Layers, check_key, flatten, nest
+from textclf.cli.config_file import read_config_file, with_time
+from textclf.config import KEYS, Config, Keys, Layers, check_key, check_no_secret, nest
 from textclf.errors import ConfigError
 from textclf.training.recipes import recipe_keys
 
@@ -24,7 +24,8 @@ _LIST_ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]*))\s*,""")
 def parse(word: str) -> tuple[str, str]:
     """Split one word into a known key and its value as typed."""
     key, equals, value = word.partition("=")
-    if not equals:
+    if not equals or "://" in key:
+        check_no_secret(word, "A word of the command")
         is_text = " " in word and not Path(word[:_LONGEST_PATH]).exists()
         advice = "For a text, type text" if is_text else "For a corpus, type data.path"
         raise ConfigError(f"{word!r} is not key=value. {advice}={shlex.quote(word)}")
@@ -42,7 +43,7 @@ def is_free_text(key: str) -> bool:
 def compose(words: list[str], file: str | None = None) -> Config:
     """Lay the recipe, then the user's file, then the command line over the defaults."""
     typed = dict(map(parse, words))
-    from_file = _read(Path(file)) if file else {}
+    from_file = read_config_file(file).keys
     recipe = recipe_keys(typed.pop("model", from_file.pop("model", None)))
     texts = {key: _text(key, value) for key, value in typed.items() if is_free_text(key)}
     others = {key: value for key, value in typed.items() if key not in texts}
@@ -88,14 +89,4 @@ def _text(key: str, value: str) -> str | list[str] | None:
     is_bracketed = value.startswith("[") and value.endswith("]") and not os.path.lexists(value)
     if list[str] in _types(key) and is_bracketed:
         return [(a or b or bare).strip() for a, b, bare in _LIST_ITEM.findall(f"{value[1:-1]},")]
-    return None if value in ("", "null") else value
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        content = OmegaConf.to_container(OmegaConf.load(path), resolve=True)
-    except (yaml.YAMLError, OmegaConfBaseException, UnicodeError) as error:
-        raise ConfigError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(content, dict):
-        raise ConfigError(f"{path} must hold keys and values, such as `seed: 1`.")
-    return flatten(cast(dict, content))
+    return None if value in ("", "null") else with_time(value)

@@ -29,7 +29,8 @@ def run(config: Config) -> None:
         )
     target = user_path(config.output) if config.output else source.default_export
     check_replaceable(target)
-    model = open_model(source, config, with_dropped=True)
+    # A GPU may round its products to TF32, and so be further from the model than the export is.
+    model = open_model(source, config.overruled({"device": "cpu"}), with_dropped=True)
     check = export_model(source, model, _texts_to_check(source, config), target, config)
     for file, gap in check.largest_difference.items():
         console.result(f"{file} matches the run to {gap:.1e} on {check.texts:,} texts.")

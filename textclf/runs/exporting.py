@@ -53,7 +53,7 @@ def export_model(run: Run, model: Model, texts: list[str], target: Path, config:
             if not gaps[file] <= TOLERANCE:
                 raise TextclfError(
                     f"{file} differs from the trained model by {gaps[file]:.1e}, over the limit "
-                    f"of {TOLERANCE:g}, so nothing was written. Try device=cpu, or serve the run."
+                    f"of {TOLERANCE:g}, so nothing was written. Serve the run instead."
                 )
         write_model_card(folder, run, model)
         write_container_files(folder)

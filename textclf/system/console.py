@@ -1,8 +1,10 @@
 """The terminal: results on standard output, progress on standard error, users' text as text."""
 
 import math
+import os
 import re
 import sys
+import tempfile
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +31,24 @@ def quiet(wanted: bool = True) -> Iterator[None]:
         yield
     finally:
         _is_quiet.reset(token)
+
+
+@contextmanager
+def muffled() -> Iterator[None]:
+    """Hold back what native code writes to standard error, unless the block fails."""
+    sys.stderr.flush()
+    with tempfile.TemporaryFile() as held:
+        saved = os.dup(2)
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(saved, held.read())
+            raise
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
 
 
 def is_quiet() -> bool:

@@ -1,6 +1,7 @@
 """The cores and memory that this process may use, and what it does use."""
 
 import ctypes
+import math
 import os
 import re
 import resource
@@ -8,34 +9,49 @@ from contextlib import suppress
 from pathlib import Path
 
 _MEGABYTE = 1024**2
+_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# Of each, the first is version 2's and the rest are version 1's.
+_LIMIT_FILES = ("memory.max", "memory.limit_in_bytes")
+_QUOTA_FILES = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
 # Options of glibc's `mallopt`, as malloc.h numbers them.
 _M_TRIM_THRESHOLD = -1  # free memory that may lie at the top of the heap before it is given back
 _M_TOP_PAD = -2  # extra memory to ask for whenever the heap grows
 _M_MMAP_THRESHOLD = -3  # the size from which a block gets a mapping of its own
 
 
-def usable_cores() -> int:
-    """Count the cores left by the affinity mask and by a container's CPU quota."""
+def usable_cores(cgroups: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
+    """Count the cores left by the affinity mask and by the CPU quota of any enclosing group."""
     from joblib.externals.loky import cpu_count
 
-    return cpu_count()
+    quotas = [
+        " ".join(_read_or_empty(group / name) for name in _QUOTA_FILES).split()
+        for group in _enclosing_cgroups("cpu", cgroups, membership)
+    ]
+    # "max" or -1 means no quota.
+    limits = [math.ceil(int(q[0]) / int(q[1])) for q in quotas if len(q) == 2 and q[0].isdecimal()]
+    return min([cpu_count(), *limits])
 
 
-def usable_memory(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
-    """Return the machine's memory in bytes, or a container's limit if that is lower."""
-    limit_files = [cgroups / group / "memory.max" for group in _enclosing_cgroups()]
-    limit_files.append(cgroups / "memory/memory.limit_in_bytes")  # cgroups version 1
-    contents = [_read_or_empty(path).strip() for path in limit_files]
+def usable_memory(cgroups: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
+    """Return the machine's memory in bytes, or any enclosing group's limit if that is lower."""
+    groups = _enclosing_cgroups("memory", cgroups, membership)
+    contents = [_read_or_empty(group / name).strip() for group in groups for name in _LIMIT_FILES]
     limits = [int(text) for text in contents if text.isdecimal()]  # "max" means no limit
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([physical, *limits])
 
 
-def _enclosing_cgroups() -> list[Path]:
-    """Return this process's control group and those above it, relative to their root."""
-    membership = _read_or_empty(Path("/proc/self/cgroup"))
-    group = Path(membership.rpartition("0::/")[2].strip())
-    return [group, *group.parents]
+def _enclosing_cgroups(controller: str, cgroups: Path, membership: Path) -> list[Path]:
+    """Return the folders of this process's control groups and of all above them.
+
+    Version 2 has one tree, whose line names no controller. Version 1 has a tree for each.
+    """
+    own = {cgroups: Path(), cgroups / controller: Path()}
+    for line in _read_or_empty(membership).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own[cgroups / controller if controllers else cgroups] = Path(group.lstrip("/"))
+    return [tree / folder for tree, group in own.items() for folder in (group, *group.parents)]
 
 
 def has_bfloat16() -> bool:

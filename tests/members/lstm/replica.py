@@ -38,7 +38,7 @@ if __name__ == "__main__":
         replicas = Replicas.local("/CPU:0")
     kernel = sys.argv[2]
     trainer, steps = trained(replicas, kernel)
-    exchange = replicas._average if kernel == "native" else trainer._apply
+    exchange = replicas._average if kernel == "native" else trainer._last_part
     graph = exchange.get_concrete_function().graph
     shapes = [
         tensor.shape

@@ -147,7 +147,7 @@ def test_dropout_changes_with_the_step_and_never_touches_scores(key, kernel):
 def test_a_batch_over_the_token_cap_gives_the_same_gradients_in_parts():
     ours, sizes = trainer("keras", max_batch_tokens=16), []
     part = ours._part
-    ours._part = lambda ids, *rest: sizes.append(ids.size) or part(ids, *rest)
+    ours._part = lambda earlier, own: sizes.append(own[0].size) or part(earlier, own)
     _, found = gradients(ours, batch())
     assert len(sizes) > 1
     assert max(sizes) <= 16
@@ -193,16 +193,3 @@ def test_a_loss_that_is_not_a_number_stops_training(kernel):
     ours.restore("output_bias", np.full(LABELS, np.nan, np.float32))
     with pytest.raises(TextclfError, match=r"train\.learning_rate"):
         ours.train(batch())
-
-
-@pytest.mark.parametrize("changes", [{}, {"pooling": "attention", "bidirectional": True}])
-def test_the_gpu_graph_reaches_cudnn_with_input_it_accepts(changes, monkeypatch):
-    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
-    ours = trainer("cudnn", MODEL.model_copy(update=changes))
-    ops = {op.type: op for op in ours._part.get_concrete_function().graph.get_operations()}
-    forward = ops["CudnnRNNV3"]
-    assert "CudnnRNNBackpropV3" in ops
-    assert forward.get_attr("rnn_mode") == b"lstm"
-    assert forward.get_attr("dropout") == 0
-    assert forward.inputs[0].dtype == tf.float32
-    assert forward.inputs[0].shape[-1] == MODEL.embedding_size

@@ -32,10 +32,10 @@ class Chief:
         self.log.dashboard.close()
 
     def after_step(self, step: Step) -> None:
-        """Log a step, and save if that is due."""
+        """Log a step, and save if that is due and the trainer is not some steps ahead."""
         self._is_stopping = step.is_last
         self.log.step(step.loss, self._trainer.rate())
-        if self.checkpoints.is_due:
+        if self.checkpoints.is_due and self.progress.step == self._trainer.step:
             self._save()
 
     def after_epoch(self, must_stop: Callable[[], object]) -> bool:

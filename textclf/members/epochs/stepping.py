@@ -3,8 +3,8 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -31,6 +31,12 @@ class Step(NamedTuple):
     tokens: int
     is_last: bool  # some worker was told to stop
 
+    @classmethod
+    def of(cls, figures: Any) -> Self:
+        """Read the four fields as numbers. From a tensor on a GPU, that waits for its step."""
+        loss, documents, tokens, is_last = np.asarray(figures).tolist()
+        return cls(loss, round(documents), round(tokens), bool(is_last))
+
 
 class Exchange(Protocol):
     """Workers that can average gradients which are NumPy arrays."""
@@ -46,6 +52,9 @@ class Exchange(Protocol):
 
 class Trainer(ABC):
     """Updates a network batch by batch. Dropout and the rate depend on the seed and step alone."""
+
+    # Between two readings of the loss, the host prepares the next steps while a GPU works.
+    steps_between_reads = 1
 
     def __init__(self, config: TrainConfig, total_steps: int) -> None:
         self.step = 0
@@ -74,8 +83,8 @@ class Trainer(ABC):
         """Return float32[batch, labels] for a batch, without dropout."""
 
     @abstractmethod
-    def _take_step(self, batch: Batch | None, is_last: bool) -> Step:
-        """Update the weights, together with any other workers."""
+    def _take_step(self, batch: Batch | None, is_last: bool) -> Any:
+        """Update the weights, together with any other workers. Return what `Step.of` reads."""
 
     def rate(self) -> float:
         """Return the next step's learning rate: a linear rise, then a linear fall to zero."""
@@ -86,17 +95,27 @@ class Trainer(ABC):
 
     def train(self, batch: Batch | None, is_last: bool = False) -> Step:
         """Take one step. A worker that has run out of documents passes None."""
+        [step] = self._read([self._start(batch, is_last)])
+        return step
+
+    def _start(self, batch: Batch | None, is_last: bool) -> Any:
         try:
-            step = self._take_step(batch, is_last)
+            figures = self._take_step(batch, is_last)
         except MemoryError:
             raise TextclfError(
                 "A batch does not fit in memory. Work through it in smaller parts with "
                 f"train.max_batch_tokens={self._config.max_batch_tokens // 4}."
             ) from None
-        if not math.isfinite(step.loss):
-            raise self.diverged(step.loss, self.step + 1)
         self.step += 1
-        return step
+        return figures
+
+    def _read(self, figures: list[Any]) -> list[Step]:
+        """Return the latest steps, unless one has diverged."""
+        steps = list(map(Step.of, figures))
+        for number, step in enumerate(steps, self.step - len(steps) + 1):
+            if not math.isfinite(step.loss):
+                raise self.diverged(step.loss, number)
+        return steps
 
     def diverged(self, loss: float, step: int) -> TextclfError:
         """Return the error for a loss that is no longer a number."""
@@ -112,22 +131,38 @@ class Trainer(ABC):
         tally: Tally | None = None,
         must_stop: Callable[[], object] = lambda: False,
     ) -> Tally:
-        """Train on `batches`, keeping `tally` up to date for each call of `after_step`."""
+        """Train on `batches`, keeping `tally` up to date for each call of `after_step`.
+
+        Those calls come in bursts of `steps_between_reads`, of which the last has the trainer's
+        present step. Only then does it stop, so all workers stop together.
+        """
         tally = tally or Tally()
-        asked = time.perf_counter()
-        start = asked - tally.seconds
+        start = time.perf_counter() - tally.seconds
+        for figures in self._bursts(batches, tally, must_stop):
+            steps = self._read(figures)
+            tally.seconds = time.perf_counter() - start
+            for step in steps:
+                tally.documents += step.documents
+                tally.tokens += step.tokens
+                tally.loss_sum += step.loss * step.documents
+                after_step(step)
+            if steps[-1].is_last:
+                break
+        return tally
+
+    def _bursts(
+        self, batches: Iterable[Batch | None], tally: Tally, must_stop: Callable[[], object]
+    ) -> Iterator[list[Any]]:
+        figures, asked = [], time.perf_counter()
         for batch in batches:
             tally.waiting_seconds += time.perf_counter() - asked
-            step = self.train(batch, bool(must_stop()))
-            tally.documents += step.documents
-            tally.tokens += step.tokens
-            tally.loss_sum += step.loss * step.documents
-            tally.seconds = time.perf_counter() - start
-            after_step(step)
-            if step.is_last:
-                break
+            figures.append(self._start(batch, bool(must_stop())))
+            if self.step % self.steps_between_reads == 0:
+                yield figures
+                figures = []
             asked = time.perf_counter()
-        return tally
+        if figures:
+            yield figures
 
 
 def true_label_weights(frequencies: np.ndarray, config: TrainConfig) -> np.ndarray:

@@ -15,6 +15,8 @@ from textclf.members.onnx.session import start_session
 
 # The native kernel projects each distinct token once a batch, and holds only one group's states.
 _NATIVE_BATCH_DOCUMENTS, _NATIVE_BATCH_TOKENS = 2048, 262_144
+# cuDNN goes through a batch's times one after the other, so only a wide batch fills a card.
+_CUDNN_BATCH_DOCUMENTS, _CUDNN_BATCH_TOKENS = 1024, 131_072
 
 
 class Engine(NamedTuple):
@@ -36,7 +38,10 @@ def weights_engine(settings: ModelConfig, weights: Weights, hardware: Hardware) 
 
         started = runtime.start(make_config(hardware._asdict()))
         if started.kernel != "native":
-            return Engine("tensorflow", Network(settings, weights, started, max_tokens=0).logits)
+            logits = Network(settings, weights, started, max_tokens=0).logits
+            if started.kernel == "cudnn":
+                return Engine("tensorflow", logits, _CUDNN_BATCH_DOCUMENTS, _CUDNN_BATCH_TOKENS)
+            return Engine("tensorflow", logits)
     from textclf.members.lstm.native.network import NativeNetwork
 
     network = NativeNetwork.of(settings, weights, hardware.cores)

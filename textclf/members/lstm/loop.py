@@ -164,7 +164,7 @@ def _run_epoch(
         stream = _profiled(stream, range(first, first + count), chief, profiling)
 
     def after_step(step: Step) -> None:
-        progress.step = trainer.step
+        progress.step += 1
         advance(step.documents)
         if chief:
             chief.after_step(step)

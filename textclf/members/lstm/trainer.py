@@ -60,8 +60,10 @@ class LSTMTrainer(EpochTrainer):
         """Go through the epochs, and return the best one's network."""
         with job.stopwatch.stage("start-up"):
             from textclf.members.lstm.loop import fit
+            from textclf.members.lstm.tensorflow.failures import explained
 
-        return fit(job)
+        with explained(has_workers=job.workers is not None):
+            return fit(job)
 
     def import_framework(self) -> None:
         """Import TensorFlow."""
@@ -70,10 +72,11 @@ class LSTMTrainer(EpochTrainer):
     @contextmanager
     def connect(self, config: Config, launcher: Launcher) -> Iterator[Workers]:
         """Join the other workers through tf.distribute."""
-        from textclf.members.lstm.tensorflow.replicas import Replicas, watching_workers
+        from textclf.members.lstm.tensorflow.failures import explained
+        from textclf.members.lstm.tensorflow.replicas import Replicas
 
         replicas = Replicas.connect(config, launcher)
-        with watching_workers():
+        with explained(has_workers=True):
             yield replicas
 
     def assist(self, config: Config, shards: "Shards", workers: Workers) -> None:

@@ -38,6 +38,7 @@ def private_environment(home: Path) -> dict[str, str]:
         "RAY_AUTH_MODE": "token",  # which keeps this machine's other users out
         "RAY_AUTH_TOKEN": secrets.token_hex(),
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "nowhere:",  # or it would report that they are off
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means 127.0.0.1
     }
 
@@ -56,7 +57,7 @@ def session(config: Config) -> Iterator["Cluster"]:
         options["runtime_env"] = {"env_vars": {"HOME": home}}  # for credentials and caches
     elif address != _AUTO:
         _check_listening(address)
-    with warnings.catch_warnings(action="ignore"):
+    with console.muffled(), warnings.catch_warnings(action="ignore"):
         import ray
 
         from textclf.system.ray.cluster import Cluster

@@ -78,7 +78,7 @@ def _run_config(folder: Path) -> ray.train.RunConfig:
         storage_path=path,
         storage_filesystem=store,
         failure_config=ray.train.FailureConfig(max_failures=RETRIES),
-        worker_runtime_env={"env_vars": settings},
+        worker_runtime_env={"env_vars": settings | {"RAY_TRAIN_ENABLE_PRINT_PATCH": "0"}},
     )
 
 

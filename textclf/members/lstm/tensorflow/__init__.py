@@ -2,36 +2,15 @@
 
 import logging
 import os
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 
 from textclf.errors import needs
+from textclf.system import console
 
 
-@contextmanager
-def muffled() -> Iterator[None]:
-    """Hold back what native code writes to standard error, unless the block fails.
-
-    TensorFlow logs while it starts, before it looks at TF_CPP_MIN_LOG_LEVEL.
-    """
-    if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3":
-        yield
-        return
-    sys.stderr.flush()
-    with tempfile.TemporaryFile() as held:
-        saved = os.dup(2)
-        os.dup2(held.fileno(), 2)
-        try:
-            yield
-        except Exception:
-            held.seek(0)
-            os.write(saved, held.read())
-            raise
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
+def muffled() -> AbstractContextManager[None]:
+    """Hold back TensorFlow's log, which it writes at its start whatever TF_CPP_MIN_LOG_LEVEL is."""
+    return console.muffled() if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3" else nullcontext()
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -1,6 +1,6 @@
-"""Embedding, LSTM, pooling and output layer, around Keras' own LSTM layer."""
+"""Embedding, LSTM, pooling and output layer, around cuDNN or Keras' own LSTM layer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
@@ -9,7 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from textclf.config import ModelConfig
-from textclf.members.lstm.tensorflow.runtime import Runtime
+from textclf.members.lstm.tensorflow.cudnn import CudnnLSTM
+from textclf.members.lstm.tensorflow.failures import explained
+from textclf.members.lstm.tensorflow.runtime import HOST, Runtime
 from textclf.members.lstm.tensorflow.stock import StockLSTM
 from textclf.members.lstm.weights import LSTM_PARTS, Weights, directions
 
@@ -50,10 +52,12 @@ class Network:
         self._max_tokens = max_tokens
         with tf.device(runtime.device):
             self.variables = {name: tf.Variable(value) for name, value in weights.items()}
-            unroll = max_tokens if runtime.kernel == "unrolled" else None
-            self._lstm = StockLSTM(
-                model.embedding_size, model.units, runtime.kernel == "cudnn", unroll
-            )
+            self._lstm: CudnnLSTM | StockLSTM
+            if runtime.kernel == "cudnn":
+                self._lstm = CudnnLSTM(model.units, runtime.precision)
+            else:
+                unroll = max_tokens if runtime.kernel == "unrolled" else None
+                self._lstm = StockLSTM(model.embedding_size, model.units, unroll)
         self._infer = tf.function(self.inference, [IDS, LENGTHS], autograph=False)
 
     def weights(self) -> Weights:
@@ -79,10 +83,11 @@ class Network:
         Returns int32[distinct] ids, their float32[distinct, width] vectors, and an
         int32[time, batch] index into those.
         """
-        by_time = tf.transpose(ids)
-        distinct, index = tf.unique(tf.reshape(by_time, [-1]))
-        vectors = tf.gather(self.variables["embedding"], distinct)
-        return distinct, vectors, tf.reshape(index, tf.shape(by_time))
+        with tf.device(HOST):
+            by_time = tf.transpose(ids)
+            distinct, index = tf.unique(tf.reshape(by_time, [-1]))
+            index = tf.reshape(index, tf.shape(by_time))
+        return distinct, tf.gather(self.variables["embedding"], distinct), index
 
     def forward(
         self,
@@ -106,11 +111,15 @@ class Network:
 
         states = {}  # float32[time, batch, units], in the order in which each direction reads
         for direction in directions(model):
-            order = index if direction == "forward" else _reverse_time(index, lengths)
+            with tf.device(HOST):
+                order = index if direction == "forward" else _reverse_time(index, lengths)
             lstm_weights = [dense[f"{direction}_{part}"] for part in LSTM_PARTS]
-            states[direction] = self._lstm(vectors, order, *lstm_weights)
+            states[direction] = self._lstm(
+                vectors, order, *lstm_weights, is_training=seed is not None
+            )
 
-        is_real = tf.transpose(tf.sequence_mask(lengths, tf.shape(index)[0]))[..., None]
+        with tf.device(HOST):
+            is_real = tf.transpose(tf.sequence_mask(lengths, tf.shape(index)[0]))[..., None]
         pooled = []
         for direction in directions(model):
             pooled += _pool(model.pooling, states[direction], lengths, is_real)
@@ -132,13 +141,14 @@ class Network:
         ids: int32[batch, time], padded on the right
         lengths: int32[batch], at least 1
         """
-        with tf.device(self.runtime.device):
+        with explained(), tf.device(HOST):
             return self._infer(ids, lengths).numpy()
 
     def inference(self, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         """Do what `logits` does on tensors."""
-        _, vectors, index = self.look_up(ids)
-        return self.forward(self.dense(), vectors, index, lengths)
+        with tf.device(self.runtime.device):
+            _, vectors, index = self.look_up(ids)
+            return self.forward(self.dense(), vectors, index, lengths)
 
 
 def _reverse_time(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
@@ -156,7 +166,8 @@ def _dropout(
     """Apply dropout if there is a seed. An axis of size 1 in `noise_shape` is dropped as one."""
     if seed is None or not rate:
         return values
-    site_seed = seed + tf.constant([0, site * _SEEDS_PER_DROPOUT_SITE], tf.int64)
+    with tf.device(HOST):
+        site_seed = seed + tf.constant([0, site * _SEEDS_PER_DROPOUT_SITE], tf.int64)
     return tf.nn.experimental.stateless_dropout(values, rate, site_seed, noise_shape=noise_shape)
 
 
@@ -169,13 +180,14 @@ def _pool(
     is_real: bool[time, batch, 1], False on padding
     """
     if pooling == "last":
-        last_tokens = tf.stack([lengths - 1, tf.range(tf.size(lengths))], axis=1)
+        with tf.device(HOST):
+            last_tokens = tf.stack([lengths - 1, tf.range(tf.size(lengths))], axis=1)
         return [tf.gather_nd(states, last_tokens)]
     # Adding and multiplying by a mask is quicker than a `where` over all the states.
-    highest = tf.reduce_max(states + tf.where(is_real, 0.0, _STATE_PENALTY), axis=0)
+    highest = _over_time(tf.reduce_max, states + tf.where(is_real, 0.0, _STATE_PENALTY))
     if pooling == "attention":
         return [highest]
-    sums = tf.reduce_sum(states * tf.cast(is_real, tf.float32), axis=0)
+    sums = _over_time(tf.reduce_sum, states * tf.cast(is_real, tf.float32))
     return [sums / tf.cast(lengths, tf.float32)[:, None], highest]
 
 
@@ -193,7 +205,12 @@ def _attend(states: tf.Tensor, is_real: tf.Tensor, dense: Mapping[str, tf.Tensor
     keys += tf.where(is_real, 0.0, _KEY_PENALTY)
     # A softmax over time, with the division left until after the sum.
     attention = tf.exp(keys - tf.stop_gradient(tf.reduce_max(keys, axis=0)))
-    return tf.reduce_sum(attention * votes, axis=0) / tf.reduce_sum(attention, axis=0)
+    return _over_time(tf.reduce_sum, attention * votes) / _over_time(tf.reduce_sum, attention)
+
+
+def _over_time(reduce: Callable[..., tf.Tensor], values: tf.Tensor) -> tf.Tensor:
+    """Reduce the first axis. Without `keepdims`, the gradient works out a shape on the GPU."""
+    return tf.squeeze(reduce(values, axis=0, keepdims=True), axis=0)
 
 
 def take_slice(ids: tf.Tensor, lengths: tf.Tensor, number: int, count: int) -> BatchSlice:

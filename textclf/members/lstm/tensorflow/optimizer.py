@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from textclf.members.lstm.tensorflow.runtime import HOST
 from textclf.members.lstm.weights import ADAM_BETA_1, ADAM_BETA_2, ADAM_EPSILON
 
 
@@ -27,9 +28,11 @@ def add(parts: list[Gradients]) -> Gradients:
     """Sum the gradients of a batch's parts. Embedding rows are only joined, to be summed later."""
     if len(parts) == 1:
         return parts[0]
+    with tf.device(HOST):
+        ids = tf.concat([part.ids for part in parts], axis=0)
     return Gradients(
         {name: tf.add_n([part.dense[name] for part in parts]) for name in parts[0].dense},
-        tf.concat([part.ids for part in parts], axis=0),
+        ids,
         tf.concat([part.rows for part in parts], axis=0),
     )
 
@@ -92,8 +95,10 @@ class Adam:
     def _update_used_rows(self, gradients: Gradients, rate: tf.Tensor) -> None:
         """Update the embedding's rows that have a gradient, and their moments."""
         moments = self._moments["embedding"]
-        ids, places = tf.unique(gradients.ids)
-        gradient = tf.math.unsorted_segment_sum(gradients.rows, places, tf.size(ids))
+        with tf.device(HOST):
+            ids, places = tf.unique(gradients.ids)
+            count = tf.size(ids)
+        gradient = tf.math.unsorted_segment_sum(gradients.rows, places, count)
         first = tf.gather(moments.first, ids) * ADAM_BETA_1 + gradient * (1 - ADAM_BETA_1)
         second = tf.gather(moments.second, ids) * ADAM_BETA_2 + tf.square(gradient) * (
             1 - ADAM_BETA_2

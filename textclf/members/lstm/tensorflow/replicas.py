@@ -6,26 +6,27 @@ Mirrored variables would copy the whole embedding table for every lookup.
 
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
 from textclf.config import Config
-from textclf.errors import WorkerLost
+from textclf.errors import ConfigError, WorkerLost
 from textclf.members.epochs.stepping import Step
 from textclf.members.lstm.tensorflow import muffled, runtime
+from textclf.members.lstm.tensorflow.failures import explained
 from textclf.members.lstm.tensorflow.optimizer import Gradients
-from textclf.system import console, process
+from textclf.system import console, process, slurm
 from textclf.system.cluster import Launcher
 
 T = TypeVar("T")
-# Slurm jobs that share a node need different ports.
-_FIRST_PORT, _PORTS_A_JOB, _PORT_RANGES = 20_000, 16, 750
-_NOMINAL_GPUS = 4096  # The resolver insists on dealing out GPUs, which Slurm has done.
-_QUOTED_CHARACTERS = 300
+_Options = tf.distribute.experimental.CommunicationOptions
+_Implementation = tf.distribute.experimental.CommunicationImplementation
+# For messages, which a worker may wait hours for. NCCL would keep its card spinning meanwhile.
+_OVER_GRPC = _Options(implementation=_Implementation.RING)
+_ROLL_CALL_KEY = 1 << 30  # of a collective op and its group, far above those of the strategy
 
 
 class Replicas:
@@ -52,20 +53,38 @@ class Replicas:
         if len(devices) < 2:
             return cls()
         names = [logical.name for logical in devices]
-        return cls(tf.distribute.MirroredStrategy(names, tf.distribute.ReductionToOneDevice()))
+        summing = (
+            tf.distribute.NcclAllReduce if "GPU" in device else tf.distribute.ReductionToOneDevice
+        )
+        return cls(tf.distribute.MirroredStrategy(names, summing()))
 
     @classmethod
     def connect(cls, config: Config, launcher: Launcher) -> Self:
         """Wait for the other workers. Nothing else may have used TensorFlow yet."""
-        runtime.configure(config)
+        has_gpus = runtime.configure(config).device != runtime.HOST
+        gpus = len(tf.config.get_visible_devices("GPU")) if has_gpus else 0
         if launcher == "Slurm":
-            os.environ["TF_CONFIG"] = _tf_config_from_slurm()
+            os.environ["TF_CONFIG"] = slurm.tf_config()
         resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
         jobs = resolver.cluster_spec().as_dict()
         addresses = [address for job in jobs.values() for address in job]
-        console.say(f"Waiting for {len(addresses)} workers: {', '.join(addresses)}.")
-        with process.killable(), watching_workers(), muffled():
-            return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver))
+        console.say(f"Waiting up to an hour for {len(addresses)} workers: {', '.join(addresses)}.")
+        options = _Options(implementation=_Implementation.NCCL) if gpus else None
+        with process.killable(), explained(has_workers=True), muffled():
+            try:
+                strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
+            except tf.errors.DeadlineExceededError as error:
+                raise WorkerLost(
+                    "Not all workers had started after an hour, which is as long as TensorFlow "
+                    "waits. Check that they can reach each other's ports, and launch all again."
+                ) from error
+            counts = _roll_call(gpus, len(addresses))
+        if len(set(counts)) > 1:
+            raise ConfigError(
+                f"The workers have {', '.join(map(str, counts))} usable GPUs, and all need the "
+                "same number. Choose cards with CUDA_VISIBLE_DEVICES, or give all device=cpu."
+            )
+        return cls(strategy)
 
     def run(self, function: Callable[..., T], *arguments: Any) -> list[T]:
         """Call `function` on each of this worker's devices, with that device's number first."""
@@ -112,12 +131,12 @@ class Replicas:
         mean, figures = self._average(
             Gradients({"all": dense}, ids, rows), np.array(step, np.float32)
         )
-        return read_step(figures), mean.dense["all"].numpy(), mean.ids.numpy(), mean.rows.numpy()
+        return Step.of(figures), mean.dense["all"].numpy(), mean.ids.numpy(), mean.rows.numpy()
 
     def _sum(self, values: tf.Tensor) -> tf.Tensor:
         def replica(number: int) -> tf.Tensor:
             addend = tf.zeros_like(values) if number else tf.identity(values)
-            return tf.distribute.get_replica_context().all_reduce("SUM", addend)
+            return tf.distribute.get_replica_context().all_reduce("SUM", addend, _OVER_GRPC)
 
         return self.run(replica)[0]
 
@@ -127,12 +146,13 @@ def all_reduce(
 ) -> tuple[Gradients, tf.Tensor]:
     """Average over all replicas' documents. Of the embedding, only the rows in use travel.
 
-    figures: float32[4], the fields of this worker's `Step`, which come back for all workers
+    figures: float32[4], the fields of this worker's `Step` with this device's share of the loss.
+        They come back for all workers.
     """
     context, documents = tf.distribute.get_replica_context(), figures[1]
     sums = tf.concat([figures[:1] * documents, figures[1:]], 0)
-    if not is_first_device:  # A worker's figures count once, however many devices it has.
-        sums = tf.zeros_like(sums)
+    if not is_first_device:  # A worker's counts count once, however many devices it has.
+        sums *= tf.one_hot(0, len(Step._fields))
     flat = [tf.reshape(value, [-1]) * documents for value in gradients.dense.values()]
     shape = tf.constant([vocabulary, gradients.rows.shape[1]], tf.int64)
     rows = tf.IndexedSlices(gradients.rows * documents, tf.cast(gradients.ids, tf.int64), shape)
@@ -147,31 +167,14 @@ def all_reduce(
     return mean, tf.concat([sums[:1] * share, sums[1:]], 0)
 
 
-def read_step(figures: tf.Tensor) -> Step:
-    """Turn the figures that `all_reduce` returns into a `Step`."""
-    loss, documents, tokens, is_last = figures.numpy().tolist()
-    return Step(loss, round(documents), round(tokens), bool(is_last))
-
-
-def _tf_config_from_slurm() -> str:
-    port = _FIRST_PORT + int(os.environ.get("SLURM_JOB_ID", 0)) % _PORT_RANGES * _PORTS_A_JOB
-    resolver = tf.distribute.cluster_resolver.SlurmClusterResolver(
-        port_base=port, gpus_per_node=_NOMINAL_GPUS, gpus_per_task=1, auto_set_gpu=False
-    )
-    cluster = resolver.cluster_spec().as_dict()  # which also works out the task
-    kind, index = resolver.get_task_info()
-    task = {"type": kind, "index": index}
-    return json.dumps({"cluster": cluster, "task": task})
-
-
-@contextmanager
-def watching_workers() -> Iterator[None]:
-    """Turn TensorFlow's errors inside the block into the message for a lost worker."""
-    try:
-        yield
-    except tf.errors.OpError as error:
-        raise WorkerLost(
-            "Lost touch with another worker, whose own log may say why. Check that all of them "
-            "can reach each other's ports. TensorFlow said: "
-            f"{error.message.strip()[-_QUOTED_CHARACTERS:]}"
-        ) from error
+def _roll_call(number: int, workers: int) -> list[int]:
+    """Gather a number from each worker's CPU. The strategy's own sums assume equal workers."""
+    with tf.device(runtime.HOST):
+        numbers = tf.raw_ops.CollectiveGatherV2(
+            input=tf.constant([number]),
+            group_size=workers,
+            group_key=_ROLL_CALL_KEY,
+            instance_key=_ROLL_CALL_KEY,
+            ordering_token=[],
+        )
+    return numbers.numpy().tolist()

@@ -12,7 +12,7 @@ from textclf.config import Config
 from textclf.errors import ConfigError
 from textclf.members.base import Hardware
 from textclf.members.lstm.kernels import KERAS_KERNELS, has_card, native_obstacle, native_precision
-from textclf.members.lstm.tensorflow import muffled
+from textclf.members.lstm.tensorflow import cudnn, muffled
 from textclf.system import console, process
 from textclf.system.folders import files_in, transfer, workspace
 from textclf.system.machine import keep_memory
@@ -22,6 +22,8 @@ _UNUSABLE_CARD = (
     "pip install 'tensorflow[and-cuda]' (textclf's gpu extra), and check CUDA_VISIBLE_DEVICES."
 )
 _NEW_PROFILE = ".profile.partial"
+# Whole numbers that shape the work stay here. Read back from a GPU, each would make the host wait.
+HOST = "/CPU:0"
 # Names a stretch of work in a profile.
 traced: Callable[[str], AbstractContextManager[object]] = tf.profiler.experimental.Trace
 
@@ -30,7 +32,7 @@ traced: Callable[[str], AbstractContextManager[object]] = tf.profiler.experiment
 class Runtime:
     """Where and how the network runs on this machine."""
 
-    device: str = "/CPU:0"
+    device: str = HOST
     kernel: str = "keras"  # or native, cudnn or unrolled
     cores: int = 1
     precision: str = "float32"  # in training; scores are always computed in float32
@@ -39,27 +41,35 @@ class Runtime:
 def start(config: Config) -> Runtime:
     """Configure TensorFlow, and say where the result falls short of what was asked for."""
     runtime, asked = configure(config), config.model.kernel
-    if config.device == "auto" and asked != "native" and "CPU" in runtime.device and has_card():
-        console.warn(_UNUSABLE_CARD)
+    if config.device == "auto" and asked != "native" and runtime.device == HOST and has_card():
+        console.warn(f"The CPU does the work. {cudnn.OLD_CARD}" if _cards() else _UNUSABLE_CARD)
     if runtime.kernel == "keras" and asked != "keras":
-        console.warn(f"{native_obstacle()}, so Keras' own LSTM runs, which is much slower.")
+        cause = f"{native_obstacle()}." if runtime.device == HOST else cudnn.OLD_CARD
+        console.warn(f"Keras' own LSTM runs, which is much slower. {cause}")
     elif asked == "cudnn" and runtime.kernel != "cudnn":
         console.say("No GPU in use, so no cuDNN: the native kernel runs the same network.")
     if config.train.precision not in ("auto", runtime.precision):
-        console.say(f"train.precision is for the native kernel. {runtime.kernel} uses float32.")
+        console.say(
+            f"{runtime.kernel} uses float32 here. train.precision is for the native kernel, and "
+            "bfloat16 also for cuDNN on Ampere and later cards."
+        )
     return runtime
 
 
 def configure(config: Config) -> Runtime:
     """Resolve the settings for this machine. In a command, apply them to the process."""
     gpus, kernel = _usable_gpus(config), config.model.kernel
-    if kernel not in KERAS_KERNELS:
-        kernel = "cudnn" if gpus else "keras" if native_obstacle() else "native"
+    if kernel not in KERAS_KERNELS and gpus:
+        kernel = "cudnn" if all(map(cudnn.supports, gpus)) else "keras"
+    elif kernel not in KERAS_KERNELS:
+        kernel = "keras" if native_obstacle() else "native"
     cores = Hardware.of(config).cores
     if process.is_ours():
         _configure_process(gpus, cores, only_reads_input=kernel == "native")
     precision = native_precision(config) if kernel == "native" else "float32"
-    return Runtime("/GPU:0" if gpus else "/CPU:0", kernel, cores, precision)
+    if (kernel, config.train.precision) == ("cudnn", "bfloat16"):
+        precision = "bfloat16" if all(map(cudnn.has_bfloat16, gpus)) else "float32"
+    return Runtime("/GPU:0" if gpus else HOST, kernel, cores, precision)
 
 
 @contextmanager
@@ -77,13 +87,19 @@ def _usable_gpus(config: Config) -> list[tf.config.PhysicalDevice]:
         raise ConfigError("model.kernel=native runs on the CPU. Leave out it or device=gpu.")
     if config.model.kernel == "native" or config.device == "cpu":
         return []
-    with muffled():
-        gpus = tf.config.list_physical_devices("GPU")
+    gpus = _cards()
     if config.device == "gpu" and not gpus:
         no_driver = "TensorFlow finds no GPU, and there is no NVIDIA driver."
         fault = _UNUSABLE_CARD if has_card() else no_driver
         raise ConfigError(f"device=gpu: {fault} To use the CPU, type device=cpu.")
-    return gpus
+    if config.model.kernel in KERAS_KERNELS:
+        return gpus
+    return list(filter(cudnn.supports, gpus)) or (gpus if config.device == "gpu" else [])
+
+
+def _cards() -> list[tf.config.PhysicalDevice]:
+    with muffled():
+        return tf.config.list_physical_devices("GPU")
 
 
 def _configure_process(

@@ -8,13 +8,13 @@ import tensorflow as tf
 from textclf.config import ModelConfig
 from textclf.members.lstm.engines import Engine
 from textclf.members.lstm.tensorflow.network import Network
-from textclf.members.lstm.tensorflow.runtime import Runtime
+from textclf.members.lstm.tensorflow.runtime import HOST, Runtime
 from textclf.members.lstm.weights import Weights
 
 
 def write_saved_model(settings: ModelConfig, weights: Weights, folder: Path) -> Engine:
     """Write a SavedModel, and return the copy on disk as an engine, for checking."""
-    network = Network(settings, weights, Runtime(), max_tokens=0)
+    network = Network(settings, weights, Runtime(device=""), max_tokens=0)
     module = tf.Module()
     module.weights = dict(network.variables)
     inputs = [
@@ -25,10 +25,12 @@ def write_saved_model(settings: ModelConfig, weights: Weights, folder: Path) -> 
         lambda ids, lengths: {"logits": network.inference(ids, lengths)}, inputs, autograph=False
     )
     tf.saved_model.save(module, str(folder), module.serve)
-    loaded = tf.saved_model.load(str(folder))
+    with tf.device(HOST):
+        loaded = tf.saved_model.load(str(folder))
 
     def logits(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         signature = loaded.signatures["serving_default"]
-        return signature(ids=tf.constant(ids), lengths=tf.constant(lengths))["logits"].numpy()
+        with tf.device(HOST):  # A GPU may round its products to TF32.
+            return signature(ids=tf.constant(ids), lengths=tf.constant(lengths))["logits"].numpy()
 
     return Engine("tensorflow", logits)

@@ -1,4 +1,4 @@
-"""Keras' own LSTM layer as a kernel: stock, unrolled, or on cuDNN."""
+"""Keras' own LSTM layer as a kernel: stock or unrolled."""
 
 import keras
 import tensorflow as tf
@@ -11,15 +11,17 @@ class StockLSTM:
     unroll: pad every batch to this many time steps and write each out, or None for a loop
     """
 
-    def __init__(self, width: int, units: int, cudnn: bool, unroll: int | None) -> None:
+    def __init__(self, width: int, units: int, unroll: int | None) -> None:
         self._unroll = unroll
         self._layer = keras.layers.LSTM(
-            units, return_sequences=True, use_cudnn=cudnn, unroll=bool(unroll), dtype="float32"
+            units, return_sequences=True, use_cudnn=False, unroll=bool(unroll), dtype="float32"
         )
         self._layer.build((None, unroll, width))
         self._seed_state = [variable.value for variable in self._layer.non_trainable_variables]
 
-    def __call__(self, vectors: tf.Tensor, index: tf.Tensor, *weights: tf.Tensor) -> tf.Tensor:
+    def __call__(
+        self, vectors: tf.Tensor, index: tf.Tensor, *weights: tf.Tensor, is_training: bool
+    ) -> tf.Tensor:
         """Run the LSTM over a batch, and return its states, float32[time, batch, units].
 
         It needs no mask: padding is on the right, and callers ignore the states over it.
@@ -27,6 +29,7 @@ class StockLSTM:
         vectors: float32[distinct, width]
         index: int32[time, batch], into `vectors`
         weights: Keras' kernel, recurrent kernel and bias
+        is_training: whether a gradient will be asked for, which makes no difference here
         """
         steps = tf.shape(index)[0]
         if self._unroll:

@@ -1,6 +1,8 @@
-"""The training step with Keras' LSTM layer, on one device or many."""
+"""The training step on TensorFlow's own ops, on one device or many."""
 
 import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -10,12 +12,21 @@ from textclf.members.epochs.stepping import Batch, Step, Trainer, true_label_wei
 from textclf.members.history import Setup
 from textclf.members.lstm.tensorflow.network import IDS, LENGTHS, Network, take_slice
 from textclf.members.lstm.tensorflow.optimizer import Adam, Gradients, add
-from textclf.members.lstm.tensorflow.replicas import Replicas, all_reduce, read_step
+from textclf.members.lstm.tensorflow.replicas import Replicas, all_reduce
+from textclf.members.lstm.tensorflow.runtime import HOST
 from textclf.members.lstm.weights import Weights
 
 _NUMBER = tf.TensorSpec([])
 # A dropout seed has the run's seed in its high bits, then the worker, then the first row.
 _RUN_SEED_SHIFT, _WORKER_SHIFT = 32, 20
+_GPU_STEPS_BETWEEN_READS = 20  # as many as lie between two points in TensorBoard
+
+
+class _Share(NamedTuple):
+    """What one device has worked out of a batch."""
+
+    loss: tf.Tensor  # float32, its share of the mean
+    gradients: Gradients
 
 
 class KerasTrainer(Trainer):
@@ -42,21 +53,27 @@ class KerasTrainer(Trainer):
                 self._optimizers.append(Adam(copy.variables, config.lazy_adam))
         shapes = {name: v.shape for name, v in network.variables.items()}
         width, self._labels = shapes.pop("embedding")[1], shapes["output_bias"][0]
+        self._nothing = []  # each device's share before a batch's first part
+        for copy in self._networks:
+            with tf.device(copy.runtime.device):
+                zeros = {name: tf.zeros(shape) for name, shape in shapes.items()}
+                none = Gradients(zeros, np.zeros(0, np.int32), tf.zeros([0, width]))
+                self._nothing.append(_Share(tf.zeros([]), none))
         dense = {name: tf.TensorSpec(shape) for name, shape in shapes.items()}
-        gradients = [Gradients(dense, LENGTHS, tf.TensorSpec([None, width]))] * len(
-            replicas.devices
-        )
+        share = _Share(_NUMBER, Gradients(dense, LENGTHS, tf.TensorSpec([None, width])))
         targets, seeds = tf.TensorSpec([None, self._labels]), tf.TensorSpec([2], tf.int64)
+        shares, part = [share] * len(self._networks), (IDS, LENGTHS, targets, _NUMBER, seeds)
         self._part = tf.function(
-            lambda *batch: replicas.run(self._part_gradients, *batch),
-            [IDS, LENGTHS, targets, _NUMBER, seeds],
+            lambda *inputs: replicas.run(self._add_part, *inputs), [shares, part], autograph=False
+        )
+        # A batch of one part, as nearly all are, takes this call alone.
+        self._last_part = tf.function(
+            lambda *inputs: replicas.run(self._update, *inputs)[0],
+            [shares, part, tf.TensorSpec([len(Step._fields) - 1]), _NUMBER, _NUMBER],
             autograph=False,
         )
-        self._apply = tf.function(
-            lambda *step: replicas.run(self._update, *step)[0],
-            [gradients, tf.TensorSpec([len(Step._fields)]), _NUMBER, _NUMBER],
-            autograph=False,
-        )
+        if "GPU" in network.runtime.device:
+            self.steps_between_reads = _GPU_STEPS_BETWEEN_READS
 
     @property
     def setup(self) -> Setup:
@@ -87,21 +104,25 @@ class KerasTrainer(Trainer):
         """Score a batch on the first device."""
         return self.network.logits(ids, lengths)
 
-    def _take_step(self, batch: Batch | None, is_last: bool) -> Step:
+    def _take_step(self, batch: Batch | None, is_last: bool) -> tf.Tensor:
         documents, tokens = (len(batch.lengths), int(np.sum(batch.lengths))) if batch else (0, 0)
-        with tf.device(self.network.runtime.device):
-            try:
-                loss, gradients = self.gradients(batch)
-            except tf.errors.ResourceExhaustedError as error:
-                raise MemoryError from error
-            figures = np.array([loss, documents, tokens, is_last], np.float32)
-            return read_step(self._apply(gradients, figures, self.rate(), float(self.step + 1)))
+        counts = np.array([documents, tokens, is_last], np.float32)
+        *parts, last = self._parts(batch)
+        try:
+            with tf.device(HOST):  # for the arguments
+                earlier = self._added(parts)
+                return self._last_part(earlier, last, counts, self.rate(), float(self.step + 1))
+        except tf.errors.ResourceExhaustedError as error:
+            raise MemoryError from error
 
-    def gradients(self, batch: Batch | None) -> tuple[float, list[Gradients]]:
-        """Return the batch's mean binary cross-entropy, and each device's share of its gradient.
+    def gradients(self, batch: Batch) -> tuple[float, list[Gradients]]:
+        """Return the batch's mean binary cross-entropy, and each device's share of its gradient."""
+        with tf.device(HOST):
+            shares = self._added(self._parts(batch))
+        return sum(float(share.loss) for share in shares), [share.gradients for share in shares]
 
-        A batch of too many tokens is halved until its parts fit, which leaves the sum the same.
-        """
+    def _parts(self, batch: Batch | None) -> list[tuple[Any, ...]]:
+        """Halve a batch of too many tokens until its parts fit, which leaves the sum the same."""
         if batch:
             columns = batch[:3]
         else:  # one row that counts for nothing, since no kernel accepts an empty batch
@@ -110,58 +131,62 @@ class KerasTrainer(Trainer):
         most_tokens = self._config.max_batch_tokens * len(self._networks)
         while size > 1 and size * columns[0].shape[1] > most_tokens:
             size = math.ceil(size / 2)
-        scale = 1 / (documents * self._labels) if batch else 0.0
+        scale = np.float32(1 / (documents * self._labels) if batch else 0.0)
         worker_seed = self._seed << _RUN_SEED_SHIFT | self.replicas.rank << _WORKER_SHIFT
-        parts = []  # for each part, each device's loss and gradients
+        parts = []
         for first in range(0, documents, size):
-            rows = columns if size == documents else [x[first : first + size] for x in columns]
-            seed = np.array([worker_seed | first, self.step], np.int64)
-            parts.append(self._part(*rows, scale, seed))
-        loss = sum(float(loss) for part in parts for loss, _ in part)
-        by_device = zip(*parts, strict=True)
-        return loss, [add([gradients for _, gradients in results]) for results in by_device]
+            rows: tuple[Any, ...] = columns
+            if size < documents:
+                rows = tuple(np.asarray(column)[first : first + size] for column in columns)
+            parts.append((*rows, scale, np.array([worker_seed | first, self.step], np.int64)))
+        return parts
 
-    def _part_gradients(
-        self,
-        device: int,
-        ids: tf.Tensor,
-        lengths: tf.Tensor,
-        targets: tf.Tensor,
-        scale: tf.Tensor,
-        seed: tf.Tensor,
-    ) -> tuple[tf.Tensor, Gradients]:
-        """Return the loss and the gradients of the rows that fall to one device."""
-        network = self._networks[device]
-        rows, weight, own_ids, own_lengths = take_slice(ids, lengths, device, len(self._networks))
-        dense = network.dense()
-        distinct, vectors, index = network.look_up(own_ids)
-        device_seed = seed + tf.constant([device, 0], tf.int64)
-        with tf.GradientTape() as tape:
-            tape.watch([dense, vectors])
-            logits = network.forward(dense, vectors, index, own_lengths, device_seed)
-            truth = tf.gather(targets, rows)
-            errors = tf.nn.sigmoid_cross_entropy_with_logits(truth, logits)
-            if self._extra_weight.any():
-                errors *= 1 + truth * self._extra_weight
-            loss = tf.reduce_sum(errors) * weight * scale
-        d_dense, d_vectors = tape.gradient(loss, [dense, vectors])
-        return loss, Gradients(d_dense, distinct, tf.convert_to_tensor(d_vectors))
+    def _added(self, parts: Sequence[tuple[Any, ...]]) -> list[_Share]:
+        shares = self._nothing
+        for part in parts:
+            shares = self._part(shares, part)
+        return shares
+
+    def _add_part(self, device: int, earlier: list[_Share], part: tuple[tf.Tensor, ...]) -> _Share:
+        """Add the loss and the gradients of the part's rows that fall to one device."""
+        network, (ids, lengths, targets, scale, seed) = self._networks[device], part
+        with tf.device(HOST):
+            own = take_slice(ids, lengths, device, len(self._networks))
+            truth, factor = tf.gather(targets, own.rows), own.weight * scale
+            device_seed = seed + tf.constant([device, 0], tf.int64)
+        with tf.device(network.runtime.device):
+            dense = network.dense()
+            distinct, vectors, index = network.look_up(own.ids)
+            with tf.GradientTape() as tape:
+                tape.watch([dense, vectors])
+                logits = network.forward(dense, vectors, index, own.lengths, device_seed)
+                errors = tf.nn.sigmoid_cross_entropy_with_logits(truth, logits)
+                if self._extra_weight.any():
+                    errors *= 1 + truth * self._extra_weight
+                loss = tf.reduce_sum(errors) * factor
+            d_dense, d_vectors = tape.gradient(loss, [dense, vectors])
+            gradients = Gradients(d_dense, distinct, tf.convert_to_tensor(d_vectors))
+            return _Share(earlier[device].loss + loss, add([earlier[device].gradients, gradients]))
 
     def _update(
         self,
         device: int,
-        by_device: list[Gradients],
-        figures: tf.Tensor,
+        earlier: list[_Share],
+        part: tuple[tf.Tensor, ...],
+        counts: tf.Tensor,
         rate: tf.Tensor,
         step: tf.Tensor,
     ) -> tf.Tensor:
-        """Apply the mean gradient on one device, and return the figures of all workers together.
+        """Add a batch's last part, and apply the mean gradient on one device.
 
-        figures: float32[4], the fields of this worker's `Step`
+        counts: float32[3], the fields of this worker's `Step` after the loss
+        Returns float32[4], the fields of all workers' `Step`.
         """
-        gradients = by_device[device]
-        if self.replicas.count > 1:
-            vocabulary = self.network.variables["embedding"].shape[0]
-            gradients, figures = all_reduce(gradients, figures, device == 0, vocabulary)
-        self._optimizers[device].apply(gradients, rate, step)
+        loss, gradients = self._add_part(device, earlier, part)
+        with tf.device(self._networks[device].runtime.device):
+            figures = tf.concat([loss[None], counts], axis=0)
+            if self.replicas.count > 1:
+                vocabulary = self.network.variables["embedding"].shape[0]
+                gradients, figures = all_reduce(gradients, figures, device == 0, vocabulary)
+            self._optimizers[device].apply(gradients, rate, step)
         return figures

@@ -1,0 +1,274 @@
+"""What can be shown of the GPU path without a card. `make gpu-check` does the rest."""
+
+from types import SimpleNamespace
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.python.framework import kernels
+
+from benchmarks import gpu_check
+from tests.helpers import TINY, demo_rows, shard, write_jsonl
+from tests.members.lstm.emulation import cudnn_rnn
+from tests.members.lstm.test_network import LABELS, LONGEST, MODEL, batch, weights
+from textclf.config import TrainConfig, make_config
+from textclf.errors import TextclfError, WorkerLost
+from textclf.members.base import Hardware
+from textclf.members.checkpoints import Checkpoints
+from textclf.members.lstm.engines import weights_engine
+from textclf.members.lstm.tensorflow import cudnn, runtime
+from textclf.members.lstm.tensorflow.failures import explained
+from textclf.members.lstm.tensorflow.network import Network
+from textclf.members.lstm.tensorflow.replicas import Replicas
+from textclf.members.lstm.tensorflow.runtime import Runtime
+from textclf.members.lstm.tensorflow.trainer import KerasTrainer
+from textclf.training.training import train
+
+DROPOUT = {"dropout": 0.1, "word_dropout": 0.1, "embedding_dropout": 0.1}
+SHAPES = [{}, {"pooling": "mean_max"}, {"pooling": "attention", "bidirectional": True}]
+SIZED_BY_THEIR_VALUES = {"Unique", "UniqueV2", "Where", "DynamicPartition"}
+WITHOUT_PLACE = {"Const", "Placeholder", "Identity", "NoOp"}
+
+
+@pytest.fixture(autouse=True)
+def _gpu_work_runs_on_the_cpu():
+    earlier = tf.config.get_soft_device_placement()
+    tf.config.set_soft_device_placement(True)
+    yield
+    tf.config.set_soft_device_placement(earlier)
+
+
+def trainer(model=MODEL, precision="float32", **settings):
+    network = Network(model, weights(model), Runtime("/GPU:0", "cudnn", 1, precision), LONGEST)
+    return KerasTrainer(network, TrainConfig(**settings), np.full(LABELS, 0.2), 100, 0)
+
+
+def operations(function):
+    return function.get_concrete_function().graph.get_operations()
+
+
+def gpu_kernel(op):
+    """Return the GPU kernel that TensorFlow has registered for an op and its types, or None."""
+    for kernel in kernels.get_registered_kernels_for_op(op.type).kernel:
+        fits = (
+            op.node_def.attr[c.name].type in c.allowed_values.list.type
+            for c in kernel.constraint
+            if c.allowed_values.list.type
+        )
+        if kernel.device_type in ("GPU", "DEFAULT") and all(fits):
+            return kernel
+    return None
+
+
+def is_on_host(op, arguments, index):
+    """Tell whether an op keeps one of its inputs or outputs in the host's memory."""
+    if "CPU" in op.device or op.type in WITHOUT_PLACE:
+        return True
+    attributes = op.node_def.attr
+    names = [
+        argument.name
+        for argument in arguments
+        for _ in range(attributes[argument.number_attr].i if argument.number_attr else 1)
+    ]
+    return names[index] in gpu_kernel(op).host_memory_arg
+
+
+def waits(ops):
+    """Name each place at which the host would wait for the GPU, or work in its stead."""
+    working = [op for op in ops if op.type not in WITHOUT_PLACE]
+    on_gpu = [op for op in working if "CPU" not in op.device]
+    if found := [
+        op.name for op in on_gpu if op.type in SIZED_BY_THEIR_VALUES or not gpu_kernel(op)
+    ]:
+        return found
+    found = []
+    for op in working:
+        for index, tensor in enumerate(op.inputs):
+            while tensor.op.type == "Identity":
+                tensor = tensor.op.inputs[0]
+            is_at_hand = is_on_host(tensor.op, tensor.op.op_def.output_arg, tensor.value_index)
+            if is_on_host(op, op.op_def.input_arg, index) and not is_at_hand:
+                found.append(f"{op.name} for {tensor.name}")
+    return found
+
+
+needs_kernels = pytest.mark.skipif(
+    not tf.test.is_built_with_cuda(), reason="no GPU kernels in this build"
+)
+
+
+@needs_kernels
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda ids: tf.unique(ids),
+        lambda ids: tf.reverse_sequence(ids[None], [1], 1, 0),
+        lambda ids: tf.fill([tf.cast(tf.reduce_sum(tf.cast(ids, tf.float32)), tf.int32)], 0.0),
+    ],
+)
+def test_a_wait_is_found_where_there_is_one(work):
+    def on_gpu(ids):
+        with tf.device("/GPU:0"):
+            return work(ids)
+
+    assert waits(
+        operations(tf.function(on_gpu, [tf.TensorSpec([None], tf.int32)], autograph=False))
+    )
+
+
+@needs_kernels
+@pytest.mark.parametrize(
+    ("shape", "precision"), [*((s, "float32") for s in SHAPES), ({}, "bfloat16")]
+)
+def test_a_step_is_one_graph_in_which_the_host_never_waits(shape, precision):
+    ours = trainer(MODEL.model_copy(update=shape | DROPOUT), precision, rare_label_weight=0.5)
+    for function, is_training in ((ours._last_part, True), (ours.network._infer, False)):
+        ops = operations(function)
+        assert waits(ops) == []
+        kinds = {op.type for op in ops}
+        assert ("CudnnRNNBackpropV3" in kinds, "ResourceApplyAdam" in kinds) == (is_training,) * 2
+        forward = next(op for op in ops if op.type == "CudnnRNNV3")
+        assert (forward.get_attr("time_major"), forward.get_attr("is_training")) == (
+            True,
+            is_training,
+        )
+        assert forward.get_attr("T") == (precision if is_training else "float32")
+        assert "GPU" in forward.device
+
+
+@pytest.fixture
+def emulated(monkeypatch):
+    monkeypatch.setattr(tf.raw_ops, "CudnnRNNV3", cudnn_rnn)
+
+
+def test_the_emulation_reads_the_weights_as_keras_hands_them_to_cudnn(emulated, monkeypatch):
+    inputs = np.random.default_rng(0).normal(size=(3, 4, 6)).astype("float32")
+    layers = [keras.layers.LSTM(5, return_sequences=True, use_cudnn=use) for use in (False, True)]
+    for layer in layers:
+        layer.build(inputs.shape)
+        layer.set_weights(list(weights().values())[1:4])
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+    np.testing.assert_allclose(layers[1](inputs), layers[0](inputs), atol=1e-6)
+
+
+def test_gpu_check_passes_on_right_gradients_and_fails_on_wrong_ones(emulated, monkeypatch):
+    monkeypatch.setattr(gpu_check, "SHAPES", dict(list(gpu_check.SHAPES.items())[-1:]))
+    [right] = gpu_check.compare_gradients(["float32"])
+    assert right.is_within_limit
+    assert right.gradients < 1e-4
+    packed = cudnn._packed
+    monkeypatch.setattr(cudnn, "_packed", lambda k, r, bias: packed(k, r, bias[::-1]))
+    assert not gpu_check.compare_gradients(["float32"])[0].is_within_limit
+
+
+def test_losses_are_read_in_bursts_and_none_is_lost(emulated):
+    ours, seen = trainer(), []
+    ours._part = None  # A usual batch must not need it.
+    tally = ours.epoch(
+        (batch(seed=n) for n in range(25)), lambda step: seen.append((ours.step, step))
+    )
+    assert [at for at, _ in seen] == [20] * 20 + [25] * 5
+    one_by_one = trainer()
+    assert [step for _, step in seen] == [one_by_one.train(batch(seed=n)) for n in range(25)]
+    assert tally.documents == 25 * 7
+
+
+@pytest.fixture
+def cards(monkeypatch):
+    """Have TensorFlow list cards of some compute capabilities, beside a version of cuDNN."""
+
+    def install(*capabilities, version="9.11.0.98"):
+        found = [SimpleNamespace(version=version)]
+        monkeypatch.setattr(runtime, "_cards", lambda: list(capabilities))
+        monkeypatch.setattr(cudnn, "_capability", lambda card: card)
+        monkeypatch.setattr(cudnn, "metadata", SimpleNamespace(distributions=lambda name: found))
+        for module in ("tensorflow.runtime", "engines", "kernels"):
+            monkeypatch.setattr(f"textclf.members.lstm.{module}.has_card", lambda: True)
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("capability", "version", "keys", "expected", "warning"),
+    [
+        ((7, 0), "9.11.0.98", {}, ("/CPU:0", "native"), "before Turing"),
+        ((7, 0), "9.11.0.98", {"device": "gpu"}, ("/GPU:0", "keras"), "before Turing"),
+        ((7, 0), "9.10.2.21", {}, ("/GPU:0", "cudnn", 1, "float32"), ""),
+        (
+            (7, 5),
+            "9.11.0.98",
+            {"train.precision": "bfloat16"},
+            ("/GPU:0", "cudnn", 1, "float32"),
+            "Ampere",
+        ),
+        (
+            (8, 0),
+            "9.11.0.98",
+            {"train.precision": "bfloat16"},
+            ("/GPU:0", "cudnn", 1, "bfloat16"),
+            "",
+        ),
+    ],
+)
+def test_each_card_gets_what_it_can_run(
+    capability, version, keys, expected, warning, cards, capsys
+):
+    cards(capability, version=version)
+    started = runtime.start(make_config(keys | {"threads": 1}))
+    assert tuple(vars(started).values())[: len(expected)] == expected
+    said = capsys.readouterr().err
+    assert warning in said
+    assert bool(said) == bool(warning)
+
+
+def test_prediction_uses_cudnn_and_gives_the_scores_of_the_cpu(cards, monkeypatch):
+    ids, lengths, *_ = batch()
+    expected = weights_engine(MODEL, weights(), Hardware("cpu")).logits(ids, lengths)
+    cards((8, 0))
+    calls = []
+    monkeypatch.setattr(
+        tf.raw_ops, "CudnnRNNV3", lambda **a: calls.append(a["is_training"]) or cudnn_rnn(**a)
+    )
+    found = weights_engine(MODEL, weights(), Hardware()).logits(ids, lengths)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    assert calls == [False]
+
+
+def test_checkpoints_on_a_gpu_fall_on_steps_that_have_been_read(
+    cards, emulated, monkeypatch, tmp_path
+):
+    cards((8, 0))
+    saved, save = [], Checkpoints.save
+    monkeypatch.setattr(Checkpoints, "save", lambda s, p, a: saved.append(p.step) or save(s, p, a))
+    shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(1000, words=4)))
+    keys = TINY | {"train.epochs": 1, "train.checkpoint_minutes": 0, "run": "run"}
+    metrics = train(make_config(keys), lambda _: shards).metrics
+    assert (metrics["kernel"], metrics["epochs"][0]["documents"]) == ("cudnn", 800)
+    assert sorted(set(saved)) == [20, 25]
+
+
+def test_several_cards_sum_through_nccl(monkeypatch):
+    chosen, devices = [], [SimpleNamespace(name=f"/GPU:{n}") for n in range(2)]
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: devices)
+    monkeypatch.setattr(tf.distribute, "MirroredStrategy", lambda names, ops: chosen.append(ops))
+    Replicas.local("/GPU:0")
+    assert isinstance(chosen[0], tf.distribute.NcclAllReduce)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message", "has_workers", "expected"),
+    [
+        ("InternalError", "Failed to call DoRnnForward", True, "The GPU or its libraries"),
+        ("ResourceExhaustedError", "OOM when allocating", True, "out of memory"),
+        ("ResourceExhaustedError", "Collective ops is aborted by: OOM", True, "Lost touch"),
+        ("UnavailableError", "Socket closed", True, "Lost touch"),
+        ("UnavailableError", "Stale file handle", False, "failed with UnavailableError"),
+        ("InvalidArgumentError", "indices[3] is not in range", True, "failed with InvalidArgument"),
+    ],
+)
+def test_an_error_is_blamed_on_its_cause(kind, message, has_workers, expected):
+    with pytest.raises(TextclfError, match=expected) as caught, explained(has_workers):
+        raise getattr(tf.errors, kind)(None, None, message)
+    assert message in str(caught.value)
+    assert isinstance(caught.value, WorkerLost) == (expected == "Lost touch")

@@ -1,0 +1,76 @@
+"""The YAML file that `--config` names, and the settings in it or beside it that are Hydra's own."""
+
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import yaml
+from hydra.core.utils import setup_globals
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from textclf.config import flatten
+from textclf.errors import ConfigError
+from textclf.system.storage import user_path
+
+_OWN_KEYS = "_self_"
+
+
+class ConfigFile(NamedTuple):
+    """What a user's file holds."""
+
+    keys: dict[str, Any]
+    hydra: dict[str, Any]  # its section of that name, whose ${…} are left for Hydra
+    hydra_words: list[str]  # the choices in its `defaults`, as in hydra/launcher=joblib
+
+
+def is_hydras(word: str) -> bool:
+    """Tell a word such as hydra/launcher=joblib or hydra.sweep.dir=out from one of textclf's."""
+    return word.lstrip("+~").startswith(("hydra.", "hydra/"))
+
+
+def with_time(value: str) -> str:
+    """Replace each ${now:FORMAT} in a path, as Hydra would."""
+    if "${now:" not in value:
+        return value
+    setup_globals()
+    try:
+        return OmegaConf.create({"value": value}).value
+    except OmegaConfBaseException as error:
+        raise ConfigError(f"Cannot read {value}. Write the time as ${{now:%Y-%m-%d}}.") from error
+
+
+def read_config_file(name: str | None) -> ConfigFile:
+    """Read the file, if one is named."""
+    if not name:
+        return ConfigFile({}, {}, [])
+    path: Path = user_path(name)
+    setup_globals()  # ${now:…}
+    try:
+        with path.open(encoding="utf-8") as file:
+            content = OmegaConf.load(file)
+        if not isinstance(content, DictConfig):
+            raise ConfigError(f"{path} must hold keys and values, such as `seed: 1`.")
+        raw = cast(dict[str, Any], OmegaConf.to_container(content))
+        hydra, defaults = raw.pop("hydra", None) or {}, raw.pop("defaults", None) or []
+        keys = flatten(cast(dict, OmegaConf.to_container(OmegaConf.create(raw), resolve=True)))
+    except (yaml.YAMLError, OmegaConfBaseException, UnicodeError) as error:
+        raise ConfigError(f"{path} is not valid YAML: {error}") from error
+    if not (isinstance(hydra, dict) and isinstance(defaults, list)):
+        raise ConfigError(f"In {path}, `hydra` must hold keys, and `defaults` a list.")
+    choices = dict(_choice(entry, path) for entry in defaults if entry != _OWN_KEYS)
+    if recipe := choices.pop("model", None):
+        keys.setdefault("model", recipe)
+    return ConfigFile(keys, hydra, [f"{group}={choice}" for group, choice in choices.items()])
+
+
+def _choice(entry: object, path: Path) -> tuple[str, str]:
+    """Read an entry of `defaults`, such as `override hydra/launcher: joblib`."""
+    if isinstance(entry, dict) and len(entry) == 1:
+        [(key, choice)] = entry.items()
+        group = str(key).removeprefix("override ").lstrip("/")
+        if group == "model" or is_hydras(group):
+            return group, str(choice)
+    raise ConfigError(
+        f"{path}: `defaults` cannot take {entry}. It takes `model: NAME`, and Hydra's own groups, "
+        "as in `override hydra/launcher: joblib`."
+    )
