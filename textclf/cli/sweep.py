@@ -65,7 +65,7 @@ class _Trial:
 def sweep(words: list[str], hydra_words: list[str], file: str | None) -> None:
     """Train each combination, all on one split, and rank them by validation micro-F1."""
     fixed = [word for word in words if _choices(word) == [word]]
-    swept = [word for word in words if word not in fixed]
+    swept = [word.lstrip("+") for word in words if word not in fixed]
     first = _configs(fixed, swept, file)[0]
     if cluster.launcher():
         raise ConfigError("A sweep runs on one worker. Launch a job for each setting instead.")

@@ -1,6 +1,7 @@
 """Label chunks of documents for `predict`, in this process or on a Ray cluster's workers."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -86,8 +87,8 @@ def answers(
 
 def label_on_cluster(
     cluster: "Cluster", groups: list[FileGroup], model: Model, task: Task
-) -> Iterator[Labelled | Findings]:
-    """Yield each group's chunks, labelled, and after them what reading the group showed."""
+) -> AbstractContextManager[Iterator[Labelled | Findings]]:
+    """Stream each group's chunks, labelled, and after them what reading the group showed."""
     from textclf.system.ray.streaming import stream
 
     cluster.check_shared(task.source.folder, groups[0].files[0])

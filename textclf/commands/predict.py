@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
 from typing import IO
@@ -50,34 +50,30 @@ def run(config: Config) -> None:
         [answer] = answers(classifier, chunk, scores, config)
         _show(answer.prediction)
         return
-    file_groups = _groups_for_cluster(documents, config)
-    if not file_groups:
-        model.prepare()
     summary, drift = PredictionSummary(), DriftMonitor(model)
-    with (
-        tempfile.TemporaryFile() as scratch,
-        ray.connected(config) if file_groups else nullcontext(),
-    ):
+    with ExitStack() as stack:
+        if file_groups := _groups_for_cluster(documents, config):
+            stack.enter_context(ray.connected(config))
+        else:
+            model.prepare()
+        scratch = stack.enter_context(tempfile.TemporaryFile())
         surveyed, columns = _surveyed(documents, _columns(model, config), format_, scratch)
         task = Task(source, config, format_, columns)
-        chunks: Iterable[Labelled]
-        if (cluster := ray.current()) and documents.reader:
-            results = label_on_cluster(cluster, file_groups, model, task)
+        if cluster := ray.current():
+            results = stack.enter_context(label_on_cluster(cluster, file_groups, model, task))
             chunks = _accounted(results, None if surveyed else documents.reader, config)
         else:
             groups = surveyed or documents.groups
             chunks = map(Labeller(model, task), chain.from_iterable(map(task.chunks, groups)))
-        with (
-            open_output(output) as file,
-            writing(file, format_, columns) as write,
-            console.progress("Labelling") if output else nullcontext(lambda _: None) as advance,
-        ):
-            for labelled in chunks:
-                write(labelled.block)
-                file.flush()
-                summary.merge(labelled.summary)
-                drift.add_measured(labelled.drift)
-                advance(labelled.documents)
+        file = stack.enter_context(open_output(output))
+        write = stack.enter_context(writing(file, format_, columns))
+        advance = stack.enter_context(console.progress("Labelling")) if output else lambda _: None
+        for labelled in chunks:
+            write(labelled.block)
+            file.flush()
+            summary.merge(labelled.summary)
+            drift.add_measured(labelled.drift)
+            advance(labelled.documents)
     console.say("\n".join(summary.lines(f" into {output}, as {format_}" if output else "")))
     if warning := drift.warning():
         console.warn(warning)

@@ -49,6 +49,7 @@ def session(config: Config) -> Iterator["Cluster"]:
     address = config.ray.address or _LOCAL
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # It logs to the terminal.
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # or a late clean-up would start another Ray
     options: dict[str, Any] = {}
     home = str(Path.home())
     if address == _LOCAL:

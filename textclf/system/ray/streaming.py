@@ -4,6 +4,8 @@ import logging
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -31,12 +33,13 @@ class _Parcel(NamedTuple):
         return pa.table({"parcel": pa.array([pickle.dumps(self)], pa.large_binary())})
 
 
+@contextmanager
 def stream(
     sources: Sequence[Callable[[], Iterable[T]]],
     make_worker: Callable[[], Callable[[T], U]],
     share: Share,
-) -> Iterator[U]:
-    """Yield the result of every item of every source, once and in order.
+) -> Iterator[Iterator[U]]:
+    """Yield the results of every item of every source, once and in order, until the block ends.
 
     sources: each must give the same items whenever it is called, since it is called again if its
         worker dies
@@ -63,9 +66,8 @@ def stream(
         max_restarts=RETRIES,
         **as_arrow,
     )
-    with explained():
-        parcels = (p for block in results.iter_batches(**as_arrow) for p in _parcels(block))
-        yield from _checked(parcels, len(sources))
+    with explained(), closing(iter(results.iter_batches(**as_arrow))) as batches:
+        yield _checked(chain.from_iterable(map(_parcels, batches)), len(sources))
 
 
 def _configure() -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from textclf.errors import ConfigError, MissingPackage, Unreachable
+from textclf.errors import ConfigError, Unreachable
 
 _ACCESS_FAULTS = ("Credential", "Profile", "Token")  # in the names of the libraries' errors
 _READ_BYTES = 8 << 20  # in one request
@@ -24,7 +24,7 @@ def file_system(url: str) -> tuple[Any, str]:
     except ImportError as error:
         extra = "In textclf's folder, run: pip install '.[s3]'"
         advice = extra if protocol in ("s3", "s3a") else error
-        raise MissingPackage(f"{url} needs a package that is not installed. {advice}") from None
+        raise Unreachable(f"{url} needs a package that is not installed. {advice}") from None
     with reaching(url):
         return fsspec.url_to_fs(url, use_listings_cache=False)  # Other machines write there too.
 
