@@ -15,7 +15,8 @@ from textclf.errors import ConfigError
 Keys = Mapping[str, Any]  # values by their dotted keys, as in {"train.epochs": 3}
 _SEED_LIMIT = 2**31
 _SEPARATOR_NAMES = {"tab": "\t", "space": " ", "\\n": "\n"}
-_URL_WITH_SECRET = re.compile(r"\w+://([^/]*:[^/]*@|[^?]*\?[^/]*=)")  # a password, or a query
+# A password, a query, or a token before the host.
+_URL_WITH_SECRET = re.compile(r"\w+://([^/]*:.*@|[^?]*\?[^/]*=)|https?://[^/]*@")
 
 
 def _key(default: Any, meaning: str, **bounds: Any) -> Any:

@@ -100,9 +100,16 @@ def test_the_time_may_stand_in_a_file_and_in_a_path():
 
 
 def test_hydras_run_folder_is_the_run_that_train_writes():
-    word = "hydra.run.dir=out/${now:%Y}"
-    assert time.strftime("run: out/%Y") in command("train", word, "--cfg", "job").stdout
+    word = "hydra.run.dir=out/${now:%Y}/${seed}"
+    assert time.strftime("run: out/%Y/777") in command("train", word, "--cfg", "job").stdout
     assert "run: null" in command("predict", word, "--cfg", "job").stdout
+
+
+def test_a_file_that_can_be_read_only_once_counts():
+    assert (
+        "\nseed: 5"
+        in command("train", "--config", "/dev/stdin", "--cfg", "job", stdin="seed: 5").stdout
+    )
 
 
 def test_a_default_that_is_no_recipe_is_refused():

@@ -16,7 +16,7 @@ from tests.corpus.test_layouts import table, with_cells
 from tests.helpers import shared, write_jsonl
 from textclf.cli.overrides import compose
 from textclf.config import DataConfig
-from textclf.corpus import files, limits, reader
+from textclf.corpus import file_group, files, limits
 from textclf.corpus.reader import Reader
 from textclf.errors import DataError
 
@@ -401,7 +401,7 @@ def test_limits_hold_for_a_folder_as_a_whole(monkeypatch):
     for number in range(8):
         with zipfile.ZipFile(f"corpus/{number}.zip", "w", zipfile.ZIP_LZMA) as archive:
             archive.writestr("a.jsonl", json.dumps({"text": "a b " * 100_000, "tags": ["a"]}))
-    for module in (limits, reader):
+    for module in (limits, file_group):
         monkeypatch.setattr(module, "FREE_BYTES", 1_000_000)
     assert len(folder_documents("corpus/0.zip")) == 1
     with pytest.raises(DataError, match="expands over the limit"):

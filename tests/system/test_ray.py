@@ -22,6 +22,8 @@ def parts(tmp_path):
     """Files without ids, among whose rows are blank, empty, repeated and broken ones."""
     rows = [{"text": row["text"], "labels": row["labels"]} for row in demo_rows(900)]
     rows[400]["text"], rows[700] = "", rows[3]
+    for row in rows[10::100]:
+        row["labels"] = None
     folder = write_parts(tmp_path / "parts", rows, 5)
     with (folder / "0003.jsonl").open("a") as file:
         file.write("{broken\n")
@@ -35,14 +37,14 @@ def what_it_said(done):
 
 
 @pytest.mark.parametrize("name", ["shard", "train", "predict"])
-def test_without_the_key_nothing_imports_ray_or_fsspec(name, trained):
+def test_without_the_key_nothing_imports_ray(name, trained):
     write_jsonl(Path("a.jsonl"), demo_rows(50))
     keys = {"shard": [], "train": ["model=linear"], "predict": [f"run={trained.run}"]}[name]
     line = [sys.executable, "-X", "importtime", "-m", "textclf", name, "data.path=a.jsonl", *keys]
     said = subprocess.run(line, capture_output=True, text=True, check=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in said.splitlines()}
     assert "textclf.system.ray" in modules
-    assert not modules & {"ray", "fsspec"}
+    assert "ray" not in modules
 
 
 @needs_cluster

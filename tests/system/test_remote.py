@@ -2,12 +2,15 @@
 
 import json
 import os
+import uuid
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import textclf
@@ -16,9 +19,10 @@ from tests.processes import model_of
 from textclf.cli.overrides import compose
 from textclf.corpus.files import find_files
 from textclf.errors import ConfigError
+from textclf.members.lstm.tensorflow.pipeline import Pipeline
 from textclf.system.folders import files_in, transfer
 from textclf.system.remote.path import copy_bytes
-from textclf.system.storage import snapshot, user_path
+from textclf.system.storage import is_remote, snapshot, user_path
 
 needs_server = pytest.mark.cluster
 
@@ -49,6 +53,8 @@ def test_a_url_is_taken_apart_and_put_together_as_a_path_is():
     [
         "data.path=s3://id:hunter2@b/a.csv",
         "run=https://b/run?sig=hunter2",
+        "input=s3://id:hunter2/x@b/a.csv",
+        "input=https://hunter2@b/a.csv",
         "data.path=[a,s3://i:hunter2@b/c]",
     ],
 )
@@ -63,6 +69,64 @@ def test_any_fsspec_store_serves(tmp_path):
     local = write_parts(tmp_path / "parts", demo_rows(200), 3)
     shards = shard(upload(local, home / "parts"), shard__dir=str(home / "shards"))
     assert without_manifest(shards.folder) == without_manifest(shard(local).folder)
+
+
+@pytest.mark.parametrize(
+    "pattern", ["*", "*/*.csv", "**", "**/*.csv", "*/x.csv", "a/.*", "[ab]/**/y.*", "c[1]/*"]
+)
+def test_a_pattern_names_what_it_would_on_a_disk(pattern, tmp_path):
+    for name in (
+        "t.csv",
+        "a/x.csv",
+        "a/.x.csv",
+        "a/deep/y.csv",
+        "b/y.txt",
+        ".git/x.csv",
+        "c[1]/x.csv",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("a")
+    homes = tmp_path, upload(tmp_path, user_path(f"memory://{uuid.uuid4().hex}"))
+    here, there = ([p.relative_to(home) for p in find_files(f"{home}/{pattern}")] for home in homes)
+    assert there == here
+
+
+def test_a_folder_that_cannot_be_listed_is_not_passed_over(tmp_path, monkeypatch):
+    home = user_path(f"memory://{tmp_path.name}")
+    for name in "ab":
+        (home / name / "x.csv").write_bytes(b"a")
+    listing = MemoryFileSystem.ls
+
+    def forbidding(self, path, **options):
+        if path.endswith("/b"):
+            raise PermissionError
+        return listing(self, path, **options)
+
+    monkeypatch.setattr(MemoryFileSystem, "ls", forbidding)
+    with pytest.raises(textclf.TextclfError, match="access was refused"):
+        find_files(f"{home}/*/*.csv")
+
+
+@pytest.mark.parametrize("room", [0, 10**9])
+def test_shards_are_copied_or_streamed_alike_and_never_once_replaced(room, tmp_path, monkeypatch):
+    monkeypatch.setattr("textclf.system.remote.path._MOST_COPIED_BYTES", room)
+    corpus, url = write_jsonl(tmp_path / "a.jsonl", demo_rows(600)), f"memory://{tmp_path.name}/s"
+    here, there = shard(corpus, shard__count=3), shard(corpus, shard__count=3, shard__dir=url)
+    assert is_remote(*there.readable("documents.parquet")) == (room == 0)
+    assert there.ids("valid") == here.ids("valid")
+    passes = [
+        Pipeline(each, "train", 16, True, rank=1, workers=2).epochs(1, 1) for each in (here, there)
+    ]
+    expected, found = (
+        [batch.ids.numpy().tolist() for batch in filter(None, next(each))] for each in passes
+    )
+    assert found == expected
+    pipeline = Pipeline(there, "train", 16, True)
+    shard(corpus, shard__count=3, shard__dir=url, seed=1)
+    with pytest.raises(textclf.TextclfError, match="has changed"):
+        there.ids("valid")
+    with pytest.raises(textclf.TextclfError, match="has changed") if room == 0 else nullcontext():
+        next(next(pipeline.epochs(1, 1)))
 
 
 def test_an_unknown_store_is_named():

@@ -46,7 +46,7 @@ def whole(keys, tmp_path_factory):
 
 
 def crash(keys, step):
-    real = Trainer.train
+    real = Trainer._start
 
     def failing(self, *arguments):
         if self.step == step:
@@ -54,7 +54,7 @@ def crash(keys, step):
         return real(self, *arguments)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(InterruptedError):
-        patch.setattr(Trainer, "train", failing)
+        patch.setattr(Trainer, "_start", failing)
         train(make_config(keys))
 
 

@@ -8,7 +8,7 @@ from hydra.core.utils import setup_globals
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from textclf.config import flatten
+from textclf.config import Keys, flatten, nest
 from textclf.errors import ConfigError
 from textclf.system.storage import user_path
 
@@ -18,6 +18,7 @@ _OWN_KEYS = "_self_"
 class ConfigFile(NamedTuple):
     """What a user's file holds."""
 
+    name: str | None
     keys: dict[str, Any]
     hydra: dict[str, Any]  # its section of that name, whose ${…} are left for Hydra
     hydra_words: list[str]  # the choices in its `defaults`, as in hydra/launcher=joblib
@@ -28,21 +29,26 @@ def is_hydras(word: str) -> bool:
     return word.lstrip("+~").startswith(("hydra.", "hydra/"))
 
 
-def with_time(value: str) -> str:
-    """Replace each ${now:FORMAT} in a path, as Hydra would."""
-    if "${now:" not in value:
-        return value
+def interpolated(path: str, keys: Keys) -> str:
+    """Replace each ${now:FORMAT} in a path, and each ${KEY} among `keys`, as Hydra would."""
     setup_globals()
     try:
-        return OmegaConf.create({"value": value}).value
+        return str(OmegaConf.create({**known_values(keys), "path": path}).path)
     except OmegaConfBaseException as error:
-        raise ConfigError(f"Cannot read {value}. Write the time as ${{now:%Y-%m-%d}}.") from error
+        raise ConfigError(
+            f"Cannot read {path}. Write the time as ${{now:%Y-%m-%d}}, and a key as ${{seed}}."
+        ) from error
+
+
+def known_values(keys: Keys) -> dict[str, Any]:
+    """Nest keys for others to refer to, less any text that looks like a reference itself."""
+    return nest({key: value for key, value in keys.items() if "${" not in str(value)})
 
 
 def read_config_file(name: str | None) -> ConfigFile:
     """Read the file, if one is named."""
     if not name:
-        return ConfigFile({}, {}, [])
+        return ConfigFile(None, {}, {}, [])
     path: Path = user_path(name)
     setup_globals()  # ${now:…}
     try:
@@ -60,7 +66,7 @@ def read_config_file(name: str | None) -> ConfigFile:
     choices = dict(_choice(entry, path) for entry in defaults if entry != _OWN_KEYS)
     if recipe := choices.pop("model", None):
         keys.setdefault("model", recipe)
-    return ConfigFile(keys, hydra, [f"{group}={choice}" for group, choice in choices.items()])
+    return ConfigFile(name, keys, hydra, [f"{group}={choice}" for group, choice in choices.items()])
 
 
 def _choice(entry: object, path: Path) -> tuple[str, str]:

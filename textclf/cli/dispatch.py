@@ -6,7 +6,7 @@ from importlib import import_module
 from omegaconf import OmegaConf
 
 from textclf.cli.catalogue import COMMANDS, Command
-from textclf.cli.config_file import is_hydras, read_config_file, with_time
+from textclf.cli.config_file import interpolated, is_hydras, read_config_file
 from textclf.cli.overrides import compose, parse
 from textclf.config import KEYS, Config, as_typed, flatten
 from textclf.errors import ConfigError
@@ -37,14 +37,15 @@ def dispatch(name: str, arguments: list[str]) -> None:
             raise ConfigError("Only train can sweep. Leave out -m.")
         from textclf.cli.sweep import sweep
 
-        sweep(words, hydra_words, flags.config)
+        sweep(words, hydra_words, file)
     else:
         folders = [word for word in words if command.takes_folders and _is_folder(word)]
         words = [word for word in words if word not in folders]
-        config = compose(words, flags.config)
+        config = compose(words, file)
         used = {_MODE, _RUN_FOLDER} if command.uses("train") else {_MODE}
         if _RUN_FOLDER in used and hydra.get(_RUN_FOLDER) and not config.run:
-            config = config.overruled({"run": with_time(str(hydra[_RUN_FOLDER]).strip("'\""))})
+            folder = interpolated(str(hydra[_RUN_FOLDER]).strip("'\""), config.flat())
+            config = config.overruled({"run": folder})
         _warn_of_idle_keys(name, words, [w for w in hydra_words if w.partition("=")[0] not in used])
         if flags.cfg:
             print(OmegaConf.to_yaml(config.model_dump()), end="")

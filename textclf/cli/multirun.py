@@ -14,8 +14,8 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from textclf.cli.config_file import ConfigFile
-from textclf.config import Config, flatten, nest
+from textclf.cli.config_file import ConfigFile, known_values
+from textclf.config import Config, flatten
 from textclf.errors import ConfigError
 from textclf.training.recipes import recipes
 
@@ -37,8 +37,10 @@ class Multirun:
             store.store(name, {"name": name}, group="model")
         quiet = [{"override hydra/job_logging": "none"}, {"override hydra/hydra_logging": "none"}]
         ours = {"sweep": {"dir": "", "subdir": _SAME_FOLDER}, "job": {"chdir": False}}
-        values = {k: v for k, v in config.flat().items() if "${" not in str(v)}
-        node = {"defaults": ["_self_", {"model": config.model.name}, *quiet], **nest(values)}
+        node = {
+            "defaults": ["_self_", {"model": config.model.name}, *quiet],
+            **known_values(config.flat()),
+        }
         if config.model.name not in recipes():
             store.store(config.model.name, {}, group="model")
         store.store(_NAME, node | {"hydra": OmegaConf.merge(ours, file.hydra)})

@@ -12,7 +12,7 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from textclf.cli.config_file import read_config_file, with_time
+from textclf.cli.config_file import ConfigFile, interpolated, read_config_file
 from textclf.config import KEYS, Config, Keys, Layers, check_key, check_no_secret, nest
 from textclf.errors import ConfigError
 from textclf.training.recipes import recipe_keys
@@ -40,10 +40,10 @@ def is_free_text(key: str) -> bool:
     return key != "model" and str in _types(key)
 
 
-def compose(words: list[str], file: str | None = None) -> Config:
+def compose(words: list[str], file: ConfigFile | str | None = None) -> Config:
     """Lay the recipe, then the user's file, then the command line over the defaults."""
     typed = dict(map(parse, words))
-    from_file = read_config_file(file).keys
+    from_file = dict((file if isinstance(file, ConfigFile) else read_config_file(file)).keys)
     recipe = recipe_keys(typed.pop("model", from_file.pop("model", None)))
     texts = {key: _text(key, value) for key, value in typed.items() if is_free_text(key)}
     others = {key: value for key, value in typed.items() if key not in texts}
@@ -89,4 +89,6 @@ def _text(key: str, value: str) -> str | list[str] | None:
     is_bracketed = value.startswith("[") and value.endswith("]") and not os.path.lexists(value)
     if list[str] in _types(key) and is_bracketed:
         return [(a or b or bare).strip() for a, b, bare in _LIST_ITEM.findall(f"{value[1:-1]},")]
-    return None if value in ("", "null") else with_time(value)
+    if "${now:" in value:
+        return interpolated(value, {})
+    return None if value in ("", "null") else value

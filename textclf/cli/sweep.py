@@ -11,7 +11,7 @@ from pathlib import Path
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from textclf.cli.config_file import read_config_file
+from textclf.cli.config_file import ConfigFile
 from textclf.cli.multirun import Multirun, explained
 from textclf.cli.overrides import compose, is_free_text, parse
 from textclf.commands.run_table import RunTable
@@ -62,7 +62,7 @@ class _Trial:
             return run.metrics().parts["valid"].main["micro_f1"] if is_finished else math.nan
 
 
-def sweep(words: list[str], hydra_words: list[str], file: str | None) -> None:
+def sweep(words: list[str], hydra_words: list[str], file: ConfigFile) -> None:
     """Train each combination, all on one split, and rank them by validation micro-F1."""
     fixed = [word for word in words if _choices(word) == [word]]
     swept = [word.lstrip("+") for word in words if word not in fixed]
@@ -70,7 +70,7 @@ def sweep(words: list[str], hydra_words: list[str], file: str | None) -> None:
     if cluster.launcher():
         raise ConfigError("A sweep runs on one worker. Launch a job for each setting instead.")
     with explained():
-        multirun = Multirun(first, read_config_file(file), hydra_words)
+        multirun = Multirun(first, file, hydra_words)
         configs = _configs(fixed, [*multirun.swept_words, *swept], file)
         home = _home(first.run or multirun.folder)
         shared = _same_split(configs)
@@ -78,7 +78,7 @@ def sweep(words: list[str], hydra_words: list[str], file: str | None) -> None:
             _prepare_shards(configs, shared)
         is_counted = multirun.is_grid and len(configs) < _MOST_CHECKED
         notes = new_folder("sweep") if is_remote(home) else home
-        shared_words = [*fixed, *as_words(shared), *(["--config", file] if file else [])]
+        shared_words = [*fixed, *as_words(shared), *(["--config", file.name] if file.name else [])]
         of_all = f" of {len(configs)}" if is_counted else ""
         multirun.run(
             _Trial(shared_words, home, notes / _OUTCOMES, of_all, Path.cwd()), swept, notes
@@ -97,7 +97,7 @@ def sweep(words: list[str], hydra_words: list[str], file: str | None) -> None:
         )
 
 
-def _configs(fixed: list[str], swept: list[str], file: str | None) -> list[Config]:
+def _configs(fixed: list[str], swept: list[str], file: ConfigFile) -> list[Config]:
     """Compose the combinations, so that any mistake shows before any work."""
     axes = [choices for choices in map(_choices, swept) if choices is not None]
     trials = list(itertools.islice(itertools.product(*axes), _MOST_CHECKED))

@@ -15,8 +15,8 @@ def run(config: Config) -> None:
 
     if cluster.launcher():
         raise ConfigError("A search runs on one worker. Launch a single task.")
-    with ray.connected(config):
-        found = search(config)
+    with ray.connected(config) as own_config:
+        found = search(own_config)
     show_run(found.run)
     console.result(
         f"\nIn {found.trials:,} trials, the validation {HEADLINE[found.metric]} went from the "

@@ -14,7 +14,7 @@ def run(config: Config) -> None:
     def lead(workers: cluster.Workers | None) -> None:
         show_run(Run(train(config, workers=workers).folder))
 
-    with ray.connected(config):
+    with ray.connected(config) as config:
         if launcher := cluster.launcher():
             take_part(config, launcher, lead)
         else:

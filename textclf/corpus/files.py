@@ -34,8 +34,6 @@ def _find(pattern: str, key: str) -> list[Path]:
         found = _walk(path, {Path(name).resolve() for name in _OUR_FOLDERS})
     elif path.exists():
         return [path]
-    elif isinstance(path, RemotePath):
-        found = path.matches()
     else:
         found = _matches(str(path))
     candidates = list(itertools.islice(found, MOST_FILES + 1))
@@ -81,7 +79,11 @@ def _printable_parts(path: Path) -> list[str]:
 def _matches(pattern: str) -> Iterator[Path]:
     """Expand a glob. If nothing matches, take its brackets as part of a name."""
     for spelling in (pattern, pattern.replace("[", "[[]")):
-        matches = map(Path, glob.iglob(spelling, recursive=True))  # noqa: PTH207
+        matches: Iterator[Path]
+        if isinstance(path := user_path(spelling), RemotePath):
+            matches = iter(path.matches())
+        else:
+            matches = map(Path, glob.iglob(spelling, recursive=True))  # noqa: PTH207
         if first := next(matches, None):
             return itertools.chain([first], matches)
     return iter(())

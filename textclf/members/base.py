@@ -208,8 +208,9 @@ class EpochTrainer(MemberTrainer):
     shape_keys: ClassVar[tuple[str, ...]]
     shares_work: ClassVar[bool] = True  # False if `connect` refuses
 
-    def import_framework(self) -> None:
-        """Import the training framework with its settings, before another library imports it."""
+    def import_framework(self) -> Mapping[str, str]:
+        """Import the framework before another library does. Return the variables that it needs."""
+        return {}
 
     @abstractmethod
     def connect(self, config: Config, launcher: Launcher) -> AbstractContextManager[Workers]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 import shlex
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,8 +20,9 @@ from textclf.scoring.outcome import label_matrix
 from textclf.shards.manifest import Manifest, Split
 from textclf.system.locks import locked
 from textclf.system.parquet import open_parquet
-from textclf.system.records import verify_files
-from textclf.system.storage import local_copy, read_arrays
+from textclf.system.records import StoredFile, verify_files
+from textclf.system.remote.path import has_room
+from textclf.system.storage import is_remote, read_arrays
 from textclf.text.tokenizer import Tokenizer
 
 MANIFEST = "manifest.json"
@@ -112,7 +114,7 @@ class Shards:
     def unlabelled(self) -> Iterator[Document]:
         """Stream the documents that were set aside, since nobody has labelled them yet."""
         if self.manifest.summary.unlabelled:
-            with open_parquet(local_copy(self.folder / UNLABELLED)) as parquet:
+            with open_parquet(*self.readable(UNLABELLED)) as parquet:
                 for group in range(parquet.num_row_groups):
                     for cells in parquet.read_row_group(group).to_pylist():
                         yield Document(cells["id"], cells["text"], is_labelled=False)
@@ -147,13 +149,28 @@ class Shards:
         """Count the documents whose text is in one of these parts."""
         return int(np.isin(text_hashes(documents), text_hashes(self.documents(*splits))).sum())
 
-    def verify(self) -> None:
-        """Check every file's size and hash: TensorFlow reads a cut shard as a short one."""
+    def readable(self, *names: str) -> list[Path]:
+        """Return where to read some files. Those in a bucket are copied here, if there is room.
+
+        They are checked each time, since no lock keeps others from replacing them.
+        """
+        paths = [self.folder / name for name in names]
+        if not is_remote(self.folder):
+            return paths
+        wanted = set(names)
+        stored = [file for file in self.manifest.all_files if file.file in wanted]
+        self.verify(stored)
+        if has_room(paths, sum(file.bytes for file in stored)):
+            return [Path(os.fspath(path)) for path in paths]
+        return paths
+
+    def verify(self, files: Iterable[StoredFile] | None = None) -> None:
+        """Check the size and hash of some files or all: TensorFlow reads a cut shard as short."""
         remedy = (
             "Write the shards again from their source with: "
             f"python -m textclf.shard shard.dir={shlex.quote(str(self.folder))}"
         )
-        verify_files(self.folder, self.manifest.all_files, remedy)
+        verify_files(self.folder, self.manifest.all_files if files is None else files, remedy)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -173,7 +190,7 @@ class Shards:
         self, splits: Sequence[str], columns: list[str], stride: int = 1
     ) -> Iterator[tuple[int, dict[str, Any]]]:
         first_row = rows_of_splits = 0
-        with open_parquet(local_copy(self.folder / DOCUMENTS)) as parquet:
+        with open_parquet(*self.readable(DOCUMENTS)) as parquet:
             for group in range(parquet.num_row_groups):
                 table = parquet.read_row_group(group, [*columns, "split"])
                 chosen = np.flatnonzero(np.isin(table["split"].to_numpy(), splits))

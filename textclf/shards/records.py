@@ -8,11 +8,14 @@ The bytes are written here, so that sharding need not import TensorFlow.
 """
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import IO
 
 import google_crc32c
 
 DOCUMENTS_PER_RECORD = 64
+_HEADER = struct.Struct("<QI")  # a record's length, and the checksum of that
+_CHECKSUM_BYTES = 4
 
 # Field numbers in TensorFlow's example.proto and feature.proto, as MESSAGE_FIELD.
 _EXAMPLE_FEATURES = 1
@@ -48,6 +51,13 @@ def encode_record(rows: Iterable[int], tokens: Iterable[bytes], labels: Iterable
     example = _field(_EXAMPLE_FEATURES, b"".join(entries))
     length = struct.pack("<Q", len(example))
     return b"".join([length, _masked_checksum(length), example, _masked_checksum(example)])
+
+
+def read_records(file: IO[bytes]) -> Iterator[bytes]:
+    """Yield each record's `tf.train.Example`, from a file whose hash has been checked."""
+    while header := file.read(_HEADER.size):
+        length, _ = _HEADER.unpack(header)
+        yield file.read(length + _CHECKSUM_BYTES)[:length]
 
 
 def _bytes_feature(values: Iterable[bytes]) -> bytes:

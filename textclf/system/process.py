@@ -14,7 +14,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _NO_SIGNAL = 0
 _ECHO_SECONDS = 1  # A terminal and a parent process may both pass the same Ctrl-C on.
 _RETRY_SECONDS = 0.02
-_is_ours = False
+_is_ours = _is_dedicated = False
 
 
 class Stopped(KeyboardInterrupt):
@@ -73,6 +73,17 @@ def _signal_again_soon(number: int) -> None:
 def is_ours() -> bool:
     """Tell whether this process runs a textclf command, and not a program that imports textclf."""
     return _is_ours
+
+
+def dedicate() -> None:
+    """Mark this process as a worker that runs only textclf, though its signals are another's."""
+    global _is_dedicated
+    _is_dedicated = True
+
+
+def is_dedicated() -> bool:
+    """Tell whether textclf may set up the libraries for the whole process."""
+    return _is_ours or _is_dedicated
 
 
 @contextmanager

@@ -34,11 +34,6 @@ def is_remote(path: Path | None) -> bool:
     return isinstance(path, RemotePath)
 
 
-def local_copy(path: Path) -> Path:
-    """Return a local file as it is, and of any other a copy that lasts as long as the process."""
-    return Path(os.fspath(path))
-
-
 def sha256(path: Path) -> str:
     """Return the hash of a file's bytes, in hexadecimal."""
     if isinstance(path, RemotePath):

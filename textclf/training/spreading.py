@@ -26,7 +26,7 @@ def train_member(name: str, job: TrainingJob) -> TrainedMember:
     can_spread = isinstance(trainer, EpochTrainer) and trainer.shares_work
     if not (ray_cluster and job.spreads_epochs and can_spread):
         return trainer.train(job)
-    cast(EpochTrainer, trainer).import_framework()
+    environment = cast(EpochTrainer, trainer).import_framework()
     from textclf.system.ray.training import run_workers
 
     share = ray_cluster.share_by_machine()
@@ -35,11 +35,13 @@ def train_member(name: str, job: TrainingJob) -> TrainedMember:
     if progress := job.checkpoints.newest():
         workers = progress.setup["workers"]
         job.stopwatch.add(progress.seconds)
+    share = share._replace(workers=workers)
+    ray_cluster.check_room(share)
     console.say(f"Starting {workers} worker{'s' * (workers > 1)} with Ray Train.")
     with workspace(job.checkpoints.folder / _RESULT, shared=True) as folder:
         work = partial(_take_part, name, job.portable(share.keys), seconds, folder)
         notes = job.checkpoints.folder / _RAY_NOTES
-        trained = run_workers(work, share._replace(workers=workers), notes)
+        trained = run_workers(work, share, notes, environment)
         assert trained  # The chief's counts.
         stored = StoredMember(folder, job.shards.labels, job.config.model, Hardware.of(job.config))
         logits = Scores.load(folder / _LOGITS) if (folder / _LOGITS).exists() else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from textclf.config import Config, Keys
@@ -65,9 +64,11 @@ class LSTMTrainer(EpochTrainer):
         with explained(has_workers=job.workers is not None):
             return fit(job)
 
-    def import_framework(self) -> None:
+    def import_framework(self) -> Mapping[str, str]:
         """Import TensorFlow."""
-        import_module("textclf.members.lstm.tensorflow")
+        from textclf.members.lstm.tensorflow import ENVIRONMENT
+
+        return ENVIRONMENT
 
     @contextmanager
     def connect(self, config: Config, launcher: Launcher) -> Iterator[Workers]:

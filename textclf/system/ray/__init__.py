@@ -18,11 +18,14 @@ _current: "Cluster | None" = None
 
 
 @contextmanager
-def connected(config: Config) -> Iterator[None]:
-    """Join the cluster that the config names, if it names one, for the length of the block."""
+def connected(config: Config) -> Iterator[Config]:
+    """Join the cluster that the config names, if it names one, for the length of the block.
+
+    Yields the config for this process's own work, to which device=gpu does not apply.
+    """
     global _current
     if not config.ray.address:
-        yield
+        yield config
         return
     if started_by := launcher():
         raise ConfigError(
@@ -34,7 +37,7 @@ def connected(config: Config) -> Iterator[None]:
 
     with session(config) as _current:
         try:
-            yield
+            yield config.overruled({"device": "auto"}) if config.device == "gpu" else config
         finally:
             _current = None
 

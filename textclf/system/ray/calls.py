@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ray.exceptions import RayError, RayTaskError
 
 from textclf.errors import TextclfError, WorkerLost
+from textclf.system import process
 
 RETRIES = 5  # of work whose worker has died
 USER_ERRORS = (TextclfError, OSError)  # which trying again would not mend
@@ -35,6 +36,7 @@ class Share(NamedTuple):
 
     def enter(self) -> None:
         """Prepare the worker's process."""
+        process.dedicate()
         with suppress(OSError):  # URLs and absolute paths work without it.
             os.chdir(self.folder)
         if not self.gpus:
@@ -57,6 +59,7 @@ def explained() -> Iterator[None]:
 def lost(error: BaseException) -> WorkerLost:
     """Return the error for work that Ray has given up on."""
     return WorkerLost(
-        "Ray's workers kept dying, perhaps for memory. Try again with fewer, as in ray.workers=1. "
+        "Ray's workers kept dying or could not start. Check the cluster's room with `ray status`, "
+        "or try fewer, as in ray.workers=1. "
         f"Ray said: {str(error).strip()[-_QUOTED_CHARACTERS:]}"
     )

@@ -67,6 +67,18 @@ class Cluster:
             folder=Path.cwd(),
         )
 
+    def check_room(self, share: Share) -> None:
+        """Refuse more lasting workers than the machines can hold."""
+        room = sum(
+            min(m.cores // share.reserved_cores, m.gpus // share.gpus if share.gpus else math.inf)
+            for m in self._machines(needs_gpu=bool(share.gpus))
+        )
+        if room < share.workers:
+            raise ConfigError(
+                f"The run was begun by {share.workers} workers, and Ray's cluster has room for "
+                f"{room:.0f}. Add machines, or name another run."
+            )
+
     def executor(self, share: Share) -> Executor:
         """Return what runs functions on workers of this share, and again if a worker dies."""
         return _Tasks(share)
@@ -76,7 +88,7 @@ class Cluster:
         machines, share, looks = self._machines(needs_gpu=False), self.share(), []
         for machine in machines:
             there = NodeAffinitySchedulingStrategy(machine.id, soft=False)
-            task = _call.options(num_cpus=0, scheduling_strategy=there)
+            task = _task(num_cpus=0, scheduling_strategy=there)
             looks.append(task.remote(share, _missing, paths))
         for machine, look in zip(machines, looks, strict=True):
             with suppress(WorkerLost), explained():  # One that has just died gets no work.
@@ -122,7 +134,8 @@ class _Tasks(Executor):
 
     def __init__(self, share: Share) -> None:
         self._share = share
-        self._task = _call.options(num_cpus=share.cores, num_gpus=share.gpus)
+        # A process keeps the card that it first used, so each task with one gets a new process.
+        self._task = _task(num_cpus=share.cores, num_gpus=share.gpus, max_calls=share.gpus)
         self._running: set[ray.ObjectRef] = set()
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
@@ -149,7 +162,10 @@ class _Tasks(Executor):
             ray.cancel(reference, force=True)
 
 
-@ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD")
+def _task(**options: Any) -> Any:
+    return ray.remote(**{"max_retries": RETRIES, "scheduling_strategy": "SPREAD", **options})(_call)
+
+
 def _call(share: Share, function: Callable[..., Any], *arguments: Any) -> Any:
     share.enter()
     with console.quiet():

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import redirect_stderr, suppress
 from pathlib import Path
@@ -28,6 +28,7 @@ from textclf.system.storage import is_remote
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.5
+_MOST_WAITS = 15  # of about a minute each, for a cluster to have room for the workers
 
 
 class _Started(NamedTuple):
@@ -40,10 +41,13 @@ class _Finished(NamedTuple):
     result: Any
 
 
-def run_workers(work: Callable[[], T], share: Share, folder: Path) -> T:
-    """Call `work` on each worker, with TF_CONFIG set. Print what the chief says, and return its.
+def run_workers(
+    work: Callable[[], T], share: Share, folder: Path, environment: Mapping[str, str]
+) -> T:
+    """Call `work` on each worker, with TF_CONFIG set. Print and return what the chief's call does.
 
     folder: one that all machines see, for Ray Train's own notes. It is deleted afterwards.
+    environment: for the workers, in which Ray imports TensorFlow before textclf can set it up
     """
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     messages = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
@@ -58,7 +62,7 @@ def run_workers(work: Callable[[], T], share: Share, folder: Path) -> T:
                 resources_per_worker=resources,
                 placement_strategy="SPREAD",
             ),
-            run_config=_run_config(folder),
+            run_config=_run_config(folder, environment),
         )
         fitting: Future[None] = Future()
         Thread(target=_fit, args=(trainer, fitting), daemon=True).start()
@@ -66,19 +70,19 @@ def run_workers(work: Callable[[], T], share: Share, folder: Path) -> T:
             return _listen(messages, fitting)
 
 
-def _run_config(folder: Path) -> ray.train.RunConfig:
+def _run_config(folder: Path, environment: Mapping[str, str]) -> ray.train.RunConfig:
     store, path = None, str(folder.absolute())
     if is_remote(folder):
         remote, path = file_system(path)
         store = fs.PyFileSystem(fs.FSSpecHandler(remote))
-    # Ray imports TensorFlow before textclf, which would set these.
-    settings = {name: value for name, value in os.environ.items() if name.startswith("TF_")}
     return ray.train.RunConfig(
         name="workers",
         storage_path=path,
         storage_filesystem=store,
-        failure_config=ray.train.FailureConfig(max_failures=RETRIES),
-        worker_runtime_env={"env_vars": settings | {"RAY_TRAIN_ENABLE_PRINT_PATCH": "0"}},
+        failure_config=ray.train.FailureConfig(
+            max_failures=RETRIES, controller_failure_limit=_MOST_WAITS
+        ),
+        worker_runtime_env={"env_vars": {**environment, "RAY_TRAIN_ENABLE_PRINT_PATCH": "0"}},
     )
 
 

@@ -6,7 +6,8 @@ import io
 import os
 import re
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PosixPath
@@ -18,6 +19,9 @@ from textclf.system.scratch import new_scratch_folder
 
 URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
 _VERSION_FIELDS = ("size", "ETag", "etag", "mtime", "created")  # of which each store has some
+_WILDCARD = re.compile(r"[*?[]")
+_PARTS_OF_A_BUCKET = 3
+_MOST_COPIED_BYTES = 10 << 30
 _COPY_BYTES = 1 << 20
 _copies: dict["RemotePath", tuple[object, Path]] = {}  # each with the version that it is of
 _copying = Lock()
@@ -135,9 +139,28 @@ class RemotePath(PosixPath):
         found = self._paths(self._ask("find", detail=True).values())
         return (path for path in found if fnmatch.fnmatchcase(path.name, pattern))
 
-    def matches(self) -> Iterator[Self]:
-        """Yield what it names if it is taken as a glob."""
-        return self._paths(self._ask("glob", detail=True).values())
+    def matches(self) -> list[Self]:
+        """Return what it names as a pattern of `glob.glob`'s.
+
+        fsspec's own would take hidden files, and pass over a folder that it fails to list.
+        """
+        found = [type(self)(*self.parts[:_PARTS_OF_A_BUCKET])]
+        for part in self.parts[_PARTS_OF_A_BUCKET:]:
+            found = [match for path in found for match in path._matching(part)]
+        return found
+
+    def _matching(self, part: str) -> Iterator[Self]:
+        if part == "**":
+            yield self
+        if self._listed and not self.is_dir():
+            return
+        if not _WILDCARD.search(part):
+            yield self / part
+            return
+        for entry in self.iterdir():
+            is_hidden = entry.name.startswith(".") and not part.startswith(".")
+            if fnmatch.fnmatchcase(entry.name, part) and not is_hidden:
+                yield from entry._matching(part) if part == "**" else [entry]
 
     def unlink(self, missing_ok: bool = False) -> None:
         """Delete the object. A store does not say whether there was one."""
@@ -177,6 +200,19 @@ class RemotePath(PosixPath):
             if path != self and not (info["type"] == "file" and info["name"].endswith("/")):
                 path._listed = info
                 yield path
+
+
+def has_room(paths: Iterable[Path], size: int) -> bool:
+    """Tell whether to copy files of `size` bytes in all to this machine, or else to stream them.
+
+    A process's copies take at most 10 GB, and leave at least as much free as they take.
+    """
+    wanted = set(paths)
+    with _copying:
+        if wanted <= _copies.keys():
+            return True
+        held = sum(copy.stat().st_size for version, copy in _copies.values() if version)
+    return held + size <= min(_MOST_COPIED_BYTES, shutil.disk_usage(tempfile.gettempdir()).free / 2)
 
 
 def copy_bytes(source: Path, target: Path) -> None:

@@ -13,10 +13,13 @@ def muffled() -> AbstractContextManager[None]:
     return console.muffled() if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3" else nullcontext()
 
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on many AMD CPUs
-os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")  # its own pool only ever grows
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or its first op takes a whole card
+_DEFAULTS = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "TF_ENABLE_ONEDNN_OPTS": "1",  # TensorFlow leaves it off on many AMD CPUs
+    "TF_ONEDNN_USE_SYSTEM_ALLOCATOR": "1",  # its own pool only ever grows
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # or its first op takes a whole card
+}
+ENVIRONMENT = {name: os.environ.setdefault(name, value) for name, value in _DEFAULTS.items()}
 with needs(None), muffled():
     import tensorflow  # noqa: F401
 

@@ -3,17 +3,18 @@
 import itertools
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from textclf.errors import TextclfError
 from textclf.members.epochs.stepping import Batch
 from textclf.shards.folder import Shards
 from textclf.shards.manifest import ShardFile
-from textclf.shards.records import DOCUMENTS_PER_RECORD
-from textclf.system.storage import local_copy
+from textclf.shards.records import DOCUMENTS_PER_RECORD, read_records
+from textclf.system.storage import is_remote
 
 _WINDOW_DOCUMENTS = 4096
 _SHUFFLE_BYTES = 32 << 20
@@ -55,10 +56,17 @@ class Pipeline:
         shares = [_share(part.shards, number, workers) for number in range(workers)]
         steps = [math.ceil(sum(f.documents for f in share) / batch_size) for share in shares]
         self.steps, self._own_steps = max(steps), steps[rank]
+        paths = shards.readable(*(portion.name for portion in shares[rank]))
+        self._shards, self._is_streamed = shards, any(map(is_remote, paths))
         self._files = [
-            (os.fsencode(local_copy(shards.folder / f.name).absolute()), f.stride, f.first)
-            for f in shares[rank]
+            (
+                portion.name if self._is_streamed else os.fsencode(path.absolute()),
+                portion.stride,
+                portion.first,
+            )
+            for path, portion in zip(paths, shares[rank], strict=True)
         ]
+        self._failure: TextclfError | None = None  # of streaming
         # Records number all of the corpus's labels from 1, and a model may learn only some.
         numbers = {name: n for n, name in enumerate(sorted(shards.manifest.labels), 1)}
         self._stored_labels = len(numbers)
@@ -94,7 +102,7 @@ class Pipeline:
         seeds = tf.data.Dataset.range(seed * _EPOCH_LIMIT + first, (seed + 1) * _EPOCH_LIMIT - 1)
         counted = seeds.flat_map(lambda own_seed: self._counted(self._batches(own_seed)))
         batches = self._prefetched(counted.skip(min(skipped, self._own_steps)))
-        stream = iter(batches if self._own_steps else ())
+        stream = self._explained(batches if self._own_steps else ())
         while True:
             own = itertools.islice(stream, max(self._own_steps - skipped, 0))
             yield itertools.chain(own, [None] * (self.steps - max(self._own_steps, skipped)))
@@ -113,6 +121,33 @@ class Pipeline:
             table = tf.constant(names)
             elements = batches.map(lambda b: (b.ids, b.targets, tf.gather(table, b.rows)))
         return self._prefetched(self._counted(elements))
+
+    def _records(self, file: tf.Tensor) -> tf.data.Dataset:
+        """Read a file: by its path, or by its name from a bucket, which TensorFlow cannot read."""
+        if not self._is_streamed:
+            return tf.data.TFRecordDataset(file)
+
+        def records(name: bytes) -> Iterator[bytes]:
+            try:
+                self._shards.verify(
+                    f for f in self._shards.manifest.all_files if f.file == name.decode()
+                )
+                with (self._shards.folder / name.decode()).open("rb") as stream:
+                    yield from read_records(stream)
+            except TextclfError as error:
+                self._failure = error
+                raise
+
+        record = tf.TensorSpec([], tf.string)
+        return tf.data.Dataset.from_generator(records, args=[file], output_signature=record)
+
+    def _explained(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        try:
+            yield from batches
+        except tf.errors.OpError:
+            if self._failure:
+                raise self._failure from None
+            raise
 
     def _counted(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         """Give one pass its length. It is an error if the shards hold more or fewer batches."""
@@ -135,7 +170,7 @@ class Pipeline:
         if self._shuffle:
             files = files.shuffle(len(self._files), file_seed, reshuffle_each_iteration=False)
         records = files.interleave(
-            lambda path, pick: tf.data.TFRecordDataset(path).shard(pick[0], pick[1]),
+            lambda path, pick: self._records(path).shard(pick[0], pick[1]),
             cycle_length=min(len(self._files), _OPEN_SHARDS),
             num_parallel_calls=None if self._deterministic else min(len(self._files), _THREADS),
         )

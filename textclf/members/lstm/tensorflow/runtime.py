@@ -43,9 +43,10 @@ def start(config: Config) -> Runtime:
     runtime, asked = configure(config), config.model.kernel
     if config.device == "auto" and asked != "native" and runtime.device == HOST and has_card():
         console.warn(f"The CPU does the work. {cudnn.OLD_CARD}" if _cards() else _UNUSABLE_CARD)
-    if runtime.kernel == "keras" and asked != "keras":
-        cause = f"{native_obstacle()}." if runtime.device == HOST else cudnn.OLD_CARD
-        console.warn(f"Keras' own LSTM runs, which is much slower. {cause}")
+    if runtime.kernel == "keras" and asked != "keras" and runtime.device == HOST:
+        console.warn(f"{native_obstacle()}, so Keras' own LSTM runs, which is much slower.")
+    elif runtime.kernel == "keras" and asked != "keras":
+        console.warn(f"Keras' own LSTM runs, which is much slower. {cudnn.OLD_CARD}")
     elif asked == "cudnn" and runtime.kernel != "cudnn":
         console.say("No GPU in use, so no cuDNN: the native kernel runs the same network.")
     if config.train.precision not in ("auto", runtime.precision):
@@ -64,7 +65,7 @@ def configure(config: Config) -> Runtime:
     elif kernel not in KERAS_KERNELS:
         kernel = "keras" if native_obstacle() else "native"
     cores = Hardware.of(config).cores
-    if process.is_ours():
+    if process.is_dedicated():
         _configure_process(gpus, cores, only_reads_input=kernel == "native")
     precision = native_precision(config) if kernel == "native" else "float32"
     if (kernel, config.train.precision) == ("cudnn", "bfloat16"):
