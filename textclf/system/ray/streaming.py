@@ -1,6 +1,7 @@
-"""Stream items through Ray Data: tasks read them, and lasting workers turn each into a result."""
+"""Stream items through Ray Data: some workers read them, and others turn each into a result."""
 
 import logging
+import math
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,7 +20,6 @@ T = TypeVar("T")
 U = TypeVar("U")
 _BLOCK_BYTES = 1  # so that each item is a block, which any worker can take
 _WORKERS_A_READER = 4
-_FEWEST_READERS = 2
 
 
 class _Parcel(NamedTuple):
@@ -48,13 +48,13 @@ def stream(
     _configure()
     blocks = [_Parcel(number, 0, source).block() for number, source in enumerate(sources)]
     as_arrow: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow"}
-    readers = max(share.workers // _WORKERS_A_READER, _FEWEST_READERS)
+    readers = min(math.ceil(share.workers / _WORKERS_A_READER), len(sources))
     items = ray.data.from_arrow(blocks).map_batches(
-        _read,
-        fn_args=(share,),
-        compute=ray.data.TaskPoolStrategy(size=readers),
+        _Reader,
+        fn_constructor_args=(share,),
+        compute=ray.data.ActorPoolStrategy(size=readers),
         num_cpus=0,  # A reader mostly waits, and must not keep a worker from starting again.
-        max_retries=RETRIES,
+        max_restarts=RETRIES,
         **as_arrow,
     )
     results = items.map_batches(
@@ -100,39 +100,44 @@ def _parcels(block: pa.Table) -> Iterator[_Parcel]:
     return map(pickle.loads, block["parcel"].to_pylist())
 
 
-def _read(block: pa.Table, share: Share) -> Iterator[pa.Table]:
-    share.enter()
-    for source, _, read in _parcels(block):
-        number, end = 0, None
-        try:
-            for item in read():
-                yield _Parcel(source, number, item).block()
-                number += 1
-        except USER_ERRORS as error:
-            end = error
-        yield _Parcel(source, number, end).block()
+class _Reader:
+    """Reads one source after another. A task for each would start a new process for each."""
+
+    def __init__(self, share: Share) -> None:
+        share.enter()
+
+    def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
+        for source, _, read in _parcels(block):
+            number, end = 0, None
+            try:
+                for item in read():
+                    yield _Parcel(source, number, item).block()
+                    number += 1
+            except USER_ERRORS as error:
+                end = error
+            yield _Parcel(source, number, end).block()
 
 
 class _Worker:
     """Holds what is slow to make, such as a model."""
 
     def __init__(self, make_worker: Callable[[], Callable[[Any], Any]], share: Share) -> None:
-        self._make_worker, self._share = make_worker, share
-        self._work: Callable[[Any], Any] | None = None
+        share.enter()
+        self._work = _caught(make_worker)
 
     def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
-        for parcel in _parcels(block):
-            is_item = not (parcel.content is None or isinstance(parcel.content, Exception))
-            yield (
-                parcel._replace(content=self._result(parcel.content)) if is_item else parcel
-            ).block()
+        for source, number, content in _parcels(block):
+            if isinstance(self._work, Exception):
+                content = self._work
+            elif not (content is None or isinstance(content, Exception)):
+                content = _caught(self._work, content)
+            yield _Parcel(source, number, content).block()
 
-    def _result(self, item: Any) -> Any:
-        try:
-            with console.quiet():
-                if self._work is None:  # Here, and not in __init__, an error reaches the user.
-                    self._share.enter()
-                    self._work = self._make_worker()
-                return self._work(item)
-        except USER_ERRORS as error:
-            return error
+
+def _caught(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return a function's result, or an error of the user's, which Ray would bury in its own."""
+    try:
+        with console.quiet():
+            return function(*arguments)
+    except USER_ERRORS as error:
+        return error
