@@ -12,6 +12,7 @@ from textclf.runs.settings import RunSettings
 from textclf.scoring.learning_curve import verdict
 from textclf.system import console
 from textclf.system.invocation import program
+from textclf.system.storage import is_remote
 
 _MOST_HELPED_BY_PRETRAINING = 50_000  # documents; see docs/accuracy.md
 
@@ -41,7 +42,9 @@ def show_run(finished: Run) -> None:
         f"Run:          {finished.folder}",
         f"Report:       {finished.folder / PAGE}",
     ]
-    if finished.tensorboard.exists():
+    if is_remote(finished.folder):  # TensorBoard reads few stores, and S3 is not among them.
+        lines.append(f"TensorBoard:  copy {finished.tensorboard} here, and pass it as --logdir")
+    elif finished.tensorboard.exists():
         lines.append(f"TensorBoard:  {shlex.quote(program('tensorboard'))} --logdir {folder}")
     lines.append(f"Predict:      python -m textclf.predict run={folder} input=FILE")
     lines.append(f"Export:       python -m textclf.export run={folder}")
