@@ -1,4 +1,4 @@
-"""Every command with its files in a bucket, against the same on a disk."""
+"""Commands with their files in a bucket, against the same on a disk."""
 
 import json
 import os

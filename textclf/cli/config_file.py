@@ -23,6 +23,14 @@ class ConfigFile(NamedTuple):
     hydra: dict[str, Any]  # its section of that name, whose ${…} are left for Hydra
     hydra_words: list[str]  # the choices in its `defaults`, as in hydra/launcher=joblib
 
+    def hydra_setting(self, key: str, words: list[str]) -> str:
+        """Return a value for Hydra from the last word that gives it, or else from here, or ""."""
+        values = flatten({"hydra": self.hydra})
+        for word in words:
+            name, _, value = word.lstrip("+").partition("=")
+            values[name] = value.strip("'\"")
+        return str(values.get(key) or "")
+
 
 def is_hydras(word: str) -> bool:
     """Tell a word such as hydra/launcher=joblib or hydra.sweep.dir=out from one of textclf's."""

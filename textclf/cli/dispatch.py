@@ -8,7 +8,7 @@ from omegaconf import OmegaConf
 from textclf.cli.catalogue import COMMANDS, Command
 from textclf.cli.config_file import interpolated, is_hydras, read_config_file
 from textclf.cli.overrides import compose, parse
-from textclf.config import KEYS, Config, as_typed, flatten
+from textclf.config import KEYS, Config, as_typed
 from textclf.errors import ConfigError
 from textclf.system import console
 from textclf.system.storage import user_path
@@ -26,13 +26,11 @@ def dispatch(name: str, arguments: list[str]) -> None:
     file = read_config_file(flags.config)
     hydra_words = list(filter(is_hydras, flags.overrides))
     words = [word for word in flags.overrides if word not in hydra_words]
-    hydra = flatten({"hydra": file.hydra}) | dict(
-        w.lstrip("+").partition("=")[::2] for w in hydra_words
-    )
+    is_sweep_asked = file.hydra_setting(_MODE, hydra_words) == "MULTIRUN" and not flags.cfg
     if flags.help:
         recipe = [word for word in flags.overrides if word.startswith("model=")]
         print(f"{parser.format_help()}\n{_key_list(command, compose(recipe))}")
-    elif flags.multirun or (name == "train" and hydra.get(_MODE) == "MULTIRUN" and not flags.cfg):
+    elif flags.multirun or (name == "train" and is_sweep_asked):
         if name != "train":
             raise ConfigError("Only train can sweep. Leave out -m.")
         from textclf.cli.sweep import sweep
@@ -42,11 +40,10 @@ def dispatch(name: str, arguments: list[str]) -> None:
         folders = [word for word in words if command.takes_folders and _is_folder(word)]
         words = [word for word in words if word not in folders]
         config = compose(words, file)
-        used = {_MODE, _RUN_FOLDER} if command.uses("train") else {_MODE}
-        if _RUN_FOLDER in used and hydra.get(_RUN_FOLDER) and not config.run:
-            folder = interpolated(str(hydra[_RUN_FOLDER]).strip("'\""), config.flat())
-            config = config.overruled({"run": folder})
-        _warn_of_idle_keys(name, words, [w for w in hydra_words if w.partition("=")[0] not in used])
+        run_folder = file.hydra_setting(_RUN_FOLDER, hydra_words)
+        if run_folder and command.uses("train") and not config.run:
+            config = config.overruled({"run": interpolated(run_folder, config.flat())})
+        _warn_of_idle_keys(name, words, hydra_words)
         if flags.cfg:
             print(OmegaConf.to_yaml(config.model_dump()), end="")
         else:
@@ -70,7 +67,8 @@ def _parser(name: str, command: Command) -> argparse.ArgumentParser:
 
 def _warn_of_idle_keys(name: str, words: list[str], hydra_words: list[str]) -> None:
     idle = [key for key, _ in map(parse, words) if not COMMANDS[name].uses(key)]
-    idle += [f"{word.partition('=')[0]} without -m" for word in hydra_words]
+    used = (_MODE, _RUN_FOLDER) if COMMANDS[name].uses("train") else ()
+    idle += [key for word in hydra_words if (key := word.partition("=")[0]) not in used]
     if name == "shard":  # A recipe may set the tokenizer's keys.
         idle = [key for key in idle if key != "model"]
     if idle:
