@@ -14,6 +14,15 @@ from tests.helpers import TINY, command, contents, demo_rows, words, write_jsonl
 from tests.processes import ended, model_of, saved_step, started, wait_until
 
 pytestmark = pytest.mark.cluster
+# The search goes on until its first four trials have ended, so that the clock decides nothing.
+FOUR_TRIALS = """
+from textclf.cli import launch
+from textclf.training.search.searching import _Search
+def spare(self):
+    return 0 if sum(t.state.is_finished() for t in self._study.trials[:4]) == 4 else 600
+_Search._spare_seconds = spare
+launch("search")
+"""
 
 
 def busy_node(cluster, title):
@@ -30,7 +39,8 @@ def busy_node(cluster, title):
 
 def losing_a_node(cluster, name, keys, title, is_under_way):
     """Run a command, and kill a node that works for it. Return what the command said."""
-    with started("-m", f"textclf.{name}", *keys) as process:
+    program = ["-c", FOUR_TRIALS] if name == "search" else ["-m", f"textclf.{name}"]
+    with started(*program, *keys) as process:
         wait_until(is_under_way, process)
         found = []
         wait_until(
@@ -118,7 +128,7 @@ def test_while_searching(ray_cluster, on_ray):
     said = losing_a_node(
         ray_cluster,
         "search",
-        [*keys, "search.minutes=1", "run=run", on_ray],
+        [*keys, "run=run", on_ray],
         "ray::_call",
         lambda: any(Path().glob("run/search/workers/*")),
     )
