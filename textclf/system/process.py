@@ -126,14 +126,22 @@ def time_limit(seconds: float) -> Iterator[None]:
 
 
 def killable() -> AbstractContextManager[None]:
-    """Let signals end the process outright, for a wait in native code that Python cannot break."""
-    return _handled_by(signal.SIG_DFL) if _is_ours else nullcontext()
+    """Let signals end the process outright, for a wait in native code that Python cannot break.
+
+    SIGUSR1 is among them, which a container's process 1 sends along with SIGTERM.
+    """
+    if not _is_ours:
+        return nullcontext()
+    return _handled_by(signal.SIG_DFL, (*_STOP_SIGNALS, signal.SIGUSR1))
 
 
 @contextmanager
-def _handled_by(handler: Callable[[int, object], None] | signal.Handlers) -> Iterator[None]:
-    """Send SIGINT and SIGTERM to `handler` inside the block."""
-    earlier_handlers = {number: signal.signal(number, handler) for number in _STOP_SIGNALS}
+def _handled_by(
+    handler: Callable[[int, object], None] | signal.Handlers,
+    numbers: tuple[int, ...] = _STOP_SIGNALS,
+) -> Iterator[None]:
+    """Send some signals to `handler` inside the block."""
+    earlier_handlers = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield
     finally:
