@@ -11,8 +11,7 @@ from omegaconf.errors import OmegaConfBaseException
 from textclf.config import Keys, flatten, nest
 from textclf.errors import ConfigError
 from textclf.system.storage import user_path
-
-_OWN_KEYS = "_self_"
+from textclf.training.recipes import OWN_KEYS
 
 
 class ConfigFile(NamedTuple):
@@ -71,7 +70,7 @@ def read_config_file(name: str | None) -> ConfigFile:
         raise ConfigError(f"{path} is not valid YAML: {error}") from error
     if not (isinstance(hydra, dict) and isinstance(defaults, list)):
         raise ConfigError(f"In {path}, `hydra` must hold keys, and `defaults` a list.")
-    choices = dict(_choice(entry, path) for entry in defaults if entry != _OWN_KEYS)
+    choices = dict(_choice(entry, path) for entry in defaults if entry != OWN_KEYS)
     if recipe := choices.pop("model", None):
         keys.setdefault("model", recipe)
     return ConfigFile(name, keys, hydra, [f"{group}={choice}" for group, choice in choices.items()])

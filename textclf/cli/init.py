@@ -5,7 +5,7 @@ import signal
 from contextlib import suppress
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_SIGNAL_STATUS = 128  # A shell adds the signal's number to this.
+SIGNAL_STATUS = 128  # A shell adds the signal's number to this.
 
 
 def leave_process_one() -> None:
@@ -35,4 +35,4 @@ def leave_process_one() -> None:
         if ended == child:
             code = os.waitstatus_to_exitcode(status)
             code = -signal.SIGTERM if code == -signal.SIGUSR1 else code
-            os._exit(code if code >= 0 else _SIGNAL_STATUS - code)
+            os._exit(code if code >= 0 else SIGNAL_STATUS - code)

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from textclf.cli.catalogue import COMMANDS, usage
+from textclf.cli.init import SIGNAL_STATUS
 from textclf.errors import TextclfError
 from textclf.system import console, process
-
-_SIGNAL_STATUS = 128  # A shell adds the signal's number to this.
 
 
 def run_and_exit(name: str | None) -> NoReturn:
@@ -27,7 +26,7 @@ def run_and_exit(name: str | None) -> NoReturn:
             sys.stdout.flush()
     except BrokenPipeError:  # as in `… | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(_SIGNAL_STATUS + signal.SIGPIPE)
+        sys.exit(SIGNAL_STATUS + signal.SIGPIPE)
     except TextclfError as error:
         _end(f"Error: {error}", error, 1)
     except OSError as error:
@@ -35,7 +34,7 @@ def run_and_exit(name: str | None) -> NoReturn:
         advice = "Check the path, its permissions and the free space, and run the command again."
         _end(f"Error: {where}{error.strerror or error}. {advice}", error, 1)
     except KeyboardInterrupt as error:
-        _end("Stopped.", error, _SIGNAL_STATUS + getattr(error, "number", signal.SIGINT))
+        _end("Stopped.", error, SIGNAL_STATUS + getattr(error, "number", signal.SIGINT))
     sys.exit(0)
 
 

@@ -66,12 +66,14 @@ def sweep(words: list[str], hydra_words: list[str], file: ConfigFile) -> None:
     """Train each combination, all on one split, and rank them by validation micro-F1."""
     fixed = [word for word in words if _choices(word) == [word]]
     swept = [word.lstrip("+") for word in words if word not in fixed]
-    first = _configs(fixed, swept, file)[0]
+    configs = _configs(fixed, swept, file)
+    first = configs[0]
     if cluster.launcher():
         raise ConfigError("A sweep runs on one worker. Launch a job for each setting instead.")
     with explained():
         multirun = Multirun(first, file, hydra_words)
-        configs = _configs(fixed, [*multirun.swept_words, *swept], file)
+        if multirun.swept_words:
+            configs = _configs(fixed, [*multirun.swept_words, *swept], file)
         home = _home(first.run or multirun.folder)
         shared = _same_split(configs)
         if multirun.launcher != _ONE_AFTER_THE_OTHER:

@@ -78,9 +78,7 @@ def as_they_are(shards: Shards, config: Config) -> Shards:
                 "Leave the key out, or add data.path=FILE to shard again."
             )
     shards.verify()
-    with suppress(
-        DataError, OSError, Unreachable
-    ):  # The source is gone, and shards do not need it.
+    with suppress(DataError, OSError, Unreachable):  # The source is gone, and is not needed.
         if settings.fingerprint() != (
             shards.manifest.own_fingerprint or shards.manifest.fingerprint
         ):

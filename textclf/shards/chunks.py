@@ -83,6 +83,12 @@ class Chunk(NamedTuple):
         return self.stem.with_name(f"{self.stem.name}.{suffix}")
 
 
+def by_chunk(chunks: list[Chunk], values: np.ndarray) -> Iterator[tuple[Chunk, np.ndarray]]:
+    """Pair each chunk with its own stretch of an array that has a value for each document."""
+    ends = np.cumsum([chunk.size for chunk in chunks])
+    return zip(chunks, np.split(values, ends[:-1]), strict=True)
+
+
 class Labels(NamedTuple):
     """What the split needs to know of a chunk's documents, besides their texts' hashes."""
 

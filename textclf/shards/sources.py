@@ -58,11 +58,11 @@ def source_chunks(
             yield from chunks
         reader.finish()
 
-    are_independent = not isinstance(readers["train"], Revisions)
+    may_share_files = spool.pool.is_cluster and not isinstance(readers["train"], Revisions)
     for part, documents in _parts(readers, settings, reject).items():
         reader = readers[part]
-        groups = reader.groups() if isinstance(reader, Reader) and are_independent else []
-        if isinstance(reader, Reader) and len(groups) > 1 and spool.pool.is_cluster:
+        groups = reader.groups() if isinstance(reader, Reader) and may_share_files else []
+        if isinstance(reader, Reader) and len(groups) > 1:
             yield part, read_by_workers(reader, groups)
         else:
             relabelled = relabelling.applied(_noting_labels(documents, given))

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from textclf.shards.chunks import Chunk
+from textclf.shards.chunks import Chunk, by_chunk
 from textclf.shards.part_names import PARTS
 from textclf.system.records import StoredFile
 
@@ -17,10 +17,9 @@ _GROUP_DOCUMENTS, _GROUP_CHARACTERS = 8192, 4_000_000  # A row group ends at eit
 
 def write_documents(chunks: list[Chunk], parts: np.ndarray, path: Path) -> StoredFile:
     """Write ids, texts, labels and each document's part, which is an index into PARTS."""
-    own_parts = np.split(parts, np.cumsum([chunk.size for chunk in chunks])[:-1])
     tables = (
         chunk.documents().append_column("split", pa.array(PARTS).take(own))
-        for chunk, own in zip(chunks, own_parts, strict=True)
+        for chunk, own in by_chunk(chunks, parts)
     )
     return _write(tables, path)
 

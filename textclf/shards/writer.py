@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from textclf.errors import DataError
-from textclf.shards.chunks import Chunk
+from textclf.shards.chunks import Chunk, by_chunk
 from textclf.shards.folder import DOCUMENTS, TOKENIZER, UNLABELLED, VECTORS
 from textclf.shards.manifest import Manifest, ShardFile, Split
 from textclf.shards.part_names import PARTS, TRAIN
@@ -126,8 +126,7 @@ def _batches(spool: Spool) -> Iterator[tuple[list[Chunk], slice]]:
 
 
 def _count(chunks: list[Chunk], is_chosen: np.ndarray) -> pa.Table:
-    own = np.split(is_chosen, np.cumsum([chunk.size for chunk in chunks])[:-1])
-    return count_tokens(zip(map(Chunk.tokens, chunks), own, strict=True))
+    return count_tokens((chunk.tokens(), own) for chunk, own in by_chunk(chunks, is_chosen))
 
 
 def _encode(spool: Spool, order: np.ndarray, lengths: np.ndarray) -> tuple[Places, np.ndarray]:

@@ -9,7 +9,7 @@ from textclf.config import flatten
 from textclf.errors import ConfigError
 from textclf.system.installation import CONF
 
-_OWN_KEYS = "_self_"  # in a list of defaults, as Hydra writes it
+OWN_KEYS = "_self_"  # in a list of defaults, as Hydra writes it
 
 
 def recipes() -> list[str]:
@@ -27,8 +27,8 @@ def _read(path: Path, chosen: str | None = None) -> dict[str, Any]:
     content = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.load(path)))
     defaults = content.pop("defaults", [])
     keys: dict[str, Any] = {}
-    for entry in defaults if _OWN_KEYS in defaults else [*defaults, _OWN_KEYS]:
-        if entry == _OWN_KEYS:
+    for entry in defaults if OWN_KEYS in defaults else [*defaults, OWN_KEYS]:
+        if entry == OWN_KEYS:
             keys |= flatten(content)
             continue
         name = entry["model"] if isinstance(entry, dict) else entry

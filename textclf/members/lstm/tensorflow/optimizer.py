@@ -26,8 +26,6 @@ class _Moments(NamedTuple):
 
 def add(parts: list[Gradients]) -> Gradients:
     """Sum the gradients of a batch's parts. Embedding rows are only joined, to be summed later."""
-    if len(parts) == 1:
-        return parts[0]
     with tf.device(HOST):
         ids = tf.concat([part.ids for part in parts], axis=0)
     return Gradients(
