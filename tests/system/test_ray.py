@@ -10,11 +10,33 @@ import pytest
 
 from benchmarks.loopback import free_port
 from tests.helpers import TINY, command, contents, demo_rows, words, write_jsonl, write_parts
-from tests.processes import model_of
+from tests.processes import ended, model_of, started
 from textclf.system.folders import files_in, transfer
 from textclf.system.storage import snapshot
 
 needs_cluster = pytest.mark.cluster
+# A thread that uses Ray while the driver disconnects ends the process at once, but only sometimes.
+# So this prints every thread that could, which leaves nothing to chance.
+WITH_THREADS_TOLD = """
+import contextlib, sys, threading, traceback
+from textclf.cli import launch
+from textclf.system.ray import session as module
+
+@contextlib.contextmanager
+def session(config, real=module.session):
+    with real(config) as cluster:
+        try:
+            yield cluster
+        finally:
+            for thread, frame in sys._current_frames().items():
+                files = [call.filename for call in traceback.extract_stack(frame)]
+                users = [file for file in files if "/ray/" in file and "/_private/" not in file]
+                if users and thread != threading.get_ident():
+                    print("A thread still uses Ray:", users, file=sys.stderr)
+
+module.session = session
+launch(sys.argv.pop(1))
+"""
 
 
 @pytest.fixture
@@ -34,6 +56,14 @@ def what_it_said(done):
     return [
         line for line in done.stderr.splitlines() if not line.startswith(("Working on", "Wrote"))
     ]
+
+
+def failing_on_ray(name, *keys):
+    """Return what a command says that fails, and that leaves no thread working with Ray."""
+    with started("-c", WITH_THREADS_TOLD, name, *keys) as process:
+        said = ended(process, 1)
+    assert "A thread still uses Ray" not in said, said
+    return said
 
 
 @pytest.mark.parametrize("name", ["shard", "train", "predict"])
@@ -96,7 +126,7 @@ def test_predictions_and_messages_are_those_of_one_machine(keys, on_ray, parts, 
 @pytest.mark.parametrize("name", ["shard", "predict"])
 def test_a_bad_row_on_a_worker_is_named_as_usual(name, on_ray, parts, trained):
     keys = [f"run={trained.run}", "output=out.csv"] if name == "predict" else []
-    said = command(name, "data.path=parts", *keys, on_ray, ok=False).stderr
+    said = failing_on_ray(name, "data.path=parts", *keys, on_ray)
     assert said.splitlines()[-1].startswith("Error: parts/0003.jsonl:181: this is not JSON")
     assert not [*Path().glob("out.csv"), *Path().glob("data/shards/*")]
 
@@ -122,8 +152,8 @@ def test_a_whole_job_with_nothing_shared_but_a_bucket(on_ray, bucket, tmp_path):
 @needs_cluster
 def test_an_error_in_training_is_told_at_once_and_not_tried_again(on_ray):
     keys = words(TINY | {"model": "lstm", "demo.documents": 300, "train.learning_rate": 1e38})
-    said = command("train", *keys, on_ray, ok=False).stderr
-    assert "lower rate" in said
+    said = failing_on_ray("train", *keys, on_ray)
+    assert "lower rate" in said.splitlines()[-1]
     assert said.count("Training lstm") <= 1
 
 

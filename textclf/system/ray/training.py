@@ -1,21 +1,17 @@
 """Have Ray Train start the workers of a tf.distribute job, and start them again if one dies."""
 
 import io
-import logging
 import os
 import sys
-import warnings
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from contextlib import redirect_stderr, suppress
 from pathlib import Path
-from threading import Thread
 from typing import Any, NamedTuple, TypeVar
 
 import ray
 import ray.train
 from pyarrow import fs
-from ray.train.tensorflow import TensorflowTrainer
+from ray.exceptions import RayError
 from ray.util.queue import Empty, Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -51,23 +47,22 @@ def run_workers(
     """
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     messages = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
-    logging.getLogger("ray.train").handlers = [logging.NullHandler()]
-    with workspace(folder, shared=True), warnings.catch_warnings(action="ignore"):
-        resources = {"CPU": share.reserved_cores, "GPU": share.gpus}
-        trainer = TensorflowTrainer(
-            lambda: _work(work, share, messages),
-            scaling_config=ray.train.ScalingConfig(
-                num_workers=share.workers,
-                use_gpu=bool(share.gpus),
-                resources_per_worker=resources,
-                placement_strategy="SPREAD",
-            ),
-            run_config=_run_config(folder, environment),
-        )
-        fitting: Future[None] = Future()
-        Thread(target=_fit, args=(trainer, fitting), daemon=True).start()
-        with explained():
+    settings = {name: value for name, value in os.environ.items() if name.startswith("RAY_TRAIN_")}
+    # A task, not a thread: a thread cannot be stopped, and if one still waits for Ray when the
+    # driver disconnects, Ray may end the process before it has printed its error.
+    fit = ray.remote(
+        num_cpus=0,
+        max_calls=1,
+        max_retries=0,
+        scheduling_strategy=here,
+        runtime_env={"env_vars": settings},
+    )(_fit)
+    with workspace(folder, shared=True), explained():
+        fitting = fit.remote(work, share, messages, _run_config(folder, environment))
+        try:
             return _listen(messages, fitting)
+        finally:
+            ray.cancel(fitting, force=True)  # The workers end with the task that started them.
 
 
 def _run_config(folder: Path, environment: Mapping[str, str]) -> ray.train.RunConfig:
@@ -86,18 +81,27 @@ def _run_config(folder: Path, environment: Mapping[str, str]) -> ray.train.RunCo
     )
 
 
-def _fit(trainer: TensorflowTrainer, fitting: Future[None]) -> None:
-    try:
-        trainer.fit()
-        fitting.set_result(None)
-    except Exception as error:
-        fitting.set_exception(error)
+def _fit(
+    work: Callable[[], Any], share: Share, messages: Queue, run_config: ray.train.RunConfig
+) -> None:
+    """Start the workers, and return when they have ended."""
+    from ray.train.tensorflow import TensorflowTrainer
+
+    scaling_config = ray.train.ScalingConfig(
+        num_workers=share.workers,
+        use_gpu=bool(share.gpus),
+        resources_per_worker={"CPU": share.reserved_cores, "GPU": share.gpus},
+        placement_strategy="SPREAD",
+    )
+    TensorflowTrainer(
+        lambda: _work(work, share, messages), scaling_config=scaling_config, run_config=run_config
+    ).fit()
 
 
-def _listen(messages: Queue, fitting: Future[None]) -> Any:
+def _listen(messages: Queue, fitting: ray.ObjectRef) -> Any:
     """Act on the workers' messages until they have ended, or one has met an error of the user's."""
     has_started, finished = False, None
-    while not (fitting.done() and messages.empty()):
+    while not (_has_ended(fitting) and messages.empty()):
         with suppress(Empty):
             match message := messages.get(timeout=_POLL_SECONDS):
                 case str():
@@ -110,9 +114,18 @@ def _listen(messages: Queue, fitting: Future[None]) -> Any:
                     finished = message
                 case _:
                     raise message
-    if not finished:
-        raise lost(fitting.exception() or RuntimeError("the chief gave no result"))
-    return finished.result
+    if finished:
+        return finished.result
+    try:
+        ray.get(fitting)
+    except RayError as error:
+        raise lost(error) from error
+    raise lost(RuntimeError("the chief gave no result"))
+
+
+def _has_ended(task: ray.ObjectRef) -> bool:
+    ready, _ = ray.wait([task], timeout=0)
+    return bool(ready)
 
 
 def _work(work: Callable[[], Any], share: Share, messages: Queue) -> None:
