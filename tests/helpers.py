@@ -156,15 +156,15 @@ def metrics(url, headers=None):
     return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
 
 
-def call(url, body=None, headers=None):
-    """Return the status and the JSON of the answer. A dict is sent as JSON."""
+def call(url, body=None, headers=None, parse=json.loads):
+    """Return the status and the parsed bytes of the answer. A dict is sent as JSON."""
     data = json.dumps(body).encode() if isinstance(body, dict) else body
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
         with opener.open(urllib.request.Request(url, data, headers or {}), timeout=120) as answer:
-            return answer.status, json.load(answer)
+            return answer.status, parse(answer.read())
     except urllib.error.HTTPError as error:
-        return error.code, json.load(error)
+        return error.code, parse(error.read())
 
 
 def write_parts(folder, rows, count):

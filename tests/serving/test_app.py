@@ -103,6 +103,7 @@ def test_a_byte_order_mark_is_accepted_and_controls_come_back_escaped(url):
     plain, marked = (call(url + "predict", body.encode(e), TOKEN) for e in ("utf-8", "utf-8-sig"))
     assert marked == plain
     assert plain[1]["predictions"][0]["id"] == "\x9b2J"
+    assert b'"\\u009b2J"' in call(url + "predict", body.encode(), TOKEN, parse=bytes)[1]
 
 
 def test_metrics_count_labels_and_notice_drift_and_the_log_holds_no_text(shipped):
