@@ -60,12 +60,10 @@ class Labeller:
 
     def __call__(self, documents: list[Document]) -> Labelled:
         """Label one chunk."""
-        texts, model = [document.text for document in documents], self._classifier.model
-        scores = model.blend(model.logits(texts))
-        found, summary = (
-            answers(self._classifier, documents, scores, self._config),
-            PredictionSummary(),
-        )
+        texts = [document.text for document in documents]
+        scores = self._classifier.model.scores(texts)
+        found = answers(self._classifier, documents, scores, self._config)
+        summary = PredictionSummary()
         for answer in found:
             summary.add(answer.prediction)
         drift = self._drift.measure(texts, scores)

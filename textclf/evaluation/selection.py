@@ -58,7 +58,7 @@ def suggest(model: Model, documents: Iterable[Document], count: int) -> list[Sug
     most = max(_SHORTLIST * count, _FEWEST_SHORTLISTED)
     shortlist, rng = None, np.random.default_rng(_SEED)
     for chunk in in_chunks((d for d in documents if d.text.strip()), len(model.labels)):
-        scores = model.blend(model.logits([document.text for document in chunk]))
+        scores = model.scores([document.text for document in chunk])
         more = _candidates(chunk, scores, model, examples, rng)
         shortlist = _best(shortlist, more, examples, most)
     if shortlist is None:

@@ -84,7 +84,7 @@ class Classifier:
     def scored(self, documents: Iterable[Document]) -> Iterator[tuple[list[Document], np.ndarray]]:
         """Stream chunks of documents with their scores, in order and in bounded memory."""
         for chunk in in_chunks(documents, len(self.labels)):
-            yield chunk, self.model.blend(self.model.logits([document.text for document in chunk]))
+            yield chunk, self.model.scores([document.text for document in chunk])
 
     def describe(
         self,

@@ -67,6 +67,10 @@ class Model:
         """Return each member's float32[texts, labels] logits."""
         return {name: member.logits(texts) for name, member in self.members.items()}
 
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        """Return float32[texts, labels] from 0 to 1: the blend of the members' logits."""
+        return self.blend(self.logits(texts))
+
     def prepare(self) -> None:
         """Do the members' slow set-up now, so that its errors come before any work."""
         for member in self.members.values():

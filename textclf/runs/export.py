@@ -1,5 +1,6 @@
 """An export folder: a model that needs no training framework, and none of the user's documents."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,10 +79,10 @@ class Export:
         """Return nothing: an export does not say where its corpus lies."""
         return []
 
-    def own_files(self) -> list[Path]:
-        """Return the files that the export consists of."""
-        listed = [self.folder / name for name in self.description().files]
-        return [*listed, *self.model_folders.validation.glob("*")]
+    def own_files(self) -> Iterator[Path]:
+        """Yield the files that the export consists of."""
+        yield from (self.folder / name for name in self.description().files)
+        yield from self.model_folders.validation.glob("*")
 
     def load_model(self, hardware: Hardware, with_dropped: bool = False) -> Model:
         """Read the model."""

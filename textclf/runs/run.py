@@ -191,11 +191,12 @@ class Run:
             return find_files([p for p in patterns if is_remote(beside) or not URL.match(p)])
         return []
 
-    def own_files(self) -> list[Path]:
-        """Return the files that the model and its results consist of."""
+    def own_files(self) -> Iterator[Path]:
+        """Yield the files that the model and its results consist of."""
         folders = (_MODEL, _VALIDATION, _HELD_OUT, _TALLIES)
         names = (_SETTINGS, METRICS, _SAMPLES, *(f"{folder}/*" for folder in folders))
-        return [path for name in names for path in self.folder.glob(name)]
+        for name in names:
+            yield from self.folder.glob(name)
 
     def shards(self) -> Shards | None:
         """Return the shards that the run was trained on, if they are still there."""

@@ -157,8 +157,7 @@ class Shards:
         paths = [self.folder / name for name in names]
         if not is_remote(self.folder):
             return paths
-        wanted = set(names)
-        stored = [file for file in self.manifest.all_files if file.file in wanted]
+        stored = self.manifest.files_named(*names)
         self.verify(stored)
         if has_room(paths, sum(file.bytes for file in stored)):
             return [Path(os.fspath(path)) for path in paths]

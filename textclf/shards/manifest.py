@@ -70,6 +70,11 @@ class Manifest(StoredRecord):
         """Every file of the folder but the manifest."""
         return [*self.files, *(shard for split in self.splits.values() for shard in split.shards)]
 
+    def files_named(self, *names: str) -> list[StoredFile]:
+        """Return some of `all_files`."""
+        wanted = set(names)
+        return [file for file in self.all_files if file.file in wanted]
+
     @property
     def has_counted_ids(self) -> bool:
         """Whether its ids are a running count, which version 1 gave documents without an id."""

@@ -60,7 +60,7 @@ def held_out_outcome(run: Run, shards: Shards, model: Model, config: Config) -> 
         else:
             model, scores = stack.enter_context(_cross_validated(shards, config))
         for chunk in in_chunks(shards.documents("test"), len(model.labels)):
-            scores.append(model.blend(model.logits([document.text for document in chunk])))
+            scores.append(model.scores([document.text for document in chunk]))
         truth = sparse.vstack([shards.truth(*NOT_TEST).matrix, shards.truth("test").matrix], "csr")
         yield Outcome.of(scores, truth, model.rule)
 

@@ -155,10 +155,9 @@ def _train_again(
         run_name=f"{job.run_name} ({title})",
         stopwatch=Stopwatch(),
         after_epoch=None,
-        spreads_epochs=False,  # Only this machine sees these shards.
     )
     again.checkpoints.newest()  # sets a damaged one aside
-    return member_trainer(name).train(again)
+    return member_trainer(name).train(again)  # not spread: only this machine sees these shards
 
 
 def _workplace(name: str, job: TrainingJob, title: str) -> Path:

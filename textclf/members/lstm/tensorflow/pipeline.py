@@ -129,9 +129,7 @@ class Pipeline:
 
         def records(name: bytes) -> Iterator[bytes]:
             try:
-                self._shards.verify(
-                    f for f in self._shards.manifest.all_files if f.file == name.decode()
-                )
+                self._shards.verify(self._shards.manifest.files_named(name.decode()))
                 with (self._shards.folder / name.decode()).open("rb") as stream:
                     yield from read_records(stream)
             except TextclfError as error:
