@@ -8,12 +8,11 @@ import http.client
 import json
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.runs import environment
+from benchmarks.runs import served
 from textclf.runs.run import Run
 
 _BATCHES, _BATCH_TEXTS, _TEXT_CHARACTERS = 5, 1000, 1500
@@ -57,24 +56,17 @@ def main() -> None:
     options = parser.parse_args()
     samples = [text[:_TEXT_CHARACTERS] for text in Run(options.run).samples()]
     batch = (samples * _BATCH_TEXTS)[:_BATCH_TEXTS]
-    command = [sys.executable, "-P", "-m", "textclf.serve", f"run={options.run}", "serve.port=0"]
-    env, log = environment(options.checkout), subprocess.DEVNULL
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=env) as server:
-        try:
-            assert server.stdout
-            port = int(server.stdout.readline().rpartition(b":")[2].strip(b"/\n"))
-            trials: dict[str, Callable[[], float]] = {
-                "one word, alone": lambda: one_word(port),
-                "one batch, alone": lambda: milliseconds(
-                    lambda: send(port, batch).getresponse().read()
-                ),
-                "one word, beside five batches": lambda: beside_batches(port, batch, False),
-                "one word, after five abandoned batches": lambda: beside_batches(port, batch, True),
-            }
-            for title, trial in trials.items():
-                print(f"{title}: {statistics.median(trial() for _ in range(_REPEATS)):,.1f} ms")
-        finally:
-            server.terminate()
+    with served(options.run, options.checkout, log=subprocess.DEVNULL) as port:
+        trials: dict[str, Callable[[], float]] = {
+            "one word, alone": lambda: one_word(port),
+            "one batch, alone": lambda: milliseconds(
+                lambda: send(port, batch).getresponse().read()
+            ),
+            "one word, beside five batches": lambda: beside_batches(port, batch, False),
+            "one word, after five abandoned batches": lambda: beside_batches(port, batch, True),
+        }
+        for title, trial in trials.items():
+            print(f"{title}: {statistics.median(trial() for _ in range(_REPEATS)):,.1f} ms")
 
 
 if __name__ == "__main__":

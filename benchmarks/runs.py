@@ -1,11 +1,13 @@
-"""Whole training commands on the public corpora, timed from outside and kept once done."""
+"""Whole commands in processes of their own. Training is timed from outside, and kept once done."""
 
 import json
 import os
 import shutil
+import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,6 +74,19 @@ def run_command(words: list[str], checkout: Path | None = None) -> Cost:
     cpu = after.children_user + after.children_system
     cpu -= before.children_user + before.children_system
     return Cost(time.perf_counter() - start, cpu, peak // 2**20)
+
+
+@contextmanager
+def served(run: Path | str, checkout: Path | None = None, log: int | None = None) -> Iterator[int]:
+    """Serve a run or an export on loopback, and yield the port."""
+    command = [sys.executable, "-P", "-m", "textclf.serve", f"run={run}", "serve.port=0"]
+    env = environment(checkout)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=env) as server:
+        try:
+            assert server.stdout
+            yield int(server.stdout.readline().rpartition(b":")[2].strip(b"/\n"))
+        finally:
+            server.terminate()
 
 
 def timed_run(

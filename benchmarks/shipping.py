@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks.job import Figures, Job
 from benchmarks.ours import untrained_run
+from benchmarks.runs import served
 from textclf.api.loading import load
 from textclf.model.classifier import Classifier
 
@@ -38,8 +39,8 @@ def ship(job: Job, run: str | None, export: bool) -> Figures:
         starts.append(time.perf_counter() - start)
     classifier.predict(texts[:256])
     rates = job.rates(lambda: len(classifier.predict(texts)))
-    served = _serve(folder, texts, trained, job.repeats * job.seconds)
-    return {"start_seconds": starts, "rates": rates, **served}
+    serving = _serve(folder, texts, trained, job.repeats * job.seconds)
+    return {"start_seconds": starts, "rates": rates, **serving}
 
 
 def _serve(folder: str, texts: list[str], trained: Classifier, seconds: float) -> Figures:
@@ -60,19 +61,11 @@ def _serve(folder: str, texts: list[str], trained: Classifier, seconds: float) -
             found.append((wait, gap > 1e-4 or set(answer["labels"]) != set(said[number])))
         return found
 
-    command = [sys.executable, "-m", "textclf.serve", f"run={folder}", "serve.port=0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            port = int(server.stdout.readline().rpartition(":")[2].strip("/\n"))
-            start = time.perf_counter()
-            with ThreadPoolExecutor(_CLIENTS) as pool:
-                waits, wrong = zip(
-                    *itertools.chain(*pool.map(client, range(_CLIENTS))), strict=True
-                )
-            elapsed = time.perf_counter() - start
-        finally:
-            server.terminate()
+    with served(folder) as port:
+        start = time.perf_counter()
+        with ThreadPoolExecutor(_CLIENTS) as pool:
+            waits, wrong = zip(*itertools.chain(*pool.map(client, range(_CLIENTS))), strict=True)
+        elapsed = time.perf_counter() - start
     return {
         "requests_per_second": len(waits) / elapsed,
         "median_ms": statistics.median(waits),
