@@ -101,6 +101,21 @@ def ratio(top: Any, bottom: Any) -> Any:
     return top / np.maximum(bottom, 1)
 
 
+def f1(hits: Any, chosen: Any, support: Any) -> Any:
+    """Return the F1 of single counts, or of each label's in arrays."""
+    return ratio(2 * hits, chosen + support)
+
+
+def micro_f1(hits: np.ndarray, chosen: np.ndarray, support: np.ndarray) -> float:
+    """Return the F1 of all labels' counts together."""
+    return float(f1(hits.sum(), chosen.sum(), support.sum()))
+
+
+def macro_f1(hits: np.ndarray, chosen: np.ndarray, support: np.ndarray) -> float:
+    """Return the mean of the labels' F1."""
+    return float(f1(hits, chosen, support).mean())
+
+
 def measure(outcome: Outcome) -> Metrics:
     """Score every document once. Macro averages run over all of the outcome's labels."""
     scores, ranking = outcome.scores, outcome.ranking
@@ -121,8 +136,8 @@ def measure(outcome: Outcome) -> Metrics:
     per_label = [ranking.curve(label).average_precision for label in range(scores.labels)]
     metrics = Metrics(
         documents=documents,
-        micro_f1=float(ratio(2 * hits.sum(), chosen.sum() + support.sum())),
-        macro_f1=float(ratio(2 * hits, chosen + support).mean()),
+        micro_f1=micro_f1(hits, chosen, support),
+        macro_f1=macro_f1(hits, chosen, support),
         precision_at_1=at_1,
         precision_at_3=at_3,
         precision_at_5=at_5,
@@ -136,7 +151,7 @@ def measure(outcome: Outcome) -> Metrics:
     if outcome.structure.is_single:
         metrics["accuracy"] = metrics["exact_match"]
     if outcome.structure.levels:
-        metrics["levels"] = _by_level(outcome.structure.levels, 2 * hits, chosen + support)
+        metrics["levels"] = _by_level(outcome.structure.levels, np.stack([hits, chosen, support]))
     return metrics
 
 
@@ -147,12 +162,11 @@ def headline(metrics: Metrics) -> dict[str, str]:
     return {"exact_match": "accuracy"} | {k: v for k, v in HEADLINE.items() if k != "exact_match"}
 
 
-def _by_level(levels: tuple[int, ...], tops: np.ndarray, bottoms: np.ndarray) -> list[Level]:
-    """Score each level, from int[labels]: the numerator and the denominator of each label's F1."""
+def _by_level(levels: tuple[int, ...], counts: np.ndarray) -> list[Level]:
+    """Score each level, from int[3, labels]: each label's hits, choices and support."""
     found = []
     for level in sorted(set(levels)):
         labels = np.flatnonzero(np.equal(levels, level))
-        top, bottom = tops[labels], bottoms[labels]
-        micro, macro = float(ratio(top.sum(), bottom.sum())), float(ratio(top, bottom).mean())
+        micro, macro = micro_f1(*counts[:, labels]), macro_f1(*counts[:, labels])
         found.append(Level(level=level, labels=len(labels), micro_f1=micro, macro_f1=macro))
     return found

@@ -6,7 +6,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from textclf.scoring.decision import DecisionRule, doubt
-from textclf.scoring.metrics import Effect, LabelEffect, ReviewPoint, RuleCost, ratio
+from textclf.scoring.metrics import (
+    Effect,
+    LabelEffect,
+    ReviewPoint,
+    RuleCost,
+    macro_f1,
+    micro_f1,
+    ratio,
+)
 from textclf.scoring.outcome import Choices, Outcome
 
 _REVIEWED_SHARES = np.linspace(0, 0.9, 19).round(2)
@@ -43,8 +51,8 @@ class LabelCounts(NamedTuple):
         hits, chosen, support = self.hits, self.chosen, self.support
         precision, recall = ratio(hits, chosen), ratio(hits, support)
         return Effect(
-            micro_f1=float(ratio(2 * hits.sum(), chosen.sum() + support.sum())),
-            macro_f1=float(ratio(2 * hits, chosen + support).mean()),
+            micro_f1=micro_f1(hits, chosen, support),
+            macro_f1=macro_f1(hits, chosen, support),
             micro_precision=float(ratio(hits.sum(), chosen.sum())),
             micro_recall=float(ratio(hits.sum(), support.sum())),
             empty_share=self.empty_share,

@@ -12,7 +12,7 @@ from textclf.evaluation.scoreboard import Part
 from textclf.members.history import History
 from textclf.runs.settings import RunSettings
 from textclf.scoring.learning_curve import SizePoint
-from textclf.scoring.metrics import ENOUGH_EXAMPLES, ratio
+from textclf.scoring.metrics import ENOUGH_EXAMPLES, f1, ratio
 from textclf.scoring.review import MOST_SUSPECTS, Case, Review
 from textclf.scoring.thresholds import NEVER
 
@@ -95,7 +95,7 @@ class Report:
         review = self.review
         hits, chosen, support = review.hits, review.chosen, review.ranking.support
         thresholds = np.full(len(hits), NEVER) if review.thresholds is None else review.thresholds
-        shares = ratio(hits, chosen), ratio(hits, support), ratio(2 * hits, chosen + support)
+        shares = ratio(hits, chosen), ratio(hits, support), f1(hits, chosen, support)
         areas = [review.ranking.curve(label).average_precision for label in range(len(hits))]
         columns = [values.tolist() for values in (support, chosen, *shares)]
         limits = [None if value == NEVER else value for value in thresholds.tolist()]
