@@ -138,3 +138,10 @@ def test_the_runs_corpus_is_not_overwritten_and_idle_keys_are_named(trained):
     said = command("predict", f"run={trained.run}", f"output={corpus}", "seed=1", ok=False).stderr
     assert "is the run's corpus" in said
     assert "no use for seed." in said
+
+
+def test_the_runs_corpus_is_not_listed_for_a_new_output(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("textclf.runs.run.find_files", pytest.fail)
+    output = tmp_path / "new.jsonl"
+    prediction.run(make_config({"run": str(trained.run), "text": "hello", "output": str(output)}))
+    assert len(output.read_text().splitlines()) == 1

@@ -47,6 +47,6 @@ def read_all(reader: Reader | Revisions, config: Config) -> Iterator[Document]:
 
 
 def _names(files: list[Path], source: Run | Export | None) -> dict[Path, str]:
-    own = display_names(source.corpus_files(files[0]) if source else [])
+    own = display_names(list(source.corpus_files(files[0])) if source else [])
     in_training = {path.resolve(): name for path, name in own.items()}
     return {p: in_training.get(p.resolve(), name) for p, name in display_names(files).items()}

@@ -75,9 +75,9 @@ class Export:
         """Return how the run's corpus was read, if it came from files."""
         return self.description().layout
 
-    def corpus_files(self, beside: Path | None) -> list[Path]:
-        """Return nothing: an export does not say where its corpus lies."""
-        return []
+    def corpus_files(self, beside: Path | None) -> Iterator[Path]:
+        """Yield nothing: an export does not say where its corpus lies."""
+        return iter(())
 
     def own_files(self) -> Iterator[Path]:
         """Yield the files that the export consists of."""

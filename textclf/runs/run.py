@@ -180,16 +180,15 @@ class Run:
         """Return how the run's corpus was read, if it came from files."""
         return self.settings().shards.layout if self.is_started else None
 
-    def corpus_files(self, beside: Path | None) -> list[Path]:
-        """Return the files that the run was trained and tested on, if they are still there.
+    def corpus_files(self, beside: Path | None) -> Iterator[Path]:
+        """Yield the files that the run was trained and tested on, if they are still there.
 
         beside: a file to compare them with. Only for a URL is a corpus in a bucket looked for.
         """
         with suppress(DataError, Damaged, Unreachable):
             keys = self.settings().shards.settings.flat()
             patterns = [name for key in PATH_KEYS.values() for name in listed(keys[key])]
-            return find_files([p for p in patterns if is_remote(beside) or not URL.match(p)])
-        return []
+            yield from find_files([p for p in patterns if is_remote(beside) or not URL.match(p)])
 
     def own_files(self) -> Iterator[Path]:
         """Yield the files that the model and its results consist of."""
