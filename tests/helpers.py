@@ -3,11 +3,13 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import urllib.error
 import urllib.request
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -50,10 +52,22 @@ def foreign_texts(count):
     return [f"Wir messen Galaxie {n} und ihre Rotverschiebung im Infrarot" for n in range(count)]
 
 
+def word_pieces(size=200):
+    """Return a WordPiece vocabulary: single characters, then the demo's most frequent words.
+
+    The library's trainer breaks ties at random, which would give each test run another model.
+    """
+    text = " ".join(row["text"] for row in demo_rows(300)).lower()
+    characters = sorted(set(text) - {" "})
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters]
+    pieces += [f"##{character}" for character in characters if character.isalpha()]
+    pieces += [word for word, _ in Counter(re.findall(r"\w\w+", text)).most_common()]
+    return {piece: number for number, piece in enumerate(pieces[:size])}
+
+
 def write_model(folder):
     """Write a tiny model as Hugging Face lays one out. Return its tokenizer and its vectors."""
-    tokenizer = tokenizers.BertWordPieceTokenizer()
-    tokenizer.train_from_iterator((row["text"] for row in demo_rows(300)), 200, show_progress=False)
+    tokenizer = tokenizers.BertWordPieceTokenizer(word_pieces())
     folder.mkdir()
     tokenizer.save(str(folder / "tokenizer.json"))
     table = (

@@ -26,9 +26,9 @@ def test_a_models_tokens_keep_their_vectors_and_unknown_ones_can_be_learnt(tmp_p
     shards = shard(write_jsonl(tmp_path / "a.jsonl", rows), tokenizer__pretrained="model")
     vocabulary, vectors = shards.tokenizer().vocabulary, shards.vectors()
     [ids, unseen, empty] = shards.tokenizer().encode(["The parcels 包", "refund", " "])
-    assert [vocabulary[n] for n in ids] == [*tokenizer.encode("The parcels").tokens, "包"]
+    assert [vocabulary[n] for n in ids] == ["the", "parcel", "##s", "包"]
     centred = table - table.mean(axis=0)
-    expected = centred[tokenizer.encode("refund").ids] * 0.3 / centred.std()
+    expected = centred[[tokenizer.token_to_id("refund")]] * 0.3 / centred.std()
     np.testing.assert_allclose(vectors[unseen], expected, atol=1e-3)
     assert not vectors[ids[-1]].any()
     assert empty.tolist() == [1]

@@ -77,7 +77,7 @@ def test_a_stopped_run_resumes_to_the_same_model_and_ships_without_pytorch():
     shutil.rmtree("tiny")
     command("export", "run=run", "output=export")
     classifier = textclf.load("export")
-    assert classifier.explain("I want a refund")["refund"][0]["word"] == "refund"
+    assert classifier.explain("My refund.")["refund"][0]["word"] == "refund"
     assert "torch" not in sys.modules
 
 
