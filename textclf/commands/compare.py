@@ -18,7 +18,7 @@ def run(config: Config, *folders: str) -> None:
     if output:
         if output.suffix.lower() != ".csv":
             raise ConfigError(f"compare writes CSV. Type output={output.stem}.csv.")
-        corpora = [path for run in runs for path in run.corpus_files(output)]
+        corpora = (path for run in runs for path in run.corpus_files(output))
         check_not_overwritten(output, {"a run's corpus": corpora})
     table = RunTable(list(dict.fromkeys(runs)))
     table.show()
