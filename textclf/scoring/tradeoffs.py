@@ -11,6 +11,7 @@ from textclf.scoring.metrics import (
     LabelEffect,
     ReviewPoint,
     RuleCost,
+    f1,
     macro_f1,
     micro_f1,
     ratio,
@@ -91,11 +92,10 @@ class Reviewing:
     def _point(self, sent: int) -> ReviewPoint:
         hits, chosen, given = self._counts[sent:].sum(axis=0)
         _, _, corrected = self._counts[:sent].sum(axis=0)
-        both = chosen + given
         return ReviewPoint(
             share=sent / len(self._doubts),
-            micro_f1=float(ratio(2 * hits, both)),
-            micro_f1_corrected=float(ratio(2 * (hits + corrected), both + 2 * corrected)),
+            micro_f1=float(f1(hits, chosen, given)),
+            micro_f1_corrected=float(f1(hits + corrected, chosen + corrected, given + corrected)),
         )
 
 

@@ -18,7 +18,7 @@ from textclf.runs.metrics import Succession
 from textclf.runs.run import Run
 from textclf.scoring.blend import blended
 from textclf.scoring.bootstrap import lead
-from textclf.scoring.metrics import ratio
+from textclf.scoring.metrics import f1
 from textclf.scoring.outcome import label_matrix
 from textclf.shards.folder import Shards, text_hashes, with_texts
 from textclf.shards.part_names import PARTS
@@ -94,7 +94,7 @@ def _earlier_choices(earlier: Predecessor) -> Iterator[list[str]]:
 
 
 def _f1(chosen: sparse.csr_array, truth: sparse.csr_array, axis: int | None) -> float:
-    return float(np.mean(ratio(2 * (chosen * truth).sum(axis), (chosen + truth).sum(axis))))
+    return float(np.mean(f1((chosen * truth).sum(axis), chosen.sum(axis), truth.sum(axis))))
 
 
 def _tally(chosen: sparse.csr_array, truth: sparse.csr_array) -> np.ndarray:

@@ -119,9 +119,9 @@ class Report:
     def gain(self, label: int) -> float:
         """Return how far micro-F1 would rise if one label had no mistakes."""
         hits, row = self.review.hits.sum(), self.label_rows[label]
-        both = self.review.chosen.sum() + self.review.ranking.support.sum()
-        mended = ratio(2 * (hits + row.missed), both + row.missed - row.wrong)
-        return float(mended - ratio(2 * hits, both))
+        chosen, support = self.review.chosen.sum(), self.review.ranking.support.sum()
+        mended = f1(hits + row.missed, chosen + row.missed - row.wrong, support)
+        return float(mended - f1(hits, chosen, support))
 
     def examples(self, part: str, cases: list[Case]) -> list[Example]:
         """Join a part's cases with their documents."""
