@@ -47,6 +47,14 @@ def demo_rows(count, words=12, seed=1):
     ]
 
 
+def shifted(rows, last_word):
+    """Return rows with the labels of the rows before them, and a further word in each text."""
+    return [
+        {"text": f"{row['text']} {last_word}", "labels": rows[n - 1]["labels"]}
+        for n, row in enumerate(rows)
+    ]
+
+
 def foreign_texts(count):
     """Return texts that have nothing in common with the demo tickets."""
     return [f"Wir messen Galaxie {n} und ihre Rotverschiebung im Infrarot" for n in range(count)]

@@ -49,7 +49,9 @@ class DataConfig(Section):
     id_column: str | None = _key(None, "The ids' column, or none.")
     encoding: str | None = _key(None, "The files' encoding, such as cp1250.")
     delimiter: str | None = _key(None, "What separates the cells, or none for a text a line.")
-    quoting: Literal["auto", "standard", "none"] = _key("auto", "Whether quotes enclose cells.")
+    quoting: Literal["auto", "standard", "single", "none"] = _key(
+        "auto", "Whether double or single quotes enclose cells."
+    )
     header: int | None = _key(None, "The line of the column names; 0 for none.", ge=0)
     sheet: str | None = _key(None, "The workbook's sheet.")
     merge_rows: bool | None = _key(None, "Whether rows with the same text are one document.")
@@ -257,6 +259,8 @@ class ServeConfig(Section):
 
     host: str = _key("127.0.0.1", "The address to listen on; 0.0.0.0 for all.")
     port: int = _key(8000, "The port; 0 for any free one.", ge=0, le=65535)
+    allowed_hosts: str | list[str] = _key([], "Further names by which it may be reached.")
+    open: bool = _key(False, "Serve beyond this machine without a token.")
     max_texts: int = _key(1000, "Most texts in a request.", ge=1)
     max_bytes: int = _key(2_000_000, "Most bytes in a request.", ge=1)
 
@@ -287,6 +291,7 @@ class Layers:
     earlier_run: Keys = field(default_factory=dict, compare=False)  # that is continued
     file: Keys = field(default_factory=dict, compare=False)
     command_line: Keys = field(default_factory=dict, compare=False)
+    file_name: str | None = field(default=None, compare=False)
 
     def merged(self) -> dict[str, Any]:
         """Return every key that some layer sets, with the value that wins."""
@@ -346,6 +351,7 @@ class Config(Section):
     run: str | None = _key(None, "A run or export; by default a new, or the newest, in outputs/.")
     input: str | None = _key(None, "Where documents are read; - is standard input.")
     output: str | None = _key(None, "Where results are written.")
+    overwrite: bool = _key(False, "Let output replace a file that is not textclf's own.")
     text: str | None = _key(None, "One text to label, with an answer made for reading.")
     top_k: int | None = _key(None, "Choose this many labels for each document.", ge=1)
     explain: bool = _key(False, "Add the words that drove each label.")

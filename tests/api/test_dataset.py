@@ -29,12 +29,12 @@ def test_ids_name_the_documents_and_the_tokenizer_gives_their_tokens(split, trai
         textclf.tokenizer("nowhere")
 
 
-def test_predictions_without_ids_are_matched_by_order_with_a_warning(trained):
+def test_predictions_without_ids_or_texts_are_refused(trained):
     rows = [{"id": d.id, "labels": d.labels} for d in Shards.open(trained.shards).documents("test")]
-    for keys, is_warned in [(("id", "labels"), False), (("labels",), True)]:
+    for keys, ok in [(("id", "labels"), True), (("labels",), False)]:
         write_jsonl(Path("theirs.jsonl"), [{key: row[key] for key in keys} for row in rows])
-        done = command("evaluate", f"run={trained.run}", "predictions=theirs.jsonl")
-        assert ("matched by order" in done.stderr) == is_warned
+        done = command("evaluate", f"run={trained.run}", "predictions=theirs.jsonl", ok=ok)
+        assert ("neither ids nor texts" in done.stderr) != ok
 
 
 @pytest.mark.parametrize(("given", "expected"), [(None, "true"), ("false", "false")])

@@ -10,7 +10,7 @@ from tests.helpers import command, demo_rows, read_csv
 from textclf.commands import evaluate, predict
 from textclf.config import make_config
 from textclf.errors import DataError
-from textclf.evaluation.ids import id_aliases
+from textclf.evaluation.pairing import id_aliases
 from textclf.shards.folder import Shards
 from textclf.training.training import train
 

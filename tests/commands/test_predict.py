@@ -85,10 +85,10 @@ def test_evaluate_reports_unknown_labels_and_counts_them_as_misses(trained, vali
     assert "count as misses: [bold]new" in done.stderr
 
 
-def test_evaluate_warns_of_documents_that_the_run_was_trained_on(trained, capsys):
+def test_evaluate_leaves_out_documents_that_the_run_was_trained_on(trained, capsys):
     keys = {"run": str(trained.run), "data.path": str(trained.home / "tickets.jsonl")}
     evaluation.run(make_config(keys))
-    assert "trained on 1,050 of these documents" in capsys.readouterr().err
+    assert "trained on 1,050 of these 1,500 documents" in capsys.readouterr().err
 
 
 def test_without_a_run_the_message_says_how_to_make_one():

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from tests.corpus.test_layouts import table
@@ -44,7 +45,8 @@ def test_the_printed_command_trains_on_the_corrected_sheet(sheet):
     done = command("suggest", f"run={sheet.run}", "suggest.count=20", "output=next.csv")
     rows = read_csv("next.csv")
     assert len({row["id"] for row in rows}) == 20
-    assert all(int(row["id"].removeprefix("a.csv:")) > 151 for row in rows if row["labels"])
+    labelled = {f"a.csv:{n + 2}" for n, row in enumerate(ROWS[:150]) if row["labels"]}
+    assert labelled.isdisjoint(row["id"] for row in rows)
     assert all(row["text"].startswith("'=") and row["labels"] for row in rows)
     with Path("next.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
@@ -78,6 +80,19 @@ def test_the_unsure_the_rare_and_the_different_come_first():
     assert list(choose(shortlist, np.array([20, 1]), 3)) == [2, 4, 1]
 
 
+def mark_as_checked(path):
+    kind = {".xlsx": "excel", ".jsonl": "json", ".parquet": "parquet"}.get(path.suffix, "csv")
+    options = {".tsv": {"sep": "\t"}, ".jsonl": {"lines": True, "orient": "records"}}
+    frame = getattr(pd, f"read_{kind}")(path, **options.get(path.suffix, {})).assign(checked="x")
+    if kind == "excel":  # pandas would write =a as a formula.
+        book = openpyxl.load_workbook(path)
+        for row in range(len(frame)):
+            book.active.cell(row + 2, list(frame).index("checked") + 1, "x")
+        book.save(path)
+    else:
+        getattr(frame, f"to_{kind}")(path, index=False, **options.get(path.suffix, {}))
+
+
 @pytest.mark.parametrize("name", ["b.csv", "b.tsv", "b.xlsx", "b.jsonl", "b.parquet", "b.json"])
 def test_every_format_is_read_back(name):
     first = [
@@ -93,6 +108,8 @@ def test_every_format_is_read_back(name):
         tasks = enumerate(json.loads(Path(name).read_text()))
         done = [task | {"id": n, "annotations": task["predictions"]} for n, task in tasks]
         Path(name).write_text(json.dumps(done))
+    else:
+        mark_as_checked(Path(name))
     paths = [str(write_jsonl(Path("a.jsonl"), first)), name]
     shards = prepare(make_config({"data.path": paths, "data.blank_labels": "unlabelled"}))
     found = {d.id: (d.text, list(d.labels)) for d in shards.documents(*PARTS)}
@@ -108,9 +125,9 @@ def test_a_workbook_holds_no_formula():
 
 
 @pytest.mark.parametrize("folds", [1, 3])
-def test_planted_errors_are_found_in_every_part(folds):
+def test_planted_errors_are_found_outside_the_test_part(folds):
     rows = demo_rows(900, words=25)
-    planted = [row for row in rows if "billing" in row["labels"]][:30]
+    planted = [row for row in rows if "billing" in row["labels"]][:40]
     for row in planted:
         row["labels"].remove("billing")
     write_jsonl(Path("a.jsonl"), rows)
@@ -122,7 +139,8 @@ def test_planted_errors_are_found_in_every_part(folds):
     found &= {row["id"] for row in planted}
     assert len(found) >= 20
     shards = prepare(make_config({"shard.dir": "shards"}))
-    assert all(found & {document.id for document in shards.documents(part)} for part in PARTS)
+    assert all(found & set(shards.ids(part)) for part in ("train", "valid"))
+    assert not {row["id"] for row in listed} & set(shards.ids("test"))
 
 
 def test_a_run_without_unlabelled_documents_says_what_to_type(trained):

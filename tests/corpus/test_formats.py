@@ -195,7 +195,7 @@ def test_bad_rows_stop_or_are_set_aside_and_the_counts_add_up():
     }
     rejects = [json.loads(line) for line in Path("bad.jsonl").read_text().splitlines()]
     assert [entry["line"] for entry in rejects] == [10, 11]
-    with pytest.raises(ConfigError, match="holds something else"):
+    with pytest.raises(ConfigError, match="is not a file of rejects"):
         read(path, rejects="a.csv")
 
 

@@ -14,7 +14,7 @@ from textclf.config import DataConfig
 from textclf.corpus.files import display_names
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
-from textclf.corpus.standard_input import read_standard_input
+from textclf.corpus.standard_input import StandardInput
 
 ROWS = [{"text": text, "tags": "a|b"} for text in (TEXTS[0], "", "Two\nlines here.", TEXTS[3])]
 FRAME = pd.DataFrame(ROWS)
@@ -39,8 +39,10 @@ def ids(files, labelled=True, like=None, names=None, **keys):
 
 
 def piped_ids(monkeypatch, content, like=None, **keys):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
-    return [document.id for document in read_standard_input(DataConfig(**keys), like)]
+    monkeypatch.setattr(
+        "sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(content.encode())))
+    )
+    return [document.id for document in StandardInput(DataConfig(**keys), like).documents()]
 
 
 def trained_layout(**keys):

@@ -13,7 +13,7 @@ import pytest
 
 from tests.corpus.reading import pairs, read, saved
 from tests.corpus.test_layouts import table, with_cells
-from tests.helpers import shared, write_jsonl
+from tests.helpers import shard, shared, write_jsonl
 from textclf.cli.overrides import compose
 from textclf.config import DataConfig
 from textclf.corpus import file_group, files, limits
@@ -191,10 +191,12 @@ def test_names_with_their_grades_beside_them():
     assert labels_of(table([("id", "text", "label", "value"), *long])) == TRUTH
 
 
-def test_a_scale_in_words_never_becomes_the_labels():
+def test_a_scale_in_words_is_joined_to_its_columns_name():
     path = columns([["high" if flag else "none" for flag in row] for row in VECTORS])
-    with pytest.raises(DataError, match="'high', 'none', which would become the labels"):
-        read(path, label_column=NAMES)
+    expected = [
+        {f"{n}=high" for n, flag in zip(NAMES, row, strict=True) if flag} for row in VECTORS
+    ]
+    assert [set(labels) for _, labels in pairs(path, label_column=NAMES)] == expected
 
 
 def test_labels_that_run_into_nameless_columns():
@@ -300,7 +302,8 @@ def test_rows_beyond_the_sample_are_not_dropped():
     early = [{"text": row["text"], "labels": ["a", "b"]} for row in early]
     with pytest.raises(DataError, match="2101: this row has 'tags' where"):
         read(write_jsonl(Path("a.jsonl"), [*early, {"text": "Late one.", "tags": ["c"]}]))
-    assert "'a;b'" in read(with_cells(["a|b", "a"] * 1050 + ["a;b"]))[1].notes[0]
+    shards = shard(with_cells(["a|b", "a"] * 1050 + ["a;b"]))
+    assert shards.manifest.labels == {"a": 2101, "b": 1051}
 
 
 @pytest.mark.parametrize("form", ["{}\n{}\n", "[{},\n{}]"])

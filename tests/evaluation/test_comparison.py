@@ -9,7 +9,7 @@ from tests.helpers import write_jsonl
 from textclf.commands import evaluate as evaluation
 from textclf.commands import predict as prediction
 from textclf.config import make_config
-from textclf.errors import DataError
+from textclf.errors import ConfigError, DataError
 from textclf.shards.folder import Shards
 
 
@@ -50,8 +50,8 @@ def test_labels_alone_in_another_order_need_no_run(valid, tmp_path):
         assert metrics[f"{average}_f1"] == pytest.approx(expected)
 
 
-def test_scores_alone_in_order_are_cut_at_a_half(shipped, valid, tmp_path, capsys):
-    rows = [{"scores": {"shipping": 0.4} | dict.fromkeys(d.labels, 0.6)} for d in valid]
+def test_scores_alone_are_cut_at_a_half(shipped, valid, tmp_path, capsys):
+    rows = [{"id": d.id, "scores": {"shipping": 0.4} | dict.fromkeys(d.labels, 0.6)} for d in valid]
     path = write_jsonl(tmp_path / "a.jsonl", rows)
     assert evaluate(predictions=path, shard__dir=shipped.shards)["micro_f1"] == 1
     assert "cut at 0.5" in capsys.readouterr().err
@@ -61,7 +61,7 @@ def test_scores_alone_in_order_are_cut_at_a_half(shipped, valid, tmp_path, capsy
     ("row", "message"),
     [
         ({"id": "nobody", "labels": []}, "no prediction for 300 of the 300"),
-        ({"labels": []}, "no ids, and 1 rows"),
+        ({"labels": []}, "neither ids nor texts"),
         ({"id": "1", "scores": {"a": 3.5}}, r"a\.jsonl:1: the score of a is 3\.5"),
         ({"id": "1", "guess": "a"}, "no labels or scores"),
     ],
@@ -74,7 +74,7 @@ def test_predictions_that_do_not_fit_are_refused(row, message, shipped, tmp_path
 def test_their_separator_is_read_and_their_file_is_not_overwritten(shipped, valid, tmp_path):
     lines = [f'{d.id},"{",".join(d.labels)}",0\n' for d in valid]
     (tmp_path / "labels.csv").write_text(content := "".join(["id,labels,score:other\n", *lines]))
-    assert (
-        evaluate(predictions="labels.csv", shard__dir=shipped.shards, output=".")["micro_f1"] == 1
-    )
+    assert evaluate(predictions="labels.csv", shard__dir=shipped.shards)["micro_f1"] == 1
+    with pytest.raises(ConfigError, match="is the input"):
+        evaluate(predictions="labels.csv", shard__dir=shipped.shards, output=".")
     assert (tmp_path / "labels.csv").read_text() == content

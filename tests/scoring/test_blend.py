@@ -15,10 +15,11 @@ from textclf.scoring.bootstrap import forecast, lead, tally
 from textclf.scoring.decision import DecisionRule
 from textclf.scoring.outcome import Outcome
 from textclf.scoring.policy import Policy
+from textclf.scoring.precision import NEVER
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.structure import FREE
-from textclf.scoring.thresholds import NEVER, tune_thresholds
+from textclf.scoring.thresholds import tune_thresholds
 from textclf.scoring.untuned import untuned_tally
 
 NETWORK, BASELINE = "network", "baseline"

@@ -53,7 +53,7 @@ def test_single_labels_get_what_is_asked_and_the_others_stay(tmp_path):
     path = rules_file(tmp_path, "label,precision,recall,threshold\na,0.9,,\nb,,0.95,\nc,,,0.123\n")
     rule, plain = rule_for(rules=str(path)), rule_for()
     chosen = rule.chosen(SCORES)
-    assert 0.9 <= precision_score(TRUTH[:, 0], chosen[:, 0]) < 0.92
+    assert 0.9 <= precision_score(TRUTH[:, 0], chosen[:, 0]) < 0.93  # with the margin for chance
     assert 0.95 <= recall_score(TRUTH[:, 1], chosen[:, 1]) < 0.96
     assert rule.thresholds[2:].tolist() == [0.123, plain.thresholds[3]]
 

@@ -22,7 +22,7 @@ def connect(url, sent=b""):
 
 
 def head(length):
-    return b"POST /predict HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n" % length
+    return b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % length
 
 
 def wait_for(condition):

@@ -31,8 +31,11 @@ def half_labelled():
     return table([("id", "text", "tags"), *rows])
 
 
-def test_blanks_are_negative_with_a_warning_unless_the_key_says_which():
-    assert "40 of 60 documents" in notes(shard(half_labelled()))
+def test_many_blanks_stop_the_job_until_the_key_says_what_they_mean():
+    with pytest.raises(
+        DataError, match=r"40 of 60 .*blank_labels=unlabelled.*blank_labels=negative"
+    ):
+        shard(half_labelled())
     negative = shard(half_labelled(), data__blank_labels="negative")
     assert negative.manifest.documents == 60 and "blank" not in notes(negative)
     shards = shard(half_labelled(), data__blank_labels="unlabelled")
@@ -121,9 +124,9 @@ def test_a_map_renames_merges_and_drops_and_a_changed_map_shards_again():
     assert shards.manifest.labels == {"bug": 40, "help": 20} and "labels.map names" not in notes(
         shards
     )
-    saved("Bug,bug\nSpam,\n", "map.csv")
+    saved("Bug,bug\nspma,\n", "map.csv")
     shards = shard(path, labels__map="map.csv")
-    assert "spam" in shards.labels and "no document has: Spam" in notes(shards)
+    assert "spam" in shards.labels and "no document has: spma" in notes(shards)
 
 
 @pytest.mark.parametrize(

@@ -41,8 +41,8 @@ def test_dates_with_two_readings_are_refused(tmp_path):
 
 
 def test_the_summary_counts_what_is_there_and_warns(tmp_path):
-    train = [("a b c", ["Law"]), ("a b c", ["law"]), ("a b c", ["Law"]), ("a b c d e f", [])]
-    valid = [("a b c", ["Law"]), ("z", ["null", "Law"])]
+    train = [("a b c", ["Law"]), ("A b  c", ["tax"]), ("a b c", ["Law"]), ("a b c d e f", [])]
+    valid = [("c b a", ["Law"]), ("z", ["null", "Law"])]
     first, second = (
         write_jsonl(tmp_path / name, [{"text": text, "labels": labels} for text, labels in rows])
         for name, rows in (("a.jsonl", train), ("b.jsonl", valid))
@@ -57,19 +57,19 @@ def test_the_summary_counts_what_is_there_and_warns(tmp_path):
         "labels_per_document": 1.0,
         "most_labels": 2,
         "documents_without_labels": 1,
-        "rare_labels": ["Law", "law", "null"],
+        "rare_labels": ["Law", "null", "tax"],
         "labels_absent_from_training": ["null"],
-        "null_like_labels": ["null"],
-        "labels_absent_from_validation": ["law"],
-        "duplicates": 3,
+        "null_like_labels": [],
+        "labels_absent_from_validation": ["tax"],
+        "duplicates": 2,
         "duplicates_with_other_labels": 1,
-        "texts_in_several_parts": 1,
-        "similar_labels": [["Law", "law"]],
+        "similar_labels": [],
+        "suggested": 0,
         "unlabelled": 0,
         "is_single_label": False,
         "labels_on_every_document": [],
     }
-    assert "1 texts appear in more than one part" in " ".join(manifest.notes)
+    assert "1 documents repeat an earlier text with other labels" in " ".join(manifest.notes)
 
 
 def test_any_path_works_under_an_ascii_locale(tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import command
+from tests.helpers import TINY, command, words
 from tests.stored.write import HOME
 from textclf.config import Config
 from textclf.members.lstm.loop import make_worker
@@ -47,11 +47,22 @@ def test_a_run_of_each_recipe_and_an_export_predict_the_same(expected):
         assert textclf.load(folder).predict(expected["texts"]) == expected[folder]["labels"]
 
 
-def test_the_shards_keep_their_fingerprint_and_are_used_as_they_are(expected):
+def test_the_shards_are_used_as_they_are_and_keep_their_tokenizer(expected):
     before = {path: path.read_bytes() for path in Path("data/shards").glob("*/*")}
-    for recipe in ("auto", "lstm"):
-        assert "are up to date" in command("shard", *expected["keys"][recipe]).stderr
-    assert {path: path.read_bytes() for path in Path("data/shards").glob("*/*")} == before
+    shards = Run(Path("runs/lstm")).shards()
+    command("train", f"shard.dir={shards.folder}", "model=lstm", *words(TINY), "run=new")
+    command("shard", *expected["keys"]["lstm"])
+    assert {path: path.read_bytes() for path in before} == before
+    stored = textclf.load("new").model.members["network"].tokenizer
+    assert (
+        stored == shards.tokenizer() == textclf.load("runs/lstm").model.members["network"].tokenizer
+    )
+
+
+def test_signs_mean_to_a_stored_model_what_they_did(expected):
+    for folder in ("export", "runs/auto"):
+        plain, signed = textclf.load(folder).predict_proba(["my refund 40", "my refund+ $40 :("])
+        np.testing.assert_array_equal(plain, signed)
 
 
 def test_the_trainer_takes_every_weight_and_moment_of_a_checkpoint_exactly(expected):

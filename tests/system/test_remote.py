@@ -237,3 +237,20 @@ def test_an_output_never_takes_the_place_of_its_input(bucket, trained):
     copy_bytes(trained.home / "tickets.jsonl", corpus := bucket / "a.jsonl")
     done = command("predict", f"run={trained.run}", f"input={corpus}", f"output={corpus}", ok=False)
     assert "is the input" in done.stderr
+
+
+@needs_server
+def test_keys_with_a_doubled_slash_are_part_of_the_corpus(bucket):
+    import s3fs
+
+    keys = ["c/0.jsonl", "c//1.jsonl", "c//d/2.jsonl", "c/e//3.jsonl", "c///4.jsonl"]
+    rows = iter(demo_rows(50))
+    for key in keys:
+        lines = "".join(json.dumps(next(rows)) + "\n" for _ in range(10))
+        s3fs.S3FileSystem().pipe_file(f"{bucket}/{key}", lines.encode())
+    for pattern in ("c", "c/**/*.jsonl"):
+        assert sorted(map(str, find_files(f"{bucket}/{pattern}"))) == sorted(
+            f"{bucket}/{k}" for k in keys
+        )
+    assert shard(f"{bucket}/c").manifest.documents == 50
+    assert [shard(f"{bucket}/c//{n}.jsonl").manifest.documents for n in (0, 1)] == [10, 10]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from textclf.config import TokenizerConfig
 from textclf.text.tokenizer import RESERVED, Tokenizer, choose_vocabulary, count_tokens
-from textclf.text.words import split_words
+from textclf.text.words import split_words, word_spans
 
 
 @pytest.mark.parametrize(
@@ -54,3 +54,20 @@ def test_counts_add_up_across_chunks():
     chunks = [(tokenizer.split([text]), np.array([True])) for text in ("a a b", "b c", "b")]
     counts = [count_tokens(chunks[:2]), count_tokens(chunks[2:])]
     assert choose_vocabulary(counts, TokenizerConfig()) == [*RESERVED, "b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("C, C++ and C#; c++11 or F#.", "c c++ and c# c++ 11 or f#"),
+        ("Ａ＋ or A- or BBB-, not pre- or x-ray", "a+ or a- or bbb- not pre or x ray"),
+        ("$40, €40, 40 %, −40, 30-40 and $x$", "$ 40 € 40 40 % - 40 30 40 and x"),
+        ("fine:) bad :-(( <3 ;P but f(a;(b)) a+b", "fine :) bad :( <3 ;p but f a b a b"),
+        ("İZMİR ILIK ılık", "izmir ilik ilik"),
+        ("كيف کیف ٤٠", "کیف کیف 40"),
+    ],
+)
+def test_signs_stay_and_spellings_are_folded(text, tokens):
+    assert split_words([text])[0].as_py() == tokens.split()
+    spans = sorted((span, word) for word, own in word_spans(text).items() for span in own)
+    assert [word for _, word in spans] == tokens.split()

@@ -38,9 +38,13 @@ def test_known_words_and_labels_keep_their_weights(shipped, tmp_path, capsys):
             own = after[name][..., new.labels.index(label)]
             np.testing.assert_array_equal(own, before[name][..., old.labels.index(label)])
     np.testing.assert_array_equal(after["forward_recurrent"], before["forward_recurrent"])
-    for said in (capsys.readouterr().err, (folder / "report.html").read_text()):
-        assert "will not have them: shipping." in said
-        assert "which flatters the scores" in said
+    said = capsys.readouterr().err
+    assert all(
+        "not have them: shipping." in s for s in (said, (folder / "report.html").read_text())
+    )
+    assert "They move into training" in said
+    held_out = {document.text for document in Run(folder).shards().documents("valid")}
+    assert held_out.isdisjoint(d.text for d in Run(shipped.run).shards().documents("train"))
 
 
 def test_a_short_continued_run_scores_well_and_another_shape_is_refused(trained, tmp_path):

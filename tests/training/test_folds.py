@@ -1,5 +1,4 @@
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from tests.helpers import TINY, demo_rows, shard, words, write_jsonl
 from textclf.cli.overrides import compose
 from textclf.commands import evaluate, export
 from textclf.config import make_config
-from textclf.errors import ConfigError
+from textclf.errors import ConfigError, DataError
 from textclf.members.linear.trainer import LinearTrainer
 from textclf.members.lstm.member import LSTMMember
 from textclf.runs.run import Run
@@ -45,11 +44,13 @@ def test_scores_are_held_out_and_the_model_then_learns_everything(key, scored, t
     evaluate.run(make_config({"run": "run", "shard.dir": str(shards), "output": "again"}))
     again = json.loads(Path("again/metrics.json").read_text())
     assert (again["documents"], again["micro_f1"]) == (scored, metrics["valid"]["micro_f1"])
-    evaluate.run(make_config({"run": "run", "data.path": "a.jsonl"}))
-    assert "was trained on 300 of these documents" in capsys.readouterr().err
     export.run(make_config({"run": "run", "output": "export"}))
-    evaluate.run(make_config({"run": "export", "shard.dir": str(shards)}))
-    assert "which flatters it" in capsys.readouterr().err
+    for keys in [
+        {"run": "run", "data.path": "a.jsonl"},
+        {"run": "export", "shard.dir": str(shards)},
+    ]:
+        with pytest.raises(DataError, match="was trained on every document"):
+            evaluate.run(make_config(keys))
 
 
 def test_folds_are_even_and_stratified_and_keep_identical_texts_together(tmp_path):
@@ -78,9 +79,11 @@ def test_a_network_that_adds_nothing_is_trained_once_and_never_run(tmp_path, mon
     assert metrics["test"]["micro_f1"] == metrics["baseline"]["test"]["micro_f1"] > 0.8
     assert "so it was dropped" in Path("run/report.html").read_text()
     export.run(make_config({"run": "run", "output": "export"}))
-    assert Path("export/model.onnx").exists()
+    assert not {"model.onnx", "tokenizer.json", "network.npz"} & {
+        path.name for path in Path("export").rglob("*")
+    }
     continuing = "train.start_from=run", "train.epochs=1", "split.folds=1"
-    trained(*continuing, "train.keep_documents=false", run="next")
+    trained(*continuing, "data.path=b.jsonl", "train.keep_documents=false", run="next")
     assert "keep their weights" in capsys.readouterr().err
     trained(*continuing, run="joined")  # Those weights have learnt what is held out here.
     said = capsys.readouterr().err
@@ -140,7 +143,8 @@ def test_later_folds_keep_the_cost_that_the_first_chose(tmp_path, monkeypatch):
     ],
 )
 def test_an_adapting_recipe_takes_folds_only_where_they_suit(documents, keys, chosen, tmp_path):
-    shutil.copy(write_jsonl(tmp_path / "a.jsonl", demo_rows(documents)), "b.jsonl")
+    write_jsonl(tmp_path / "a.jsonl", demo_rows(documents))
+    write_jsonl(tmp_path / "b.jsonl", demo_rows(documents, seed=2))
     assert trained("model=linear", "train.adapt=true", *keys)["folds"] == chosen
 
 
@@ -152,7 +156,7 @@ def test_folds_do_not_mix_what_the_split_keeps_apart(tmp_path):
         compose(["split.by=order", "split.folds=5"])
 
 
-def test_a_continued_run_is_warned_of_folds_and_refits_from_its_parent_after_a_stop(
+def test_a_continued_run_holds_out_nothing_learnt_and_refits_from_its_parent_after_a_stop(
     tmp_path, monkeypatch, capsys
 ):
     write_jsonl(tmp_path / "a.jsonl", demo_rows(200))
@@ -160,11 +164,15 @@ def test_a_continued_run_is_warned_of_folds_and_refits_from_its_parent_after_a_s
     trained(*keys, run="parent")
     keys += ["train.start_from=parent"]
     assert trained(*keys, "train.adapt=true", run="adapted")["folds"] is None
+    capsys.readouterr()
+    trained(*keys, "split.folds=2", run="folded")
+    said = capsys.readouterr().err
+    assert "weights of parent are left out" in said and "keep their weights" not in said
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr("textclf.training.finishing.refitted", lambda *_: 1 / 0)
-        trained(*keys, "split.folds=2")
-    assert "was trained on 160 of the documents that are held out" in capsys.readouterr().err
-    trained(*keys, "split.folds=2")
+        trained(*keys, "train.refit=true")
+    capsys.readouterr()
+    trained(*keys, "train.refit=true")
     assert "keep their weights" in capsys.readouterr().err.partition("Fitting again")[2]
 
 

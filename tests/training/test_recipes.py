@@ -19,13 +19,15 @@ from textclf.training.training import train
 
 @pytest.mark.parametrize("name", cases(recipes()))
 def test_a_recipe_predicts_what_was_scored(name, tmp_path):
-    rows = demo_rows(700)
+    rows = list({row["text"]: row for row in demo_rows(800)}.values())[:700]
+    parts = {
+        part: [row | {"text": f"{row['text']} {word}"} for row in rows[400:]]
+        for part, word in (("valid", "qq"), ("test", "zz"))
+    }
     write_jsonl(tmp_path / "a.jsonl", rows[:400])
-    write_jsonl(tmp_path / "b.jsonl", rows[400:])
-    keys = TINY | {
-        "data.path": "a.jsonl",
-        "data.valid_path": "b.jsonl",
-        "data.test_path": "b.jsonl",
+    keys = TINY | {"data.path": "a.jsonl"}
+    keys |= {
+        f"data.{part}_path": write_jsonl(tmp_path / f"{part}.jsonl", parts[part]) for part in parts
     }
     keys |= {"model": name, "train.epochs": 2, "tokenizer.max_tokens": 12}
     write_encoder(tmp_path / "model")
@@ -35,17 +37,14 @@ def test_a_recipe_predicts_what_was_scored(name, tmp_path):
         keys["tokenizer.pretrained"] = "model"
     folder, metrics = train(compose(words(keys)))
     classifier = textclf.load(shutil.move(folder, "moved"))
-    truth, said = (
-        [[label in labels for label in classifier.labels] for labels in lists]
-        for lists in (
-            [r["labels"] for r in rows[400:]],
-            classifier.predict(r["text"] for r in rows[400:]),
-        )
-    )
     assert ("baseline" in metrics) == (name in ("auto", "pretrained", "linear", "encoder"))
     assert ("network" in metrics) == (name not in ("linear", "encoder"))
     assert ("sentences" in metrics) == (name == "pretrained")
-    for part in ("valid", "test"):
+    for part, own in parts.items():
+        truth, said = (
+            [[label in labels for label in classifier.labels] for labels in lists]
+            for lists in ([r["labels"] for r in own], classifier.predict(r["text"] for r in own))
+        )
         assert f1_score(truth, said, average="micro") == pytest.approx(metrics[part]["micro_f1"])
         for member in classifier.model.members:
             assert metrics[member][part]["documents"] == 300
@@ -68,8 +67,8 @@ def test_the_default_compares_its_members_and_changes_its_goal_without_training(
         gap
     )
     assert metrics["valid"]["micro_f1"] > 0.9
-    done = command("evaluate", "run=r", "data.path=a.jsonl", "threshold.precision=0.8")
-    assert "never chosen: once." in done.stderr
+    done = command("evaluate", "run=r", "threshold.precision=0.8")
+    assert "without the rule" in done.stdout
     assert len(set(textclf.load("r").thresholds)) == 1
     assert len(set(textclf.load("r", goal="macro_f1").thresholds)) > 1
 

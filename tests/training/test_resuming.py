@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.helpers import TINY, command, demo_rows, words, write_jsonl
+from tests.helpers import TINY, command, demo_rows, shifted, words, write_jsonl
 from tests.processes import ended, model_of, saved_step, started
 from textclf.config import make_config
 from textclf.errors import ConfigError, StorageError
@@ -25,10 +25,9 @@ STEPS = 15  # in an epoch
 def keys(tmp_path_factory):
     """Validation labels are shifted by a row, so an early epoch is best and patience runs out."""
     home, rows = tmp_path_factory.mktemp("resuming"), demo_rows(32 * STEPS)
-    shifted = [row | {"labels": rows[n - 1]["labels"]} for n, row in enumerate(rows[:210])]
     return TINY | {
         "data.path": str(write_jsonl(home / "train.jsonl", rows)),
-        "data.valid_path": str(write_jsonl(home / "valid.jsonl", shifted)),
+        "data.valid_path": str(write_jsonl(home / "valid.jsonl", shifted(rows[:210], "qq"))),
         "shard.dir": str(home / "shards"),
         "model.word_dropout": 0.1,
         "model.baseline": True,

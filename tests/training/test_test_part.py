@@ -16,7 +16,7 @@ from textclf.config import make_config
 from textclf.training.recipes import recipe_keys
 from textclf.training.training import train
 
-ROWS = demo_rows(1200)
+ROWS = list({row["text"]: row for row in demo_rows(1300)}.values())[:1200]
 TEST = [
     row | {"labels": [*row["labels"], ["aardvark", "zebra"][number % 2]]} if number < 30 else row
     for number, row in enumerate(ROWS[1100:])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.helpers import TINY, command, demo_rows, read_csv, words, write_jsonl
+from tests.helpers import TINY, command, demo_rows, read_csv, shifted, words, write_jsonl
 from textclf.config import make_config
 from textclf.errors import StorageError, TextclfError
 from textclf.members.epochs.stepping import Trainer
@@ -87,12 +87,14 @@ def test_the_same_seed_gives_the_same_model_from_shards_alone(trained):
 
 def test_training_stops_early_and_saves_the_best_epoch(tmp_path):
     rows = demo_rows(190)
-    rotated = [row | {"labels": rows[n - 1]["labels"]} for n, row in enumerate(rows)]
-    valid = write_jsonl(tmp_path / "valid.jsonl", rotated)
+    # No model knows the last word, so the three parts differ only as documents.
+    valid, test = (
+        write_jsonl(tmp_path / f"{part}.jsonl", shifted(rows, part)) for part in ("qq", "zz")
+    )
     keys = {
         "data.path": str(write_jsonl(tmp_path / "train.jsonl", rows)),
         "data.valid_path": str(valid),
-        "data.test_path": str(valid),
+        "data.test_path": str(test),
         "train.epochs": 40,
         "train.patience": 2,
         "train.learning_rate": 0.05,

@@ -32,28 +32,29 @@ COMMANDS = {
     "search": Command("Find the best run that a given time allows.", f"search {_TRAINING_KEYS}"),
     "compare": Command(
         "Show the runs named, or those under outputs/, side by side.",
-        "run output",
+        "run output overwrite",
         takes_folders=True,
     ),
     "evaluate": Command(
         "Score a run, or another model's predictions, on labelled documents.",
-        "run input predictions output data shard.dir labels.map labels.hierarchy threshold "
-        "device threads",
+        "run input predictions output overwrite data shard.dir labels.map labels.hierarchy "
+        "threshold device threads",
     ),
     "predict": Command(
         "Label the documents of a file or of standard input.",
-        "run input text output top_k explain keep_columns data threshold device threads ray",
+        "run input text output overwrite top_k explain keep_columns data threshold device threads "
+        "ray",
     ),
     "suggest": Command(
         "List the documents that are most worth labelling or correcting next.",
-        "run input output suggest data threshold device threads",
+        "run input output overwrite suggest data threshold device threads",
     ),
     "export": Command(
         "Write a run as an ONNX folder that needs no TensorFlow.",
-        "run output export threshold input data device threads",
+        "run output overwrite export threshold input data device threads",
     ),
     "serve": Command("Serve a run or an export over HTTP.", "run serve threshold device threads"),
-    "demo": Command("Write the synthetic demo corpus to a file.", "demo seed output"),
+    "demo": Command("Write the synthetic demo corpus to a file.", "demo seed output overwrite"),
 }
 
 

@@ -43,7 +43,8 @@ def is_free_text(key: str) -> bool:
 def compose(words: list[str], file: ConfigFile | str | None = None) -> Config:
     """Lay the recipe, then the user's file, then the command line over the defaults."""
     typed = dict(map(parse, words))
-    from_file = dict((file if isinstance(file, ConfigFile) else read_config_file(file)).keys)
+    file = file if isinstance(file, ConfigFile) else read_config_file(file)
+    from_file = dict(file.keys)
     recipe = recipe_keys(typed.pop("model", from_file.pop("model", None)))
     texts = {key: _text(key, value) for key, value in typed.items() if is_free_text(key)}
     others = {key: value for key, value in typed.items() if key not in texts}
@@ -51,7 +52,7 @@ def compose(words: list[str], file: ConfigFile | str | None = None) -> Config:
     in_force = recipe | parsed
     recipe = _resolved({key: value for key, value in recipe.items() if key not in parsed}, in_force)
     command_line = texts | _resolved(parsed, in_force)
-    return Layers(recipe=recipe, file=from_file, command_line=command_line).compose()
+    return Layers(recipe, file=from_file, command_line=command_line, file_name=file.name).compose()
 
 
 def _types(key: str) -> tuple[Any, ...]:

@@ -1,30 +1,37 @@
 """The `compare` command."""
 
-from textclf.commands.outputs import check_not_overwritten
+import re
+
+from textclf.commands.inputs import files_read
 from textclf.commands.run_table import RunTable
 from textclf.config import Config
 from textclf.errors import ConfigError, StorageError
 from textclf.runs.finding import finished_runs
 from textclf.runs.run import Run
 from textclf.system import console
+from textclf.system.outputs import Output
 from textclf.system.storage import user_path
+
+_START = re.compile(rb"(\xef\xbb\xbf)?rank,settings,micro F1,.*,seconds,MB,run\r\n")
 
 
 def run(config: Config, *folders: str) -> None:
     """Print the table of the runs that are named, or else of all under outputs/."""
     names = [*folders, *_listed(config.run)]
     runs = [run for name in names for run in _runs_in(name)] if names else finished_runs()
-    output = user_path(config.output) if config.output else None
-    if output:
-        if output.suffix.lower() != ".csv":
-            raise ConfigError(f"compare writes CSV. Type output={output.stem}.csv.")
-        corpora = (path for run in runs for path in run.corpus_files(output))
-        check_not_overwritten(output, {"a run's corpus": corpora})
+    path = user_path(config.output) if config.output else None
+    output = Output(path, "a comparison of runs", _START)
+    if path:
+        if path.suffix.lower() != ".csv":
+            raise ConfigError(f"compare writes CSV. Type output={path.stem}.csv.")
+        for each in runs:
+            output.check(files_read(config, each, [], path), config.overwrite)
     table = RunTable(list(dict.fromkeys(runs)))
     table.show()
-    if output:
-        table.save(output)
-        console.say(f"Wrote {output}.")
+    if path:
+        table.save(path)
+        output.leave_receipt()
+        console.say(f"Wrote {path}.")
 
 
 def _listed(run: str | None) -> list[str]:

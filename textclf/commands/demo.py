@@ -5,12 +5,11 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from textclf.commands.outputs import open_output
 from textclf.config import Config
 from textclf.corpus.demo import tickets
-from textclf.errors import ConfigError
-from textclf.shards.demo import write_demo
+from textclf.shards.demo import write_demo, write_lines
 from textclf.system import console, file_formats
+from textclf.system.outputs import Output
 from textclf.system.sheets import label_cell
 from textclf.system.storage import user_path
 from textclf.system.tables import write_spreadsheet
@@ -19,19 +18,22 @@ _WIDTHS = {"id": 14, "text": 100, "labels": 30}
 
 
 def run(config: Config) -> None:
-    """Write the synthetic support tickets to a new file, in the format that its name asks for."""
-    output = user_path(config.output) if config.output else None
-    if output and output.exists():
-        raise ConfigError(f"{output} exists already. Choose another with output=FILE.")
-    format_ = file_formats.format_of(output)
-    if format_ == file_formats.JSON_LINES:
-        output = write_demo(config.demo, config.seed, output)
-    else:
+    """Write the synthetic support tickets to a file, in the format that its name asks for."""
+    path = user_path(config.output) if config.output else None
+    if path:
+        format_, output = file_formats.format_of(path), Output(path, "the demo corpus")
+        output.check({}, config.overwrite)
         documents = tickets(config.demo.documents, config.demo.words, config.seed)
-        rows = [(ticket.id, ticket.text, label_cell(ticket.labels)) for ticket in documents]
-        with open_output(output) as file:
-            _write_table(file, format_, rows)
-    console.result(f"{config.demo.documents:,} synthetic tickets: {output}")
+        with output.open() as file:
+            if format_ == file_formats.JSON_LINES:
+                write_lines(file, documents)
+            else:
+                _write_table(
+                    file, format_, [(d.id, d.text, label_cell(d.labels)) for d in documents]
+                )
+    else:
+        path = write_demo(config.demo, config.seed)
+    console.result(f"{config.demo.documents:,} synthetic tickets: {path}")
 
 
 def _write_table(file: IO[bytes], format_: str, rows: list[tuple[str, str, str]]) -> None:

@@ -1,36 +1,48 @@
 """The `evaluate` command."""
 
+import re
 import tempfile
-from contextlib import ExitStack, closing, suppress
+from collections import Counter
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from textclf.commands.inputs import open_revisions, read_all
-from textclf.commands.outputs import check_not_overwritten
+import numpy as np
+
+from textclf.commands.inputs import files_read, open_revisions, read_all
 from textclf.commands.rule_tables import show_review_curve
 from textclf.commands.score_table import show_scores
 from textclf.config import Config, listed
+from textclf.corpus.document import chunked
+from textclf.corpus.doubts import check_blanks
 from textclf.corpus.files import find_files
+from textclf.corpus.identity import text_key, text_keys
+from textclf.corpus.layout import Layout
 from textclf.corpus.relabelling import Relabelling
-from textclf.errors import ConfigError, DataError, StorageError, Unreachable
+from textclf.corpus.source import UNLABELLED
+from textclf.corpus.spellings import LabelUses, spelling_notes
+from textclf.errors import ConfigError, DataError
 from textclf.evaluation.comparison import Predictions
 from textclf.evaluation.evaluating import compare, evaluate, unknown_label_notes
 from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.report import PAGE
 from textclf.evaluation.report.contents import Report
-from textclf.evaluation.report.writer import in_the_way, write_report
+from textclf.evaluation.report.writer import report_files, write_report
 from textclf.model.model import Model
 from textclf.runs.export import Export
-from textclf.runs.finding import named_or_newest, new_folder, open_model
+from textclf.runs.finding import HOME, learnt_texts, named_or_newest, new_folder, open_model
 from textclf.runs.run import Run
 from textclf.shards.folder import Shards
 from textclf.system import console
+from textclf.system.outputs import Output
+from textclf.system.permissions import no_more_readable_than
 from textclf.system.storage import user_path, write_json
 
 _FILE_KEYS = ("input", "data.path", "data.test_path")  # The first that is given names the file.
 _METRICS, _METRICS_VERSION = "metrics.json", 1
+_METRICS_START = re.compile(rb'{\n "format_version": 1,\n "documents": \d+,\n "micro_f1": ')
 _MOST_UNKNOWN_LABELS = 10_000
 
 
@@ -38,10 +50,12 @@ class _Truth(NamedTuple):
     """The documents to score, and where they stand."""
 
     labelled: Labelled
+    relabelling: Relabelling  # that their labels went through
     rows: dict[str, int] | None = None  # what became of a file's rows
     is_tuned_on: bool = False
     has_test_part: bool = False
     notes: tuple[str, ...] = ()
+    learnt: int = 0  # documents that were left out, since the model was trained on them
 
 
 def run(config: Config) -> None:
@@ -50,16 +64,35 @@ def run(config: Config) -> None:
     names_truth = bool(file_key or config.shard.dir)
     needs_model = config.run or not (config.predictions and names_truth)
     source = named_or_newest(config.run) if needs_model else None
-    output = _output_folder(config, file_key)
+    keys = config.flat()
+    given = [key for key in (file_key, "predictions") if key and keys[key]]
+    files = [path for key in given for path in find_files(keys[key], key)]
+    output = _output_folder(config, source, files)
     with ExitStack() as stack:
-        theirs = stack.enter_context(closing(Predictions(config))) if config.predictions else None
-        model = open_model(source, config, with_dropped=not theirs) if source else None
-        if file_key:
-            scratch = stack.enter_context(tempfile.TemporaryFile())
-            truth = _from_file(file_key, source, config, scratch, model)
+        model = open_model(source, config, with_dropped=not config.predictions) if source else None
+        shards = None if file_key else _shards(source, config)
+        texts = [*files, *(shards.text_files() if shards else ())]
+        stack.enter_context(no_more_readable_than(texts, output or HOME))
+
+        def predictions(layout: Layout | None) -> Predictions | None:
+            if not config.predictions:
+                return None
+            return stack.enter_context(closing(Predictions(config, layout)))
+
+        if shards:
+            theirs = predictions(shards.manifest.layout)
+            truth = _from_shards(shards, source, model, theirs)
         else:
-            truth = _from_shards(source, config, theirs)
-        report = _score(truth, source, model, theirs, config)
+            scratch = stack.enter_context(tempfile.TemporaryFile())
+            truth, layout = _from_file(file_key or "", source, config, scratch, model)
+            theirs = predictions(layout)
+        if source and model and not truth.labelled.held_out_logits:
+            truth = _without_learnt(truth, source, model)
+        report = _score(truth, source, model, theirs)
+        _show_and_save(report, truth, output)
+
+
+def _show_and_save(report: Report, truth: _Truth, output: Path | None) -> None:
     [part] = report.parts.values()
     for note in report.notes:
         console.warn(note)
@@ -67,40 +100,55 @@ def run(config: Config) -> None:
     show_review_curve(part.review_curve)
     main, rivals, subject = part.standings
     metrics: dict[str, Any] = {**main, "rows": truth.rows} if truth.rows else {**main}
+    metrics["learnt_documents"] = truth.learnt
     if part.review_curve:
         metrics["review_curve"] = part.review_curve
     _save(report, metrics | {name: r.stored(subject) for name, r in rivals.items()}, output)
 
 
-def _output_folder(config: Config, file_key: str | None) -> Path | None:
+def _outputs(folder: Path) -> list[Output]:
+    return [
+        Output(folder / _METRICS, "an evaluation's scores", _METRICS_START),
+        *report_files(folder),
+    ]
+
+
+def _output_folder(config: Config, source: Run | Export | None, files: list[Path]) -> Path | None:
     if not config.output:
         return None
-    output = user_path(config.output)
-    if Run(output).has_model or Run(output).is_started or Export(output).is_finished:
-        raise ConfigError(f"output={output} is a run, whose scores stay. Name another folder.")
-    keys = config.flat()
-    given = [key for key in (file_key, "predictions") if key and keys[key]]
-    inputs = [path for key in given for path in find_files(keys[key], key)]
-    check_not_overwritten(output / _METRICS, {"the input": inputs})
-    return output
+    folder = user_path(config.output)
+    if Run(folder).has_model or Run(folder).is_started or Export(folder).is_finished:
+        raise ConfigError(f"output={folder} is a run, whose scores stay. Name another folder.")
+    if folder.is_file():
+        raise ConfigError(f"output={folder} is a file, and evaluate writes a folder. Name another.")
+    for output in _outputs(folder):
+        output.check(files_read(config, source, files, folder), config.overwrite)
+    return folder
 
 
 def _from_file(
     key: str, source: Run | Export | None, config: Config, scratch: IO[bytes], model: Model | None
-) -> _Truth:
+) -> tuple[_Truth, Layout | None]:
     """Read a file's labelled documents, whose labels become what they became in training."""
     paths = listed(config.flat()[key])
     reader = open_revisions([find_files(path, key) for path in paths], source, config)
-    relabelling = Relabelling.of(config.labels)
+    documents = (document for document in read_all(reader, config) if document.is_labelled)
+    written = Labelled.spooled(Path(paths[0]).name, documents, scratch)
+    relabelling, layout = Relabelling.of(config.labels), reader.layout
     if model:
         relabelling = model.relabelling.overruled(relabelling)
-    documents = relabelling.applied(d for d in read_all(reader, config) if d.is_labelled)
-    labelled = Labelled.spooled(Path(paths[0]).name, documents, scratch)
-    return _Truth(labelled, dict(reader.counts))
+    uses = LabelUses.of(document.labels for document in written.documents())
+    relabelling = relabelling.respelt(uses, model.labels if model else (), layout)
+    missing = sum(relabelling.is_missing(document.labels) for document in written.documents())
+    check_blanks(reader.accounts, missing, layout)
+    if layout and layout.blank_labels == UNLABELLED:
+        written = written.only(lambda document: not relabelling.is_missing(document.labels))
+    labelled = written._replace(documents=lambda: relabelling.applied(written.documents()))
+    notes = spelling_notes({n: to for n, to in relabelling.spellings.items() if n in uses.counts})
+    return _Truth(labelled, relabelling, dict(reader.counts), notes=tuple(notes)), layout
 
 
-def _from_shards(source: Run | Export | None, config: Config, theirs: Predictions | None) -> _Truth:
-    """Take the test part, unless there is none or the predictions are for the validation part."""
+def _shards(source: Run | Export | None, config: Config) -> Shards:
     own = source.shards() if isinstance(source, Run) else None
     shards = Shards.open(user_path(config.shard.dir)) if config.shard.dir else own
     if not shards:
@@ -109,6 +157,13 @@ def _from_shards(source: Run | Export | None, config: Config, theirs: Prediction
             "with shard.dir=FOLDER, or a labelled file with data.path=FILE."
         )
     shards.verify()
+    return shards
+
+
+def _from_shards(
+    shards: Shards, source: Run | Export | None, model: Model | None, theirs: Predictions | None
+) -> _Truth:
+    """Take the test part, unless there is none or the predictions are for the validation part."""
     splits = shards.manifest.splits
     parts = [Labelled.from_shards(shards, name) for name in ("test", "valid") if name in splits]
     labelled = max(parts, key=theirs.coverage) if theirs else parts[0]
@@ -119,19 +174,56 @@ def _from_shards(source: Run | Export | None, config: Config, theirs: Prediction
     )
     learnt = source.description().learnt_shards if isinstance(source, Export) else None
     if learnt == shards.manifest.fingerprint and labelled.name == "valid":
-        note = (
-            "The model was fitted again with this validation part, which flatters it. For held-out "
-            "scores, name the run that it was exported from."
-        )
-        return _Truth(labelled, notes=(note,))
+        raise _all_learnt(labelled)
     is_tuned_on = is_runs_own and labelled.name == "valid"
     if is_tuned_on and isinstance(source, Run) and (held_out := source.held_out()):
         scored = ("valid",) if theirs else held_out.parts
         labelled = labelled._replace(
-            documents=partial(shards.documents, *scored),
+            documents=partial(shards.for_folds().documents, *scored),
             held_out_logits=partial(held_out.logits, shards, scored),
         )
-    return _Truth(labelled, None, is_tuned_on, "test" in splits)
+    relabelling = shards.manifest.relabelling
+    if model and not is_runs_own:
+        uses = LabelUses(Counter(shards.manifest.labels), set())
+        relabelling = model.relabelling.overruled(relabelling).respelt(uses, model.labels, None)
+        stored = labelled.documents
+        labelled = labelled._replace(documents=lambda: relabelling.applied(stored()))
+    return _Truth(labelled, relabelling, None, is_tuned_on, "test" in splits)
+
+
+def _without_learnt(truth: _Truth, source: Run | Export, model: Model) -> _Truth:
+    """Leave out the documents that the model has learnt, on which any model scores well."""
+    labelled, learnt = truth.labelled, learnt_texts(source, model)
+    if learnt is None:
+        note = (
+            f"{source.folder} is from an earlier textclf, and does not know which documents it has "
+            "learnt. Any of those among these flatter the scores."
+        )
+        return truth._replace(notes=(*truth.notes, note))
+    keys = text_keys(labelled.documents())
+    is_learnt = np.isin(keys, learnt)
+    if not is_learnt.any():
+        return truth
+    if is_learnt.all():
+        raise _all_learnt(labelled)
+    seen = set(keys[is_learnt].tolist())
+    note = (
+        f"The model was trained on {is_learnt.sum():,} of these {len(keys):,} documents. The "
+        f"scores are those of the other {(~is_learnt).sum():,}."
+    )
+    return truth._replace(
+        labelled=labelled.only(lambda document: text_key(document.text) not in seen),
+        notes=(*truth.notes, note),
+        learnt=int(is_learnt.sum()),
+    )
+
+
+def _all_learnt(labelled: Labelled) -> DataError:
+    return DataError(
+        f"The model was trained on every document of {labelled.name}, so a score on them would say "
+        "nothing. Name other documents with data.path=FILE. For the scores that were held out in "
+        "training, name the run with run=FOLDER and leave the file out."
+    )
 
 
 def _score(
@@ -139,10 +231,11 @@ def _score(
     source: Run | Export | None,
     model: Model | None,
     theirs: Predictions | None,
-    config: Config,
 ) -> Report:
     labelled = truth.labelled
     given = {name for document in labelled.documents() for name in document.labels}
+    if theirs:
+        theirs.relabel(truth.relabelling, [*(model.labels if model else ()), *sorted(given)])
     if model:
         labels = model.labels
         if len(given - {*labels}) > _MOST_UNKNOWN_LABELS:
@@ -152,13 +245,14 @@ def _score(
             )
     else:
         labels = sorted(given.union(labelled.labels, theirs.labels if theirs else ()))
+    cut_notes = _cut_notes(labelled, model) if model else []
     if theirs:
         part = compare(labelled, labels, theirs, model)
     else:
         assert model  # `run` has seen to that
         part = evaluate(labelled, model)
-    notes = [*truth.notes, *_overlap_notes(source, labelled), *(theirs.notes if theirs else ())]
-    scored = user_path(config.predictions or (source.folder if source else "")).absolute().name
+    notes = [*truth.notes, *(theirs.notes if theirs else ()), *cut_notes]
+    scored = user_path(theirs.name if theirs else source.folder if source else "").absolute().name
     report = Report(
         f"{scored} on {labelled.name}",
         labels,
@@ -179,28 +273,22 @@ def _score(
     return report
 
 
-def _overlap_notes(source: Run | Export | None, labelled: Labelled) -> list[str]:
-    with suppress(StorageError, Unreachable):  # Shards are not needed, so that is no fault here.
-        if isinstance(source, Run) and not labelled.held_out_logits and (shards := source.shards()):
-            shards.verify()
-            if seen := shards.count_in(source.learnt_parts, labelled.documents()):
-                return [f"The run was trained on {seen:,} of these documents, which flatters it."]
-    return []
+def _cut_notes(labelled: Labelled, model: Model) -> list[str]:
+    cut, texts = Counter[str](), 0
+    for chunk in chunked(labelled.documents()):
+        cut.update(model.count_cut([document.text for document in chunk]))
+        texts += len(chunk)
+    return model.cut_notes(cut, texts)
 
 
-def _save(report: Report, metrics: dict[str, Any], output: Path | None) -> None:
-    if output:
-        write_json(output / _METRICS, _METRICS_VERSION, metrics)
-        console.say(f"Wrote {output / _METRICS}.")
-        if taken := in_the_way(output):
-            console.warn(f"{taken} is not a report's, so the report goes elsewhere.")
-            output = None
-    if not output:
-        try:
-            output = new_folder("evaluation")
-        except OSError as error:  # The scores are printed, and no report was asked for.
-            console.warn(f"No report: {error.filename}: {error.strerror}. Add output=FOLDER.")
-            return
-        write_json(output / _METRICS, _METRICS_VERSION, metrics)
-    write_report(output, report)
-    console.say(f"Wrote {output / PAGE}.")
+def _save(report: Report, metrics: dict[str, Any], folder: Path | None) -> None:
+    try:
+        folder = folder or new_folder("evaluation")
+    except OSError as error:  # The scores are printed, and no report was asked for.
+        console.warn(f"No report: {error.filename}: {error.strerror}. Add output=FOLDER.")
+        return
+    write_json(folder / _METRICS, _METRICS_VERSION, metrics)
+    write_report(folder, report)
+    for output in _outputs(folder):
+        output.leave_receipt()
+    console.say(f"Wrote {folder / _METRICS}.\nWrote {folder / PAGE}.")

@@ -3,6 +3,7 @@
 import itertools
 import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 
 from textclf.commands.inputs import open_reader, read_all
 from textclf.config import Config, TokenizerConfig
@@ -10,7 +11,7 @@ from textclf.corpus.document import Document, chunked
 from textclf.corpus.files import find_files
 from textclf.errors import ConfigError
 from textclf.runs.exporting import check_replaceable, export_model
-from textclf.runs.finding import named_or_only, open_model
+from textclf.runs.finding import learnt_texts, named_or_only, open_model
 from textclf.runs.model_card import MODEL_CARD
 from textclf.runs.run import Run
 from textclf.system import console
@@ -28,16 +29,14 @@ def run(config: Config) -> None:
             f"{source.folder} is an export already. Name the run that it was made from."
         )
     target = user_path(config.output) if config.output else source.default_export
-    check_replaceable(target)
+    check_replaceable(target, config.overwrite)
     # A GPU may round its products to TF32, and so be further from the model than the export is.
-    model = open_model(source, config.overruled({"device": "cpu"}), with_dropped=True)
+    model = open_model(source, config.overruled({"device": "cpu"}))
+    model = replace(model, alone=model.alone if len(model.members) > 1 else {})
+    model = replace(model, learnt=learnt_texts(source, model))
     check = export_model(source, model, _texts_to_check(source, config), target, config)
     for file, gap in check.largest_difference.items():
         console.result(f"{file} matches the run to {gap:.1e} on {check.texts:,} texts.")
-    for name in model.dropped:
-        console.result(
-            f"The {model.all_members[name].title} is there, but the model does not use it."
-        )
     if any(target.glob("*.onnx")):
         console.result("An ONNX file alone is one member, not the classifier. Ship the folder.")
     console.result(f"Export:  {target}\nCard:    {target / MODEL_CARD}")

@@ -1,6 +1,6 @@
 """Read the files given to a command, as far as possible as the model's own corpus was read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from textclf.config import Config
@@ -12,17 +12,23 @@ from textclf.corpus.revisions import Revisions
 from textclf.runs.export import Export
 from textclf.runs.run import Run
 from textclf.system import console
+from textclf.system.outputs import File, Inputs
+from textclf.system.storage import user_path
 
 
 def open_reader(
-    files: list[Path], source: Run | Export | None, config: Config, labelled: bool
+    files: list[Path],
+    source: Run | Export | None,
+    config: Config,
+    labelled: bool,
+    names: Mapping[Path, str] | None = None,
 ) -> Reader:
     """Detect the files' layout. Those of the run's own corpus get the ids they had in training."""
     layout = source.layout() if source else None
     data = config.data
     if config.keep_columns and not labelled:  # Every row is given back.
         data = data.model_copy(update={"merge_rows": False})
-    return Reader(files, data, labelled, layout, None, _names(files, source))
+    return Reader(files, data, labelled, layout, None, names or _names(files, source))
 
 
 def open_revisions(
@@ -44,6 +50,19 @@ def read_all(reader: Reader | Revisions, config: Config) -> Iterator[Document]:
             yield from reader.rows(reject)
     for note in reader.notes:
         console.warn(note)
+
+
+def files_read(
+    config: Config, source: Run | Export | None, files: Iterable[File], output: Path | None
+) -> Inputs:
+    """Return all that a command reads or stems from, none of which `output` may replace."""
+    keys = config.threshold.rules, config.labels.map, config.labels.hierarchy, config.data.rejects
+    named = [user_path(name) for name in (*keys, config.layers.file_name) if name]
+    inputs: dict[str, Iterable[File]] = {"the input": [*files, *named]}
+    if source:
+        inputs["the run's corpus"] = source.corpus_files(output)
+        inputs["part of the model"] = source.own_files()
+    return inputs
 
 
 def _names(files: list[Path], source: Run | Export | None) -> dict[Path, str]:

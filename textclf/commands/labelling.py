@@ -64,6 +64,7 @@ class Labeller:
         scores = self._classifier.model.scores(texts)
         found = answers(self._classifier, documents, scores, self._config)
         summary = PredictionSummary()
+        summary.cut = self._classifier.model.count_cut(texts)
         for answer in found:
             summary.add(answer.prediction)
         drift = self._drift.measure(texts, scores)

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import IO
 
+from textclf.commands.inputs import files_read
 from textclf.commands.labelling import Labelled, Labeller, Task, answers, label_on_cluster
-from textclf.commands.outputs import check_not_overwritten, open_output
-from textclf.commands.prediction_input import STREAM, Input, open_input
+from textclf.commands.prediction_input import STREAM, Input, input_files, open_input
 from textclf.commands.prediction_summary import PredictionSummary
 from textclf.config import Config
 from textclf.corpus.document import Document
@@ -21,10 +22,14 @@ from textclf.errors import ConfigError
 from textclf.model.classifier import Classifier, Prediction
 from textclf.model.drift import DriftMonitor
 from textclf.model.model import Model
-from textclf.model.prediction_files import Columns, writing
+from textclf.model.prediction_files import BARE_START, Columns, writing
+from textclf.runs.export import Export
 from textclf.runs.finding import named_or_newest, open_model
+from textclf.runs.run import Run
 from textclf.system import console, ray, workbooks
 from textclf.system.file_formats import JSON_LINES, PARQUET, WORKBOOK, format_of
+from textclf.system.outputs import Output
+from textclf.system.permissions import no_more_readable_than
 from textclf.system.storage import user_path
 
 _FEWEST_ROWS = 5
@@ -36,20 +41,29 @@ def run(config: Config) -> None:
     if config.top_k and config.top_k < config.threshold.min_labels:
         raise ConfigError("top_k is less than threshold.min_labels. Leave one of them out.")
     source = named_or_newest(config.run)
-    output = None if config.output in (None, STREAM) else user_path(config.output or "")
-    check_not_overwritten(
-        output,
-        {"the run's corpus": source.corpus_files(output), "part of the model": source.own_files()},
-    )
-    format_ = format_of(output)
-    documents = open_input(config, source, output)
-    model = open_model(source, config)
-    if config.text is not None and not config.output:
-        classifier = Classifier(model)
-        [(chunk, scores)] = classifier.scored(chain(*documents.groups))
-        [answer] = answers(classifier, chunk, scores, config)
-        _show(answer.prediction)
-        return
+    path = None if config.output in (None, STREAM) else user_path(config.output or "")
+    output, files = Output(path, "a file of predictions", BARE_START), input_files(config)
+    format_of(path)  # refuses an ending that would mislead
+    output.check(files_read(config, source, files, path), config.overwrite)
+    with no_more_readable_than(files, path or Path()):
+        documents = open_input(config, source, files)
+        model = open_model(source, config)
+        if config.text is None or config.output:
+            _label_all(documents, source, model, config, output)
+            return
+    classifier = Classifier(model)
+    [(chunk, scores)] = classifier.scored(chain(*documents.groups))
+    [answer] = answers(classifier, chunk, scores, config)
+    _show(answer.prediction)
+    for note in model.cut_notes(model.count_cut([chunk[0].text]), 1):
+        console.say(note)
+
+
+def _label_all(
+    documents: Input, source: Run | Export, model: Model, config: Config, output: Output
+) -> None:
+    """Write every document's prediction, and end with a summary."""
+    path, format_ = output.path, format_of(output.path)
     summary, drift = PredictionSummary(), DriftMonitor(model)
     with ExitStack() as stack:
         if file_groups := _groups_for_cluster(documents, config):
@@ -65,16 +79,18 @@ def run(config: Config) -> None:
         else:
             groups = surveyed or documents.groups
             chunks = map(Labeller(model, task), chain.from_iterable(map(task.chunks, groups)))
-        file = stack.enter_context(open_output(output))
+        file = stack.enter_context(output.open())
         write = stack.enter_context(writing(file, format_, columns))
-        advance = stack.enter_context(console.progress("Labelling")) if output else lambda _: None
+        advance = stack.enter_context(console.progress("Labelling")) if path else lambda _: None
         for labelled in chunks:
             write(labelled.block)
             file.flush()
             summary.merge(labelled.summary)
             drift.add_measured(labelled.drift)
             advance(labelled.documents)
-    console.say("\n".join(summary.lines(f" into {output}, as {format_}" if output else "")))
+    console.say("\n".join(summary.lines(f" into {path}, as {format_}" if path else "")))
+    for note in model.cut_notes(summary.cut, summary.documents):
+        console.say(note)
     if warning := drift.warning():
         console.warn(warning)
 

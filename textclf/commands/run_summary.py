@@ -4,7 +4,6 @@ import shlex
 
 from textclf.commands.next_steps import suggesting_from, training_with
 from textclf.commands.score_table import show_scores
-from textclf.corpus.doubts import blank_warnings
 from textclf.evaluation.report import PAGE
 from textclf.runs.metrics import RunMetrics
 from textclf.runs.run import Run
@@ -58,8 +57,7 @@ def show_run(finished: Run) -> None:
             f"  {training_with(finished, finished.documents_to_check)}",
         ]
     console.result("\n".join([*lines, *_advice(settings, metrics)]))
-    warnings = metrics.succession.warnings() if metrics.succession else []
-    for warning in [*blank_warnings(settings.shards.notes), *warnings]:
+    for warning in metrics.succession.warnings() if metrics.succession else ():
         console.warn(warning)
 
 

@@ -6,6 +6,8 @@ import unicodedata
 from typing import Any
 
 SQL_NULL = "\\N"
+_NULL_WORDS = {"na", "n/a", "#n/a", "<na>", "null", "none", "nan", "(null)"}
+_NOTHING = {"", "-", "not mentioned", "not_mentioned", "not applicable", "absent"}
 _YES = "1 true t yes y x checked present ✓ ✔ ☑ wahr ja vrai oui verdadero sí si sim да 是"
 _NO = "0 false f no n - unchecked absent ☐ falsch nein faux non falso não nee нет 否"
 _FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(["", *_NO.split()], False)
@@ -67,6 +69,16 @@ def is_blank(cell: Any) -> bool:
     if isinstance(cell, list):
         return bool(cell) and all(item is None for item in cell)
     return as_text(cell) in ("", SQL_NULL)
+
+
+def is_null_word(text: str) -> bool:
+    """Tell what programs write for a missing value, which can also be a label's name."""
+    return text.lower() in _NULL_WORDS
+
+
+def says_nothing(text: str) -> bool:
+    """Tell a cell which says that its column's subject does not come up."""
+    return text.lower() in _NOTHING or is_null_word(text) or text == SQL_NULL
 
 
 def is_number(text: str) -> bool:

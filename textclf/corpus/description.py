@@ -42,6 +42,8 @@ def _describe_labels(layout: Layout) -> dict[str, str]:
     if layout.flags:
         kind = "grades" if threshold else "0/1"
         return {"data.label_column": f"{_listing(layout.labels)} ({kind})"} | facts
+    if layout.aspects:
+        return {"data.label_column": f"{_listing(layout.labels)} (each as column=value)"}
     separators = " and ".join(map(spelt, layout.notation.separators))
     return {
         "data.label_column": _listing(layout.labels),

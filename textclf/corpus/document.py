@@ -13,6 +13,8 @@ class Document(NamedTuple):
     key: str = ""  # its value in split.column
     is_labelled: bool = True  # False where nobody has decided on its labels yet
     columns: dict[str, Any] | None = None  # its row as the file holds it, if that was asked for
+    is_blank: bool = False  # Nothing was entered for its labels.
+    is_suggested: bool = False  # A model chose it for being hard, so it is never held out.
 
 
 def chunked(

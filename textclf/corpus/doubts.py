@@ -1,7 +1,7 @@
-"""Warnings about a corpus that was read, but perhaps not as its owner meant."""
+"""Doubts about a corpus that was read, but perhaps not as its owner meant."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from textclf.config import DataConfig
 from textclf.corpus.cells import word_count
@@ -9,12 +9,13 @@ from textclf.corpus.detect.flags import odd_ones
 from textclf.corpus.detect.names import is_bookkeeping
 from textclf.corpus.detect.refusals import listing
 from textclf.corpus.detect.shapes import Columns
+from textclf.corpus.exports.suggestions import CHECKED
 from textclf.corpus.layout import Layout
 from textclf.corpus.source import DOCUMENTS, NO_TEXT, REJECTED, Account, Source
+from textclf.errors import DataError
 
 _BLANK_KEY = "data.blank_labels"
-_MANY_BLANK, _FEWEST_BLANK = 0.2, 5  # a share of the documents, and a count
-_JOINING_MARK = re.compile(r"\s*[-|;,_]\s*")
+_ROWS_A_BLANK = 5  # From one blank in this many rows on, their meaning matters.
 _NAME_WORDS = 3  # A header seldom has more,
 _PROSE_TO_NAME = 2  # and its documents have this many times as many.
 
@@ -68,17 +69,33 @@ def _about_flags(layout: Layout, columns: Columns) -> Iterator[str]:
         )
 
 
-def about_rows(account: Account, config: DataConfig, blank_labels: str | None) -> Iterator[str]:
+def check_blanks(
+    accounts: Sequence[tuple[Path, Account]], missing: int, layout: Layout | None
+) -> None:
+    """Stop where a source has many blank labels, and nobody has said what a blank means.
+
+    missing: how many more documents of all these sources have only `NA` or the like
+    """
+    if not layout or layout.blank_labels:
+        return
+    sources = [(path, account.blank, account.counts[DOCUMENTS]) for path, account in accounts]
+    paths, blanks, totals = zip(*sources, strict=True)
+    for path, blank, documents in [*sources, (paths[0], sum(blanks) + missing, sum(totals))]:
+        if blank and blank * _ROWS_A_BLANK >= documents:
+            raise DataError(
+                f"{path}: {blank:,} of {documents:,} documents have blank or missing labels. If "
+                f"they are not labelled yet, type {_BLANK_KEY}=unlabelled. If they are examples of "
+                f"having no label, type {_BLANK_KEY}=negative."
+            )
+
+
+def about_rows(account: Account, config: DataConfig) -> Iterator[str]:
     """Yield what the user should know of the rows, once they are all read."""
     counts = account.counts
-    if blank_labels is None and account.blank >= max(
-        _MANY_BLANK * counts[DOCUMENTS], _FEWEST_BLANK
-    ):
+    if account.unchecked:
         yield (
-            f"{account.blank:,} of {counts[DOCUMENTS]:,} documents have blank labels, and count as "
-            "examples of having no label. If they are only not labelled yet, that ruins the model "
-            f"and its scores: type {_BLANK_KEY}=unlabelled. If it is meant, type "
-            f"{_BLANK_KEY}=negative."
+            f"{account.unchecked:,} suggested rows were neither changed nor marked in the column "
+            f"{CHECKED}, so their proposed labels are not used."
         )
     if count := counts[NO_TEXT]:
         more = ", …" if count > len(account.without_text) else ""
@@ -88,19 +105,3 @@ def about_rows(account: Account, config: DataConfig, blank_labels: str | None) -
         )
     if count := counts[REJECTED]:
         yield f"{count:,} bad rows were skipped. See {config.rejects}, and mend them."
-
-
-def blank_warnings(notes: Iterable[str]) -> list[str]:
-    """Pick out the warnings about blank labels, which matter enough to be said again at the end."""
-    return [note for note in notes if _BLANK_KEY in note]
-
-
-def about_labels(labels: Collection[str], config: DataConfig) -> Iterator[str]:
-    """Yield a warning about labels that are other labels joined, as a late row may write them."""
-    pieces = {name: _JOINING_MARK.split(name) for name in labels}
-    joined = sorted(n for n, p in pieces.items() if len(p) > 1 and all(x in labels for x in p))
-    if joined and config.label_separator != "none":
-        yield (
-            f"Labels that look like several joined: {listing(joined)}. Each counts as one. If it "
-            "is several, write it with the separator of the other rows."
-        )

@@ -39,6 +39,7 @@ class Findings:
         account = self.account
         account.counts.update(later.account.counts)
         account.blank += later.account.blank
+        account.unchecked += later.account.unchecked
         account.without_text = [*account.without_text, *later.account.without_text]
         del account.without_text[MOST_ROWS_NAMED:]
         self.labels |= later.labels
@@ -100,6 +101,7 @@ class FileGroup:
                 yield document
             # An encoding or a label may show only late in a file.
             show(source.path, describe(source, self.labelled))
+            findings.notes += source.table.notes
             findings.notes += doubts.about_columns(source, self.config, self.labelled)
             if leads and not source.is_empty:
                 findings.layout = source.layout

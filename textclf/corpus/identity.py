@@ -1,63 +1,66 @@
-"""Tell whether a document in a later file is an earlier one again."""
+"""When two texts are the same document, and when two names are the same label."""
 
 import hashlib
 import re
-from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+import numpy as np
 
 from textclf.corpus.document import Document
 
-_GENERATED_ID = re.compile(r".*\.\w+:\d+")  # A row's number changes when its file is edited.
-_DIGEST_BYTES = 8
-_START_CHARACTERS = 200
-_ALIKE = 0.7  # the share of their first words that two versions of a text have in common
+# Letters that keyboards, fonts or capitals make of one letter, once the case is folded.
+_VARIANTS = {
+    **dict(zip("ıёşţ", "iеșț", strict=True)),  # Turkish, Russian and Romanian
+    **dict(zip("άέήίόύώ", "αεηιουω", strict=True)),  # Greek capitals have no accents.
+    **dict(zip("يىكأإآ", "ییکااا", strict=True)),  # Arabic and Persian keyboards
+    **dict(zip("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "0123456789" * 2, strict=True)),
+    "\N{MINUS SIGN}": "-",
+    "\N{ARABIC PERCENT SIGN}": "%",
+    "\N{ARABIC TATWEEL}": "",
+    **dict.fromkeys(map(chr, range(0x064B, 0x0653)), ""),  # Arabic's optional vowels
+}
+_VARIANT = re.compile(f"[{''.join(_VARIANTS)}]")
+_DOTTED_I = "i\N{COMBINING DOT ABOVE}"  # what folding makes of İ
+_ASCII_SPACES = bytes(code for code in range(128) if chr(code).isspace())
+_INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+_LABEL_SPACING = re.compile(r"(?<=\D)[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|(?<=\w)\.$")
+_KEY_BYTES = 8
 
 
-class Mark(NamedTuple):
-    """Enough of a text to know it again, whatever spreadsheets have done to its spacing."""
-
-    digest: bytes
-    start: str
-
-    @classmethod
-    def of(cls, text: str) -> "Mark":
-        """Mark a text."""
-        text = " ".join(text.split())
-        return cls(hashlib.sha256(text.encode()).digest()[:_DIGEST_BYTES], text[:_START_CHARACTERS])
-
-    def is_like(self, other: "Mark") -> bool:
-        """Tell whether the texts are the same, or one is the other slightly edited."""
-        ours, theirs = set(self.start.split()), set(other.start.split())
-        return self.digest == other.digest or len(ours & theirs) >= _ALIKE * len(ours | theirs)
+def folded(text: str) -> str:
+    """Spell a text in one way, whatever its case, its width and the keyboard that typed it."""
+    if text.isascii():
+        return text.lower()
+    text = unicodedata.normalize("NFKC", text).casefold().replace(_DOTTED_I, "i")
+    return _VARIANT.sub(lambda letter: _VARIANTS[letter[0]], text)
 
 
-class Later:
-    """A later file's documents, by id."""
+def text_key(text: str) -> int:
+    """Hash a whole text. Two documents are the same if they differ only in case and spacing.
 
-    def __init__(self, documents: Iterable[Document]) -> None:
-        self._marks: defaultdict[str, list[Mark]] = defaultdict(list)
-        for document in documents:
-            self._marks[document.id].append(Mark.of(document.text))
+    Stored models depend on these numbers.
+    """
+    text = folded(text)
+    if not text.isascii():
+        text = _INVISIBLE.sub("", "".join(text.split()))
+    letters = text.encode(errors="replace").translate(None, _ASCII_SPACES)
+    return int.from_bytes(hashlib.sha256(letters).digest()[:_KEY_BYTES])
 
-    def __contains__(self, id_: str) -> bool:
-        return id_ in self._marks
 
-    def has_same(self, document: Document) -> bool:
-        """Tell whether a document is here with its id and its text."""
-        marks = self._marks.get(document.id)
-        return bool(marks) and Mark.of(document.text).digest in {m.digest for m in marks or ()}
+def text_keys(documents: Iterable[Document]) -> np.ndarray:
+    """Return uint64[documents], each one's `text_key`."""
+    return np.fromiter((text_key(document.text) for document in documents), np.uint64)
 
-    def shares_ids(self, earlier: Iterable[Document]) -> bool:
-        """Tell whether an id means the same in both files, or each merely counts its own rows."""
-        votes = [self._has_alike(document) for document in earlier if document.id in self]
-        return sum(votes) >= len(votes) / 2
 
-    def replaces(self, document: Document, shares_ids: bool) -> bool:
-        """Tell whether an earlier document is here again, given `shares_ids` for its file."""
-        if document.id not in self or not shares_ids:
-            return self.has_same(document)
-        return self._has_alike(document) or not _GENERATED_ID.fullmatch(document.id)
+def with_texts(
+    documents: Iterable[Document], keys: np.ndarray, is_wanted: bool = True
+) -> Iterator[Document]:
+    """Yield the documents that are among these `text_keys`, or those that are not."""
+    known = set(keys.tolist())
+    return (document for document in documents if (text_key(document.text) in known) == is_wanted)
 
-    def _has_alike(self, document: Document) -> bool:
-        return any(map(Mark.of(document.text).is_like, self._marks[document.id]))
+
+def label_key(name: str) -> str:
+    """Return what `Bug report`, `bug_report` and `BUG-REPORT.` share, and `c` and `c#` do not."""
+    return _LABEL_SPACING.sub("", _INVISIBLE.sub("", folded(name)))

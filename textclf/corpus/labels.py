@@ -69,11 +69,14 @@ def read_flag(cell: Any, threshold: float | None) -> bool:
     return flag
 
 
-def threshold_advice(grades: Iterable[float]) -> str:
-    """End a sentence with what to type for labels that have these grades."""
+def threshold_advice(grades: Iterable[float], winning: float = 0) -> str:
+    """End a sentence with what to type for labels that have these grades.
+
+    winning: the fewest votes that a row's best label has. A stray vote should give no label.
+    """
     values = set(grades)
     least, most = min(values), max(values)
-    likely: float = 0.5 if most <= 1 else 1
+    likely: float = 0.5 if most <= 1 else max(winning, 1)
     if least >= 1 and least < most:  # A scale from 1 to 5 gives a label in its upper half.
         likely = (least + most) // 2 + 1
     return f"type data.label_threshold={likely:g}, or whatever is the least that gives a label."

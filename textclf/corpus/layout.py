@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import zip_longest
 from typing import Any, Self
 
-from textclf.corpus.cells import as_flag, as_grade, as_text
+from textclf.corpus.cells import as_flag, as_grade, as_text, says_nothing
 from textclf.corpus.fields import pick
 from textclf.corpus.labels import Notation, read_flag
 from textclf.corpus.marks import FASTTEXT_PREFIX
@@ -25,6 +25,8 @@ class Layout:
     blank_labels: str | None = None  # as data.blank_labels was typed
     grades: str | None = None  # a column with a grade for each name in the labels' column
     whole_files: bool = False  # each file is one document
+    label_first: bool = False  # each line is a label, a space and the text
+    aspects: bool = False  # each label column holds a value, which gives the label `column=value`
 
     def text_of(self, cells: dict[str, Any]) -> str:
         """Join a row's text columns as paragraphs."""
@@ -65,6 +67,9 @@ class Layout:
             # Most cells of a wide table are "0", which is quicker to compare than to read.
             chosen = (name for name, cell in pairs if cell != "0" and read_flag(cell, least))
             return tuple(name.removeprefix(FASTTEXT_PREFIX) for name in chosen)
+        if self.aspects:
+            values = zip(self.labels, map(as_text, label_cells), strict=True)
+            return tuple(f"{name}={value}" for name, value in values if not says_nothing(value))
         if len(label_cells) == 1:
             return self.notation.read(label_cells[0])
         names = (name for cell in label_cells for name in self.notation.read(cell))

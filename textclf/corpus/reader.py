@@ -8,6 +8,7 @@ from pathlib import Path
 
 from textclf.config import DataConfig
 from textclf.corpus import doubts, whole_files
+from textclf.corpus.annotators import agreed
 from textclf.corpus.description import describe, show
 from textclf.corpus.detect.names import BEST, BODY, rank
 from textclf.corpus.document import Document
@@ -55,6 +56,8 @@ class Reader:
         else:
             self._first = Source(files[0], config, labelled, like, key_column)
         self.layout = like if self._first.is_empty else self._first.layout
+        is_by_annotator = self._first.adapters.has_file_for_each_annotator
+        self._joins_annotators = labelled and len(files) > 1 and is_by_annotator
         packed = sum(path.stat().st_size for path in files)
         tables = files[:1] if self._has_whole_files else files
         self._all = FileGroup(
@@ -62,6 +65,7 @@ class Reader:
         )
         self.findings = Findings()  # of the files read so far
         self.counts = self.findings.account.counts  # the rows read, by what became of them
+        self.accounts = [(files[0], self.findings.account)]  # one for each source, with its name
         self.notes: list[str] = []  # warnings, complete once the documents are read
 
         self._shown_facts = describe(self._first, labelled)
@@ -75,17 +79,18 @@ class Reader:
 
     def rows(self, reject: Reject = stop, with_columns: bool = False) -> Iterator[Document]:
         """Yield every document, once, and then print the account. Bad rows go to `reject`."""
-        yield from self._all.rows(
+        documents = self._all.rows(
             self.findings, reject, self._show_changes, with_columns, self._first
         )
+        yield from agreed(documents, self.findings) if self._joins_annotators else documents
         self.finish()
 
     def groups(self) -> list[FileGroup]:
-        """Divide the files for workers to read, in place of `rows`. Whole files give none.
+        """Divide the files for workers to read, in place of `rows`. There may be none.
 
         Pass each group's findings to `take` in order, and then call `finish`.
         """
-        if self._has_whole_files:
+        if self._has_whole_files or self._joins_annotators:
             return []
         files, size = self._files, math.ceil(len(self._files) / _MOST_GROUPS)
         parts = [files[first : first + size] for first in range(0, len(files), size)]
@@ -110,9 +115,7 @@ class Reader:
         self.layout = found.layout or self.layout
         outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
         console.say(f"Read {self.counts.total():,} rows: {outcomes}.")
-        blank_labels = self.layout.blank_labels if self.layout else None
-        notes = [*found.notes, *doubts.about_rows(found.account, config, blank_labels)]
-        self.notes = list(dict.fromkeys([*notes, *doubts.about_labels(found.labels, config)]))
+        self.notes = list(dict.fromkeys([*found.notes, *doubts.about_rows(found.account, config)]))
 
     def _open_whole_files(self, like: Layout | None, key_column: str | None) -> Source:
         files, labelled = self._files, self._labelled

@@ -1,16 +1,18 @@
 """The file that takes bad rows, where the user asks for them to be skipped."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from textclf.corpus.rows import Row
-from textclf.errors import ConfigError, DataError
-from textclf.system.storage import replacing, user_path
+from textclf.errors import DataError
+from textclf.system.outputs import Output
+from textclf.system.storage import user_path
 
 Reject = Callable[[Path, Row], None]
-_SIGNATURE = b'{"rejected":'  # how a file of rejects starts
+_START = re.compile(rb'{"rejected":')
 
 
 def stop(path: Path, row: Row) -> None:
@@ -29,20 +31,12 @@ def rejecting(name: str | None) -> Iterator[Reject]:
     if not name:
         yield stop
         return
-    target = user_path(name)
-    if target.exists() and not _holds_only_rejects(target):
-        raise ConfigError(f"data.rejects={name} holds something else. Name a new file.")
-    with replacing(target) as partial, partial.open("w", encoding="ascii") as file:
+    output = Output(user_path(name), "a file of rejects", _START, "data.rejects")
+    output.check({}, overwrite=None)
+    with output.open() as file:
 
         def reject(path: Path, row: Row) -> None:
             entry = {"rejected": row.fault, "file": str(path), "line": row.line, "row": row.cells}
-            print(json.dumps(entry, default=str), file=file)
+            file.write(json.dumps(entry, default=str).encode() + b"\n")
 
         yield reject
-
-
-def _holds_only_rejects(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_SIGNATURE)) in (b"", _SIGNATURE)

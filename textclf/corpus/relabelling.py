@@ -1,8 +1,8 @@
-"""From a file's labels to a model's: renamed, with their parents, and without the rare ones."""
+"""From a file's labels to a model's: respelt, renamed, with parents, and without rare ones."""
 
 import graphlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -11,6 +11,15 @@ from pydantic import field_serializer
 
 from textclf.config import LabelsConfig, character
 from textclf.corpus.document import Document
+from textclf.corpus.identity import label_key
+from textclf.corpus.layout import Layout
+from textclf.corpus.spellings import (
+    LabelUses,
+    Spellings,
+    not_labels,
+    other_spellings,
+    spelling_notes,
+)
 from textclf.errors import DataError
 from textclf.system import console
 from textclf.system.records import Record
@@ -35,6 +44,7 @@ class Relabelling(Record):
     Applying it twice changes nothing, so files may mix the labels from before and after.
     """
 
+    spellings: Spellings = {}  # noqa: RUF012
     renames: dict[str, str] = {}  # noqa: RUF012  (a blank name drops the label)
     separator: str | None = None  # between a parent's name and the rest of its child's
     parents: dict[str, list[str]] = {}  # noqa: RUF012
@@ -58,6 +68,7 @@ class Relabelling(Record):
         renames = {old: later.renames.get(new, new) for old, new in self.renames.items()}
         tree = later if later.has_hierarchy else self
         return type(self)(
+            spellings={n: to for n, to in self.spellings.items() if n not in later.renames},
             renames=renames | later.renames,
             separator=tree.separator,
             parents=tree.parents,
@@ -65,9 +76,29 @@ class Relabelling(Record):
             min_count=max(self.min_count, later.min_count),
         )
 
-    def without_rare(self, documents: Iterable[Document], least: int) -> Self:
+    def respelt(self, uses: LabelUses, known: Sequence[str], layout: Layout | None) -> Self:
+        """Return the relabelling that also mends these names. The `known` labels stay as they are.
+
+        So do the names in the map and in the hierarchy's file.
+        """
+        used = set(map(label_key, uses.counts))
+        mapped = {old: new for old, new in self.renames.items() if label_key(old) in used}
+        in_tree = [name for child, above in self.parents.items() for name in (child, *above)]
+        fixed = [*known, *filter(None, mapped.values()), *mapped, *in_tree, *self.rare]
+        found = not_labels(uses, fixed, layout) | self.spellings
+        counts = Counter({name: n for name, n in uses.counts.items() if name not in found})
+        for name, count in list(counts.items()) if self.separator else ():
+            counts.update(dict.fromkeys(self.ancestors(name), count))
+        merged = other_spellings(counts, fixed)
+        found = {name: [merged.get(n, [n])[0] for n in labels] for name, labels in found.items()}
+        return self.model_validate(self.model_dump() | {"spellings": found | merged})
+
+    def is_missing(self, labels: Sequence[str]) -> bool:
+        """Tell a document's labels that only say `NA` or the like."""
+        return len(labels) == 1 and self.spellings.get(labels[0]) == []
+
+    def without_rare(self, counts: Mapping[str, int], least: int) -> Self:
         """Return the relabelling that also drops labels which under `least` documents have."""
-        counts = Counter(name for document in self.applied(documents) for name in document.labels)
         rare = frozenset(name for name, count in counts.items() if count < least)
         if counts and len(rare) == len(counts):
             raise DataError(
@@ -87,13 +118,19 @@ class Relabelling(Record):
 
     def __call__(self, labels: Iterable[str]) -> tuple[str, ...]:
         """Return what a document's labels become."""
-        renamed = filter(None, (self.renames.get(name, name) for name in labels))
+        spelt = (label for name in labels for label in self.spellings.get(name, (name,)))
+        renamed = filter(None, (self.renames.get(name, name) for name in spelt))
         implied = (name for child in renamed for name in (child, *self.ancestors(child)))
         return tuple(dict.fromkeys(name for name in implied if name not in self.rare))
 
+    @property
+    def changes_anything(self) -> bool:
+        """Whether any label could come out as another."""
+        return bool(self.spellings or self.renames or self.rare or self.has_hierarchy)
+
     def applied(self, documents: Iterable[Document]) -> Iterator[Document]:
         """Yield the documents with what their labels become."""
-        if not (self.renames or self.rare or self.has_hierarchy):
+        if not self.changes_anything:
             return iter(documents)
         return (document._replace(labels=self(document.labels)) for document in documents)
 
@@ -103,7 +140,8 @@ class Relabelling(Record):
             return self._listed_ancestors.get(label, [])
         steps = label.split(self.separator)
         names = (self.separator.join(steps[:end]).strip() for end in range(1, len(steps)))
-        return [name for name in names if name and self.renames.get(name, name) == name]
+        spelt = (usual for name in names for usual in self.spellings.get(name, (name,)))
+        return [name for name in spelt if name and self.renames.get(name, name) == name]
 
     def level(self, label: str) -> int:
         """Count the steps from the top, which is level 1."""
@@ -128,13 +166,15 @@ class Relabelling(Record):
 
     def notes(self, given: Collection[str]) -> Iterator[str]:
         """Say what was dropped and what did nothing, in a corpus whose files have these labels."""
+        yield from spelling_notes({n: to for n, to in self.spellings.items() if n in given})
         if self.rare:
             yield (
                 f"labels.min_count dropped {len(self.rare):,} labels: "
                 f"{console.some(sorted(self.rare), _LABELS_NAMED)}."
             )
         possible_header = next(iter(self.renames), None)
-        unused = [name for name in self.renames if name not in given]
+        used = set(map(label_key, given))
+        unused = [name for name in self.renames if label_key(name) not in used]
         if unused and (unused != [possible_header] or len(self.renames) == 1):
             yield (
                 f"{MAP_KEY} names labels that no document has: "

@@ -6,27 +6,28 @@ from contextlib import suppress
 from pathlib import Path
 
 from textclf.config import DataConfig
+from textclf.corpus.corrections import Later
 from textclf.corpus.document import Document
 from textclf.corpus.exports.suggestions import is_suggestion
 from textclf.corpus.formats import open_table
-from textclf.corpus.identity import Later, Mark
+from textclf.corpus.identity import text_key
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over, stop
-from textclf.corpus.source import DOCUMENTS, UNLABELLED, located
+from textclf.corpus.source import DOCUMENTS, UNLABELLED, Account, located
 from textclf.errors import DataError
 from textclf.system import console
 
 REPLACED = "replaced by a later file"
 _CORRECTING = "taken as corrections of a ready-made part"
-_BLANK_AGAIN = "blank repeats of an earlier row"
+_BLANK_AGAIN = "unlabelled repeats of an earlier row"
 _IDS_NAMED = 5
 
 
 class Revisions:
     """Reads groups of files in order, as one corpus. It is used as a `Reader` is.
 
-    `identity` says when a later document is an earlier one again.
+    `corrections` says when a later document is an earlier one again.
     """
 
     def __init__(
@@ -41,9 +42,10 @@ class Revisions:
         self._key_column, self._names = key_column, names
         self._first = self._open(groups[0], like)
         self.counts: Counter[str] = Counter()
+        self.accounts: list[tuple[Path, Account]] = []  # as `Reader` has them
         self.notes: list[str] = []
         self._ready_made = Later(())
-        self._corrections: dict[tuple[str, Mark], tuple[str, ...]] = {}
+        self._corrections: dict[int, tuple[str, ...]] = {}  # by the key of the text
 
     @property
     def layout(self) -> Layout | None:
@@ -57,14 +59,18 @@ class Revisions:
     def corrected(self, ready_made: Iterable[Document]) -> Iterator[Document]:
         """Yield a ready-made part with the labels that later files gave, once `rows` is done."""
         for document in ready_made:
-            labels = self._corrections.get((document.id, Mark.of(document.text)))
-            yield document if labels is None else document._replace(labels=labels, is_labelled=True)
+            labels = self._corrections.get(text_key(document.text))
+            yield (
+                document
+                if labels is None
+                else document._replace(labels=labels, is_labelled=True, is_blank=False)
+            )
 
     def rows(self, reject: Reject = stop) -> Iterator[Document]:
         """Yield every document that stands, labelled or not."""
         later = [self._index(files, is_labelled=True) for files in self._groups[1:]]
         blank = [self._index(files, is_labelled=False) for files in self._groups[1:]]
-        known: dict[str, bool] = {}  # whether a document that comes again blank has labels
+        known: dict[int, bool] = {}  # whether a document that comes again blank has labels
         for number, files in enumerate(self._groups):
             reader = self._open(files, self.layout) if number else self._first
             rivals = [(each, each.shares_ids(self._read_ahead(files))) for each in later[number:]]
@@ -73,21 +79,24 @@ class Revisions:
                 if any(each.replaces(document, shares_ids) for each, shares_ids in rivals):
                     fate = REPLACED
                 elif number and document.is_labelled and self._ready_made.has_same(document):
-                    self._corrections[document.id, Mark.of(document.text)] = document.labels
+                    self._corrections[text_key(document.text)] = document.labels
                     fate = _CORRECTING
-                elif number and not document.is_labelled and document.id in known:
-                    ignored += [document.id] * known[document.id]
+                elif number and not document.is_labelled and text_key(document.text) in known:
+                    if document.is_blank and known[text_key(document.text)]:
+                        ignored.append(document.id)
                     fate = _BLANK_AGAIN
                 else:
                     if any(document.id in each for each, _ in rivals):
                         strangers.append(document.id)
                     if any(each.has_same(document) for each in blank[number:]):
-                        known[document.id] = document.is_labelled
+                        known[text_key(document.text)] = document.is_labelled
                     yield document
                     continue
                 reader.counts[DOCUMENTS if document.is_labelled else UNLABELLED] -= 1
                 reader.counts[fate] += 1
+                reader.findings.account.blank -= document.is_blank and document.is_labelled
             self.counts.update(reader.counts)
+            self.accounts += reader.accounts
             self.notes += [*reader.notes, *_notes(files[0], strangers, ignored)]
         for fate in (REPLACED, _CORRECTING):
             if self.counts[fate]:
@@ -95,7 +104,7 @@ class Revisions:
 
     def _open(self, files: Sequence[Path], like: Layout | None) -> Reader:
         config, key_column = self._config, self._key_column
-        if _holds_suggestions(files[0]):  # The typed keys describe the user's own file.
+        if holds_suggestions(files[0]):  # The typed keys describe the user's own file.
             config = DataConfig(blank_labels=config.blank_labels, rejects=config.rejects)
             key_column = None
         return Reader(files, config, True, like, key_column, self._names)
@@ -123,7 +132,8 @@ def _notes(path: Path, strangers: list[str], ignored: list[str]) -> Iterator[str
         )
 
 
-def _holds_suggestions(path: Path) -> bool:
+def holds_suggestions(path: Path) -> bool:
+    """Tell a file that `suggest` wrote, whether or not it has been corrected."""
     with suppress(DataError), located(path):
         first = next(open_table(path, DataConfig()).rows, None)
         return first is not None and not first.fault and is_suggestion(first.cells)

@@ -35,6 +35,8 @@ class Table:
     skipped: Counter[str] = field(default_factory=Counter)  # headers, blank rows and the like
     has_names: bool = True  # False where columns have only numbers
     is_bare: bool = False  # Each line is a text, and the column's name is not the file's own.
+    label_first: bool = False  # Each line's first word was taken for its label.
+    notes: list[str] = field(default_factory=list)  # warnings, complete once the rows are read
     titles: dict[str, str] = field(default_factory=dict)  # the header's cell for each column
     types: dict[str, Any] = field(default_factory=dict)  # a Parquet file's, for each column
 

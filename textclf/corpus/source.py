@@ -27,7 +27,7 @@ from textclf.corpus.exports.base import Task
 from textclf.corpus.exports.suggestions import is_suggestion
 from textclf.corpus.fields import pick
 from textclf.corpus.formats import open_table
-from textclf.corpus.labels import BadLabels
+from textclf.corpus.labels import BadLabels, Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import MOST_CHARACTERS, MOST_ROWS_SEARCHED, Unreadable, too_long
 from textclf.corpus.rejects import Reject
@@ -69,6 +69,7 @@ class Account:
 
     counts: Counter[str] = field(default_factory=lambda: Counter({DOCUMENTS: 0}))
     blank: int = 0  # documents with blank labels, which count as having none
+    unchecked: int = 0  # suggestions that nobody has marked or changed
     without_text: list[str] = field(default_factory=list)  # the first few, by file and row
 
 
@@ -100,8 +101,8 @@ class Source:
         with located(path):
             self.table = opener(path, config)
             sample = self._sample()
-            if line := self._line_of_known_header():
-                self._config = config.model_copy(update={"header": line})
+            if keys := self._keys_to_read_again_with():
+                self._config = config.model_copy(update=keys)
                 self.table = opener(path, self._config)
                 sample = self._sample()
             self.is_empty = not sample
@@ -144,8 +145,9 @@ class Source:
         return sample
 
     def _detect(self, sample: list[dict[str, Any]], key_column: str | None) -> None:
-        self._adapters = Adapters(sample)
-        tasks = [self._adapters.task(cells) for cells in sample]
+        self.adapters = Adapters(sample)
+        tasks = [self.adapters.task(cells) for cells in sample]
+        self._asks_label_by_label = any(task.is_about_one_label for task in tasks)
         self.columns = columns_of([task.cells for task in tasks])
         if tasks:
             self._detect_columns(key_column)
@@ -156,6 +158,14 @@ class Source:
         rows = (row.cells for row in self._open(self.path, self._config).rows if not row.fault)
         found = with_new_fields(itertools.islice(rows, MOST_ROWS_SEARCHED), self.columns)
         return peek(found, lambda cells: len(str(cells)))[0]
+
+    def _keys_to_read_again_with(self) -> dict[str, Any]:
+        """Return what the related file shows to have been guessed wrongly, if anything."""
+        expects_labels = self._labelled or (self._like and self._like.label_first)
+        if self.table.label_first and not (expects_labels or self._config.delimiter):
+            return {"delimiter": "none"}  # The first word belongs to the text.
+        line = self._line_of_known_header()
+        return {"header": line} if line else {}
 
     def _line_of_known_header(self) -> int | None:
         """Find a header that was taken for a document, by the related file's name for the text."""
@@ -174,7 +184,8 @@ class Source:
             if self._key_column not in (config.id_column, config.label_column):
                 del columns[self._key_column]  # It has a role already.
         has_names = self.table.has_names
-        self.layout = detect_layout(columns, has_names, config, self._labelled, self._like)
+        layout = detect_layout(columns, has_names, config, self._labelled, self._like)
+        self.layout = replace(layout, label_first=self.table.label_first)
         if self._labelled and not config.label_column:
             self._late = LateColumns(self.columns, self.layout)
 
@@ -182,11 +193,12 @@ class Source:
         """Work out how labels are written, and whether a document's are spread over rows."""
         if not self.layout.labels:
             return
-        rows = [self._label_cells(task) for task in tasks]
+        rows = [self.layout.label_cells(task.cells) for task in tasks]
         try:
             self._detect_notation(rows)
             labels = [self._readable_labels(cells) for cells in rows]
-            may_be_long = not self.layout.flags and all(len(found) < 2 for found in labels)
+            is_wide = self.layout.flags or self.layout.aspects
+            may_be_long = not is_wide and all(len(found) < 2 for found in labels)
             may_be_long = may_be_long and not self.path.is_dir()
             # Without labels or ids, every row is a document to predict for.
             if self._config.merge_rows or (may_be_long and (self._labelled or self.layout.id)):
@@ -198,7 +210,7 @@ class Source:
             self.first_labels = list(dict.fromkeys(name for found in labels for name in found))
 
     def _detect_notation(self, rows: list[list[Any]]) -> None:
-        if not self.layout.flags:
+        if not (self.layout.flags or self.layout.aspects):
             like = self._like.notation if self._like else None
             given, threshold = self._config.label_separator, self.layout.notation.threshold
             if self._holds_suggestions and not given:
@@ -213,6 +225,8 @@ class Source:
         self._detect_notation(index.representative_cells())
         is_long = all(len(self._readable_labels(cells)) < 2 for cells in index.distinct_cells)
         is_asked = self._config.merge_rows
+        if is_asked is None and self._asks_label_by_label and self._labelled:
+            is_asked = True
         if is_asked or (is_asked is None and is_long):
             self._merges = index.merges(self._readable_labels, bool(self.layout.id), bool(is_asked))
 
@@ -221,23 +235,25 @@ class Source:
         for row in self._open(self.path, self._config).rows:
             if row.fault:
                 continue
-            task = self._adapters.task(row.cells)
+            task = self.adapters.task(row.cells)
             text, id_ = self._text(task, row), self.layout.id_of(task.cells)
             if text is not None and not task.is_unlabelled and _is_text(id_, text):
-                index.add(row.number, id_, text, self._label_cells(task))
+                index.add(
+                    row.number, id_, text, self.layout.label_cells(task.cells), task.is_denied
+                )
         return index
 
     def _read_row(self, row: Row, file_name: str, account: Account) -> Document | Row | str:
         """Return a document, or a bad row with its fault, or why the row is left out."""
         if row.fault:
             return row
-        task = self._adapters.task(row.cells)
+        task = self.adapters.task(row.cells)
         text = self._text(task, row)
         if text is None:
             if len(account.without_text) < MOST_ROWS_NAMED:
                 is_file = not row.line
                 account.without_text.append(
-                    row.cells["id"] if is_file else f"{file_name}:{row.number}"
+                    row.cells["id"] if is_file else _generated_id(file_name, row)
                 )
             return NO_TEXT
         has_answer = self._labelled and not task.is_unlabelled
@@ -245,20 +261,36 @@ class Source:
             labels = self._labels(task) if has_answer else ()
         except BadLabels as error:
             return row._replace(fault=str(error))
-        id_ = self.layout.id_of(task.cells) or f"{file_name}:{row.number}"
+        id_ = self.layout.id_of(task.cells) or _generated_id(file_name, row)
         if not _is_text(id_, text, *labels):
             return row._replace(fault=_NOT_TEXT)
         if row.number in self._merges.later_rows:
             return MERGED
         key = as_text(pick(task.cells, self._key_column)) if self._key_column else ""
         labels = self._merges.labels.get(row.number, labels)
-        if has_answer and not labels and self._is_blank(task):
+        is_blank = has_answer and not labels and self._is_blank(task)
+        if is_blank:
             has_answer = self.layout.blank_labels != UNLABELLED
             account.blank += has_answer
-        return Document(id_, text, labels, key, is_labelled=has_answer or not self._labelled)
+        elif has_answer and self._is_unchecked(task, labels):
+            has_answer, labels = False, ()
+            account.unchecked += 1
+        elif row.number in self._merges.unsettled_rows:
+            has_answer = False
+        is_labelled = has_answer or not self._labelled
+        return Document(id_, text, labels, key, is_labelled, None, is_blank, task.is_suggested)
 
     def _is_blank(self, task: Task) -> bool:
-        return not task.is_denied and all(map(is_blank, self.layout.label_cells(task.cells)))
+        if task.is_denied or task.is_checked or task.proposal is not None:
+            return False
+        return task.is_blank or all(map(is_blank, self.layout.label_cells(task.cells)))
+
+    def _is_unchecked(self, task: Task, labels: tuple[str, ...]) -> bool:
+        """Tell labels that are still a model's proposal, and that nobody has vouched for."""
+        if task.proposal is None or task.is_checked:
+            return False
+        as_written = Notation(separators=("|",)).read(task.proposal)
+        return set(labels) in (set(as_written), set(self._readable_labels([task.proposal])))
 
     def _text(self, task: Task, row: Row) -> str | None:
         """Return a row's text, or None if the row is no example to learn from."""
@@ -269,15 +301,12 @@ class Source:
             raise too_long(row.line)
         return text
 
-    def _label_cells(self, task: Task) -> list[Any]:
-        if task.is_denied:
-            return [None for _ in self.layout.labels]
-        return self.layout.label_cells(task.cells)
-
     def _labels(self, task: Task) -> tuple[str, ...]:
         if self._late and (late := list(self._late.label_columns(task.cells, self.layout))):
             self.layout = replace(self.layout, labels=[*self.layout.labels, *late])
-        return self.layout.read_labels(self._label_cells(task))
+        return (
+            () if task.is_denied else self.layout.read_labels(self.layout.label_cells(task.cells))
+        )
 
     def _readable_labels(self, label_cells: list[Any]) -> tuple[str, ...]:
         """Read labels for detection. A bad cell is reported later, when its row is read."""
@@ -285,6 +314,11 @@ class Source:
             return self.layout.read_labels(label_cells)
         except BadLabels:
             return ()
+
+
+def _generated_id(file_name: str, row: Row) -> str:
+    """Name a row by its file, or on standard input by its number alone."""
+    return f"{file_name}:{row.number}" if file_name else str(row.number)
 
 
 def _is_text(*strings: str) -> bool:

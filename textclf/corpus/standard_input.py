@@ -1,53 +1,100 @@
-"""Documents from standard input, one a line, each as soon as it arrives."""
+"""Standard input: a document a line, each as soon as it arrives, or else a whole file."""
 
 import itertools
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from io import BufferedReader
+from pathlib import Path
+from typing import Any, cast
 
 from textclf.config import DataConfig
-from textclf.corpus.decoding import Line
+from textclf.corpus.decoding import Decoder, Line, split_lines
+from textclf.corpus.detect import names
 from textclf.corpus.detect.columns import detect_layout
+from textclf.corpus.detect.header import MOST_TITLE_ROWS
 from textclf.corpus.detect.shapes import columns_of
 from textclf.corpus.document import Document
 from textclf.corpus.formats import json_lines
 from textclf.corpus.layout import Layout
-from textclf.corpus.limits import MOST_CHARACTERS, Unreadable, too_long
+from textclf.corpus.limits import MOST_CHARACTERS, Unreadable
 from textclf.errors import DataError
+from textclf.system.scratch import new_scratch_folder
+
+_BLOCK = 1 << 16
+_MARKS = re.compile("[\t,;|，]")
+_JSON_LINE = re.compile(r'\s*\{\s*".*\}\W*$')
+# JSON that spans lines, Excel's declaration, fastText's labels, and bytes that are not text.
+_NO_TEXT = re.compile(r'\s*([\[{]\s*$|\[\s*[{\["]|\{\s*")|"?sep=.|.*__label__|.*[\0-\x08]|PAR1')
 
 
-def read_standard_input(config: DataConfig, like: Layout | None) -> Iterator[Document]:
-    """Read plain texts, or JSON if the first line is that. A generated id is the line's number.
+class StandardInput:
+    """Looks at the first line, to tell texts and JSON Lines from a file that must be read whole.
 
-    like: the training file's layout, which JSON follows as far as it has its fields
+    like: the training file's layout, which is followed as far as the input has its columns
     """
-    try:
-        lines = _lines(config.encoding or "utf-8-sig")
-        first = next(lines, None)
-        if first is None:
-            return
-        lines = itertools.chain([first], lines)
-        _, first_text = first
-        if first_text.replace(" ", "").startswith('{"'):
-            yield from _json_documents(lines, config, like)
-        else:
-            yield from (Document(str(n), text, columns={"text": text}) for n, text in lines)
-    except Unreadable as error:
-        raise DataError(f"standard input:{error.line or 1}: {error}") from None
 
+    def __init__(self, config: DataConfig, like: Layout | None) -> None:
+        self._config, self._like = config, like
+        stream = cast(BufferedReader, sys.stdin.buffer)
+        blocks = iter(lambda: stream.read1(_BLOCK), b"")
+        head = bytearray()
+        for block in blocks:
+            head += block
+            if b"\n" in block or b"\r" in block or len(head) > MOST_CHARACTERS:
+                break
+        self._blocks = itertools.chain([bytes(head)], blocks)
+        self._head = head.decode(config.encoding or "utf-8-sig", "replace")
+        self._first = re.split("[\r\n]", self._head, maxsplit=1)[0]
 
-def _lines(encoding: str) -> Iterator[Line]:
-    for number in itertools.count(1):
-        raw = sys.stdin.buffer.readline(MOST_CHARACTERS + 1)
-        if not raw:
-            return
-        if len(raw) > MOST_CHARACTERS:
-            raise too_long(number)
+    @property
+    def has_document_a_line(self) -> bool:
+        """Whether each line can be answered as it arrives."""
+        config, first = self._config, self._first
+        if config.delimiter == "none" or sys.stdin.isatty() or _JSON_LINE.match(first):
+            return True
+        is_typed_as_table = config.delimiter or config.header is not None or config.text_column
+        return not (is_typed_as_table or _NO_TEXT.match(first) or self._starts_table())
+
+    def documents(self) -> Iterator[Document]:
+        """Yield plain texts, or JSON if the first line is that. A generated id is the line."""
+        lines = self._lines()
         try:
-            yield number, raw.decode(encoding).rstrip("\r\n")
-        except UnicodeError:
-            raise Unreadable("this is not UTF-8. Type data.encoding=NAME.", number) from None
+            if _JSON_LINE.match(self._first) and self._config.delimiter != "none":
+                yield from _json_documents(lines, self._config, self._like)
+            else:
+                yield from (Document(str(n), text, columns={"text": text}) for n, text in lines)
+        except Unreadable as error:
+            raise DataError(f"standard input:{error.line or 1}: {error}") from None
+
+    def saved(self) -> Path:
+        """Copy all of the input to a file that lasts as long as the process."""
+        path = new_scratch_folder() / "standard input"
+        with path.open("wb") as file:
+            file.writelines(self._blocks)
+        return path
+
+    def _starts_table(self) -> bool:
+        """Tell a header among the lines that have arrived, or a row like the training file's."""
+        like, lines = self._like, self._head.splitlines()[:MOST_TITLE_ROWS]
+        if like and (like.label_first or 1 < like.width <= len(_MARKS.split(self._first))):
+            return True
+        known = {"text", *(name.casefold() for name in (like.text if like else ()))}
+        for number, line in enumerate(lines):
+            cells = [cell.strip(" \"'") for cell in _MARKS.split(line)]
+            is_short = all(len(cell.split()) <= 2 for cell in cells)
+            has_names = len(cells) > 1 and is_short and any(map(names.is_familiar, cells))
+            has_text = not known.isdisjoint(map(str.casefold, cells))
+            if has_names or (has_text and (len(cells) > 1 or not number)):
+                return True
+        return "\t" in self._first
+
+    def _lines(self) -> Iterator[Line]:
+        for number, text in split_lines(Decoder(self._blocks, self._config.encoding or "utf-8")):
+            if text != _encodable(text):
+                raise Unreadable("this is not UTF-8. Type data.encoding=NAME.", number)
+            yield number, text
 
 
 def _json_documents(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from textclf.config import DataConfig, character
 from textclf.corpus.decoding import Decoder
-from textclf.corpus.detect.names import words
+from textclf.corpus.detect.names import names_a_part
 from textclf.corpus.formats import unsupported
 from textclf.corpus.limits import MOST_CHARACTERS, Unreadable, too_long
 from textclf.corpus.rows import Row, Table
@@ -20,7 +20,6 @@ _TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".eml", ".html", ".htm")
 _LONGEST_SUFFIX = 8  # A longer one is a hash.
 _LABEL_SUFFIXES = (".key", ".keys", ".tsv", ".lab", ".labels")  # as Annif, Maui and Magpie do
 _LABEL_FOLDERS = ("labels", "keys", "tags")
-_PART_NAMES = {"train", "training", "valid", "validation", "val", "dev", "test", "testing"}
 _UNLABELLED_FOLDERS = ("unlabelled", "unlabeled", "unsup")
 _FILES_A_LABEL = 2  # on average, at least
 _MOST_FILES = 0.8  # the share of texts that speaks for a folder
@@ -124,7 +123,7 @@ def _by_folder(files: Sequence[Path], skipped: Counter[str]) -> _Labelled:
 
 
 def _check_for_parts(root: Path, tops: list[str]) -> None:
-    if len(tops) > 1 and all(_PART_NAMES.intersection(words(name)) for name in tops):
+    if len(tops) > 1 and all(map(names_a_part, tops)):
         first = next((name for name in tops if "train" in name.lower()), tops[0])
         raise DataError(
             f"{root} has the folders {', '.join(tops)}, which are parts and not labels. Type "

@@ -21,11 +21,17 @@ class Labelled(NamedTuple):
     # Where the model has learnt from these documents: its members' logits from before they did.
     held_out_logits: Callable[[], dict[str, Scores]] | None = None
 
+    is_from_shards: bool = False  # so that their generated ids cannot have moved
+
+    def only(self, is_wanted: Callable[[Document], bool]) -> Self:
+        """Return some of the documents."""
+        return self._replace(documents=lambda: filter(is_wanted, self.documents()))
+
     @classmethod
     def from_shards(cls, shards: Shards, part: str) -> Self:
         """Take one part of a shard folder."""
         documents, ids = partial(shards.documents, part), partial(shards.ids_read_with, part)
-        return cls(part, documents, ids, shards.labels)
+        return cls(part, documents, ids, shards.labels, is_from_shards=True)
 
     @classmethod
     def spooled(cls, name: str, documents: Iterable[Document], scratch: IO[bytes]) -> Self:

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 from textclf.config import DataConfig
 from textclf.corpus.cells import as_text
 from textclf.corpus.detect.notation import detect_notation
+from textclf.corpus.fields import has_field
 from textclf.corpus.formats import open_table
 from textclf.corpus.labels import BadLabels, Notation
+from textclf.corpus.layout import Layout
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.rows import Row, peek, row_size
 from textclf.corpus.source import located
@@ -25,15 +27,21 @@ _PREFIXES = re.compile(f"^({PREDICTED})+")
 
 
 class PredictedRow(NamedTuple):
-    """One row. The id and the labels are None where the file has none."""
+    """One row. The id, the text and the labels are None where the file has none."""
 
     id: str | None
+    text: str | None
     labels: list[str] | None
     scores: dict[str, float]
 
 
-def read_predictions(path: Path, separator: str | None) -> Iterator[PredictedRow]:
-    """Stream a file's rows. `separator` is the user's data.label_separator."""
+def read_predictions(
+    path: Path, separator: str | None, like: Layout | None
+) -> Iterator[PredictedRow]:
+    """Stream a file's rows. `separator` is the user's data.label_separator.
+
+    like: the layout of the documents, whose text's columns the predictions may have too
+    """
     with located(path):
         table = open_table(path, DataConfig(header=1))
         sample, rows = peek(map(_without_own_columns, table.rows), row_size)
@@ -41,7 +49,7 @@ def read_predictions(path: Path, separator: str | None) -> Iterator[PredictedRow
         notation = cache(lambda: detect_notation(cells, separator, None, threshold=0))
         for row in rows:
             try:
-                yield _parse(row, notation)
+                yield _parse(row, notation, like)
             except (BadLabels, json.JSONDecodeError) as error:
                 fault = error.fault if isinstance(error, BadLabels) else error
                 raise Unreadable(
@@ -63,7 +71,7 @@ def _without_own_columns(row: Row) -> Row:
     return row._replace(cells=cells)
 
 
-def _parse(row: Row, notation: Callable[[], Notation]) -> PredictedRow:
+def _parse(row: Row, notation: Callable[[], Notation], like: Layout | None) -> PredictedRow:
     if row.fault:
         raise BadLabels(row.fault.rstrip("."))
     labels, scores = None, dict(_scores(row.cells))
@@ -76,7 +84,10 @@ def _parse(row: Row, notation: Callable[[], Notation]) -> PredictedRow:
         fields = ", ".join(list(row.cells)[:_FIELDS_NAMED])
         raise BadLabels(f"found {fields} but no labels or scores")
     id_ = unguarded(as_text(row.cells["id"])) if "id" in row.cells else None
-    return PredictedRow(id_, labels, scores)
+    text = as_text(row.cells["text"]) if "text" in row.cells else None
+    if like and all(has_field(row.cells, name) for name in like.text):
+        text = like.text_of({name: _unguarded(cell) for name, cell in row.cells.items()})
+    return PredictedRow(id_, text and unguarded(text), labels, scores)
 
 
 def _unguarded(cell: Any) -> Any:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from textclf.corpus.document import Document
+from textclf.corpus.exports.suggestions import UNSURE
+from textclf.corpus.identity import text_key
 from textclf.evaluation.suggestion_files import Suggestion
 from textclf.members.scoring import in_chunks
 from textclf.model.model import Model
@@ -119,9 +121,9 @@ def _best(
             np.concatenate([so_far.weights, more.weights]),
             so_far.proposals + more.proposals,
         )
-    rows: dict[str, int] = {}
+    rows: dict[int, int] = {}
     for row in np.argsort(-more.worth(examples), kind="stable").tolist():
-        rows.setdefault(more.documents[row].text, row)
+        rows.setdefault(text_key(more.documents[row].text), row)
     return more.taken(np.array(list(rows.values())[:most]))
 
 
@@ -131,4 +133,4 @@ def _described(shortlist: Candidates, row: int, model: Model) -> Suggestion:
     doubtful = np.argsort(-scores * (1 - scores), kind="stable")[:_LABELS_NAMED]
     doubts = (f"{model.labels[shortlist.labels[row, n]]} {scores[n]:.2f}" for n in doubtful)
     proposal = [model.labels[label] for label in shortlist.proposals[row]]
-    return Suggestion(document.id, document.text, proposal, f"unsure of {', '.join(doubts)}")
+    return Suggestion(document.id, document.text, proposal, UNSURE + ", ".join(doubts))

@@ -87,6 +87,15 @@ class Member(ABC):
     def export(self, folder: Path, options: ExportConfig) -> Exported:
         """Write files from which `load` needs no training framework. Often `save` does that."""
 
+    @property
+    def max_tokens(self) -> int | None:
+        """How many tokens of a text it reads, if there is a limit."""
+        return None
+
+    def count_cut(self, texts: Sequence[str]) -> int:
+        """Count the texts that have more than `max_tokens`."""
+        return 0
+
     def prepare(self) -> None:  # noqa: B027
         """Do any slow set-up that the first call of `logits` would otherwise do."""
 

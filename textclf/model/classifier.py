@@ -77,8 +77,7 @@ class Classifier:
     def log_odds(self, texts: Iterable[str]) -> np.ndarray:
         """Return the scores before their sigmoid."""
         chunks = in_chunks(as_documents(texts), len(self.labels))
-        logits = (self.model.logits([document.text for document in chunk]) for chunk in chunks)
-        blocks = map(self.model.blend.log_odds, logits)
+        blocks = (self.model.log_odds([document.text for document in chunk]) for chunk in chunks)
         return np.concatenate([np.empty((0, len(self.labels)), np.float32), *blocks])
 
     def scored(self, documents: Iterable[Document]) -> Iterator[tuple[list[Document], np.ndarray]]:

@@ -21,12 +21,12 @@ from textclf.scoring.ranking import Ranking
 from textclf.scoring.sample import ScoreSample
 from textclf.scoring.structure import LabelStructure
 from textclf.system.records import Record, StoredFile, StoredRecord, describe_files, verify_files
-from textclf.system.storage import sha256
+from textclf.system.storage import read_arrays, sha256, write_arrays
 from textclf.text.known_words import KnownWords
 
 DESCRIPTION = "model.json"
 _WHOLE_MODEL = "classifier"  # its name among the heads; each member alone has its own
-_SAMPLE, _WORDS = "profile-scores.npz", "profile-words.npz"
+_SAMPLE, _WORDS, _LEARNT = "profile-scores.npz", "profile-words.npz", "learnt.npz"
 _VERSION_1_FILES = (DESCRIPTION, "tokenizer.json", "linear.npz", "weights.npz", "model.onnx")
 _REMEDY = (
     "A model's files must all come from one training. Copy the whole folder again, or run the "
@@ -53,6 +53,8 @@ class _Head(Record):
     chooses_one: bool = False
     goal_thresholds: list[float] | None = None  # where single labels' rules have changed some
     review_above: float | None = None
+    sums_to_one: bool = False
+    claims: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -66,6 +68,8 @@ class _Head(Record):
             chooses_one=model.rule.structure.is_single,
             goal_thresholds=goal_rule.thresholds.tolist() if goal_rule else None,
             review_above=model.rule.review_above,
+            sums_to_one=model.blend.sums_to_one,
+            claims=model.rule.claims,
         )
 
     def goal_rule(self, structure: LabelStructure) -> DecisionRule:
@@ -74,18 +78,21 @@ class _Head(Record):
 
     def rule(self, structure: LabelStructure, policy: Policy, labels: list[str]) -> DecisionRule:
         rule = policy.around(self.goal_rule(structure), labels)
-        return replace(rule, thresholds=np.array(self.thresholds), review_above=self.review_above)
+        thresholds = np.array(self.thresholds)
+        return replace(
+            rule, thresholds=thresholds, review_above=self.review_above, claims=self.claims
+        )
 
     def blend(self) -> Blend:
         bias, commonness = np.array([self.bias, self.commonness], np.float32)
         rare = ForRareLabels(**self.rare) if self.rare else None
-        return Blend(self.weights, bias, commonness, rare)
+        return Blend(self.weights, bias, commonness, rare, self.sums_to_one)
 
 
 class _Description(StoredRecord):
     """The content of model.json. Version 1 lists no files."""
 
-    format_version: int = 3
+    format_version: int = 4
     model: ModelConfig
     labels: list[str]
     heads: dict[str, _Head]
@@ -131,6 +138,8 @@ def describe_model(model: Model, folders: ModelFolders) -> None:
         model.sample.save(folders.validation / _SAMPLE)
     if model.words:
         model.words.save(folders.validation / _WORDS)
+    if model.learnt is not None:
+        write_arrays(folders.validation / _LEARNT, {"keys": model.learnt})
     _Description(
         model=model.settings,
         labels=model.labels,
@@ -190,6 +199,7 @@ def load_model(folders: ModelFolders, hardware: Hardware, with_dropped: bool = F
         file_hashes=hashes,
         sample=ScoreSample.load(sample, len(labels)) if _SAMPLE in listed else None,
         words=KnownWords.load(words) if _WORDS in listed else None,
+        learnt=read_arrays(folders.validation / _LEARNT)["keys"] if _LEARNT in listed else None,
     )
 
 

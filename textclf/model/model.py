@@ -1,11 +1,13 @@
 """A trained model: members, their blend, and a rule from scores to labels."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from textclf.config import Goal, ModelConfig, ThresholdConfig
 from textclf.corpus.relabelling import Relabelling
@@ -16,12 +18,13 @@ from textclf.scoring.decision import DecisionRule
 from textclf.scoring.metrics import RuleCost
 from textclf.scoring.outcome import Choices
 from textclf.scoring.policy import Policy
+from textclf.scoring.precision import NEVER
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.sample import ScoreSample
 from textclf.scoring.scores import Scores
 from textclf.scoring.structure import LabelStructure
-from textclf.scoring.thresholds import NEVER
 from textclf.scoring.tradeoffs import LabelCounts
+from textclf.system.forks import no_fork
 from textclf.text.known_words import KnownWords
 
 
@@ -44,6 +47,7 @@ class Model:
     # The profile of the validation part, which an earlier release's model lacks:
     sample: ScoreSample | None = None
     words: KnownWords | None = None
+    learnt: np.ndarray | None = None  # uint64: the `text_key` of each text that it has learnt
 
     @property
     def all_members(self) -> dict[str, Member]:
@@ -63,18 +67,33 @@ class Model:
             alone={name: single.with_members(others) for name, single in self.alone.items()},
         )
 
-    def logits(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
-        """Return each member's float32[texts, labels] logits."""
-        return {name: member.logits(texts) for name, member in self.members.items()}
+    def log_odds(self, texts: Sequence[str]) -> np.ndarray:
+        """Return the scores before their sigmoid."""
+        with no_fork():
+            return self.blend.log_odds({name: m.logits(texts) for name, m in self.members.items()})
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
         """Return float32[texts, labels] from 0 to 1: the blend of the members' logits."""
-        return self.blend(self.logits(texts))
+        return expit(self.log_odds(texts))
+
+    def count_cut(self, texts: Sequence[str]) -> Counter[str]:
+        """Count the texts that each member does not read whole."""
+        return Counter({name: member.count_cut(texts) for name, member in self.members.items()})
+
+    def cut_notes(self, cut: Counter[str], texts: int) -> list[str]:
+        """Say what `count_cut` came to over a number of texts, if any was cut."""
+        return [
+            f"{cut[name]:,} of {texts:,} texts were cut to {member.max_tokens:,} tokens for the "
+            f"{member.title}."
+            for name, member in self.members.items()
+            if cut[name]
+        ]
 
     def prepare(self) -> None:
         """Do the members' slow set-up now, so that its errors come before any work."""
-        for member in self.members.values():
-            member.prepare()
+        with no_fork():
+            for member in self.members.values():
+                member.prepare()
 
     @property
     def unreachable_labels(self) -> list[str]:

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -24,6 +25,12 @@ from textclf.system.workbooks import workbook
 
 SCORE_PREFIX = "score:"  # before a label's name in a header
 PREDICTED = "predicted_"  # before a field's name, where the input has a column of that name
+# How JSON Lines or a table starts if it holds predictions alone.
+BARE_START = re.compile(
+    rb'{"id":"[^\n]*?","labels":\[[^\n]*?\],"scores":{[^\n]*}(,"review":\w+)?}\n'
+    rb'|(\xef\xbb\xbf)?"?id"?[,\t]"?labels"?([,\t]"?(review|explanations)"?)*'
+    rb'([,\t](score:[^,\t\r]*|"score:([^"]|"")*"))+\r\n'
+)
 _MOST_LABELS_SCORED = 500  # With more, a table has only the scores that a prediction has.
 _ROW_GROUP = 8192
 _COLUMN_WIDTH = 18

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from textclf.native import target
 from textclf.system import console, process
+from textclf.system.installation import cache_home
 
 _PACKAGE = Path(__file__).parents[1]
 _KEY_DIGITS = 20
@@ -27,8 +28,7 @@ def cache_folder() -> Path:
     digest = hashlib.sha256(repr([identity, *map(os.environ.get, _NUMBA_SETTINGS)]).encode())
     for path in sorted([*_PACKAGE.glob("native/*.py"), *_PACKAGE.glob("members/*/native/*.py")]):
         digest.update(path.read_bytes())
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(home, "textclf", digest.hexdigest()[:_KEY_DIGITS])
+    return cache_home() / digest.hexdigest()[:_KEY_DIGITS]
 
 
 def is_cached(name: str) -> bool:

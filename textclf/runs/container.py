@@ -5,13 +5,15 @@ from pathlib import Path
 
 from textclf.system.installation import CONF, LITE_PROJECT, PACKAGE
 
-SOURCE = "textclf-source.zip"
+SOURCE, DOCKERFILE = "textclf-source.zip", "Dockerfile"
 _SUFFIXES = (".py", ".typed", ".html", ".js", ".css", ".md", ".yaml")
-_DOCKERFILE = f"""\
+_STEPS = f"""\
 # Serves this export with the TensorFlow-free package.
 # Untested with Docker: textclf's tests take these steps in a virtual environment only.
 #   docker build -t classifier .
 #   docker run -p 8000:8000 -e TEXTCLF_TOKEN=a-secret classifier
+# It does not start without a token. To reach it by a name other than localhost, add a key such as
+# serve.allowed_hosts=classifier.example.org to CMD.
 FROM python:3.11-slim
 WORKDIR /model
 COPY {SOURCE} .
@@ -25,7 +27,7 @@ CMD ["textclf", "serve", "run=/model", "serve.host=0.0.0.0", "serve.port=8000"]
 
 def write_container_files(folder: Path) -> None:
     """Write the Dockerfile, and the source that it installs, laid out as in a checkout."""
-    (folder / "Dockerfile").write_text(_DOCKERFILE)
+    (folder / DOCKERFILE).write_text(_STEPS)
     files = {"lite/pyproject.toml": LITE_PROJECT}
     for name, home in {"textclf": PACKAGE, "conf": CONF}.items():
         for path in sorted(home.rglob("*")):

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import Field
+
 from textclf.corpus.layout import Layout
 from textclf.errors import Damaged
 from textclf.members.base import Hardware
@@ -14,7 +16,7 @@ from textclf.system.records import Record, StoredRecord
 from textclf.system.storage import sha256
 
 EXPORT_DESCRIPTION = "export.json"
-_VALIDATION = "validation"
+VALIDATION = "validation"
 _GRAPHS = "*.onnx"
 
 
@@ -28,12 +30,13 @@ class Check(Record):
 class ExportDescription(StoredRecord):
     """The content of export.json."""
 
-    format_version: int = 2
+    format_version: int = 3
     run: str
     graph_sha256: str | None  # None where no member has a graph
     layout: StoredLayout = None
     check: Check
-    learnt_shards: str | None = None  # their fingerprint, if it has learnt their validation part
+    # Up to version 2: the shards' fingerprint, if it has learnt their validation part.
+    learnt_shards: str | None = Field(default=None, exclude=True)
     files: list[str]
 
 
@@ -51,15 +54,13 @@ class Export:
     @property
     def model_folders(self) -> ModelFolders:
         """Where the model's files lie."""
-        return ModelFolders(self.folder, self.folder / _VALIDATION, is_export=True)
+        return ModelFolders(self.folder, self.folder / VALIDATION, is_export=True)
 
     def description(self) -> ExportDescription:
         """Read export.json."""
         return ExportDescription.read(self.folder / EXPORT_DESCRIPTION)
 
-    def finish(
-        self, run: str, layout: Layout | None, check: Check, learnt_shards: str | None
-    ) -> None:
+    def finish(self, run: str, layout: Layout | None, check: Check) -> None:
         """Write export.json, once all other files are there."""
         graphs = sorted(self.folder.glob(_GRAPHS))
         ExportDescription(
@@ -67,7 +68,6 @@ class Export:
             graph_sha256=sha256(graphs[0]) if graphs else None,
             layout=layout,
             check=check,
-            learnt_shards=learnt_shards,
             files=sorted([EXPORT_DESCRIPTION, *(path.name for path in self.folder.iterdir())]),
         ).write(self.folder / EXPORT_DESCRIPTION)
 

@@ -8,9 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from textclf.config import Config
 from textclf.corpus.document import Document
-from textclf.errors import ConfigError, StorageError
+from textclf.errors import ConfigError, StorageError, Unreachable
 from textclf.members.base import Hardware
 from textclf.model.classifier import Classifier, as_documents
 from textclf.model.model import Model
@@ -82,6 +84,15 @@ def open_model(source: Run | Export, config: Config, with_dropped: bool = False)
         for warning in model.rule_warnings():
             console.warn(warning)
     return model
+
+
+def learnt_texts(source: Run | Export, model: Model) -> np.ndarray | None:
+    """Return the keys of the texts that a model has learnt. For an older one, ask its shards."""
+    if model.learnt is None and isinstance(source, Run):
+        with suppress(Unreachable):
+            if shards := source.whole_shards():
+                return np.unique(shards.text_keys(*source.learnt_parts))
+    return model.learnt
 
 
 def _new_sample(source: Run | Export, model: Model) -> ScoreSample:

@@ -44,7 +44,7 @@ class StoredLogits:
     def logits(self, shards: Shards, parts: tuple[str, ...]) -> dict[str, Scores]:
         """Read the logits for all of the stored parts, or for the validation part alone."""
         stored = _Description.read(self.folder / _DESCRIPTION)
-        is_wanted = shards.is_valid(*stored.parts) | (parts == stored.parts)
+        is_wanted = shards.for_folds().is_valid(*stored.parts) | (parts == stored.parts)
         logits = {}
         for name in stored.members:
             with Scores.load(self.folder / f"{name}.npy") as scores:

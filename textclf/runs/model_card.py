@@ -8,7 +8,7 @@ from textclf.runs.container import SOURCE
 from textclf.runs.run import Run
 from textclf.scoring.metrics import ENOUGH_EXAMPLES, HEADLINE, Effect
 from textclf.scoring.outcome import Choices
-from textclf.scoring.thresholds import NEVER
+from textclf.scoring.precision import NEVER
 from textclf.scoring.tradeoffs import LabelCounts
 from textclf.system import console
 from textclf.system.pages import templates

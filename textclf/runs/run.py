@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
+import numpy as np
+
 from textclf.config import listed
 from textclf.corpus.files import find_files
 from textclf.corpus.layout import Layout
@@ -48,6 +50,7 @@ _SAMPLES = "samples.json"
 _TO_CHECK = "new_labels.csv"
 _HELD_OUT = "held_out"
 _TALLIES = "tallies"
+_INHERITED = "inherited.npz"
 _CHECKPOINTS = "checkpoints"
 _TENSORBOARD = "tensorboard"
 _SEARCH = "search"
@@ -171,6 +174,15 @@ class Run:
         """The parts of the shards that the model has learnt from."""
         return NOT_TEST if self.held_out() else ("train",)
 
+    def inherited_texts(self) -> np.ndarray:
+        """Return the keys of the texts that the weights which it started from had learnt."""
+        path = self.checkpoints.folder / _INHERITED
+        return read_arrays(path)["keys"] if path.exists() else np.empty(0, np.uint64)
+
+    def write_inherited_texts(self, keys: np.ndarray) -> None:
+        """Write what `inherited_texts` returns."""
+        write_arrays(self.checkpoints.folder / _INHERITED, {"keys": keys})
+
     def tallies(self, part: str) -> Tallies | None:
         """Return how the model did on each document of a part, if the run has kept that."""
         path = self.folder / _TALLIES / f"{part}.npz"
@@ -209,6 +221,14 @@ class Run:
                 shards = Shards.open(user_path(folder))
                 if shards.manifest.fingerprint == used.fingerprint:
                     return shards
+        return None
+
+    def whole_shards(self) -> Shards | None:
+        """Return those shards, unless they are gone or damaged."""
+        with suppress(StorageError):
+            if shards := self.shards():
+                shards.verify()
+                return shards
         return None
 
     @property

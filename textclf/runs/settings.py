@@ -47,6 +47,7 @@ class ShardsUsed(Record):
     def differences(self, wanted: ShardSettings) -> list[str]:
         """Name what would make shards from the `wanted` settings differ from these."""
         used, fingerprint = self.settings, self.fingerprint
+        wanted = wanted.in_edition(used.edition)
         if self.corpus_fingerprint:
             used, wanted = used.without_vectors(), wanted.without_vectors()
             fingerprint = self.corpus_fingerprint
@@ -61,7 +62,7 @@ class ShardsUsed(Record):
 class RunSettings(StoredRecord):
     """The keys, the shards and the warnings that a run started with."""
 
-    format_version: int = 2
+    format_version: int = 3
     config: dict[str, Any]  # not a Config, so that a key of a later release does not block it
     shards: ShardsUsed
     notes: list[str] = []  # noqa: RUF012

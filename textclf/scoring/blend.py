@@ -13,6 +13,7 @@ from textclf.scoring.scores import BLOCK_CELLS, Scores
 FEW_DOCUMENTS = 200  # With fewer held out, labels share their threshold.
 FEATURES = 8  # of each member; the first is its logit
 _DOUBTFUL_LOGIT = -3  # Below this, a label is plainly false.
+_MOST_LOG_ODDS = 80
 
 
 def features(logits: np.ndarray, commonness: np.ndarray) -> list[np.ndarray]:
@@ -52,6 +53,7 @@ class Blend:
     bias: np.ndarray  # float32[labels]
     commonness: np.ndarray  # float32[labels], the log of the training count less its mean
     rare: ForRareLabels | None = None
+    sums_to_one: bool = False  # Each document has exactly one label.
 
     def __call__(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
         """Return float32[documents, labels] from 0 to 1."""
@@ -67,7 +69,7 @@ class Blend:
             inputs = features(logits[member], self.commonness)
             for weight, feature in zip(weights, inputs, strict=True):
                 total = total + weight * feature
-        return total
+        return _as_shares(total) if self.sums_to_one else total
 
     @cached_property
     def weights_by_label(self) -> dict[str, np.ndarray]:
@@ -87,6 +89,18 @@ class Blend:
         """Return the blend that takes the mean of the members' logits."""
         weights = [1 / len(members)] + [0.0] * (FEATURES - 1)
         return cls(dict.fromkeys(members, weights), *np.zeros((2, labels), np.float32))
+
+
+def _as_shares(log_odds: np.ndarray) -> np.ndarray:
+    """Return the log odds of each label's share of its document's scores."""
+    scores = expit(log_odds.clip(-_MOST_LOG_ODDS, None), dtype=np.float64)
+    others = scores.sum(axis=1, keepdims=True) - scores
+    # Taking the best score from the sum would leave little but the rounding error.
+    rows, best = np.arange(len(scores)), log_odds.argmax(axis=1)
+    others[rows, best] = np.where(np.arange(scores.shape[1]) == best[:, None], 0, scores).sum(
+        axis=1
+    )
+    return np.log(scores / others).astype(np.float32)
 
 
 def side_by_side(members: Mapping[str, Scores]) -> Iterator[tuple[slice, dict[str, np.ndarray]]]:

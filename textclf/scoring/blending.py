@@ -35,6 +35,7 @@ class Blender:
     truth: 0/1 [documents, labels]
     support: each label's training count; None to only scale and shift, which keeps the order
     data_hungry: the members that are poor at a label with few examples
+    sums_to_one: each document has exactly one label
     """
 
     def __init__(
@@ -43,7 +44,9 @@ class Blender:
         truth: sparse.csr_array,
         support: np.ndarray | None,
         data_hungry: Collection[str] = (),
+        sums_to_one: bool = False,
     ) -> None:
+        self._sums_to_one = sums_to_one
         documents, self._labels = truth.shape
         self.slices = min(_SLICES if documents < _MANY_DOCUMENTS else _SLICES_OF_MANY, documents)
         self.slice_of = np.arange(documents) % self.slices
@@ -100,7 +103,9 @@ class Blender:
         weights = np.zeros((len(members), FEATURES))
         weights[:, : self._features] = fit.weights.reshape(len(members), -1)
         by_member = dict(zip(members, weights.tolist(), strict=True))
-        return Blend(by_member, fit.bias.astype(np.float32), self._commonness)
+        return Blend(
+            by_member, fit.bias.astype(np.float32), self._commonness, sums_to_one=self._sums_to_one
+        )
 
     def _fit(self, members: tuple[str, ...], without_slice: int | None) -> Fit:
         even = np.tile(np.eye(self._features)[0] / len(members), len(members))

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from textclf.scoring.precision import NEVER
 from textclf.scoring.structure import FREE, LabelStructure
-from textclf.scoring.thresholds import NEVER
 
 _NEGLIGIBLE = 0.01
 _LEAST_THRESHOLD = 1e-9
@@ -29,6 +29,7 @@ class DecisionRule:
     max_labels: int | None = None
     last_added: tuple[int, ...] = ()  # labels that are promised to be precise
     last_dropped: tuple[int, ...] = ()  # labels that are promised to be found
+    claims: tuple[int, ...] = ()  # labels that win where only one is chosen, once they reach
     review_above: float | None = None  # the `doubt` from which a document is flagged
 
     def chosen(self, scores: np.ndarray) -> np.ndarray:
@@ -73,7 +74,7 @@ class DecisionRule:
     def _best_alone(self, scores: np.ndarray, reaches: np.ndarray) -> np.ndarray:
         """Choose the label that is furthest past its threshold, of those that keep the promises."""
         merits = scores / np.maximum(self.thresholds, _LEAST_THRESHOLD)
-        promised = reaches & self._among(self.last_dropped)
+        promised = reaches & self._among(self.last_dropped + self.claims)
         merits[promised.any(axis=1, keepdims=True) & ~promised] = -1
         merits[self._is_strict & ~reaches] = -1
         return merits.argmax(axis=1)[:, None] == np.arange(scores.shape[1])

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from textclf.scoring.decision import DecisionRule
+from textclf.scoring.precision import NEVER
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.structure import FREE, LabelStructure
-from textclf.scoring.thresholds import NEVER
 
 
 class Choices(NamedTuple):

@@ -10,15 +10,10 @@ from textclf.config import Goal, ThresholdConfig
 from textclf.errors import ConfigError
 from textclf.scoring.decision import DecisionRule
 from textclf.scoring.label_rules import LabelRule, read_label_rules
+from textclf.scoring.precision import NEVER, Precision
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.structure import LabelStructure
-from textclf.scoring.thresholds import (
-    NEVER,
-    fewest_examples,
-    lowered_for_recall,
-    raised_for_precision,
-    tune_thresholds,
-)
+from textclf.scoring.thresholds import lowered_for_recall, tune_thresholds
 from textclf.system import console
 from textclf.system.records import Record
 from textclf.system.storage import user_path
@@ -86,15 +81,18 @@ class Policy(Record):
         self, goal_rule: DecisionRule, ranking: Ranking, labels: Sequence[str]
     ) -> DecisionRule:
         """Add the single labels' rules and the bounds to the goal's rule."""
-        thresholds = goal_rule.thresholds.copy()
+        thresholds, precise = goal_rule.thresholds.copy(), Precision(ranking)
         ruled = {n: self.rules[name] for n, name in enumerate(labels) if name in self.rules}
         for label, rule in ruled.items():
             if rule.kind == "threshold":
                 thresholds[label] = rule.value
+            elif rule.kind == "precision":
+                thresholds[label] = precise.raised(label, thresholds[label], rule.value)
             else:
-                move = raised_for_precision if rule.kind == "precision" else lowered_for_recall
-                thresholds[label] = move(ranking.curve(label), thresholds[label], rule.value)
-        return self.around(replace(goal_rule, thresholds=thresholds), labels)
+                curve = ranking.curve(label)
+                thresholds[label] = lowered_for_recall(curve, thresholds[label], rule.value)
+        claims = tuple(label for label, rule in ruled.items() if rule.kind == "threshold")
+        return self.around(replace(goal_rule, thresholds=thresholds, claims=claims), labels)
 
     def around(self, rule: DecisionRule, labels: Sequence[str]) -> DecisionRule:
         """Complete a rule whose thresholds are final."""
@@ -132,11 +130,10 @@ class Policy(Record):
         off = [labels[label] for label in np.flatnonzero(is_off) if labels[label] not in self.rules]
         if off and self.goal:
             yield (
-                f"{len(off):,} of {len(labels):,} labels cannot be shown to reach a precision of "
-                f"{self.goal.precision:g}, and are never chosen: {console.some(off, _LABELS_NAMED)}"
-                f". That takes {fewest_examples(self.goal.precision)} validation examples or more. "
-                "Lower threshold.precision, add examples of them, or ask it of single labels with "
-                "threshold.rules=FILE."
+                f"{len(off):,} of {len(labels):,} labels do not reach a precision of "
+                f"{self.goal.precision:g}, and are never chosen: "
+                f"{console.some(off, _LABELS_NAMED)}. Lower threshold.precision, add examples of "
+                "them, or ask it of single labels with threshold.rules=FILE."
             )
         for number, label in enumerate(labels):
             if not (own := self.rules.get(label)):

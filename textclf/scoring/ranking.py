@@ -23,6 +23,7 @@ class Curve(NamedTuple):
     """A precision-recall curve, with one point for each true label, from the highest score down."""
 
     thresholds: np.ndarray  # float64[points], halfway from its score to the next lower one
+    scores: np.ndarray  # float64[points]
     hits: np.ndarray  # int[points], true labels at or above the threshold
     chosen: np.ndarray  # int[points], all labels at or above it
 
@@ -99,6 +100,7 @@ class Ranking:
         scores = self.scores[pairs].astype(np.float64)
         return Curve(
             thresholds=(scores + self.below[scope, pairs]) / 2,
+            scores=scores,
             hits=np.searchsorted(-scores, -scores, side="right"),  # Equal scores pass together.
             chosen=self.ranks[scope, pairs],
         )

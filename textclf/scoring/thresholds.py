@@ -1,15 +1,13 @@
 """Decision thresholds for the user's goal, from validation data."""
 
-import math
-
 import numpy as np
 from scipy.special import expit, logit
 
 from textclf.config import Goal
 from textclf.scoring.blend import FEW_DOCUMENTS
+from textclf.scoring.precision import Precision
 from textclf.scoring.ranking import Curve, Ranking
 
-NEVER = 2.0  # a threshold above every score
 _DEFAULT_THRESHOLD = 0.5  # where no document has a label to tune on
 _GRID = np.linspace(-7, 4, 221)  # the thresholds tried for macro-F1, as log odds
 _HALF_TRUST_SUPPORT = 30  # true documents at which a label's own threshold counts for half
@@ -18,7 +16,6 @@ _MACRO_F1_NOISE = 0.002
 _LABEL_F1_NOISE = 0.1  # shrinks with the root of the label's support
 # How far beyond a curve's ends its F1 is taken to reach 0, in log odds.
 _FADE_BELOW, _FADE_ABOVE = 2, 1
-_EXACT_DECIMALS = 6
 _EPSILON = 1e-9  # keeps log odds finite
 
 
@@ -31,7 +28,8 @@ def tune_thresholds(ranking: Ranking, config: Goal) -> np.ndarray:
     if config.value is not None:
         return np.full(labels, config.value)
     if config.goal == "precision":
-        return _tune_for_precision(ranking, config.precision)
+        precise = Precision(ranking)
+        return np.array([precise.lowest_threshold(n, config.precision) for n in range(labels)])
     if not ranking.support.any():
         return np.full(labels, _DEFAULT_THRESHOLD)
     if config.goal == "micro_f1":
@@ -40,36 +38,13 @@ def tune_thresholds(ranking: Ranking, config: Goal) -> np.ndarray:
     return _tune_for_macro_f1(ranking)
 
 
-def raised_for_precision(curve: Curve, threshold: float, precision: float) -> float:
-    """Return a label's threshold if that is precise enough, or else its lowest precise one."""
-    lowest = _lowest_threshold(curve, precision)
-    is_enough = lowest <= threshold and _is_precise_at(curve, threshold, precision)
-    return threshold if is_enough and threshold != NEVER else lowest
-
-
 def lowered_for_recall(curve: Curve, threshold: float, recall: float) -> float:
     """Return a label's threshold, lowered as far as a recall needs or else as its examples go."""
     if not len(curve.hits):
         return threshold
-    # Count one more miss than was seen, as a precision counts one more false positive.
+    # Count one more miss than was seen, so that a few lucky hits are not enough.
     point = int(np.searchsorted(curve.hits / (len(curve.hits) + 1), recall))
     return min(threshold, float(curve.thresholds[min(point, len(curve.hits) - 1)]))
-
-
-def fewest_examples(share: float) -> int:
-    """Return how many examples it takes to show a precision or a recall below 1."""
-    return math.ceil(round(1 / (1 - share), _EXACT_DECIMALS)) - 1
-
-
-def _tune_for_precision(ranking: Ranking, precision: float) -> np.ndarray:
-    """Give each label its lowest precise threshold. With few documents, all share one."""
-    curves = map(ranking.curve, range(len(ranking.support)))
-    if ranking.documents >= FEW_DOCUMENTS:
-        return np.array([_lowest_threshold(curve, precision) for curve in curves])
-    shared = _lowest_threshold(ranking.curve(), precision)
-    return np.array(
-        [shared if _is_precise_at(curve, shared, precision) else NEVER for curve in curves]
-    )
 
 
 def _tune_for_macro_f1(ranking: Ranking) -> np.ndarray:
@@ -83,23 +58,6 @@ def _tune_for_macro_f1(ranking: Ranking) -> np.ndarray:
     best = [_soft_best_log_odds(f1, noise) for f1, noise in zip(f1_by_label, noises, strict=True)]
     shifts = (np.array(best) - shared) * support / (support + _HALF_TRUST_SUPPORT)
     return expit(shared + shifts)
-
-
-def _lowest_threshold(curve: Curve, precision: float) -> float:
-    """Return the lowest threshold on a curve that reaches a precision, or NEVER."""
-    # Count one more false positive than was seen, so that a few lucky hits are not enough.
-    cautious_precision = curve.hits / (curve.chosen + 1)
-    precise_points = np.flatnonzero(cautious_precision >= precision)
-    return float(curve.thresholds[precise_points[-1]]) if len(precise_points) else NEVER
-
-
-def _is_precise_at(curve: Curve, threshold: float, precision: float) -> bool:
-    """Judge a label at the last of its true documents that the threshold could let through."""
-    if not len(curve.hits):
-        return False
-    points_above = int(np.searchsorted(-curve.thresholds, -threshold, "right"))
-    last_point = min(points_above, len(curve.hits) - 1)
-    return curve.precision[last_point] >= precision
 
 
 def _f1_on_grid(curve: Curve) -> np.ndarray:

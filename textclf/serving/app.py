@@ -12,6 +12,7 @@ from starlette.routing import Route
 from textclf.config import ServeConfig
 from textclf.model.classifier import Classifier
 from textclf.serving.admission import Queue, read_query, while_connected
+from textclf.serving.hosts import HostCheck
 from textclf.serving.labeller import Labeller
 from textclf.serving.metrics import CONTENT_TYPE, Metrics
 from textclf.serving.request_log import TEXT_COUNT, RequestLog
@@ -40,7 +41,7 @@ def make_app(classifier: Classifier, name: str, token: str | None, limits: Serve
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
     guards = [Depends(authorise)] if token else []
-    refusals: dict[int | str, Any] = {c: {"model": Refusal} for c in (401, 408, 413, 422, 503)}
+    refusals: dict[int | str, Any] = {c: {"model": Refusal} for c in (401, 403, 408, 413, 422, 503)}
     guarded: dict[str, Any] = {"dependencies": guards, "responses": {401: refusals[401]}}
     content = {_JSON: {"schema": Query.model_json_schema()}}
 
@@ -80,6 +81,7 @@ def make_app(classifier: Classifier, name: str, token: str | None, limits: Serve
         return HTMLResponse(page)
 
     routes = frozenset(route.path for route in app.routes if isinstance(route, Route))
+    app.add_middleware(HostCheck, limits)
     app.add_middleware(RequestLog, metrics, routes)
     return app
 

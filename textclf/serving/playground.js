@@ -3,6 +3,7 @@ const FEWEST_ROWS = 8;
 const TOO_LARGE = 413;
 const PROBLEMS = {
   401: "The token is missing or wrong. Type it beside the button.",
+  403: "The server does not answer to this address. Start it with serve.allowed_hosts=NAME.",
   408: "The text did not reach the server in time. Try again.",
   [TOO_LARGE]: "This text is longer than the server accepts. Try a part of it.",
   503: "The server is busy. Try again in a few seconds.",

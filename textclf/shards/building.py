@@ -8,14 +8,19 @@ from typing import Any
 
 from textclf.config import Config
 from textclf.corpus.document import Document
+from textclf.corpus.doubts import check_blanks
+from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
 from textclf.corpus.relabelling import Relabelling
+from textclf.corpus.revisions import Revisions
 from textclf.corpus.source import UNLABELLED
 from textclf.errors import DataError
-from textclf.shards.folder import NOT_TEST, TOKENIZER, VECTORS, Shards
+from textclf.shards import cleaning
+from textclf.shards.cleaning import Sources
+from textclf.shards.folder import TOKENIZER, VECTORS, Shards
 from textclf.shards.publishing import publish, staging
-from textclf.shards.settings import PATH_KEYS, ShardSettings
-from textclf.shards.sources import open_readers, read_ahead, source_chunks
+from textclf.shards.settings import FIRST_EDITION, PATH_KEYS, ShardSettings
+from textclf.shards.sources import open_readers, source_chunks
 from textclf.shards.spool import Spool
 from textclf.shards.writer import write_shards
 from textclf.system import console, ray
@@ -24,6 +29,7 @@ from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import is_remote
 from textclf.text.pretrained import Pretrained, find_pretrained
 from textclf.text.tokenizer import Tokenizer
+from textclf.text.words import FIRST_RULES, RULES
 
 
 def shard_files(
@@ -40,52 +46,62 @@ def shard_files(
         if cluster:  # A folder in a bucket exists only by what is in it, such as its lock.
             firsts = [paths[0] for paths in settings.sources().values()]
             cluster.check_shared(folder if is_remote(folder) else scratch, *firsts)
-        spool, given = Spool(scratch, tokenizer, pool), set[str]()
+        spool, layout = Spool(scratch, tokenizer, settings.text_key, pool), readers["train"].layout
         with _unchanged(settings, fingerprint), rejecting(settings.data.rejects) as reject:
-            if settings.labels.min_count > 1:
-                relabelling = relabelling.without_rare(
-                    read_ahead(settings, NOT_TEST), settings.labels.min_count
-                )
-            rows = {
+            rows: Sources = {
                 part: spool.add_chunks(chunks)
-                for part, chunks in source_chunks(
-                    readers, settings, spool, relabelling, reject, given
-                )
+                for part, chunks in source_chunks(readers, settings, spool, reject)
             }
+        notes = [note for reader in readers.values() for note in reader.notes]
+        if settings.edition != FIRST_EDITION:
+            relabelling = cleaning.respelt(relabelling, spool, rows, layout)
+            rows = _without_blanks(spool, rows, readers, relabelling)
+            rows, dropped = cleaning.without_overlap(spool, rows)
+            notes += dropped
         for part, span in rows.items():
             if span.start == span.stop:
-                key, kind = PATH_KEYS[part], "labelled " if readers[part].counts[UNLABELLED] else ""
+                key, kind = PATH_KEYS[part], "labelled " if spool.unlabelled else ""
                 raise DataError(f"{settings.flat()[key]} holds no {kind}documents. Check {key}.")
+        relabelling = cleaning.without_rare(relabelling, spool, rows, settings.labels.min_count)
         console.say(f"Splitting {len(spool):,} documents and writing shards.")
-        manifest = write_shards(spool, rows, pretrained, settings, fingerprint)
-        notes = [note for reader in readers.values() for note in reader.notes]
+        manifest = write_shards(spool, rows, relabelling, pretrained, settings, fingerprint)
+        given = set(spool.labels()[0])
         reading = {
             "notes": [*dict.fromkeys(notes), *relabelling.notes(given), *manifest.notes],
-            "rows": {part: dict(reader.counts) for part, reader in readers.items()},
+            "rows": {part: dict(reader.counts) for part, reader in readers.items() if part in rows},
             "layout": readers["train"].layout,
-            "relabelling": relabelling,
         }
         shards = publish(scratch, folder, manifest.model_copy(update=reading))
     console.say(f"Wrote {folder} in {stopwatch.seconds:.1f} s.")
     return shards
 
 
+def _without_blanks(
+    spool: Spool, rows: Sources, readers: Mapping[str, Reader | Revisions], relabelling: Relabelling
+) -> Sources:
+    """Refuse many blanks of unknown meaning, and do to `NA` what was done to a blank."""
+    is_missing, layout = cleaning.is_missing(spool, relabelling), readers["train"].layout
+    for part, reader in readers.items():
+        check_blanks(reader.accounts, int(is_missing[rows[part]].sum()), layout)
+    if layout and layout.blank_labels == UNLABELLED:
+        return cleaning.without(spool, rows, is_missing, sets_aside=True)
+    return rows
+
+
 def shard_documents(documents: Iterable[Document], config: Config) -> Shards:
     """Shard documents that come from no file into `shard.dir`."""
     settings = ShardSettings.of(config)
     tokenizer, pretrained = _tokenizer(settings)
-    documents = list(documents)
-    relabelling = Relabelling.of(settings.labels).without_rare(documents, settings.labels.min_count)
     folder = Path(config.shard.dir or "")
     with staging(folder) as scratch, Pool(config.threads) as pool:
-        spool = Spool(scratch, tokenizer, pool)
-        rows = {"train": spool.add(relabelling.applied(documents))}
+        spool = Spool(scratch, tokenizer, settings.text_key, pool)
+        rows = {"train": spool.add(documents)}
         if not len(spool) or not spool.labels()[0]:
             raise DataError("There is nothing to learn from. Pass texts, some of them with labels.")
-        manifest = write_shards(spool, rows, pretrained, settings, fingerprint="")
+        relabelling = cleaning.without_rare(Relabelling(), spool, rows, settings.labels.min_count)
+        manifest = write_shards(spool, rows, relabelling, pretrained, settings, fingerprint="")
         fileless = manifest.settings.updated({"data.path": "texts"})
-        update = {"settings": fileless, "relabelling": relabelling}
-        shards = publish(scratch, folder, manifest.model_copy(update=update))
+        shards = publish(scratch, folder, manifest.model_copy(update={"settings": fileless}))
     for note in shards.manifest.notes:
         console.warn(note)
     return shards
@@ -101,11 +117,11 @@ def shard_parts(
     """Write documents that are divided already. `facts` fill fields of the manifest."""
     tokenizer, pretrained = _tokenizer(settings)
     with staging(folder) as scratch, Pool(threads) as pool:
-        spool = Spool(scratch, tokenizer, pool)
+        spool = Spool(scratch, tokenizer, settings.text_key, pool)
         spans = {name: spool.add(documents) for name, documents in parts.items()}
         rows = {name: span for name, span in spans.items() if span.start < span.stop}
         undivided = settings.updated({"split.test": 0.0})
-        manifest = write_shards(spool, rows, pretrained, undivided, fingerprint="")
+        manifest = write_shards(spool, rows, Relabelling(), pretrained, undivided, fingerprint="")
         return publish(scratch, folder, manifest.model_copy(update={"settings": settings, **facts}))
 
 
@@ -118,18 +134,18 @@ def shard_again(
     own_vectors = Pretrained([shards.folder / TOKENIZER, shards.folder / VECTORS], is_scaled=True)
     pretrained = own_vectors if settings.tokenizer.pretrained else None
     with staging(folder) as scratch, Pool(threads) as pool:
-        spool = Spool(scratch, tokenizer, pool)
+        spool = Spool(scratch, tokenizer, settings.text_key, pool)
         rows = {name: spool.add(documents) for name, documents in parts.items()}
-        return publish(
-            scratch, folder, write_shards(spool, rows, pretrained, settings, fingerprint="")
-        )
+        manifest = write_shards(spool, rows, Relabelling(), pretrained, settings, fingerprint="")
+        return publish(scratch, folder, manifest)
 
 
 def _tokenizer(settings: ShardSettings) -> tuple[Tokenizer, Pretrained | None]:
     keys = settings.tokenizer
     pretrained = find_pretrained(keys.pretrained) if keys.pretrained else None
     subwords = pretrained.subwords if pretrained else None
-    return Tokenizer(keys.max_tokens, keys.keep, subwords=subwords), pretrained
+    rules = FIRST_RULES if settings.edition == FIRST_EDITION else RULES
+    return Tokenizer(keys.max_tokens, keys.keep, subwords=subwords, word_rules=rules), pretrained
 
 
 @contextmanager

@@ -7,8 +7,9 @@ from textclf.config import Config
 from textclf.errors import ConfigError, DataError, StorageError, Unreachable
 from textclf.shards.demo import asks_for_demo, write_demo
 from textclf.shards.folder import MANIFEST, Shards
-from textclf.shards.settings import ShardSettings
+from textclf.shards.settings import EDITION, ShardSettings
 from textclf.system import console
+from textclf.system.permissions import narrow, no_more_readable_than
 from textclf.system.records import StoredRecord
 from textclf.system.storage import user_path
 
@@ -20,19 +21,19 @@ _FINGERPRINT_DIGITS = 12  # in a folder's name
 class _Latest(StoredRecord):
     """The shards last prepared in the working folder."""
 
-    format_version: int = 2
+    format_version: int = 3
     folder: str
     settings: ShardSettings
 
 
-def prepare(config: Config, repair: bool = False) -> Shards:
+def prepare(config: Config, repair: bool = False, edition: int = EDITION) -> Shards:
     """Return whole, current shards. Damaged ones are an error, or with `repair` written again.
 
     They come from data.path, or else from shard.dir, the shards last prepared, or the demo corpus.
     """
-    settings = ShardSettings.of(config)
+    settings = ShardSettings.of(config).in_edition(edition)
     if not config.data.path:
-        if not asks_for_demo(config) and (shards := _prepared_earlier(config, repair)):
+        if not asks_for_demo(config) and (shards := _prepared_earlier(config, repair, edition)):
             return shards
         console.say("No data.path: taking the built-in demo corpus of synthetic support tickets.")
         settings = settings.updated({"data.path": str(write_demo(config.demo, settings.seed))})
@@ -51,16 +52,18 @@ def current_shards(
     settings: ShardSettings, folder: str | Path | None, threads: int | None, repair: bool = False
 ) -> Shards:
     """Return the shards of the files that `settings` name, and write them unless they exist."""
-    for paths in settings.sources().values():
-        if pipes := [path for path in paths if not path.is_file()]:
-            raise DataError(f"{pipes[0]} is a pipe or device. Save it to a file, and name that.")
+    files = [path for paths in settings.sources().values() for path in paths]
+    if pipes := [path for path in files if not path.is_file()]:
+        raise DataError(f"{pipes[0]} is a pipe or device. Save it to a file, and name that.")
     fingerprint = settings.fingerprint()
     folder = user_path(folder or default_folder(settings, fingerprint))
-    shards = _cached(folder, fingerprint, repair)
-    if not shards:
-        from textclf.shards.building import shard_files  # slow to import, and seldom needed
+    with no_more_readable_than(files, folder):
+        if shards := _cached(folder, fingerprint, repair):  # The source may be more private now.
+            narrow(folder / stored.file for stored in shards.manifest.all_files)
+        else:
+            from textclf.shards.building import shard_files  # slow to import, and seldom needed
 
-        shards = shard_files(settings, fingerprint, folder, threads)
+            shards = shard_files(settings, fingerprint, folder, threads)
     for note in shards.manifest.notes:
         console.warn(note)
     return shards
@@ -89,7 +92,7 @@ def as_they_are(shards: Shards, config: Config) -> Shards:
     return shards
 
 
-def _prepared_earlier(config: Config, repair: bool) -> Shards | None:
+def _prepared_earlier(config: Config, repair: bool, edition: int) -> Shards | None:
     if config.shard.dir:
         shards = Shards.open(user_path(config.shard.dir))
         if repair:
@@ -102,7 +105,8 @@ def _prepared_earlier(config: Config, repair: bool) -> Shards | None:
         console.warn(f"The shards last prepared here, {latest.folder}, are gone.")
         return None
     console.say(f"No data.path: taking the shards last prepared here, {latest.folder}.")
-    return _refreshed(Shards.open(user_path(latest.folder)), latest.settings, config, repair)
+    shards = Shards.open(user_path(latest.folder))
+    return _refreshed(shards, latest.settings.in_edition(edition), config, repair)
 
 
 def _refreshed(shards: Shards, before: ShardSettings, config: Config, repair: bool) -> Shards:
@@ -137,11 +141,6 @@ def _cached(folder: Path, fingerprint: str, repair: bool) -> Shards | None:
         console.warn(f"{folder} is damaged, and will be written again.")
         return None
     console.say(f"The shards in {folder} are up to date.")
-    if shards.manifest.has_counted_ids:
-        console.say(
-            "An earlier textclf numbered their documents. For ids that name the file and the row, "
-            "delete that folder once no unfinished run needs it."
-        )
     return shards
 
 

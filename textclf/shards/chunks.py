@@ -1,8 +1,7 @@
 """A corpus in pieces in a scratch folder, on which any process can work."""
 
-import hashlib
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -11,8 +10,6 @@ import pyarrow as pa
 
 from textclf.corpus.document import Document, chunked
 from textclf.text.tokenizer import Tokenizer, Tokens
-
-HASH_BYTES = 16
 
 
 class Numbered(NamedTuple):
@@ -33,7 +30,7 @@ class TextSummary(NamedTuple):
     """What stays in memory of a chunk's texts."""
 
     full_lengths: np.ndarray  # int32[documents], in tokens, before cutting
-    hashes: bytes  # HASH_BYTES for each document, end to end
+    keys: np.ndarray  # uint64[documents], equal where texts are the same
 
 
 class Chunk(NamedTuple):
@@ -55,23 +52,34 @@ class Chunk(NamedTuple):
         }
         self._write("documents", columns)
 
-    def tokenize(self, tokenizer: Tokenizer) -> TextSummary:
+    def tokenize(self, tokenizer: Tokenizer, text_key: Callable[[str], int]) -> TextSummary:
         """Tokenize the stored documents, and write their tokens."""
         texts = self.documents()["text"].to_pylist()
         tokens = tokenizer.split(texts)
+        self._write_tokens(tokens)
+        return TextSummary(tokens.full_lengths, np.fromiter(map(text_key, texts), np.uint64))
+
+    def some(self, is_taken: np.ndarray, ending: str) -> "Chunk":
+        """Write the documents for which bool[documents] is True as a chunk of their own."""
+        chunk = Chunk(self.stem.with_name(f"{self.stem.name}-{ending}"), int(is_taken.sum()))
+        chunk._write("documents", self.documents().filter(is_taken))
+        distinct, indices, lengths, full_lengths = self.tokens()
+        indices = indices[np.repeat(is_taken, lengths)]
+        chunk._write_tokens(Tokens(distinct, indices, lengths[is_taken], full_lengths[is_taken]))
+        return chunk
+
+    def _write_tokens(self, tokens: Tokens) -> None:
         # As one row of lists, since the arrays differ in length.
         arrays = {name: pa.array(values) for name, values in tokens._asdict().items()}
         row = {name: pa.ListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()}
         self._write("tokens", row)
-        hashes = (hashlib.sha256(text.encode()).digest()[:HASH_BYTES] for text in texts)
-        return TextSummary(tokens.full_lengths, b"".join(hashes))
 
     def tokens(self) -> Tokens:
         """Read the tokens that `tokenize` wrote."""
         distinct, *numbers = (column[0].values for column in self._read("tokens").columns)
         return Tokens(distinct, *(values.to_numpy() for values in numbers))
 
-    def _write(self, suffix: str, columns: Mapping[str, object]) -> None:
+    def _write(self, suffix: str, columns: Mapping[str, object] | pa.Table) -> None:
         table = pa.table(columns)
         with self._path(suffix).open("wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
             writer.write_table(table)
@@ -95,6 +103,7 @@ class Labels(NamedTuple):
     names: Numbered  # every document's labels, end to end
     counts: np.ndarray  # int32[documents]
     keys: Numbered  # each document's value in split.column
+    is_suggested: np.ndarray  # bool[documents]
 
 
 class StoredChunk(NamedTuple):
@@ -120,4 +129,5 @@ def _labels(documents: list[Document]) -> Labels:
         Numbered.of(name for document in documents for name in document.labels),
         np.array([len(document.labels) for document in documents], np.int32),
         Numbered.of(document.key for document in documents),
+        np.array([document.is_suggested for document in documents]),
     )

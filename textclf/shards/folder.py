@@ -1,6 +1,5 @@
 """A finished shard folder: its manifest, its documents, and the check of its files."""
 
-import hashlib
 import math
 import os
 import shlex
@@ -15,9 +14,11 @@ import numpy as np
 from scipy import sparse
 
 from textclf.corpus.document import Document
+from textclf.corpus.identity import text_keys
 from textclf.errors import Damaged, StorageError, Unreachable
 from textclf.scoring.outcome import label_matrix
 from textclf.shards.manifest import Manifest, Split
+from textclf.shards.settings import FIRST_EDITION
 from textclf.system.locks import locked
 from textclf.system.parquet import open_parquet
 from textclf.system.records import StoredFile, verify_files
@@ -47,6 +48,8 @@ class Shards:
     folder: Path
     manifest: Manifest
     labels: list[str]  # that a model learns, in order. One found only in the test part is not.
+    has_suggested: bool = True  # False in a view that passes over the suggested documents
+    folds_suggested: bool = False  # True where folds are to hold those out like any others
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -74,6 +77,10 @@ class Shards:
     def with_all_labels(self) -> Self:
         """Return a view of the shards in which the test part's own labels count too."""
         return replace(self, labels=sorted(self.manifest.labels))
+
+    def for_folds(self) -> Self:
+        """Return a view of the documents that may be held out."""
+        return replace(self, has_suggested=self.folds_suggested)
 
     def tokenizer(self) -> Tokenizer:
         """Read the tokenizer that made the shards' token ids."""
@@ -103,13 +110,19 @@ class Shards:
     def documents(self, *splits: str) -> Iterator[Document]:
         """Stream the documents of one part or several, in the corpus's order."""
         for _, cells in self._rows(splits, ["id", "text", "labels"]):
-            yield Document(cells["id"], cells["text"], tuple(cells["labels"]))
+            labels, is_suggested = tuple(cells["labels"]), cells.get("suggested", False)
+            yield Document(cells["id"], cells["text"], labels, is_suggested=is_suggested)
 
     def sample(self, split: str, most: int) -> Iterator[Document]:
         """Stream up to `most` of a part's documents, evenly spaced."""
         stride = math.ceil(self.split(split).documents / most)
         for _, cells in self._rows([split], ["id", "text", "labels"], stride):
             yield Document(cells["id"], cells["text"], tuple(cells["labels"]))
+
+    def suggested(self) -> Iterator[Document]:
+        """Stream the training documents that `for_folds` passes over."""
+        if self.manifest.summary.suggested and not self.folds_suggested:
+            yield from (document for document in self.documents("train") if document.is_suggested)
 
     def unlabelled(self) -> Iterator[Document]:
         """Stream the documents that were set aside, since nobody has labelled them yet."""
@@ -145,9 +158,15 @@ class Shards:
         """Return bool[documents] for `documents(*splits)`: True in the validation part."""
         return np.array([cells["split"] == "valid" for _, cells in self._rows(splits, [])])
 
-    def count_in(self, splits: Sequence[str], documents: Iterable[Document]) -> int:
-        """Count the documents whose text is in one of these parts."""
-        return int(np.isin(text_hashes(documents), text_hashes(self.documents(*splits))).sum())
+    def text_keys(self, *splits: str) -> np.ndarray:
+        """Return uint64[documents] for `documents(*splits)`: the `text_key` of each."""
+        if self.manifest.settings.edition == FIRST_EDITION:
+            return text_keys(self.documents(*splits))
+        return np.array([cells["key"] for _, cells in self._rows(splits, ["key"])], np.uint64)
+
+    def text_files(self) -> list[Path]:
+        """Return the files that hold the texts, which show who may read those."""
+        return [self.folder / DOCUMENTS]
 
     def readable(self, *names: str) -> list[Path]:
         """Return where to read some files. Those in a bucket are copied here, if there is room.
@@ -189,29 +208,18 @@ class Shards:
         self, splits: Sequence[str], columns: list[str], stride: int = 1
     ) -> Iterator[tuple[int, dict[str, Any]]]:
         first_row = rows_of_splits = 0
+        marks = ["split", "suggested"] if self.manifest.summary.suggested else ["split"]
         with open_parquet(*self.readable(DOCUMENTS)) as parquet:
             for group in range(parquet.num_row_groups):
-                table = parquet.read_row_group(group, [*columns, "split"])
-                chosen = np.flatnonzero(np.isin(table["split"].to_numpy(), splits))
+                table = parquet.read_row_group(group, [*columns, *marks])
+                is_chosen = np.isin(table["split"].to_numpy(), splits)
+                if "suggested" in marks and not self.has_suggested:
+                    is_chosen &= ~table["suggested"].to_numpy() | (
+                        table["split"].to_numpy() != "train"
+                    )
+                chosen = np.flatnonzero(is_chosen)
                 skipped, rows_of_splits = -rows_of_splits % stride, rows_of_splits + len(chosen)
                 chosen = chosen[skipped::stride]
                 cells = table.take(chosen).to_pylist()
                 yield from zip((first_row + chosen).tolist(), cells, strict=True)
                 first_row += len(table)
-
-
-def text_hashes(documents: Iterable[Document]) -> np.ndarray:
-    """Return uint64[documents], equal where texts are identical."""
-    return np.fromiter(map(_text_hash, documents), np.uint64)
-
-
-def with_texts(
-    documents: Iterable[Document], texts: np.ndarray, is_wanted: bool = True
-) -> Iterator[Document]:
-    """Yield the documents whose text is among these `text_hashes`, or those whose text is not."""
-    known = set(texts.tolist())
-    return (document for document in documents if (_text_hash(document) in known) == is_wanted)
-
-
-def _text_hash(document: Document) -> int:
-    return int.from_bytes(hashlib.sha256(document.text.encode()).digest()[:8])

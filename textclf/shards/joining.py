@@ -2,19 +2,22 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from textclf.corpus.corrections import Later
 from textclf.corpus.document import Document
-from textclf.corpus.identity import Later
+from textclf.corpus.identity import text_key, text_keys, with_texts
 from textclf.corpus.relabelling import Relabelling
+from textclf.corpus.spellings import LabelUses
 from textclf.errors import ConfigError
 from textclf.shards.building import shard_parts
-from textclf.shards.folder import Shards, text_hashes, with_texts
+from textclf.shards.folder import Shards
 from textclf.shards.part_names import PARTS
 from textclf.shards.settings import ShardSettings
 from textclf.system import console
+from textclf.system.permissions import no_more_readable_than
 
 _FINGERPRINT_DIGITS = 12
 _LABELS_NAMED = 10
@@ -28,8 +31,8 @@ class Join:
 
     def __init__(self, earlier: Shards, new: Shards) -> None:
         self._earlier, self._new = earlier, new
-        self._earlier_texts = {part: text_hashes(earlier.documents(part)) for part in PARTS}
-        self._new_texts = {part: text_hashes(new.documents(part)) for part in PARTS}
+        self._earlier_texts = {part: earlier.text_keys(part) for part in PARTS}
+        self._new_texts = {part: new.text_keys(part) for part in PARTS}
         self._edited = np.array(
             [], np.uint64
         )  # the earlier texts of documents that have another now
@@ -44,9 +47,9 @@ class Join:
             again = (d for d in self._earlier.documents(part) if later.replaces(d, shares_ids))
             edited = list(with_texts(again, np.concatenate([*self._new_texts.values()]), False))
             if ids := {document.id for document in edited}:
-                now = text_hashes(d for d in self._new.documents(*PARTS) if d.id in ids)
+                now = text_keys(d for d in self._new.documents(*PARTS) if d.id in ids)
                 self._earlier_texts[part] = np.concatenate([self._earlier_texts[part], now])
-                self._edited = np.concatenate([self._edited, text_hashes(edited)])
+                self._edited = np.concatenate([self._edited, text_keys(edited)])
 
     @property
     def changes_anything(self) -> bool:
@@ -61,53 +64,68 @@ class Join:
 
     def shards(self, settings: ShardSettings, threads: int | None) -> Shards:
         """Write the joined shards beside the new corpus's own. `settings` give their tokens."""
-        own, lost = self._new.manifest, sorted(self.relabelling.rare & {*self._earlier.labels})
-        if lost:
+        if lost := sorted(self.relabelling.rare & {*self._earlier.labels}):
             raise ConfigError(
                 "labels.min_count counts only the new documents, and would drop these labels of "
                 f"the earlier model: {console.some(lost, _LABELS_NAMED)}. Leave it out: the "
                 "earlier run's limit still holds."
             )
-        marks = (own.fingerprint, self._earlier.manifest.fingerprint, settings.tokenizer.pretrained)
-        fingerprint = hashlib.sha256(repr(marks).encode()).hexdigest()
-        name = f"{self._new.folder.resolve().name}-joined-{fingerprint[:_FINGERPRINT_DIGITS]}"
-        folder = self._new.folder.resolve().parent / name
-        if own.fingerprint and Shards.is_whole(folder, fingerprint):
-            return Shards.open(folder)
         parts = {part: self.relabelling.applied(self._documents(part)) for part in PARTS}
-        facts = {
-            "fingerprint": fingerprint,
-            "own_fingerprint": own.fingerprint or fingerprint,
-            "rows": own.rows,
-            "layout": own.layout,
-            "relabelling": self.relabelling,
-        }
-        return shard_parts(parts, settings, folder, threads, facts)
+        with no_more_readable_than(self._earlier.text_files(), self._new.folder):
+            mark = self._earlier.manifest.fingerprint
+            return rewritten(self._new, parts, self.relabelling, settings, mark, threads)
 
     def _documents(self, part: str) -> Iterator[Document]:
         """Yield a part's documents. The unlabelled ones come with the training part."""
         new_texts = np.concatenate([*self._new_texts.values(), self._edited])
         earlier_texts = np.concatenate(list(self._earlier_texts.values()))
         yield from with_texts(self._earlier.documents(part), new_texts, is_wanted=False)
+        earlier_parts = {key: p for p in PARTS for key in self._earlier_texts[p].tolist()}
         for source in PARTS:
-            documents = self._new.documents(source)
-            if source != "train" and source in self._new.manifest.rows:
-                yield from documents if source == part else ()
-            elif source == part:
-                elsewhere = np.setdiff1d(earlier_texts, self._earlier_texts[part])
-                yield from with_texts(documents, elsewhere, is_wanted=False)
-            else:
-                earlier_here = np.setdiff1d(self._earlier_texts[part], self._earlier_texts[source])
-                yield from with_texts(documents, earlier_here, is_wanted=True)
+            is_ready_made = source != "train" and source in self._new.manifest.rows
+            for document in self._new.documents(source):
+                usual = "train" if document.is_suggested else source
+                own = source if is_ready_made else earlier_parts.get(text_key(document.text), usual)
+                if own == part:
+                    yield document
         if part == "train":
             yield from with_texts(self._new.unlabelled(), earlier_texts, is_wanted=False)
-            seen = np.concatenate([new_texts, text_hashes(self._new.unlabelled())])
+            seen = np.concatenate([new_texts, text_keys(self._new.unlabelled())])
             yield from with_texts(self._earlier.unlabelled(), seen, is_wanted=False)
+
+
+def rewritten(
+    shards: Shards,
+    parts: Mapping[str, Iterable[Document]],
+    relabelling: Relabelling,
+    settings: ShardSettings,
+    mark: str,
+    threads: int | None,
+) -> Shards:
+    """Write other parts in place of some shards' own, beside them. `mark` says why they differ."""
+    own = shards.manifest
+    marks = (own.fingerprint, mark, settings.tokenizer.pretrained)
+    fingerprint = hashlib.sha256(repr(marks).encode()).hexdigest()
+    name = f"{shards.folder.resolve().name}-joined-{fingerprint[:_FINGERPRINT_DIGITS]}"
+    folder = shards.folder.resolve().parent / name
+    if own.fingerprint and Shards.is_whole(folder, fingerprint):
+        return Shards.open(folder)
+    facts = {
+        "fingerprint": fingerprint,
+        "own_fingerprint": own.own_fingerprint or own.fingerprint or fingerprint,
+        "rows": own.rows,
+        "layout": own.layout,
+        "relabelling": relabelling,
+    }
+    with no_more_readable_than(shards.text_files(), folder):
+        return shard_parts(parts, settings, folder, threads, facts)
 
 
 def _joint_relabelling(earlier: Shards, new: Shards) -> Relabelling:
     """Both corpora's rules hold. A label that the earlier model lacks needs its least count."""
     joint = earlier.manifest.relabelling.overruled(new.manifest.relabelling)
+    uses = LabelUses(Counter(new.manifest.labels), set())
+    joint = joint.respelt(uses, joint(earlier.labels), layout=None)
     unlimited = joint.with_rare(frozenset(), joint.min_count)
     counts = Counter(name for d in unlimited.applied(new.documents(*PARTS)) for name in d.labels)
     candidates = {*joint.rare, *counts} - {*unlimited(earlier.labels)}

@@ -10,8 +10,6 @@ from textclf.shards.settings import ShardSettings
 from textclf.shards.summary import Summary
 from textclf.system.records import Record, StoredFile, StoredRecord
 
-_FIRST_VERSION_WITH_ROW_IDS = 2
-
 
 def _restore_layout(stored: Any) -> Layout | None:
     try:
@@ -47,7 +45,7 @@ class Split(Record):
 class Manifest(StoredRecord):
     """The content of manifest.json, which docs/formats.md describes."""
 
-    format_version: int = 2
+    format_version: int = 3
     fingerprint: str
     settings: ShardSettings
     documents: int
@@ -74,12 +72,6 @@ class Manifest(StoredRecord):
         """Return some of `all_files`."""
         wanted = set(names)
         return [file for file in self.all_files if file.file in wanted]
-
-    @property
-    def has_counted_ids(self) -> bool:
-        """Whether its ids are a running count, which version 1 gave documents without an id."""
-        is_old = self.format_version < _FIRST_VERSION_WITH_ROW_IDS
-        return is_old and self.layout is not None and self.layout.id is None
 
     def labels_to_learn(self) -> list[str]:
         """Return the labels that occur outside the test part, in order."""

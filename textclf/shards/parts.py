@@ -13,6 +13,7 @@ from textclf.shards.settings import ShardSettings
 from textclf.shards.split import part_sizes, stratify
 
 _SHARE_TOLERANCE = 0.02
+_FEWEST_TO_SPLIT = 10
 _KEPT_TOGETHER = {
     "labels": "identical texts",
     "order": "identical texts",
@@ -23,6 +24,7 @@ _KEPT_TOGETHER = {
 def assign_parts(
     labels: sparse.csr_array,
     texts: np.ndarray,
+    is_suggested: np.ndarray,
     keys: tuple[list[str], np.ndarray],
     sources: Mapping[str, slice],
     settings: ShardSettings,
@@ -30,7 +32,8 @@ def assign_parts(
     """Return each document's index into PARTS, and notes on the aims that were missed.
 
     labels: 0/1 [documents, labels]
-    texts: int[documents], equal where texts are identical
+    texts: int[documents], equal where texts are the same
+    is_suggested: bool[documents], those that stay in training unless there are hardly any others
     keys: the distinct values of split.column, and int[documents] into those
     sources: the rows read for each ready-made part; the others are split off "train"
     """
@@ -41,17 +44,19 @@ def assign_parts(
     shares = [0.0 if "valid" in sources else split.valid, 0.0 if "test" in sources else split.test]
     if not any(shares):
         return parts, []
-    pool = sources["train"]
+    pool = np.arange(sources["train"].stop)
+    others = pool[~np.isin(texts[pool], texts[is_suggested])]
+    pool = others if len(others) >= _FEWEST_TO_SPLIT else pool
     # A label that only a ready-made test part has must not sway the split.
     labels = labels[pool][:, np.flatnonzero(labels[parts != TEST].sum(axis=0))]
-    sizes = part_sizes(pool.stop, shares)
+    sizes = part_sizes(len(pool), shares)
     groups = np.unique(texts[pool], return_inverse=True)[1]
     key_values, key_numbers = keys[0], keys[1][pool]
     if sizes[TRAIN] > 0 and split.by == "order":
-        moments = np.arange(pool.stop)
+        moments = pool
         if split.column:
-            used = key_values[: key_numbers.max() + 1]  # the training files are read first
-            moments = sort_keys(used, split.column)[key_numbers]
+            used, places = np.unique(key_numbers, return_inverse=True)
+            moments = sort_keys([key_values[number] for number in used], split.column)[places]
         parts[pool] = _by_order(moments, groups, sizes)
     elif sizes[TRAIN] > 0:
         if split.by == "group":
@@ -60,7 +65,7 @@ def assign_parts(
     counts = np.bincount(parts[pool], minlength=len(PARTS))
     if sizes[TRAIN] < 1 or any(size and not n for size, n in zip(sizes, counts, strict=True)):
         raise DataError(
-            f"{settings.data.path}: {pool.stop:,} documents are too few to fill every part, since "
+            f"{settings.data.path}: {len(pool):,} documents are too few to fill every part, since "
             f"{_KEPT_TOGETHER[split.by]} stay together and every label must occur in training. "
             "Add documents, or give a ready-made part with data.valid_path=FILE."
         )

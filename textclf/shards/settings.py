@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +24,7 @@ from textclf.config import (
     nest,
 )
 from textclf.corpus.files import find_files
+from textclf.corpus.identity import text_key
 from textclf.corpus.relabelling import HIERARCHY_KEY, MAP_KEY, hierarchy_file
 from textclf.errors import DataError
 from textclf.system.records import Record
@@ -30,10 +32,14 @@ from textclf.system.storage import sha256, user_path
 from textclf.text.pretrained import VECTORS_KEY, find_pretrained
 
 PATH_KEYS = {"train": "data.path", "valid": "data.valid_path", "test": "data.test_path"}
+# The rules by which a corpus becomes shards. A stopped run whose shards are gone needs them again
+# as they were. In the first edition, words kept no signs, only identical texts were the same, and
+# labels and parts stayed as the files had them.
+FIRST_EDITION, EDITION = 1, 2
 _NAME_CHARACTERS = 40
 
 # Stopped runs find their data again by its fingerprint, so neither of these may ever change.
-_FINGERPRINT_PREFIX = (1, 3)
+_FINGERPRINT_PREFIX = {1: (1, 3), 2: (2,)}  # by edition
 _ALWAYS_HASHED = (
     *("data.text_column", "data.label_column", "data.label_separator", "data.id_column"),
     *("data.encoding", "data.delimiter", "data.quoting", "data.header", "data.sheet"),
@@ -54,6 +60,7 @@ class ShardSettings(Record):
     labels: LabelsConfig = LabelsConfig()
     count: int  # of training shards
     seed: int  # the one in force: split.seed, or else seed
+    edition: int = EDITION
 
     @classmethod
     def of(cls, config: Config) -> Self:
@@ -73,9 +80,12 @@ class ShardSettings(Record):
         if not isinstance(stored, dict) or "shard.count" not in stored:
             return stored
         nested = nest(stored)
-        return {"count": nested.pop("shard")["count"], **nested}
+        return {"count": nested.pop("shard")["count"], "edition": FIRST_EDITION, **nested}
 
     @model_serializer
+    def _stored(self) -> dict[str, Any]:
+        return self.flat() | {"edition": self.edition}
+
     def flat(self) -> dict[str, Any]:
         """Return the settings under their dotted keys."""
         sections = {"data": self.data, "split": self.split, "tokenizer": self.tokenizer}
@@ -86,7 +96,16 @@ class ShardSettings(Record):
 
     def updated(self, keys: Keys) -> Self:
         """Return the settings with other values for some keys."""
-        return self.of(make_config(self.flat() | dict(keys)))
+        return self.of(make_config(self.flat() | dict(keys))).in_edition(self.edition)
+
+    def in_edition(self, edition: int) -> Self:
+        """Return the same keys under the rules of an edition."""
+        return self.model_copy(update={"edition": edition})
+
+    @property
+    def text_key(self) -> Callable[[str], int]:
+        """What tells the texts that must stay in one part and in one fold."""
+        return _exact_key if self.edition == FIRST_EDITION else text_key
 
     def without_vectors(self) -> Self:
         """Return the settings with no pretrained vectors."""
@@ -148,7 +167,7 @@ class ShardSettings(Record):
             for key, value in keys.items()
             if key in _ALWAYS_HASHED or value != KEYS[key].default
         }
-        text = json.dumps([*_FINGERPRINT_PREFIX, hashes, hashed], sort_keys=True)
+        text = json.dumps([*_FINGERPRINT_PREFIX[self.edition], hashes, hashed], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
 
     def _hashes(self, files: list[Path]) -> list[tuple[str, str]]:
@@ -162,6 +181,10 @@ class ShardSettings(Record):
                 names = [str(path.absolute().relative_to(root)) for path in files]
         with ThreadPoolExecutor() as threads:
             return list(zip(names, threads.map(sha256, files), strict=True))
+
+
+def _exact_key(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])
 
 
 def _absolute(paths: str | list[str]) -> str | list[str]:

@@ -1,7 +1,7 @@
 """Read a corpus and its ready-made parts into chunks, in this process or on a cluster."""
 
 import itertools
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 from textclf.config import listed
@@ -10,7 +10,6 @@ from textclf.corpus.file_group import FileGroup, Findings
 from textclf.corpus.files import display_names, find_files
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over
-from textclf.corpus.relabelling import Relabelling
 from textclf.corpus.revisions import Revisions
 from textclf.shards.chunks import StoredChunk, store_chunks
 from textclf.shards.settings import ShardSettings
@@ -39,11 +38,9 @@ def source_chunks(
     readers: Mapping[str, Reader | Revisions],
     settings: ShardSettings,
     spool: Spool,
-    relabelling: Relabelling,
     reject: Reject,
-    given: set[str],
 ) -> Iterator[tuple[str, Iterator[StoredChunk]]]:
-    """Yield each source's chunks, to be read in order, and add the labels met to `given`.
+    """Yield each source's chunks, to be read in order.
 
     Workers read several files side by side, unless later files correct earlier ones.
     """
@@ -51,10 +48,9 @@ def source_chunks(
     def read_by_workers(reader: Reader, groups: list[FileGroup]) -> Iterator[StoredChunk]:
         stem = spool.new_stem()
         stems = (stem.with_name(f"{stem.name}-{number}") for number in itertools.count())
-        calls = zip(groups, itertools.repeat(relabelling), stems)
+        calls = zip(groups, stems, strict=False)
         for chunks, findings in spool.pool.map(_store_group, calls, ahead=1):
             reader.take(findings, reject)
-            given.update(findings.labels)
             yield from chunks
         reader.finish()
 
@@ -65,16 +61,12 @@ def source_chunks(
         if isinstance(reader, Reader) and len(groups) > 1:
             yield part, read_by_workers(reader, groups)
         else:
-            relabelled = relabelling.applied(_noting_labels(documents, given))
-            yield part, store_chunks(relabelled, spool.new_stem())
+            yield part, store_chunks(documents, spool.new_stem())
 
 
-def _store_group(
-    group: FileGroup, relabelling: Relabelling, stem: Path
-) -> tuple[list[StoredChunk], Findings]:
+def _store_group(group: FileGroup, stem: Path) -> tuple[list[StoredChunk], Findings]:
     findings = Findings()
-    documents = relabelling.applied(group.rows_on_worker(findings))
-    return list(store_chunks(documents, stem)), findings
+    return list(store_chunks(group.rows_on_worker(findings), stem)), findings
 
 
 def _parts(
@@ -84,20 +76,14 @@ def _parts(
     parts = {part: reader.rows(reject) for part, reader in readers.items()}
     corpus, ready_made = readers["train"], parts.keys() - {"train"}
     if isinstance(corpus, Revisions) and ready_made:
-        corpus.keep_apart(read_ahead(settings, ready_made))
+        corpus.keep_apart(_read_ahead(settings, ready_made))
         parts |= {part: corpus.corrected(parts[part]) for part in ready_made}
     return parts
 
 
-def read_ahead(settings: ShardSettings, parts: Container[str]) -> Iterator[Document]:
+def _read_ahead(settings: ShardSettings, parts: Container[str]) -> Iterator[Document]:
     """Read some of the sources quietly, before the reading that counts."""
     with console.quiet():
         for part, reader in open_readers(settings).items():
             if part in parts:
                 yield from reader.rows(pass_over)
-
-
-def _noting_labels(documents: Iterable[Document], labels: set[str]) -> Iterator[Document]:
-    for document in documents:
-        labels.update(document.labels)
-        yield document

@@ -1,14 +1,14 @@
 """One pass over the corpus. Texts and tokens go to chunks; a few numbers a document stay."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from textclf.corpus.document import Document
-from textclf.shards.chunks import HASH_BYTES, Chunk, Numbered, StoredChunk, store_chunks
+from textclf.shards.chunks import Chunk, Numbered, StoredChunk, by_chunk, store_chunks
 from textclf.system import console
 from textclf.system.pool import Pool
 from textclf.text.tokenizer import Tokenizer
@@ -33,14 +33,17 @@ class _Names:
 class Spool:
     """A corpus in chunks in a scratch folder, with what splitting needs to know in memory."""
 
-    def __init__(self, folder: Path, tokenizer: Tokenizer, pool: Pool) -> None:
+    def __init__(
+        self, folder: Path, tokenizer: Tokenizer, text_key: Callable[[str], int], pool: Pool
+    ) -> None:
         self.folder = folder
         self.tokenizer = tokenizer
         self.pool = pool
         self.chunks: list[Chunk] = []
         self.unlabelled: list[Chunk] = []
         self._full_lengths = array("i")
-        self._text_hashes = bytearray()
+        self._text_key, self._text_keys = text_key, array("Q")
+        self._is_suggested = array("b")
         self._labels, self._keys = _Names(), _Names()
         self._label_counts = array("i")
 
@@ -63,10 +66,10 @@ class Spool:
     def add_chunks(self, chunks: Iterable[StoredChunk]) -> slice:
         """Take in chunks, which the pool tokenizes. Return the labelled documents' rows."""
         first_row = len(self)
-        calls = ((chunk, self.tokenizer) for chunk in self._labelled(chunks))
+        calls = ((chunk, self.tokenizer, self._text_key) for chunk in self._labelled(chunks))
         for summary in self.pool.map(Chunk.tokenize, calls, _PENDING_CHUNKS_A_WORKER):
             self._full_lengths.frombytes(summary.full_lengths.astype(np.int32).tobytes())
-            self._text_hashes += summary.hashes
+            self._text_keys.frombytes(summary.keys.tobytes())
         return slice(first_row, len(self))
 
     def _labelled(self, chunks: Iterable[StoredChunk]) -> Iterator[Chunk]:
@@ -81,6 +84,7 @@ class Spool:
                 self._labels.extend(labels.names)
                 self._label_counts.frombytes(labels.counts.tobytes())
                 self._keys.extend(labels.keys)
+                self._is_suggested.frombytes(labels.is_suggested.tobytes())
                 if len(self.chunks) == _CHUNKS_WORTH_PROCESSES:
                     self.pool.start_processes()
                 yield chunk
@@ -89,11 +93,26 @@ class Spool:
         """Return int32[documents], each text's number of tokens before cutting."""
         return np.array(self._full_lengths)
 
-    def text_numbers(self) -> np.ndarray:
-        """Number the distinct texts. Returns int[documents], equal where texts are identical."""
-        hashes = np.frombuffer(self._text_hashes, f"V{HASH_BYTES}")
-        _, numbers = np.unique(hashes, return_inverse=True)
-        return numbers
+    def text_keys(self) -> np.ndarray:
+        """Return uint64[documents], equal where texts are the same."""
+        return np.array(self._text_keys)
+
+    def is_suggested(self) -> np.ndarray:
+        """Return bool[documents]: those that a model chose for being hard."""
+        return np.array(self._is_suggested, bool)
+
+    def remove(self, is_removed: np.ndarray, sets_aside: bool = False) -> None:
+        """Take out the documents for which bool[documents] is True, or make them unlabelled."""
+        pieces, self.chunks = by_chunk(self.chunks, is_removed), []
+        for chunk, own in pieces:
+            if sets_aside and own.any():
+                self.unlabelled.append(chunk.some(own, "aside"))
+            if not own.all():
+                self.chunks.append(chunk.some(~own, "kept") if own.any() else chunk)
+        _keep(self._labels.numbers, np.repeat(~is_removed, self._label_counts))
+        by_document = self._full_lengths, self._text_keys, self._is_suggested, self._label_counts
+        for values in (*by_document, self._keys.numbers):
+            _keep(values, ~is_removed)
 
     def keys(self) -> tuple[list[str], np.ndarray]:
         """Return the distinct values of split.column, and int[documents] into those."""
@@ -108,3 +127,7 @@ class Spool:
         ends = np.concatenate([[0], np.cumsum(self._label_counts, dtype=np.int64)])
         entries = (np.ones(len(columns), np.int32), columns, ends)
         return names, sparse.csr_array(entries, shape=(len(self), len(names)))
+
+
+def _keep(values: array, is_kept: np.ndarray) -> None:
+    values[:] = array(values.typecode, np.array(values)[is_kept].tobytes())

@@ -1,7 +1,5 @@
 """What is in a corpus, and what its owner should know about it."""
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -9,6 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from textclf.corpus.cells import is_null_word
+from textclf.corpus.identity import label_key
 from textclf.shards.part_names import TEST, TRAIN, VALID
 from textclf.system.records import Record
 
@@ -17,8 +17,6 @@ _MANY_CUT = 0.05  # of the documents
 _MANY_UNKNOWN = 0.1  # of the validation tokens
 _NAMES_SHOWN = 5
 _PERCENTILES = {"p5": 5, "p50": 50, "p95": 95, "p99": 99, "max": 100}
-_NULLS = ("NA", "N/A", "#N/A", "<NA>", "NULL", "null", "None", "nan", "NaN")
-_SPACING = re.compile(r"[\s_]|(?<=\D)-(?=\D)|\.$")
 
 
 class Summary(Record):
@@ -37,10 +35,10 @@ class Summary(Record):
     labels_absent_from_validation: list[str]
     duplicates: int
     duplicates_with_other_labels: int
-    texts_in_several_parts: int
     null_like_labels: list[str]
     similar_labels: list[list[str]]
     unlabelled: int = 0  # documents that were set aside, and count nowhere else
+    suggested: int = 0  # documents that `suggest` chose, which are not held out
     is_single_label: bool = False  # Each document outside the test part has one of several labels.
     labels_on_every_document: list[str] = []  # noqa: RUF012
 
@@ -73,7 +71,6 @@ class Summary(Record):
         originals = np.unique(texts, return_index=True)[1][texts]
         repeats = np.flatnonzero(originals != np.arange(len(texts)))
         disagrees = abs(labels[repeats] - labels[originals[repeats]]).sum(axis=1) > 0
-        leaked = repeats[parts[repeats] != parts[originals[repeats]]]
         percentiles = np.percentile(lengths, list(_PERCENTILES.values()), method="nearest")
         kept = np.minimum(lengths, max_tokens)
         return cls(
@@ -90,8 +87,9 @@ class Summary(Record):
             labels_absent_from_validation=named(is_learnt & (valid == 0)),
             duplicates=len(repeats),
             duplicates_with_other_labels=int(disagrees.sum()),
-            texts_in_several_parts=len(np.unique(texts[leaked])),
-            null_like_labels=[name for name in names if name in _NULLS],
+            null_like_labels=[name for name in names if is_null_word(name)]
+            if per_document.max() < 2
+            else [],
             similar_labels=_similar(names),
             unlabelled=unlabelled,
             is_single_label=bool((per_document[parts != TEST] == 1).all() and is_learnt.sum() > 1),
@@ -159,11 +157,6 @@ class Summary(Record):
                 f"{self.duplicates_with_other_labels:,} documents repeat an earlier text with "
                 "other labels. Correct them, or type data.merge_rows=true to join their labels."
             )
-        if self.texts_in_several_parts:
-            yield (
-                f"{self.texts_in_several_parts:,} texts appear in more than one part, which "
-                "flatters the scores. Remove them from all parts but one."
-            )
         if self.labels_on_every_document:
             yield (
                 f"Labels that every document has: {_counted(self.labels_on_every_document)}. They "
@@ -197,7 +190,7 @@ def unseen_label_warnings(
 def _similar(names: list[str]) -> list[list[str]]:
     spellings = defaultdict(list)
     for name in names:
-        spellings[_SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())].append(name)
+        spellings[label_key(name)].append(name)
     return [group for group in spellings.values() if len(group) > 1]
 
 

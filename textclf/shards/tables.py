@@ -1,6 +1,7 @@
 """Write chunks of documents as one Parquet file, whose bytes do not depend on where they end."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from textclf.corpus.relabelling import Relabelling
 from textclf.shards.chunks import Chunk, by_chunk
 from textclf.shards.part_names import PARTS
 from textclf.system.records import StoredFile
@@ -15,13 +17,21 @@ from textclf.system.records import StoredFile
 _GROUP_DOCUMENTS, _GROUP_CHARACTERS = 8192, 4_000_000  # A row group ends at either.
 
 
-def write_documents(chunks: list[Chunk], parts: np.ndarray, path: Path) -> StoredFile:
-    """Write ids, texts, labels and each document's part, which is an index into PARTS."""
-    tables = (
-        chunk.documents().append_column("split", pa.array(PARTS).take(own))
-        for chunk, own in by_chunk(chunks, parts)
-    )
-    return _write(tables, path)
+def write_documents(
+    chunks: list[Chunk], relabelling: Relabelling, facts: Mapping[str, np.ndarray], path: Path
+) -> StoredFile:
+    """Write ids, texts and labels, and a column for each of the facts. `split` indexes PARTS."""
+
+    def table(chunk: Chunk, rows: np.ndarray) -> pa.Table:
+        columns = dict(zip((found := chunk.documents()).column_names, found.columns, strict=True))
+        columns |= {name: pa.array(values[rows]) for name, values in facts.items()}
+        columns["split"] = pa.array(PARTS).take(columns["split"])
+        if relabelling.changes_anything:
+            labels = list(map(relabelling, found["labels"].to_pylist()))
+            columns["labels"] = pa.array(labels, pa.list_(pa.string()))
+        return pa.table(columns)
+
+    return _write(starmap(table, by_chunk(chunks, np.arange(len(facts["split"])))), path)
 
 
 def write_unlabelled(chunks: list[Chunk], path: Path) -> StoredFile:

@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from textclf.corpus.relabelling import Relabelling
 from textclf.errors import DataError
 from textclf.shards.chunks import Chunk, by_chunk
+from textclf.shards.cleaning import relabelled
 from textclf.shards.folder import DOCUMENTS, TOKENIZER, UNLABELLED, VECTORS
 from textclf.shards.manifest import Manifest, ShardFile, Split
 from textclf.shards.part_names import PARTS, TRAIN
@@ -33,6 +35,7 @@ _SHUFFLE_STREAM = 1  # tells this use of the seed from the others
 def write_shards(
     spool: Spool,
     sources: Mapping[str, slice],
+    relabelling: Relabelling,
     pretrained: Pretrained | None,
     settings: ShardSettings,
     fingerprint: str,
@@ -42,7 +45,7 @@ def write_shards(
     sources: the spool's rows that were read for the corpus and for each ready-made part
     """
     folder, max_tokens = spool.folder, settings.tokenizer.max_tokens
-    names, labels = spool.labels()
+    names, labels = relabelled(spool, relabelling)
     if not labels[sources["train"]].nnz:
         raise DataError(
             f"{settings.data.path}: no document has a label. "
@@ -52,10 +55,13 @@ def write_shards(
     def label_counts(rows: np.ndarray | slice) -> dict[str, int]:
         return dict(zip(names, labels[rows].sum(axis=0).tolist(), strict=True))
 
-    texts, full_lengths = spool.text_numbers(), spool.full_lengths()
+    keys, is_suggested, full_lengths = spool.text_keys(), spool.is_suggested(), spool.full_lengths()
+    texts = np.unique(keys, return_inverse=True)[1]
     lengths = np.minimum(full_lengths, max_tokens)
-    parts, notes = assign_parts(labels, texts, spool.keys(), sources, settings)
-    tables = [spool.pool.submit(write_documents, spool.chunks, parts, folder / DOCUMENTS)]
+    parts, notes = assign_parts(labels, texts, is_suggested, spool.keys(), sources, settings)
+    facts = {"split": parts, "key": keys, "suggested": is_suggested}
+    path = folder / DOCUMENTS
+    tables = [spool.pool.submit(write_documents, spool.chunks, relabelling, facts, path)]
     if spool.unlabelled:
         tables.append(spool.pool.submit(write_unlabelled, spool.unlabelled, folder / UNLABELLED))
     vocabulary_size = _write_tokenizer(spool, parts, pretrained, settings)
@@ -68,7 +74,7 @@ def write_shards(
         shards[name] = _start_shards(spool, name, np.array_split(rows, count), places, labels)
     summary = Summary.of(
         names, labels, parts, texts, full_lengths, unknown, max_tokens, spool.unlabelled_count
-    )
+    ).model_copy(update={"suggested": int(is_suggested.sum())})
     documents, *unlabelled = (table.result() for table in tables)
     other_files = [TOKENIZER, VECTORS] if pretrained else [TOKENIZER]
     return Manifest(
@@ -92,6 +98,7 @@ def write_shards(
         },
         files=[documents, *(StoredFile.of(folder / name) for name in other_files), *unlabelled],
         pretrained=pretrained.model.source if pretrained and pretrained.model else None,
+        relabelling=relabelling,
     )
 
 

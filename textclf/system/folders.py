@@ -9,6 +9,7 @@ from pathlib import Path
 from textclf.errors import Unreachable
 from textclf.system import console
 from textclf.system.locks import locked
+from textclf.system.permissions import inherit_mode
 from textclf.system.records import StoredRecord
 from textclf.system.remote.lease import MARKER
 from textclf.system.scratch import scratch_folder
@@ -108,6 +109,8 @@ def replacing_folder(path: Path, last: str) -> Iterator[Path]:
             return
         for file in files_in(folder):
             sync(file)
+            inherit_mode(file, path / file.relative_to(folder))
+        inherit_mode(folder, path)
         if path.exists():
             path.rename(old)
         folder.rename(path)

@@ -49,8 +49,9 @@ def stoppable() -> Iterator[None]:
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
-    """Raise `Stopped`, but not within an import: native modules would garble or swallow it."""
-    if any("importlib._bootstrap" in f.f_code.co_filename for f, _ in traceback.walk_stack(frame)):
+    """Raise `Stopped`, but not within an import or argparse, which would garble or swallow it."""
+    files = [outer.f_code.co_filename for outer, _ in traceback.walk_stack(frame)]
+    if any("importlib._bootstrap" in file or file.endswith("argparse.py") for file in files):
         _signal_again_soon(number)
     else:
         raise Stopped(number)

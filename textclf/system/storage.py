@@ -14,6 +14,7 @@ import numpy as np
 
 from textclf.config import check_no_secret
 from textclf.errors import Damaged, StorageError, Unreachable
+from textclf.system.permissions import inherit_mode
 from textclf.system.remote.lease import check_still_held
 from textclf.system.remote.path import URL, RemotePath, copy_bytes
 from textclf.system.scratch import new_scratch_folder, scratch_folder
@@ -77,6 +78,8 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
+        partial.touch()
+        inherit_mode(partial, path)
         yield partial
         sync(partial)
         partial.replace(path)
@@ -113,6 +116,7 @@ def move_file(source: Path, target: Path) -> None:
     else:
         target.parent.mkdir(parents=True, exist_ok=True)
         sync(source)
+        inherit_mode(source, target)
         source.replace(target)
 
 

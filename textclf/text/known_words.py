@@ -10,8 +10,9 @@ import numpy as np
 
 from textclf.system.storage import read_arrays, write_arrays
 from textclf.text.tokenizer import Tokenizer, Tokens
+from textclf.text.words import FIRST_RULES, RULES
 
-_TOKENIZER = Tokenizer(max_tokens=300, keep="head")
+_TOKENS_READ = 300
 CHARACTERS_READ = 2500
 _MOST_WORDS = 30_000
 
@@ -22,35 +23,40 @@ class KnownWords:
 
     hashes: np.ndarray  # uint32[words], rising
     usual_shares: np.ndarray  # float32[validation texts], from `unknown_shares`
+    word_rules: int
 
     @classmethod
     def of(cls, training: Sequence[str], validation: Sequence[str]) -> Self:
         """Learn the words of the one, and count the unknown ones in the other."""
-        tokens, hashes = _hashed(training)
+        tokens, hashes = _hashed(training, RULES)
         commonest = np.argsort(-np.bincount(tokens.indices), kind="stable")[:_MOST_WORDS]
         known = np.unique(hashes[commonest])
-        return cls(known, cls(known, np.empty(0)).unknown_shares(validation))
+        return cls(known, cls(known, np.empty(0), RULES).unknown_shares(validation), RULES)
 
     def unknown_shares(self, texts: Sequence[str]) -> np.ndarray:
         """Return float32[texts]: the share of each one's first words that are not known."""
-        tokens, hashes = _hashed(texts)
+        tokens, hashes = _hashed(texts, self.word_rules)
         is_unknown = self.hashes.take(np.searchsorted(self.hashes, hashes), mode="clip") != hashes
         starts = np.cumsum(tokens.lengths) - tokens.lengths
         counts = np.add.reduceat(is_unknown[tokens.indices], starts, dtype=np.int32)
         return (counts / tokens.lengths).astype(np.float32)
 
     def save(self, path: Path) -> None:
-        """Write the two arrays as an .npz file."""
+        """Write the fields as an .npz file."""
         write_arrays(path, asdict(self))
 
     @classmethod
     def load(cls, path: Path) -> Self:
         """Read what `save` wrote."""
-        return cls(**read_arrays(path))
+        arrays = read_arrays(path)
+        return cls(
+            arrays["hashes"], arrays["usual_shares"], int(arrays.get("word_rules", FIRST_RULES))
+        )
 
 
-def _hashed(texts: Sequence[str]) -> tuple[Tokens, np.ndarray]:
+def _hashed(texts: Sequence[str], rules: int) -> tuple[Tokens, np.ndarray]:
     """Return the texts' tokens, and uint32[distinct tokens]."""
-    tokens = _TOKENIZER.split([text[:CHARACTERS_READ] for text in texts])
+    tokenizer = Tokenizer(_TOKENS_READ, "head", word_rules=rules)
+    tokens = tokenizer.split([text[:CHARACTERS_READ] for text in texts])
     hashes = [zlib.crc32(word.encode()) for word in tokens.distinct.to_pylist()]
     return tokens, np.array(hashes, np.uint32)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from textclf.text import arrow
-from textclf.text.words import is_unspaced_letter, split_words
+from textclf.text.words import RULES, is_unspaced_letter, split_words
 
 BITS = 22  # of a hash that choose its column
 _FIRST_CHARACTER_COLUMN = 2**BITS  # Words and bigrams fill the columns before it.
@@ -30,22 +30,23 @@ class _Words(NamedTuple):
     rows: np.ndarray  # int32[words], the text that each stands in
 
 
-def count_ngrams(texts: Sequence[str], characters: bool) -> sparse.csr_array:
+def count_ngrams(texts: Sequence[str], characters: bool, rules: int = RULES) -> sparse.csr_array:
     """Count the n-grams of whole texts. Returns float32[texts, WIDTH].
 
     characters: count the character n-grams inside words too
+    rules: by which words are cut
     """
-    words = _split(texts, whole_runs=False)
+    words = _split(texts, rules, whole_runs=False)
     counts = _count_word_ngrams(words, len(texts))
     if not characters:
         return counts
     if any(map(is_unspaced_letter, words.distinct)):  # Single letters would hold no n-grams.
-        words = _split(texts, whole_runs=True)
+        words = _split(texts, rules, whole_runs=True)
     return counts + _count_character_ngrams(words, len(texts))
 
 
-def _split(texts: Sequence[str], whole_runs: bool) -> _Words:
-    words_by_text = split_words(texts, whole_runs)
+def _split(texts: Sequence[str], rules: int, whole_runs: bool) -> _Words:
+    words_by_text = split_words(texts, whole_runs, rules)
     coded = words_by_text.flatten().dictionary_encode()
     lengths = arrow.numbers(pc.list_value_length(words_by_text))
     rows = np.repeat(np.arange(len(texts), dtype=np.int32), lengths)

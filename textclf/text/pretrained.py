@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from textclf.corpus.identity import folded
 from textclf.errors import ConfigError
 from textclf.system.compact import expanded
 from textclf.system.storage import read_arrays, user_path
@@ -145,7 +146,7 @@ def _read_text_file(path: Path, corpus_tokens: Collection[str], size: int) -> _E
                 continue
             width = width or len(line.split()) - 1
             word, _, numbers = line.rstrip().partition(" ")
-            token = word.casefold()
+            token = folded(word)
             if token in vectors:
                 continue
             if token in corpus_tokens or (len(vectors) < size and _is_one_token(word)):
@@ -158,7 +159,7 @@ def _read_text_file(path: Path, corpus_tokens: Collection[str], size: int) -> _E
 
 def _is_one_token(word: str) -> bool:
     """Tell whether splitting leaves a word whole. No text would ever use another's vector."""
-    return split_words([word])[0].as_py() == [word.casefold()]
+    return split_words([word])[0].as_py() == [folded(word)]
 
 
 def _parse_vector(numbers: str, width: int, place: str) -> np.ndarray:

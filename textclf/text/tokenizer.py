@@ -14,9 +14,9 @@ from textclf.config import TokenizerConfig
 from textclf.system.storage import read_json, write_json
 from textclf.text import arrow
 from textclf.text.subwords import Subwords
-from textclf.text.words import split_words
+from textclf.text.words import FIRST_RULES, RULES, split_words
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESERVED = ["<padding>", "<unknown>"]  # the first tokens of every vocabulary
 UNKNOWN = RESERVED.index("<unknown>")
 _ROWS_WORTH_MERGING = 1_000_000  # of token counts
@@ -40,11 +40,14 @@ class Tokenizer:
     keep: str  # the end of a longer text that stays: "head" or "tail"
     vocabulary: Sequence[str] = ()  # a token's position is its id
     subwords: str | None = None  # a pretrained model's tokenizer.json
+    word_rules: int = RULES
 
     def split(self, texts: Sequence[str]) -> Tokens:
         """Split texts into at most `max_tokens` tokens each. This needs no vocabulary."""
-        split_texts = _cached_subwords(self.subwords) if self.subwords else split_words
-        tokens_by_text = split_texts(texts)
+        if self.subwords:
+            tokens_by_text = _cached_subwords(self.subwords)(texts)
+        else:
+            tokens_by_text = split_words(texts, rules=self.word_rules)
         tokens = tokens_by_text.flatten()
         full_lengths = arrow.numbers(pc.list_value_length(tokens_by_text))
         lengths = np.minimum(full_lengths, self.max_tokens)
@@ -82,6 +85,7 @@ class Tokenizer:
             "keep": self.keep,
             "vocabulary": self.vocabulary,
             "subwords": self.subwords,
+            "word_rules": self.word_rules,
         }
         write_json(path, FORMAT_VERSION, content)
 
@@ -89,9 +93,9 @@ class Tokenizer:
     def load(cls, path: Path) -> Self:
         """Read a tokenizer that `save` wrote."""
         content = read_json(path, FORMAT_VERSION)
-        return cls(
-            content["max_tokens"], content["keep"], content["vocabulary"], content["subwords"]
-        )
+        fields = (content[name] for name in ("max_tokens", "keep", "vocabulary", "subwords"))
+        max_tokens, keep, vocabulary, subwords = fields
+        return cls(max_tokens, keep, vocabulary, subwords, content.get("word_rules", FIRST_RULES))
 
 
 def count_tokens(chunks: Iterable[tuple[Tokens, np.ndarray]]) -> pa.Table:

@@ -1,7 +1,8 @@
 """Words in any script.
 
 Text is normalised (NFKC) and case-folded. A token is a run of letters, digits and marks; one
-character of a script written without spaces; one pictograph; or one of `!` and `?`.
+character of a script written without spaces; one pictograph; one of `!` and `?`; or a sign that
+belongs to a word, as in `c++`, `$40` and `:)`.
 """
 
 import re
@@ -12,7 +13,12 @@ from enum import StrEnum
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textclf.corpus.identity import folded
 from textclf.text import arrow
+
+# Shards and models keep the rules that cut their words. The first kept no signs, and folded only
+# the case.
+FIRST_RULES, RULES = 1, 2
 
 Span = tuple[int, int]  # a start and an end in a text, in code points
 _CodeRanges = Sequence[tuple[int, int]]  # first and last code points
@@ -54,6 +60,28 @@ _TOKEN_ROLES = re.compile(
 )
 
 
+# In folded text. It starts with a set of characters, which lets `re` skip quickly to each.
+_SIGN = re.compile(
+    r"""
+    [-+\#%$¢-¥\u20a0-\u20c0:;=<]
+    (?:
+      (?P<suffix>                                       # These end the word before them:
+        (?<=\w\+)\+(?![^\W\d]|\+)                       # c++ and c++11
+      | (?<=\w[+\#])(?![\w+\#])                         # c# and a+
+      | (?:(?<=\b[a-z]-)|(?<=\b[a-c]{2}-)|(?<=\b[a-c]{3}-))(?![^\s.,;:!?)/])  # a- and bbb-
+      )
+    | (?<=-)(?<![^\s(\[:=]-)(?=\d)                      # -40
+    | (?<=\d%)|(?<=\d\ %)                               # 40%
+    | (?<=\$)(?=\ ?\d)|(?<=\d\$)|(?<=[¢-¥\u20a0-\u20c0])  # $40, 40$ and other currencies
+    | (?:(?<=:)|(?<=[;=])(?<!\S[;=]))[-']?(?:\)+|\(+)(?![^\s.,!?])  # :) and ;-(
+    | (?<=[:;])(?<!\S[:;])-?[dp](?![^\s.,!?])           # :d and ;p
+    | (?<=<)(?<!\S<)3(?![^\s!])                         # <3
+    )
+    """,
+    re.VERBOSE,
+)
+
+
 def _is_within(code: int, ranges: _CodeRanges) -> bool:
     return any(first <= code <= last for first, last in ranges)
 
@@ -92,17 +120,35 @@ class _SpacingTable(dict[int, str]):
 
 _SPACING = _SpacingTable(_UNSPACED_LETTERS + _IDEOGRAPHS)
 _WHOLE_RUN_SPACING = _SpacingTable(_IDEOGRAPHS)
-# For `bytes.translate`, which wants 256 entries: lower case, and a space for each separator.
-_ASCII_SPACING = bytes(ord(_SPACING[code].strip().lower() or " ") for code in range(128)).ljust(256)
+# For `bytes.translate`, which wants 256 entries: a space for each separator.
+_ASCII_SPACING = bytes(ord(_SPACING[code].strip() or " ") for code in range(128)).ljust(256)
 
 
-def _space_tokens(text: str, spacing: _SpacingTable) -> bytes:
+def _space_tokens(text: str, spacing: _SpacingTable, rules: int) -> bytes:
     """Return a text's tokens in UTF-8, with nothing but spaces between them."""
+    if rules == FIRST_RULES:
+        return _space_words(unicodedata.normalize("NFKC", text).casefold(), spacing).strip()
+    pieces: list[bytes] = []
+    text, start = folded(text), 0
+    for sign in _SIGN.finditer(text):
+        gap = "" if sign["suffix"] is not None else " "
+        pieces += (
+            _space_words(text[start : sign.start()], spacing),
+            f"{gap}{_token(sign)} ".encode(),
+        )
+        start = sign.end()
+    return b"".join([*pieces, _space_words(text[start:], spacing)]).strip()
+
+
+def _space_words(text: str, spacing: _SpacingTable) -> bytes:
     if text.isascii():  # the same result, thirty times sooner
-        lowered = text.encode().translate(_ASCII_SPACING)
-        return lowered.replace(b"!", b" ! ").replace(b"?", b" ? ").strip()
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return folded.translate(spacing).encode().strip()
+        return text.encode().translate(_ASCII_SPACING).replace(b"!", b" ! ").replace(b"?", b" ? ")
+    return text.translate(spacing).encode()
+
+
+def _token(sign: re.Match[str]) -> str:
+    """Spell a sign by its ends, so that `:-)))` is `:)`."""
+    return sign[0][0] + sign[0][1:][-1:]
 
 
 def is_unspaced_letter(token: str) -> bool:
@@ -110,22 +156,33 @@ def is_unspaced_letter(token: str) -> bool:
     return len(token) == 1 and _is_within(ord(token), _UNSPACED_LETTERS)
 
 
-def split_words(texts: Sequence[str], whole_runs: bool = False) -> pa.ListArray:
+def split_words(texts: Sequence[str], whole_runs: bool = False, rules: int = RULES) -> pa.ListArray:
     """Return each text's tokens. A text without any gets one empty token, never an empty list.
 
     whole_runs: do not cut Thai and the like into letters. Chinese scores better cut.
     """
     spacing = _WHOLE_RUN_SPACING if whole_runs else _SPACING
-    spaced_texts = arrow.strings([_space_tokens(text, spacing) for text in texts])
+    spaced_texts = arrow.strings([_space_tokens(text, spacing, rules) for text in texts])
     return pc.ascii_split_whitespace(spaced_texts)
 
 
 def word_spans(text: str) -> dict[str, list[Span]]:
     """Return each distinct token, with the places where it stands in the text as written."""
-    roles = {ord(character): _role(character, _SPACING.lone_letters) for character in set(text)}
+    letters = {ord(c): folded(c) if len(folded(c)) == 1 else c for c in set(text)}
+    roles = {code: _role(chr(code), _SPACING.lone_letters) for code in letters}
+    by_role, signs = list(text.translate(roles)), list(_SIGN.finditer(text.translate(letters)))
+    for sign in signs:
+        by_role[sign.start() : sign.end()] = _Role.SEPARATOR * len(sign[0])
+    by_end: dict[int, tuple[int, str]] = {}  # each token's start and its spelling
+    for match in _TOKEN_ROLES.finditer("".join(by_role)):
+        word = _space_words(folded(text[match.start() : match.end()]), _SPACING).strip().decode()
+        by_end[match.end()] = match.start(), word
+    for sign in signs:
+        alone = sign.start(), ""
+        start, word = alone if sign["suffix"] is None else by_end.pop(sign.start(), alone)
+        by_end[sign.end()] = start, word + _token(sign)
     spans: dict[str, list[Span]] = {}
-    for match in _TOKEN_ROLES.finditer(text.translate(roles)):
-        as_written = text[match.start() : match.end()]
-        if word := _space_tokens(as_written, _SPACING).decode():
-            spans.setdefault(word, []).append(match.span())
+    for end, (start, word) in sorted(by_end.items()):
+        if word:
+            spans.setdefault(word, []).append((start, end))
     return spans

@@ -3,15 +3,12 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
+from dataclasses import replace
 from pathlib import Path
-
-from scipy import sparse
 
 from textclf.config import Config, Layers
 from textclf.evaluation.suggestion_files import Suggestion
 from textclf.members.base import TrainingJob
-from textclf.members.scoring import in_chunks
 from textclf.model.model import Model
 from textclf.runs.run import Run
 from textclf.scoring.blend import blended
@@ -32,7 +29,7 @@ def likely_errors(run: Run, shards: Shards, model: Model, config: Config) -> lis
     with held_out_outcome(run, shards, model, config) as outcome:
         cases = review(outcome, config.suggest.count).suspects
     rows = {case.row for case in cases}
-    everything = chain(shards.documents(*NOT_TEST), shards.documents("test"))
+    everything = shards.documents(*NOT_TEST)
     documents = {row: document for row, document in enumerate(everything) if row in rows}
     suggestions = []
     for case in cases:
@@ -46,28 +43,27 @@ def likely_errors(run: Run, shards: Shards, model: Model, config: Config) -> lis
 
 @contextmanager
 def held_out_outcome(run: Run, shards: Shards, model: Model, config: Config) -> Iterator[Outcome]:
-    """Yield the outcome on the training and validation parts, and then on the test part.
+    """Yield the outcome on the training and validation parts.
 
-    A run with folds has such scores. For any other, the linear member is cross-validated.
+    A run with folds has such scores. For any other, the linear member is cross-validated. The test
+    part is left alone: mending only the errors that a model sees there would flatter that model.
     """
     with ExitStack() as stack:
         held_out = run.held_out()
-        if held_out and held_out.parts == NOT_TEST:
+        if held_out and held_out.parts == NOT_TEST and not shards.manifest.summary.suggested:
             logits = {
                 n: stack.enter_context(s) for n, s in held_out.logits(shards, NOT_TEST).items()
             }
             scores = stack.enter_context(blended(model.blend, logits))
         else:
-            model, scores = stack.enter_context(_cross_validated(shards, config))
-        for chunk in in_chunks(shards.documents("test"), len(model.labels)):
-            scores.append(model.scores([document.text for document in chunk]))
-        truth = sparse.vstack([shards.truth(*NOT_TEST).matrix, shards.truth("test").matrix], "csr")
-        yield Outcome.of(scores, truth, model.rule)
+            everything = replace(shards, folds_suggested=True)
+            model, scores = stack.enter_context(_cross_validated(everything, config))
+        yield Outcome.of(scores, shards.truth(*NOT_TEST).matrix, model.rule)
 
 
 @contextmanager
 def _cross_validated(shards: Shards, config: Config) -> Iterator[tuple[Model, Scores]]:
-    console.say(f"The run has no folds, so the linear member is trained in {_FOLDS}.")
+    console.say(f"To score every document unseen, the linear member is trained in {_FOLDS} folds.")
     keys = {"split.folds": _FOLDS, "threads": config.threads}
     linear = Layers(recipe=recipe_keys("linear"), command_line=keys).compose()
     with tempfile.TemporaryDirectory(prefix="textclf-") as home:

@@ -38,11 +38,13 @@ class Calibrator:
             job.shards.labels, manifest.relabelling, manifest.summary.is_single_label
         )
         self._policy = job.policy
-        self._truth = job.shards.truth(*parts).matrix
+        self._truth = job.shards.for_folds().truth(*parts).matrix
         only_rescale = len(members) == 1 and all(m.only_rescaled for m in members.values())
         support = None if only_rescale else job.shards.label_counts("train")
         data_hungry = [name for name, member in members.items() if member.is_data_hungry]
-        self._blender = Blender(logits, self._truth, support, data_hungry)
+        self._blender = Blender(
+            logits, self._truth, support, data_hungry, self._structure.is_single
+        )
 
     def useful(self, droppable: Sequence[str]) -> list[str]:
         """Return the members that are left once those that add nothing have been dropped.

@@ -1,20 +1,29 @@
 """Start a run from an earlier one: with its documents, and from its weights."""
 
-from contextlib import suppress
+import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
+
+import numpy as np
 
 from textclf.config import Config, Keys, flatten
+from textclf.corpus.document import Document
+from textclf.corpus.identity import with_texts
 from textclf.errors import ConfigError, StorageError
 from textclf.members import member_trainer
 from textclf.members.base import EpochTrainer, Hardware, WarmStart
-from textclf.runs.finding import named_or_newest
+from textclf.runs.finding import learnt_texts, named_or_newest
 from textclf.runs.run import Run
 from textclf.shards.folder import Shards
-from textclf.shards.joining import Join
+from textclf.shards.joining import Join, rewritten
+from textclf.shards.part_names import PARTS
 from textclf.system import console
 from textclf.text.pretrained import VECTORS_KEY
 
 _LABELS_NAMED = 10
+_HELD_OUT = ("valid", "test")
+_FEWEST_TO_VALIDATE = 10
 
 
 def shape_keys(config: Config, earlier: Keys, members: list[str]) -> dict[str, object]:
@@ -43,6 +52,8 @@ class Parent:
             )
         model = run.load_model(Hardware(), with_dropped=True)
         self._run, self._labels, self.policy = run, model.labels, model.policy
+        self.learnt, self._has_folds = learnt_texts(run, model), config.split.has_folds
+        self._is_joined = False
         self._keys = flatten({"model": model.settings.model_dump()})
         self._warm_starts = {
             name: WarmStart(model.all_members[name], model.labels)
@@ -60,13 +71,43 @@ class Parent:
             keys[VECTORS_KEY] = str(self._run.model_folders.model)
         return replace(layers, earlier_run=keys).compose()
 
-    def joined(self, shards: Shards, config: Config) -> Shards:
-        """Return the shards with the earlier run's documents too, if those are wanted.
+    def shards(self, own: Shards, config: Config) -> Shards:
+        """Return what to train on, given the new corpus's shards, so that no score is flattered.
+
+        Held-out documents that the earlier weights have learnt move into training. If too few
+        would be left, the run does without those weights instead.
 
         config: before `passed_on`
         """
+        shards = self._joined(own, config)
+        needs_no_weights = not self._warm_starts or (
+            self._is_joined and self._has_learnt_everything
+        )
+        if self.learnt is None or needs_no_weights or not self.gives_only_documents(shards):
+            return shards
+        settings, learnt = shards.manifest.settings, self.learnt
+        is_new = ~np.isin(shards.text_keys("valid"), learnt)
+        parts: dict[str, Iterable[Document]] = {part: shards.documents(part) for part in PARTS}
+        if is_new.sum() >= min(_FEWEST_TO_VALIDATE, len(is_new) / 2) and not self._has_folds:
+            moved = list(with_texts(shards.documents(*_HELD_OUT), learnt))
+            parts |= {part: with_texts(parts[part], learnt, is_wanted=False) for part in _HELD_OUT}
+            parts["train"] = chain(parts["train"], moved)
+            console.warn(
+                f"The earlier model has learnt {len(moved):,} of the held-out documents. They move "
+                "into training, or they would flatter the scores."
+            )
+        elif not config.data.path:  # The shards have nothing of the earlier model's.
+            return shards
+        else:
+            settings = settings.updated({VECTORS_KEY: config.tokenizer.pretrained})
+        parts["train"] = chain(parts["train"], shards.unlabelled())
+        mark = hashlib.sha256(learnt.tobytes()).hexdigest()
+        return rewritten(shards, parts, shards.manifest.relabelling, settings, mark, config.threads)
+
+    def _joined(self, shards: Shards, config: Config) -> Shards:
+        """Return the shards with the earlier run's documents too, if those are wanted."""
         wanted = config.train.keep_documents
-        earlier = None if wanted is False else whole_shards(self._run)
+        earlier = None if wanted is False else self._run.whole_shards()
         if wanted and not earlier:
             raise StorageError(
                 f"The shards that {self._run.folder} was trained on are gone, and its documents "
@@ -79,7 +120,7 @@ class Parent:
         settings = shards.manifest.settings
         if self._has_learnt_everything:
             settings = settings.updated({VECTORS_KEY: config.tokenizer.pretrained})
-        joined = join.shards(settings, config.threads)
+        joined, self._is_joined = join.shards(settings, config.threads), True
         console.say(
             f"With the documents of {self._run.folder}, each in the part that it had, there are "
             f"{joined.manifest.documents:,}. To leave those out, type train.keep_documents=false."
@@ -96,15 +137,18 @@ class Parent:
 
     def gives_only_documents(self, shards: Shards) -> bool:
         """Tell whether its weights are left out: they have learnt what these shards hold out."""
-        return bool(shards.manifest.own_fingerprint) and self._has_learnt_everything
+        if self.learnt is None or not (self._warm_starts or self._has_learnt_everything):
+            return False
+        held_out = shards.text_keys(*(PARTS if self._has_folds else _HELD_OUT))
+        return bool(np.isin(held_out, self.learnt).any())
 
     def warm_starts(self, shards: Shards) -> dict[str, WarmStart]:
         """Return the members that a run on these shards starts from."""
         return {} if self.gives_only_documents(shards) else self._warm_starts
 
-    def notes(self, shards: Shards, has_folds: bool) -> list[str]:
+    def notes(self, shards: Shards) -> list[str]:
         """Return warnings about what is lost, and about scores that may be flattered."""
-        notes, is_joined = [], bool(shards.manifest.own_fingerprint)
+        notes, is_joined = [], self._is_joined
         if lost := sorted({*shards.manifest.relabelling(self._labels)} - {*shards.labels}):
             remedy = "add documents that have them"
             if not is_joined and self._run.shards():
@@ -114,37 +158,20 @@ class Parent:
                 f"model will not have them: {console.some(lost, _LABELS_NAMED)}. "
                 f"To keep them, {remedy}."
             )
-        if not self.warm_starts(shards):
-            if is_joined:
-                return notes
+        if self._warm_starts and self.gives_only_documents(shards) and not is_joined:
+            notes.append(
+                f"The weights of {self._run.folder} are left out, since they have learnt documents "
+                "that are held out now. To start from them, hold out only new documents, with "
+                "data.valid_path=FILE."
+            )
+        elif not (self._warm_starts or is_joined):
             notes.append(
                 f"Nothing of {self._run.folder} carries over, since the two models share no member "
                 "that learns in epochs. To keep what it knew, train on both corpora together."
             )
-        elif (seen := self._held_out_but_trained_on(shards, has_folds)) is None:
+        elif self.learnt is None:
             notes.append(
                 "The earlier model's shards are gone, so it is unknown whether it was trained on "
                 "documents that are held out now. If it was, the scores are flattered."
             )
-        elif seen:
-            notes.append(
-                f"The earlier model was trained on {seen:,} of the documents that are held out "
-                "now, which flatters the scores. Hold out only new ones, with split.by=order or "
-                "data.valid_path=FILE."
-            )
         return notes
-
-    def _held_out_but_trained_on(self, shards: Shards, has_folds: bool) -> int | None:
-        if not (earlier := whole_shards(self._run)):
-            return None
-        parts = [part for part in shards.manifest.splits if has_folds or part != "train"]
-        return earlier.count_in(self._run.learnt_parts, shards.documents(*parts))
-
-
-def whole_shards(run: Run) -> Shards | None:
-    """Return a run's shards, unless they are gone or damaged."""
-    with suppress(StorageError):
-        if shards := run.shards():
-            shards.verify()
-            return shards
-    return None

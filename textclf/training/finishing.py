@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from textclf.config import Config
 from textclf.corpus.document import chunked
-from textclf.corpus.doubts import blank_warnings
 from textclf.evaluation.evaluating import evaluate, unknown_label_notes
 from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.report.contents import Report
@@ -17,7 +18,7 @@ from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings
 from textclf.scoring.blend import FEW_DOCUMENTS
 from textclf.scoring.learning_curve import SizePoint
-from textclf.shards.folder import Shards
+from textclf.shards.folder import NOT_TEST, Shards
 from textclf.system import console
 from textclf.text.known_words import CHARACTERS_READ, KnownWords
 from textclf.training.final_scores import log_final_scores
@@ -59,12 +60,11 @@ def finish(run: Run, settings: RunSettings, job: TrainingJob, jobs: Jobs) -> Run
                 model = model.with_members(refitted(kept, trained.members))
                 result.write_held_out(judgement.final.parts, judgement.final.logits)
         with stage("saving"):
+            learnt = shards.text_keys(*(NOT_TEST if config.refits else ["train"]))
+            model = replace(model, learnt=np.union1d(learnt, run.inherited_texts()))
             result.write_result(model, _samples(shards), settings)
         parts, notes = {"valid": valid}, list(settings.notes)
-        notes += [
-            *blank_warnings(shards.manifest.notes),
-            *(succession.warnings() if succession else ()),
-        ]
+        notes += succession.warnings() if succession else []
         if "test" in shards.manifest.splits:
             with stage("test"):
                 parts["test"] = evaluate(Labelled.from_shards(shards, "test"), model)

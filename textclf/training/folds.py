@@ -17,7 +17,7 @@ from textclf.members.base import Member, TrainedMember, TrainingJob
 from textclf.members.checkpoints import Checkpoints
 from textclf.scoring.scores import Scores
 from textclf.shards.building import shard_again
-from textclf.shards.folder import NOT_TEST, Shards, text_hashes
+from textclf.shards.folder import NOT_TEST, Shards
 from textclf.shards.split import stratify
 from textclf.system import console, ray
 from textclf.system.folders import remove
@@ -42,7 +42,9 @@ def fold_numbers(shards: Shards, folds: int) -> np.ndarray:
     is_fold = abs(is_valid.mean() * folds - 1) <= _SIZE_TOLERANCE
     is_left, left_folds = ~(is_valid & is_fold), folds - int(is_fold)
     truth = shards.truth(*NOT_TEST).matrix[is_left]
-    groups = np.unique(text_hashes(shards.documents(*NOT_TEST))[is_left], return_inverse=True)[1]
+    texts = (document.text for document in shards.documents(*NOT_TEST))
+    keys = np.fromiter(map(shards.manifest.settings.text_key, texts), np.uint64)
+    groups = np.unique(keys[is_left], return_inverse=True)[1]
     sizes = [len(rows) for rows in np.array_split(groups, left_folds)]
     numbers = np.ones(len(is_valid), int)
     numbers[is_left] = folds - stratify(
@@ -59,8 +61,8 @@ def out_of_fold_logits(
     A fold's logits wait among the checkpoints, so that a stop does not repeat the work.
     """
     job = next(iter(jobs.values()))
-    numbers = fold_numbers(job.shards, job.config.split.folds or 1)
-    is_valid = job.shards.is_valid(*NOT_TEST)
+    numbers = fold_numbers(job.shards.for_folds(), job.config.split.folds or 1)
+    is_valid = job.shards.for_folds().is_valid(*NOT_TEST)
     logits = {name: Scores(len(job.shards.labels)) for name in jobs}
     held = {number: numbers == number for number in np.unique(numbers).tolist()}
     further = {n: is_held for n, is_held in held.items() if not np.array_equal(is_held, is_valid)}
@@ -118,8 +120,9 @@ def _logits_file(name: str, job: TrainingJob, number: int) -> Path:
 def refitted(jobs: Jobs, first: Mapping[str, TrainedMember]) -> dict[str, Member]:
     """Return the members, trained on the training and validation parts together."""
     job = next(iter(jobs.values()))
-    is_valid = job.shards.is_valid(*NOT_TEST)
-    console.say(f"Fitting again, on all {len(is_valid):,} documents.")
+    is_valid = job.shards.for_folds().is_valid(*NOT_TEST)
+    total = sum(job.shards.split(part).documents for part in NOT_TEST)
+    console.say(f"Fitting again, on all {total:,} documents.")
     with _divided(job, np.ones_like(is_valid), is_valid) as shards:
         return {
             name: _train_again(name, jobs[name], first[name].settled, shards, _REFIT).member
@@ -135,9 +138,10 @@ def clear_work(checkpoints: Checkpoints) -> None:
 @contextmanager
 def _divided(job: TrainingJob, is_trained_on: np.ndarray, is_held: np.ndarray) -> Iterator[Shards]:
     """Yield scratch shards with these documents as their training and validation parts."""
+    trained_on = itertools.compress(job.shards.for_folds().documents(*NOT_TEST), is_trained_on)
     parts = {
-        "train": itertools.compress(job.shards.documents(*NOT_TEST), is_trained_on),
-        "valid": itertools.compress(job.shards.documents(*NOT_TEST), is_held),
+        "train": itertools.chain(trained_on, job.shards.suggested()),
+        "valid": itertools.compress(job.shards.for_folds().documents(*NOT_TEST), is_held),
     }
     with scratch_folder() as folder:
         yield shard_again(job.shards, parts, folder, job.config.threads)

@@ -32,7 +32,7 @@ class Judgement:
 
     def model(self) -> tuple[Model, Part, Interval]:
         """Return the model, its held-out scores beside each member's, and the F1 to expect."""
-        shards, untuned = self.job.shards, self.final.untuned(self.kept)
+        shards, untuned = self.job.shards.for_folds(), self.final.untuned(self.kept)
         with self.final.fitted(self.kept) as (model, outcome):
             board = Scoreboard(outcome, untuned=untuned)
             board.add_rule(model, outcome)

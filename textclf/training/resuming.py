@@ -63,8 +63,10 @@ class Resumption:
         own, used = self._run.shards(), self.settings.shards
         if not config.data.path:
             names_other_shards = config.shard.dir or asks_for_demo(config)
-            return as_they_are(own, config) if own and not names_other_shards else prepare(config)
-        wanted = ShardSettings.of(config)
+            if own and not names_other_shards:
+                return as_they_are(own, config)
+            return prepare(config, edition=used.settings.edition)
+        wanted = ShardSettings.of(config).in_edition(used.settings.edition)
         self._refuse(used.differences(wanted))
         if own:
             own.verify()

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from textclf.config import Config
 from textclf.corpus.document import Document
+from textclf.corpus.identity import text_key, with_texts
 from textclf.errors import StorageError
 from textclf.members.base import Hardware
 from textclf.model.classifier import Classifier
@@ -20,10 +21,9 @@ from textclf.scoring.blend import blended
 from textclf.scoring.bootstrap import lead
 from textclf.scoring.metrics import f1
 from textclf.scoring.outcome import label_matrix
-from textclf.shards.folder import Shards, text_hashes, with_texts
+from textclf.shards.folder import Shards
 from textclf.shards.part_names import PARTS
 from textclf.system.storage import user_path
-from textclf.training.continuing import whole_shards
 
 
 class Predecessor(NamedTuple):
@@ -38,7 +38,7 @@ def predecessor(config: Config) -> Predecessor | None:
     """Return the earlier run, if there is one and it still has its model and its shards."""
     run = Run(user_path(config.train.start_from or ""))
     with suppress(StorageError):
-        if config.train.start_from and run.is_finished and (shards := whole_shards(run)):
+        if config.train.start_from and run.is_finished and (shards := run.whole_shards()):
             return Predecessor(run, run.load_model(Hardware.of(config)), shards)
     return None
 
@@ -69,11 +69,12 @@ def compared(earlier: Predecessor, model: Model, shards: Shards) -> Succession:
 
 def _corrected_labels(earlier: Shards, shards: Shards) -> Iterator[tuple[str, ...]]:
     """Yield each earlier validation document's labels, or those that its text has instead now."""
-    now: defaultdict[str, list[tuple[str, ...]]] = defaultdict(list)
-    for document in with_texts(shards.documents(*PARTS), text_hashes(earlier.documents("valid"))):
-        now[document.text].append(document.labels)
+    now: defaultdict[int, list[tuple[str, ...]]] = defaultdict(list)
+    for document in with_texts(shards.documents(*PARTS), earlier.text_keys("valid")):
+        now[text_key(document.text)].append(document.labels)
     for _, text, labels, *_ in earlier.documents("valid"):
-        yield labels if labels in now[text] or not now[text] else now[text][-1]
+        given = now[text_key(text)]
+        yield labels if labels in given or not given else given[-1]
 
 
 def _choices(model: Model, documents: Iterable[Document]) -> list[list[str]]:

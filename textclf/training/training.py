@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from textclf.config import Config
 from textclf.errors import Unreachable, WorkerLost
 from textclf.members.base import TrainingJob, WarmStart
-from textclf.runs.finding import new_folder
+from textclf.runs.finding import HOME, new_folder
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings, ShardsUsed
 from textclf.scoring.policy import Policy
@@ -18,6 +18,7 @@ from textclf.shards.folder import Shards
 from textclf.system import console, process, ray
 from textclf.system.cluster import Workers
 from textclf.system.invocation import command_for
+from textclf.system.permissions import no_more_readable_than
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
 from textclf.training.adapting import adapted, corpus_size, suits_folds
@@ -96,10 +97,10 @@ def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack
     own_config, config = config, parent.passed_on(config) if parent else config
     shards = source(config)
     if parent:
-        shards = parent.joined(shards, own_config)
+        shards = parent.shards(shards, own_config)
     is_fresh = not parent or parent.gives_only_documents(shards)
     config = own_config if is_fresh else config
-    locks.enter_context(shards.in_use())
+    _hold(shards, run, locks)
     config.split.check_folds(shards.manifest.settings.split.by)
     kept_policy = parent.policy.passed_on(config.layers.typed, shards.labels) if parent else None
     Policy.of(config.threshold, shards.labels, kept_policy)  # so that a mistake makes no folder
@@ -118,19 +119,27 @@ def begin(run: Run | None, config: Config, source: ShardSource, locks: ExitStack
         shards=ShardsUsed.of(shards, is_continued=parent is not None),
         typed=sorted(config.layers.typed),
         kept_policy=kept_policy,
-        notes=parent.notes(shards, config.split.has_folds) if parent else [],
+        notes=parent.notes(shards) if parent else [],
     )
     for note in settings.notes:
         console.warn(note)
     run.write_settings(settings)
+    if parent and parent.warm_starts(shards) and parent.learnt is not None:
+        run.write_inherited_texts(parent.learnt)
     return Start(run, config, shards, settings, parent.warm_starts(shards) if parent else {})
+
+
+def _hold(shards: Shards, run: Run | None, locks: ExitStack) -> None:
+    """Keep the shards from being replaced, and the run no more readable than they are."""
+    locks.enter_context(shards.in_use())
+    locks.enter_context(no_more_readable_than(shards.text_files(), run.folder if run else HOME))
 
 
 def _resume(run: Run, resumed: Resumption, config: Config, locks: ExitStack) -> Start:
     """Prepare to carry on from a checkpoint."""
     config = resumed.passed_on(config)
     shards = resumed.shards(config)
-    locks.enter_context(shards.in_use())
+    _hold(shards, run, locks)
     config = adapted(config, corpus_size(shards), resumed.settings.keys, suits_folds(shards))
     resumed.check(config, shards)
     settings = resumed.settings.model_copy(update={"config": config.model_dump()})

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from textclf.corpus.document import Document, chunked
+from textclf.corpus.identity import with_texts
 from textclf.evaluation.suggestion_files import Suggestion
-from textclf.shards.folder import Shards, text_hashes, with_texts
+from textclf.shards.folder import Shards
 from textclf.shards.part_names import PARTS
 from textclf.text.bags import inverse_frequencies, unit_vectors, word_counts
 
@@ -73,7 +74,7 @@ def _finds(labels: list[str], earlier: Shards, shards: Shards) -> Iterator[_Find
         _bar(model.decision_function(vectors[:, columns]), name, sample)
         for name, model in zip(labels, models, strict=True)
     ]
-    old_documents = with_texts(shards.documents(*PARTS), text_hashes(earlier.documents(*PARTS)))
+    old_documents = with_texts(shards.documents(*PARTS), earlier.text_keys(*PARTS))
     for chunk in chunked(old_documents):
         block = unit_vectors(word_counts([document.text for document in chunk]), weights)[
             :, columns

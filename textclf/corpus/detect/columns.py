@@ -5,10 +5,11 @@ from contextlib import nullcontext, suppress
 from textclf.config import DataConfig, listed
 from textclf.corpus.cells import is_date
 from textclf.corpus.detect import names
+from textclf.corpus.detect.aspects import are_aspects
 from textclf.corpus.detect.flags import are_flags, flag_columns
 from textclf.corpus.detect.grades import grades_beside
 from textclf.corpus.detect.label_columns import detect_label_columns
-from textclf.corpus.detect.refusals import unknown_column
+from textclf.corpus.detect.refusals import listing, typed, unknown_column
 from textclf.corpus.detect.shapes import Column, Columns, without
 from textclf.corpus.detect.text_columns import detect_text_columns
 from textclf.corpus.labels import Notation
@@ -61,11 +62,16 @@ def detect_layout(
 
     if not text:
         text = detect_text_columns(without(columns, labels + ids), has_names)
-    flags, grades = False, None
+        if like and has_names:
+            _check_stand_ins(text, like.text, columns)
+    flags, aspects, grades = False, False, None
     with nullcontext() if labelled else suppress(Unreadable):
         labels = labels or detect_label_columns(without(columns, text + ids), columns, threshold)
         follows_flags = like is not None and like.flags and labels[:1] == like.labels[:1]
-        flags = follows_flags or are_flags(labels, columns, threshold)
+        is_numeric = threshold != 0 and any(columns[name].grades for name in labels)
+        follows_aspects = like is not None and like.aspects and set(labels) <= set(like.labels)
+        aspects = follows_aspects or (not is_numeric and are_aspects(labels, columns))
+        flags = not aspects and (follows_flags or are_flags(labels, columns, threshold))
         if len(labels) == 1 and not flags and threshold != 0:
             grades = grades_beside(labels[0], columns, threshold)
     if not ids and not ignores_ids:
@@ -81,7 +87,20 @@ def detect_layout(
         ignores_ids=ignores_ids,
         blank_labels=blank_labels,
         grades=grades,
+        aspects=aspects,
     )
+
+
+def _check_stand_ins(found: list[str], earlier: list[str], columns: Columns) -> None:
+    """Refuse a file that has only a part of the related file's text, such as its titles."""
+    missing = [name for name in earlier if not _counterparts([name], columns)]
+    are_titles = [all(names.fits(n, names.TITLE) for n in text) for text in (found, earlier)]
+    if len(missing) < len(earlier) or are_titles == [True, False]:
+        raise Unreadable(
+            f"no column {listing(missing)}, which the training file's texts came from; found "
+            f"{listing(columns)}. Add it. To read this file's text from other columns, type "
+            f"{typed('data.text_column', found)}."
+        )
 
 
 def _ignores_ids(config: DataConfig, like: Layout | None) -> bool:
@@ -90,8 +109,8 @@ def _ignores_ids(config: DataConfig, like: Layout | None) -> bool:
     return like is not None and like.ignores_ids
 
 
-def _typed(typed: str | list[str] | None, columns: Columns, key: str) -> list[str]:
-    return [find_column(name, columns, key) for name in listed(typed)]
+def _typed(given: str | list[str] | None, columns: Columns, key: str) -> list[str]:
+    return [find_column(name, columns, key) for name in listed(given)]
 
 
 def _counterparts(earlier: list[str], columns: Columns) -> list[str]:

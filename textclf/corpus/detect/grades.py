@@ -67,12 +67,15 @@ def without_threshold(
 ) -> Unreadable:
     """Return the error. `others` are the columns that would be the labels without these."""
     grades = [grade for name in graded for grade in columns[name].grades]
+    votes = [name for name in graded if not names.fits(name, names.LABELS)]
+    rows = zip(*(columns[name].cells for name in votes), strict=True)
+    winning = min((max(as_grade(cell) or 0 for cell in row) for row in rows), default=0)
     way_out = f"If they are labels' names, type data.label_threshold=0, and check {_KEY}."
     if others:
         way_out = f"Otherwise type {typed(_KEY, others)}."
     return Unreadable(
         f"there are numbers from {min(grades):g} to {max(grades):g} in {listing(graded)}. If they "
-        f"are labels' shares, counts or grades, {threshold_advice(grades)} {way_out}"
+        f"are labels' shares, counts or grades, {threshold_advice(grades, winning)} {way_out}"
     )
 
 

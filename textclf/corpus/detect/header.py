@@ -14,7 +14,7 @@ from textclf.corpus.exports import ADAPTERS
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.rows import Row
 
-_MOST_TITLE_ROWS = 30
+MOST_TITLE_ROWS = 30
 _MOST_EXTRA_HEADER_ROWS = 2
 _NAME_WORDS = 3  # A cell with more words is seldom a column's name...
 _DOCUMENT_WORDS = 4  # ...and one with more than this suggests a document.
@@ -88,7 +88,7 @@ def familiar_header(rows: list[Row], config: DataConfig) -> Row | None:
     typed_words = {names.words(name) for name in typed if not name.isdigit()}
     usual_cells = _usual_filled_cells(rows)
     best, best_count, full_rows = None, 0, 0
-    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+    for index, row in enumerate(rows[:MOST_TITLE_ROWS]):
         count = _count_familiar_names(row, rows[index + 1 :], typed_words)
         is_document = count < 2 and any(map(_suggests_document, row.cells))
         if count > best_count and not is_document and _filled_cells(row) >= min(usual_cells, 2):
@@ -150,7 +150,7 @@ def _count_titles(rows: list[Row]) -> int:
     if _usual_filled_cells(rows) < 2:
         return 0
     titles = 0
-    for count, (row, below) in enumerate(itertools.pairwise(rows[:_MOST_TITLE_ROWS]), 1):
+    for count, (row, below) in enumerate(itertools.pairwise(rows[:MOST_TITLE_ROWS]), 1):
         if _filled_cells(row) > 1:
             break
         last_line = row.line + "".join(row.cells).count("\n")

@@ -4,8 +4,11 @@ Besides one column that lists them, labels come as *flags* (a 0/1 column for eac
 (a column for each label, holding its name or nothing) or *slots* (`tag1`, `tag2`, a label in each).
 """
 
-from textclf.corpus.cells import as_text
+import re
+
+from textclf.corpus.cells import as_flag, as_grade, as_text
 from textclf.corpus.detect import names
+from textclf.corpus.detect.aspects import are_aspects
 from textclf.corpus.detect.flags import check_for_gaps, flag_columns
 from textclf.corpus.detect.grades import check_for_grades
 from textclf.corpus.detect.refusals import listing, no_column, several_columns, typed
@@ -13,6 +16,7 @@ from textclf.corpus.detect.shapes import LABEL_WORDS, Column, Columns, without
 from textclf.corpus.limits import Unreadable
 
 _KEY = "data.label_column"
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _SPARSE = 0.25  # A column with a smaller share filled may be an afterthought.
 _SHARED_STOCK = 0.5  # the share of a later slot's names that the first slot has too
 _SURE_TIERS = 2  # `labels` and `tags` outrank flags, but `category` does not.
@@ -23,6 +27,9 @@ def detect_label_columns(
 ) -> list[str]:
     """Return the label columns among the candidates. `columns` are all that the file has."""
     flags = flag_columns(candidates, threshold)
+    if len(flags) > 1 and (restated := [n for n in candidates if _restates(n, flags, candidates)]):
+        candidates = without(candidates, restated)
+        flags = [name for name in flags if name not in restated]
     others = without(candidates, flags) if len(flags) > 1 else candidates
     filled = [name for name, column in others.items() if column.texts]
     named = names.best_fits(filled, names.LABELS)
@@ -33,6 +40,8 @@ def detect_label_columns(
             return boxes
     worded = [name for name in _recurring(others, flags) if not others[name].is_figures]
     rivals = named or worded
+    if len(flags) < 2 and not named and are_aspects(worded, others):
+        return worded
     if threshold is None and not any(_is_sure(name, others[name]) for name in rivals):
         check_for_grades(flags, rivals, without(candidates, rivals))
     if named:
@@ -41,6 +50,30 @@ def detect_label_columns(
     if len(flags) > 1:
         check_for_gaps(flags, candidates)
     return chosen
+
+
+def _restates(name: str, flags: list[str], columns: Columns) -> bool:
+    """Tell a column that repeats the flags: as one vector, or as the place of the highest."""
+    column, others = columns[name], [columns[other].cells for other in flags if other != name]
+    if (
+        len(others) < 2
+        or not column.texts
+        or (name in flags and not names.fits(name, names.LABELS))
+    ):
+        return False
+    is_vector, first_places = True, {0, 1}
+    for cell, *row in zip(column.cells, *others, strict=True):
+        grades = [as_grade(other) or float(bool(as_flag(other))) for other in row]
+        text = as_text(cell)
+        numbers = [float(n) for n in _NUMBER.findall(" ".join(text) if text.isdigit() else text)]
+        is_vector = is_vector and numbers == grades
+        highest = {str(n) for n, grade in enumerate(grades) if grade == max(grades)}
+        first_places = {
+            n for n in first_places if text.isdecimal() and str(int(text) - n) in highest
+        }
+        if not (is_vector or first_places):
+            return False
+    return True
 
 
 def _box_columns(columns: Columns) -> list[str]:
@@ -154,6 +187,12 @@ def _choose_by_content(candidates: Columns, flags: list[str], columns: Columns) 
     if not chosen:  # A well-named column may be empty so far.
         chosen = names.best_fits(candidates, names.LABELS)[:1]
     if not chosen:
+        if list(columns) == ["text"]:
+            raise Unreadable(
+                "no column seems to hold the labels, since each row is one text. If its first word "
+                "is the label, type data.delimiter=space. If this is a table, check data.delimiter "
+                "and data.header."
+            )
         raise no_column("labels", columns, _KEY)
     return chosen
 

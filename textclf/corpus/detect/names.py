@@ -65,7 +65,7 @@ _GRADE_WORDS = {
     *("prob", "probs", "rel", "relevance", "applies", "present"),
 }
 _NOT_IDS = {name for adapter in ADAPTERS for name in adapter.other_ids}
-_SPLIT_WORDS = {"train", "training", "valid", "validation", "val", "dev", "test"}
+_SPLIT_WORDS = {"train", "training", "valid", "validation", "val", "dev", "test", "testing", "eval"}
 _MOST_WORDS = 4  # A longer name is a sentence, such as a survey's question.
 _NAME_LENGTH = 40  # Familiar names are shorter than this.
 
@@ -165,6 +165,11 @@ def is_about_a_row(name: str) -> bool:
 def names_grades(name: str) -> bool:
     """Tell `scores` and `labels.value`, which may say how far each label beside them applies."""
     return not _GRADE_WORDS.isdisjoint(stem(name)[-1:])
+
+
+def names_a_part(name: str) -> bool:
+    """Tell `train` and `oos_val`, but not `train_labels`."""
+    return not _SPLIT_WORDS.isdisjoint(words(name)) and not is_familiar(name)
 
 
 def is_nameless(name: str) -> bool:

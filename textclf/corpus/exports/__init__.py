@@ -23,6 +23,10 @@ class Adapters:
         self._adapters = [adapter(sample) for adapter in ADAPTERS]
         self._task_fields = {name for adapter in self._adapters for name in adapter.task_fields}
 
+        self.has_file_for_each_annotator = any(
+            adapter.has_file_for_each_annotator(sample) for adapter in ADAPTERS
+        )
+
     def task(self, cells: dict[str, Any]) -> Task:
         """Pass a row through the adapters that recognise it."""
         task = Task(cells)

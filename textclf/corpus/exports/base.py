@@ -10,7 +10,12 @@ class Task:
 
     cells: dict[str, Any]
     is_unlabelled: bool = False  # nobody has answered
-    is_denied: bool = False  # the labels that it names do not apply
+    is_about_one_label: bool = False  # and says nothing of the others
+    is_denied: bool = False  # that label does not apply
+    is_blank: bool = False  # its empty list of labels may only mean that nobody has opened it
+    proposal: str | None = None  # a model's labels, which count only if someone has changed them
+    is_checked: bool = False  # someone vouches for its labels, even if there are none
+    is_suggested: bool = False  # as `Document` has it
 
 
 class Adapter:
@@ -28,6 +33,11 @@ class Adapter:
     def __init__(self, sample: list[dict[str, Any]]) -> None:
         """Prepare for one file, given its first rows."""
         self.task_fields: set[str] = set()  # Rows with any of these are passed to `adapt`.
+
+    @staticmethod
+    def has_file_for_each_annotator(sample: list[dict[str, Any]]) -> bool:
+        """Tell the tool's files, if a folder of them holds the same documents in each."""
+        return False
 
     @staticmethod
     def ends_header(cells: list[str]) -> bool:

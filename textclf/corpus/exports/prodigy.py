@@ -19,10 +19,10 @@ class Prodigy(Adapter):
         self.task_fields = {"_input_hash"}
 
     def adapt(self, task: Task) -> Task:
-        """Follow the answer. To reject one `label` denies it; to reject a choice says nothing."""
+        """Follow the answer. A binary task speaks only of its label, a rejected choice of none."""
         answer = task.cells.get("answer")
-        if answer == "reject" and "label" in task.cells:
-            return replace(task, is_denied=True)
+        if answer in ("accept", "reject") and "label" in task.cells:
+            return replace(task, is_about_one_label=True, is_denied=answer == "reject")
         if answer in ("reject", "ignore") or not (answer or task.cells.keys() & _LABEL_FIELDS):
             return replace(task, is_unlabelled=True)
         return task

@@ -3,10 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
+from textclf.corpus.cells import as_flag, as_text
 from textclf.corpus.exports.base import Adapter, Task
 from textclf.system.sheets import unguarded
 
 REASON = "why_suggested"  # the field by which such a file is known
+CHECKED = "checked"
+UNSURE = "unsure of "  # starts the reason of a document that was chosen for being hard
+PROPOSED = "; proposed: "  # ends a reason, followed by the labels as they were written
 
 
 def is_suggestion(cells: dict[str, Any]) -> bool:
@@ -21,9 +25,20 @@ class Suggestions(Adapter):
         self.task_fields = {REASON, "data"} if any(map(is_suggestion, sample[:1])) else set()
 
     def adapt(self, task: Task) -> Task:
-        """Restore the cells and the id."""
+        """Restore the cells and the id, and see whether anyone has looked at the row.
+
+        A file from before there were proposals in the reasons holds only rows that were checked.
+        """
         cells = {name: unguarded(c) if isinstance(c, str) else c for name, c in task.cells.items()}
-        data = cells.get("data")
-        if isinstance(data, dict) and REASON in data:
-            cells["id"] = data.get("id")
-        return replace(task, cells=cells)
+        own, is_checked = cells, False
+        if isinstance(data := cells.get("data"), dict) and REASON in data:
+            own, is_checked, cells["id"] = data, True, data.get("id")  # It was submitted.
+        mark = cells.pop(CHECKED, None)
+        reason, has_proposal, proposal = as_text(own.get(REASON)).partition(PROPOSED)
+        return replace(
+            task,
+            cells=cells,
+            proposal=proposal if has_proposal else None,
+            is_checked=is_checked or as_flag(mark) is not False,
+            is_suggested=bool(has_proposal) and reason.startswith(UNSURE),
+        )

@@ -13,12 +13,13 @@ from textclf.corpus.detect.tails import tail_start
 from textclf.corpus.formats import grid, plain
 from textclf.corpus.formats.splitting import Splitter
 from textclf.corpus.limits import Unreadable
-from textclf.corpus.rows import Table, peek
+from textclf.corpus.rows import Row, Table, peek
 
 _DELIMITERS = ("\t", ",", ";", "|", "，")
 _COMMAS = (",", "，")
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _DECLARATION = re.compile(r'"?sep=(.)"?\W*')  # Excel's optional first line
+_OTHER_QUOTE = str.maketrans("'\"", "\"'")
 _TRIAL_LINES = 400
 _ANY_WIDTH = 0
 # The share of rows that must be of one width in a table without a familiar header...
@@ -51,13 +52,64 @@ def read(lines: Iterator[Line], config: DataConfig, suffix: str) -> Table:
     if given == "none":
         return plain.read_texts(lines)
 
+    may_be_lines = not given and config.header is None and suffix not in _TABLE_SUFFIXES
+    if may_be_lines and plain.starts_with_labels(sample):
+        return plain.read_label_first(lines)
+    is_single = config.quoting == "single" or (
+        config.quoting == "auto" and _has_single_quotes(sample, given)
+    )
+    if is_single:  # Swap the two kinds of quote, read as usual, and swap them back.
+        config = config.model_copy(update={"quoting": "standard"})
+        sample, lines = peek(((n, _swapped(text)) for n, text in lines), lambda line: len(line[1]))
     trial = _try(given, sample, config) if given else _detect(sample, config, suffix)
+    if given == " " and not (trial and trial.evenness >= _EVEN_IF_UNEXPECTED):
+        return plain.read_label_first(lines)
     if trial is None:
-        return plain.read_texts(lines)
+        return plain.read_texts(
+            (n, _swapped(text)) if is_single else (n, text) for n, text in lines
+        )
     rows = iter(_splitter(lines, sample, trial, config))
-    table = grid.read("delimited text", rows, config, tail=trial.tail)
-    table.facts = {"data.delimiter": spelt(trial.delimiter)} | table.facts
+    table = grid.read(
+        "delimited text", map(_restored, rows) if is_single else rows, config, tail=trial.tail
+    )
+    facts = {"data.delimiter": spelt(trial.delimiter)}
+    table.facts = facts | ({"data.quoting": "single"} if is_single else {}) | table.facts
     return table
+
+
+def _has_single_quotes(sample: list[Line], given: str | None) -> bool:
+    """Tell whether apostrophes enclose cells: most rows have such a cell, or some need it."""
+    lines = sample[:_TRIAL_LINES]
+    for delimiter in [given] if given else _DELIMITERS:
+        mark = re.escape(delimiter)
+        cell = re.compile(rf"{mark} ?'.*'(?:{mark}|$)|^'.*'{mark}")
+        if not (quoted := sum(1 for _, text in lines if cell.search(text))):
+            continue
+        single = _evenness([(n, _swapped(text)) for n, text in lines], delimiter)
+        is_better = single > _evenness(lines, delimiter)
+        if single >= _EVEN_IF_UNEXPECTED and (is_better or quoted > len(lines) / 2):
+            return True
+    return False
+
+
+def _evenness(lines: list[Line], delimiter: str) -> float:
+    """Return the share of rows that have the usual number of cells, and no stray quotes."""
+    splitter = Splitter(lines, delimiter, "standard")
+    widths = [0 if row.fault else len(row.cells) for row in splitter if row.cells]
+    [(width, count)] = Counter(widths).most_common(1)
+    return (count - splitter.stray_quotes) / len(widths) if width > 1 else 0
+
+
+def _swapped(text: str) -> str:
+    return text.translate(_OTHER_QUOTE)
+
+
+def _restored(row: Row) -> Row:
+    if row.fault:
+        return row._replace(cells=_swapped(row.cells))
+    return row._replace(
+        cells=list(map(_swapped, row.cells)), as_written=list(map(_swapped, row.as_written))
+    )
 
 
 def _detect(sample: list[Line], config: DataConfig, suffix: str) -> _Trial | None:

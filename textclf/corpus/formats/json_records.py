@@ -8,7 +8,7 @@ from textclf.corpus.fields import field_names
 from textclf.corpus.formats.json_stream import JsonStream
 from textclf.corpus.formats.json_values import as_row
 from textclf.corpus.limits import Unreadable
-from textclf.corpus.rows import Table
+from textclf.corpus.rows import Row, Table
 
 
 class _Record(NamedTuple):
@@ -20,15 +20,26 @@ class _Record(NamedTuple):
 
 def read(pieces: Iterable[str]) -> Table:
     """Read JSON text as a stream of rows, numbered by their position."""
-    records = enumerate(_file_records(pieces), 1)
-    return Table("JSON", (as_row(line, number, value) for number, (line, value) in records))
+    notes: list[str] = []
+
+    def rows() -> Iterator[Row]:
+        parts: list[str] = []
+        for number, (line, value) in enumerate(_file_records(pieces, parts), 1):
+            yield as_row(line, number, value)
+        if len(parts) > 1:
+            notes.append(
+                f"The lists {', '.join(parts)} were read as one corpus. To keep them as its parts, "
+                "save each in a file, and name those with data.valid_path and data.test_path."
+            )
+
+    return Table("JSON", rows(), notes=notes)
 
 
-def _file_records(pieces: Iterable[str]) -> Iterator[_Record]:
+def _file_records(pieces: Iterable[str], parts: list[str]) -> Iterator[_Record]:
     stream = JsonStream(pieces)
     stream.take()  # the bracket before all top-level values
     if stream.upcoming == "start_map":
-        yield from _object_records(stream)
+        yield from _object_records(stream, parts)
     while stream.upcoming != "end_array":
         if stream.upcoming == "start_array":
             stream.take()
@@ -45,8 +56,11 @@ def _array_records(stream: JsonStream) -> Iterator[_Record]:
     stream.take()
 
 
-def _object_records(stream: JsonStream) -> Iterator[_Record]:
-    """Stream the array of objects inside an object, or without one read the object whole."""
+def _object_records(stream: JsonStream, parts: list[str]) -> Iterator[_Record]:
+    """Stream the array of objects inside an object, or without one read the object whole.
+
+    parts: is given the names of arrays such as `train` and `test`, which are all streamed
+    """
     first_line = stream.line
     fields: dict[str, Any] = {}
     streamed_name = None
@@ -61,7 +75,12 @@ def _object_records(stream: JsonStream) -> Iterator[_Record]:
             continue
         array_line = stream.line
         stream.take()
-        if stream.upcoming != "start_map" or is_document or names.fits(name, names.LABELS):
+        is_part = names.names_a_part(name) and not is_document
+        if is_part and (streamed_name is None or names.names_a_part(streamed_name)):
+            streamed_name = name
+            parts.append(name)
+            yield from _array_records(stream)
+        elif stream.upcoming != "start_map" or is_document or names.fits(name, names.LABELS):
             fields[name] = stream.take_value(is_open_array=True)
         elif streamed_name is None:
             streamed_name = name

@@ -15,6 +15,9 @@ _IN_A_TABLE = re.compile(
     r'^(?:"?__label__[^\s,;|]++[ ,;|]?)+"?[,;|](?!__label__)\S'
     r'|(?<!\S)(?!"?__label__)\S+[,;]"?__label__'
 )
+# A number, capitals, or words that a sign joins.
+_CODE = re.compile(r"[-+]?\d+|[A-Z][A-Z\d]+|[^\W_]+([:_./|#=][^\W_]+)+")
+_LINES_A_LABEL = 3  # on average, at least
 _MOST_LINES = 0.8
 _CHECKED_LINES = 200
 _MOST_NAMES = 20
@@ -53,6 +56,33 @@ def read_fasttext(lines: Iterable[Line]) -> Table:
                 skipped["blank"] += 1
 
     return Table("fastText", rows(), skipped=skipped)
+
+
+def starts_with_labels(sample: list[Line]) -> bool:
+    """Tell lines such as `NUM:date When was it?`, whose first words are few and no common words."""
+    lines = [line.split(" ", 1) for _, line in sample if line.strip()]
+    firsts = Counter(words[0] for words in lines)
+    return (
+        1 < len(firsts) <= len(lines) / _LINES_A_LABEL
+        and all(len(words) == 2 and "\t" not in words[1] for words in lines)
+        and all(_CODE.fullmatch(word) for word in firsts)
+    )
+
+
+def read_label_first(lines: Iterable[Line]) -> Table:
+    """Read each line's first word into the column `labels`, and the rest into `text`."""
+    skipped: Counter[str] = Counter()
+
+    def rows() -> Iterator[Row]:
+        for number, line in lines:
+            if line.strip():
+                labels, _, text = line.partition(" ")
+                yield Row(number, number, {"text": text, "labels": labels})
+            else:
+                skipped["blank"] += 1
+
+    facts = {"data.delimiter": "space"}
+    return Table("a label and a text a line", rows(), facts, skipped, label_first=True)
 
 
 def read_texts(lines: Iterable[Line]) -> Table:

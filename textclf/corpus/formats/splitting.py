@@ -9,7 +9,7 @@ import itertools
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from textclf.corpus.decoding import Line
 from textclf.corpus.limits import MOST_CHARACTERS, Unreadable
@@ -53,7 +53,7 @@ class Splitter:
         self,
         lines: Iterable[Line],
         delimiter: str,
-        quoting: Literal["auto", "standard", "none"],
+        quoting: str,
         width: int = 0,
     ) -> None:
         self._lines = iter(lines)

@@ -13,8 +13,8 @@ from textclf.members.history import History
 from textclf.runs.settings import RunSettings
 from textclf.scoring.learning_curve import SizePoint
 from textclf.scoring.metrics import ENOUGH_EXAMPLES, f1, ratio
+from textclf.scoring.precision import NEVER
 from textclf.scoring.review import MOST_SUSPECTS, Case, Review
-from textclf.scoring.thresholds import NEVER
 
 
 class LabelRow(NamedTuple):

@@ -1,7 +1,7 @@
 """Write a report's files."""
 
 import math
-from contextlib import suppress
+import re
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from textclf.scoring.learning_curve import verdict
 from textclf.scoring.metrics import ENOUGH_EXAMPLES, headline
 from textclf.scoring.standings import Standings
 from textclf.scoring.tradeoffs import cost_rows
+from textclf.system.outputs import Output
 from textclf.system.pages import render
 from textclf.system.sheets import label_cell, write_table
 from textclf.system.storage import replacing
@@ -37,21 +38,23 @@ _EPOCH_CHARTS = {  # for each chart, the key of each curve in an epoch's result
     "scores": {"micro F1": "valid.micro_f1", "macro F1": "valid.macro_f1"},
     "seconds": {"training": "train_seconds", "validation": "valid_seconds"},
 }
-_MARK_BYTES = 200
-_MARKS = {  # what stands at the start of each of our files
+_STARTS = {  # what stands at the start of each of our files
     PAGE: '<meta name="generator" content="textclf">',
     LABELS: ",".join(LabelRow._fields) + "\r\n",
     LABEL_ERRORS: ",".join(_ERROR_FIELDS) + "\r\n",
 }
 
 
-def in_the_way(folder: Path) -> Path | None:
-    """Return a file of the user's that a report would replace."""
-    for name, mark in _MARKS.items():
-        with suppress(FileNotFoundError), (folder / name).open("rb") as file:
-            if mark.encode() not in file.read(_MARK_BYTES):
-                return folder / name
-    return None
+def report_files(folder: Path) -> list[Output]:
+    """Return the files that `write_report` writes."""
+    return [
+        Output(
+            folder / name,
+            "part of a report",
+            re.compile(b"(?s).{0,99}" + re.escape(start.encode())),
+        )
+        for name, start in _STARTS.items()
+    ]
 
 
 def write_report(folder: Path, report: Report) -> None:

@@ -31,6 +31,15 @@ class EncoderMember(Member):
         """Return the logits of texts that have been encoded already."""
         return vectors @ self.kernel + self.bias
 
+    @property
+    def max_tokens(self) -> int:
+        """The value of encoder.max_tokens in training."""
+        return self.embedder.cutter.max_tokens
+
+    def count_cut(self, texts: Sequence[str]) -> int:
+        """Count the texts that the transformer does not read to their end."""
+        return sum(self.embedder.cutter(text).is_cut for text in texts)
+
     def prepare(self) -> None:
         """Start the runtime."""
         self.embedder.vectors([])

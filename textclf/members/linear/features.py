@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from textclf.text.ngrams import WIDTH, count_ngrams
+from textclf.text.words import RULES
 
 _FIRST_CHARACTER_COLUMN = WIDTH // 2  # Words and word pairs come before it.
 _UNUSED = -1
@@ -19,6 +20,7 @@ class Features:
 
     columns: np.ndarray  # int32[features], the hashed columns in use, ascending
     idf: np.ndarray  # float32[features]
+    word_rules: int = RULES
 
     @property
     def has_characters(self) -> bool:
@@ -27,7 +29,7 @@ class Features:
 
     def of(self, texts: Sequence[str]) -> sparse.csr_array:
         """Return float32[texts, features]."""
-        return self.weigh(count_ngrams(texts, self.has_characters))
+        return self.weigh(count_ngrams(texts, self.has_characters, self.word_rules))
 
     def weigh(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Turn `count_ngrams`' result into unit vectors, with equal shares for words and runs."""

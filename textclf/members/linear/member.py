@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,7 @@ from textclf.members.linear.features import Features
 from textclf.members.linear.product import Product
 from textclf.members.linear.rounding import LEVELS, nearest_levels
 from textclf.system.storage import read_arrays, write_arrays
+from textclf.text.words import FIRST_RULES
 
 _FILE = "linear.npz"
 _LOG_ODDS_OF_MARGIN = np.float32(4)  # An SVM's margin of 1 is about these log odds.
@@ -63,8 +64,7 @@ class LinearMember(Member):
             "indices": self.weights.indices.astype(np.min_scalar_type(len(self.bias) - 1)),
             "indptr": self.weights.indptr,
         }
-        features = {"columns": self.features.columns, "idf": self.features.idf}
-        write_arrays(folder / _FILE, {**features, **matrix, "bias": self.bias})
+        write_arrays(folder / _FILE, {**asdict(self.features), **matrix, "bias": self.bias})
 
     @classmethod
     def load(cls, stored: StoredMember) -> Self:
@@ -78,7 +78,9 @@ class LinearMember(Member):
             shape=(len(arrays["idf"]), len(arrays["bias"])),
         )
         weights.check_format()
-        features = Features(arrays["columns"], arrays["idf"])
+        features = Features(
+            arrays["columns"], arrays["idf"], int(arrays.get("word_rules", FIRST_RULES))
+        )
         return cls(features, weights, arrays["bias"], stored.hardware.cores)
 
     def export(self, folder: Path, options: ExportConfig) -> Exported:

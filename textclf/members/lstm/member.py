@@ -68,6 +68,16 @@ class LSTMMember(Member):
             logits[rows] = engine.logits(ids, lengths[rows])
         return logits
 
+    @property
+    def max_tokens(self) -> int:
+        """The tokenizer's limit."""
+        return self.tokenizer.max_tokens
+
+    def count_cut(self, texts: Sequence[str]) -> int:
+        """Count the texts that the tokenizer cuts, which takes more characters than tokens."""
+        tokens = self.tokenizer.split([text for text in texts if len(text) > self.max_tokens])
+        return int((tokens.full_lengths > tokens.lengths).sum())
+
     def save(self, folder: Path) -> None:
         """Write the tokenizer and the weights."""
         self.tokenizer.save(folder / _TOKENIZER)

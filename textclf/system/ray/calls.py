@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ray.exceptions import RayError, RayTaskError
 
 from textclf.errors import TextclfError, WorkerLost
-from textclf.system import process
+from textclf.system import permissions, process
 
 RETRIES = 5  # of work whose worker has died
 USER_ERRORS = (TextclfError, OSError)  # which trying again would not mend
@@ -23,6 +23,7 @@ class Share(NamedTuple):
     cores: int  # of each
     gpus: int  # of each
     folder: Path  # that relative paths start from
+    withheld: int  # the bits of a mode that the workers' files may not have
 
     @property
     def keys(self) -> dict[str, object]:
@@ -37,6 +38,7 @@ class Share(NamedTuple):
     def enter(self) -> None:
         """Prepare the worker's process."""
         process.dedicate()
+        permissions.withhold(self.withheld)
         with suppress(OSError):  # URLs and absolute paths work without it.
             os.chdir(self.folder)
         if not self.gpus:

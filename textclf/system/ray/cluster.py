@@ -13,6 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from textclf.config import Config
 from textclf.errors import ConfigError, WorkerLost
 from textclf.system import console
+from textclf.system.permissions import withheld
 from textclf.system.ray.calls import RETRIES, Share, explained
 
 
@@ -54,7 +55,7 @@ class Cluster:
         smallest = min(machine.cores for machine in machines)
         cores = min(config.threads or max(smallest // per_machine, 1), smallest)
         room = sum(machine.cores // cores for machine in machines)
-        return Share(min(workers, room), cores, int(gpus > 0), Path.cwd())
+        return Share(min(workers, room), cores, int(gpus > 0), Path.cwd(), withheld())
 
     def share_by_machine(self) -> Share:
         """Give each machine one worker, with the cores and GPUs that all of them have."""
@@ -65,6 +66,7 @@ class Cluster:
             cores=min(self._config.threads or cores, cores),
             gpus=min(machine.gpus for machine in machines) if self._uses_gpus(True) else 0,
             folder=Path.cwd(),
+            withheld=withheld(),
         )
 
     def check_room(self, share: Share) -> None:

@@ -21,6 +21,7 @@ URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.DOTALL)
 _VERSION_FIELDS = ("size", "ETag", "etag", "mtime", "created")  # of which each store has some
 _WILDCARD = re.compile(r"[*?[]")
 _PARTS_OF_A_BUCKET = 3
+_EMPTY = "\0"  # stands for the part between two slashes of a key, which a path would drop
 _MOST_COPIED_BYTES = 10 << 30
 _COPY_BYTES = 1 << 20
 _copies: dict["RemotePath", tuple[object, Path]] = {}  # each with the version that it is of
@@ -45,10 +46,14 @@ class RemotePath(PosixPath):
     @classmethod
     def of(cls, url: str) -> Self:
         """Make the path of a URL."""
-        return cls("/" + url.replace("://", "/", 1))
+        path = cls("/" + url.replace("://", "/", 1))
+        if str(path) == url.rstrip("/"):
+            return path
+        as_typed = cls("/" + _with_empty_parts(url.replace("://", "/", 1).rstrip("/")))
+        return as_typed if as_typed.exists() else path  # Else a doubled slash was only a slip.
 
     def __str__(self) -> str:
-        return f"{''.join(self.parts[1:2])}://{'/'.join(self.parts[2:])}"
+        return f"{''.join(self.parts[1:2])}://{'/'.join(self.parts[2:])}".replace(_EMPTY, "")
 
     def __fspath__(self) -> str:
         version = self.version()
@@ -123,9 +128,21 @@ class RemotePath(PosixPath):
         return self._ask("cat_file", start=start, end=end)
 
     def iterdir(self) -> Any:
-        """Yield the objects and folders directly under it."""
+        """Yield the objects and folders directly under it, and those after a doubled slash."""
         with suppress(FileNotFoundError):
-            yield from self._paths(self._ask("ls", detail=True))
+            listing, own_key = self._ask("ls", detail=True), file_system(str(self))[1].strip("/")
+            yield from self._paths(listing)
+            if any(i["type"] != "file" and i["name"].strip("/") == own_key for i in listing):
+                yield from self._after_doubled_slash()
+
+    def _after_doubled_slash(self) -> list[Self]:
+        """List the folder without a name, which a store's library would take for this one."""
+        depth, found = len(self.parts), set()
+        for path in self.rglob("*"):
+            if path.parts[depth] == _EMPTY:
+                named = next(n for n, part in enumerate(path.parts[depth:]) if part != _EMPTY)
+                found.add(type(self)(*path.parts[: depth + named + 1]))
+        return sorted(found)
 
     def glob(self, pattern: Any, **_: Any) -> Any:
         """Yield what matches a pattern below it. A last slash asks for folders."""
@@ -194,12 +211,17 @@ class RemotePath(PosixPath):
     def _paths(self, listing: Any) -> Iterator[Self]:
         """Turn a listing into paths. A key that ends in a slash only marks a folder."""
         own_key = file_system(str(self))[1].strip("/")
-        root = type(self)(*self.parts[: len(self.parts) - len(Path(own_key).parts)])
+        depth = len(Path(_with_empty_parts(own_key)).parts)
+        root = type(self)(*self.parts[: len(self.parts) - depth])
         for info in listing:
-            path = root / info["name"].strip("/")
+            path = root / _with_empty_parts(info["name"].strip("/"))
             if path != self and not (info["type"] == "file" and info["name"].endswith("/")):
                 path._listed = info
                 yield path
+
+
+def _with_empty_parts(key: str) -> str:
+    return re.sub("/(?=/)", f"/{_EMPTY}", key)
 
 
 def has_room(paths: Iterable[Path], size: int) -> bool:

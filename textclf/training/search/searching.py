@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import optuna
@@ -12,6 +13,7 @@ from textclf.errors import ConfigError, StorageError, WorkerLost
 from textclf.members.epochs.dashboard import Dashboard
 from textclf.runs.run import Run
 from textclf.shards.cache import prepare
+from textclf.shards.settings import EDITION
 from textclf.system import console, ray
 from textclf.system.folders import workspace
 from textclf.system.pool import Pool
@@ -84,7 +86,8 @@ def _begin(config: Config, locks: ExitStack) -> Start:
                 "Name another folder, or leave run out for a new one."
             )
         earlier = run.settings() if run.search.exists() else None
-    start = begin(run, config, prepare, locks)
+    edition = earlier.shards.settings.edition if earlier else EDITION
+    start = begin(run, config, partial(prepare, edition=edition), locks)
     if earlier and (changed := changes(earlier, start.config, start.shards, may_change=())):
         start.run.write_settings(earlier)
         raise ConfigError(
