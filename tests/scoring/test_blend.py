@@ -91,7 +91,7 @@ def test_each_goal_wins_at_its_own_score_on_new_documents():
     np.testing.assert_allclose(reached, 0.9, atol=0.04)
 
 
-@pytest.mark.parametrize("goal", ["micro_f1", "macro_f1", "precision"])
+@pytest.mark.parametrize("goal", ["micro_f1", "macro_f1"])
 def test_few_documents_get_one_threshold(goal):
     logits, truth = world(0, documents=150)
     blend = fitted(logits, truth)

@@ -27,7 +27,7 @@ SCORE_PREFIX = "score:"  # before a label's name in a header
 PREDICTED = "predicted_"  # before a field's name, where the input has a column of that name
 # How JSON Lines or a table starts if it holds predictions alone.
 BARE_START = re.compile(
-    rb'{"id":"[^\n]*?","labels":\[[^\n]*?\],"scores":{[^\n]*}(,"review":\w+)?}\n'
+    rb'{"id":"([^"\\]|\\.)*","labels":\[("([^"\\]|\\.)*",?)*\],"scores":{.*}(,"review":\w+)?}\n'
     rb'|(\xef\xbb\xbf)?"?id"?[,\t]"?labels"?([,\t]"?(review|explanations)"?)*'
     rb'([,\t](score:[^,\t\r]*|"score:([^"]|"")*"))+\r\n'
 )

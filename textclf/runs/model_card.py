@@ -6,9 +6,10 @@ from pathlib import Path
 from textclf.model.model import Model
 from textclf.runs.container import SOURCE
 from textclf.runs.run import Run
-from textclf.scoring.metrics import ENOUGH_EXAMPLES, HEADLINE, Effect
+from textclf.scoring.metrics import HEADLINE, Effect
 from textclf.scoring.outcome import Choices
 from textclf.scoring.precision import NEVER
+from textclf.scoring.ranking import ENOUGH_EXAMPLES
 from textclf.scoring.tradeoffs import LabelCounts
 from textclf.system import console
 from textclf.system.pages import templates

@@ -8,7 +8,7 @@ from textclf.scoring.outcome import Outcome
 
 _TOP = (1, 3, 5)  # the values of k in precision@k
 _LEAST_PROBABILITY = 1e-7  # keeps the loss finite
-ENOUGH_EXAMPLES = 10  # With fewer, a label's scores are mostly chance.
+
 HEADLINE = {
     "micro_f1": "micro F1",
     "macro_f1": "macro F1",

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from textclf.scoring.ranking import Curve, Ranking
+from textclf.scoring.ranking import ENOUGH_EXAMPLES, Curve, Ranking
 
 NEVER = 2.0  # a threshold above every score
 
@@ -42,10 +42,12 @@ class Precision:
             lowest = float(curve.thresholds[precise[-1]])
         else:
             lowest = NEVER
-        # A score that is by itself high enough needs no example to vouch for it.
+        # A score that is by itself high enough needs no example, unless those speak against it.
         factor = factors[-1] if len(factors) else self._factor(0, 0)
         by_score = 1 - (1 - precision) / max(float(factor), _LEAST_FACTOR)
-        if by_score < lowest and not _falls_short(curve, by_score, precision):
+        has_shown_nothing = len(seen) < ENOUGH_EXAMPLES and seen[:1].sum() < _PRIOR_MISTAKES
+        is_vouched_for = lowest < NEVER or has_shown_nothing
+        if is_vouched_for and by_score < lowest and not _falls_short(curve, by_score, precision):
             return by_score
         return lowest
 

@@ -17,6 +17,7 @@ from textclf.system.storage import read_arrays, write_arrays
 # The rows of a ranking's `ranks` and `below`: which scores a true label's score is compared with.
 _WITHIN_LABEL, _ACROSS_LABELS = 0, 1
 _FLOAT32_BITS = 32
+ENOUGH_EXAMPLES = 10  # With fewer, a label's scores are mostly chance.
 
 
 class Curve(NamedTuple):

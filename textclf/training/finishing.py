@@ -125,8 +125,8 @@ def _warn_of_few(documents: int, config: Config) -> None:
     if documents < FEW_DOCUMENTS:
         remedy = "" if config.split.has_folds else ", or raise split.valid"
         console.warn(
-            f"With only {documents} validation documents, all labels share one threshold, and the "
-            f"scores are rough. Add documents{remedy}."
+            f"With only {documents} validation documents, the thresholds and the scores are "
+            f"rough. Add documents{remedy}."
         )
 
 

@@ -1,10 +1,24 @@
 """Tables with a column for each aspect, which holds a stance such as `positive`, or nothing."""
 
+from collections import Counter
+
 from textclf.corpus.cells import as_text, says_nothing
 from textclf.corpus.detect import names
 from textclf.corpus.detect.shapes import Columns
 
 _MOST_STANCES = 7
+
+
+def aspect_columns(columns: Columns) -> list[str]:
+    """Find the columns of words that draw on one small stock, if they are aspects."""
+    stocks = {
+        name: {text for text in column.distinct if not says_nothing(text)}
+        for name, column in columns.items()
+        if len(column.distinct) <= _MOST_STANCES and not column.is_figures
+    }
+    uses = Counter(text for stock in stocks.values() for text in stock)
+    found = [name for name, stock in stocks.items() if any(uses[text] > 1 for text in stock)]
+    return found if are_aspects(found, columns) else []
 
 
 def are_aspects(labels: list[str], columns: Columns) -> bool:

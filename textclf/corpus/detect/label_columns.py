@@ -8,7 +8,7 @@ import re
 
 from textclf.corpus.cells import as_flag, as_grade, as_text
 from textclf.corpus.detect import names
-from textclf.corpus.detect.aspects import are_aspects
+from textclf.corpus.detect.aspects import aspect_columns
 from textclf.corpus.detect.flags import check_for_gaps, flag_columns
 from textclf.corpus.detect.grades import check_for_grades
 from textclf.corpus.detect.refusals import listing, no_column, several_columns, typed
@@ -40,8 +40,8 @@ def detect_label_columns(
             return boxes
     worded = [name for name in _recurring(others, flags) if not others[name].is_figures]
     rivals = named or worded
-    if len(flags) < 2 and not named and are_aspects(worded, others):
-        return worded
+    if len(flags) < 2 and not named and (aspects := aspect_columns(others)):
+        return aspects
     if threshold is None and not any(_is_sure(name, others[name]) for name in rivals):
         check_for_grades(flags, rivals, without(candidates, rivals))
     if named:

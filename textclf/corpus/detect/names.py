@@ -119,7 +119,9 @@ def rank(name: str, role: Tiers) -> Rank | None:
 def _field_words(name: str, role: Tiers) -> tuple[str, ...]:
     """Return the words of the part of a dotted name that says what it holds."""
     field = stem(name.rstrip(".").rpartition(".")[2])
-    if role is LABELS and "." in name and field in (("name",), ("value",)):  # as in tags.name
+    if (
+        role is LABELS and "." in name and field in (("name",), ("value",), ("responses",))
+    ):  # as in tags.name
         return stem(name.split(".")[-2])
     return field
 

@@ -35,6 +35,12 @@ class _Trial(NamedTuple):
     has_names: bool  # a familiar header was seen
     evenness: float  # the share of rows that have the width
     tail: int | None = None  # where the labels start, in rows with a cell for each
+    has_quoted_cells: bool = False
+
+    @property
+    def merit(self) -> tuple[float, ...]:
+        """What makes one delimiter likelier than another, the weightiest first."""
+        return self.has_named_columns, self.has_names, self.evenness, self.has_quoted_cells
 
     @property
     def has_named_columns(self) -> bool:
@@ -115,7 +121,7 @@ def _restored(row: Row) -> Row:
 def _detect(sample: list[Line], config: DataConfig, suffix: str) -> _Trial | None:
     """Return the best delimiter's trial, or None if the lines are plain texts."""
     trials = [_try(delimiter, sample, config) for delimiter in _DELIMITERS]
-    best = max(trials, key=lambda trial: (trial.has_named_columns, trial.has_names, trial.evenness))
+    best = max(trials, key=lambda trial: trial.merit)
     is_expected = _expects_table(best, sample, config, suffix)
     if best.has_named_columns:
         return best
@@ -169,7 +175,9 @@ def _try(delimiter: str, sample: list[Line], config: DataConfig) -> _Trial:
     if (width > 1 or not header) and (tail := tail_start(body, header.cells if header else None)):
         return _Trial(delimiter, _ANY_WIDTH, header is not None, evenness=1, tail=tail)
     evenness = widths[width] / len(rows) if width > 1 else 0
-    return _Trial(delimiter, width, header is not None, evenness)
+    opening = re.compile(f'{re.escape(delimiter)} ?"')
+    has_quoted_cells = any(opening.search(text) for _, text in sample[:_TRIAL_LINES])
+    return _Trial(delimiter, width, header is not None, evenness, None, has_quoted_cells)
 
 
 def _splitter(

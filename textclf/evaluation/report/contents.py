@@ -12,8 +12,9 @@ from textclf.evaluation.scoreboard import Part
 from textclf.members.history import History
 from textclf.runs.settings import RunSettings
 from textclf.scoring.learning_curve import SizePoint
-from textclf.scoring.metrics import ENOUGH_EXAMPLES, f1, ratio
+from textclf.scoring.metrics import f1, ratio
 from textclf.scoring.precision import NEVER
+from textclf.scoring.ranking import ENOUGH_EXAMPLES
 from textclf.scoring.review import MOST_SUSPECTS, Case, Review
 
 

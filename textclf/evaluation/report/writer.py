@@ -20,7 +20,8 @@ from textclf.evaluation.report.contents import LabelRow, Report
 from textclf.evaluation.report.details import details
 from textclf.members import member_class
 from textclf.scoring.learning_curve import verdict
-from textclf.scoring.metrics import ENOUGH_EXAMPLES, headline
+from textclf.scoring.metrics import headline
+from textclf.scoring.ranking import ENOUGH_EXAMPLES
 from textclf.scoring.standings import Standings
 from textclf.scoring.tradeoffs import cost_rows
 from textclf.system.outputs import Output
