@@ -170,3 +170,8 @@ def test_suggestions_of_an_earlier_release_count_as_they_stand():
     rows = [row | {"why_suggested": "unsure of login 0.40"} for row in ROWS[100:]]
     summary = joined(file("a.jsonl", ROWS[:100]), file("b.jsonl", rows)).manifest.summary
     assert (summary.documents, summary.suggested) == (300, 0)
+
+
+def test_an_empty_text_column_is_named_as_the_cause():
+    with pytest.raises(DataError, match="the text's column is empty"):
+        shard(file("a.jsonl", [row | {"text": ""} for row in ROWS]))

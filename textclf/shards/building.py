@@ -1,5 +1,6 @@
 """Make shards from a corpus's files, or from documents in memory."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +14,7 @@ from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
 from textclf.corpus.relabelling import Relabelling
 from textclf.corpus.revisions import Revisions
-from textclf.corpus.source import UNLABELLED
+from textclf.corpus.source import NO_TEXT, UNLABELLED
 from textclf.errors import DataError
 from textclf.shards import cleaning
 from textclf.shards.cleaning import Sources
@@ -60,8 +61,7 @@ def shard_files(
             notes += dropped
         for part, span in rows.items():
             if span.start == span.stop:
-                key, kind = PATH_KEYS[part], "labelled " if spool.unlabelled else ""
-                raise DataError(f"{settings.flat()[key]} holds no {kind}documents. Check {key}.")
+                raise _no_documents(PATH_KEYS[part], settings, readers[part].counts)
         relabelling = cleaning.without_rare(relabelling, spool, rows, settings.labels.min_count)
         console.say(f"Splitting {len(spool):,} documents and writing shards.")
         manifest = write_shards(spool, rows, relabelling, pretrained, settings, fingerprint)
@@ -74,6 +74,17 @@ def shard_files(
         shards = publish(scratch, folder, manifest.model_copy(update=reading))
     console.say(f"Wrote {folder} in {stopwatch.seconds:.1f} s.")
     return shards
+
+
+def _no_documents(key: str, settings: ShardSettings, rows: Counter[str]) -> DataError:
+    path = settings.flat()[key]
+    if rows[NO_TEXT] and not rows[UNLABELLED]:
+        return DataError(
+            f"{path}: the text's column is empty in every row. Check data.text_column."
+        )
+    return DataError(
+        f"{path} holds no {'labelled ' * bool(rows[UNLABELLED])}documents. Check {key}."
+    )
 
 
 def _without_blanks(
