@@ -11,11 +11,10 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import ROOT, TINY, demo_rows, write_jsonl
+from tests.conftest import KEEPING_EVERY_MEMBER
+from tests.helpers import ROOT, TINY, demo_rows, words, write_jsonl
 from textclf.commands import export
 from textclf.config import make_config
-from textclf.training.recipes import recipe_keys
-from textclf.training.training import train
 
 FIRST_RELEASE = ROOT / "tests/stored/v1"
 
@@ -24,8 +23,9 @@ FIRST_RELEASE = ROOT / "tests/stored/v1"
 def other(tmp_path_factory):
     """Another training of the same recipe, with its export."""
     home = tmp_path_factory.mktemp("other")
-    keys = {"data.path": str(write_jsonl(home / "a.jsonl", demo_rows(1100, seed=5)))}
-    train(make_config(recipe_keys() | TINY | keys | {"train.epochs": 1, "run": str(home / "run")}))
+    write_jsonl(home / "a.jsonl", demo_rows(1100, seed=5))
+    keys = TINY | {"data.path": "a.jsonl", "train.epochs": 1, "split.folds": 1, "run": "run"}
+    subprocess.run([sys.executable, "-c", KEEPING_EVERY_MEMBER, *words(keys)], cwd=home, check=True)
     export.run(make_config({"run": str(home / "run"), "output": str(home / "export")}))
     return home
 
