@@ -94,6 +94,7 @@ def test_predictions_that_fail_leave_the_earlier_ones(bucket, reference):
     Path("a.jsonl").write_bytes(Path("a.jsonl").read_bytes() * 6 + b"{broken\n")
     (bucket / "out.jsonl").write_bytes(b"earlier")
     keys = [f"run={reference}/run", "input=a.jsonl", f"output={bucket}/out.jsonl"]
+    keys.append("overwrite=true")
     assert "a.jsonl:6001" in command("predict", *keys, ok=False).stderr
     assert contents(bucket) == {"out.jsonl": b"earlier"}
 

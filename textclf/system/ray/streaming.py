@@ -3,6 +3,7 @@
 import logging
 import math
 import pickle
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -20,6 +21,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 _BLOCK_BYTES = 1  # so that each item is a block, which any worker can take
 _WORKERS_A_READER = 4
+_FETCHING_THREAD, _SECONDS_TO_END = "iter_threaded", 10
 
 
 class _Parcel(NamedTuple):
@@ -66,10 +68,13 @@ def stream(
         max_restarts=RETRIES,
         **as_arrow,
     )
-    with explained(), closing(iter(results.iter_batches(**as_arrow))) as batches:
-        yield _checked(chain.from_iterable(map(_parcels, batches)), len(sources))
-
-
+    try:
+        with explained(), closing(iter(results.iter_batches(**as_arrow))) as batches:
+            yield _checked(chain.from_iterable(map(_parcels, batches)), len(sources))
+    finally:  # Ray may end the process if a thread that fetches results outlives the session.
+        for thread in threading.enumerate():
+            if thread.name == _FETCHING_THREAD:
+                thread.join(_SECONDS_TO_END)
 def _configure() -> None:
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
