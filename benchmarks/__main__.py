@@ -15,10 +15,11 @@ from benchmarks import report
 from benchmarks.harness import measure
 from benchmarks.job import BATCH, Job
 from benchmarks.parts import DEFAULT_PARTS, ON_REQUEST, contenders
+from textclf.cli import terminal
 from textclf.config import make_config
+from textclf.datasets.cache import prepare
 from textclf.errors import DataError, TextclfError
-from textclf.shards.cache import prepare
-from textclf.system import console
+from textclf.system import log
 from textclf.system.machine import has_bfloat16, usable_cores
 from textclf.system.storage import write_json
 
@@ -88,17 +89,18 @@ def _run(options: argparse.Namespace, work: Path) -> None:
         results["parts"][part] = {}
         for contender in contenders(part, options.long, options.steps, options.run):
             if any(word in contender.name for word in options.only):
-                console.say(f"{part}: {contender.name}")
+                log.info(f"{part}: {contender.name}")
                 figures = measure(contender, job, options.time_cap, memory)
                 results["parts"][part][contender.name] = figures
                 write_json(out / "results.json", 1, results)
                 (out / "results.md").write_text(report.markdown(results), "utf-8")
                 report.chart(results, out / "training.png")
-    console.result(f"{report.markdown(results)}\nSaved in {out}.")
+    terminal.result(f"{report.markdown(results)}\nSaved in {out}.")
 
 
 if __name__ == "__main__":
     arguments = _arguments()
+    log.set_default(terminal.Terminal())
     Path("data").mkdir(exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(prefix=".bench-", dir="data") as scratch:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from benchmarks.rivals import rivals_of
 from benchmarks.runs import CORPORA, HOME, TimedRun, finished_runs, timed_run
+from textclf.cli import terminal
 from textclf.members import MEMBERS
-from textclf.system import console
+from textclf.system import log
 
 _RECIPES = ("linear", "auto", "pretrained", "encoder")
 _OVER_AN_HOUR = {("arxiv", "encoder")}
@@ -97,7 +98,7 @@ def main() -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     corpora = [name for name in options.only if (options.corpora / name).is_dir()]
     for name in sorted({*options.only} - {*corpora}):
-        console.warn(f"There is no {options.corpora / name}. Check --corpora.")
+        log.warn(f"There is no {options.corpora / name}. Check --corpora.")
     for seed in range(1, options.seeds + 1):
         for name in corpora:
             for recipe in options.recipes:
@@ -105,7 +106,7 @@ def main() -> None:
                     timed_run(options.out, options.corpora, name, recipe, seed)
     results = table(options.out, corpora, not options.no_rivals)
     (options.out / "results.md").write_text(results, "utf-8")
-    console.result(results)
+    terminal.result(results)
 
 
 if __name__ == "__main__":

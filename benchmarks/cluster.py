@@ -14,10 +14,11 @@ import orjson
 import psutil
 
 from benchmarks.loopback import RayCluster
+from textclf.cli import terminal
 from textclf.config import DataConfig
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
-from textclf.system import console
+from textclf.system import log
 from textclf.system.folders import remove
 
 _SAMPLE_SECONDS = 0.1
@@ -58,7 +59,7 @@ def write_copies(corpus: str, times: int, folder: Path) -> int:
     folder.mkdir()
     count = 0
     for number, path in enumerate(find_files(corpus)):
-        with console.quiet():
+        with log.quiet():
             documents = list(Reader([path], DataConfig()).documents())
         for copy in range(times):
             rows = ({"text": f"{d.text} copy{copy}", "labels": d.labels} for d in documents)
@@ -93,9 +94,9 @@ def main() -> None:
                     found = measure(words, cluster, work)
                     seconds = [f"{value:.1f}" for value in found[:3]]
                     rows.append([command, workers, documents, *seconds, found.driver_megabytes])
-                    console.say(" ".join(map(str, rows[-1])))
+                    log.info(" ".join(map(str, rows[-1])))
     times_ = ["seconds", "to the first answer", "driver's CPU seconds"]
-    console.table(["command", "workers", "documents", *times_, "driver's MB"], rows)
+    terminal.table(["command", "workers", "documents", *times_, "driver's MB"], rows)
 
 
 if __name__ == "__main__":

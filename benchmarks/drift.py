@@ -9,18 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.runs import CORPORA, HOME, shards_of, timed_run
-from textclf.api.loading import load
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.shards import Shards
+from textclf.members.base import Hardware
+from textclf.model.bundle import Bundle
 from textclf.model.classifier import Classifier
 from textclf.model.drift import DriftMonitor
-from textclf.shards.folder import Shards
+from textclf.runs.run import Run
+from textclf.scoring.scores import Scores
 
 _FOREIGN_DOCUMENTS = 300
 _SMALL_FILE, _SMALL_FILES = 50, 100
 
 
-def warns(classifier: Classifier, texts: list[str], scores: np.ndarray) -> bool:
-    monitor = DriftMonitor(classifier.model)
-    monitor.add(texts, scores)
+def warns(bundle: Bundle, texts: list[str], scores: np.ndarray) -> bool:
+    monitor = DriftMonitor(bundle)
+    monitor.add(texts, Scores.dense(scores))
     return bool(monitor.warning())
 
 
@@ -31,27 +35,26 @@ def main() -> None:
     options = parser.parse_args()
     runs = {name: timed_run(HOME, options.corpora, name, options.recipe).folder for name in CORPORA}
     tests = {
-        name: [document.text for document in Shards.open(shards_of(run)).documents("test")]
+        name: list(Dataset.of(Shards.open(shards_of(run))).part("test").texts())
         for name, run in runs.items()
     }
     print(f"| Model | Own test part | Samples of {_SMALL_FILE} of it | Other corpora |")
     print("| --- " * 4 + "|")
     rng = np.random.default_rng(0)
     for name, run in runs.items():
-        classifier, own = load(run), tests[name]
+        bundle, own = Run(run).load_bundle(Hardware()), tests[name]
+        classifier = Classifier(bundle.model)
         scores = classifier.predict_proba(own)
         samples = [rng.choice(len(own), _SMALL_FILE, replace=False) for _ in range(_SMALL_FILES)]
-        alarms = sum(warns(classifier, [own[n] for n in rows], scores[rows]) for rows in samples)
+        alarms = sum(warns(bundle, [own[n] for n in rows], scores[rows]) for rows in samples)
         others = {
             other: texts[:_FOREIGN_DOCUMENTS]
             for other, texts in tests.items()
             if "/" not in other and not name.endswith(other)
         }
-        missed = [
-            n for n, t in others.items() if not warns(classifier, t, classifier.predict_proba(t))
-        ]
+        missed = [n for n, t in others.items() if not warns(bundle, t, classifier.predict_proba(t))]
         print(
-            f"| {name} | {'warns' if warns(classifier, own, scores) else 'quiet'} "
+            f"| {name} | {'warns' if warns(bundle, own, scores) else 'quiet'} "
             f"| {alarms} of {_SMALL_FILES} warn "
             f"| {len(others) - len(missed)} of {len(others)} warn {' '.join(missed)}|"
         )

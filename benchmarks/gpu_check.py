@@ -12,21 +12,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf.config import ModelConfig, TrainConfig, make_config
+from textclf.cli import terminal
 from textclf.errors import TextclfError
-from textclf.members.epochs.stepping import Batch
+from textclf.members.epochs.learner import Batch, Schedule
+from textclf.members.lstm.engines import KernelSettings
 from textclf.members.lstm.tensorflow import runtime
 from textclf.members.lstm.tensorflow.failures import explained
+from textclf.members.lstm.tensorflow.learner import KerasLearner
 from textclf.members.lstm.tensorflow.network import Network
 from textclf.members.lstm.tensorflow.runtime import Runtime
-from textclf.members.lstm.tensorflow.trainer import KerasTrainer
-from textclf.members.lstm.weights import initial_weights
-from textclf.system import console
+from textclf.members.lstm.weights import Architecture, initial_weights
+from textclf.system import log
 
 SHAPES = {
-    "last": ModelConfig(dropout=0.0),
-    "mean_max": ModelConfig(dropout=0.0, pooling="mean_max"),
-    "attention, both ways": ModelConfig(dropout=0.0, pooling="attention", bidirectional=True),
+    "last": Architecture(dropout=0.0),
+    "mean_max": Architecture(dropout=0.0, pooling="mean_max"),
+    "attention, both ways": Architecture(dropout=0.0, pooling="attention", bidirectional=True),
 }
 # Of the difference's length over the reference's. A card may round float32 to TF32's ten bits.
 _LIMITS = {"float32": 0.02, "bfloat16": 0.1}
@@ -60,16 +61,16 @@ def compare_gradients(precisions: Sequence[str]) -> list[Comparison]:
     return found
 
 
-def _results(trainer: KerasTrainer, batch: Batch) -> list[np.ndarray]:
+def _results(trainer: KerasLearner, batch: Batch) -> list[np.ndarray]:
     _, [gradients] = trainer.gradients(batch)
     arrays = [gradients.rows, *(gradients.dense[name] for name in sorted(gradients.dense))]
     return [trainer.logits(batch.ids, batch.lengths), *map(np.asarray, arrays)]
 
 
-def _trainer(model: ModelConfig, place: Runtime, vocabulary: int) -> KerasTrainer:
+def _trainer(model: Architecture, place: Runtime, vocabulary: int) -> KerasLearner:
     frequencies = np.full(_LABELS, 0.5)  # so that the bias does not drown the scores' differences
     network = Network(model, initial_weights(model, vocabulary, frequencies, 0), place, 0)
-    return KerasTrainer(network, TrainConfig(), frequencies, (1 + _PASSES) * len(_LONGEST_TIMED), 0)
+    return KerasLearner(network, Schedule(), frequencies, (1 + _PASSES) * len(_LONGEST_TIMED), 0)
 
 
 def _batch(rng: np.random.Generator, rows: int, longest: int, vocabulary: int) -> Batch:
@@ -81,7 +82,7 @@ def _batch(rng: np.random.Generator, rows: int, longest: int, vocabulary: int) -
 
 
 def our_rate(place: Runtime, batches: list[Batch]) -> float:
-    trainer = _trainer(ModelConfig(), place, _TIMED_VOCABULARY)
+    trainer = _trainer(Architecture(), place, _TIMED_VOCABULARY)
     trainer.epoch(batches, lambda _: None)
     tally = trainer.epoch(batches * _PASSES, lambda _: None)
     return tally.documents / tally.seconds
@@ -114,7 +115,7 @@ def torch_rates(python: str, batches: list[Batch], device: str = "cuda") -> dict
         command = [python, program, file.name, device, str(_TIMED_VOCABULARY), str(_PASSES)]
         done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if done.returncode:
-        console.warn("PyTorch failed for the reason above, and is left out.")
+        log.warn("PyTorch failed for the reason above, and is left out.")
         return {}
     return {f"PyTorch, {name}": rate for name, rate in json.loads(done.stdout).items()}
 
@@ -123,7 +124,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch", metavar="PYTHON", help="the Python that has PyTorch")
     python = parser.parse_args().torch
-    best = runtime.start(make_config({"device": "gpu", "train.precision": "bfloat16"}))
+    best = runtime.start(KernelSettings(device="gpu", precision="bfloat16"))
     if best.kernel != "cudnn":
         sys.exit("There is nothing to check, since cuDNN does not run on this card.")
     precisions = list(dict.fromkeys(["float32", best.precision]))
@@ -132,7 +133,7 @@ def main() -> None:
         [*c[:2], f"{c.scores:.1e}", f"{c.gradients:.1e}", "ok" if c.is_within_limit else "WRONG"]
         for c in found
     ]
-    console.table(["network", "precision", "scores differ by", "gradients by", ""], rows, (0, 1))
+    terminal.table(["network", "precision", "scores differ by", "gradients by", ""], rows, (0, 1))
     if not all(comparison.is_within_limit for comparison in found):
         sys.exit("cuDNN does not agree with the reference. Train with device=cpu.")
     rng = np.random.default_rng(0)
@@ -144,11 +145,14 @@ def main() -> None:
     rates |= torch_rates(python, batches) if python else {}
     ours = rates["textclf, float32"]
     speeds = [[name, round(rate), f"{ours / rate:.2f}"] for name, rate in rates.items()]
-    console.result("")
-    console.table(["trained with", "documents a second", "textclf in float32 is faster by"], speeds)
+    terminal.result("")
+    terminal.table(
+        ["trained with", "documents a second", "textclf in float32 is faster by"], speeds
+    )
 
 
 if __name__ == "__main__":
+    log.set_default(terminal.Terminal())
     try:
         with explained():
             main()

@@ -11,8 +11,8 @@ import orjson
 import psutil
 
 from benchmarks.job import Figures, Job
+from textclf.datasets.shards import Shards
 from textclf.runs.run import Run
-from textclf.shards.folder import Shards
 
 CAP_MB = 3e9 / 2**20
 
@@ -23,7 +23,7 @@ def shard(job: Job, name: str, copies: int = 0, source: str = "") -> Figures:
     if copies:
         with path.open("wb") as file:
             for copy, part in itertools.product(range(copies), job.shards.manifest.splits):
-                for document in job.shards.documents(part):
+                for document in job.part(part).documents():
                     row = {"text": f"{document.text} {copy}", "labels": document.labels}
                     file.write(orjson.dumps(row) + b"\n")
     figures = _capped(["shard", f"data.path={path}", f"shard.dir={name}"], bool)

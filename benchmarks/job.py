@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from textclf.corpus.document import chunked
-from textclf.shards.folder import Shards
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.shards import Shards
 from textclf.system.storage import read_arrays, write_arrays
 
 BATCH = 128
@@ -27,6 +28,9 @@ class Job:
     def shards(self) -> Shards:
         return Shards.open(self.work / "shards")
 
+    def part(self, *names: str) -> Dataset:
+        return Dataset.of(self.shards).part(*names)
+
     @property
     def width(self) -> int:
         """The length that rivals pad to."""
@@ -36,13 +40,13 @@ class Job:
         """Store the training part, shuffled, for rivals that do not read shards."""
         tokenizer = self.shards.tokenizer()
         encoded = []
-        for chunk in chunked(self.shards.documents("train")):
+        for chunk in chunked(self.part("train").documents()):
             encoded += tokenizer.encode([document.text for document in chunk])
         order = np.random.default_rng(0).permutation(len(encoded))
         arrays = {
             "ids": np.concatenate([encoded[row] for row in order]),
             "lengths": np.array([len(encoded[row]) for row in order]),
-            "targets": self.shards.truth("train").matrix[order].astype(np.uint8).toarray(),
+            "targets": self.part("train").truth[order].astype(np.uint8).toarray(),
         }
         write_arrays(self.work / "train.npz", arrays)
 

@@ -12,21 +12,21 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 
+from textclf.cli import terminal
+from textclf.cli.composing import recipe_keys
 from textclf.config import DataConfig, make_config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
-from textclf.evaluation.selection import suggest
+from textclf.datasets.building import shard_documents
+from textclf.evaluation.suggestions import select
+from textclf.jobs.train import train_here
 from textclf.members.base import Hardware
+from textclf.model.bundle import Bundle
 from textclf.model.classifier import Classifier
-from textclf.model.model import Model
-from textclf.runs.run import Run
 from textclf.scoring.metrics import ratio
-from textclf.scoring.outcome import label_matrix
-from textclf.shards.building import shard_documents
-from textclf.system import console
-from textclf.training.recipes import recipe_keys
-from textclf.training.training import train
+from textclf.scoring.scores import label_matrix
+from textclf.system import log
 
 # Each corpus's pool and test file. Where the two are one, the test documents are set aside first.
 _CORPORA = {
@@ -42,7 +42,7 @@ _WAYS = ("random", "suggest")
 
 def pool_and_test(corpora: Path, name: str) -> tuple[list[Document], list[Document]]:
     """Return a sample of a corpus to label from, and one to score on."""
-    with console.quiet():
+    with log.quiet():
         pool, test = (_read(corpora / path) for path in _CORPORA[name])
     texts = {document.text for document in test[:_TEST]}
     others = (document for document in pool if document.text not in texts)
@@ -62,42 +62,41 @@ def simulate(
     order = random.Random(seed).sample(pool, len(pool))
     first = _trained(order[:_FIRST], seed, recipe)
     return {
-        way: [_scores(model, test) for model in _rounds(first, order, way, seed, recipe)]
+        way: [_scores(bundle, test) for bundle in _rounds(first, order, way, seed, recipe)]
         for way in _WAYS
     }
 
 
 def _rounds(
-    model: Model, order: list[Document], way: str, seed: int, recipe: str
-) -> Iterator[Model]:
+    bundle: Bundle, order: list[Document], way: str, seed: int, recipe: str
+) -> Iterator[Bundle]:
     labelled, left = order[:_FIRST], {document.id: document for document in order[_FIRST:]}
-    yield model
+    yield bundle
     for _ in range(_ROUNDS):
         chosen = list(left)[:_STEP]
         if way == "suggest":
-            chosen = [row.id for row in suggest(model, left.values(), _STEP)]
+            chosen = [row.id for row in select(bundle, left.values(), _STEP)]
         labelled = labelled + [left.pop(id_) for id_ in chosen]
-        model = _trained(labelled, seed, recipe)
-        yield model
+        bundle = _trained(labelled, seed, recipe)
+        yield bundle
 
 
-def _trained(documents: list[Document], seed: int, recipe: str) -> Model:
-    with tempfile.TemporaryDirectory() as home, console.quiet(), warnings.catch_warnings():
+def _trained(documents: list[Document], seed: int, recipe: str) -> Bundle:
+    with tempfile.TemporaryDirectory() as home, log.quiet(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         keys = {"data.path": "pool", "shard.dir": f"{home}/shards", "run": f"{home}/run"}
-        config = make_config(
-            recipe_keys(recipe) | keys | {"seed": seed, "threads": 1, "split.folds": _FOLDS}
-        )
-        folder, _ = train(config, partial(shard_documents, documents))
-        return Run(folder).load_model(Hardware.of(config))
+        settings = {"seed": seed, "threads": 1, "split.folds": _FOLDS}
+        config = make_config(keys | settings, recipe_keys(recipe))
+        run = train_here(config, partial(shard_documents, documents))
+        return run.load_bundle(Hardware(threads=1))
 
 
-def _scores(model: Model, test: list[Document]) -> tuple[float, float]:
+def _scores(bundle: Bundle, test: list[Document]) -> tuple[float, float]:
     """The macro average runs over the test part's labels, whether or not the model has met them."""
     own = sorted({name for document in test for name in document.labels})
-    labels = [*own, *sorted({*model.labels} - {*own})]
+    labels = [*own, *sorted({*bundle.model.labels} - {*own})]
     truth, _ = label_matrix((document.labels for document in test), labels)
-    chosen, _ = label_matrix(Classifier(model).predict(d.text for d in test), labels)
+    chosen, _ = label_matrix(Classifier(bundle.model).predict(d.text for d in test), labels)
     tops, bottoms = 2 * (truth * chosen).sum(axis=0), (truth + chosen).sum(axis=0)
     return float(tops.sum() / bottoms.sum()), float(ratio(tops, bottoms)[: len(own)].mean())
 
@@ -120,7 +119,7 @@ def main() -> None:
             for column, metric in enumerate(("micro-F1", "macro-F1"))
             for way in _WAYS
         ]
-        console.table([name, *added], rows)
+        terminal.table([name, *added], rows)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.rivals import Point, rivals_of
 from benchmarks.runs import CORPORA, HOME, timed_run
-from textclf.system import console
+from textclf.cli import terminal
 
 _STYLES = {"fastText": ("#1766b5", "s"), "LinearSVC": ("#5b6673", "^"), "textclf": ("#d9620f", "o")}
 
@@ -49,9 +49,9 @@ def main() -> None:
     options = parser.parse_args()
     results = {name: _race(options.corpora, name, options.out) for name in options.only}
     rows = [[name, *point] for name, points in results.items() for point in points]
-    console.table(["corpus", *Point._fields], rows, left=(0, 1, 2))
+    terminal.table(["corpus", *Point._fields], rows, left=(0, 1, 2))
     _plot(results, options.out / "race.png")
-    console.result(f"Plot: {options.out / 'race.png'}")
+    terminal.result(f"Plot: {options.out / 'race.png'}")
 
 
 if __name__ == "__main__":

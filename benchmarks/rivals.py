@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import pyarrow.parquet as pq
 
 from benchmarks.runs import TimedRun, shards_of
-from textclf.shards.folder import DOCUMENTS, Shards
-from textclf.system import console
+from textclf.datasets.shards import DOCUMENTS, Shards
+from textclf.system import log
 
 Settings = dict[str, list[dict[str, Any]]]  # each rival's, of which the best on validation counts
 
@@ -65,13 +65,13 @@ def rivals_of(corpus: str, run: TimedRun, settings: Settings | None = None) -> l
     }
     for rival, choices in (settings or _OWN.get(corpus, _USUAL)).items():
         if not find_spec(_PACKAGES[rival]):
-            console.warn(f"{_PACKAGES[rival]} is not installed, so {rival} is left out.")
+            log.warn(f"{_PACKAGES[rival]} is not installed, so {rival} is left out.")
             continue
         for options in choices:
             words = " ".join(f"{key}={value}" for key, value in options.items())
             kept = run.folder.parent / "rivals" / f"{corpus.replace('/', '-')} {rival} {words}.json"
             if not kept.exists():
-                console.say(f"{corpus}: {rival} {words}")
+                log.info(f"{corpus}: {rival} {words}")
                 kept.parent.mkdir(exist_ok=True)
                 kept.write_text(json.dumps(_time(request | {"rival": rival, "options": options})))
             if figures := json.loads(kept.read_bytes()):
@@ -85,6 +85,6 @@ def _time(request: dict[str, Any]) -> dict[str, float]:
     command = [sys.executable, str(Path(__file__).with_name("classic_rivals.py"))]
     done = subprocess.run(command, input=json.dumps(request), stdout=subprocess.PIPE, text=True)
     if done.returncode:
-        console.warn(f"{request['rival']} failed with these settings, for the reason above.")
+        log.warn(f"{request['rival']} failed with these settings, for the reason above.")
         return {}
     return {"seconds": time.perf_counter() - start, **json.loads(done.stdout.splitlines()[-1])}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.rivals import rivals_of
 from benchmarks.runs import CORPORA, HOME, timed_run
-from textclf.system import console
+from textclf.cli import terminal
 
 
 def main() -> None:
@@ -27,7 +27,7 @@ def main() -> None:
         autotune = {"fastText": [{"autotuneDuration": round(60 * options.minutes)}]}
         for point in rivals_of(name, runs["train"], autotune):
             rows.append([name, "fastText autotune", round(point.seconds), point.valid, point.test])
-    console.table(["corpus", "contender", "seconds", "valid micro-F1", "test"], rows, left=(0, 1))
+    terminal.table(["corpus", "contender", "seconds", "valid micro-F1", "test"], rows, left=(0, 1))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ _FIRST_ANSWER = "import sys, textclf; textclf.load(sys.argv[1]).predict([sys.arg
 
 def ship(job: Job, run: str | None, export: bool) -> Figures:
     folder = run or str(untrained_run(job))
-    texts = [d.text for d in itertools.islice(job.shards.documents("valid"), _TEXTS)]
+    texts = list(job.part("valid")[:_TEXTS].texts())
     trained = classifier = load(folder)
     if export:
         source = job.work / "texts.jsonl"

@@ -18,7 +18,7 @@ from benchmarks.job import Figures
 from benchmarks.parts import BASE
 from benchmarks.report import rate_of
 from benchmarks.runs import HOME, TimedRun, corpus_keys, environment, run_command, timed_run
-from textclf.system import console
+from textclf.cli import terminal
 
 Row = tuple[str, str, str, str]  # the work, our figure, the rival's, and their ratio
 _REPEATS = 3
@@ -141,7 +141,7 @@ def main() -> None:
     if released:
         rows += [*_whole_job(corpora, released, out), *_sharding(corpora, released)]
     rows += _input(corpora, out)
-    console.table(["work", "textclf", "rival", "ratio"], rows)
+    terminal.table(["work", "textclf", "rival", "ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -13,23 +13,24 @@ from pathlib import Path
 import numpy as np
 
 from textclf.api.loading import load
+from textclf.cli import terminal
+from textclf.cli.composing import recipe_keys
 from textclf.config import DataConfig, make_config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
+from textclf.datasets.cache import prepare
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.split import NOT_TEST
+from textclf.jobs.train import train_here
 from textclf.members.base import Hardware
 from textclf.model.classifier import Classifier
 from textclf.model.explain import without
-from textclf.runs.run import Run
-from textclf.scoring.outcome import Outcome
-from textclf.scoring.review import review
-from textclf.shards.cache import prepare
-from textclf.shards.folder import NOT_TEST
-from textclf.system import console, process
+from textclf.scoring.metrics import Outcome
+from textclf.scoring.mistakes import find_mistakes
+from textclf.system import log, process
 from textclf.text.words import word_spans
-from textclf.training.auditing import held_out_outcome
-from textclf.training.recipes import recipe_keys
-from textclf.training.training import train
+from textclf.training.label_errors import held_out_outcome
 
 
 def corrupted(documents: Sequence[Document], seed: int) -> tuple[list[Document], dict[str, str]]:
@@ -73,20 +74,20 @@ def _label_errors(documents: list[Document], seed: int) -> None:
         rows = ({"id": d.id, "text": d.text, "labels": d.labels} for d in documents)
         (home / "noisy.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         places = {"data.path": "noisy.jsonl", "shard.dir": "shards", "run": "run"}
-        keys = recipe_keys("linear") | {key: str(home / place) for key, place in places.items()}
-        config = make_config(keys)
-        run = Run(train(config).folder)
-        shards, model = prepare(config), run.load_model(Hardware())
-        ids = [document.id for document in shards.documents(*NOT_TEST)]
-        with held_out_outcome(run, shards, model, config) as outcome:
-            rankings = {"textclf": [case.row for case in review(outcome, len(ids)).suspects]}
-            rankings |= _cleanlab_rankings(outcome)
+        keys = {key: str(home / place) for key, place in places.items()}
+        config = make_config(keys, recipe_keys("linear"))
+        run = train_here(config, prepare)
+        checked = Dataset.of(prepare(config)).part(*NOT_TEST)
+        ids = checked.ids()
+        outcome = held_out_outcome(run, checked, run.load_bundle(Hardware()).model, None)
+    rankings = {"textclf": [case.row for case in find_mistakes(outcome, len(ids)).suspects]}
+    rankings |= _cleanlab_rankings(outcome)
     tops = (100, len(changed), 2 * len(changed))
     table = [
         [title, *(sum(ids[row] in changed for row in ranked[:top]) / len(changed) for top in tops)]
         for title, ranked in rankings.items()
     ]
-    console.table(
+    terminal.table(
         [f"share of {len(changed)} errors", *(f"in the top {top}" for top in tops)], table
     )
 
@@ -96,7 +97,7 @@ def _cleanlab_rankings(outcome: Outcome) -> dict[str, list[int]]:
     if not importlib.util.find_spec("cleanlab"):
         return {}
     rank = importlib.import_module("cleanlab.multilabel_classification.rank")
-    scores = np.concatenate([block for _, block in outcome.scores.blocks()]).astype(float)
+    scores = outcome.scores.toarray().astype(float)
     given = [row.tolist() for row in np.split(outcome.truth.indices, outcome.truth.indptr[1:-1])]
     return {"cleanlab": np.argsort(rank.get_label_quality_scores(given, scores)).tolist()}
 
@@ -112,10 +113,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1, help="of the corruption")
     options = parser.parse_args()
     process.claim()
+    log.set_default(terminal.Terminal())
     if options.explain:
         texts = [document.text for document in itertools.islice(_read(options.data), 200)]
         means = score_falls(load(options.explain), texts, 3).tolist()
-        console.table(["whole", "without its 3 words", "without 3 random words"], [means])
+        terminal.table(["whole", "without its 3 words", "without 3 random words"], [means])
     else:
         _label_errors(list(_read(options.data)), options.seed)
 

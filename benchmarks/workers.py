@@ -13,8 +13,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.job import Figures, Job
-from textclf.config import make_config
-from textclf.shards.folder import Shards
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.shards import Shards
+from textclf.members.lstm.trainer import LSTMTrainer
 from textclf.system import cluster, process
 
 _WARM_UP, _STEPS = 5, 30
@@ -51,18 +52,19 @@ def train(job: Job, workers: int, batch: int) -> Figures:
 
 
 def _work(shards: str, batch: int, repeats: int) -> Figures:
-    from textclf.members.lstm.loop import make_worker
+    from textclf.members.lstm.fitting import make_worker
     from textclf.members.lstm.tensorflow.replicas import Replicas
 
-    config = make_config({"device": "cpu", "threads": 1, "train.batch_size": batch})
-    replicas = Replicas.connect(config, "TF_CONFIG") if cluster.launcher() else Replicas()
-    trainer, pipeline, _ = make_worker(config, Shards.open(Path(shards)), replicas)
+    trainer = LSTMTrainer(device="cpu", threads=1, batch_size=batch)
+    replicas = Replicas.connect(trainer, "TF_CONFIG") if cluster.launcher() else Replicas()
+    train = Dataset.of(Shards.open(Path(shards))).part("train")
+    learner, pipeline, _ = make_worker(trainer, train, replicas)
     batches = itertools.chain.from_iterable(pipeline.epoch(0, n) for n in itertools.count())
-    trainer.epoch(itertools.islice(batches, _WARM_UP), lambda _: None)
+    learner.epoch(itertools.islice(batches, _WARM_UP), lambda _: None)
     before, rates = _loopback_bytes(), []
     for _ in range(repeats):
         start = time.perf_counter()
-        tally = trainer.epoch(itertools.islice(batches, _STEPS), lambda _: None)
+        tally = learner.epoch(itertools.islice(batches, _STEPS), lambda _: None)
         rates.append(tally.documents / (time.perf_counter() - start))
     sent = (_loopback_bytes() - before) / repeats / _STEPS
     replicas.share()

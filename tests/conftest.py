@@ -1,8 +1,6 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 from contextlib import chdir
 from types import SimpleNamespace
 
@@ -10,19 +8,22 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-from tests.helpers import HOSTILE, TINY, command, demo_rows, words, write_jsonl
+from tests.helpers import (
+    HOSTILE,
+    TINY,
+    command,
+    demo_rows,
+    rows_for_both_members,
+    words,
+    write_jsonl,
+)
+from textclf.cli.terminal import Terminal
+from textclf.system import log
 
 pytest_plugins = ["tests.clusters"]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import ONNX Runtime themselves.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-# On the demo tickets either member would do alone, and chance would decide which is dropped.
-KEEPING_EVERY_MEMBER = """
-from textclf.cli import launch
-from textclf.training.calibration import Calibrator
-Calibrator.useful = lambda self, droppable: list(self.logits)
-launch("train")
-"""
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -30,6 +31,11 @@ def _outside_the_checkout(tmp_path_factory):
     """Wider fixtures run here. In the checkout, their shards would become the user's latest."""
     with chdir(tmp_path_factory.mktemp("outside")):
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _reporting_as_the_commands_do():
+    log.set_default(Terminal())
 
 
 @pytest.fixture(autouse=True)
@@ -54,16 +60,15 @@ def trained(tmp_path_factory):
 def shipped(tmp_path_factory):
     """A blend and its export, from a corpus whose labels and texts look like code."""
     home = tmp_path_factory.mktemp("shipped")
-    rows = demo_rows(1500)
+    rows = rows_for_both_members(1500)
     for number, row in enumerate(rows):
         row["text"] = ["=1+1 ", "<img src=x onerror=alert(1)> ", "[red] "][number % 3] + row["text"]
         row["labels"] = [HOSTILE.get(name, name) for name in row["labels"]]
         if number % 40 == 0:
             row["labels"] = []
     write_jsonl(home / "tickets.jsonl", rows)
-    keys = TINY | {"train.learning_rate": 0.03, "train.epochs": 3, "split.folds": 1, "run": "run"}
-    program = [sys.executable, "-c", KEEPING_EVERY_MEMBER, "data.path=tickets.jsonl", *words(keys)]
-    subprocess.run(program, cwd=home, check=True)
+    keys = TINY | {"train.learning_rate": 0.03, "train.epochs": 5, "split.folds": 1, "run": "run"}
+    command("train", "data.path=tickets.jsonl", *words(keys), cwd=home)
     assert json.loads((home / "run/metrics.json").read_text())["dropped_members"] == []
     command("export", "run=run", "output=export", cwd=home)
     [shards] = (home / "data/shards").glob("tickets-*")

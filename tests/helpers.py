@@ -20,9 +20,14 @@ import tokenizers
 from prometheus_client.parser import text_string_to_metric_families
 from safetensors.numpy import save_file
 
+from textclf.cli.composing import compose
 from textclf.config import make_config
 from textclf.corpus.demo import tickets
-from textclf.shards.cache import prepare
+from textclf.datasets.cache import prepare
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.shards import Shards
+from textclf.jobs.train import train
+from textclf.training.plan import chosen_keys
 
 ROOT = Path(__file__).parents[1]
 TINY = {"model.embedding_size": 16, "model.units": 16, "train.batch_size": 32}
@@ -45,6 +50,26 @@ def demo_rows(count, words=12, seed=1):
     return [
         {"id": d.id, "text": d.text, "labels": list(d.labels)} for d in tickets(count, words, seed)
     ]
+
+
+def rows_for_both_members(count, seed=1):
+    """Return demo tickets, among which each of the two members alone can label some.
+
+    Only the network knows which of two distant words came first. Only the baseline, which reads
+    runs of characters, can tell the ending of a word that occurs once.
+    """
+    rows, rng = demo_rows(count, seed=seed), np.random.default_rng(seed)
+    for row in rows[::5]:
+        label, first, last = [("shipping", "north", "south"), ("login", "south", "north")][
+            rng.integers(2)
+        ]
+        text = f"Ticket {rng.integers(1e6)} please {first} please please {last} please"
+        row |= {"text": text, "labels": [label]}
+    for row in rows[1::10]:
+        label, ending = [("billing", "ophile"), ("refund", "ography")][rng.integers(2)]
+        word = "".join(rng.choice(list("bcdfgklm"), 8)) + ending
+        row |= {"text": f"Hello, this is about the {word} again. Thanks.", "labels": [label]}
+    return rows
 
 
 def shifted(rows, last_word):
@@ -119,6 +144,24 @@ def shard(path, **keys):
     """Shard a file. Keys are spelt with __ for the dot."""
     keys = {key.replace("__", "."): value for key, value in keys.items()}
     return prepare(make_config({"data.path": str(path), **keys}))
+
+
+def part_of(shards, *names):
+    """Return some parts of the shards, or of those in a folder."""
+    return Dataset.of(Shards.open(shards) if isinstance(shards, Path) else shards).part(*names)
+
+
+def train_with(keys):
+    """Train here, from a config or its keys. Return the run's folder and its metrics.json."""
+    run = train(make_config(keys) if isinstance(keys, dict) else keys)
+    return run.folder, json.loads((run.folder / "metrics.json").read_bytes())
+
+
+def keys_for(size, *arguments):
+    """Return the keys that a command line comes to on a corpus of a size."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("textclf.training.plan._corpus_size", lambda *_: size)
+        return chosen_keys(compose(list(arguments)), None, {}, may_fold=False)
 
 
 def words(keys):

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, TINY, call, serving, words
-from textclf.runs.container import SOURCE, write_container_files
+from textclf.runs.export import SOURCE, write_container_files
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
 

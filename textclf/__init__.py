@@ -1,5 +1,7 @@
 """Fast multilabel text classification. docs/python.md describes the public names."""
 
+from textclf.migrations.pickles import register_first_homes
+
 __all__ = ["TextClassifier", "TextclfError", "dataset", "load", "tokenizer"]
 
 TYPE_CHECKING = False  # Type checkers take this as true, and it spares importing `typing`.
@@ -9,6 +11,8 @@ if TYPE_CHECKING:
     from textclf.api.loading import load
     from textclf.api.tokenizing import tokenizer
     from textclf.errors import TextclfError
+
+register_first_homes()
 
 _HOMES = {
     "TextClassifier": "textclf.api.estimator",

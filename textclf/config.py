@@ -4,7 +4,6 @@ import codecs
 import difflib
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
@@ -127,7 +126,7 @@ class ModelConfig(Section):
     """Which members a model has, and their shape."""
 
     name: str = _key("lstm", "The recipe's name; choose a recipe with model=NAME.")
-    kernel: Literal["auto", "native", "portable", "cudnn", "keras", "unrolled"] = _key(
+    kernel: Literal["auto", "native", "cudnn", "keras", "unrolled"] = _key(
         "auto", "The code that computes the LSTM; auto is cuDNN on a GPU, and else native."
     )
     embedding_size: int = _key(256, "Width of a token's vector.", ge=1, le=8192)
@@ -139,12 +138,6 @@ class ModelConfig(Section):
     pooling: Literal["last", "mean_max", "attention"] = _key("last", "How states are summed up.")
     members: list[str] = _key(["network"], "The members to train and blend.", min_length=1)
     baseline: bool = _key(False, "Add the linear baseline to the members.")
-
-    @property
-    def member_names(self) -> list[str]:
-        """The members that `members` and `baseline` ask for together, each once."""
-        names = [*self.members, "baseline"] if self.baseline else self.members
-        return list(dict.fromkeys(names))
 
 
 class TrainConfig(Section):
@@ -279,54 +272,11 @@ class DemoConfig(Section):
     words: int = _key(30, "Mean length of its documents.", ge=1)
 
 
-@dataclass(frozen=True)
-class Layers:
-    """Where keys come from. Each layer overrules those above it here, and all the defaults.
-
-    Two configs with the same values are equal wherever those came from.
-    """
-
-    recipe: Keys = field(default_factory=dict, compare=False)
-    corpus: Keys = field(default_factory=dict, compare=False)  # chosen from its size
-    earlier_run: Keys = field(default_factory=dict, compare=False)  # that is continued
-    file: Keys = field(default_factory=dict, compare=False)
-    command_line: Keys = field(default_factory=dict, compare=False)
-    file_name: str | None = field(default=None, compare=False)
-
-    def merged(self) -> dict[str, Any]:
-        """Return every key that some layer sets, with the value that wins."""
-        return {**self.recipe, **self.corpus, **self.earlier_run, **self.file, **self.command_line}
-
-    @property
-    def typed(self) -> dict[str, Any]:
-        """The keys that the user gave."""
-        return {**self.file, **self.command_line}
-
-    def without(self, key: str) -> Self:
-        """Return the layers as if the user had not given `key`."""
-        file = {name: value for name, value in self.file.items() if name != key}
-        typed = {name: value for name, value in self.command_line.items() if name != key}
-        return replace(self, file=file, command_line=typed)
-
-    def compose(self) -> "Config":
-        """Check the keys and their values, and fill in the defaults."""
-        keys = self.merged()
-        for key, value in keys.items():
-            check_key(key)
-            if key != "text":
-                check_no_secret(str(value), key)
-        try:
-            config = Config.model_validate(nest(keys))
-        except ValidationError as error:
-            raise ConfigError(f"{_explain(error)}. --help lists the keys and defaults.") from None
-        config._layers = self
-        return config
-
-
 class Config(Section):
-    """All settings of one command. `Layers.compose` makes it."""
+    """All settings of one command. `make_config` makes it."""
 
-    _layers: Layers = PrivateAttr(default_factory=Layers)
+    _typed: Keys = PrivateAttr(default_factory=dict)
+    _file: str | None = PrivateAttr(None)
 
     data: DataConfig = DataConfig()
     split: SplitConfig = SplitConfig()
@@ -359,26 +309,26 @@ class Config(Section):
     predictions: str | None = _key(None, "Another model's predictions, to be scored.")
 
     @property
-    def layers(self) -> Layers:
-        """The layers that this was composed from."""
-        return self._layers
+    def typed(self) -> Keys:
+        """The keys that the user gave, as opposed to the recipe's and the defaults."""
+        return self._typed
+
+    @property
+    def file(self) -> str | None:
+        """The user's file of keys, if there is one."""
+        return self._file
 
     @property
     def split_seed(self) -> int:
         """The seed that decides which documents are held out."""
         return self.seed if self.split.seed is None else self.split.seed
 
-    @property
-    def refits(self) -> bool:
-        """Whether the members that are shipped learn from the validation part too."""
-        return self.train.refit or self.split.has_folds
-
-    def overruled(self, keys: Keys) -> "Config":
+    def with_keys(self, keys: Keys) -> "Config":
         """Return the config as if these keys had been typed last."""
-        return replace(self.layers, command_line={**self.layers.command_line, **keys}).compose()
+        return make_config({**self.typed, **keys}, self.given(), self.file)
 
     def given(self) -> dict[str, Any]:
-        """Return the keys that some layer set, as opposed to defaults."""
+        """Return the keys that the user or the recipe set, as opposed to defaults."""
         return flatten(self.model_dump(exclude_unset=True))
 
     def flat(self, *sections: str) -> dict[str, Any]:
@@ -397,9 +347,19 @@ def _fields(section: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, F
 KEYS = dict(_fields(Config))
 
 
-def make_config(keys: Keys) -> Config:
-    """Compose a config from the defaults and these keys alone."""
-    return Layers(command_line=keys).compose()
+def make_config(typed: Keys, recipe: Keys | None = None, file: str | None = None) -> Config:
+    """Lay the user's keys over a recipe's and the defaults, and check them."""
+    keys = {**(recipe or {}), **typed}
+    for key, value in keys.items():
+        check_key(key)
+        if key != "text":
+            check_no_secret(str(value), key)
+    try:
+        config = Config.model_validate(nest(keys))
+    except ValidationError as error:
+        raise ConfigError(f"{_explain(error)}. --help lists the keys and defaults.") from None
+    config._typed, config._file = dict(typed), file
+    return config
 
 
 def check_key(key: str) -> None:

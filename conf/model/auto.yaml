@@ -1,6 +1,6 @@
 # @package _global_
 # The default: an LSTM with attention, blended with the linear baseline. It downloads nothing.
-# textclf/members/lstm/adapting.py chooses the rest. Scores and times: docs/accuracy.md.
+# textclf/members/lstm/trainer.py chooses the rest. Scores and times: docs/accuracy.md.
 model:
   name: auto
   baseline: true

@@ -12,9 +12,8 @@ from sklearn.utils import estimator_checks
 
 import textclf
 from tests.helpers import demo_rows
-from textclf.cli.overrides import compose
+from textclf.cli.composing import compose, recipe_keys, recipes
 from textclf.config import make_config
-from textclf.training.recipes import recipe_keys, recipes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROWS = demo_rows(700)
@@ -29,8 +28,8 @@ def tiny(**changes):
 
 
 @pytest.mark.parametrize("name", recipes())
-def test_a_recipe_is_the_same_without_hydra(name):
-    assert make_config(recipe_keys(name)) == compose([f"model={name}"])
+def test_a_recipe_is_the_same_as_on_the_command_line(name):
+    assert make_config({}, recipe_keys(name)).flat() == compose([f"model={name}"]).flat()
 
 
 def test_lists_in_lists_out_and_it_pickles_clones_and_saves(tmp_path, capsys):

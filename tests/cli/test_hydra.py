@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import command, demo_rows, read_csv, write_jsonl
-from textclf.cli.overrides import compose
+from textclf.cli.composing import compose
 from textclf.errors import ConfigError
 
 KEYS = ["data.path=a.jsonl", "model=linear", "split.folds=1"]

@@ -5,11 +5,10 @@ import sys
 import pytest
 
 from tests.helpers import ROOT, command, demo_rows, write_jsonl
-from textclf.cli.overrides import compose
+from textclf.cli.composing import compose, recipes
 from textclf.config import KEYS
 from textclf.errors import ConfigError
-from textclf.members.lstm.tensorflow.runtime import configure
-from textclf.training.recipes import recipes
+from textclf.members import trainers
 
 
 @pytest.mark.parametrize(
@@ -24,6 +23,7 @@ from textclf.training.recipes import recipes
         ("train.epochs=1,2", "Add -m"),
         ("split.test=0.8", "split.valid and split.test"),
         ("device=tpu", "device=tpu"),
+        ("model.kernel=portable", "model.kernel=portable"),
         ("model=bert", "Choose from: .*lstm"),
         ("tickets.csv", "data.path=tickets.csv"),
     ],
@@ -94,19 +94,15 @@ def test_values_may_refer_to_each_other_and_to_the_recipe():
 def test_a_recipe_of_ones_own_is_read_as_hydra_reads_yaml(tmp_path, monkeypatch):
     conf = shutil.copytree(ROOT / "conf", tmp_path / "conf")
     recipe = "defaults: [auto]\nmodel: {units: '${model.embedding_size}'}\ntrain: {warmup: 1e-3}"
-    (conf / "model/mine.yaml").write_text(recipe)
-    monkeypatch.setattr("textclf.training.recipes.CONF", conf)
+    (conf / "model/mine.yaml").write_text(f"# @package _global_\n{recipe}")
+    monkeypatch.setattr("textclf.cli.composing.CONF", conf)
     config = compose(["model=mine", "model.embedding_size=24"])
     assert (config.model.units, config.train.warmup, config.train.adapt) == (24, 0.001, True)
 
 
-def test_the_portable_kernel_is_still_accepted_and_means_the_fastest():
-    assert configure(compose(["model.kernel=portable", "device=cpu"])).kernel == "native"
-
-
 def test_members_are_a_list_to_which_baseline_adds():
-    assert compose(["model.members=[baseline,network]"]).model.member_names == [
-        "baseline",
-        "network",
-    ]
-    assert compose(["model.baseline=false"]).model.member_names == ["network"]
+    def members(word):
+        return [*trainers(compose([word]).flat())]
+
+    assert members("model.members=[baseline,network]") == ["baseline", "network"]
+    assert members("model.baseline=false") == ["network"]

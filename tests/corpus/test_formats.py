@@ -146,9 +146,7 @@ def test_an_unclosed_quote_costs_only_its_own_row():
 
 
 @pytest.mark.parametrize("block", [1 << 20, 7])
-@pytest.mark.parametrize(
-    "whole", ["[A, B]", "[A\nB,\n]", "AB", "A,\ufeffB", '{"n": NaN, "items": [A, B], "m": 2,}']
-)
+@pytest.mark.parametrize("whole", ["[A, B]", "AB", '{"n": NaN, "items": [A, B], "m": 2}'])
 def test_json_that_is_not_strict(whole, block, monkeypatch):
     monkeypatch.setattr("textclf.corpus.unpacking._BLOCK", block)
     first = (
@@ -167,8 +165,9 @@ def test_json_that_is_not_strict(whole, block, monkeypatch):
     [
         (b'{"text": "Bad \xff byte", "tags": []}', "bytes that are not text"),
         (b"7", "not a JSON object"),
-        (b'{"id": 1e99999999999999999999}', "number is too large"),
         pytest.param(b'{"id": ' + b"9" * 5000 + b"}", "number is too large", id="5000 digits"),
+        (b'{"text": "a", "tags": []} {"text": "b", "tags": []}', "not JSON"),
+        (b'{"text": "It broke", "tags": ["a",]}', "not JSON"),
         (b'{"text": oops}', "not JSON.*oops"),
         (b'{"text": "It broke", "tags": [1 2]}', "not JSON"),
         (b'{"text": "It \\x broke"}', "not JSON"),
@@ -177,14 +176,14 @@ def test_json_that_is_not_strict(whole, block, monkeypatch):
 def test_a_fault_in_a_json_array_names_its_line(record, message):
     start = '[\n{"text": "Die Tür\nschließt nicht", "tags": ["a"]},\n'.encode()
     with pytest.raises(DataError, match=rf"a\.json:4: .*{message}"):
-        read(saved(start + record + b"\n]", "a.json"))
+        read(saved(start + record + b"\n]", "a.json"), encoding="utf-8")
 
 
 def test_bad_rows_stop_or_are_set_aside_and_the_counts_add_up():
     path = saved(f"{CSV}\n,bill\nToo,many,cells\n".encode() + b"Bad \xff byte,bill\n")
     with pytest.raises(DataError, match=r"a\.csv:10: this row has 3 cells.*data\.rejects"):
-        read(path)
-    documents, reader = read(path, rejects="bad.jsonl")
+        read(path, encoding="utf-8")
+    documents, reader = read(path, encoding="utf-8", rejects="bad.jsonl")
     assert [(document.text, document.labels) for document in documents] == PAIRS
     assert reader.counts == {
         "documents": 6,
@@ -196,7 +195,7 @@ def test_bad_rows_stop_or_are_set_aside_and_the_counts_add_up():
     rejects = [json.loads(line) for line in Path("bad.jsonl").read_text().splitlines()]
     assert [entry["line"] for entry in rejects] == [10, 11]
     with pytest.raises(ConfigError, match="is not a file of rejects"):
-        read(path, rejects="a.csv")
+        read(path, encoding="utf-8", rejects="a.csv")
 
 
 def test_a_very_long_cell_is_read_whole():

@@ -14,7 +14,7 @@ import pytest
 from tests.corpus.reading import pairs, read, saved
 from tests.corpus.test_layouts import table, with_cells
 from tests.helpers import shard, shared, write_jsonl
-from textclf.cli.overrides import compose
+from textclf.cli.composing import compose
 from textclf.config import DataConfig
 from textclf.corpus import file_group, files, limits
 from textclf.corpus.reader import Reader

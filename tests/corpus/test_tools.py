@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from tests.corpus.reading import pairs, saved
-from tests.helpers import shard, shared, write_jsonl
-from textclf.cli.overrides import compose
+from tests.helpers import part_of, shard, shared, write_jsonl
+from textclf.cli.composing import compose
+from textclf.datasets.cache import prepare
 from textclf.errors import DataError
-from textclf.shards.cache import prepare
 
 TEXTS = [f'Case {n}: it isn\'t working; please help, and "soon".' for n in range(12)]
 NAMES = ["bill", "ship", "help"]
@@ -68,7 +68,7 @@ def test_doccanos_files_for_each_member_give_each_document_once():
         ]
         lines(rows, f"export/{member}.jsonl")
     shards = shard("export", data__blank_labels="unlabelled")
-    assert [(d.text, d.labels) for d in shards.documents("train", "valid")] == TRUTH[:10]
+    assert [(d.text, d.labels) for d in part_of(shards, "train", "valid").documents()] == TRUTH[:10]
     assert shards.manifest.summary.unlabelled == 2
     assert shard("export").manifest.documents == 12
 

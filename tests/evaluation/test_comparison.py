@@ -5,21 +5,20 @@ import pytest
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from tests.helpers import write_jsonl
-from textclf.commands import evaluate as evaluation
-from textclf.commands import predict as prediction
+from tests.helpers import part_of, write_jsonl
 from textclf.config import make_config
 from textclf.errors import ConfigError, DataError
-from textclf.shards.folder import Shards
+from textclf.jobs.evaluate import evaluate as evaluation
+from textclf.jobs.predict import predict as predict_job
 
 
 @pytest.fixture
 def valid(shipped):
-    return list(Shards.open(shipped.shards).documents("valid"))
+    return list(part_of(shipped.shards, "valid").documents())
 
 
 def evaluate(**keys):
-    evaluation.run(make_config({k.replace("__", "."): str(v) for k, v in keys.items()}))
+    evaluation(make_config({k.replace("__", "."): str(v) for k, v in keys.items()}))
     [folder] = Path("outputs").iterdir()
     assert "Likely label errors" in (folder / "report.html").read_text()
     return json.loads((folder / "metrics.json").read_text())
@@ -28,7 +27,7 @@ def evaluate(**keys):
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "a.tsv", "a.parquet"])
 def test_our_own_predictions_score_as_the_run_does(name, shipped):
     source = shipped.shards / "documents.parquet"
-    prediction.run(make_config({"run": str(shipped.export), "input": str(source), "output": name}))
+    predict_job(make_config({"run": str(shipped.export), "input": str(source), "output": name}))
     metrics = evaluate(run=shipped.run, predictions=name)
     expected = json.loads((shipped.run / "metrics.json").read_text())["valid"]
     for key in ("documents", "micro_f1", "macro_f1", "micro_average_precision"):

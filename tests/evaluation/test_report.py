@@ -7,15 +7,14 @@ from scipy import sparse
 from sklearn.metrics import precision_recall_fscore_support
 
 import textclf
-from tests.helpers import HOSTILE, read_csv
+from tests.helpers import HOSTILE, part_of, read_csv
 from textclf.corpus.document import Document
-from textclf.evaluation.report.contents import Report
-from textclf.evaluation.report.writer import write_report
-from textclf.evaluation.scoreboard import Scoreboard
+from textclf.evaluation.evaluating import Evaluation
+from textclf.report.contents import Report
+from textclf.report.writer import write_report
 from textclf.scoring.decision import DecisionRule
-from textclf.scoring.outcome import Outcome, label_matrix
-from textclf.scoring.scores import Scores
-from textclf.shards.folder import Shards
+from textclf.scoring.metrics import Outcome
+from textclf.scoring.scores import Scores, label_matrix
 from textclf.system.sheets import unguarded
 
 
@@ -25,7 +24,7 @@ def column(page, number):
 
 def test_the_table_of_labels_equals_scikit_learns(shipped):
     classifier = textclf.load(shipped.export)
-    valid = list(Shards.open(shipped.shards).documents("valid"))
+    valid = list(part_of(shipped.shards, "valid").documents())
     truth, said = (
         label_matrix(lists, classifier.labels)[0]
         for lists in ([d.labels for d in valid], classifier.predict(d.text for d in valid))
@@ -76,11 +75,10 @@ def open_report(page, folder, count):
     truth = rng.random((1500, count)) < 0.9 / np.arange(1, count + 1)
     values = (0.6 * rng.random(truth.shape) + 0.4 * truth).astype(np.float32)
     labels, rule = [f"label {n}" for n in range(count)], DecisionRule(np.full(count, 0.58))
-    with Scores(count) as scores:
-        scores.append(values)
-        board = Scoreboard(Outcome.of(scores, sparse.csr_array(truth * 1), rule))
-    part = board.part(Document(str(n), "word " * n) for n in range(len(truth)))
-    write_report(folder, Report("title", labels, {"file": part}))
+    scores = Scores.dense(values)
+    outcome = Outcome.of(scores, rule.chosen(scores), sparse.csr_array(truth * 1), rule)
+    documents = (Document(str(n), "word " * n) for n in range(len(truth)))
+    write_report(folder, Report("title", labels, {"file": Evaluation.of(outcome, {}, documents)}))
     page.goto((folder / "report.html").as_uri())
     return SimpleNamespace(labels=labels, truth=truth, chosen=values >= 0.58)
 

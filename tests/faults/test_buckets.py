@@ -10,8 +10,8 @@ import textclf
 from benchmarks.loopback import s3_server
 from tests.helpers import TINY, command, contents, demo_rows, words, write_jsonl
 from tests.processes import ended, model_of, saved_step, started, wait_until
-from textclf.shards.folder import Shards
-from textclf.system.remote.path import copy_bytes
+from textclf.datasets.shards import Shards
+from textclf.system.storage import copy_bytes
 
 pytestmark = pytest.mark.cluster
 KEYS = ["model=lstm", "train.epochs=2", "train.checkpoint_minutes=0", *words(TINY)]

@@ -15,7 +15,7 @@ import pytest
 import textclf
 from tests.helpers import TINY, command, demo_rows, words, write_jsonl
 from tests.processes import PATIENCE, ended, model_of, saved_step, started, wait_until
-from textclf.shards.folder import Shards
+from textclf.datasets.shards import Shards
 
 slow = pytest.mark.faults
 SHARD = ["data.path=a.jsonl", "shard.dir=shards"]

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.cluster
 # The search goes on until its first four trials have ended, so that the clock decides nothing.
 FOUR_TRIALS = """
 from textclf.cli import launch
-from textclf.training.search.searching import _Search
+from textclf.jobs.search import _Search
 def spare(self):
     return 0 if sum(t.state.is_finished() for t in self._study.trials[:4]) == 4 else 600
 _Search._spare_seconds = spare

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 import textclf
 from benchmarks.trust import score_falls
 from textclf.model.explain import explain, without
+from textclf.scoring.scores import Scores
 from textclf.text.words import split_words, word_spans
 
 
@@ -24,7 +25,8 @@ def test_words_come_strongest_first_without_faint_or_opposing_ones():
     weights = {"weak": 1, "against": -2, "strong": 4, "faint": 0.1}
 
     def log_odds(texts):
-        return np.array([[0, sum(weights[word] for word in text.split())] for text in texts])
+        rows = [[0, sum(weights[word] for word in text.split())] for text in texts]
+        return Scores.dense(np.array(rows))
 
     [words] = explain(" ".join(weights), [1], log_odds)
     assert [(word["word"], word["weight"]) for word in words] == [("strong", 4), ("weak", 1)]
@@ -44,7 +46,7 @@ def test_a_long_text_is_narrowed_down_to_each_labels_word():
     def log_odds(texts):
         rows = [[3.0 * (" w77 " in t), 0.1 * (" w4321 " in t)] for t in texts]
         trials.extend(rows)
-        return np.array(rows)
+        return Scores.dense(np.array(rows))
 
     [first], [second] = explain(text, [0, 1], log_odds)
     assert (first["word"], first["weight"], second["word"]) == ("w77", 3, "w4321")

@@ -5,16 +5,23 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import textclf
-from tests.conftest import KEEPING_EVERY_MEMBER
-from tests.helpers import ROOT, TINY, demo_rows, words, write_jsonl
-from textclf.commands import export
+from tests.helpers import (
+    ROOT,
+    TINY,
+    rows_for_both_members,
+    train_with,
+    words,
+    write_jsonl,
+)
+from textclf.cli.composing import compose
 from textclf.config import make_config
+from textclf.jobs.export import export
 
 FIRST_RELEASE = ROOT / "tests/stored/v1"
 
@@ -23,16 +30,13 @@ FIRST_RELEASE = ROOT / "tests/stored/v1"
 def other(tmp_path_factory):
     """Another training of the same recipe, with its export."""
     home = tmp_path_factory.mktemp("other")
-    write_jsonl(home / "a.jsonl", demo_rows(1100, seed=5))
-    keys = TINY | {"data.path": "a.jsonl", "train.epochs": 1, "split.folds": 1, "run": "run"}
-    subprocess.run([sys.executable, "-c", KEEPING_EVERY_MEMBER, *words(keys)], cwd=home, check=True)
-    export.run(make_config({"run": str(home / "run"), "output": str(home / "export")}))
+    write_jsonl(home / "a.jsonl", rows_for_both_members(1500, seed=5))
+    keys = TINY | {"data.path": "a.jsonl", "train.epochs": 5, "train.learning_rate": 0.03}
+    with chdir(home):
+        _, metrics = train_with(compose([*words(keys), "split.folds=1", "run=run"]))
+    assert metrics["dropped_members"] == []
+    export(make_config({"run": str(home / "run"), "output": str(home / "export")}))
     return home
-
-
-def edit(path, **changes):
-    content = json.loads(Path(path).read_text())
-    Path(path).write_text(json.dumps(content | {"model": content["model"] | changes}))
 
 
 @pytest.mark.parametrize("kind", ["run", "export"])
@@ -63,23 +67,14 @@ def test_without_hashes_a_file_of_another_size_is_named(name, other):
         textclf.load("run")
 
 
-def test_an_unknown_kernel_changes_nothing_and_an_unknown_key_is_named(shipped):
-    shutil.copytree(shipped.run, "run")
-    texts = [row["text"] for row in shipped.rows[:5]]
-    edit("run/model/model.json", kernel="quantum")
-    expected = textclf.load(shipped.run).predict_proba(texts)
-    np.testing.assert_array_equal(textclf.load("run").predict_proba(texts), expected)
-    edit("run/model/model.json", layers=2)
-    with pytest.raises(
-        textclf.TextclfError, match=r"model\.json has the key model\.layers.*Upgrade"
-    ):
-        textclf.load("run")
-
-
-@pytest.mark.parametrize("changes", [{"pooling": "median"}, {"units": "many"}])
-def test_an_impossible_value_is_named(changes, shipped):
-    edit(Path(shutil.copytree(shipped.export, "export"), "model.json"), **changes)
-    with pytest.raises(textclf.TextclfError, match=rf"model\.json .*model\.{next(iter(changes))}"):
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"layers": 2}, "has the key layers.*Upgrade"), ({"labels": "many"}, "labels")],
+)
+def test_an_unknown_key_or_an_impossible_value_is_named(changes, message, shipped):
+    path = Path(shutil.copytree(shipped.export, "export"), "model.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    with pytest.raises(textclf.TextclfError, match=rf"model\.json .*{message}"):
         textclf.load("export")
 
 

@@ -13,6 +13,9 @@ from tests.processes import ended, started
 PROGRAM = """
 import sys, numpy as np
 from numba.core import event
+from textclf.cli.terminal import Terminal
+from textclf.system import log
+log.set_default(Terminal())
 from textclf.members.lstm.native.adam import Update, apply_adam
 from textclf.native.tasks import new_board
 weights, first, second, gradient = np.ones((4, 1, 32), np.float32)

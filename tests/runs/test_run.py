@@ -8,10 +8,10 @@ import pytest
 from tests.helpers import TINY, demo_rows, write_jsonl
 from tests.processes import model_of
 from textclf.config import make_config
+from textclf.jobs.train import train
 from textclf.members.base import Hardware
 from textclf.runs import run as run_module
 from textclf.runs.run import Run
-from textclf.training.training import train
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def versions(tmp_path_factory):
 
 
 def identity(folder):
-    model = Run(Path(folder)).load_model(Hardware())
+    model = Run(Path(folder)).load_bundle(Hardware())
     return model.file_hashes, model.ranking.scores.tobytes()
 
 
@@ -55,15 +55,15 @@ def test_a_load_between_any_two_moves_gives_one_or_the_other(versions, monkeypat
 def test_a_load_that_a_whole_extension_overtakes_starts_again(versions, monkeypatch):
     home, _ = versions
     shutil.copytree(home / "old", "run")
-    load = run_module.load_model
+    load = run_module.load_bundle
 
     def overtaken(*arguments):
-        monkeypatch.setattr(run_module, "load_model", load)
+        monkeypatch.setattr(run_module, "load_bundle", load)
         stale = load(*arguments)
         publish(home / "new")
         return stale
 
-    monkeypatch.setattr(run_module, "load_model", overtaken)
+    monkeypatch.setattr(run_module, "load_bundle", overtaken)
     assert identity("run") == identity(home / "new")
 
 

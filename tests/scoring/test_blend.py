@@ -1,34 +1,28 @@
-from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 from scipy.stats import bootstrap
 from sklearn.calibration import calibration_curve
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss, precision_score
 
 from textclf.config import Goal, ThresholdConfig
+from textclf.corpus.relabelling import Relabelling
 from textclf.scoring.blending import Blender, _sample
-from textclf.scoring.bootstrap import forecast, lead, tally
-from textclf.scoring.decision import DecisionRule
-from textclf.scoring.outcome import Outcome
+from textclf.scoring.comparison import forecast, lead, tally
 from textclf.scoring.policy import Policy
-from textclf.scoring.precision import NEVER
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
-from textclf.scoring.structure import FREE
-from textclf.scoring.thresholds import tune_thresholds
-from textclf.scoring.untuned import untuned_tally
+from textclf.scoring.thresholds import NEVER, tune_thresholds
+from textclf.training.calibration import HeldOut
 
 NETWORK, BASELINE = "network", "baseline"
 
 
-def stored(matrix):
-    scores = Scores(matrix.shape[1])
-    scores.append(matrix)
-    return scores
+def stored(logits):
+    return {name: Scores.dense(matrix) for name, matrix in logits.items()}
 
 
 def world(seed, documents=4000):
@@ -41,16 +35,17 @@ def world(seed, documents=4000):
 
 
 def blender(logits, truth, support, data_hungry=()):
-    on_disk = {name: stored(matrix) for name, matrix in logits.items()}
-    return Blender(on_disk, sparse.csr_array(truth), support, data_hungry), on_disk
+    return Blender(stored(logits), sparse.csr_array(truth * 1), support, data_hungry)
 
 
-def fitted(logits, truth, plain=False):
-    return blender(logits, truth, None if plain else truth.sum(0))[0].blend(list(logits))
+def fitted(logits, truth):
+    """Return a blend as a function from arrays to an array."""
+    blend = blender(logits, truth, truth.sum(0)).blend(list(logits))
+    return lambda others: blend(stored(others)).values
 
 
 def tuned(scores, truth, **keys):
-    ranking = Ranking.of(stored(scores), sparse.csr_array(truth))
+    ranking = Ranking.of(Scores.dense(scores), sparse.csr_array(truth * 1))
     return tune_thresholds(ranking, ThresholdConfig(**keys))
 
 
@@ -63,14 +58,6 @@ def test_the_blend_is_calibrated_and_beats_its_members_on_new_documents(cells, m
     for name in logits:
         alone = fitted({name: logits[name]}, truth)(unseen).ravel()
         assert log_loss(answers.ravel(), scores) < 0.85 * log_loss(answers.ravel(), alone)
-
-
-def test_plain_calibration_is_logistic_regression():
-    logits, truth = world(0)
-    column = logits[NETWORK].reshape(-1, 1)
-    expected = LogisticRegression(C=1e6).fit(column, truth.ravel()).predict_proba(column)[:, 1]
-    found = fitted({NETWORK: logits[NETWORK]}, truth, plain=True)(logits)
-    np.testing.assert_allclose(found.ravel(), expected, atol=0.01)
 
 
 def test_each_goal_wins_at_its_own_score_on_new_documents():
@@ -107,7 +94,7 @@ def test_one_threshold_does_not_let_a_poor_label_hide_behind_a_good_one():
 
 def test_the_sample_of_cells_stays_bounded_with_many_labels(monkeypatch):
     monkeypatch.setattr("textclf.scoring.blending._MOST_CELLS", 5000)
-    members = {BASELINE: stored(np.full((300, 1000), -4, np.float32))}
+    members = stored({BASELINE: np.full((300, 1000), -4, np.float32)})
     counts = _sample(members, sparse.eye_array(300, 1000).tocsr(), np.zeros(1000)).counts
     assert len(counts) < 5000
     assert counts.sum() == pytest.approx(300_000, rel=0.1)
@@ -122,10 +109,7 @@ def test_the_interval_agrees_with_scipys_paired_bootstrap():
         return f1_score(true, ours) - f1_score(true, theirs)
 
     found = lead(
-        *(
-            tally(Outcome.of(stored(s), sparse.csr_array(truth), DecisionRule(np.full(8, 0.5))))
-            for s in scores
-        )
+        *(tally(sparse.csr_array((s >= 0.5) * 1), sparse.csr_array(truth)) for s in scores)
     )
     rows = np.arange(500)
     low, high = bootstrap(
@@ -147,11 +131,22 @@ def test_on_few_documents_a_useless_member_gets_no_say():
 
 def test_a_data_hungry_member_has_no_say_in_a_rare_label():
     logits, truth = world(0)
-    blend = blender(logits, truth, np.array([1] + [3000] * 7), [NETWORK])[0].blend(list(logits))
+    blend = blender(logits, truth, np.array([1] + [3000] * 7), [NETWORK]).blend(list(logits))
     other = logits | {NETWORK: logits[NETWORK][::-1]}
-    change = abs(blend.log_odds(other) - blend.log_odds(logits)).mean(axis=0)
+    change = abs(blend.log_odds(stored(other)).values - blend.log_odds(stored(logits)).values).mean(
+        0
+    )
     assert change[0] < 0.02
     assert change[1:4].min() > 1
+
+
+def held_out(logits, truth, goal):
+    summary = SimpleNamespace(is_single_label=False)
+    manifest = SimpleNamespace(summary=summary, relabelling=Relabelling())
+    shards = SimpleNamespace(manifest=manifest, label_counts=lambda part: truth.sum(0))
+    matrix = sparse.csr_array(truth * 1)
+    documents = SimpleNamespace(shards=shards, truth=matrix, labels=list("abcdefgh"))
+    return HeldOut(documents, stored(logits), {}, Policy(goal=Goal(goal=goal)))
 
 
 @pytest.mark.parametrize("goal", ["micro_f1", "macro_f1"])
@@ -159,11 +154,9 @@ def test_the_forecast_covers_new_documents_and_is_not_flattered(goal):
     is_covered, tuned_gaps, untuned_gaps = [], [], []
     for seed in range(0, 80, 2):
         (logits, truth), (unseen, answers) = world(seed, 60), world(seed + 1, 3060)
-        fitter, on_disk = blender(logits, truth, truth.sum(0))
-        blend = fitter.blend(list(logits))
+        blend = fitted(logits, truth)
         thresholds = tuned(blend(logits), truth, goal=goal)
-        rule = partial(Policy(goal=Goal(goal=goal)).goal_rule, structure=FREE)
-        counts = untuned_tally(fitter, on_disk, sparse.csr_array(truth), rule)
+        counts = held_out(logits, truth, goal)._untuned_tally(list(logits))
         low, high = forecast(counts)["micro_f1"]
         is_chosen = blend(unseen) >= thresholds
         is_covered.append(low <= f1_score(answers[:60], is_chosen[:60], average="micro") <= high)
@@ -180,5 +173,5 @@ def test_more_evidence_raises_a_sure_label_even_where_given_labels_are_noisy():
     truth = (logits > 0) & (rng.random(logits.shape) > np.where(logits > 6, 0.1, 0.02))
     rising = np.full((8, 4), -5, np.float32)
     rising[:, 0] = np.arange(1, 9)
-    log_odds = fitted({BASELINE: logits}, truth).log_odds({BASELINE: rising})
+    log_odds = logit(fitted({BASELINE: logits}, truth)({BASELINE: rising}))
     assert np.diff(log_odds[:, 0]).min() > 0.15

@@ -9,28 +9,24 @@ from sklearn.metrics import f1_score, precision_score, recall_score
 
 from textclf.config import make_config
 from textclf.errors import TextclfError
-from textclf.scoring.decision import DecisionRule, doubt
+from textclf.scoring.decision import FREE, DecisionRule, LabelStructure, doubt
 from textclf.scoring.label_rules import LabelRule, read_label_rules
-from textclf.scoring.outcome import Outcome
+from textclf.scoring.metrics import Outcome
 from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
-from textclf.scoring.sample import ScoreSample
+from textclf.scoring.review import Review, ScoreSample
 from textclf.scoring.scores import Scores
-from textclf.scoring.structure import FREE, LabelStructure
-from textclf.scoring.tradeoffs import Reviewing
 
 LABELS = ["a", "b", "c", "=d"]
 RNG = np.random.default_rng(0)
-SCORES = RNG.beta(0.3, 0.8, (3000, 4)).astype(np.float32)
-TRUTH = RNG.random(SCORES.shape) < SCORES
+SCORES = Scores.dense(RNG.beta(0.3, 0.8, (3000, 4)))
+TRUTH = RNG.random((3000, 4)) < SCORES.values
 
 
 def rule_for(**keys):
     config = make_config({f"threshold.{key}": value for key, value in keys.items()})
     policy = Policy.of(config.threshold, LABELS)
-    with Scores(4) as scores:
-        scores.append(SCORES)
-        ranking = Ranking.of(scores, sparse.csr_array(TRUTH * 1))
+    ranking = Ranking.of(SCORES, sparse.csr_array(TRUTH * 1))
     return policy.constrained(policy.goal_rule(ranking, FREE), ranking, LABELS)
 
 
@@ -44,7 +40,7 @@ def test_bounds_add_the_best_and_drop_the_weakest(seed, least, extra):
     scores = np.random.default_rng(seed).random((20, 6), np.float32)
     most = max(least + extra, 1)
     rule = DecisionRule(np.full(6, 0.5), min_labels=least, max_labels=most)
-    for row, chosen in zip(scores, rule.choose(scores), strict=True):
+    for row, chosen in zip(scores, rule.choose(Scores.dense(scores)), strict=True):
         count = min(max((row >= 0.5).sum(), least), most)
         assert chosen == np.argsort(-row)[:count].tolist()
 
@@ -52,7 +48,7 @@ def test_bounds_add_the_best_and_drop_the_weakest(seed, least, extra):
 def test_single_labels_get_what_is_asked_and_the_others_stay(tmp_path):
     path = rules_file(tmp_path, "label,precision,recall,threshold\na,0.9,,\nb,,0.95,\nc,,,0.123\n")
     rule, plain = rule_for(rules=str(path)), rule_for()
-    chosen = rule.chosen(SCORES)
+    chosen = rule.chosen(SCORES).toarray()
     assert 0.9 <= precision_score(TRUTH[:, 0], chosen[:, 0]) < 0.93  # with the margin for chance
     assert 0.95 <= recall_score(TRUTH[:, 1], chosen[:, 1]) < 0.96
     assert rule.thresholds[2:].tolist() == [0.123, plain.thresholds[3]]
@@ -60,7 +56,7 @@ def test_single_labels_get_what_is_asked_and_the_others_stay(tmp_path):
 
 def test_bounds_spare_the_labels_that_have_a_promise(tmp_path):
     path = rules_file(tmp_path, "label,precision,recall\na,0.9,\nb,,0.95\n")
-    chosen = rule_for(rules=str(path), min_labels=1, max_labels=1).chosen(SCORES)
+    chosen = rule_for(rules=str(path), min_labels=1, max_labels=1).chosen(SCORES).toarray()
     assert (chosen.sum(axis=1) == 1).all()
     assert recall_score(TRUTH[:, 1], chosen[:, 1]) >= 0.95
     assert precision_score(TRUTH[:, 0], chosen[:, 0]) >= 0.88
@@ -110,10 +106,8 @@ def test_bounds_that_cannot_hold_are_refused(keys):
 def test_the_review_curve_equals_scikit_learns_and_rises():
     rule = rule_for()
     chosen = rule.chosen(SCORES)
-    with Scores(4) as scores:
-        scores.append(SCORES)
-        curve = Reviewing(Outcome.of(scores, sparse.csr_array(TRUTH * 1), rule)).curve()
-    order = np.argsort(-doubt(SCORES, chosen), kind="stable")
+    curve = Review(Outcome.of(SCORES, chosen, sparse.csr_array(TRUTH * 1), rule)).curve()
+    order, chosen = np.argsort(-doubt(SCORES, chosen), kind="stable"), chosen.toarray()
     for point in curve[::6]:
         sent, kept = np.split(order, [int(point["share"] * len(order))])
         assert point["micro_f1"] == pytest.approx(
@@ -127,11 +121,9 @@ def test_the_review_curve_equals_scikit_learns_and_rises():
 
 
 def test_documents_that_tie_as_the_least_sure_are_all_flagged():
-    values = np.array([[0.5, 0.4]] * 3 + [[0.99, 0.0]] * 7, np.float32)
+    values = Scores.dense(np.array([[0.5, 0.4]] * 3 + [[0.99, 0.0]] * 7))
     rule = DecisionRule(np.full(2, 0.5))
-    with Scores(2) as scores:
-        scores.append(values)
-        sample = ScoreSample.of(scores)
+    sample = ScoreSample.of(values)
     for share, count in [(0.01, 3), (0.3, 3), (1, 10)]:
         flagging = replace(rule, review_above=sample.doubt_of_least_sure(share, rule))
         assert flagging.flagged(values).tolist() == [True] * count + [False] * (10 - count)
@@ -139,7 +131,7 @@ def test_documents_that_tie_as_the_least_sure_are_all_flagged():
 
 def test_a_parents_rule_holds_its_children_back():
     structure = LabelStructure(ancestors=sparse.csr_array([[0, 0], [1, 0]]), levels=(1, 2))
-    scores = np.array([[0.95, 0.8], [0.4, 0.8]])
+    scores = Scores.dense(np.array([[0.95, 0.8], [0.4, 0.8]]))
     plain = DecisionRule(np.array([0.9, 0.5]), structure)
     assert plain.choose(scores) == [[0, 1], [1, 0]]
     assert replace(plain, last_added=(0,)).choose(scores) == [[0, 1], []]
@@ -148,7 +140,8 @@ def test_a_parents_rule_holds_its_children_back():
 @pytest.mark.parametrize("threshold", [0.1, 0.99])
 def test_a_single_label_model_takes_the_next_best_where_a_rule_bars_one(threshold):
     rule = DecisionRule(np.array([threshold, 0.8]), LabelStructure(is_single=True), last_added=(0,))
-    assert rule.choose(np.array([[0.9 * threshold, 0.05], [1, 0.05]])) == [[1], [0]]
+    scores = Scores.dense(np.array([[0.9 * threshold, 0.05], [1, 0.05]]))
+    assert rule.choose(scores) == [[1], [0]]
 
 
 def test_a_further_limit_never_raises_the_rules_own():

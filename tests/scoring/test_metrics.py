@@ -7,8 +7,7 @@ from sklearn import metrics as reference
 
 from textclf.config import ThresholdConfig
 from textclf.scoring.decision import DecisionRule
-from textclf.scoring.metrics import measure
-from textclf.scoring.outcome import Outcome
+from textclf.scoring.metrics import Outcome, measure
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import tune_thresholds
@@ -18,15 +17,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:No positive class")
 
 def scored(matrix, truth):
     """Tune and measure in blocks of a few rows."""
-    with pytest.MonkeyPatch.context() as patch, Scores(matrix.shape[1]) as scores:
+    scores, truth = Scores.dense(matrix), sparse.csr_array(truth)
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr("textclf.scoring.scores.BLOCK_CELLS", 50)
-        scores.put(3, matrix[3:])
-        scores.put(0, matrix[:3])
-        ranking = Ranking.of(scores, sparse.csr_array(truth))
-        thresholds = tune_thresholds(ranking, ThresholdConfig())
-        return measure(
-            Outcome(scores, sparse.csr_array(truth), ranking, DecisionRule(thresholds))
-        ), thresholds
+        rule = DecisionRule(tune_thresholds(Ranking.of(scores, truth), ThresholdConfig()))
+        return measure(Outcome.of(scores, rule.chosen(scores), truth, rule)), rule.thresholds
 
 
 @given(st.integers(0, 10_000), st.sampled_from([1, 6]))

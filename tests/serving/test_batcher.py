@@ -6,6 +6,7 @@ import pytest
 from fastapi import HTTPException
 
 from textclf.config import ServeConfig
+from textclf.scoring.scores import Scores
 from textclf.serving.admission import Queue
 from textclf.serving.batcher import Batcher
 from textclf.serving.schemas import Query
@@ -22,7 +23,7 @@ class Model:
     def __call__(self, texts):
         self.batches.append(texts)
         assert self.allowed.acquire(timeout=60)
-        return np.array([[float(text)] for text in texts]).reshape(-1, 1)
+        return Scores.dense(np.array([[float(text)] for text in texts]).reshape(-1, 1))
 
     async def has_begun(self, count):
         while len(self.batches) < count:
@@ -36,11 +37,11 @@ def test_a_small_request_passes_large_ones_and_all_get_their_own_rows():
         await model.has_begun(1)
         small, empty = asyncio.create_task(batcher(["-1"])), asyncio.create_task(batcher([]))
         model.allowed.release(2)
-        assert ((await small).tolist(), (await empty).shape) == ([[-1]], (0, 1))
+        assert ((await small).values.tolist(), (await empty).values.shape) == ([[-1]], (0, 1))
         assert model.batches[1] == ["-1"]
         model.allowed.release(10_000)
         for first, task in enumerate(large):
-            assert (await task)[:, 0].tolist() == list(range(first, 3000))
+            assert (await task).values[:, 0].tolist() == list(range(first, 3000))
 
     asyncio.run(scenario())
 
@@ -87,7 +88,7 @@ def test_an_error_reaches_its_request_and_spares_the_next():
         model.allowed.release(2)
         with pytest.raises(ValueError, match="oops"):
             await batcher(["oops"])
-        assert (await batcher(["2"])).tolist() == [[2]]
+        assert (await batcher(["2"])).values.tolist() == [[2]]
 
     asyncio.run(scenario())
 

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import TINY, command, words
+from tests.helpers import TINY, command, part_of, words
 from tests.stored.write import HOME
 from textclf.config import Config
-from textclf.members.lstm.loop import make_worker
+from textclf.members.lstm.fitting import make_worker
+from textclf.members.lstm.trainer import LSTMTrainer
 from textclf.runs.run import Run
-from textclf.training.resuming import resumption
+from textclf.training.resuming import StoppedRun
 
 # How far scores move when training goes on with another kernel's dropout masks, and ends with
 # today's choice of members.
@@ -67,8 +68,8 @@ def test_signs_mean_to_a_stored_model_what_they_did(expected):
 
 def test_the_trainer_takes_every_weight_and_moment_of_a_checkpoint_exactly(expected):
     run = Run(Path("stopped"))
-    config = Config.model_validate(json.loads(Path("stopped/config.json").read_text())["config"])
-    trainer = make_worker(config, resumption(run, config, 1).shards(config)).trainer
+    settings = LSTMTrainer().with_keys(run.settings().keys)
+    trainer = make_worker(settings, part_of(StoppedRun(run, 2).shards(Config()), "train")).learner
     _, arrays = run.checkpoints.load()
     assert set(trainer.state()) == {name for name in arrays if not name.startswith("best/")}
     for name in trainer.state():

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 import textclf
-from textclf.commands import evaluate as evaluation
-from textclf.commands import export as exporting
+from tests.helpers import part_of
 from textclf.config import make_config
+from textclf.datasets.shards import Shards
+from textclf.jobs.evaluate import evaluate as evaluation
+from textclf.jobs.export import export as exporting
+from textclf.jobs.train import train
 from textclf.runs.run import Run
-from textclf.shards.folder import Shards
 from textclf.system.storage import read_arrays, write_arrays
-from textclf.training.training import train
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("v[0-9]*")), ids=lambda path: path.name)
@@ -38,7 +39,7 @@ def test_shards_give_the_tokens_of_their_documents(expected):
     shards = Shards.open(Path("shards"))
     batches = textclf.dataset("shards", "train").as_numpy_iterator()
     stored = [np.trim_zeros(row).tolist() for ids, _ in batches for row in ids]
-    encoded = shards.tokenizer().encode([d.text for d in shards.documents("train")])
+    encoded = shards.tokenizer().encode([d.text for d in part_of(shards, "train").documents()])
     assert sorted(stored) == sorted(ids.tolist() for ids in encoded)
 
 
@@ -65,7 +66,7 @@ def test_a_run_from_before_reports_is_evaluated_and_exported(expected):
     kept = {key: settings["shards"][key] for key in ("fingerprint", "settings", "layout")}
     older = {"format_version": 1, "config": settings["config"], "shards": kept}
     Path("run/config.json").write_text(json.dumps(older))
-    evaluation.run(make_config({"run": "run", "shard.dir": "shards", "output": "scores"}))
+    evaluation(make_config({"run": "run", "shard.dir": "shards", "output": "scores"}))
     assert "linear baseline" in Path("scores/report.html").read_text()
-    exporting.run(make_config({"run": "run"}))
+    exporting(make_config({"run": "run"}))
     assert textclf.load("run/export").predict(expected["texts"]) == expected["labels"]

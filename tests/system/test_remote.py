@@ -14,15 +14,25 @@ from fsspec.implementations.memory import MemoryFileSystem
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import textclf
-from tests.helpers import TINY, command, contents, demo_rows, shard, words, write_jsonl, write_parts
+from tests.helpers import (
+    TINY,
+    command,
+    contents,
+    demo_rows,
+    part_of,
+    shard,
+    words,
+    write_jsonl,
+    write_parts,
+)
 from tests.processes import model_of
-from textclf.cli.overrides import compose
+from textclf.cli.composing import compose
 from textclf.corpus.files import find_files
 from textclf.errors import ConfigError
 from textclf.members.lstm.tensorflow.pipeline import Pipeline
 from textclf.system.folders import files_in, transfer
-from textclf.system.remote.path import copy_bytes
-from textclf.system.storage import is_remote, snapshot, user_path
+from textclf.system.remote import is_remote
+from textclf.system.storage import copy_bytes, snapshot, user_path
 
 needs_server = pytest.mark.cluster
 
@@ -109,11 +119,11 @@ def test_a_folder_that_cannot_be_listed_is_not_passed_over(tmp_path, monkeypatch
 
 @pytest.mark.parametrize("room", [0, 10**9])
 def test_shards_are_copied_or_streamed_alike_and_never_once_replaced(room, tmp_path, monkeypatch):
-    monkeypatch.setattr("textclf.system.remote.path._MOST_COPIED_BYTES", room)
+    monkeypatch.setattr("textclf.system.remote.copies._MOST_COPIED_BYTES", room)
     corpus, url = write_jsonl(tmp_path / "a.jsonl", demo_rows(600)), f"memory://{tmp_path.name}/s"
     here, there = shard(corpus, shard__count=3), shard(corpus, shard__count=3, shard__dir=url)
     assert is_remote(*there.readable("documents.parquet")) == (room == 0)
-    assert there.ids("valid") == here.ids("valid")
+    assert part_of(there, "valid").ids() == part_of(here, "valid").ids()
     passes = [
         Pipeline(each, "train", 16, True, rank=1, workers=2).epochs(1, 1) for each in (here, there)
     ]
@@ -124,7 +134,7 @@ def test_shards_are_copied_or_streamed_alike_and_never_once_replaced(room, tmp_p
     pipeline = Pipeline(there, "train", 16, True)
     shard(corpus, shard__count=3, shard__dir=url, seed=1)
     with pytest.raises(textclf.TextclfError, match="has changed"):
-        there.ids("valid")
+        part_of(there, "valid").ids()
     with pytest.raises(textclf.TextclfError, match="has changed") if room == 0 else nullcontext():
         next(next(pipeline.epochs(1, 1)))
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from textclf.errors import ConfigError
-from textclf.system import slurm
+from textclf.system.cluster import slurm_tf_config
 
 
 @pytest.mark.parametrize(
@@ -12,12 +12,16 @@ from textclf.system import slurm
         ("localhost", "localhost"),
         ("node[9-10]", "node9 node10"),
         ("c[1-2]-ib", "c1-ib c2-ib"),
-        ("b1,a[08-10,3],c[07]", "b1 a08 a09 a10 a3 c07"),
+        ("b1,a[3,08-10],c[07]", "b1 a3 a08 a09 a10 c07"),
         ("r[1-2]n[01-02].lab", "r1n01.lab r1n02.lab r2n01.lab r2n02.lab"),
     ],
 )
-def test_a_host_list_is_expanded_in_its_own_order(host_list, expected):
-    assert slurm.hosts(host_list) == expected.split()
+def test_a_host_list_is_expanded_in_its_own_order(host_list, expected, step):
+    step.setenv("SLURM_STEP_NODELIST", host_list)
+    step.setenv("SLURM_STEP_TASKS_PER_NODE", f"1(x{len(expected.split())})")
+    step.setenv("SLURM_PROCID", "0")
+    addresses = json.loads(slurm_tf_config())["cluster"]["worker"]
+    assert [address.partition(":")[0] for address in addresses] == expected.split()
 
 
 @pytest.fixture
@@ -37,7 +41,7 @@ def test_each_task_has_its_node_and_a_port_of_its_own(step):
     step.setenv("SLURMD_NODENAME", "n10")
     addresses = ["n9:20016", "n9:20017", "n10:20016", "n10:20017", "n11:20016"]
     task = {"type": "worker", "index": 2}
-    assert json.loads(slurm.tf_config()) == {"cluster": {"worker": addresses}, "task": task}
+    assert json.loads(slurm_tf_config()) == {"cluster": {"worker": addresses}, "task": task}
 
 
 @pytest.mark.parametrize(
@@ -47,4 +51,4 @@ def test_each_task_has_its_node_and_a_port_of_its_own(step):
 def test_a_step_that_would_hang_is_refused(name, value, message, step):
     step.setenv(name, value)
     with pytest.raises(ConfigError, match=message):
-        slurm.tf_config()
+        slurm_tf_config()

@@ -15,8 +15,8 @@ from safetensors.numpy import save_file
 
 from tests.helpers import write_model
 from textclf.errors import ConfigError
-from textclf.text.language import is_english
 from textclf.text.pretrained import find_pretrained
+from textclf.text.words import is_english
 
 NEW, OLD = "a" * 40, "b" * 40
 FIND = """

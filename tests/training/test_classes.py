@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import TINY, demo_rows, shared, words, write_jsonl
-from textclf.cli.overrides import compose
-from textclf.training.training import train
+from tests.helpers import TINY, demo_rows, shared, train_with, words, write_jsonl
+from textclf.cli.composing import compose
 
 
 def trained(rows, *keys):
-    return train(compose([f"data.path={write_jsonl(Path('a.jsonl'), rows)}", "run=run", *keys]))[1]
+    return train_with(
+        compose([f"data.path={write_jsonl(Path('a.jsonl'), rows)}", "run=run", *keys])
+    )[1]
 
 
 @pytest.mark.parametrize("recipe", ["linear", "lstm"])

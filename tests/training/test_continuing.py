@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import command, demo_rows, read_csv, shard, write_jsonl
+from tests.helpers import command, demo_rows, part_of, read_csv, shard, train_with, write_jsonl
 from textclf.config import make_config
+from textclf.datasets.joining import Join
 from textclf.errors import ConfigError
+from textclf.jobs.train import train
 from textclf.runs.run import Run
-from textclf.shards.joining import Join
 from textclf.system.storage import read_arrays
-from textclf.training.training import train
 
 
 def test_known_words_and_labels_keep_their_weights(shipped, tmp_path, capsys):
@@ -20,7 +20,7 @@ def test_known_words_and_labels_keep_their_weights(shipped, tmp_path, capsys):
     keys = {"data.path": str(write_jsonl(tmp_path / "new.jsonl", rows)), "train.epochs": 1}
     keys |= {"train.start_from": str(shipped.run), "train.learning_rate": 1e-30}
     keys["train.keep_documents"] = False
-    folder, _ = train(make_config(keys))
+    folder, _ = train_with(keys)
     old, new = (textclf.load(run).model for run in (shipped.run, folder))
     before, after = (read_arrays(run / "model/weights.npz") for run in (shipped.run, folder))
     assert set(new.members["network"].tokenizer.vocabulary) >= {
@@ -43,21 +43,25 @@ def test_known_words_and_labels_keep_their_weights(shipped, tmp_path, capsys):
         "not have them: shipping." in s for s in (said, (folder / "report.html").read_text())
     )
     assert "They move into training" in said
-    held_out = {document.text for document in Run(folder).shards().documents("valid")}
-    assert held_out.isdisjoint(d.text for d in Run(shipped.run).shards().documents("train"))
+    held_out = {document.text for document in part_of(Run(folder).shards(), "valid").documents()}
+    assert held_out.isdisjoint(
+        d.text for d in part_of(Run(shipped.run).shards(), "train").documents()
+    )
 
 
 def test_a_short_continued_run_scores_well_and_another_shape_is_refused(trained, tmp_path):
     path = write_jsonl(tmp_path / "new.jsonl", demo_rows(400, words=20, seed=9))
     keys = {"data.path": str(path), "train.epochs": 1, "train.start_from": str(trained.run)}
-    assert train(make_config(keys))[1]["valid"]["micro_f1"] > 0.7
+    assert train_with(keys)[1]["valid"]["micro_f1"] > 0.7
     with pytest.raises(ConfigError, match=r"model\.units=16, not 64"):
         train(make_config(keys | {"model.units": 64}))
 
 
 def texts_by_part(run):
     shards = Run(Path(run)).shards()
-    return {part: {d.text for d in shards.documents(part)} for part in shards.manifest.splits}
+    return {
+        part: {d.text for d in part_of(shards, part).documents()} for part in shards.manifest.splits
+    }
 
 
 def test_earlier_documents_come_along_in_their_parts_and_the_run_can_be_extended(trained):
@@ -66,7 +70,7 @@ def test_earlier_documents_come_along_in_their_parts_and_the_run_can_be_extended
     ]
     keys = {"data.path": str(write_jsonl(Path("new.jsonl"), rows)), "train.epochs": 1}
     keys |= {"train.start_from": str(trained.run), "run": "next"}
-    _, metrics = train(make_config(keys))
+    _, metrics = train_with(keys)
     old, new = texts_by_part(trained.run), texts_by_part("next")
     assert all(old[part] <= new[part] for part in ("train", "valid", "test"))
     assert sum(map(len, new.values())) == sum(map(len, old.values())) + 40
@@ -74,7 +78,7 @@ def test_earlier_documents_come_along_in_their_parts_and_the_run_can_be_extended
     both = metrics["earlier_run"]
     assert both["micro_f1_before"] == pytest.approx(trained.metrics["valid"]["micro_f1"], abs=0.003)
     assert both["micro_f1"] > both["micro_f1_before"] - 0.05
-    assert len(train(make_config(keys | {"train.epochs": 2}))[1]["epochs"]) == 2
+    assert len(train_with(keys | {"train.epochs": 2})[1]["epochs"]) == 2
 
 
 def test_a_new_label_is_sought_in_the_earlier_documents_and_a_worse_model_is_called_so():
@@ -104,8 +108,11 @@ def test_edited_texts_keep_their_parts_and_rare_labels_stay_dropped():
     new = shard(write_jsonl(Path("new.jsonl"), edited))
     joined = Join(earlier, new).shards(new.manifest.settings, threads=1)
     for part in ("train", "valid"):
-        assert sorted(d.id for d in joined.documents(part)) == sorted(
-            d.id for d in earlier.documents(part)
+        assert sorted(d.id for d in part_of(joined, part).documents()) == sorted(
+            d.id for d in part_of(earlier, part).documents()
         )
-    assert sum(d.text.endswith("(edited)") for d in joined.documents("train", "valid")) == 80
+    assert (
+        sum(d.text.endswith("(edited)") for d in part_of(joined, "train", "valid").documents())
+        == 80
+    )
     assert joined.labels == earlier.labels and "odd" in new.labels

@@ -6,18 +6,19 @@ import pytest
 from sklearn.metrics import f1_score
 
 import textclf
-from tests.helpers import TINY, demo_rows, shard, words, write_jsonl
-from textclf.cli.overrides import compose
-from textclf.commands import evaluate, export
+from tests.helpers import TINY, demo_rows, part_of, shard, train_with, words, write_jsonl
+from textclf.cli.composing import compose
 from textclf.config import make_config
+from textclf.datasets import building
+from textclf.datasets.split import NOT_TEST
 from textclf.errors import ConfigError, DataError
-from textclf.members.linear.trainer import LinearTrainer
+from textclf.jobs.evaluate import evaluate
+from textclf.jobs.export import export
+from textclf.jobs.train import train
+from textclf.members.linear import LinearTrainer
 from textclf.members.lstm.member import LSTMMember
 from textclf.runs.run import Run
-from textclf.shards.building import shard_again
-from textclf.shards.folder import NOT_TEST
-from textclf.training import folds
-from textclf.training.training import train
+from textclf.training.fitting import fold_numbers
 
 
 def noise(count):
@@ -27,7 +28,7 @@ def noise(count):
 
 
 def trained(*keys, run="run"):
-    return train(compose(["data.path=a.jsonl", f"run={run}", *keys])).metrics
+    return train_with(compose(["data.path=a.jsonl", f"run={run}", *keys]))[1]
 
 
 @pytest.mark.parametrize(("key", "scored"), [("split.folds=4", 300), ("train.refit=true", 60)])
@@ -38,33 +39,34 @@ def test_scores_are_held_out_and_the_model_then_learns_everything(key, scored, t
     assert metrics["valid"]["documents"] == scored
     assert metrics["valid"]["precision_at_1"] < 0.45
     member = textclf.load("run").model.members["baseline"]
-    best = member.logits([row["text"] for row in rows]).argmax(axis=1)
+    best = member.logits([row["text"] for row in rows]).values.argmax(axis=1)
     assert ["abcd"[label] for label in best] == [row["labels"][0] for row in rows]
     shards = Run(Path("run")).shards().folder
-    evaluate.run(make_config({"run": "run", "shard.dir": str(shards), "output": "again"}))
+    evaluate(make_config({"run": "run", "shard.dir": str(shards), "output": "again"}))
     again = json.loads(Path("again/metrics.json").read_text())
     assert (again["documents"], again["micro_f1"]) == (scored, metrics["valid"]["micro_f1"])
-    export.run(make_config({"run": "run", "output": "export"}))
+    export(make_config({"run": "run", "output": "export"}))
     for keys in [
         {"run": "run", "data.path": "a.jsonl"},
         {"run": "export", "shard.dir": str(shards)},
     ]:
         with pytest.raises(DataError, match="was trained on every document"):
-            evaluate.run(make_config(keys))
+            evaluate(make_config(keys))
 
 
 def test_folds_are_even_and_stratified_and_keep_identical_texts_together(tmp_path):
     rows = demo_rows(400)
     shards = shard(write_jsonl(tmp_path / "a.jsonl", rows + rows[:50]), split__test=0.1)
-    numbers = folds.fold_numbers(shards, 5)
-    assert ((numbers == 1) == shards.is_valid(*NOT_TEST)).all()
+    documents = part_of(shards, *NOT_TEST)
+    numbers = fold_numbers(documents, 5)
+    assert ((numbers == 1) == part_of(shards, "valid").has(documents)).all()
     assert np.ptp(np.bincount(numbers)[2:]) <= 2
-    texts = [document.text for document in shards.documents(*NOT_TEST)]
+    texts = [document.text for document in part_of(shards, *NOT_TEST).documents()]
     assert len(set(zip(texts, numbers, strict=True))) == len(set(texts)) < len(texts)
     for count in (2, 3, 10):
-        sizes = np.bincount(folds.fold_numbers(shards, count))[1:]
+        sizes = np.bincount(fold_numbers(documents, count))[1:]
         assert (len(sizes), np.ptp(sizes) <= 2) == (count, True)
-    truth = shards.truth(*NOT_TEST).matrix
+    truth = documents.truth
     assert np.ptp([truth[numbers == n].sum(axis=0) for n in range(2, 6)], axis=0).max() <= 3
 
 
@@ -78,7 +80,7 @@ def test_a_network_that_adds_nothing_is_trained_once_and_never_run(tmp_path, mon
     assert metrics["network"]["valid"]["documents"] == 60
     assert metrics["test"]["micro_f1"] == metrics["baseline"]["test"]["micro_f1"] > 0.8
     assert "so it was dropped" in Path("run/report.html").read_text()
-    export.run(make_config({"run": "run", "output": "export"}))
+    export(make_config({"run": "run", "output": "export"}))
     assert not {"model.onnx", "tokenizer.json", "network.npz"} & {
         path.name for path in Path("export").rglob("*")
     }
@@ -103,7 +105,7 @@ def test_a_network_goes_through_every_fold_and_a_stop_repeats_none(tmp_path, mon
     assert trained(*keys, run="whole")["valid"]["documents"] == 300
     capsys.readouterr()
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("textclf.training.finishing.refitted", lambda *_: 1 / 0)
+        patch.setattr("textclf.training.training.refit", lambda *_: 1 / 0)
         trained(*keys)
     assert "Fold 3 of 3" in capsys.readouterr().err
     with pytest.raises(ConfigError, match=r"split\.folds=3, not 4"):
@@ -117,16 +119,24 @@ def test_a_network_goes_through_every_fold_and_a_stop_repeats_none(tmp_path, mon
 
 def test_later_folds_keep_the_cost_that_the_first_chose(tmp_path, monkeypatch):
     write_jsonl(tmp_path / "a.jsonl", demo_rows(300))
-    costs, fit = [], LinearTrainer.train
+    costs, fit = [], LinearTrainer.fit
 
-    def watched(self, job):
-        costs.append(job.config.train.linear_cost)
-        return fit(self, job)
+    def watched(self, *arguments):
+        costs.append(self.cost)
+        return fit(self, *arguments)
 
-    monkeypatch.setattr(LinearTrainer, "train", watched)
+    monkeypatch.setattr(LinearTrainer, "fit", watched)
     trained("model=linear", "split.folds=3")
     assert costs[0] is None
     assert costs[1] == costs[2] == costs[3] > 0
+
+
+def test_a_linear_run_with_folds_writes_its_shards_once(tmp_path, monkeypatch):
+    write_jsonl(tmp_path / "a.jsonl", demo_rows(300))
+    written, write = [], building.write_shards
+    monkeypatch.setattr(building, "write_shards", lambda *a: (written.append(a), write(*a))[1])
+    assert trained("model=linear", "split.folds=3")["folds"] == 3
+    assert len(written) == 1
 
 
 @pytest.mark.parametrize(
@@ -169,7 +179,7 @@ def test_a_continued_run_holds_out_nothing_learnt_and_refits_from_its_parent_aft
     said = capsys.readouterr().err
     assert "weights of parent are left out" in said and "keep their weights" not in said
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("textclf.training.finishing.refitted", lambda *_: 1 / 0)
+        patch.setattr("textclf.training.training.refit", lambda *_: 1 / 0)
         trained(*keys, "train.refit=true")
     capsys.readouterr()
     trained(*keys, "train.refit=true")
@@ -179,9 +189,8 @@ def test_a_continued_run_holds_out_nothing_learnt_and_refits_from_its_parent_aft
 def test_a_fold_has_the_pretrained_vectors_of_its_shards(tmp_path):
     (tmp_path / "v.txt").write_text("my 1 0\nthe -1 3\n")
     shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(99)), tokenizer__pretrained="v.txt")
-    parts = {"train": shards.documents(*NOT_TEST), "valid": shards.documents("valid")}
-    again = shard_again(shards, parts, tmp_path / "again", 1)
-    before, after = (
-        s.vectors()[s.tokenizer().encode(["my the refund"])[0]] for s in (shards, again)
-    )
+    with building.shards_of(part_of(shards, *NOT_TEST), part_of(shards, "valid"), 1) as again:
+        assert again.shards.folder != shards.folder
+        both = shards, again.shards
+        before, after = (s.vectors()[s.tokenizer().encode(["my the refund"])[0]] for s in both)
     np.testing.assert_array_equal(before, after)

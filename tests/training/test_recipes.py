@@ -7,14 +7,21 @@ import pytest
 from sklearn.metrics import f1_score
 
 import textclf
-from tests.helpers import TINY, cases, command, demo_rows, words, write_encoder, write_jsonl
-from textclf.cli.overrides import compose
-from textclf.commands import export as exporting
+from tests.helpers import (
+    TINY,
+    cases,
+    command,
+    demo_rows,
+    keys_for,
+    train_with,
+    words,
+    write_encoder,
+    write_jsonl,
+)
+from textclf.cli.composing import compose, recipes
 from textclf.config import make_config
+from textclf.jobs.export import export as exporting
 from textclf.members.base import CorpusSize
-from textclf.training.adapting import adapted
-from textclf.training.recipes import recipes
-from textclf.training.training import train
 
 
 @pytest.mark.parametrize("name", cases(recipes()))
@@ -35,7 +42,7 @@ def test_a_recipe_predicts_what_was_scored(name, tmp_path):
         keys["encoder.name"] = "model"
     if compose(words(keys)).tokenizer.pretrained:
         keys["tokenizer.pretrained"] = "model"
-    folder, metrics = train(compose(words(keys)))
+    folder, metrics = train_with(compose(words(keys)))
     classifier = textclf.load(shutil.move(folder, "moved"))
     assert ("baseline" in metrics) == (name in ("auto", "pretrained", "linear", "encoder"))
     assert ("network" in metrics) == (name not in ("linear", "encoder"))
@@ -48,7 +55,7 @@ def test_a_recipe_predicts_what_was_scored(name, tmp_path):
         assert f1_score(truth, said, average="micro") == pytest.approx(metrics[part]["micro_f1"])
         for member in classifier.model.members:
             assert metrics[member][part]["documents"] == 300
-    exporting.run(make_config({"run": "moved"}))
+    exporting(make_config({"run": "moved"}))
     texts = [row["text"] for row in rows[:100]]
     exported = textclf.load("moved/export").predict_proba(texts)
     assert exported == pytest.approx(classifier.predict_proba(texts), abs=1e-4)
@@ -75,11 +82,11 @@ def test_the_default_compares_its_members_and_changes_its_goal_without_training(
 
 def test_choices_follow_the_corpus_and_leave_given_keys_alone():
     def chosen(documents, tokens, *keys):
-        return adapted(compose(list(keys)), CorpusSize(documents, documents * tokens, 2, False), {})
+        return keys_for(CorpusSize(documents, documents * tokens, 2, False), *keys)
 
     small, large = chosen(3000, 20), chosen(200_000, 200)
-    assert small.train.epochs > large.train.epochs
-    assert small.train.batch_size < large.train.batch_size
-    assert small.model.dropout > large.model.dropout
-    assert chosen(3000, 20, "train.epochs=77").train.epochs == 77
-    assert chosen(3000, 20, "model=lstm") == compose(["model=lstm"])
+    assert small["train.epochs"] > large["train.epochs"]
+    assert small["train.batch_size"] < large["train.batch_size"]
+    assert small["model.dropout"] > large["model.dropout"]
+    assert chosen(3000, 20, "train.epochs=77")["train.epochs"] == 77
+    assert chosen(3000, 20, "model=lstm") == compose(["model=lstm"]).flat()

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.helpers import TINY, command, demo_rows, shifted, words, write_jsonl
+from tests.helpers import TINY, command, demo_rows, shifted, train_with, words, write_jsonl
 from tests.processes import ended, model_of, saved_step, started
 from textclf.config import make_config
 from textclf.errors import ConfigError, StorageError
+from textclf.jobs.train import train
 from textclf.members.checkpoints import Checkpoints, Progress
-from textclf.members.epochs.stepping import Trainer
+from textclf.members.epochs.learner import Learner
 from textclf.runs.run import Run
 from textclf.system.storage import read_arrays
-from textclf.training.training import train
 
 STEPS = 15  # in an epoch
 
@@ -41,11 +41,11 @@ def keys(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def whole(keys, tmp_path_factory):
-    return train(make_config(keys | {"run": str(tmp_path_factory.mktemp("whole"))}))
+    return train_with(keys | {"run": str(tmp_path_factory.mktemp("whole"))})
 
 
 def crash(keys, step):
-    real = Trainer._start
+    real = Learner._start
 
     def failing(self, *arguments):
         if self.step == step:
@@ -53,7 +53,7 @@ def crash(keys, step):
         return real(self, *arguments)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(InterruptedError):
-        patch.setattr(Trainer, "_start", failing)
+        patch.setattr(Learner, "_start", failing)
         train(make_config(keys))
 
 
@@ -83,7 +83,7 @@ def test_a_run_stopped_twice_and_damaged_once_ends_the_same(keys, whole, unfinis
     assert f"{newest} is damaged" in said
     assert f"Resuming at step {STEPS + 4}," in said
     assert "Trained the linear" not in said
-    _, metrics = train(make_config(keys))
+    _, metrics = train_with(keys)
     assert model_of("run") == model_of(whole[0])
     assert curves("run") == curves(whole[0])
     for key in ("loss", "documents", "valid"):
@@ -131,14 +131,14 @@ def test_changes_are_refused_by_name_and_harm_nothing(change, message, keys, unf
 def test_more_epochs_add_a_stretch_whenever_they_are_asked_for(keys):
     keys = keys | {"train.epochs": 2, "train.patience": 9, "model.baseline": False}
     more = {"train.epochs": 4}
-    _, first = train(make_config(keys))
+    _, first = train_with(keys)
     with pytest.raises(StorageError, match=r"extend it, type train\.epochs=3"):
         train(make_config(keys))
     before = model_of("run")
     crash(keys | more, 3 * STEPS + 1)
     assert model_of("run") == before
     assert json.loads(Path("run/metrics.json").read_text())["epochs"] == first["epochs"]
-    _, metrics = train(make_config(keys | more))
+    _, metrics = train_with(keys | more)
     assert metrics["epochs"][:2] == first["epochs"]
     rates = dict(curves("run")["step/learning_rate"])
     assert rates[20] < rates[40] > rates[60] == 0
@@ -162,7 +162,7 @@ def test_a_continued_run_resumes_without_its_parent(keys, whole):
     keys = keys | {"train.start_from": "parent", "shard.dir": "own", "train.epochs": 1}
     crash(keys | {"model.baseline": False}, 5)
     shutil.rmtree("parent")
-    assert train(make_config(keys | {"model.baseline": False}))[1]["epochs"][0]["documents"] == 480
+    assert train_with(keys | {"model.baseline": False})[1]["epochs"][0]["documents"] == 480
 
 
 def test_an_unfinished_twin_is_pointed_out(keys, unfinished, capsys):

@@ -3,23 +3,23 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import optuna
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import textclf
-from tests.helpers import TINY, command, demo_rows, words, write_jsonl
-from textclf.cli.overrides import compose
+from tests.helpers import TINY, command, demo_rows, train_with, words, write_jsonl
+from textclf.cli.composing import compose
+from textclf.datasets.dataset import Dataset
 from textclf.errors import ConfigError, StorageError
+from textclf.jobs import search as searching
 from textclf.members.base import Between
-from textclf.members.linear.trainer import LinearTrainer
-from textclf.members.lstm import loop
-from textclf.shards.folder import Shards
+from textclf.members.epochs import loop
+from textclf.members.linear import LinearTrainer
 from textclf.system import process
-from textclf.training.search import searching
 from textclf.training.search.study import Study
-from textclf.training.training import train
 
 KEYS = ["data.path=a.jsonl", "split.test=0.2", "split.folds=1"]
 
@@ -60,17 +60,17 @@ def test_the_winner_is_an_ordinary_run_that_its_command_trains_again():
 
 def test_trials_reuse_members_leave_the_test_part_and_never_lose(trials, monkeypatch):
     keys = ["train.epochs=2", *words(TINY)]
-    default = train(compose([*KEYS, "run=default", *keys])).metrics["valid"]["micro_f1"]
+    default = train_with(compose([*KEYS, "run=default", *keys]))[1]["valid"]["micro_f1"]
     events = []
 
     def watch(owner, name, describe):
         original = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *a: (events.append(describe(*a)), original(*a))[1])
 
-    watch(LinearTrainer, "train", lambda *_: "baseline")
-    watch(loop, "_run_epoch", lambda worker, stream, config, progress, *_: progress.step)
-    watch(Shards, "_rows", lambda self, parts, *_: "test" if "test" in parts else None)
-    watch(searching, "finish", lambda *_: "finish")
+    watch(LinearTrainer, "fit", lambda *_: "baseline")
+    watch(loop, "_run_epoch", lambda learner, batches, progress, *_: progress.step)
+    watch(Dataset, "_tables", lambda self, *_: "test" if len(self.part("test")) else None)
+    watch(searching, "train", lambda *_: "finish")
     trials(7)
     found = search(*keys)
     assert found.best_score >= found.default_score == default
@@ -86,14 +86,14 @@ def test_trials_reuse_members_leave_the_test_part_and_never_lose(trials, monkeyp
 
 
 def test_it_survives_a_failed_trial_and_carries_on_after_a_stop(trials, monkeypatch, capsys):
-    fit, fates = LinearTrainer.train, [None, MemoryError, process.TimeIsUp, KeyboardInterrupt, None]
+    fit, fates = LinearTrainer.fit, [None, MemoryError, process.TimeIsUp, KeyboardInterrupt, None]
 
-    def unlucky(self, job):
-        if fate := fates.pop(0):
+    def unlucky(*arguments):
+        if fates and (fate := fates.pop(0)):
             raise fate
-        return fit(self, job)
+        return fit(*arguments)
 
-    monkeypatch.setattr(LinearTrainer, "train", unlucky)
+    monkeypatch.setattr(LinearTrainer, "fit", unlucky)
     trials(5)
     with pytest.raises(KeyboardInterrupt):
         search("model=linear")
@@ -116,7 +116,8 @@ def test_a_time_limit_ends_a_block_that_would_never_end():
 @pytest.mark.parametrize(("score", "is_pruned"), [(0.1, True), (0.9, False)])
 def test_a_trial_that_falls_behind_is_pruned(score, is_pruned, tmp_path):
     spaces = {"network": {"model.dropout": Between(0, 0.5)}}
-    study = Study(tmp_path / "journal", compose(["model=lstm", "train.epochs=2"]), spaces)
+    settings = SimpleNamespace(keys=compose(["model=lstm"]).flat(), typed=["model.members"])
+    study = Study(tmp_path / "journal", settings, spaces)
     default = study.ask()
     pruner = study.pruner(default)
     pruner.watch({"epoch": 1, "valid": {"micro_f1": 0.5}})

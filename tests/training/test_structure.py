@@ -10,10 +10,11 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 import textclf
 from tests.helpers import command, demo_rows, write_jsonl
-from textclf.config import ThresholdConfig
+from textclf.config import make_config
 from textclf.corpus.relabelling import Relabelling
-from textclf.scoring.decision import DecisionRule
-from textclf.scoring.structure import LabelStructure
+from textclf.jobs.export import export
+from textclf.scoring.decision import DecisionRule, LabelStructure
+from textclf.scoring.scores import Scores
 
 VAGUE = ["", "hello", "zzz qqq"]
 
@@ -37,9 +38,9 @@ def test_documents_with_one_label_each_get_exactly_one():
     assert "exactly one label" in said and "accuracy" in said
     assert "accuracy" in Path("run/report.html").read_text()
     assert len(classifier.predict(["hello"], top_k=2)[0]) == 2
-    strict = classifier.model.under(ThresholdConfig(value=0.999))
-    assert strict.rule.choose(classifier.predict_proba(VAGUE)) == [[], [], []]
-    assert strict.under(ThresholdConfig(goal="micro_f1")).rule.structure.is_single
+    assert textclf.load("run", threshold=0.999).predict(VAGUE) == [[], [], []]
+    export(make_config({"run": "run", "output": "strict", "threshold.value": 0.999}))
+    assert [*map(len, textclf.load("strict", goal="micro_f1").predict(VAGUE))] == [1, 1, 1]
 
 
 def test_a_map_and_a_hierarchy_hold_in_an_export_without_their_files():
@@ -64,6 +65,9 @@ def test_a_map_and_a_hierarchy_hold_in_an_export_without_their_files():
 
 def test_a_chosen_child_brings_parents_that_score_too_low():
     structure = LabelStructure.of(["a", "a/b", "a/b/c", "d"], Relabelling(separator="/"), False)
-    rule, scores = DecisionRule(np.full(4, 0.5), structure), np.array([[0.2, 0.1, 0.9, 0.6]])
+    rule, scores = (
+        DecisionRule(np.full(4, 0.5), structure),
+        Scores.dense(np.array([[0.2, 0.1, 0.9, 0.6]])),
+    )
     assert rule.choose(scores) == [[2, 3, 0, 1]]
     assert rule.overruled(top_k=2).choose(scores) == [[0, 1]]

@@ -11,10 +11,10 @@ from sklearn.preprocessing import MultiLabelBinarizer
 import textclf
 from tests.helpers import TINY, demo_rows, read_csv, write_jsonl
 from tests.processes import model_of
-from textclf.commands import evaluate
+from textclf.cli.composing import recipe_keys
 from textclf.config import make_config
-from textclf.training.recipes import recipe_keys
-from textclf.training.training import train
+from textclf.jobs.evaluate import evaluate
+from textclf.jobs.train import train
 
 ROWS = list({row["text"]: row for row in demo_rows(1300)}.values())[:1200]
 TEST = [
@@ -60,7 +60,7 @@ def test_its_own_labels_count_as_misses_and_the_run_says_so(runs):
 
 def test_evaluate_gives_the_runs_test_scores(runs):
     keys = {"run": str(runs / "without"), "data.path": str(runs / "test.jsonl"), "output": "out"}
-    evaluate.run(make_config(keys))
+    evaluate(make_config(keys))
     for name in ("micro_f1", "macro_f1", "micro_average_precision", "precision_at_3"):
         assert metrics("out")[name] == pytest.approx(metrics(runs / "with")["test"][name])
 
@@ -74,7 +74,7 @@ def test_the_public_dataset_keeps_a_column_for_each_label_of_the_manifest(runs):
 def test_a_report_on_the_validation_part_knows_of_the_test_part(runs, tmp_path):
     for name, sentence in {"with": "also has a test part", "without": "There is no test"}.items():
         predictions = write_jsonl(tmp_path / "a.jsonl", ROWS[:1100])
-        evaluate.run(
+        evaluate(
             make_config({"run": str(runs / name), "predictions": str(predictions), "output": name})
         )
         assert sentence in Path(name, "report.html").read_text()

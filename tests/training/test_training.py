@@ -6,21 +6,41 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.helpers import TINY, command, demo_rows, read_csv, shifted, words, write_jsonl
+import textclf
+from tests.helpers import (
+    TINY,
+    command,
+    demo_rows,
+    part_of,
+    read_csv,
+    shifted,
+    train_with,
+    words,
+    write_jsonl,
+)
 from textclf.config import make_config
 from textclf.errors import StorageError, TextclfError
-from textclf.members.epochs.stepping import Trainer
+from textclf.jobs.train import train
+from textclf.members.epochs.learner import Learner
+from textclf.runs.run import Run
+from textclf.scoring.ranking import Ranking
 from textclf.system.storage import read_arrays
-from textclf.training.training import train
 
 without_gpu = pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="this machine has a GPU")
+
+
+def uncalibrated(run, part):
+    """Return the curve of the saved network's own scores."""
+    documents = part_of(Run(run).shards(), part)
+    logits = textclf.load(run).model.members["network"].logits_of(documents)
+    return Ranking.of(logits.sigmoid(), documents.truth).curve()
 
 
 def test_the_run_learns_and_reports_its_best_epoch(trained):
     metrics = trained.metrics
     assert metrics["test"]["micro_f1"] > 0.8
     assert [epoch["documents"] for epoch in metrics["epochs"]] == [1050] * 4
-    assert metrics["valid"]["micro_f1"] == pytest.approx(
+    assert uncalibrated(trained.run, "valid").f1.max() == pytest.approx(
         max(e["valid"]["micro_f1"] for e in metrics["epochs"])
     )
     assert "model=auto" in trained.done.stdout
@@ -78,7 +98,7 @@ def test_tensorboard_has_the_classifiers_final_scores_beside_each_members(shippe
 def test_the_same_seed_gives_the_same_model_from_shards_alone(trained):
     def weights(run, seed):
         keys = {"shard.dir": str(trained.shards), "train.epochs": 1, "run": run, "seed": seed}
-        return read_arrays(train(make_config(TINY | keys))[0] / "model/weights.npz")
+        return read_arrays(train_with(TINY | keys)[0] / "model/weights.npz")
 
     first, again, other = weights("a", 1), weights("b", 1), weights("c", 2)
     assert all(np.array_equal(first[name], again[name]) for name in first)
@@ -99,11 +119,11 @@ def test_training_stops_early_and_saves_the_best_epoch(tmp_path):
         "train.patience": 2,
         "train.learning_rate": 0.05,
     }
-    _, metrics = train(make_config(TINY | keys))
+    run, metrics = train_with(TINY | keys)
     assert len(metrics["epochs"]) == metrics["best_epoch"] + 2 < 40
     assert metrics["test"]["loss"] == pytest.approx(metrics["valid"]["loss"], rel=1e-4)
     precisions = [epoch["valid"]["micro_average_precision"] for epoch in metrics["epochs"]]
-    assert precisions[-3] == pytest.approx(metrics["test"]["micro_average_precision"], rel=1e-4)
+    assert precisions[-3] == pytest.approx(uncalibrated(run, "test").average_precision, rel=1e-4)
     assert precisions[-3] != pytest.approx(precisions[-1], rel=1e-4)
 
 
@@ -111,7 +131,7 @@ def test_training_stops_early_and_saves_the_best_epoch(tmp_path):
 def test_a_profile_holds_the_kernels_work(kernel, work, trained):
     keys = {"shard.dir": str(trained.shards), "train.epochs": 1, "train.profile_steps": 2}
     keys["model.kernel"] = kernel
-    [profile] = train(make_config(TINY | keys))[0].glob("tensorboard/plugins/profile/*/*.xplane.pb")
+    [profile] = train_with(TINY | keys)[0].glob("tensorboard/plugins/profile/*/*.xplane.pb")
     assert work in profile.read_bytes()
 
 
@@ -119,15 +139,15 @@ def test_a_run_that_waits_for_input_says_so(trained, monkeypatch, capsys):
     assert "waited for its input" not in trained.done.stderr
 
     keys = TINY | {"shard.dir": str(trained.shards), "train.epochs": 1, "train.batch_size": 300}
-    epoch = Trainer.epoch
+    epoch = Learner.epoch
 
     def slowly(batches):
         for batch in batches:
             time.sleep(1)
             yield batch
 
-    monkeypatch.setattr(Trainer, "epoch", lambda self, got, *rest: epoch(self, slowly(got), *rest))
-    [figures] = train(make_config(keys))[1]["epochs"]
+    monkeypatch.setattr(Learner, "epoch", lambda self, got, *rest: epoch(self, slowly(got), *rest))
+    [figures] = train_with(keys)[1]["epochs"]
     assert 4 <= figures["input_wait_share"] * figures["train_seconds"] < figures["train_seconds"]
     warning = f"waited for its input {figures['input_wait_share']:.0%} of the time"
     assert warning in capsys.readouterr().err
@@ -137,7 +157,7 @@ def test_a_failed_run_can_be_tried_again_in_its_folder(trained):
     keys = TINY | {"shard.dir": str(trained.shards), "train.epochs": 1, "run": "again"}
     with pytest.raises(TextclfError, match="The loss became"):
         train(make_config(keys | {"train.learning_rate": 1e38}))
-    assert len(list(train(make_config(keys))[0].glob("tensorboard/*"))) == 2  # epochs, and end
+    assert len(list(train_with(keys)[0].glob("tensorboard/*"))) == 2  # epochs, and end
 
 
 def test_a_finished_run_is_not_overwritten(trained):

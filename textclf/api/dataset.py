@@ -3,9 +3,10 @@
 import os
 from typing import Any
 
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.shards import Shards
 from textclf.errors import ConfigError
 from textclf.members.lstm.tensorflow.pipeline import Pipeline
-from textclf.shards.folder import Shards
 from textclf.system.storage import user_path
 
 
@@ -30,5 +31,5 @@ def dataset(
     shards.verify()
     if shuffle is None:
         shuffle = split == "train"
-    ids = shards.ids(*shards.manifest.splits) if with_ids else None
+    ids = Dataset.of(shards).ids() if with_ids else None
     return Pipeline(shards, split, batch_size, shuffle).for_keras(seed, ids)

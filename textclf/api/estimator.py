@@ -14,17 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from textclf.api.loading import load, plain_values
 from textclf.api.targets import LabelLists, read_targets
-from textclf.config import Config, Layers
+from textclf.cli.composing import recipe_keys
+from textclf.cli.terminal import Terminal
+from textclf.config import Config, make_config
+from textclf.datasets.building import shard_documents
 from textclf.errors import ConfigError, DataError, StorageError
+from textclf.jobs.train import train_here
 from textclf.model.classifier import Classifier, as_documents
-from textclf.runs.run import METRICS, Run
-from textclf.scoring.outcome import label_matrix
-from textclf.shards.building import shard_documents
-from textclf.system import console
+from textclf.runs.run import METRICS
+from textclf.scoring.scores import label_matrix
+from textclf.system import log
 from textclf.system.folders import entries, replacing_folder
 from textclf.system.storage import user_path
-from textclf.training.recipes import recipe_keys
-from textclf.training.training import train
 
 _KEYS = {
     "epochs": "train.epochs",
@@ -89,12 +90,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             raise DataError(f"X has {len(documents):,} texts and y {len(rows):,} rows. Pair them.")
         with (
             tempfile.TemporaryDirectory(prefix="textclf-") as home,
-            console.quiet(not self.verbose),
+            log.reporting_to(Terminal() if self.verbose else log.Reporter()),
         ):
             config = self._config(Path(home))
             labelled = (d._replace(labels=tuple(n)) for d, n in zip(documents, rows, strict=True))
-            run, self.metrics_ = train(config, partial(shard_documents, labelled))
-            shutil.rmtree(Run(run).checkpoints.folder)
+            finished = train_here(config, partial(shard_documents, labelled))
+            run, self.metrics_ = finished.folder, finished.metrics().stored()
+            shutil.rmtree(finished.checkpoints.folder)
             files = (path for path in run.rglob("*") if path.is_file())
             self._files = {str(path.relative_to(run)): path.read_bytes() for path in files}
             self._opened: Classifier | None = self._open(run)
@@ -156,7 +158,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             "shard.dir": str(home / "shards"),
             "run": str(home / "TextClassifier"),
         }
-        return Layers(recipe=recipe_keys(self.model), command_line=keys | places).compose()
+        return make_config(keys | places, recipe_keys(self.model))
 
     def _classifier(self) -> Classifier:
         check_is_fitted(self)

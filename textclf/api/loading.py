@@ -8,7 +8,7 @@ import numpy as np
 
 from textclf.config import make_config
 from textclf.model.classifier import Classifier
-from textclf.runs.finding import named_or_newest, open_model
+from textclf.runs.finding import named_or_newest, open_bundle
 
 
 def load(
@@ -38,7 +38,7 @@ def load(
     }
     given = {key: value for key, value in keys.items() if value is not None}
     config = make_config({"device": device} | plain_values(given))
-    return Classifier(open_model(named_or_newest(os.fspath(run) if run else None), config))
+    return Classifier(open_bundle(named_or_newest(os.fspath(run) if run else None), config).model)
 
 
 def plain_values(keys: Mapping[str, Any]) -> dict[str, Any]:

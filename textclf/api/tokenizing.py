@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from textclf.datasets.shards import TOKENIZER
 from textclf.errors import StorageError
 from textclf.model.classifier import as_documents
-from textclf.shards.folder import TOKENIZER
 from textclf.system.storage import user_path
 from textclf.text.tokenizer import Tokenizer
 

@@ -1,4 +1,4 @@
-"""From a command's arguments to a Config. Only this package imports Hydra."""
+"""Arguments in, text out. Only this package prints, and only it imports Hydra."""
 
 import signal
 

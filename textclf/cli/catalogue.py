@@ -1,4 +1,4 @@
-"""The commands. Each has a module of its name in textclf.commands, with a function `run`."""
+"""The commands. Each has a function of its name in `commands.py`."""
 
 from typing import NamedTuple
 

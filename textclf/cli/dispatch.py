@@ -1,18 +1,14 @@
 """Read a command's flags, and call it with its config."""
 
 import argparse
-from importlib import import_module
 
-from omegaconf import OmegaConf
-
+from textclf.cli import commands
 from textclf.cli.catalogue import COMMANDS, Command
-from textclf.cli.config_file import interpolated, is_hydras, read_config_file
-from textclf.cli.overrides import compose, parse
-from textclf.config import KEYS, Config, as_typed
+from textclf.cli.words import free_text, is_free_text, is_hydras, parse
+from textclf.config import KEYS, Config, as_typed, make_config
 from textclf.errors import ConfigError
-from textclf.system import console
+from textclf.system import log
 from textclf.system.storage import user_path
-from textclf.training.recipes import recipes
 
 _KEY_WIDTH = 36
 _MODE, _RUN_FOLDER = "hydra.mode", "hydra.run.dir"
@@ -23,31 +19,46 @@ def dispatch(name: str, arguments: list[str]) -> None:
     command = COMMANDS[name]
     parser = _parser(name, command)
     flags = parser.parse_intermixed_args(arguments)
-    file = read_config_file(flags.config)
     hydra_words = list(filter(is_hydras, flags.overrides))
-    words = [word for word in flags.overrides if word not in hydra_words]
-    is_sweep_asked = file.hydra_setting(_MODE, hydra_words) == "MULTIRUN" and not flags.cfg
+    folders = [word for word in flags.overrides if command.takes_folders and _is_folder(word)]
+    words = [word for word in flags.overrides if word not in (*hydra_words, *folders)]
     if flags.help:
-        recipe = [word for word in flags.overrides if word.startswith("model=")]
-        print(f"{parser.format_help()}\n{_key_list(command, compose(recipe))}")
-    elif flags.multirun or (name == "train" and is_sweep_asked):
-        if name != "train":
-            raise ConfigError("Only train can sweep. Leave out -m.")
+        print(f"{parser.format_help()}\n{_key_list(command, words)}")
+        return
+    if flags.multirun and name != "train":
+        raise ConfigError("Only train can sweep. Leave out -m.")
+    typed = dict(map(parse, words))
+    needs_hydra = flags.config or flags.cfg or hydra_words or command.uses("tokenizer")
+    if needs_hydra or not all(map(is_free_text, typed)):
+        if not (config := _composed(name, words, hydra_words, flags)):
+            return
+    else:  # which spares the wait for its import
+        config = make_config({key: free_text(key, value) for key, value in typed.items()})
+    _warn_of_idle_keys(name, words, hydra_words)
+    if flags.cfg:
+        from omegaconf import OmegaConf
+
+        print(OmegaConf.to_yaml(config.model_dump()), end="")
+    else:
+        getattr(commands, name)(config, *folders)
+
+
+def _composed(
+    name: str, words: list[str], hydra_words: list[str], flags: argparse.Namespace
+) -> Config | None:
+    """Return the command's config, or else run the sweep that was asked for."""
+    from textclf.cli.composing import Composer
+
+    composer = Composer(flags.config, hydra_words)
+    if flags.multirun or (name == "train" and composer.asks_for_sweep and not flags.cfg):
         from textclf.cli.sweep import sweep
 
-        sweep(words, hydra_words, file)
-    else:
-        folders = [word for word in words if command.takes_folders and _is_folder(word)]
-        words = [word for word in words if word not in folders]
-        config = compose(words, file)
-        run_folder = file.hydra_setting(_RUN_FOLDER, hydra_words)
-        if run_folder and command.uses("train") and not config.run:
-            config = config.overruled({"run": interpolated(run_folder, config.flat())})
-        _warn_of_idle_keys(name, words, hydra_words)
-        if flags.cfg:
-            print(OmegaConf.to_yaml(config.model_dump()), end="")
-        else:
-            import_module(f"textclf.commands.{name}").run(config, *folders)
+        sweep(composer, words)
+        return None
+    config = composer.config(words)
+    if COMMANDS[name].uses("train") and not config.run and (folder := composer.folder("run")):
+        return config.with_keys({"run": folder})
+    return config
 
 
 def _is_folder(word: str) -> bool:
@@ -72,14 +83,17 @@ def _warn_of_idle_keys(name: str, words: list[str], hydra_words: list[str]) -> N
     if name == "shard":  # A recipe may set the tokenizer's keys.
         idle = [key for key in idle if key != "model"]
     if idle:
-        console.warn(f"{name} has no use for {', '.join(idle)}. --help lists its keys.")
+        log.warn(f"{name} has no use for {', '.join(idle)}. --help lists its keys.")
 
 
-def _key_list(command: Command, config: Config) -> str:
-    """List a command's keys with the values that it would really run with."""
+def _key_list(command: Command, words: list[str]) -> str:
+    """List a command's keys with the values that it would really run with, under any recipe."""
+    from textclf.cli.composing import compose, recipes
+
+    config = compose([word for word in words if word.startswith("model=")])
     lines, values = ["keys, with their defaults:"], config.flat()
     if command.uses("model"):
-        from textclf.training.adapting import adaptable_keys
+        from textclf.training.plan import adaptable_keys
 
         recipe = f"model={config.model.name}"
         lines.append(f"  {recipe:{_KEY_WIDTH}} The recipe: {', '.join(recipes())}.")

@@ -7,10 +7,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
+from textclf.cli import terminal
 from textclf.cli.catalogue import COMMANDS, usage
 from textclf.cli.init import SIGNAL_STATUS
 from textclf.errors import TextclfError
-from textclf.system import console, process
+from textclf.system import log, process
 
 
 def run_and_exit(name: str | None) -> NoReturn:
@@ -20,6 +21,7 @@ def run_and_exit(name: str | None) -> NoReturn:
     _leave_ascii_locale()
     try:
         with process.stoppable():
+            log.set_default(terminal.Terminal())
             from textclf.cli.dispatch import dispatch
 
             dispatch(name, sys.argv[1:])
@@ -50,7 +52,7 @@ def _pop_command() -> str:
 
 
 def _end(message: str, error: BaseException, status: int) -> NoReturn:
-    console.say("\n".join([message, *getattr(error, "__notes__", [])]))
+    log.info("\n".join([message, *getattr(error, "__notes__", [])]))
     sys.exit(status)
 
 
@@ -67,7 +69,7 @@ def _enter_checkout_environment() -> None:
     python = environment / "bin/python"
     if not (environment.parent / "Makefile").exists() or Path(sys.prefix) == environment:
         return
-    can_start = all(map(find_spec, ("hydra", "pydantic", "google_crc32c", "chardet", "ijson")))
+    can_start = all(map(find_spec, ("hydra", "pydantic", "google_crc32c", "chardet")))
     if python.exists() and not (can_start and any(map(find_spec, ("tensorflow", "onnxruntime")))):
         os.execv(python, [str(python), *sys.orig_argv[1:]])
     if not can_start:

@@ -20,8 +20,8 @@ _ENCODINGS = (
 )
 # The codec to use, where it is not the one that chardet names for the family.
 _CODECS = {"ascii": "utf-8", "utf-8-sig": "utf-8", "big5hkscs": "cp950", "euc_jis_2004": "euc_jp"}
-_CONTEXT = 48  # ASCII bytes that chardet is shown on each side of the others
-_LONG_ASCII_RUN = re.compile(rb"(?<![\t-~])[\t-~]{%d,}" % (2 * _CONTEXT))
+_NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
+_CONTEXT = 48  # bytes before the first of those. chardet weighs only the first few thousand.
 _NON_ASCII_WORD = re.compile(r"\w*[^\x00-\x7f]\w*")
 _EXAMPLE_BYTES = 4000
 _EXAMPLE_WORDS = 4
@@ -64,13 +64,15 @@ class Decoder:
                 yield block.decode("ascii")
 
     def _detect(self, block: bytes) -> None:
-        sample = _sample(block)
+        first = _NOT_ASCII.search(block)
+        sample = block[max(first.start() - _CONTEXT, 0) if first else 0 :]
         guess = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
         encoding = guess["encoding"] or "ascii"  # None means that the bytes are not text.
         if encoding == "ascii" and block.isascii():
             return
         self._encoding = _CODECS.get(encoding, encoding)
         if not self._encoding.startswith("utf"):
+            _refuse_broken_utf8(sample)
             text = sample[:_EXAMPLE_BYTES].decode(self._encoding, "ignore")
             words = list(dict.fromkeys(_NON_ASCII_WORD.findall(text)))
             self._examples = [word[:_EXAMPLE_LENGTH] for word in words[:_EXAMPLE_WORDS]]
@@ -87,17 +89,15 @@ class Decoder:
             ) from None
 
 
-def _sample(block: bytes) -> bytes:
-    """Choose the bytes that chardet sees.
-
-    It weighs only the first few thousand, so long runs of ASCII are shortened. It rules UTF-8 out
-    for a single stray byte, so those are left out unless they outnumber the sound characters.
-    """
-    sound = block.decode("utf-8", "ignore")
-    stray_bytes = len(block) - len(sound.encode())
-    if stray_bytes <= len(sound) - len(sound.encode("ascii", "ignore")):
-        block = sound.encode()
-    return _LONG_ASCII_RUN.sub(lambda run: run[0][:_CONTEXT] + run[0][-_CONTEXT:], block)
+def _refuse_broken_utf8(sample: bytes) -> None:
+    """Stop where one stray byte would have every other letter of a file read wrongly."""
+    text = sample.decode("utf-8", "replace")
+    strays = text.count("\N{REPLACEMENT CHARACTER}")
+    if 0 < 2 * strays <= len(text) - len(text.encode("ascii", "ignore")):
+        raise Unreadable(
+            "it is UTF-8 mixed with bytes that are not. Type data.encoding=utf-8 to learn their "
+            "lines, or name the file's encoding with that key."
+        )
 
 
 def split_lines(pieces: Iterable[str]) -> Iterator[Line]:

@@ -1,7 +1,30 @@
-"""The one record that every reader yields."""
+"""The one record that every reader yields, and when two of them, or two labels, are the same."""
 
+import hashlib
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
+
+import numpy as np
+
+# Letters that keyboards, fonts or capitals make of one letter, once the case is folded.
+_VARIANTS = {
+    **dict(zip("ıёşţ", "iеșț", strict=True)),  # Turkish, Russian and Romanian
+    **dict(zip("άέήίόύώ", "αεηιουω", strict=True)),  # Greek capitals have no accents.
+    **dict(zip("يىكأإآ", "ییکااا", strict=True)),  # Arabic and Persian keyboards
+    **dict(zip("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "0123456789" * 2, strict=True)),
+    "\N{MINUS SIGN}": "-",
+    "\N{ARABIC PERCENT SIGN}": "%",
+    "\N{ARABIC TATWEEL}": "",
+    **dict.fromkeys(map(chr, range(0x064B, 0x0653)), ""),  # Arabic's optional vowels
+}
+_VARIANT = re.compile(f"[{''.join(_VARIANTS)}]")
+_DOTTED_I = "i\N{COMBINING DOT ABOVE}"  # what folding makes of İ
+_ASCII_SPACES = bytes(code for code in range(128) if chr(code).isspace())
+_INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+_LABEL_SPACING = re.compile(r"(?<=\D)[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|(?<=\w)\.$")
+_KEY_BYTES = 8
 
 
 class Document(NamedTuple):
@@ -31,3 +54,41 @@ def chunked(
             chunk, size = [], 0
     if chunk:
         yield chunk
+
+
+def folded(text: str) -> str:
+    """Spell a text in one way, whatever its case, its width and the keyboard that typed it."""
+    if text.isascii():
+        return text.lower()
+    text = unicodedata.normalize("NFKC", text).casefold().replace(_DOTTED_I, "i")
+    return _VARIANT.sub(lambda letter: _VARIANTS[letter[0]], text)
+
+
+def text_key(text: str) -> int:
+    """Hash a whole text. Two documents are the same if they differ only in case and spacing.
+
+    Stored models depend on these numbers.
+    """
+    text = folded(text)
+    if not text.isascii():
+        text = _INVISIBLE.sub("", "".join(text.split()))
+    letters = text.encode(errors="replace").translate(None, _ASCII_SPACES)
+    return int.from_bytes(hashlib.sha256(letters).digest()[:_KEY_BYTES])
+
+
+def text_keys(documents: Iterable[Document]) -> np.ndarray:
+    """Return uint64[documents], each one's `text_key`."""
+    return np.fromiter((text_key(document.text) for document in documents), np.uint64)
+
+
+def with_texts(
+    documents: Iterable[Document], keys: np.ndarray, is_wanted: bool = True
+) -> Iterator[Document]:
+    """Yield the documents that are among these `text_keys`, or those that are not."""
+    known = set(keys.tolist())
+    return (document for document in documents if (text_key(document.text) in known) == is_wanted)
+
+
+def label_key(name: str) -> str:
+    """Return what `Bug report`, `bug_report` and `BUG-REPORT.` share, and `c` and `c#` do not."""
+    return _LABEL_SPACING.sub("", _INVISIBLE.sub("", folded(name)))

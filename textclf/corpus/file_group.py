@@ -5,18 +5,66 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from textclf.config import DataConfig
-from textclf.corpus import doubts
-from textclf.corpus.description import describe
+from textclf.config import DataConfig, spelt
+from textclf.corpus import checks
 from textclf.corpus.document import Document
 from textclf.corpus.layout import Layout
-from textclf.corpus.limits import FREE_BYTES, MOST_LABELS, check_expansion
+from textclf.corpus.limits import FREE_BYTES, MOST_LABELS, NAME_EXCERPT, check_expansion
 from textclf.corpus.rejects import Reject, stop
 from textclf.corpus.rows import Row
 from textclf.corpus.source import MOST_ROWS_NAMED, Account, Source, located
 from textclf.errors import DataError
+from textclf.system import log
 
+_MOST_LISTED, _MOST_OTHERS = 8, 100
+_KEY_WIDTH = 22
 Show = Callable[[Path, dict[str, str]], None]  # takes what was detected in a file
+
+
+def describe(source: Source, labelled: bool) -> dict[str, str]:
+    """Return the facts to show about a file, by key or by caption."""
+    if source.is_empty:
+        return {}
+    layout = source.layout
+    facts = source.table.facts | {"data.text_column": _listing(layout.text)}
+    if labelled:
+        facts |= _describe_labels(layout)
+    facts["data.id_column"] = layout.id or "none"
+    used = {*layout.text, *layout.labels, layout.id, layout.grades}
+    nameless_and_empty = {n for n, c in source.columns.items() if n.isdigit() and not c.texts}
+    if unused := [name for name in source.columns if name not in used | nameless_and_empty]:
+        facts["other columns"] = _listing(unused, _MOST_OTHERS)
+    if labelled:
+        facts["first labels"] = _listing([repr(name) for name in source.first_labels])
+    return facts
+
+
+def show(facts: dict[str, str]) -> None:
+    """Print facts in two columns."""
+    for key, value in facts.items():
+        log.info(f"  {key:{_KEY_WIDTH}}{value}")
+
+
+def _describe_labels(layout: Layout) -> dict[str, str]:
+    threshold = layout.notation.threshold
+    facts = {"data.label_threshold": f"{threshold:g}"} if threshold else {}
+    if layout.flags:
+        kind = "grades" if threshold else "0/1"
+        return {"data.label_column": f"{_listing(layout.labels)} ({kind})"} | facts
+    if layout.aspects:
+        return {"data.label_column": f"{_listing(layout.labels)} (each as column=value)"}
+    separators = " and ".join(map(spelt, layout.notation.separators))
+    return {
+        "data.label_column": _listing(layout.labels),
+        "data.label_separator": separators or "none",
+    } | facts
+
+
+def _listing(names: Sequence[str], most: int = _MOST_LISTED) -> str:
+    listing = ", ".join(name[:NAME_EXCERPT].replace("\n", " ") for name in names[:most])
+    if len(names) > most:
+        listing += f" and {len(names) - most:,} more"
+    return listing
 
 
 @dataclass
@@ -102,7 +150,7 @@ class FileGroup:
             # An encoding or a label may show only late in a file.
             show(source.path, describe(source, self.labelled))
             findings.notes += source.table.notes
-            findings.notes += doubts.about_columns(source, self.config, self.labelled)
+            findings.notes += checks.about_columns(source, self.config, self.labelled)
             if leads and not source.is_empty:
                 findings.layout = source.layout
 

@@ -11,12 +11,13 @@ from pathlib import Path
 from textclf.config import listed
 from textclf.corpus.limits import MOST_FILES
 from textclf.errors import DataError
-from textclf.system.remote.path import RemotePath
-from textclf.system.storage import is_remote, user_path
+from textclf.system.remote import is_remote
+from textclf.system.storage import user_path
 
 _NOT_DATA = re.compile(
     r"[._].*|~\$.*|(readme|licen[cs]e)(\.(md|txt|rst))?|thumbs\.db|desktop\.ini", re.IGNORECASE
 )
+_BUCKET_AND_KEY = re.compile(r"(\w+://[^/]*)/(.+)", re.DOTALL)
 _OUR_FOLDERS = ("data/demo", "data/shards", "outputs")
 
 
@@ -80,8 +81,8 @@ def _matches(pattern: str) -> Iterator[Path]:
     """Expand a glob. If nothing matches, take its brackets as part of a name."""
     for spelling in (pattern, pattern.replace("[", "[[]")):
         matches: Iterator[Path]
-        if isinstance(path := user_path(spelling), RemotePath):
-            matches = iter(path.matches())
+        if in_bucket := _BUCKET_AND_KEY.fullmatch(spelling):
+            matches = user_path(in_bucket[1]).glob(in_bucket[2])
         else:
             matches = map(Path, glob.iglob(spelling, recursive=True))  # noqa: PTH207
         if first := next(matches, None):

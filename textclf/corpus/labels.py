@@ -1,19 +1,90 @@
 """The labels in one cell."""
 
+import html.entities
 import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from textclf.corpus import literals, marks
+from textclf.corpus import literals
 from textclf.corpus.cells import SQL_NULL, as_flag, as_grade, as_text
-from textclf.corpus.fields import is_id_map
 from textclf.corpus.limits import EXCERPT
+from textclf.corpus.rows import is_id_map
 
+FASTTEXT_PREFIX = "__label__"
+_AFTER_A_NAME = ",;| \t\n"
+_ENTITY = re.compile(r"&(?:amp;)*(#\d+|#x[\da-fA-F]+|\w+);")
+_HIDDEN_SEMICOLON = "\ufdd0"  # a noncharacter, which no text holds
+_LONGEST_PAIR = 200
+_ENDS_NAMES = ("#", "+")  # as in c# and c++
+_NAME_AND_GRADE = re.compile(
+    r"(?P<name>.+?)(?P<mark>\s*[-:=#(]\s*|[_ ])(?P<grade>-?[\d.]+ ?%?|true|false|yes|no)\)?",
+    re.IGNORECASE,
+)
+_BITS = re.compile(r"""(?:'|=")?([01]+)(?:\.0|")?""")  # also as spreadsheets and pandas save them
 EMPTY_MARKERS = (SQL_NULL, "character(0)")  # as SQL dumps and R write "no labels"
 _ANGLED = re.compile(r"(\s*<[^<>]+>)+")
 _CACHED_CELLS = 16_384  # The same few sets of labels fill most of a column.
+
+
+class GradedName(NamedTuple):
+    """An item such as `billing-1` or `billing:0.75`."""
+
+    name: str
+    mark: str
+    grade: float
+
+
+def prefixed_names(text: str) -> list[str]:
+    """Return the names that follow fastText's prefix, however they are joined."""
+    return [name.strip(_AFTER_A_NAME) for name in text.split(FASTTEXT_PREFIX)]
+
+
+def name_and_grade(item: str) -> GradedName | None:
+    """Read a name with its grade, and return None for anything else."""
+    if len(item) > _LONGEST_PAIR or not (pair := _NAME_AND_GRADE.fullmatch(item)):
+        return None
+    grade = (
+        as_grade(pair["grade"]) if pair["grade"][-1] in "0123456789%" else as_flag(pair["grade"])
+    )
+    return None if grade is None else GradedName(pair["name"], pair["mark"].strip(), float(grade))
+
+
+def bits_in(text: str) -> str | None:
+    """Return the digits of a cell such as `0101`, and None for anything else."""
+    bits = _BITS.fullmatch(text)
+    return bits[1] if bits else None
+
+
+def hide_entities(text: str) -> str:
+    """Hide the semicolon that ends `&amp;` and its kin, since that separates nothing."""
+    return _ENTITY.sub(_hide, text) if "&" in text else text
+
+
+def show_entities(text: str) -> str:
+    """Undo `hide_entities`."""
+    return text.replace(_HIDDEN_SEMICOLON, ";")
+
+
+def _hide(entity: re.Match[str]) -> str:
+    is_real = entity[1].startswith("#") or f"{entity[1]};" in html.entities.html5
+    return entity[0].replace(";", _HIDDEN_SEMICOLON, entity[0].count(";") - (not is_real))
+
+
+def separator_pattern(mark: str) -> str:
+    """Return a regular expression for a separator. In `c##java`, only the second `#` is one."""
+    if mark in _ENDS_NAMES:
+        return f"[{mark}](?![{mark}]|$)"
+    return r"\s" if mark == " " else re.escape(mark)
+
+
+def split_at(separators: tuple[str, ...], text: str) -> list[str]:
+    """Split at any of the separators, except inside a quoted item."""
+    separator = "|".join(map(separator_pattern, separators))
+    item = rf"""\s*(?:"([^"]*)"|'([^']*)'|(.*?))\s*(?:{separator}|$)"""
+    found = re.findall(item, hide_entities(text), re.S)
+    return [show_entities(double or single or bare) for double, single, bare in found]
 
 
 class BadLabels(ValueError):
@@ -117,16 +188,16 @@ def _split(notation: Notation, text: str) -> list[str]:
     if literals.is_surely_list(text):
         return literals.parse_list(text)
     if notation.bits and text:
-        bits = marks.bits_in(text)
+        bits = bits_in(text)
         if not bits or len(bits) > notation.bits:
             raise BadLabels(f"{text[:EXCERPT]!r} is not {notation.bits} digits of 0 and 1")
         return list(bits.zfill(notation.bits))
-    if marks.FASTTEXT_PREFIX in text and not literals.is_bracketed(text):
-        return marks.prefixed_names(text)
+    if FASTTEXT_PREFIX in text and not literals.is_bracketed(text):
+        return prefixed_names(text)
     if notation.brackets and (text.startswith(("[", "{")) or literals.is_bracketed(text)):
         return literals.parse_list(text)
     if notation.separators:
-        return marks.split_at(notation.separators, text)
+        return split_at(notation.separators, text)
     if _ANGLED.fullmatch(text):
         return re.findall("<([^<>]+)>", text)
     return [text]
@@ -152,8 +223,8 @@ def _read_items(notation: Notation, items: Iterable[Any]) -> tuple[str, ...]:
 def _name_in(notation: Notation, item: str) -> str:
     """Return the label that an item gives, or "" if it gives none."""
     if not (notation.graded_names and item):
-        return item.removeprefix(marks.FASTTEXT_PREFIX)
-    pair = marks.name_and_grade(item)
+        return item.removeprefix(FASTTEXT_PREFIX)
+    pair = name_and_grade(item)
     if not pair:
         raise BadLabels(f"{item[:EXCERPT]!r} has no grade, unlike the other labels")
     return pair.name if read_flag(pair.grade, notation.threshold) else ""

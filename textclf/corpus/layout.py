@@ -6,9 +6,8 @@ from itertools import zip_longest
 from typing import Any, Self
 
 from textclf.corpus.cells import as_flag, as_grade, as_text, says_nothing
-from textclf.corpus.fields import pick
-from textclf.corpus.labels import Notation, read_flag
-from textclf.corpus.marks import FASTTEXT_PREFIX
+from textclf.corpus.labels import FASTTEXT_PREFIX, Notation, read_flag
+from textclf.corpus.rows import pick
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,26 @@
 """A corpus as Documents, with an account of what was detected and of every row."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from textclf.config import DataConfig
-from textclf.corpus import doubts, whole_files
-from textclf.corpus.annotators import agreed
-from textclf.corpus.description import describe, show
+from textclf.corpus import checks, whole_files
 from textclf.corpus.detect.names import BEST, BODY, rank
-from textclf.corpus.document import Document
-from textclf.corpus.file_group import FileGroup, Findings
+from textclf.corpus.document import Document, text_key
+from textclf.corpus.file_group import FileGroup, Findings, describe, show
 from textclf.corpus.files import display_names
 from textclf.corpus.formats import open_table
 from textclf.corpus.labels import Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.rejects import Reject, stop
 from textclf.corpus.rows import Row, Table
-from textclf.corpus.source import UNLABELLED, Source, located
+from textclf.corpus.source import DOCUMENTS, MERGED, UNLABELLED, Source, located
 from textclf.errors import DataError
-from textclf.system import console
+from textclf.system import log
 
 _FILES_TRIED = 3
 _MOST_GROUPS = 4096
@@ -70,7 +69,7 @@ class Reader:
 
         self._shown_facts = describe(self._first, labelled)
         others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
-        console.say(f"Reading {files[0]}{others} as {self._first.table.kind}.")
+        log.info(f"Reading {files[0]}{others} as {self._first.table.kind}.")
         show(self._shown_facts)
 
     def documents(self, reject: Reject = stop) -> Iterator[Document]:
@@ -82,7 +81,7 @@ class Reader:
         documents = self._all.rows(
             self.findings, reject, self._show_changes, with_columns, self._first
         )
-        yield from agreed(documents, self.findings) if self._joins_annotators else documents
+        yield from _agreed(documents, self.findings) if self._joins_annotators else documents
         self.finish()
 
     def groups(self) -> list[FileGroup]:
@@ -114,8 +113,8 @@ class Reader:
         found, config = self.findings, self._config
         self.layout = found.layout or self.layout
         outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
-        console.say(f"Read {self.counts.total():,} rows: {outcomes}.")
-        self.notes = list(dict.fromkeys([*found.notes, *doubts.about_rows(found.account, config)]))
+        log.info(f"Read {self.counts.total():,} rows: {outcomes}.")
+        self.notes = list(dict.fromkeys([*found.notes, *checks.about_rows(found.account, config)]))
 
     def _open_whole_files(self, like: Layout | None, key_column: str | None) -> Source:
         files, labelled = self._files, self._labelled
@@ -139,7 +138,7 @@ class Reader:
             if key.startswith("data.") and value != self._shown_facts.get(key)
         }
         if changes:
-            console.say(f"In {path}:")
+            log.info(f"In {path}:")
             show(changes)
             self._shown_facts = facts
 
@@ -167,3 +166,26 @@ def _is_table(path: Path, config: DataConfig) -> bool:
 
 def _has_familiar_names(row: Row) -> bool:
     return len(row.cells) > 1 and any(rank(name, BODY) == BEST for name in row.cells)
+
+
+def _agreed(documents: Iterable[Document], findings: Findings) -> Iterator[Document]:
+    """Yield each document once, with the labels that half or more of those who labelled it gave."""
+    copies: dict[tuple[str, int], list[Document]] = {}
+    for document in documents:
+        copies.setdefault((document.id, text_key(document.text)), []).append(document)
+    account, disputed = findings.account, 0
+    for own in copies.values():
+        own.sort(key=lambda copy: copy.is_blank or not copy.is_labelled)
+        answers = [copy.labels for copy in own if copy.is_labelled and not copy.is_blank]
+        votes = Counter(name for labels in answers for name in labels)
+        disputed += any(count < len(answers) for count in votes.values())
+        for spare in own[1:]:
+            account.counts[DOCUMENTS if spare.is_labelled else UNLABELLED] -= 1
+            account.counts[MERGED] += 1
+            account.blank -= spare.is_blank and spare.is_labelled
+        yield own[0]._replace(labels=tuple(n for n in votes if 2 * votes[n] >= len(answers)))
+    if disputed:
+        findings.notes.append(
+            f"The annotators disagree on {disputed:,} documents. Each has the labels that at least "
+            "half of those who labelled it gave."
+        )

@@ -1,33 +1,88 @@
 """From a file's labels to a model's: respelt, renamed, with parents, and without rare ones."""
 
 import graphlib
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import field_serializer
 
 from textclf.config import LabelsConfig, character
-from textclf.corpus.document import Document
-from textclf.corpus.identity import label_key
+from textclf.corpus.cells import is_null_word
+from textclf.corpus.document import Document, label_key
 from textclf.corpus.layout import Layout
-from textclf.corpus.spellings import (
-    LabelUses,
-    Spellings,
-    not_labels,
-    other_spellings,
-    spelling_notes,
-)
 from textclf.errors import DataError
-from textclf.system import console
+from textclf.system import log
 from textclf.system.records import Record
 from textclf.system.storage import user_path
 
+Spellings = dict[str, list[str]]  # the labels that a name stands for: one, none or several
+_JOINING_MARK = re.compile(r"\s*[|;,]\s*")
+_RARER_THAN_PIECES = 10  # times, for a name to be a list with the wrong separator
+_NAMED = 10
 MAP_KEY, HIERARCHY_KEY = "labels.map", "labels.hierarchy"
 _LONGEST_SEPARATOR = 4
 _LABELS_NAMED = 10
+
+
+class LabelUses(NamedTuple):
+    """How some documents use the names."""
+
+    counts: Counter[str]
+    in_company: set[str]  # the names that stand beside others somewhere
+
+    @classmethod
+    def of(cls, label_lists: Iterable[Sequence[str]]) -> Self:
+        """Count each document's names."""
+        uses = cls(Counter(), set())
+        for names in label_lists:
+            uses.counts.update(names)
+            uses.in_company.update(names if len(names) > 1 else ())
+        return uses
+
+
+def other_spellings(counts: Counter[str], fixed: Sequence[str]) -> Spellings:
+    """Give each name the first of the `fixed` that is spelt like it, or else the commonest."""
+    best: dict[str, str] = {}
+    for name in [*fixed, *sorted(counts, key=lambda name: (-counts[name], name))]:
+        best.setdefault(label_key(name), name)
+    free = counts.keys() - set(fixed)
+    return {name: [usual] for name in sorted(free) if (usual := best[label_key(name)]) != name}
+
+
+def not_labels(uses: LabelUses, fixed: Collection[str], layout: Layout | None) -> Spellings:
+    """Find the cells that say `NA`, and those whose labels are joined unlike the others'."""
+    if not layout or layout.flags or layout.aspects or layout.whole_files or not uses.in_company:
+        return {}
+    found: Spellings = {}
+    for name in sorted(uses.counts.keys() - set(fixed)):
+        pieces = _JOINING_MARK.split(name) if layout.notation.separators else [name]
+        if is_null_word(name) and name not in uses.in_company:
+            found[name] = []
+        elif min(uses.counts[piece] for piece in pieces) >= _RARER_THAN_PIECES * uses.counts[name]:
+            found[name] = pieces
+    return found
+
+
+def spelling_notes(spellings: Spellings) -> Iterator[str]:
+    """Say what became of the names, and how to keep one as it is."""
+    remedy = "To keep a name as a label of its own, give it a row in labels.map that repeats it."
+    kinds = {
+        "Other spellings of a label were merged": lambda labels: len(labels) == 1,
+        "Missing values were read as blank labels": lambda labels: not labels,
+        "Labels with an unusual separator were split": lambda labels: len(labels) > 1,
+    }
+    for title, is_of_kind in kinds.items():
+        found = [
+            f"{name!r} as {' and '.join(map(repr, labels))}" if labels else repr(name)
+            for name, labels in spellings.items()
+            if is_of_kind(labels)
+        ]
+        if found:
+            yield f"{title}: {log.some(found, _NAMED)}. {remedy}"
 
 
 def hierarchy_file(typed: str | None) -> Path | None:
@@ -170,7 +225,7 @@ class Relabelling(Record):
         if self.rare:
             yield (
                 f"labels.min_count dropped {len(self.rare):,} labels: "
-                f"{console.some(sorted(self.rare), _LABELS_NAMED)}."
+                f"{log.some(sorted(self.rare), _LABELS_NAMED)}."
             )
         possible_header = next(iter(self.renames), None)
         used = set(map(label_key, given))
@@ -178,7 +233,7 @@ class Relabelling(Record):
         if unused and (unused != [possible_header] or len(self.renames) == 1):
             yield (
                 f"{MAP_KEY} names labels that no document has: "
-                f"{console.some(unused, _LABELS_NAMED)}. Check their spelling."
+                f"{log.some(unused, _LABELS_NAMED)}. Check their spelling."
             )
         if self.has_hierarchy and not any(map(self.ancestors, self(given))):
             yield f"{HIERARCHY_KEY} gives no label a parent. Check it against the labels' names."

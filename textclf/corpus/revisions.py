@@ -1,27 +1,94 @@
 """A corpus in several files, where a later label for a document replaces the earlier."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 from textclf.config import DataConfig
-from textclf.corpus.corrections import Later
-from textclf.corpus.document import Document
-from textclf.corpus.exports.suggestions import is_suggestion
+from textclf.corpus.document import Document, folded, text_key
 from textclf.corpus.formats import open_table
-from textclf.corpus.identity import text_key
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over, stop
 from textclf.corpus.source import DOCUMENTS, UNLABELLED, Account, located
+from textclf.corpus.tools.suggestions import is_suggestion
 from textclf.errors import DataError
-from textclf.system import console
+from textclf.system import log
 
+_GENERATED_ID = re.compile(r".*\.\w+:\d+")  # A row's number changes when its file is edited.
+_MOST_COMPARED, _CONTROLS = 1000, 50  # documents of the later file, and of the earlier
+_NEARER = 3  # times
+_FULL_CELL = 32_700  # characters, from which a text may be one that Excel has cut
 REPLACED = "replaced by a later file"
 _CORRECTING = "taken as corrections of a ready-made part"
 _BLANK_AGAIN = "unlabelled repeats of an earlier row"
 _IDS_NAMED = 5
+
+
+class Later:
+    """A later file's documents. One with the same text as an earlier one is that one again.
+
+    So is one with the same id, but only where the ids mean the same in both files.
+    """
+
+    def __init__(self, documents: Iterable[Document]) -> None:
+        self._keys: set[int] = set()
+        self._by_id: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)  # key and length
+        self._words: dict[str, frozenset[int]] = {}  # of the first documents, by id
+        for document in documents:
+            key = text_key(document.text)
+            self._keys.add(key)
+            self._by_id[document.id].append((key, len(document.text)))
+            if len(self._words) < _MOST_COMPARED:
+                self._words[document.id] = _words(document)
+
+    def __contains__(self, id_: str) -> bool:
+        return id_ in self._by_id
+
+    def has_same(self, document: Document) -> bool:
+        """Tell whether a document's text is here, or as much of it as a workbook's cell holds."""
+        return bool(self._keys) and (
+            text_key(document.text) in self._keys
+            or any(
+                length >= _FULL_CELL and key == text_key(document.text[:length])
+                for key, length in self._by_id.get(document.id, ())
+            )
+        )
+
+    def shares_ids(self, earlier: Iterable[Document]) -> bool:
+        """Tell whether an id means the same in both files, or each merely counts its own rows."""
+        earlier = iter(earlier)
+        first = list(islice(earlier, _CONTROLS))
+        controls = [(document.id, _words(document)) for document in first]
+        is_same, is_edited = [], []
+        for document in chain(first, earlier):
+            if document.id in self:
+                keys = (key for key, _ in self._by_id[document.id])
+                is_same.append(text_key(document.text) in keys)
+            if document.id in self._words:
+                is_edited.append(self._is_edited(document, controls))
+        counts_rows = self._by_id.keys() <= set(map(str, range(2 * len(self._by_id))))
+        return sum(is_same) >= len(is_same) / 2 or (
+            not counts_rows and sum(is_edited) > len(is_edited) / 2
+        )
+
+    def _is_edited(self, document: Document, controls: list[tuple[str, frozenset[int]]]) -> bool:
+        """Tell a text that is far nearer to the later one with its id than other texts are."""
+        later = self._words[document.id]
+        others = [len(later ^ words) for id_, words in controls if id_ != document.id]
+        return _NEARER * len(later ^ _words(document)) < min([len(later), *others])
+
+    def replaces(self, document: Document, shares_ids: bool) -> bool:
+        """Tell whether an earlier document is here again, given `shares_ids` for its file."""
+        is_edited = shares_ids and document.id in self and not _GENERATED_ID.fullmatch(document.id)
+        return is_edited or self.has_same(document)
+
+
+def _words(document: Document) -> frozenset[int]:
+    return frozenset(map(hash, folded(document.text).split()))
 
 
 class Revisions:
@@ -100,7 +167,7 @@ class Revisions:
             self.notes += [*reader.notes, *_notes(files[0], strangers, ignored)]
         for fate in (REPLACED, _CORRECTING):
             if self.counts[fate]:
-                console.say(f"{self.counts[fate]:,} documents were {fate}.")
+                log.info(f"{self.counts[fate]:,} documents were {fate}.")
 
     def _open(self, files: Sequence[Path], like: Layout | None) -> Reader:
         config, key_column = self._config, self._key_column
@@ -110,7 +177,7 @@ class Revisions:
         return Reader(files, config, True, like, key_column, self._names)
 
     def _read_ahead(self, files: Sequence[Path]) -> Iterator[Document]:
-        with console.quiet():
+        with log.quiet():
             like = self._like if files is self._groups[0] else self.layout
             yield from self._open(files, like).rows(pass_over)
 
@@ -122,13 +189,13 @@ def _notes(path: Path, strangers: list[str], ignored: list[str]) -> Iterator[str
     if strangers:
         yield (
             f"{len(strangers):,} ids of {path} come again in a later file with another text: "
-            f"{console.some(strangers, _IDS_NAMED)}. Both documents of each are kept. If the "
+            f"{log.some(strangers, _IDS_NAMED)}. Both documents of each are kept. If the "
             "later one is a correction, remove the earlier."
         )
     if ignored:
         yield (
             f"{len(ignored):,} rows of {path} are blank, so their earlier labels stand: "
-            f"{console.some(ignored, _IDS_NAMED)}. To take all labels away, write [] in the cell."
+            f"{log.some(ignored, _IDS_NAMED)}. To take all labels away, write [] in the cell."
         )
 
 

@@ -22,16 +22,15 @@ from textclf.corpus.detect.notation import detect_notation, suggestion_notation
 from textclf.corpus.detect.refusals import NoSuchColumn
 from textclf.corpus.detect.shapes import columns_of
 from textclf.corpus.document import Document
-from textclf.corpus.exports import Adapters
-from textclf.corpus.exports.base import Task
-from textclf.corpus.exports.suggestions import is_suggestion
-from textclf.corpus.fields import pick
 from textclf.corpus.formats import open_table
 from textclf.corpus.labels import BadLabels, Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import MOST_CHARACTERS, MOST_ROWS_SEARCHED, Unreadable, too_long
 from textclf.corpus.rejects import Reject
-from textclf.corpus.rows import Row, Table, peek, row_size
+from textclf.corpus.rows import Row, Table, peek, pick, row_size
+from textclf.corpus.tools import Adapters
+from textclf.corpus.tools.base import Task
+from textclf.corpus.tools.suggestions import is_suggestion
 from textclf.errors import DataError
 
 # What became of a row, in the words of the account that is printed.

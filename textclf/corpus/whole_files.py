@@ -1,7 +1,6 @@
 """Files that are one document each: in a folder for each label, or beside a file of labels."""
 
 import hashlib
-import itertools
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -39,9 +38,9 @@ def could_be_documents(files: Sequence[Path]) -> bool:
 
 def root_of(files: Sequence[Path]) -> Path:
     """Return the deepest folder that holds all of the files."""
-    levels = zip(*{path.parent.parts for path in files}, strict=False)
-    shared = itertools.takewhile(lambda names: len(set(names)) == 1, levels)
-    return type(files[0])(*(names[0] for names in shared))
+    lineages = [{folder, *folder.parents} for folder in {path.parent for path in files}]
+    shared = set.intersection(*lineages)
+    return next((folder for folder in files[0].parents if folder in shared), Path())
 
 
 def read(files: Sequence[Path], config: DataConfig, labelled: bool) -> Table:

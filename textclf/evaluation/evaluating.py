@@ -1,61 +1,135 @@
 """Score a model, or another model's predictions, on labelled documents. Nothing is tuned here."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple, Self
 
+import numpy as np
 from scipy import sparse
 
+from textclf.corpus.document import Document
 from textclf.errors import DataError
-from textclf.evaluation.comparison import Predictions
 from textclf.evaluation.labelled import Labelled
-from textclf.evaluation.scoreboard import Part, Scoreboard
-from textclf.members.base import Member
-from textclf.members.scoring import member_logits
+from textclf.evaluation.predictions import Predictions
+from textclf.members.base import Member, in_chunks
+from textclf.model.bundle import Bundle
 from textclf.model.model import Model
-from textclf.scoring.blend import blended
-from textclf.scoring.outcome import Outcome, label_matrix
-from textclf.scoring.scores import Scores
-from textclf.system import console
+from textclf.scoring.comparison import BLEND, Rival, Standings, Tallies, identify, tally_of
+from textclf.scoring.metrics import Outcome, ReviewPoint, measure
+from textclf.scoring.mistakes import Mistakes, find_mistakes
+from textclf.scoring.review import Review
+from textclf.scoring.scores import Scores, label_matrix
+from textclf.system import log
 
 THEIRS, OURS = "predictions", "run"  # what the two are called beside each other
 _LABELS_NAMED = 10
 
 
-def evaluate(labelled: Labelled, model: Model) -> Part:
+class Evaluation(NamedTuple):
+    """The result for documents that were scored together. All but `standings` is the main one's."""
+
+    standings: Standings
+    mistakes: Mistakes
+    documents: dict[int, Document]  # those that the mistakes name, by row
+    tallies: Tallies
+    review_curve: list[ReviewPoint]  # empty for another program's predictions
+
+    @classmethod
+    def of(
+        cls,
+        outcome: Outcome,
+        rivals: dict[str, Rival],
+        documents: Iterable[Document],
+        bundle: Bundle | None = None,
+    ) -> Self:
+        """Measure the outcome of a bundle's model, or without one of another program."""
+        metrics, mistakes, curve = measure(outcome), find_mistakes(outcome), []
+        if bundle:
+            review = Review(outcome)
+            curve = review.curve()
+            if flagged := review.under(bundle.model.rule):
+                metrics["review"] = flagged
+            if cost := bundle.rule_cost(outcome):
+                metrics["rule_cost"] = cost
+        rows, named, hashes = mistakes.rows, {}, []
+        for row, document in enumerate(documents):
+            hashes.append(identify(document))
+            if row in rows:
+                named[row] = document
+        tallies = Tallies(np.array(hashes, np.uint64), tally_of(outcome))
+        standings = Standings(metrics, rivals, BLEND if bundle else THEIRS)
+        return cls(standings, mistakes, named, tallies, curve)
+
+    @property
+    def unknown_labels(self) -> dict[str, int]:
+        """The given labels that the model lacks, in the order of the last columns."""
+        return self.standings.main.get("unknown_labels", {})
+
+
+def evaluate(labelled: Labelled, bundle: Bundle) -> Evaluation:
     """Score a model beside each of its members alone. A label that it lacks counts as a miss."""
-    truth, unknown = _truth(labelled, model.labels)
-    with _all_logits(model.all_members, labelled, truth, len(model.labels)) as logits:
-        with model_outcome(model, logits, truth) as outcome:
-            board = Scoreboard(outcome)
-            board.add_rule(model, outcome)
-        for name, alone in model.alone.items():
-            if name in logits:
-                with model_outcome(alone, logits, truth) as outcome:
-                    board.add_rival(name, outcome)
-    board.standings.main["unknown_labels"] = unknown
-    board.standings.main["unreachable_labels"] = model.unreachable_labels
-    return board.part(labelled.documents())
+    truth, unknown = _truth(labelled, bundle.model.labels)
+    scored = labelled.held_out_logits or bundle.members
+    alone = {name: own.model for name, own in bundle.alone.items() if name in scored}
+    outcomes = _outcomes({BLEND: bundle.model, **alone}, labelled, truth)
+    main = outcomes.pop(BLEND)
+    rivals = {name: Rival.of(outcome, main) for name, outcome in outcomes.items()}
+    evaluation = Evaluation.of(main, rivals, labelled.documents(), bundle)
+    evaluation.standings.main["unknown_labels"] = unknown
+    evaluation.standings.main["unreachable_labels"] = bundle.model.unreachable_labels
+    return evaluation
 
 
-def compare(labelled: Labelled, labels: list[str], theirs: Predictions, ours: Model | None) -> Part:
+def compare(
+    labelled: Labelled, labels: list[str], theirs: Predictions, ours: Model | None
+) -> Evaluation:
     """Score predictions, and beside them a model if there is one, which then gives the `labels`."""
     truth, unknown = _truth(labelled, labels)
-    with theirs.outcome(labelled, [*labels, *unknown], truth) as (outcome, never_given):
-        board = Scoreboard(outcome, THEIRS)
-    board.standings.main["unknown_labels"] = unknown
-    board.standings.main["unknown_predicted_labels"] = dict(never_given.most_common())
+    main, never_given = theirs.outcome(labelled, [*labels, *unknown], truth)
+    outcomes = _outcomes({OURS: ours}, labelled, truth) if ours else {}
+    rivals = {name: Rival.of(outcome, main) for name, outcome in outcomes.items()}
+    evaluation = Evaluation.of(main, rivals, labelled.documents())
+    evaluation.standings.main["unknown_labels"] = unknown
+    evaluation.standings.main["unknown_predicted_labels"] = dict(never_given.most_common())
     if ours:
-        with (
-            _all_logits(ours.members, labelled, truth, len(labels)) as logits,
-            model_outcome(ours, logits, truth) as outcome,
-        ):
-            board.add_rival(OURS, outcome)
-        board.standings.main["unreachable_labels"] = ours.unreachable_labels
-    return board.part(labelled.documents())
+        evaluation.standings.main["unreachable_labels"] = ours.unreachable_labels
+    return evaluation
 
 
-def unknown_label_notes(part: Part) -> list[str]:
+def _outcomes(
+    models: Mapping[str, Model], labelled: Labelled, truth: sparse.csr_array
+) -> dict[str, Outcome]:
+    """Let each model choose exactly as it would in predicting. They share their members' work."""
+    scores: dict[str, list[Scores]] = {name: [] for name in models}
+    chosen: dict[str, list[sparse.csr_array]] = {name: [] for name in models}
+    members = {name: member for model in models.values() for name, member in model.members.items()}
+    for logits in _logits(members, labelled, truth):
+        for name, model in models.items():
+            block = model.blend(logits)
+            scores[name].append(block.compact())
+            chosen[name].append(model.rule.chosen(block))
+    return {
+        name: Outcome.of(
+            Scores.joined(scores[name]), sparse.vstack(chosen[name], "csr"), truth, model.rule
+        )
+        for name, model in models.items()
+    }
+
+
+def _logits(
+    members: Mapping[str, Member], labelled: Labelled, truth: sparse.csr_array
+) -> Iterator[Mapping[str, Scores]]:
+    if labelled.held_out_logits:
+        yield labelled.held_out_logits
+        return
+    with log.progress("Scoring", truth.shape[0]) as advance:
+        for chunk in in_chunks(labelled.documents(), truth.shape[1]):
+            texts = [document.text for document in chunk]
+            yield {name: member.logits(texts) for name, member in members.items()}
+            advance(len(chunk))
+
+
+def unknown_label_notes(part: Evaluation) -> list[str]:
     """Say which labels the model does not have, and what became of them in the scores."""
     predicted = part.standings.main.get("unknown_predicted_labels", {})
     cases = [
@@ -64,36 +138,11 @@ def unknown_label_notes(part: Part) -> list[str]:
     ]
     return [
         f"{len(labels):,} labels, {verb} {sum(labels.values()):,} times, are unknown to the model "
-        f"and {fate}: {console.some(list(labels), _LABELS_NAMED)}. "
+        f"and {fate}: {log.some(list(labels), _LABELS_NAMED)}. "
         "Check their spelling, or train on data that has them."
         for labels, verb, fate in cases
         if labels
     ]
-
-
-@contextmanager
-def model_outcome(
-    model: Model, logits: Mapping[str, Scores], truth: sparse.csr_array
-) -> Iterator[Outcome]:
-    """Yield what a model makes of its members' logits. Further columns of `truth` are missed."""
-    unknown = truth.shape[1] - len(model.labels)
-    with blended(model.blend, logits, unknown) as scores:
-        yield Outcome.of(scores, truth, model.rule)
-
-
-@contextmanager
-def _all_logits(
-    members: Mapping[str, Member], labelled: Labelled, truth: sparse.csr_array, labels: int
-) -> Iterator[dict[str, Scores]]:
-    if labelled.held_out_logits:
-        logits = labelled.held_out_logits()
-    else:
-        logits = {
-            name: member_logits(member, labelled.documents(), truth.shape[0], labels)
-            for name, member in members.items()
-        }
-    with ExitStack() as stack:
-        yield {name: stack.enter_context(scores) for name, scores in logits.items()}
 
 
 def _truth(labelled: Labelled, labels: list[str]) -> tuple[sparse.csr_array, dict[str, int]]:

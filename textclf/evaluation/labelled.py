@@ -1,14 +1,13 @@
 """The labelled documents that a classifier is scored on."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import IO, NamedTuple, Self
 
 import orjson
 
 from textclf.corpus.document import Document
+from textclf.datasets.dataset import Dataset
 from textclf.scoring.scores import Scores
-from textclf.shards.folder import Shards
 
 
 class Labelled(NamedTuple):
@@ -19,7 +18,7 @@ class Labelled(NamedTuple):
     source_ids: Callable[[], list[str]]  # of all documents in the files that they came from
     labels: list[str]  # that exist, even if none of the documents has them
     # Where the model has learnt from these documents: its members' logits from before they did.
-    held_out_logits: Callable[[], dict[str, Scores]] | None = None
+    held_out_logits: Mapping[str, Scores] | None = None
 
     is_from_shards: bool = False  # so that their generated ids cannot have moved
 
@@ -28,10 +27,13 @@ class Labelled(NamedTuple):
         return self._replace(documents=lambda: filter(is_wanted, self.documents()))
 
     @classmethod
-    def from_shards(cls, shards: Shards, part: str) -> Self:
-        """Take one part of a shard folder."""
-        documents, ids = partial(shards.documents, part), partial(shards.ids_read_with, part)
-        return cls(part, documents, ids, shards.labels, is_from_shards=True)
+    def of_part(cls, dataset: Dataset, part: str) -> Self:
+        """Take one part out of all documents of some shards."""
+        manifest = dataset.shards.manifest
+        ready_made = manifest.rows.keys() - {"train"}
+        read_together = [part] if part in ready_made else manifest.splits.keys() - ready_made
+        documents, ids = dataset.part(part).documents, dataset.part(*read_together).ids
+        return cls(part, documents, ids, dataset.labels, is_from_shards=True)
 
     @classmethod
     def spooled(cls, name: str, documents: Iterable[Document], scratch: IO[bytes]) -> Self:

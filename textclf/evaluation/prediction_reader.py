@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 from textclf.config import DataConfig
 from textclf.corpus.cells import as_text
 from textclf.corpus.detect.notation import detect_notation
-from textclf.corpus.fields import has_field
 from textclf.corpus.formats import open_table
 from textclf.corpus.labels import BadLabels, Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import Unreadable
-from textclf.corpus.rows import Row, peek, row_size
+from textclf.corpus.rows import Row, has_field, peek, row_size
 from textclf.corpus.source import located
 from textclf.model.prediction_files import PREDICTED, SCORE_PREFIX
 from textclf.system.sheets import unguarded

@@ -1,38 +1,51 @@
-"""What a member is, what trains one, and what each of the two is handed."""
+"""What a member is, and what trains one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-import numpy as np
-
-from textclf.config import Config, ExportConfig, Keys, ModelConfig
-from textclf.members.checkpoints import Checkpoints
-from textclf.members.history import EpochResult, History
-from textclf.scoring.learning_curve import SizePoint
-from textclf.scoring.policy import Policy
-from textclf.scoring.scores import Scores
-from textclf.system.cluster import Launcher, Workers
+from textclf.config import KEYS, ExportConfig, Keys
+from textclf.corpus.document import Document, chunked
+from textclf.members.checkpoints import Checkpoints, EpochResult, History
+from textclf.scoring.scores import BLOCK_CELLS, Scores
+from textclf.system import log
+from textclf.system.cluster import Workers
 from textclf.system.machine import usable_cores
 from textclf.system.stopwatch import Stopwatch
 
 if TYPE_CHECKING:  # Predicting needs nothing of the shards, and should not wait for their import.
-    from textclf.shards.folder import Shards
+    from textclf.datasets.dataset import Dataset
+
+_CHUNK_DOCUMENTS, _CHUNK_CHARACTERS = 4096, 2_000_000
 
 
-class Hardware(NamedTuple):
-    """What the user allows a member to run on: the keys `device` and `threads`."""
+def key(name: str) -> Any:
+    """Declare a field of some `Settings` that takes its value and its default from a user's key."""
+    return field(default=KEYS[name].default, metadata={"key": name})
 
-    device: str = "auto"
-    threads: int | None = None
 
-    @classmethod
-    def of(cls, config: Config) -> Self:
-        """Take the two keys out of a config."""
-        return cls(config.device, config.threads)
+@dataclass(frozen=True)
+class Settings:
+    """The few keys that some code needs, as fields that `key` declares."""
+
+    def keys(self) -> dict[str, Any]:
+        """Return the fields under the names that users type."""
+        return {each.metadata["key"]: getattr(self, each.name) for each in fields(self)}
+
+    def with_keys(self, keys: Keys) -> Self:
+        """Take the values of its own keys out of any."""
+        names = {each.metadata["key"]: each.name for each in fields(self)}
+        return replace(self, **{names[key]: keys[key] for key in names.keys() & keys.keys()})
+
+
+@dataclass(frozen=True)
+class Hardware(Settings):
+    """What the user allows a member to run on."""
+
+    device: str = key("device")
+    threads: int | None = key("threads")
 
     @property
     def cores(self) -> int:
@@ -40,52 +53,57 @@ class Hardware(NamedTuple):
         return self.threads or usable_cores()
 
 
-@dataclass(frozen=True)
-class StoredMember:
+class StoredMember(NamedTuple):
     """Where a member's files are, and what it needs to know to read them."""
 
-    folder: Path  # shared by all of a model's members
+    folder: Path
     labels: list[str]
-    settings: ModelConfig
     hardware: Hardware
     is_export: bool = False  # `Member.export` wrote the files, and not `Member.save`
 
 
-class Exported(NamedTuple):
-    """What `Member.export` wrote."""
-
-    file: str  # the name of the main one
-    extra_copies: dict[str, "Member"]  # other formats, read back, which are checked too
-
-
 class Member(ABC):
-    """One way from texts to a logit for each label. Its files are JSON, arrays or ONNX graphs."""
+    """One way from texts to labels' logits. Its files are JSON, arrays or ONNX graphs."""
 
     title: ClassVar[str]  # in messages and the report, as in "Training the linear baseline."
-    # As a model's only member, its logits are just scaled and shifted, which keeps their order.
-    only_rescaled: ClassVar[bool] = False
+    main_file: ClassVar[str] = "model.json"  # that names it in the check of an export
     # It is poor at a label with few examples, so the blend leaves those to the other members.
     is_data_hungry: ClassVar[bool] = False
+    # False for those whose files docs/formats.md shows directly in the model's folder.
+    has_own_folder: ClassVar[bool] = True
 
     @abstractmethod
-    def logits(self, texts: Sequence[str]) -> np.ndarray:
-        """Return float32[texts, labels]: roughly the log odds, which the blend calibrates.
+    def logits(self, texts: Sequence[str]) -> Scores:
+        """Return roughly the log odds of all labels or of the best, which the blend calibrates.
 
-        A row depends on its own text alone. Several threads may call this at once.
+        A text's logits depend on that text alone. Several threads may call this at once.
         """
+
+    def logits_of(self, dataset: "Dataset") -> Scores:
+        """Return the logits of a dataset's documents, as far as they are worth holding."""
+        blocks = []
+        with log.progress(f"Scoring with the {self.title}", len(dataset)) as advance:
+            for chunk in in_chunks(dataset.documents(), len(dataset.labels)):
+                blocks.append(self.logits([document.text for document in chunk]).compact())
+                advance(len(chunk))
+        return Scores.joined(blocks)
 
     @abstractmethod
     def save(self, folder: Path) -> None:
-        """Write files directly into a folder, under names that no other member uses."""
+        """Write files directly into a folder."""
 
     @classmethod
     @abstractmethod
     def load(cls, stored: StoredMember) -> Self:
         """Read all that `save` or `export` wrote. The folder may be gone afterwards."""
 
-    @abstractmethod
-    def export(self, folder: Path, options: ExportConfig) -> Exported:
-        """Write files from which `load` needs no training framework. Often `save` does that."""
+    def export(self, folder: Path, options: ExportConfig) -> Mapping[str, "Member"]:
+        """Write files from which `load` needs no training framework. Often `save` does that.
+
+        Returns any further formats that it wrote, read back, so that they are checked too.
+        """
+        self.save(folder)
+        return {}
 
     @property
     def max_tokens(self) -> int | None:
@@ -114,6 +132,17 @@ class Member(ABC):
         """The pretrained model that it was made from, as `name@revision` or a folder."""
         return None
 
+    @property
+    def shape(self) -> Keys:
+        """The keys that a run must keep to start from its weights. Without any, none can."""
+        return {}
+
+
+def in_chunks(documents: Iterable[Document], labels: int) -> Iterator[list[Document]]:
+    """Group documents so that neither their texts nor their scores take much memory."""
+    most = min(_CHUNK_DOCUMENTS, max(BLOCK_CELLS // labels, 1))
+    return chunked(documents, most, _CHUNK_CHARACTERS)
+
 
 class WarmStart(NamedTuple):
     """The same member of the run that `train.start_from` names."""
@@ -123,37 +152,29 @@ class WarmStart(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TrainingJob:
-    """All that a trainer is given. It learns `shards.labels` and never reads the test part."""
+class Workplace:
+    """Where one fit keeps its checkpoints and its curves. Only training in epochs has those."""
 
-    config: Config
-    shards: "Shards"
-    run_name: str  # for messages
+    title: str  # for messages
     checkpoints: Checkpoints
     tensorboard: Path  # the folder for event files
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
-    workers: Workers | None = None
+    hyperparameters: Keys = field(default_factory=dict)  # for TensorBoard
     warm_start: WarmStart | None = None
+    workers: Workers | None = None  # that a launcher has started
+    may_use_ray: bool = False  # to spread the epochs over a cluster's machines
     after_epoch: Callable[[EpochResult], None] | None = None  # may raise, to end a poor trial
-    # Shared by all folds and trials: work that does not depend on the labels, by member.
-    memo: dict[str, Any] = field(default_factory=dict)
-    policy: Policy = field(default_factory=Policy)  # of the model that the members will make up
-    spreads_epochs: bool = False  # over the Ray cluster's machines, where a trainer can share work
-
-    def portable(self, keys: Keys) -> "TrainingJob":
-        """Return the job for another process, with `keys` for the hardware that it has."""
-        config = self.config.overruled(keys)
-        return replace(self, config=config, stopwatch=Stopwatch(), after_epoch=None, memo={})
 
 
-class TrainedMember(NamedTuple):
-    """What a trainer returns."""
+class Fitted(NamedTuple):
+    """A member, and what came of training it."""
 
     member: Member
-    validation_logits: Scores | None = None  # if it has them at hand
-    history: History | None = None  # of an `EpochTrainer`
+    logits: Scores  # for the validation documents
     # What it found to be best, which further folds and a refit then keep.
     settled: Keys = {}  # noqa: RUF012
+    history: History | None = None  # of its epochs
+    seconds: float = 0.0  # that it took, which the caller fills in
 
 
 class CorpusSize(NamedTuple):
@@ -162,8 +183,9 @@ class CorpusSize(NamedTuple):
     documents: int
     tokens: int
     labels: int
-    has_vectors: bool  # pretrained ones
+    has_vectors: bool = False  # pretrained ones
     is_english: bool = True
+    is_continued: bool = False  # from an earlier run's weights
 
 
 class Between(NamedTuple):
@@ -174,57 +196,42 @@ class Between(NamedTuple):
     is_logarithmic: bool = False
 
 
-class MemberTrainer(ABC):
-    """Makes a member in one go. The run keeps the result, so a stop does not repeat the work."""
+SearchSpace = Mapping[str, Between | Sequence[Any]]  # by key
 
-    # The file among the checkpoints that marks the work as done; by default a hidden one.
+
+@dataclass(frozen=True)
+class Trainer(Hardware, ABC):
+    """A member's settings, and the way to fit it. `typed` is always the keys that the user gave."""
+
+    is_quick: ClassVar[bool] = False  # enough to be fitted on a few samples, for a learning curve
+    # The file among the checkpoints that marks its work as done; by default a hidden one.
     marker_file: ClassVar[str | None] = None
 
-    @abstractmethod
-    def train(self, job: TrainingJob) -> TrainedMember:
-        """Learn from the training part. Import heavy libraries here, and not at the top."""
+    seed: int = key("seed")
 
-    def check(self, config: Config) -> None:  # noqa: B027
+    @property
+    def hardware(self) -> Hardware:
+        """What it runs on."""
+        return Hardware(self.device, self.threads)
+
+    @abstractmethod
+    def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
+        """Learn from `train`, and score `valid`. Import heavy libraries here, not at the top."""
+
+    def check(self, typed: Keys) -> None:
         """Refuse what cannot work, such as a missing package, before the wait for shards."""
 
-    def get_ready(self, config: Config) -> None:  # noqa: B027
+    def get_ready(self) -> None:
         """Start slow preparations that can go on in the background while the corpus is sharded."""
 
-    def choose_keys(self, config: Config, size: CorpusSize) -> Keys:
+    def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
         """Return values that suit the corpus, for `train.adapt`. Given keys overrule them."""
         return {}
 
-    def obstacle(self, config: Config, size: CorpusSize) -> str | None:
+    def obstacle(self, size: CorpusSize, typed: Keys) -> str | None:
         """Say why a recipe should do without this member, and what to type for it."""
         return None
 
-    def search_space(self, config: Config) -> Mapping[str, Between | Sequence[Any]]:
+    def search_space(self) -> SearchSpace:
         """Return the keys that `search` may vary, which must change this member alone."""
         return {}
-
-    def learning_curve(self, job: TrainingJob, trained: TrainedMember) -> list[SizePoint]:
-        """Return the member's score at rising training sizes, if it is quick enough to refit."""
-        return []
-
-
-class EpochTrainer(MemberTrainer):
-    """Trains in epochs with `job.checkpoints`, so it can resume, extend, continue and share work.
-
-    It returns a history, and runs after the other trainers, which then have the memory.
-    """
-
-    # The keys that decide the shapes of its weights, which a continued run must keep.
-    shape_keys: ClassVar[tuple[str, ...]]
-    shares_work: ClassVar[bool] = True  # False if `connect` refuses
-
-    def import_framework(self) -> Mapping[str, str]:
-        """Import the framework before another library does. Return the variables that it needs."""
-        return {}
-
-    @abstractmethod
-    def connect(self, config: Config, launcher: Launcher) -> AbstractContextManager[Workers]:
-        """Wait for the job's other workers. Inside the block, losing one raises `WorkerLost`."""
-
-    @abstractmethod
-    def assist(self, config: Config, shards: "Shards", workers: Workers) -> None:
-        """Do a worker's share of the training while the chief is in `train`, and write nothing."""

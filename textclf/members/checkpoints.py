@@ -4,13 +4,13 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 
 from textclf.errors import Damaged
-from textclf.members.history import EpochResult, Setup
-from textclf.system import console
+from textclf.scoring.metrics import Metrics
+from textclf.system import log
 from textclf.system.storage import parse_json, read_arrays, write_arrays
 
 FORMAT_VERSION = 1
@@ -20,8 +20,46 @@ _STARVED_SHARE = 0.1
 _PIPELINE_START_SECONDS = 2
 
 
+class Setup(TypedDict):
+    """What the arithmetic of training depends on."""
+
+    kernel: str
+    precision: str
+    threads: int
+    workers: int
+    devices: int
+
+
+class EpochFigures(TypedDict):
+    """The work of one epoch."""
+
+    train_seconds: float
+    documents: int
+    loss: float
+    documents_per_second: float
+    tokens_per_second: float
+    input_wait_share: float
+    valid_seconds: float
+    peak_memory_mb: int
+
+
+class EpochResult(EpochFigures):
+    """A finished epoch, with the member's own validation scores."""
+
+    epoch: int
+    valid: Metrics
+
+
+class History(NamedTuple):
+    """All finished epochs, and the one whose weights were kept, counted from 1."""
+
+    setup: Setup
+    epochs: list[EpochResult]
+    best_epoch: int
+
+
 @dataclass
-class Tally:
+class EpochTotals:
     """What an epoch has done so far."""
 
     documents: int = 0
@@ -49,7 +87,7 @@ class Progress:
     step: int = 0
     epochs: list[EpochResult] = field(default_factory=list)
     best_epoch: int = 0
-    tally: Tally = field(default_factory=Tally)
+    tally: EpochTotals = field(default_factory=EpochTotals)
     losses: list[float] = field(default_factory=list)  # since TensorBoard's last point
     events: dict[str, int] = field(default_factory=dict)  # the size of each event file
     seconds: float = 0.0  # that the run has taken in all
@@ -57,7 +95,7 @@ class Progress:
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> Self:
         """Read what `dataclasses.asdict` gave."""
-        return cls(**{**stored, "tally": Tally(**stored["tally"])})
+        return cls(**{**stored, "tally": EpochTotals(**stored["tally"])})
 
     @property
     def scheduled_epochs(self) -> int:
@@ -67,7 +105,7 @@ class Progress:
     def end_epoch(self, result: EpochResult) -> None:
         """Record an epoch. Of two with the same micro-F1, the one with the lower loss is better."""
         self.epochs.append(result)
-        self.tally, self.losses = Tally(), []
+        self.tally, self.losses = EpochTotals(), []
         merits = [(epoch["valid"]["micro_f1"], -epoch["valid"]["loss"]) for epoch in self.epochs]
         self.best_epoch = 1 + merits.index(max(merits))
 
@@ -124,7 +162,7 @@ class Checkpoints:
                 return _read(path).progress
             except Damaged:
                 outlook = "" if path == paths[-1] else " Falling back to the one before."
-                console.warn(f"The checkpoint {path} is damaged.{outlook}")
+                log.warn(f"The checkpoint {path} is damaged.{outlook}")
                 path.rename(path.with_suffix(".damaged"))
         return None
 

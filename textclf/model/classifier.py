@@ -4,15 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NotRequired, TypedDict
 
 import numpy as np
-from scipy.special import expit
 
 from textclf.corpus.document import Document
 from textclf.errors import ConfigError, DataError
-from textclf.members.scoring import in_chunks
+from textclf.members.base import in_chunks
 from textclf.model.explain import LogOdds, Word, explain
 from textclf.model.model import Model
 from textclf.scoring.decision import DecisionRule
-from textclf.scoring.metrics import top_labels
+from textclf.scoring.scores import Scores
 
 _SCORES_SHOWN = 20
 
@@ -72,15 +71,17 @@ class Classifier:
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """Return float32[texts, labels] from 0 to 1."""
-        return expit(self.log_odds(texts))
+        empty = np.empty((0, len(self.labels)), np.float32)
+        blocks = (scores.toarray() for _, scores in self.scored(as_documents(texts)))
+        return np.concatenate([empty, *blocks])
 
-    def log_odds(self, texts: Iterable[str]) -> np.ndarray:
+    def log_odds(self, texts: Iterable[str]) -> Scores:
         """Return the scores before their sigmoid."""
         chunks = in_chunks(as_documents(texts), len(self.labels))
-        blocks = (self.model.log_odds([document.text for document in chunk]) for chunk in chunks)
-        return np.concatenate([np.empty((0, len(self.labels)), np.float32), *blocks])
+        blocks = [self.model.log_odds([document.text for document in chunk]) for chunk in chunks]
+        return Scores.joined(blocks or [Scores.dense(np.empty((0, len(self.labels))))])
 
-    def scored(self, documents: Iterable[Document]) -> Iterator[tuple[list[Document], np.ndarray]]:
+    def scored(self, documents: Iterable[Document]) -> Iterator[tuple[list[Document], Scores]]:
         """Stream chunks of documents with their scores, in order and in bounded memory."""
         for chunk in in_chunks(documents, len(self.labels)):
             yield chunk, self.model.scores([document.text for document in chunk])
@@ -88,7 +89,7 @@ class Classifier:
     def describe(
         self,
         documents: Sequence[Document],
-        scores: np.ndarray,
+        scores: Scores,
         rule: DecisionRule,
         explained_by: LogOdds | None = None,
     ) -> Iterator[Prediction]:
@@ -97,14 +98,16 @@ class Classifier:
         rule: chooses the labels. The flag for review is always that of the model's own rule.
         explained_by: scores a text's variants, if explanations are wanted
         """
-        tops = top_labels(scores, _SCORES_SHOWN).tolist()
-        choices, flags = rule.choose(scores), self.model.rule.flagged(scores)
-        for row, document in enumerate(documents):
-            top, chosen, own = tops[row], choices[row], scores[row]
+        scores, flags = rule.structure.completed(scores), self.model.rule.flagged(scores)
+        is_chosen = rule.marks(scores)
+        is_shown = is_chosen.copy()
+        np.put_along_axis(is_shown, scores.top(_SCORES_SHOWN), True, 1)
+        rows = zip(documents, scores.listed(is_chosen), scores.listed(is_shown), strict=True)
+        for row, (document, (chosen, _), (top, values)) in enumerate(rows):
             prediction = Prediction(
                 id=document.id,
                 labels=[self.labels[label] for label in chosen],
-                scores={self.labels[label]: own[label] for label in top + chosen},
+                scores=dict(zip(map(self.labels.__getitem__, top), values, strict=True)),
             )
             if flags is not None:
                 prediction["review"] = bool(flags[row])

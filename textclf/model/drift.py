@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from textclf.model.model import Model
-from textclf.scoring.sample import notable
+from textclf.model.bundle import Bundle
+from textclf.scoring.review import notable
+from textclf.scoring.scores import Scores, coordinates
 
 _TEXTS_READ = 256  # of each batch, for their unknown words
 _FEWEST_DOCUMENTS = 20
@@ -47,27 +48,27 @@ class DriftMonitor:
     memory: about how many of the latest documents count; by default all do
     """
 
-    def __init__(self, model: Model, memory: int | None = None) -> None:
-        self._model, self._memory = model, memory
+    def __init__(self, bundle: Bundle, memory: int | None = None) -> None:
+        self._model, self._words, self._memory = bundle.model, bundle.words, memory
         self._usual: dict[str, np.ndarray] = {}  # each measure for each validation document
-        if model.sample and model.words:
-            self._usual = self._measures(model.sample.scores)
-            self._usual["unknown_words"] = model.words.usual_shares
-            self._usual_mix = model.sample.scores.sum(axis=0, dtype=np.float64)
+        if bundle.sample and bundle.words:
+            self._usual = self._measures(bundle.sample.notable)
+            self._usual["unknown_words"] = bundle.words.usual_shares
+            self._usual_mix = bundle.sample.notable.sum(axis=0, dtype=np.float64)
         self._sums = {name: np.zeros(2) for name in self._usual}  # of the values, and of ones
-        self._mix = np.zeros(len(model.labels))
+        self._mix = np.zeros(len(bundle.model.labels))
 
-    def add(self, texts: Sequence[str], scores: np.ndarray) -> None:
-        """Take in some documents and their float32[documents, labels] scores."""
+    def add(self, texts: Sequence[str], scores: Scores) -> None:
+        """Take in some documents and their scores."""
         self.add_measured(self.measure(texts, scores))
 
-    def measure(self, texts: Sequence[str], scores: np.ndarray) -> Measured | None:
+    def measure(self, texts: Sequence[str], scores: Scores) -> Measured | None:
         """Do the slow part of `add`, which changes nothing here, so any process can do it."""
-        if not (self._usual and self._model.words and len(texts)):
+        if not (self._usual and self._words and len(texts)):
             return None
         kept = notable(scores)
         measures, some_texts = self._measures(kept), texts[:: math.ceil(len(texts) / _TEXTS_READ)]
-        measures["unknown_words"] = self._model.words.unknown_shares(some_texts)
+        measures["unknown_words"] = self._words.unknown_shares(some_texts)
         means = {name: values.mean() for name, values in measures.items()}
         return Measured(len(texts), means, kept.sum(axis=0))
 
@@ -115,7 +116,7 @@ class DriftMonitor:
 
     def _measures(self, scores: sparse.csr_array) -> dict[str, np.ndarray]:
         """Return float[documents] for each measure that the scores give."""
-        rows = np.repeat(np.arange(scores.shape[0]), np.diff(scores.indptr))
+        rows, _ = coordinates(scores)
         best, is_empty = np.zeros(scores.shape[0]), np.ones(scores.shape[0])
         np.maximum.at(best, rows, scores.data)
         is_empty[rows[scores.data >= self._model.rule.thresholds[scores.indices]]] = 0

@@ -9,6 +9,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from textclf.scoring.scores import Scores
 from textclf.text.words import Span, word_spans
 
 _WORDS_SHOWN = 8
@@ -19,7 +20,7 @@ _WEIGHT_DECIMALS = 4
 _CHARACTERS_PER_ROUND = 2_000_000
 _FEWEST_TRIALS, _MOST_TRIALS = 16, 256
 _NARROWING = 4  # One group of words in this many goes on to the next round.
-LogOdds = Callable[[Iterable[str]], np.ndarray]  # a model, from texts to float[texts, labels]
+LogOdds = Callable[[Iterable[str]], Scores]  # a model's, for some texts
 
 
 class Word(TypedDict):
@@ -40,7 +41,9 @@ def explain(text: str, labels: list[int], log_odds: LogOdds) -> list[list[Word]]
     def falls_without(groups: list[list[str]]) -> np.ndarray:
         """Return float[groups, labels]: how far the log odds fall without each group of words."""
         deletions = ([span for word in group for span in spans[word]] for group in [[], *groups])
-        trial_log_odds = log_odds(without(text, deletion) for deletion in deletions)[:, labels]
+        trials = log_odds(without(text, deletion) for deletion in deletions)
+        lowest = trials.values.min(axis=1, keepdims=True)
+        trial_log_odds = trials.of_labels(np.array([labels]), lowest).values
         with_every_word = trial_log_odds[0]
         return with_every_word - trial_log_odds[1:]
 

@@ -1,25 +1,25 @@
-"""A model's stored form: model.json, its members' files, and the hashes that tie them together."""
+"""A bundle's stored form: model.json, its members' files, and the hashes that tie them together."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import field_validator, model_validator
+from pydantic import model_validator
 
-from textclf.config import ModelConfig
+from textclf import migrations
 from textclf.corpus.relabelling import Relabelling
 from textclf.errors import Damaged, StorageError
-from textclf.members import MEMBERS, member_class
+from textclf.members import MEMBERS, member_class, member_folder, new_member_folder
 from textclf.members.base import Hardware, Member, StoredMember
+from textclf.model.bundle import Bundle
 from textclf.model.model import Model
 from textclf.scoring.blend import Blend, ForRareLabels
-from textclf.scoring.decision import DecisionRule
+from textclf.scoring.decision import DecisionRule, LabelStructure
 from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
-from textclf.scoring.sample import ScoreSample
-from textclf.scoring.structure import LabelStructure
+from textclf.scoring.review import ScoreSample
 from textclf.system.records import Record, StoredFile, StoredRecord, describe_files, verify_files
 from textclf.system.storage import read_arrays, sha256, write_arrays
 from textclf.text.known_words import KnownWords
@@ -27,7 +27,6 @@ from textclf.text.known_words import KnownWords
 DESCRIPTION = "model.json"
 _WHOLE_MODEL = "classifier"  # its name among the heads; each member alone has its own
 _SAMPLE, _WORDS, _LEARNT = "profile-scores.npz", "profile-words.npz", "learnt.npz"
-_VERSION_1_FILES = (DESCRIPTION, "tokenizer.json", "linear.npz", "weights.npz", "model.onnx")
 _REMEDY = (
     "A model's files must all come from one training. Copy the whole folder again, or run the "
     "command that made it again."
@@ -57,8 +56,8 @@ class _Head(Record):
     claims: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, model: Model) -> Self:
-        goal_rule = model.goal_rule if model.policy.rules else None
+    def of(cls, bundle: Bundle) -> Self:
+        model, goal_rule = bundle.model, bundle.goal_rule if bundle.policy.rules else None
         return cls(
             weights=model.blend.weights,
             bias=model.blend.bias.tolist(),
@@ -90,26 +89,18 @@ class _Head(Record):
 
 
 class _Description(StoredRecord):
-    """The content of model.json. Version 1 lists no files."""
+    """The content of model.json."""
+
+    upgrade = staticmethod(migrations.model)
 
     format_version: int = 4
-    model: ModelConfig
     labels: list[str]
     heads: dict[str, _Head]
     relabelling: Relabelling = Relabelling()
     is_single_label: bool = False
     policy: Policy = Policy()
-    files: list[StoredFile] | None = None
+    files: list[StoredFile]
     validation_files: list[StoredFile] = []  # noqa: RUF012
-
-    @field_validator("model", mode="before")
-    @classmethod
-    def _forgives_any_kernel(cls, settings: Any) -> Any:
-        """Prediction does not depend on the kernel that trained the model."""
-        kernels = get_args(ModelConfig.model_fields["kernel"].annotation)
-        if isinstance(settings, dict) and settings.get("kernel") not in kernels:
-            return settings | {"kernel": "auto"}
-        return settings
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -121,82 +112,67 @@ class _Description(StoredRecord):
         return self
 
 
-def save_model(model: Model, folders: ModelFolders) -> None:
-    """Write a model into empty folders."""
-    for member in model.all_members.values():
-        member.save(folders.model)
-    describe_model(model, folders)
+def save_bundle(bundle: Bundle, folders: ModelFolders) -> None:
+    """Write a bundle into empty folders."""
+    for name, member in bundle.members.items():
+        member.save(new_member_folder(folders.model, name))
+    describe_bundle(bundle, folders)
 
 
-def describe_model(model: Model, folders: ModelFolders) -> None:
+def describe_bundle(bundle: Bundle, folders: ModelFolders) -> None:
     """Write model.json and the validation files. The members' files must be there already."""
-    heads = {_WHOLE_MODEL: model, **model.alone}
+    heads = {_WHOLE_MODEL: bundle, **bundle.alone}
     for name, head in heads.items():
         if head.ranking:
             head.ranking.save(folders.validation / f"{name}.npz")
-    if model.sample:
-        model.sample.save(folders.validation / _SAMPLE)
-    if model.words:
-        model.words.save(folders.validation / _WORDS)
-    if model.learnt is not None:
-        write_arrays(folders.validation / _LEARNT, {"keys": model.learnt})
+    if bundle.sample:
+        bundle.sample.save(folders.validation / _SAMPLE)
+    if bundle.words:
+        bundle.words.save(folders.validation / _WORDS)
+    if bundle.learnt is not None:
+        write_arrays(folders.validation / _LEARNT, {"keys": bundle.learnt})
     _Description(
-        model=model.settings,
-        labels=model.labels,
+        labels=bundle.model.labels,
         heads={name: _Head.of(head) for name, head in heads.items()},
-        relabelling=model.relabelling,
-        is_single_label=model.is_single_label,
-        policy=model.policy,
-        files=describe_files(folders.model),
+        relabelling=bundle.relabelling,
+        is_single_label=bundle.is_single_label,
+        policy=bundle.policy,
+        files=describe_files(folders.model, inner=bundle.members),
         validation_files=describe_files(folders.validation),
     ).write(folders.model / DESCRIPTION)
 
 
-def load_model(folders: ModelFolders, hardware: Hardware, with_dropped: bool = False) -> Model:
-    """Read a model, and refuse it unless its files belong together.
+def load_bundle(folders: ModelFolders, hardware: Hardware, with_dropped: bool = False) -> Bundle:
+    """Read a bundle, and refuse it unless its files belong together.
 
     with_dropped: also read the members that its blend does not use
     """
-    description = _Description.read(folders.model / DESCRIPTION)
-    if description.files is None:
-        identifying = [name for name in _VERSION_1_FILES if (folders.model / name).exists()]
-    else:
-        identifying = [DESCRIPTION]  # which has the hashes of the others
-        verify_files(folders.model, description.files, _REMEDY)
-    has_rankings = folders.validation.is_dir()
-    if has_rankings:
-        verify_files(folders.validation, description.validation_files, _REMEDY)
-    labels, settings = description.labels, description.model
-    stored = StoredMember(folders.model, labels, settings, hardware, folders.is_export)
-    used = description.heads[_WHOLE_MODEL].weights.keys()
-    heads = {n: h for n, h in description.heads.items() if with_dropped or h.weights.keys() <= used}
+    stored = _Description.read(folders.model / DESCRIPTION)
+    verify_files(folders.model, stored.files, _REMEDY)
+    if has_validation := folders.validation.is_dir():
+        verify_files(folders.validation, stored.validation_files, _REMEDY)
+    labels, used = stored.labels, stored.heads[_WHOLE_MODEL].weights.keys()
+    heads = {n: h for n, h in stored.heads.items() if with_dropped or h.weights.keys() <= used}
     names = {name for head in heads.values() for name in head.weights}
+    place = StoredMember(folders.model, labels, hardware, folders.is_export)
     with ThreadPoolExecutor() as threads:
-        loading = {name: threads.submit(_load_member, name, stored) for name in names}
-    members = {name: member.result() for name, member in loading.items()}
-    structure = LabelStructure.of(labels, description.relabelling, description.is_single_label)
-    models = {
-        name: Model(
-            settings,
-            labels,
-            {member: members[member] for member in head.weights},
-            head.blend(),
-            head.rule(structure, description.policy, labels),
-            Ranking.load(folders.validation / f"{name}.npz") if has_rankings else None,
-            relabelling=description.relabelling,
-            is_single_label=description.is_single_label,
-            policy=description.policy,
-            goal_rule=head.goal_rule(structure),
-        )
-        for name, head in heads.items()
-    }
-    hashes = "".join(sha256(folders.model / name) for name in identifying)
-    listed = {stored.file for stored in description.validation_files if has_rankings}
+        members = {name: threads.submit(_load_member, name, place) for name in names}
+    structure = LabelStructure.of(labels, stored.relabelling, stored.is_single_label)
+
+    def bundle(name: str, head: _Head) -> Bundle:
+        own = {member: members[member].result() for member in head.weights}
+        model = Model(labels, own, head.blend(), head.rule(structure, stored.policy, labels))
+        ranking = Ranking.load(folders.validation / f"{name}.npz") if has_validation else None
+        tuning = stored.policy, head.goal_rule(structure), ranking
+        return Bundle(model, *tuning, stored.relabelling, stored.is_single_label)
+
+    bundles = {name: bundle(name, head) for name, head in heads.items()}
+    listed = {file.file for file in stored.validation_files if has_validation}
     sample, words = folders.validation / _SAMPLE, folders.validation / _WORDS
     return replace(
-        models.pop(_WHOLE_MODEL),
-        alone=models,
-        file_hashes=hashes,
+        bundles.pop(_WHOLE_MODEL),
+        alone=bundles,
+        file_hashes=sha256(folders.model / DESCRIPTION) + "".join(f.sha256 for f in stored.files),
         sample=ScoreSample.load(sample, len(labels)) if _SAMPLE in listed else None,
         words=KnownWords.load(words) if _WORDS in listed else None,
         learnt=read_arrays(folders.validation / _LEARNT)["keys"] if _LEARNT in listed else None,
@@ -210,6 +186,6 @@ def _load_member(name: str, stored: StoredMember) -> Member:
             "know. Upgrade textclf to open it."
         )
     try:
-        return member_class(name).load(stored)
+        return member_class(name).load(stored._replace(folder=member_folder(stored.folder, name)))
     except (KeyError, ValueError) as error:  # Without hashes, a stranger shows only by its shape.
         raise Damaged(f"{stored.folder} does not fit together ({error}). {_REMEDY}") from error

@@ -18,9 +18,9 @@ import pyarrow.parquet as pq
 from textclf.corpus.document import Document
 from textclf.corpus.own_columns import as_array, plain
 from textclf.model.classifier import Prediction
-from textclf.system import console, file_formats
-from textclf.system.json_text import json_line
-from textclf.system.sheets import Sheet, cell_text, label_cell
+from textclf.scoring.scores import FEW_LABELS
+from textclf.system import file_formats, log
+from textclf.system.sheets import Sheet, cell_text, json_line, label_cell
 from textclf.system.workbooks import workbook
 
 SCORE_PREFIX = "score:"  # before a label's name in a header
@@ -31,7 +31,6 @@ BARE_START = re.compile(
     rb'|(\xef\xbb\xbf)?"?id"?[,\t]"?labels"?([,\t]"?(review|explanations)"?)*'
     rb'([,\t](score:[^,\t\r]*|"score:([^"]|"")*"))+\r\n'
 )
-_MOST_LABELS_SCORED = 500  # With more, a table has only the scores that a prediction has.
 _ROW_GROUP = 8192
 _COLUMN_WIDTH = 18
 _WORD = pa.struct(
@@ -51,7 +50,7 @@ class Answer(NamedTuple):
 
     document: Document
     prediction: Prediction
-    scores: np.ndarray  # float32[labels]
+    scores: np.ndarray  # float32[slots], which are all labels where those are few
 
 
 class Block(NamedTuple):
@@ -183,7 +182,7 @@ def _delimited(file: IO[bytes], delimiter: str, columns: Columns) -> Iterator[Wr
 
     yield write
     if columns.own and sheet.guarded_cells:
-        console.say(
+        log.info(
             f"{sheet.guarded_cells:,} cells that a spreadsheet would run as formulas got an "
             "apostrophe in front. An .xlsx output holds them as they are."
         )
@@ -235,9 +234,9 @@ class _TableRows:
 
     def scores(self, answer: Answer) -> np.ndarray:
         """Return float32[labels], with NaN for a cell that stays blank."""
-        if len(self._numbers) <= _MOST_LABELS_SCORED:
+        if len(self._numbers) <= FEW_LABELS:
             return np.ascontiguousarray(answer.scores)
         shown = [self._numbers[label] for label in answer.prediction["scores"]]
         scores = np.full(len(self._numbers), np.nan, np.float32)
-        scores[shown] = answer.scores[shown]
+        scores[shown] = list(answer.prediction["scores"].values())
         return scores

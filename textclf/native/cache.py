@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from textclf.native import target
-from textclf.system import console, process
+from textclf.system import log, process
 from textclf.system.installation import cache_home
 
 _PACKAGE = Path(__file__).parents[1]
@@ -79,12 +79,12 @@ def compile_in_background(module: str, *arguments: str) -> None:
 
 @cache
 def _announce() -> None:
-    console.say(f"Compiling for this CPU ({target.INSTRUCTION_SET}). That is done only once.")
+    log.info(f"Compiling for this CPU ({target.INSTRUCTION_SET}). That is done only once.")
 
 
 @cache
 def _warn_of_no_cache() -> None:
-    console.warn(
+    log.warn(
         f"{cache_folder()} cannot be written, so every start compiles again. "
         "Set XDG_CACHE_HOME to a folder that can."
     )

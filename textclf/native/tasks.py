@@ -16,7 +16,7 @@ from textclf.native.arrays import CACHE_LINE_BYTES
 from textclf.native.compiler import inlined
 from textclf.native.llvm import I32, I64, Emitter, primitive
 from textclf.native.target import IS_X86
-from textclf.system import console
+from textclf.system import log
 
 # A board has a row for each phase, a cache line wide, with these columns.
 _TOTAL, _TAKEN, _DONE = 0, 1, 2
@@ -38,7 +38,7 @@ class Threads:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self._pool = console.thread_pool(max(count - 1, 1))
+        self._pool = log.thread_pool(max(count - 1, 1))
 
     def run(self, work: Callable[[int], object], count: int | None = None) -> None:
         """Call `work` with each thread's number. It must take its tasks from one shared board."""

@@ -1,23 +1,43 @@
 """An export folder: a model that needs no training framework, and none of the user's documents."""
 
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import Field
 
+from textclf import migrations
 from textclf.corpus.layout import Layout
-from textclf.errors import Damaged
+from textclf.datasets.manifest import StoredLayout
 from textclf.members.base import Hardware
-from textclf.model.files import ModelFolders, load_model
-from textclf.model.model import Model
-from textclf.shards.manifest import StoredLayout
+from textclf.model.bundle import Bundle
+from textclf.model.files import ModelFolders, load_bundle
+from textclf.system.installation import CONF, LITE_PROJECT, PACKAGE
 from textclf.system.records import Record, StoredRecord
 from textclf.system.storage import sha256
 
 EXPORT_DESCRIPTION = "export.json"
 VALIDATION = "validation"
 _GRAPHS = "*.onnx"
+SOURCE, DOCKERFILE = "textclf-source.zip", "Dockerfile"
+_SUFFIXES = (".py", ".typed", ".html", ".js", ".css", ".md", ".yaml")
+_STEPS = f"""\
+# Serves this export with the TensorFlow-free package.
+# Untested with Docker: textclf's tests take these steps in a virtual environment only.
+#   docker build -t classifier .
+#   docker run -p 8000:8000 -e TEXTCLF_TOKEN=a-secret classifier
+# It does not start without a token. To reach it by a name other than localhost, add a key such as
+# serve.allowed_hosts=classifier.example.org to CMD.
+FROM python:3.11-slim
+WORKDIR /model
+COPY {SOURCE} .
+RUN python -m zipfile -e {SOURCE} source && python -m pip install --no-cache-dir ./source/lite
+COPY --chown=nobody . .
+USER nobody
+EXPOSE 8000
+CMD ["textclf", "serve", "run=/model", "serve.host=0.0.0.0", "serve.port=8000"]
+"""
 
 
 class Check(Record):
@@ -30,12 +50,14 @@ class Check(Record):
 class ExportDescription(StoredRecord):
     """The content of export.json."""
 
+    upgrade = staticmethod(migrations.export)
+
     format_version: int = 3
     run: str
     graph_sha256: str | None  # None where no member has a graph
     layout: StoredLayout = None
     check: Check
-    # Up to version 2: the shards' fingerprint, if it has learnt their validation part.
+    # The fingerprint of shards whose validation part it has learnt, if its texts are not listed.
     learnt_shards: str | None = Field(default=None, exclude=True)
     files: list[str]
 
@@ -84,14 +106,20 @@ class Export:
         yield from (self.folder / name for name in self.description().files)
         yield from self.model_folders.validation.glob("*")
 
-    def load_model(self, hardware: Hardware, with_dropped: bool = False) -> Model:
-        """Read the model."""
-        description = self.description()
-        if description.format_version == 1:  # whose model.json lists no hashes
-            graphs = sorted(self.folder.glob(_GRAPHS))
-            if description.graph_sha256 not in [sha256(graph) for graph in graphs]:
-                raise Damaged(
-                    f"The graph in {self.folder} is missing or has changed. "
-                    "Copy or export it again."
-                )
-        return load_model(self.model_folders, hardware, with_dropped)
+    def load_bundle(self, hardware: Hardware, with_dropped: bool = False) -> Bundle:
+        """Read the model, with all that is stored beside it."""
+        self.description()  # which refuses one that is damaged or too new
+        return load_bundle(self.model_folders, hardware, with_dropped)
+
+
+def write_container_files(folder: Path) -> None:
+    """Write the Dockerfile, and the source that it installs, laid out as in a checkout."""
+    (folder / DOCKERFILE).write_text(_STEPS)
+    files = {"lite/pyproject.toml": LITE_PROJECT}
+    for name, home in {"textclf": PACKAGE, "conf": CONF}.items():
+        for path in sorted(home.rglob("*")):
+            if path.suffix in _SUFFIXES and (home == CONF or CONF not in path.parents):
+                files[f"{name}/{path.relative_to(home)}"] = path
+    with zipfile.ZipFile(folder / SOURCE, "w") as archive:
+        for name, path in files.items():  # with no dates, so that two exports are alike
+            archive.writestr(zipfile.ZipInfo(name), path.read_bytes(), zipfile.ZIP_DEFLATED)

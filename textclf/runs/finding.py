@@ -3,7 +3,6 @@
 import itertools
 import shlex
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,16 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from textclf.config import Config
-from textclf.corpus.document import Document
+from textclf.datasets.dataset import Dataset
 from textclf.errors import ConfigError, StorageError, Unreachable
 from textclf.members.base import Hardware
+from textclf.model.bundle import Bundle
 from textclf.model.classifier import Classifier, as_documents
 from textclf.model.model import Model
 from textclf.runs.export import Export
 from textclf.runs.run import Run
-from textclf.scoring.sample import MOST_DOCUMENTS, ScoreSample
+from textclf.scoring.review import SAMPLE_DOCUMENTS, ScoreSample
 from textclf.scoring.scores import Scores
-from textclf.system import console
+from textclf.system import log
 from textclf.system.storage import user_path
 
 HOME = Path("outputs")
@@ -46,7 +46,7 @@ def named_or_newest(name: str | None) -> Run | Export:
     """Return the finished run or export that was named, or else the newest run."""
     if not name:
         newest = finished_runs()[0]
-        console.say(f"Using the newest run, {newest.folder}.")
+        log.info(f"Using the newest run, {newest.folder}.")
         return newest
     folder = user_path(name)
     for source in (Export(folder), Run(folder)):
@@ -64,7 +64,7 @@ def named_or_only(name: str | None) -> Run | Export:
         return named_or_newest(name)
     runs = finished_runs()
     if len(runs) == 1:
-        console.say(f"Using the only run, {runs[0].folder}.")
+        log.info(f"Using the only run, {runs[0].folder}.")
         return runs[0]
     lines = ["There are several runs. Name one; the newest is first:"]
     for run in runs:
@@ -74,44 +74,39 @@ def named_or_only(name: str | None) -> Run | Export:
     raise StorageError("\n".join(lines))
 
 
-def open_model(source: Run | Export, config: Config, with_dropped: bool = False) -> Model:
+def open_bundle(source: Run | Export, config: Config, with_dropped: bool = False) -> Bundle:
     """Load a model for the config's hardware, with the changes to its rule that it asks for."""
-    model = source.load_model(Hardware.of(config), with_dropped)
-    if config.threshold.review and not model.sample and model.ranking:
-        model = replace(model, sample=_new_sample(source, model))
+    bundle = source.load_bundle(Hardware(config.device, config.threads), with_dropped)
+    if config.threshold.review and not bundle.sample and bundle.ranking:
+        bundle = replace(bundle, sample=_new_sample(source, bundle.model))
     if config.threshold.model_fields_set:
-        model = model.under(config.threshold)
-        for warning in model.rule_warnings():
-            console.warn(warning)
-    return model
+        bundle = bundle.following(bundle.policy.updated(config.threshold, bundle.model.labels))
+        for warning in bundle.rule_warnings():
+            log.warn(warning)
+    return bundle
 
 
-def learnt_texts(source: Run | Export, model: Model) -> np.ndarray | None:
-    """Return the keys of the texts that a model has learnt. For an older one, ask its shards."""
-    if model.learnt is None and isinstance(source, Run):
+def learnt_texts(source: Run | Export, bundle: Bundle) -> np.ndarray | None:
+    """Return the keys of the texts that a model has learnt. If it lists none, ask its shards."""
+    if bundle.learnt is None and isinstance(source, Run):
         with suppress(Unreachable):
             if shards := source.whole_shards():
-                return np.unique(shards.text_keys(*source.learnt_parts))
-    return model.learnt
+                return np.unique(Dataset.of(shards).part(*source.learnt_parts).text_keys)
+    return bundle.learnt
 
 
 def _new_sample(source: Run | Export, model: Model) -> ScoreSample:
-    """Score validation documents anew, for a model from a release that kept no scores."""
-    documents: Iterable[Document] = ()
-    if isinstance(source, Run):
-        shards = source.shards()
-        documents = (
-            shards.sample("valid", MOST_DOCUMENTS) if shards else as_documents(source.samples())
+    """Score validation documents anew, for a model that has no sample of their scores."""
+    texts = source.samples() if isinstance(source, Run) else []
+    if isinstance(source, Run) and (shards := source.shards()):
+        texts = list(Dataset.of(shards).part("valid").sample(SAMPLE_DOCUMENTS).texts())
+    if not texts:
+        raise ConfigError(
+            f"{source.folder} is from an earlier textclf, and has no validation scores to set "
+            "threshold.review by. Name its run instead, or export that again with the key."
         )
-    with Scores(len(model.labels)) as scores:
-        for _, block in Classifier(model).scored(documents):
-            scores.append(block)
-        if not scores.documents:
-            raise ConfigError(
-                f"{source.folder} is from an earlier textclf, and has no validation scores to set "
-                "threshold.review by. Name its run instead, or export that again with the key."
-            )
-        return ScoreSample.of(scores)
+    scored = Classifier(model).scored(as_documents(texts))
+    return ScoreSample.of(Scores.joined(scores.compact() for _, scores in scored))
 
 
 def finished_runs() -> list[Run]:

@@ -1,21 +1,44 @@
 """A finished run's results: the content of its metrics.json."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, cast
 
 from textclf.members import member_class
-from textclf.members.history import History, Setup
-from textclf.scoring.bootstrap import Interval
-from textclf.scoring.learning_curve import SizePoint
-from textclf.scoring.standings import BLEND, Rival, Standings
+from textclf.members.checkpoints import History, Setup
+from textclf.scoring.comparison import BLEND, Interval, Rival, Standings
 
+_WORTHWHILE_GAIN = 0.01  # in micro-F1, for a doubling
 FORMAT_VERSION = 1
 _NOTABLE_LOSS = 0.01
 _PARTS = ("valid", "test")
 
 
-class Succession(NamedTuple):
+class SizePoint(NamedTuple):
+    """The validation score after learning from some documents."""
+
+    documents: int
+    micro_f1: float
+
+
+def verdict(curve: Sequence[SizePoint]) -> str:
+    """Say whether more documents would help, from the last two points of a curve."""
+    before, last = curve[-2:]
+    gain = (last.micro_f1 - before.micro_f1) / math.log2(last.documents / before.documents)
+    course = (
+        f"From {before.documents:,} to {last.documents:,} training documents, the linear "
+        f"baseline gained {100 * (last.micro_f1 - before.micro_f1):.1f} points of micro F1."
+    )
+    if gain < _WORTHWHILE_GAIN:
+        return f"More documents would add little. {course} Look at the labels' mistakes instead."
+    return (
+        f"More documents would probably help. {course} That is {100 * gain:.1f} for each "
+        "doubling, and the next one usually adds somewhat less."
+    )
+
+
+class Change(NamedTuple):
     """A continued run beside the earlier one, on that one's validation part and labels."""
 
     run: str
@@ -58,14 +81,14 @@ class RunMetrics:
     history: History | None  # where a member was trained in epochs
     threshold: Mapping[str, Any]  # the keys under `threshold`
     unreachable_labels: list[str]
-    seconds: float
+    seconds: float = 0.0
     stage_seconds: dict[str, float] = field(default_factory=dict)
     dropped_members: list[str] = field(default_factory=list)
     folds: int | None = None
     refit: bool = False
     expected_micro_f1: Interval | None = None  # on as many new documents as "valid" has
     pretrained: list[str] = field(default_factory=list)  # each as name@revision, or a folder
-    succession: Succession | None = None
+    change: Change | None = None
     learning_curve: list[SizePoint] = field(default_factory=list)
 
     def remarks(self) -> list[str]:
@@ -93,8 +116,8 @@ class RunMetrics:
                 f"On {valid.main['documents']:,} new documents like these, expect a micro F1 of "
                 f"{low:.3f} to {high:.3f} (95% interval, allowing for the tuning)."
             )
-        if self.succession:
-            remarks.append(self.succession.remark())
+        if self.change:
+            remarks.append(self.change.remark())
         return remarks
 
     def stored(self) -> dict[str, Any]:
@@ -116,7 +139,7 @@ class RunMetrics:
             "refit": self.refit,
             "expected_micro_f1": self.expected_micro_f1 and self.expected_micro_f1._asdict(),
             "pretrained": self.pretrained,
-            "earlier_run": self.succession and self.succession._asdict(),
+            "earlier_run": self.change and self.change._asdict(),
             "learning_curve": [point._asdict() for point in self.learning_curve],
             "seconds": self.seconds,
             "stage_seconds": self.stage_seconds,
@@ -151,6 +174,6 @@ class RunMetrics:
             stored.get("refit", False),
             Interval(**expected) if (expected := stored.get("expected_micro_f1")) else None,
             stored.get("pretrained", []),
-            Succession(**earlier) if (earlier := stored.get("earlier_run")) else None,
+            Change(**earlier) if (earlier := stored.get("earlier_run")) else None,
             [SizePoint(**point) for point in stored.get("learning_curve", ())],
         )

@@ -11,27 +11,27 @@ import numpy as np
 from textclf.config import listed
 from textclf.corpus.files import find_files
 from textclf.corpus.layout import Layout
+from textclf.datasets.cache import default_folder
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.settings import PATH_KEYS
+from textclf.datasets.shards import Shards
+from textclf.datasets.split import NOT_TEST
 from textclf.errors import Damaged, DataError, StorageError, Unreachable
 from textclf.members.base import Hardware
 from textclf.members.checkpoints import Checkpoints
-from textclf.model.files import DESCRIPTION, ModelFolders, load_model, save_model
-from textclf.model.model import Model
-from textclf.runs.held_out import StoredLogits
+from textclf.model.bundle import Bundle
+from textclf.model.files import DESCRIPTION, ModelFolders, load_bundle, save_bundle
 from textclf.runs.metrics import FORMAT_VERSION, RunMetrics
 from textclf.runs.settings import RunSettings
+from textclf.scoring.comparison import Tallies
 from textclf.scoring.scores import Scores
-from textclf.scoring.tallies import Tallies
-from textclf.shards.cache import default_folder
-from textclf.shards.folder import NOT_TEST, Shards
-from textclf.shards.settings import PATH_KEYS
 from textclf.system import process
 from textclf.system.folders import entries, files_in, remove, transfer, workspace
 from textclf.system.locks import claimed
 from textclf.system.records import StoredRecord
-from textclf.system.remote.path import URL
+from textclf.system.remote import URL, is_remote
 from textclf.system.storage import (
     damaged,
-    is_remote,
     move_file,
     read_arrays,
     read_json,
@@ -48,7 +48,7 @@ _MODEL = "model"
 _VALIDATION = "validation"
 _SAMPLES = "samples.json"
 _TO_CHECK = "new_labels.csv"
-_HELD_OUT = "held_out"
+_HELD_OUT, _HELD_OUT_DESCRIPTION = "held_out", "held_out/held_out.json"
 _TALLIES = "tallies"
 _INHERITED = "inherited.npz"
 _CHECKPOINTS = "checkpoints"
@@ -65,6 +65,14 @@ class _Samples(StoredRecord):
 
     format_version: int = 1
     texts: list[str]
+
+
+class _HeldOut(StoredRecord):
+    """The content of held_out.json, beside each member's logits."""
+
+    format_version: int = 2
+    parts: tuple[str, ...]  # of the shards, whose documents are the rows
+    members: list[str]
 
 
 @dataclass(frozen=True)
@@ -164,15 +172,25 @@ class Run:
         path = self.folder / _SAMPLES
         return _Samples.read(path).texts if path.exists() else []
 
-    def held_out(self) -> StoredLogits | None:
-        """Return the logits that the model was tuned on, if it then learnt from those documents."""
-        stored = StoredLogits(self.folder / _HELD_OUT)
-        return stored if stored.exists else None
+    def held_out(self, dataset: Dataset) -> tuple[Dataset, dict[str, Scores]] | None:
+        """Return the documents that the model was tuned on and then learnt, and its logits then.
+
+        dataset: all of the run's shards
+        """
+        if not self._is_refitted:
+            return None
+        stored, folder = _HeldOut.read(self.folder / _HELD_OUT_DESCRIPTION), self.folder / _HELD_OUT
+        logits = {n: Scores.load(folder / f"{n}.npy", len(dataset.labels)) for n in stored.members}
+        return dataset.part(*stored.parts).without_suggested(), logits
+
+    @property
+    def _is_refitted(self) -> bool:
+        return (self.folder / _HELD_OUT_DESCRIPTION).is_file()
 
     @property
     def learnt_parts(self) -> tuple[str, ...]:
         """The parts of the shards that the model has learnt from."""
-        return NOT_TEST if self.held_out() else ("train",)
+        return NOT_TEST if self._is_refitted else ("train",)
 
     def inherited_texts(self) -> np.ndarray:
         """Return the keys of the texts that the weights which it started from had learnt."""
@@ -205,9 +223,8 @@ class Run:
     def own_files(self) -> Iterator[Path]:
         """Yield the files that the model and its results consist of."""
         folders = (_MODEL, _VALIDATION, _HELD_OUT, _TALLIES)
-        names = (_SETTINGS, METRICS, _SAMPLES, *(f"{folder}/*" for folder in folders))
-        for name in names:
-            yield from self.folder.glob(name)
+        yield from (self.folder / name for name in (_SETTINGS, METRICS, _SAMPLES))
+        yield from (path for folder in folders for path in files_in(self.folder / folder))
 
     def shards(self) -> Shards | None:
         """Return the shards that the run was trained on, if they are still there."""
@@ -236,30 +253,32 @@ class Run:
         """Where the model's files lie."""
         return ModelFolders(self.folder / _MODEL, self.folder / _VALIDATION)
 
-    def load_model(self, hardware: Hardware, with_dropped: bool = False) -> Model:
+    def load_bundle(self, hardware: Hardware, with_dropped: bool = False) -> Bundle:
         """Read the model. While the run is being extended, that is the old one or the new."""
         while True:
             state = self._publishing_state()
             is_being_replaced, _ = state
             source = Run(self.folder / _EARLIER_MODEL) if is_being_replaced else self
             try:
-                model = load_model(source.model_folders, hardware, with_dropped)
+                bundle = load_bundle(source.model_folders, hardware, with_dropped)
             except (StorageError, OSError):
                 if self._publishing_state() == state:
                     raise
             else:
                 if self._publishing_state() == state:
-                    return model
+                    return bundle
 
-    def write_result(self, model: Model, samples: list[str], settings: RunSettings) -> None:
+    def write_result(self, bundle: Bundle, samples: list[str], settings: RunSettings) -> None:
         """Write the model and what goes with it, into the run that `publishing` yields."""
-        save_model(model, self.model_folders)
+        save_bundle(bundle, self.model_folders)
         _Samples(texts=samples).write(self.folder / _SAMPLES)
         self.write_settings(settings)
 
     def write_held_out(self, parts: tuple[str, ...], logits: Mapping[str, Scores]) -> None:
         """Write what `held_out` returns."""
-        StoredLogits(self.folder / _HELD_OUT).write(parts, logits)
+        for name, scores in logits.items():
+            scores.save(self.folder / _HELD_OUT / f"{name}.npy")
+        _HeldOut(parts=parts, members=list(logits)).write(self.folder / _HELD_OUT_DESCRIPTION)
 
     def write_tallies(self, part: str, tallies: Tallies) -> None:
         """Write what `tallies` returns."""

@@ -3,16 +3,15 @@
 from contextlib import suppress
 from typing import Any, Self
 
+from textclf import migrations
 from textclf.config import Config, flatten
+from textclf.datasets.manifest import StoredLayout
+from textclf.datasets.settings import PATH_KEYS, ShardSettings
+from textclf.datasets.shards import Shards
+from textclf.datasets.summary import Summary
 from textclf.errors import DataError
 from textclf.scoring.policy import Policy
-from textclf.shards.folder import Shards
-from textclf.shards.manifest import StoredLayout
-from textclf.shards.settings import PATH_KEYS, ShardSettings
-from textclf.shards.summary import Summary
 from textclf.system.records import Record, StoredRecord
-
-_FIRST_VERSION_WITHOUT_TEST_LABELS = 2
 
 
 class ShardsUsed(Record):
@@ -26,6 +25,7 @@ class ShardsUsed(Record):
     folder: str | None = None
     # Without the vectors, which a continued run has from a parent that may change or move.
     corpus_fingerprint: str | None = None
+    learns_test_labels: bool = False  # The model also has those that only the test part has.
 
     @classmethod
     def of(cls, shards: Shards, is_continued: bool) -> Self:
@@ -47,7 +47,7 @@ class ShardsUsed(Record):
     def differences(self, wanted: ShardSettings) -> list[str]:
         """Name what would make shards from the `wanted` settings differ from these."""
         used, fingerprint = self.settings, self.fingerprint
-        wanted = wanted.in_edition(used.edition)
+        wanted = used.updated(wanted.flat())
         if self.corpus_fingerprint:
             used, wanted = used.without_vectors(), wanted.without_vectors()
             fingerprint = self.corpus_fingerprint
@@ -62,6 +62,8 @@ class ShardsUsed(Record):
 class RunSettings(StoredRecord):
     """The keys, the shards and the warnings that a run started with."""
 
+    upgrade = staticmethod(migrations.run_settings)
+
     format_version: int = 3
     config: dict[str, Any]  # not a Config, so that a key of a later release does not block it
     shards: ShardsUsed
@@ -73,8 +75,3 @@ class RunSettings(StoredRecord):
     def keys(self) -> dict[str, Any]:
         """Every key's value. One that did not exist yet has its default."""
         return Config().flat() | flatten(self.config)
-
-    @property
-    def learns_test_labels(self) -> bool:
-        """Whether the model has the test part's own labels too, as it had in version 1."""
-        return self.format_version < _FIRST_VERSION_WITHOUT_TEST_LABELS

@@ -1,1 +1,1 @@
-"""Metrics, the blend and thresholds, computed in blocks."""
+"""Scores, and what is made of them: the blend, the decision rule and the metrics."""

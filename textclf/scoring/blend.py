@@ -1,23 +1,22 @@
 """From members' logits to calibrated scores. `regression.py` fits the weights."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from textclf.scoring.scores import BLOCK_CELLS, Scores
+from textclf.scoring.scores import KEPT_LABELS, Scores
 
-FEW_DOCUMENTS = 200  # With fewer held out, labels share their threshold.
 FEATURES = 8  # of each member; the first is its logit
 _DOUBTFUL_LOGIT = -3  # Below this, a label is plainly false.
 _MOST_LOG_ODDS = 80
 
 
 def features(logits: np.ndarray, commonness: np.ndarray) -> list[np.ndarray]:
-    """Return one member's inputs to the blend, each broadcasting to [documents, labels].
+    """Return one member's inputs to the blend, each broadcasting to [documents, slots].
 
     A member is not equally reliable everywhere, so its logit gets one slope among the plainly
     false, one among the doubtful and one among the likely, and slopes that vary with how common
@@ -47,7 +46,7 @@ class ForRareLabels(NamedTuple):
 
 @dataclass(frozen=True)
 class Blend:
-    """A function from the members' logits, each float32[documents, labels], to scores."""
+    """A function from the members' logits to scores."""
 
     weights: dict[str, list[float]]  # for each member, one for each of its features
     bias: np.ndarray  # float32[labels]
@@ -55,21 +54,27 @@ class Blend:
     rare: ForRareLabels | None = None
     sums_to_one: bool = False  # Each document has exactly one label.
 
-    def __call__(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Return float32[documents, labels] from 0 to 1."""
-        return expit(self.log_odds(logits))
+    def __call__(self, logits: Mapping[str, Scores]) -> Scores:
+        """Return scores from 0 to 1."""
+        return self.log_odds(logits).sigmoid()
 
-    def log_odds(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
+    def log_odds(self, logits: Mapping[str, Scores]) -> Scores:
         """Return the scores before their sigmoid."""
-        total = self.bias
+        logits = aligned({member: logits[member] for member in self.weights})
+        first = next(iter(logits.values()))
+        return Scores.joined(
+            self._log_odds({member: own[rows] for member, own in logits.items()})
+            for rows in first.blocks()
+        )
+
+    def _log_odds(self, logits: Mapping[str, Scores]) -> Scores:
+        first = next(iter(logits.values()))
+        total, commonness = self.bias[first.labels], self.commonness[first.labels]
         for member, weights in self.weights_by_label.items():
-            if not weights[1:].any():
-                total = total + weights[0] * logits[member]
-                continue
-            inputs = features(logits[member], self.commonness)
+            inputs = features(logits[member].values, commonness)
             for weight, feature in zip(weights, inputs, strict=True):
-                total = total + weight * feature
-        return _as_shares(total) if self.sums_to_one else total
+                total = total + weight[first.labels] * feature
+        return first.with_values(_as_shares(total) if self.sums_to_one else total)
 
     @cached_property
     def weights_by_label(self) -> dict[str, np.ndarray]:
@@ -84,11 +89,20 @@ class Blend:
             for member, weights in self.weights.items()
         }
 
-    @classmethod
-    def even(cls, members: list[str], labels: int) -> Self:
-        """Return the blend that takes the mean of the members' logits."""
-        weights = [1 / len(members)] + [0.0] * (FEATURES - 1)
-        return cls(dict.fromkeys(members, weights), *np.zeros((2, labels), np.float32))
+
+def aligned(logits: Mapping[str, Scores]) -> Mapping[str, Scores]:
+    """Give all members' logits the same labels: for each document, the best that any proposes.
+
+    A member gives a label that it did not keep its lowest logit for the document.
+    """
+    first = next(iter(logits.values()))
+    if all(np.array_equal(own.labels, first.labels) for own in logits.values()):
+        return logits
+    labels = Scores.highest([own.compact() for own in logits.values()], KEPT_LABELS).labels
+    return {
+        member: own.of_labels(labels, own.values.min(axis=1, keepdims=True))
+        for member, own in logits.items()
+    }
 
 
 def _as_shares(log_odds: np.ndarray) -> np.ndarray:
@@ -101,23 +115,3 @@ def _as_shares(log_odds: np.ndarray) -> np.ndarray:
         axis=1
     )
     return np.log(scores / others).astype(np.float32)
-
-
-def side_by_side(members: Mapping[str, Scores]) -> Iterator[tuple[slice, dict[str, np.ndarray]]]:
-    """Stream blocks of rows, with every member's logits for them."""
-    for blocks in zip(*(scores.blocks() for scores in members.values()), strict=True):
-        rows = blocks[0][0]
-        yield rows, {name: logits for name, (_, logits) in zip(members, blocks, strict=True)}
-
-
-def blended(blend: Blend, members: Mapping[str, Scores], unknown_labels: int = 0) -> Scores:
-    """Return the blend's scores in a new file, which the caller closes.
-
-    unknown_labels: how many columns of zeros to add, for labels that the blend does not have
-    """
-    scores = Scores(len(blend.bias) + unknown_labels)
-    for _, logits in side_by_side({name: members[name] for name in blend.weights}):
-        block, height = blend(logits), max(BLOCK_CELLS // scores.labels, 1)
-        for first in range(0, len(block), height):
-            scores.append(np.pad(block[first : first + height], [(0, 0), (0, unknown_labels)]))
-    return scores

@@ -7,14 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from textclf.scoring.blend import (
-    FEATURES,
-    Blend,
-    ForRareLabels,
-    features,
-    likely_slopes,
-    side_by_side,
-)
+from textclf.scoring.blend import FEATURES, Blend, ForRareLabels, aligned, features, likely_slopes
 from textclf.scoring.regression import Cells, Fit, Floors, regress
 from textclf.scoring.scores import Scores
 
@@ -33,7 +26,7 @@ class Blender:
     A blend can also be fitted without one slice of the documents, to be judged on that slice.
 
     truth: 0/1 [documents, labels]
-    support: each label's training count; None to only scale and shift, which keeps the order
+    support: each label's training count
     data_hungry: the members that are poor at a label with few examples
     sums_to_one: each document has exactly one label
     """
@@ -42,7 +35,7 @@ class Blender:
         self,
         logits: Mapping[str, Scores],
         truth: sparse.csr_array,
-        support: np.ndarray | None,
+        support: np.ndarray,
         data_hungry: Collection[str] = (),
         sums_to_one: bool = False,
     ) -> None:
@@ -51,9 +44,9 @@ class Blender:
         self.slices = min(_SLICES if documents < _MANY_DOCUMENTS else _SLICES_OF_MANY, documents)
         self.slice_of = np.arange(documents) % self.slices
         self._members, self._support, self._data_hungry = list(logits), support, data_hungry
-        logs = np.log1p(np.zeros(self._labels) if support is None else support)
+        logs = np.log1p(support)
         self._commonness = (logs - logs.mean()).astype(np.float32)
-        self._cells = _sample(logits, truth, self._commonness)
+        self._cells = _sample(aligned(logits), truth, self._commonness)
         self._has_both_outcomes = 0 < truth.nnz < documents * self._labels
         self._fits: dict[tuple[tuple[str, ...], int | None], Fit] = {}
 
@@ -66,7 +59,7 @@ class Blender:
         """
         whole = self._regressed(members, without_slice)
         frugal = [name for name in members if name not in self._data_hungry]
-        if self._support is None or len(frugal) in (0, len(members)):
+        if len(frugal) in (0, len(members)):
             return whole
         share = 1 / (1 + (self._support / _HALF_TRUST_SUPPORT) ** 2)
         rare = self._regressed(frugal, without_slice)
@@ -100,31 +93,23 @@ class Blender:
 
     def _regressed(self, members: Sequence[str], without_slice: int | None) -> Blend:
         fit = self._fit(tuple(members), without_slice)
-        weights = np.zeros((len(members), FEATURES))
-        weights[:, : self._features] = fit.weights.reshape(len(members), -1)
+        weights = fit.weights.reshape(len(members), FEATURES)
         by_member = dict(zip(members, weights.tolist(), strict=True))
         return Blend(
             by_member, fit.bias.astype(np.float32), self._commonness, sums_to_one=self._sums_to_one
         )
 
     def _fit(self, members: tuple[str, ...], without_slice: int | None) -> Fit:
-        even = np.tile(np.eye(self._features)[0] / len(members), len(members))
+        even = np.tile(np.eye(FEATURES)[0] / len(members), len(members))
         prior = Fit(np.append(even, 0), np.zeros(self._labels))
         if self._has_both_outcomes and (members, without_slice) not in self._fits:
-            columns = self._columns(members).reshape(-1, FEATURES)[:, : self._features].ravel()
             cells = self._cells_without(without_slice)
-            cells = cells._replace(inputs=cells.inputs[:, columns])
+            cells = cells._replace(inputs=cells.inputs[:, self._columns(members)])
             start = prior if without_slice is None else self._fit(members, None)
-            by_label = self._support is not None
-            slopes = likely_slopes(self._commonness)[:, : self._features]
+            slopes = likely_slopes(self._commonness)
             floors = Floors(np.kron(np.eye(len(members)), slopes), _LEAST_SLOPE / len(members))
-            self._fits[members, without_slice] = regress(cells, prior, start, floors, by_label)
+            self._fits[members, without_slice] = regress(cells, prior, start, floors)
         return self._fits.get((members, without_slice), prior)
-
-    @property
-    def _features(self) -> int:
-        """How many of each member's features get a weight."""
-        return 1 if self._support is None else FEATURES
 
     def _columns(self, members: Sequence[str]) -> np.ndarray:
         """Return where these members' features are among the cells' inputs."""
@@ -137,23 +122,21 @@ def _sample(
 ) -> Cells:
     """Draw cells, the plainly false seldom, with the counts that they stand for."""
 
-    def highest(logits: Mapping[str, np.ndarray]) -> np.ndarray:
-        return expit(np.maximum.reduce(list(logits.values())))
-
-    rng = np.random.default_rng(0)
-    least_chance = min(_MOST_CELLS / 8 / (truth.shape[0] * truth.shape[1]), 1)
-    mass = truth.nnz + sum(float(highest(logits).sum()) for _, logits in side_by_side(members))
-    boost = min(_MOST_CELLS / 2 / max(mass, 1), _MOST_BOOST)
+    first = next(iter(members.values()))
+    highest = expit(np.maximum.reduce([logits.values for logits in members.values()]))
+    is_true, rng = first.marks(truth), np.random.default_rng(0)
+    least_chance = min(_MOST_CELLS / 8 / highest.size, 1)
+    boost = min(_MOST_CELLS / 2 / max(truth.nnz + float(highest.sum()), 1), _MOST_BOOST)
     blocks = []
-    for rows, logits in side_by_side(members):
-        is_true = truth[rows].astype(bool).toarray()
-        chance = np.clip(np.maximum(highest(logits), is_true) * boost, least_chance, 1)
-        drawn = np.nonzero(rng.random(is_true.shape, np.float32) < chance)
+    for rows in first.blocks():
+        chance = np.clip(np.maximum(highest[rows], is_true[rows]) * boost, least_chance, 1)
+        drawn, block = np.nonzero(rng.random(chance.shape, np.float32) < chance), first[rows]
         inputs = [
-            np.broadcast_to(feature, is_true.shape)[drawn]
-            for member_logits in logits.values()
-            for feature in features(member_logits, commonness)
+            np.broadcast_to(feature, chance.shape)[drawn]
+            for logits in members.values()
+            for feature in features(logits.values[rows], commonness[block.labels])
         ]
-        places = rows.start + drawn[0], drawn[1]
-        blocks.append(Cells(np.stack(inputs, axis=1), *places, is_true[drawn], 1 / chance[drawn]))
+        places = rows.start + drawn[0], block.all_labels[drawn]
+        counts = 1 / chance[drawn]
+        blocks.append(Cells(np.stack(inputs, axis=1), *places, is_true[rows][drawn], counts))
     return Cells(*map(np.concatenate, zip(*blocks, strict=True)))

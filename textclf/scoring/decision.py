@@ -1,13 +1,16 @@
 """The rule that turns scores into labels. `policy.py` makes one from what the user asks for."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
-from textclf.scoring.precision import NEVER
-from textclf.scoring.structure import FREE, LabelStructure
+from textclf.config import Goal
+from textclf.corpus.relabelling import Relabelling
+from textclf.scoring.scores import Scores, coordinates, label_matrix
+from textclf.scoring.thresholds import NEVER
 
 _NEGLIGIBLE = 0.01
 _LEAST_THRESHOLD = 1e-9
@@ -16,11 +19,68 @@ _PREFERRED, _CHOSEN = 2, 4
 
 
 @dataclass(frozen=True)
+class LabelStructure:
+    """What every document's labels obey: there is exactly one, or a child implies its parents.
+
+    Marks are bool[documents, slots], for the slots of the scores that come with them.
+    """
+
+    is_single: bool = False
+    ancestors: sparse.csr_array | None = None  # 0/1 [labels, the labels that they imply]
+    levels: tuple[int, ...] = ()  # of each label in a hierarchy, from 1 at the top
+
+    @classmethod
+    def of(cls, labels: list[str], relabelling: Relabelling, is_single: bool) -> Self:
+        """Describe a model's labels."""
+        if relabelling.has_hierarchy:
+            ancestors, _ = label_matrix(map(relabelling.ancestors, labels), labels)
+            if ancestors.nnz:
+                return cls(is_single, ancestors, tuple(map(relabelling.level, labels)))
+        return cls(is_single)
+
+    def for_goal(self, goal: Goal) -> Self:
+        """Return the structure under a goal. A threshold or a precision may leave no label."""
+        is_tuned_for_f1 = goal.value is None and goal.goal != "precision"
+        return replace(self, is_single=self.is_single and is_tuned_for_f1)
+
+    def completed(self, scores: Scores) -> Scores:
+        """Give the ancestors of each document's labels slots too."""
+        if self.ancestors is None or scores.is_dense:
+            return scores
+        kept = scores.matrix(np.ones(scores.values.shape, bool))
+        return scores.of_labels(Scores.of_matrix(kept + kept @ self.ancestors).labels)
+
+    def with_ancestors(self, scores: Scores, marks: np.ndarray) -> np.ndarray:
+        """Also mark the labels that the marked ones imply."""
+        if self.ancestors is None:
+            return marks
+        return marks | scores.marks(scores.matrix(marks) @ self.ancestors)
+
+    def with_descendants(self, scores: Scores, marks: np.ndarray) -> np.ndarray:
+        """Also mark the labels that imply the marked ones."""
+        if self.ancestors is None:
+            return marks
+        return marks | scores.marks(scores.matrix(marks) @ self.ancestors.T)
+
+    def best_first(self, scores: Scores, merits: np.ndarray) -> np.ndarray:
+        """Order the slots by float[documents, slots], but with no child before its parent."""
+        if self.ancestors is None:
+            return np.argsort(-merits, axis=1, kind="stable")
+        cells, parents = coordinates(self.ancestors[scores.all_labels.ravel()])
+        rows, lifted = cells // merits.shape[1], merits.copy()
+        slots, has_slot = scores.slots_of(rows, parents)
+        np.maximum.at(lifted, (rows[has_slot], slots[has_slot]), merits.ravel()[cells[has_slot]])
+        return np.lexsort((np.array(self.levels)[scores.all_labels], -lifted))
+
+
+FREE = LabelStructure()  # Each label is chosen by its own threshold.
+
+
+@dataclass(frozen=True)
 class DecisionRule:
     """A label is chosen if it reaches its threshold, and then a document's count is put in bounds.
 
     The structure may ask for exactly one label instead, or add the chosen labels' parents.
-    All methods take float[documents, labels] scores. Any further columns are never chosen.
     """
 
     thresholds: np.ndarray  # float64[labels]
@@ -32,27 +92,27 @@ class DecisionRule:
     claims: tuple[int, ...] = ()  # labels that win where only one is chosen, once they reach
     review_above: float | None = None  # the `doubt` from which a document is flagged
 
-    def chosen(self, scores: np.ndarray) -> np.ndarray:
-        """Return bool[documents, labels]."""
-        own = scores[:, : len(self.thresholds)]
-        reaches = own >= self.thresholds
-        is_barred = self.structure.with_descendants(self._is_strict & ~reaches)
-        is_chosen = self._best_alone(own, reaches) if self.structure.is_single else reaches
-        is_chosen = self.structure.with_ancestors(is_chosen & ~is_barred)
+    def chosen(self, scores: Scores) -> sparse.csr_array:
+        """Return the chosen labels as 0/1 [documents, labels]."""
+        blocks = (self.structure.completed(scores[rows]) for rows in scores.blocks())
+        return sparse.vstack([block.matrix(self.marks(block)) for block in blocks], "csr")
+
+    def choose(self, scores: Scores) -> list[list[int]]:
+        """Return each document's chosen labels, the surest first."""
+        scores = self.structure.completed(scores)
+        return [labels for labels, _ in scores.listed(self.marks(scores))]
+
+    def marks(self, scores: Scores) -> np.ndarray:
+        """Return bool[documents, slots]: the chosen ones among `structure.completed` scores."""
+        structure, reaches = self.structure, scores.values >= self.thresholds[scores.labels]
+        is_barred = structure.with_descendants(scores, self._is_strict[scores.labels] & ~reaches)
+        is_chosen = self._best_alone(scores, reaches) if structure.is_single else reaches
+        is_chosen = structure.with_ancestors(scores, is_chosen & ~is_barred)
         if self.min_labels or self.max_labels:
-            self._put_in_bounds(own, is_chosen)
-        if further := scores.shape[1] - own.shape[1]:
-            return np.pad(is_chosen, [(0, 0), (0, further)])
+            self._put_in_bounds(scores, is_chosen)
         return is_chosen
 
-    def choose(self, scores: np.ndarray) -> list[list[int]]:
-        """Return each document's chosen labels, the surest first."""
-        rows, labels = np.nonzero(self.chosen(scores))
-        in_order = labels[np.lexsort((-scores[rows, labels], rows))].tolist()
-        starts = np.searchsorted(rows, np.arange(len(scores) + 1)).tolist()
-        return [in_order[start:end] for start, end in pairwise(starts)]
-
-    def flagged(self, scores: np.ndarray) -> np.ndarray | None:
+    def flagged(self, scores: Scores) -> np.ndarray | None:
         """Return bool[documents]: those to review. None means that the rule flags nothing."""
         if self.review_above is None:
             return None
@@ -71,50 +131,47 @@ class DecisionRule:
         thresholds = np.full(len(self.thresholds), threshold or 0, np.float32)
         return type(self)(thresholds, replace(self.structure, is_single=False), max_labels=top_k)
 
-    def _best_alone(self, scores: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    def _best_alone(self, scores: Scores, reaches: np.ndarray) -> np.ndarray:
         """Choose the label that is furthest past its threshold, of those that keep the promises."""
-        merits = scores / np.maximum(self.thresholds, _LEAST_THRESHOLD)
-        promised = reaches & self._among(self.last_dropped + self.claims)
+        merits = scores.values / np.maximum(self.thresholds[scores.labels], _LEAST_THRESHOLD)
+        promised = reaches & np.isin(scores.labels, self.last_dropped + self.claims)
         merits[promised.any(axis=1, keepdims=True) & ~promised] = -1
-        merits[self._is_strict & ~reaches] = -1
-        return merits.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+        merits[self._is_strict[scores.labels] & ~reaches] = -1
+        return merits.argmax(axis=1)[:, None] == np.arange(merits.shape[1])
 
-    def _put_in_bounds(self, scores: np.ndarray, is_chosen: np.ndarray) -> None:
+    def _put_in_bounds(self, scores: Scores, is_chosen: np.ndarray) -> None:
         """Add the best of the other labels, or drop the weakest of the chosen ones, in place."""
         counts = is_chosen.sum(axis=1)
         wanted = counts.clip(self.min_labels, self.max_labels)
         rows = np.flatnonzero(wanted != counts)
-        to_keep = _CHOSEN + _PREFERRED * self._among(self.last_dropped)
-        to_add = _PREFERRED * ~self._is_strict
-        merits = scores[rows].astype(np.float64) + np.where(is_chosen[rows], to_keep, to_add)
-        is_wanted = np.arange(scores.shape[1]) < wanted[rows, None]
-        is_chosen[rows[:, None], self.structure.best_first(merits)] = is_wanted
+        some = scores[rows]
+        to_keep = _CHOSEN + _PREFERRED * np.isin(some.labels, self.last_dropped)
+        to_add = _PREFERRED * ~self._is_strict[some.labels]
+        merits = some.values.astype(np.float64) + np.where(is_chosen[rows], to_keep, to_add)
+        is_wanted = np.arange(merits.shape[1]) < wanted[rows, None]
+        is_chosen[rows[:, None], self.structure.best_first(some, merits)] = is_wanted
 
-    @property
+    @cached_property
     def _is_strict(self) -> np.ndarray:
         """bool[labels]: those that only a bound may give a document below their thresholds."""
-        return self._among(self.last_added) | (self.thresholds == NEVER)
-
-    def _among(self, labels: tuple[int, ...]) -> np.ndarray:
-        is_among = np.zeros(len(self.thresholds), bool)
-        is_among[list(labels)] = True
-        return is_among
+        is_strict = self.thresholds == NEVER
+        is_strict[list(self.last_added)] = True
+        return is_strict
 
 
-def without_negligible(scores: np.ndarray) -> np.ndarray:
-    """Put 0 for all very low scores but each document's best. A sample keeps only the others."""
-    least = np.minimum(scores.max(axis=1, keepdims=True), _NEGLIGIBLE)
-    return np.where(scores >= least, scores, 0)
+def is_notable(scores: Scores) -> np.ndarray:
+    """Return bool[documents, slots]: all but the very low scores, and each document's best."""
+    return scores.values >= np.minimum(scores.values.max(axis=1, keepdims=True), _NEGLIGIBLE)
 
 
-def doubt(scores: np.ndarray, is_chosen: np.ndarray) -> np.ndarray:
+def doubt(scores: Scores, chosen: sparse.csr_array) -> np.ndarray:
     """Return float[documents] from 0 to 1: the share of each one's labels likely to be wrong.
 
     That is one minus the F1 that the scores lead one to expect of the document. Where no label is
     chosen, it is the chance that the document has one after all.
     """
-    scores = without_negligible(scores)
-    expected, count = scores.sum(axis=1, dtype=np.float64), is_chosen.sum(axis=1)
-    hits = (scores * is_chosen).sum(axis=1, dtype=np.float64)
+    values, count = scores.values * is_notable(scores), np.diff(chosen.indptr)
+    expected = values.sum(axis=1, dtype=np.float64)
+    hits = (values * scores.marks(chosen)).sum(axis=1, dtype=np.float64)
     expected_f1 = 2 * hits / np.maximum(count + expected, 1)
     return 1 - np.where(count > 0, expected_f1, np.exp(-expected))

@@ -1,10 +1,17 @@
-"""Multilabel metrics, summed over blocks and divided once. They agree with scikit-learn's."""
+"""Multilabel metrics, which agree with scikit-learn's."""
 
-from typing import Any, NotRequired, TypedDict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, NotRequired, Self, TypedDict
 
 import numpy as np
+from scipy import sparse
 
-from textclf.scoring.outcome import Outcome
+from textclf.scoring.decision import FREE, DecisionRule, LabelStructure
+from textclf.scoring.ranking import Ranking
+from textclf.scoring.scores import Scores
+from textclf.scoring.thresholds import NEVER
 
 _TOP = (1, 3, 5)  # the values of k in precision@k
 _LEAST_PROBABILITY = 1e-7  # keeps the loss finite
@@ -88,12 +95,97 @@ class Metrics(TypedDict):
     unreachable_labels: NotRequired[list[str]]
 
 
-def top_labels(scores: np.ndarray, k: int) -> np.ndarray:
-    """Return int[documents, min(k, labels)], each row's best labels from the highest down."""
-    k = min(k, scores.shape[1])
-    best = np.sort(np.argpartition(-scores, k - 1, axis=1)[:, :k], axis=1)
-    order = np.argsort(-np.take_along_axis(scores, best, 1), axis=1, kind="stable")
-    return np.take_along_axis(best, order, 1)
+class Counts(NamedTuple):
+    """True positives, choices and true labels: int[labels] each, or int[documents]."""
+
+    hits: np.ndarray
+    chosen: np.ndarray
+    support: np.ndarray
+
+    @classmethod
+    def of(cls, chosen: sparse.csr_array, truth: sparse.csr_array, axis: int = 0) -> Self:
+        """Count two 0/1 [documents, labels] for each label, or on axis 1 for each document."""
+        return cls(*(matrix.sum(axis=axis) for matrix in (chosen * truth, chosen, truth)))
+
+    def where(self, places: np.ndarray | slice) -> Self:
+        """Return the counts of some labels or documents."""
+        return type(self)(*(counts[places] for counts in self))
+
+    @property
+    def total(self) -> Self:
+        """The sums, whose scores are the micro averages."""
+        return type(self)(*(counts.sum() for counts in self))
+
+    @property
+    def precision(self) -> Any:
+        """The share of the choices that are true."""
+        return ratio(self.hits, self.chosen)
+
+    @property
+    def recall(self) -> Any:
+        """The share of the true labels that are chosen."""
+        return ratio(self.hits, self.support)
+
+    @property
+    def f1(self) -> Any:
+        """The harmonic mean of the two."""
+        return ratio(2 * self.hits, self.chosen + self.support)
+
+    @property
+    def micro_f1(self) -> float:
+        """The F1 of all counts together."""
+        return float(self.total.f1)
+
+    @property
+    def macro_f1(self) -> float:
+        """The mean of the F1s."""
+        return float(self.f1.mean())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A classifier's scores and choices beside the truth, which is what every metric reads."""
+
+    scores: Scores
+    chosen: sparse.csr_array  # 0/1 [documents, labels]
+    truth: sparse.csr_array  # the same
+    ranking: Ranking
+    rule: DecisionRule | None = None  # that chose, unless another program did
+
+    @classmethod
+    def of(
+        cls,
+        scores: Scores,
+        chosen: sparse.csr_array,
+        truth: sparse.csr_array,
+        rule: DecisionRule | None = None,
+    ) -> Self:
+        """Work out the ranking. Further columns of `truth` are labels that the classifier lacks."""
+        scores = replace(scores, label_count=truth.shape[1])
+        return cls(scores, widened(chosen, truth), truth, Ranking.of(scores, truth), rule)
+
+    @cached_property
+    def counts(self) -> Counts:
+        """Each label's counts."""
+        return Counts.of(self.chosen, self.truth)
+
+    @property
+    def structure(self) -> LabelStructure:
+        """What the chosen labels obey."""
+        return self.rule.structure if self.rule else FREE
+
+    @property
+    def thresholds(self) -> np.ndarray | None:
+        """Each label's threshold, or None where labels were chosen in another way."""
+        if not self.rule or self.structure.is_single:
+            return None
+        unknown_labels = self.truth.shape[1] - len(self.rule.thresholds)
+        return np.append(self.rule.thresholds, np.full(unknown_labels, NEVER))
+
+
+def widened(chosen: sparse.csr_array, truth: sparse.csr_array) -> sparse.csr_array:
+    """Give the chosen labels as many columns as the truth has."""
+    return sparse.csr_array((chosen.data, chosen.indices, chosen.indptr), truth.shape)
 
 
 def ratio(top: Any, bottom: Any) -> Any:
@@ -101,58 +193,79 @@ def ratio(top: Any, bottom: Any) -> Any:
     return top / np.maximum(bottom, 1)
 
 
-def f1(hits: Any, chosen: Any, support: Any) -> Any:
-    """Return the F1 of single counts, or of each label's in arrays."""
-    return ratio(2 * hits, chosen + support)
-
-
-def micro_f1(hits: np.ndarray, chosen: np.ndarray, support: np.ndarray) -> float:
-    """Return the F1 of all labels' counts together."""
-    return float(f1(hits.sum(), chosen.sum(), support.sum()))
-
-
-def macro_f1(hits: np.ndarray, chosen: np.ndarray, support: np.ndarray) -> float:
-    """Return the mean of the labels' F1."""
-    return float(f1(hits, chosen, support).mean())
-
-
 def measure(outcome: Outcome) -> Metrics:
     """Score every document once. Macro averages run over all of the outcome's labels."""
-    scores, ranking = outcome.scores, outcome.ranking
-    hits, chosen = np.zeros((2, scores.labels), np.int64)
-    hits_by_rank = np.zeros(max(_TOP))
-    exact, loss = 0, 0.0
-    for block, is_true, is_chosen in outcome.blocks():
-        hits += (is_true & is_chosen).sum(0)
-        chosen += is_chosen.sum(0)
-        exact += int((is_true == is_chosen).all(1).sum())
-        is_found = is_true & (block > 0)  # a label without any score is in nobody's top k
-        top_hits = np.take_along_axis(is_found, top_labels(block, max(_TOP)), 1).sum(0)
-        hits_by_rank[: len(top_hits)] += top_hits
-        likelihood = np.where(is_true, block, 1 - block).clip(_LEAST_PROBABILITY)
-        loss -= float(np.log(likelihood).sum(dtype=np.float64))
-    documents, support = scores.documents, ranking.support
+    scores, counts, documents = outcome.scores, outcome.counts, len(outcome.scores)
+    is_true = scores.marks(outcome.truth)
+    is_found = is_true & (scores.values > 0)  # a label without any score is in nobody's top k
+    hits_by_rank = np.take_along_axis(is_found, scores.top(max(_TOP)), 1).sum(axis=0)
     at_1, at_3, at_5 = (float(hits_by_rank[:k].sum() / k / documents) for k in _TOP)
-    per_label = [ranking.curve(label).average_precision for label in range(scores.labels)]
+    likelihood = np.where(is_true, scores.values, 1 - scores.values).clip(_LEAST_PROBABILITY)
+    unscored = outcome.truth.nnz - is_true.sum()
+    loss = -np.log(likelihood).sum(dtype=np.float64) - unscored * np.log(_LEAST_PROBABILITY)
+    by_document = Counts.of(outcome.chosen, outcome.truth, axis=1)
+    is_exact = 2 * by_document.hits == by_document.chosen + by_document.support
     metrics = Metrics(
         documents=documents,
-        micro_f1=micro_f1(hits, chosen, support),
-        macro_f1=macro_f1(hits, chosen, support),
+        micro_f1=counts.micro_f1,
+        macro_f1=counts.macro_f1,
         precision_at_1=at_1,
         precision_at_3=at_3,
         precision_at_5=at_5,
-        micro_average_precision=ranking.curve().average_precision,
-        macro_average_precision=float(np.mean(per_label)),
-        micro_precision=float(ratio(hits.sum(), chosen.sum())),
-        micro_recall=float(ratio(hits.sum(), support.sum())),
-        exact_match=exact / documents,
-        loss=loss / documents / scores.labels,
+        micro_average_precision=outcome.ranking.curve().average_precision,
+        macro_average_precision=float(outcome.ranking.average_precisions.mean()),
+        micro_precision=float(counts.total.precision),
+        micro_recall=float(counts.total.recall),
+        exact_match=float(is_exact.mean()),
+        loss=float(loss / documents / scores.label_count),
     )
     if outcome.structure.is_single:
         metrics["accuracy"] = metrics["exact_match"]
     if outcome.structure.levels:
-        metrics["levels"] = _by_level(outcome.structure.levels, np.stack([hits, chosen, support]))
+        metrics["levels"] = _by_level(outcome.structure.levels, counts)
     return metrics
+
+
+def effect(chosen: sparse.csr_array, truth: sparse.csr_array, labels: Mapping[str, int]) -> Effect:
+    """Score one rule's choices, and list some labels, given their numbers."""
+    counts = Counts.of(widened(chosen, truth), truth)
+    precision, recall = counts.precision.tolist(), counts.recall.tolist()
+    return Effect(
+        micro_f1=counts.micro_f1,
+        macro_f1=counts.macro_f1,
+        micro_precision=float(counts.total.precision),
+        micro_recall=float(counts.total.recall),
+        empty_share=float((np.diff(chosen.indptr) == 0).mean()),
+        labels={
+            name: LabelEffect(precision=precision[n], recall=recall[n])
+            for name, n in labels.items()
+        },
+    )
+
+
+class CostRow(NamedTuple):
+    """One score without a rule, and with it."""
+
+    title: str
+    before: float
+    after: float
+
+
+def cost_rows(cost: RuleCost) -> list[CostRow]:
+    """Lay a rule's cost out as a table."""
+    before, after = cost["without_rule"], cost["with_rule"]
+    rows = [
+        CostRow("micro F1", before["micro_f1"], after["micro_f1"]),
+        CostRow("macro F1", before["macro_f1"], after["macro_f1"]),
+        CostRow("micro precision", before["micro_precision"], after["micro_precision"]),
+        CostRow("micro recall", before["micro_recall"], after["micro_recall"]),
+        CostRow("documents without a label", before["empty_share"], after["empty_share"]),
+    ]
+    for label, ruled in after["labels"].items():
+        plain = before["labels"][label]
+        rows.append(CostRow(f"precision of {label}", plain["precision"], ruled["precision"]))
+        rows.append(CostRow(f"recall of {label}", plain["recall"], ruled["recall"]))
+    return rows
 
 
 def headline(metrics: Metrics) -> dict[str, str]:
@@ -162,11 +275,9 @@ def headline(metrics: Metrics) -> dict[str, str]:
     return {"exact_match": "accuracy"} | {k: v for k, v in HEADLINE.items() if k != "exact_match"}
 
 
-def _by_level(levels: tuple[int, ...], counts: np.ndarray) -> list[Level]:
-    """Score each level, from int[3, labels]: each label's hits, choices and support."""
-    found = []
-    for level in sorted(set(levels)):
-        labels = np.flatnonzero(np.equal(levels, level))
-        micro, macro = micro_f1(*counts[:, labels]), macro_f1(*counts[:, labels])
-        found.append(Level(level=level, labels=len(labels), micro_f1=micro, macro_f1=macro))
-    return found
+def _by_level(levels: tuple[int, ...], counts: Counts) -> list[Level]:
+    by_level = {n: counts.where(np.flatnonzero(np.equal(levels, n))) for n in sorted(set(levels))}
+    return [
+        Level(level=level, labels=len(own.hits), micro_f1=own.micro_f1, macro_f1=own.macro_f1)
+        for level, own in by_level.items()
+    ]

@@ -8,13 +8,11 @@ import numpy as np
 
 from textclf.config import Goal, ThresholdConfig
 from textclf.errors import ConfigError
-from textclf.scoring.decision import DecisionRule
+from textclf.scoring.decision import DecisionRule, LabelStructure
 from textclf.scoring.label_rules import LabelRule, read_label_rules
-from textclf.scoring.precision import NEVER, Precision
 from textclf.scoring.ranking import Ranking
-from textclf.scoring.structure import LabelStructure
-from textclf.scoring.thresholds import lowered_for_recall, tune_thresholds
-from textclf.system import console
+from textclf.scoring.thresholds import NEVER, Precision, lowered_for_recall, tune_thresholds
+from textclf.system import log
 from textclf.system.records import Record
 from textclf.system.storage import user_path
 
@@ -26,7 +24,7 @@ _CONSTRAINTS = ("rules", "min_labels", "max_labels", "review")
 class Policy(Record):
     """The keys under `threshold`, as a model keeps them."""
 
-    goal: Goal | None = None  # None for an earlier release's model, which has only thresholds
+    goal: Goal | None = None  # None if only the thresholds are known
     rules: dict[str, LabelRule] = {}  # noqa: RUF012
     min_labels: int = 0
     max_labels: int | None = None
@@ -110,9 +108,7 @@ class Policy(Record):
         sentences = []
         if self.rules:
             rules = [f"{label} ({rule})" for label, rule in self.rules.items()]
-            sentences.append(
-                f"Labels with a rule of their own: {console.some(rules, _RULES_NAMED)}."
-            )
+            sentences.append(f"Labels with a rule of their own: {log.some(rules, _RULES_NAMED)}.")
         bounds = [f"at least {self.min_labels}"] if self.min_labels else []
         bounds += [f"at most {self.max_labels}"] if self.max_labels else []
         if bounds:
@@ -132,7 +128,7 @@ class Policy(Record):
             yield (
                 f"{len(off):,} of {len(labels):,} labels do not reach a precision of "
                 f"{self.goal.precision:g}, and are never chosen: "
-                f"{console.some(off, _LABELS_NAMED)}. Lower threshold.precision, add examples of "
+                f"{log.some(off, _LABELS_NAMED)}. Lower threshold.precision, add examples of "
                 "them, or ask it of single labels with threshold.rules=FILE."
             )
         for number, label in enumerate(labels):

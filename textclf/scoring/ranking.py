@@ -6,12 +6,12 @@ label give every curve, average precision and best threshold exactly, without th
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from textclf.scoring.scores import Scores
+from textclf.scoring.scores import Scores, coordinates
 from textclf.system.storage import read_arrays, write_arrays
 
 # The rows of a ranking's `ranks` and `below`: which scores a true label's score is compared with.
@@ -64,33 +64,33 @@ class Ranking:
 
     @classmethod
     def of(cls, scores: Scores, truth: sparse.csr_array) -> Self:
-        """Rank the true labels, in two passes over the scores, which must not be negative.
+        """Rank the true labels among scores, which must not be negative.
 
         truth: 0/1 [documents, labels]
         """
-        labels = truth.indices.astype(np.int64)
-        by_block = (block[_coordinates(truth[rows])] for rows, block in scores.blocks())
-        true_scores = np.concatenate([np.empty(0, np.float32), *by_block])
+        rows, labels = coordinates(truth)
+        true_scores = scores.at(rows, labels).astype(np.float32)
         order = np.lexsort((-true_scores, labels))
         labels, true_scores = labels[order], true_scores[order]
-
-        ranks = np.zeros((2, len(labels)), np.int64)
-        below = np.zeros((2, len(labels)), np.float32)
-        for _, block in scores.blocks():
-            comparisons = {
-                _WITHIN_LABEL: _rank_in_rows(true_scores, block.T, labels),
-                _ACROSS_LABELS: _rank_in_rows(true_scores, block.reshape(1, -1), 0),
-            }
-            for scope, (at_least_as_high, next_lower) in comparisons.items():
-                ranks[scope] += at_least_as_high
-                below[scope] = np.maximum(below[scope], next_lower)
-        starts = np.searchsorted(labels, np.arange(scores.labels + 1))
-        return cls(scores.documents, starts, true_scores, ranks, below)
+        within = _ranks(scores.labels, scores.values, labels, true_scores, len(scores))
+        across = _ranks(0, scores.values, 0, true_scores, len(scores) * scores.label_count)
+        ranks, below = map(np.stack, zip(within, across, strict=True))
+        starts = np.searchsorted(labels, np.arange(scores.label_count + 1))
+        return cls(len(scores), starts, true_scores, ranks, below)
 
     @property
     def support(self) -> np.ndarray:
         """The number of documents that truly have each label, int[labels]."""
         return np.diff(self.starts)
+
+    @property
+    def average_precisions(self) -> np.ndarray:
+        """Each label's `Curve.average_precision`, float64[labels]."""
+        labels = np.repeat(np.arange(len(self.support)), self.support)
+        falling = _sort_keys(labels, self.scores) ^ (2**_FLOAT32_BITS - 1)
+        hits = np.searchsorted(falling, falling, side="right") - self.starts[labels]
+        sums = np.bincount(labels, hits / self.ranks[_WITHIN_LABEL], len(self.support))
+        return sums / np.maximum(self.support, 1)
 
     def curve(self, label: int | None = None) -> Curve:
         """Return one label's curve, or that of all labels together."""
@@ -117,30 +117,24 @@ class Ranking:
         return cls(int(arrays.pop("documents")), **arrays)
 
 
-def _coordinates(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows and columns of a matrix's entries, in the order in which it stores them."""
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices
-
-
-def _rank_in_rows(
-    values: np.ndarray, matrix: np.ndarray, rows: np.ndarray | int
+def _ranks(
+    groups: Any, values: np.ndarray, own_groups: Any, own_values: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Compare each value with one row of a matrix.
+    """Compare each of `own_values` with those of the `values` that are in its group.
 
-    values: float32[values]
-    matrix: float32[rows, columns]
-    rows: int64[values], each value's row, or one row for all
-    Returns how many entries are at least as high as each value, and the next lower entry or 0.
+    size: of each group, which zeros fill up
+    Returns how many are at least as high, and the next lower one or 0.
     """
-    matrix = np.sort(matrix, axis=1)
-    height, width = matrix.shape
-    keys = _search_keys(np.arange(height)[:, None], matrix).ravel()
-    lower_count = np.searchsorted(keys, _search_keys(rows, values)) - rows * width
-    next_lower = np.where(lower_count > 0, matrix[rows, lower_count - 1], 0)
-    return width - lower_count, next_lower
+    keys = _sort_keys(groups, values).ravel()
+    keys.sort()
+    zero = np.zeros(1, np.float32)
+    first, end = (np.searchsorted(keys, _sort_keys(own_groups + n, zero)) for n in (0, 1))
+    places = np.searchsorted(keys, _sort_keys(own_groups, own_values))
+    next_lower = keys[places - 1].astype(np.int32).view(np.float32)
+    return np.where(own_values > 0, end - places, size), np.where(places > first, next_lower, 0)
 
 
-def _search_keys(rows: np.ndarray | int, values: np.ndarray) -> np.ndarray:
-    """Make int64 keys that sort by row and then by value, so that one search serves every row."""
+def _sort_keys(groups: Any, values: np.ndarray) -> np.ndarray:
+    """Make int64 keys that sort by group and then by value, so that one search serves all."""
     value_bits = values.view(np.int32)  # Non-negative floats sort as their bits do.
-    return (np.asarray(rows, np.int64) << _FLOAT32_BITS) | value_bits
+    return (np.asarray(groups, np.int64) << _FLOAT32_BITS) | value_bits

@@ -69,15 +69,12 @@ class Floors(NamedTuple):
         return np.maximum(self.least - self.sums @ fit.weights, 0)
 
 
-def regress(cells: Cells, prior: Fit, start: Fit, floors: Floors, by_label: bool) -> Fit:
-    """Fit by Newton's method from `start`, with penalties that pull towards `prior`.
-
-    by_label: give each label a bias of its own
-    """
+def regress(cells: Cells, prior: Fit, start: Fit, floors: Floors) -> Fit:
+    """Fit by Newton's method from `start`, with penalties that pull towards `prior`."""
     count, labels = len(cells.labels), len(prior.offsets)
     inputs = np.column_stack([cells.inputs, np.ones(count)])
     sum_by_label = sparse.csc_array(
-        (np.full(count, float(by_label)), cells.labels, np.arange(count + 1)), (labels, count)
+        (np.ones(count), cells.labels, np.arange(count + 1)), (labels, count)
     )
     penalties = np.append(np.full(len(prior.weights), _WEIGHT_PENALTY), _BIAS_PENALTY)
 

@@ -1,84 +1,224 @@
-"""A matrix of scores on disk, so that 10,000 labels need no more memory than ten."""
+"""Each document's best labels, with their scores. Every member gives these, and every metric."""
 
-import os
-import tempfile
-from collections.abc import Iterator
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from scipy.special import expit
 
 from textclf.system.storage import damaged, replacing
 
-BLOCK_CELLS = 2_000_000  # scores to hold in memory at once
+FEW_LABELS = 500  # With no more than these, a document keeps them all,
+KEPT_LABELS = 100  # and with more, this many of its best.
+BLOCK_CELLS = 2_000_000  # to work on at once
 
 
+@dataclass(frozen=True)
 class Scores:
-    """float32[documents, labels] of scores or logits, in a file that vanishes on closing."""
+    """Scores from 0 to 1, or logits. A label that a document does not keep scores 0.
 
-    def __init__(self, labels: int) -> None:
-        self.labels = labels
-        self.documents = 0
-        self._row_bytes = labels * np.dtype(np.float32).itemsize
-        self._rows_per_block = max(BLOCK_CELLS // labels, 1)
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+    Every document has equally many slots, each for one label, in rising order of the labels.
+    Where the slots hold all labels, the scores are dense.
+    """
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Delete the file."""
-        self._file.close()
-
-    def put(self, first_row: int, scores: np.ndarray) -> None:
-        """Write [documents, labels] scores from `first_row` on. Calls may come in any order."""
-        self._file.seek(first_row * self._row_bytes)
-        self._file.write(np.ascontiguousarray(scores, np.float32).tobytes())
-        self.documents = max(self.documents, first_row + len(scores))
-
-    def append(self, scores: np.ndarray) -> None:
-        """Write [documents, labels] scores after the last row."""
-        self.put(self.documents, scores)
-
-    def where(self, is_wanted: np.ndarray) -> Self:
-        """Return the rows for which bool[documents] is True, in a new file."""
-        some = type(self)(self.labels)
-        for rows, block in self.blocks():
-            some.append(block[is_wanted[rows]])
-        return some
-
-    def save(self, path: Path) -> None:
-        """Write the matrix as an .npy file, whole or not at all."""
-        header = {"descr": "<f4", "fortran_order": False, "shape": (self.documents, self.labels)}
-        with replacing(path) as partial, partial.open("wb") as file:
-            np.lib.format.write_array_header_1_0(file, header)
-            for _, block in self.blocks():
-                file.write(block.data)
+    values: np.ndarray  # float32[documents, slots]
+    labels: np.ndarray  # int[documents, slots], or [1, slots] if all documents have the same
+    label_count: int
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        """Copy what `save` wrote into a new file."""
-        try:
-            with path.open("rb") as file:
-                np.lib.format.read_magic(file)
-                (documents, labels), _, _ = np.lib.format.read_array_header_1_0(file)
-                scores = cls(labels)
-                while block := file.read(scores._rows_per_block * scores._row_bytes):
-                    scores.append(np.frombuffer(block, np.float32).reshape(-1, labels))
-        except (OSError, ValueError, EOFError) as error:
-            raise damaged(path, error) from error
-        if scores.documents != documents:
-            raise damaged(path, "it is cut short")
-        return scores
+    def dense(cls, values: np.ndarray) -> Self:
+        """Take [documents, labels] values."""
+        count = values.shape[1]
+        return cls(values.astype(np.float32, copy=False), np.arange(count)[None], count)
 
-    def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Read the matrix in order, as slices of rows with their float32[rows, labels] scores."""
-        self._file.flush()
-        block_bytes = self._rows_per_block * self._row_bytes
-        for first_row in range(0, self.documents, self._rows_per_block):
-            raw = os.pread(self._file.fileno(), block_bytes, first_row * self._row_bytes)
-            block = np.frombuffer(raw, np.float32).reshape(-1, self.labels)
-            yield slice(first_row, first_row + len(block)), block
+    @classmethod
+    def of_matrix(cls, matrix: sparse.csr_array) -> Self:
+        """Take the entries of a sparse [documents, labels] matrix, which must not be negative."""
+        (documents, count), sizes = matrix.shape, np.diff(matrix.indptr)
+        if count <= FEW_LABELS:
+            return cls.dense(matrix.toarray())
+        slots = np.arange(sizes.max(initial=1))
+        is_filled = slots < sizes[:, None]
+        values, labels = np.full(is_filled.shape, -2, np.float32), np.zeros(is_filled.shape, int)
+        values[is_filled], labels[is_filled] = matrix.data, matrix.indices
+        spare = cls(np.full((documents, len(slots)), -1, np.float32), slots[None], count)
+        filled = cls.highest([cls(values, labels, count), spare], len(slots))
+        return filled.with_values(filled.values.clip(min=0))
+
+    @classmethod
+    def highest(cls, several: Sequence[Self], slots: int) -> Self:
+        """Keep each document's best labels, by the highest value that any of `several` gives."""
+        values = np.hstack([scores.values for scores in several])
+        labels = np.hstack([scores.all_labels for scores in several])
+        order = np.lexsort((-values, labels))
+        values, labels = np.take_along_axis(values, order, 1), np.take_along_axis(labels, order, 1)
+        values[:, 1:][labels[:, 1:] == labels[:, :-1]] = -np.inf
+        return cls(values, labels, several[0].label_count).best(slots)
+
+    @classmethod
+    def joined(cls, blocks: Iterable[Self]) -> Self:
+        """Put one block's documents after another's. There must be at least one block."""
+        blocks = list(blocks)
+        values = np.concatenate([block.values for block in blocks])
+        if blocks[0].is_dense:
+            return cls.dense(values)
+        labels = np.concatenate([block.all_labels for block in blocks], dtype=np.int32)
+        return cls(values, labels, blocks[0].label_count)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        labels = self.labels if len(self.labels) == 1 else self.labels[rows]
+        return replace(self, values=self.values[rows], labels=labels)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether every label has a slot."""
+        return self.values.shape[1] == self.label_count
+
+    @property
+    def all_labels(self) -> np.ndarray:
+        """The slots' labels as int[documents, slots], even where documents share them."""
+        return np.broadcast_to(self.labels, self.values.shape)
+
+    def with_values(self, values: np.ndarray) -> Self:
+        """Return other [documents, slots] values for the same labels."""
+        return replace(self, values=values.astype(np.float32, copy=False))
+
+    def sigmoid(self) -> Self:
+        """Turn log odds into scores."""
+        return self.with_values(expit(self.values))
+
+    def blocks(self) -> Iterator[slice]:
+        """Divide the documents, so that work on one block takes little memory."""
+        height = max(BLOCK_CELLS // self.values.shape[1], 1)
+        return (slice(first, first + height) for first in range(0, max(len(self), 1), height))
+
+    def top(self, count: int) -> np.ndarray:
+        """Return int[documents, up to `count`]: each document's best slots, the highest first."""
+        best = self._best_slots(count)
+        order = np.argsort(-np.take_along_axis(self.values, best, 1), axis=1, kind="stable")
+        return np.take_along_axis(best, order, 1)
+
+    def best(self, count: int) -> Self:
+        """Keep up to `count` labels of each document."""
+        if count >= self.values.shape[1]:
+            return self
+        slots = self._best_slots(count)
+        values, labels = (np.take_along_axis(a, slots, 1) for a in (self.values, self.all_labels))
+        return replace(self, values=values, labels=labels)
+
+    def _best_slots(self, count: int) -> np.ndarray:
+        count = min(count, self.values.shape[1])
+        return np.sort(np.argpartition(-self.values, count - 1, axis=1)[:, :count], axis=1)
+
+    def compact(self) -> Self:
+        """Return as much as is worth holding for many documents."""
+        return self if self.label_count <= FEW_LABELS else self.best(KEPT_LABELS)
+
+    def slots_of(self, rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the slots of some (row, label) pairs, and whether each has one."""
+        rows, labels = np.broadcast_arrays(rows, labels)
+        if self.is_dense:
+            return labels, np.ones(labels.shape, bool)
+        keys = (np.arange(len(self))[:, None] * self.label_count + self.labels).ravel()
+        wanted = rows.astype(np.int64) * self.label_count + labels
+        places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        return places % self.values.shape[1], keys[places] == wanted
+
+    def at(self, rows: np.ndarray, labels: np.ndarray, missing: Any = 0) -> np.ndarray:
+        """Return the values of some (row, label) pairs, and `missing` for those without a slot."""
+        slots, has_slot = self.slots_of(rows, labels)
+        return np.where(has_slot, self.values[rows, slots], missing)
+
+    def of_labels(self, labels: np.ndarray, missing: Any = 0) -> Self:
+        """Return the values of other int[documents or 1, slots] labels."""
+        values = self.at(np.arange(len(self))[:, None], labels, missing)
+        return replace(self.with_values(values), labels=labels)
+
+    def marks(self, matrix: sparse.csr_array) -> np.ndarray:
+        """Return bool[documents, slots]: which of the slots a 0/1 [documents, labels] has."""
+        rows, labels = coordinates(matrix)
+        slots, has_slot = self.slots_of(rows, labels)
+        marks = np.zeros(self.values.shape, bool)
+        marks[rows[has_slot], slots[has_slot]] = True
+        return marks
+
+    def matrix(self, marks: np.ndarray) -> sparse.csr_array:
+        """Return the labels of the slots that bool[documents, slots] marks, as a 0/1 matrix."""
+        labels, starts = self.all_labels[marks], np.append(0, np.cumsum(marks.sum(axis=1)))
+        shape = len(self), self.label_count
+        return sparse.csr_array((np.ones(len(labels), np.int32), labels, starts), shape)
+
+    def listed(self, marks: np.ndarray) -> list[tuple[list[int], np.ndarray]]:
+        """Return each document's marked labels and their values, from the highest down."""
+        rows, values = np.nonzero(marks)[0], self.values[marks]
+        order = np.lexsort((-values, rows))
+        labels, values = self.all_labels[marks][order].tolist(), values[order]
+        starts = np.searchsorted(rows, np.arange(len(self) + 1)).tolist()
+        return [(labels[first:last], values[first:last]) for first, last in pairwise(starts)]
+
+    def toarray(self) -> np.ndarray:
+        """Return float32[documents, labels]."""
+        if self.is_dense:
+            return self.values
+        full = np.zeros((len(self), self.label_count), np.float32)
+        np.put_along_axis(full, self.all_labels, self.values, 1)
+        return full
+
+    def save(self, path: Path) -> None:
+        """Write the values as an .npy file, and unless they are dense their labels beside it."""
+        files = {} if self.is_dense else {_labels_file(path): self.all_labels}
+        for name, content in (files | {path: self.values}).items():
+            with replacing(name) as partial, partial.open("wb") as file:
+                np.save(file, content)
+
+    @classmethod
+    def load(cls, path: Path, label_count: int) -> Self:
+        """Read what `save` wrote."""
+        values = _load_array(path)
+        if values.shape[1] == label_count:
+            return cls.dense(values).compact()
+        return cls(values, _load_array(_labels_file(path)), label_count)
+
+
+def coordinates(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows and columns of a matrix's entries, in the order in which it stores them."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices
+
+
+def label_matrix(
+    lists: Iterable[Iterable[str]], labels: Sequence[str]
+) -> tuple[sparse.csr_array, Counter[str]]:
+    """Return 0/1 [lists, labels], and how often each name outside `labels` was met."""
+    numbers = {name: number for number, name in enumerate(labels)}
+    unknown: Counter[str] = Counter()
+    columns, ends = array("i"), array("q", [0])
+    for names in lists:
+        for name in names:
+            if name in numbers:
+                columns.append(numbers[name])
+            else:
+                unknown[name] += 1
+        ends.append(len(columns))
+    entries = (np.ones(len(columns), np.int32), np.array(columns, np.int32), np.array(ends))
+    return sparse.csr_array(entries, shape=(len(ends) - 1, len(labels))), unknown
+
+
+def _labels_file(path: Path) -> Path:
+    return path.with_suffix(".labels.npy")
+
+
+def _load_array(path: Path) -> np.ndarray:
+    try:
+        with path.open("rb") as file:
+            return np.load(file)
+    except (OSError, ValueError, EOFError) as error:
+        raise damaged(path, error) from error

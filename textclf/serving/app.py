@@ -10,29 +10,31 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.routing import Route
 
 from textclf.config import ServeConfig
+from textclf.model.bundle import Bundle
 from textclf.model.classifier import Classifier
 from textclf.serving.admission import Queue, read_query, while_connected
+from textclf.serving.batcher import QueryLabeller
 from textclf.serving.hosts import HostCheck
-from textclf.serving.labeller import Labeller
-from textclf.serving.metrics import CONTENT_TYPE, Metrics
-from textclf.serving.request_log import TEXT_COUNT, RequestLog
+from textclf.serving.metrics import CONTENT_TYPE, TEXT_COUNT, RequestLog, ServerMetrics, WriteLog
 from textclf.serving.schemas import Answer, Health, Labels, Query, Refusal
-from textclf.system.json_text import json_line
 from textclf.system.pages import render
+from textclf.system.sheets import json_line
 
 _JSON = "application/json"
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def make_app(classifier: Classifier, name: str, token: str | None, limits: ServeConfig) -> FastAPI:
-    """Return the service for one classifier. With a token, all but /health and the page need it."""
+def make_app(
+    bundle: Bundle, name: str, token: str | None, limits: ServeConfig, write_log: WriteLog
+) -> FastAPI:
+    """Return the service for one model. With a token, all but /health and the page need it."""
     # FastAPI's own /docs pages load scripts from other hosts.
     app = FastAPI(title="textclf", version="1", docs_url=None, redoc_url=None)
-    queue = Queue(limits)
-    metrics = Metrics(classifier.model, queue)
-    label = Labeller(classifier, metrics)
+    queue, classifier = Queue(limits), Classifier(bundle.model)
+    metrics = ServerMetrics(bundle, queue)
+    label = QueryLabeller(classifier, metrics)
     page = render("serving/playground.html", model=name, needs_token=bool(token))
-    identity, known_labels = _identity(classifier, name), _labels(classifier)
+    identity, known_labels = _identity(bundle, name), _labels(classifier)
 
     async def authorise(credentials: _Credentials) -> None:
         sent = credentials.credentials if credentials else ""
@@ -82,7 +84,7 @@ def make_app(classifier: Classifier, name: str, token: str | None, limits: Serve
 
     routes = frozenset(route.path for route in app.routes if isinstance(route, Route))
     app.add_middleware(HostCheck, limits)
-    app.add_middleware(RequestLog, metrics, routes)
+    app.add_middleware(RequestLog, metrics, routes, write_log)
     return app
 
 
@@ -97,12 +99,12 @@ def _labels(classifier: Classifier) -> Labels:
     )
 
 
-def _identity(classifier: Classifier, name: str) -> Health:
+def _identity(bundle: Bundle, name: str) -> Health:
     """Describe the model, with a hash of all that an answer depends on."""
-    model = classifier.model
-    digest = hashlib.sha256(model.file_hashes.encode() + model.rule.thresholds.tobytes())
-    if model.policy.has_constraints or model.policy.review:
-        digest.update(model.policy.model_dump_json().encode())
+    model = bundle.model
+    digest = hashlib.sha256(bundle.file_hashes.encode() + model.rule.thresholds.tobytes())
+    if bundle.policy.has_constraints or bundle.policy.review:
+        digest.update(bundle.policy.model_dump_json().encode())
     runtimes = [member.runtime for member in model.members.values() if member.runtime]
     runtime = "+".join(runtimes) or "numpy"
     return Health(status="ok", model=name, model_sha256=digest.hexdigest(), runtime=runtime)

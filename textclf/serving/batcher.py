@@ -10,7 +10,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from textclf.corpus.document import Document
+from textclf.model.classifier import Classifier, Prediction
 from textclf.model.explain import LogOdds
+from textclf.scoring.scores import Scores
+from textclf.serving.metrics import ServerMetrics
+from textclf.serving.schemas import Query
 
 # The cost of a text is counted in characters.
 _COST_OF_ANY_TEXT = 50
@@ -29,10 +34,10 @@ class _Request:
 
     def __init__(self, texts: list[str]) -> None:
         self.texts = texts
-        self.answer: asyncio.Future[np.ndarray] = asyncio.get_running_loop().create_future()
+        self.answer: asyncio.Future[Scores] = asyncio.get_running_loop().create_future()
         self._costs = [0, *itertools.accumulate(map(_cost, texts))]
         self._taken = 0
-        self._blocks: list[np.ndarray] = []
+        self._blocks: list[Scores] = []
 
     @property
     def cost_left(self) -> int:
@@ -46,11 +51,11 @@ class _Request:
         self._taken = min(max(fitting, first + 1), len(self.texts))
         return self.texts[first : self._taken]
 
-    def receive(self, scores: np.ndarray) -> None:
+    def receive(self, scores: Scores) -> None:
         """Keep the scores of the texts last taken, and answer if they were the last."""
         self._blocks.append(scores)
         if not self.cost_left and not self.answer.done():
-            self.answer.set_result(np.concatenate(self._blocks))
+            self.answer.set_result(Scores.joined(self._blocks))
 
 
 class Batcher:
@@ -65,8 +70,8 @@ class Batcher:
         self._worker: asyncio.Task[None] | None = None
         self._batch_cost = float(_FIRST_BATCH_COST)
 
-    async def __call__(self, texts: list[str]) -> np.ndarray:
-        """Score one request's texts. Returns float32[texts, labels]."""
+    async def __call__(self, texts: list[str]) -> Scores:
+        """Score one request's texts."""
         request = _Request(texts)
         self._waiting.append(request)
         if self._worker is None or self._worker.done():
@@ -78,7 +83,7 @@ class Batcher:
         loop = asyncio.get_running_loop()
         ended: concurrent.futures.Future[None] = concurrent.futures.Future()
 
-        def score(texts: Iterable[str]) -> np.ndarray:
+        def score(texts: Iterable[str]) -> Scores:
             scores = asyncio.run_coroutine_threadsafe(self(list(texts)), loop)
             ended.add_done_callback(lambda _: scores.cancel())
             return scores.result()
@@ -121,12 +126,39 @@ class Batcher:
                     request.answer.set_exception(error)
             return
         self._adapt(sum(map(_cost, texts)), time.monotonic() - started)
-        ends = np.cumsum([len(own) for own in batch.values()])
-        for request, rows in zip(batch, np.split(scores, ends[:-1]), strict=True):
-            request.receive(rows)
+        for request, own in batch.items():
+            request.receive(scores[: len(own)])
+            scores = scores[len(own) :]
 
     def _adapt(self, cost: int, seconds: float) -> None:
         """Move a batch's size towards what the model scores in the time allowed."""
         if cost > self._batch_cost / 2:  # A nearly empty batch says little about a full one.
             change = np.clip(cost * _BATCH_SECONDS / seconds / self._batch_cost, 0.5, 2)
             self._batch_cost = max(self._batch_cost * change, _LEAST_BATCH_COST)
+
+
+class QueryLabeller:
+    """Answers many queries at once with one classifier. Use it from one event loop."""
+
+    def __init__(self, classifier: Classifier, metrics: ServerMetrics) -> None:
+        self._classifier, self._metrics = classifier, metrics
+        self._batcher = Batcher(classifier.log_odds)
+        self._explaining = asyncio.Lock()  # Each explanation holds many copies of its text.
+
+    async def __call__(self, query: Query) -> list[Prediction]:
+        """Return one prediction for each text, in order."""
+        ids = query.ids or [str(number + 1) for number in range(len(query.texts))]
+        documents = list(map(Document, ids, query.texts))
+        rule = self._classifier.model.rule.overruled(query.top_k, query.threshold)
+        scores = (await self._batcher(query.texts)).sigmoid()
+
+        def describe(explained_by: LogOdds | None = None) -> list[Prediction]:
+            return list(self._classifier.describe(documents, scores, rule, explained_by))
+
+        if query.explain:
+            async with self._explaining:
+                predictions = await self._batcher.lend(describe)
+        else:
+            predictions = describe()
+        self._metrics.add_predictions(query.texts, scores, predictions)
+        return predictions

@@ -1,31 +1,40 @@
-"""The figures that /metrics gives to Prometheus."""
+"""What the server tells of itself: the figures at /metrics, and a log line for each request."""
 
 import collections
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from http import HTTPMethod, HTTPStatus
 
-import numpy as np
+import orjson
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from textclf.model.bundle import Bundle
 from textclf.model.classifier import Prediction
 from textclf.model.drift import DriftMonitor
-from textclf.model.model import Model
+from textclf.scoring.scores import Scores
 from textclf.serving.admission import Queue
-from textclf.system import console
+from textclf.system import log
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _DRIFT_MEMORY = 1000  # documents
 _DRIFT_BATCH = 32  # Measuring each text as it comes would slow the smallest requests.
+TEXT_COUNT = "textclf.texts"  # the key under which a route leaves that in the request's scope
+_OTHER = "other"
+# Writes a line, unless that would hold the server up, and tells whether it did.
+WriteLog = Callable[[str], bool]
 
 
-class Metrics:
+class ServerMetrics:
     """Counts requests and predictions. Use it from one event loop."""
 
-    def __init__(self, model: Model, queue: Queue) -> None:
+    def __init__(self, bundle: Bundle, queue: Queue) -> None:
         self._registry = CollectorRegistry()
-        self._monitor = DriftMonitor(model, _DRIFT_MEMORY)
+        self._monitor = DriftMonitor(bundle, _DRIFT_MEMORY)
         self._unmeasured_texts: list[str] = []
-        self._unmeasured_scores: list[np.ndarray] = []
+        self._unmeasured_scores: list[Scores] = []
         self._requests = self._counter("requests", "Requests that have ended.", "route", "status")
         self._seconds = Histogram(
             "textclf_request_seconds",
@@ -51,7 +60,7 @@ class Metrics:
         self._seconds.labels(route).observe(seconds)
 
     def add_predictions(
-        self, texts: Sequence[str], scores: np.ndarray, predictions: Sequence[Prediction]
+        self, texts: Sequence[str], scores: Scores, predictions: Sequence[Prediction]
     ) -> None:
         """Count one answer."""
         self._documents.inc(len(texts))
@@ -59,7 +68,7 @@ class Metrics:
         self._flagged.inc(sum(found.get("review", False) for found in predictions))
         chosen = collections.Counter(label for found in predictions for label in found["labels"])
         for label, count in chosen.items():
-            self._labels.labels(console.inert(label)).inc(count)
+            self._labels.labels(log.inert(label)).inc(count)
         if texts:
             self._unmeasured_texts += texts
             self._unmeasured_scores.append(scores)
@@ -77,7 +86,7 @@ class Metrics:
 
     def _measure_drift(self) -> None:
         if self._unmeasured_texts:
-            self._monitor.add(self._unmeasured_texts, np.concatenate(self._unmeasured_scores))
+            self._monitor.add(self._unmeasured_texts, Scores.joined(self._unmeasured_scores))
             self._unmeasured_texts, self._unmeasured_scores = [], []
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
@@ -85,3 +94,42 @@ class Metrics:
 
     def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"textclf_{name}", meaning, labels, registry=self._registry)
+
+
+class RequestLog:
+    """ASGI middleware that times, counts and logs each request, but nothing that a client wrote."""
+
+    def __init__(
+        self, app: ASGIApp, metrics: ServerMetrics, routes: frozenset[str], write: WriteLog
+    ) -> None:
+        self._write = write
+        self._app, self._metrics, self._routes = app, metrics, routes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Pass a request on, and note how it ended."""
+        status, started = HTTPStatus.INTERNAL_SERVER_ERROR.value, time.monotonic()
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_and_note)
+        finally:
+            if scope["type"] == "http":
+                self._record(scope, status, time.monotonic() - started)
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        route = scope["path"] if scope["path"] in self._routes else _OTHER
+        self._metrics.add_request(route, status, seconds)
+        entry = {
+            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "method": scope["method"] if scope["method"] in HTTPMethod.__members__ else _OTHER,
+            "route": route,
+            "status": status,
+            "texts": scope.get(TEXT_COUNT, 0),
+            "milliseconds": round(1000 * seconds, 1),
+        }
+        if not self._write(orjson.dumps(entry).decode()):
+            self._metrics.lost_log_lines.inc()

@@ -2,6 +2,7 @@
 
 import resource
 import socket
+from collections.abc import Callable
 
 import uvicorn
 from fastapi import FastAPI
@@ -9,7 +10,6 @@ from fastapi import FastAPI
 from textclf.config import ServeConfig
 from textclf.errors import ConfigError
 from textclf.serving.connection import SECONDS_TO_FINISH, Connection
-from textclf.system import console
 
 _FILES_A_CONNECTION = 5  # Several backlogs of new connections are open before any makes room.
 
@@ -30,8 +30,8 @@ def bind(config: ServeConfig) -> socket.socket:
     return listener
 
 
-def serve(app: FastAPI, listener: socket.socket, announcement: str) -> None:
-    """Accept connections, print the announcement, and answer requests until stopped."""
+def run_server(app: FastAPI, listener: socket.socket, announce: Callable[[], None]) -> None:
+    """Accept connections, announce that, and answer requests until stopped."""
     files = _allow_open_files(Connection.most_open * _FILES_A_CONNECTION)
     Connection.most_open = files // _FILES_A_CONNECTION
     settings = uvicorn.Config(
@@ -43,7 +43,7 @@ def serve(app: FastAPI, listener: socket.socket, announcement: str) -> None:
         timeout_graceful_shutdown=2 * SECONDS_TO_FINISH,
     )
     listener.listen(Connection.most_open)
-    console.result(announcement)
+    announce()
     uvicorn.Server(settings).run([listener])
 
 

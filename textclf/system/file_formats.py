@@ -1,8 +1,12 @@
-"""The format in which results are written, told by the ending of the output's name."""
+"""The format in which results are written, which the ending of the output's name tells."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 from textclf.errors import ConfigError
+from textclf.system.sheets import Sheet
+from textclf.system.workbooks import workbook
 
 CSV, TSV, PARQUET, WORKBOOK = "CSV", "TSV", "Parquet", "an Excel workbook"
 JSON_LINES = "JSON Lines"  # for any other ending
@@ -14,6 +18,7 @@ _NOT_WRITTEN = (
     ".feather .arrow .avro .orc .pq .tab .psv .tfrecord .db .sql .sqlite .sqlite3 .duckdb .mdb "
     ".sav .dta .rds .rdata .mat .arff .png .jpg .svg"
 )
+SPREADSHEET_FORMATS = (*DELIMITERS, WORKBOOK)
 
 
 def format_of(output: Path | None) -> str:
@@ -25,3 +30,21 @@ def format_of(output: Path | None) -> str:
             f"{', '.join(_WRITTEN)}."
         )
     return _WRITTEN.get(ending, JSON_LINES)
+
+
+def write_spreadsheet(
+    file: IO[bytes],
+    format_: str,
+    rows: Sequence[Sequence[str]],
+    widths: Sequence[int],
+    wraps: bool = False,
+) -> None:
+    """Write rows, the header first. Only a workbook has column `widths`, and wraps its texts."""
+    if format_ == WORKBOOK:
+        with workbook(file, widths, wraps) as worksheet:
+            for row in rows:
+                worksheet.add(row)
+    else:
+        sheet = Sheet(file, all("".join(row).isascii() for row in rows), DELIMITERS[format_])
+        for row in rows:
+            sheet.add(row)

@@ -7,13 +7,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from textclf.errors import Unreachable
-from textclf.system import console
+from textclf.system import log
 from textclf.system.locks import locked
 from textclf.system.permissions import inherit_mode
 from textclf.system.records import StoredRecord
+from textclf.system.remote import is_remote
 from textclf.system.remote.lease import MARKER
 from textclf.system.scratch import scratch_folder
-from textclf.system.storage import is_remote, move_file, sync
+from textclf.system.storage import move_file, sync
 
 _JOURNAL = ".textclf-files.json"
 _TRANSFERS = 8  # at once
@@ -128,7 +129,7 @@ def _upload_folder(source: Path, target: Path, last: str) -> None:
 
 
 def _each(action: Callable[[Path], object], paths: Iterable[Path]) -> None:
-    threads = console.thread_pool(_TRANSFERS)
+    threads = log.thread_pool(_TRANSFERS)
     try:
         list(threads.map(action, paths))
     finally:

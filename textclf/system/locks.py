@@ -7,8 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from textclf.errors import StorageError
-from textclf.system.remote import lease
-from textclf.system.storage import is_remote
+from textclf.system.remote import is_remote, lease
 
 
 @contextmanager

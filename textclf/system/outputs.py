@@ -17,7 +17,8 @@ from typing import IO
 from textclf.errors import ConfigError
 from textclf.system.installation import cache_home
 from textclf.system.permissions import is_write_protected
-from textclf.system.storage import is_remote, replacing, sha256, version_of
+from textclf.system.remote import is_remote
+from textclf.system.storage import replacing, sha256, version_of
 
 File = Path | IO[str]  # by its name, or a standard stream
 Inputs = Mapping[str, Iterable[File]]  # under what a message calls them, such as "the input"
@@ -109,7 +110,7 @@ def _is_stream(path: Path) -> bool:
 
 def _identity(file: File) -> object:
     """Return what two names of one regular file share, and None for anything else."""
-    if isinstance(file, Path) and is_remote(file):
+    if not (isinstance(file, Path) or hasattr(file, "fileno")):  # a URL
         return file
     try:
         status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from textclf.system.storage import is_remote
+from textclf.system.remote import is_remote
 
 
 @contextmanager

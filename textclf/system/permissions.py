@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from textclf.system.remote.path import RemotePath
+from textclf.system.remote import is_remote
 
 _GROUP, _OTHERS = stat.S_IRWXG, stat.S_IRWXO
 _PRIVATE = _GROUP | _OTHERS
@@ -52,7 +52,7 @@ def withhold(bits: int) -> int:
 def narrow(paths: Iterable[Path]) -> None:
     """Take the withheld bits from files that were written earlier, if they are this user's."""
     for path in paths if _withheld else ():
-        if not isinstance(path, RemotePath):
+        if not is_remote(path):
             with suppress(OSError):
                 path.chmod(stat.S_IMODE(path.stat().st_mode) & ~_withheld)
 
@@ -71,21 +71,21 @@ def inherit_mode(new: Path, replaced: Path) -> None:
 
 def is_write_protected(path: Path) -> bool:
     """Tell a local file that its mode protects. Renaming, and root, could replace it anyway."""
-    if isinstance(path, RemotePath):
+    if is_remote(path):
         return False
     return not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK))
 
 
 def _barred(sources: Iterable[Path], target: Path) -> int:
     """Return the bits of those who cannot read some source, and could otherwise read `target`."""
-    if isinstance(target, RemotePath):
+    if is_remote(target):
         return _PRIVATE  # Only scratch files are written on this machine.
     nearest = next(path for path in (target.resolve(), *target.resolve().parents) if path.is_dir())
     status = nearest.stat()
     group = status.st_gid if status.st_mode & stat.S_ISGID else os.getegid()
     bits, folders = 0, set()
     for source in sources:
-        if isinstance(source, RemotePath):
+        if is_remote(source):
             return _PRIVATE  # A bucket does not say who may read it.
         if source.is_file():
             bits |= _lacking(source, stat.S_IROTH, group)

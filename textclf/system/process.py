@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -148,3 +149,21 @@ def _handled_by(
     finally:
         for number, earlier_handler in earlier_handlers.items():
             signal.signal(number, earlier_handler)
+
+
+@contextmanager
+def muffled() -> Iterator[None]:
+    """Hold back what native code writes to standard error, unless the block fails."""
+    sys.stderr.flush()
+    with tempfile.TemporaryFile() as held:
+        saved = os.dup(2)
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(saved, held.read())
+            raise
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)

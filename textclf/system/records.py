@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -20,14 +20,18 @@ class Record(BaseModel):
 class StoredRecord(Record):
     """The content of one JSON file. A subclass gives `format_version` its newest as the default."""
 
+    # Turns the content of an older file, at a path, into today's. It comes from `migrations`.
+    upgrade: ClassVar[Any] = None
+
     format_version: int
 
     @classmethod
     def read(cls, path: Path) -> Self:
         """Read a file of this version or an older one, and name whatever is wrong with it."""
-        content = read_json(path, cls.model_fields["format_version"].default)
+        version = cls.model_fields["format_version"].default
+        content = read_json(path, version, cls.upgrade)
         try:
-            return cls.model_validate(content)
+            return cls.model_validate(content | {"format_version": version})
         except ValidationError as error:
             fault = error.errors()[0]
             key = ".".join(map(str, fault["loc"]))
@@ -53,7 +57,8 @@ class StoredFile(Record):
     @classmethod
     def of(cls, path: Path, **more: object) -> Self:
         """Describe a file as it is now. `more` fills a subclass's own fields."""
-        return cls(file=path.name, bytes=path.stat().st_size, sha256=sha256(path), **more)
+        fields = {"file": path.name, "bytes": path.stat().st_size, "sha256": sha256(path)}
+        return cls.model_validate(fields | more)
 
     def fault(self, folder: Path) -> str | None:
         """Say how the file of this name in `folder` differs, or return None if it does not."""
@@ -67,9 +72,12 @@ class StoredFile(Record):
         return None
 
 
-def describe_files(folder: Path) -> list[StoredFile]:
-    """Describe the files that lie directly in a folder, in name order."""
-    return [StoredFile.of(path) for path in sorted(folder.glob("*")) if path.is_file()]
+def describe_files(folder: Path, inner: Iterable[str] = ()) -> list[StoredFile]:
+    """Describe the files that lie directly in a folder and in some inside it, in name order."""
+    paths = (path for name in ("", *inner) for path in sorted((folder / name).glob("*")))
+    return [
+        StoredFile.of(path, file=str(path.relative_to(folder))) for path in paths if path.is_file()
+    ]
 
 
 def verify_files(folder: Path, files: Iterable[StoredFile], remedy: str) -> None:

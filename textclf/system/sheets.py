@@ -1,4 +1,4 @@
-"""CSV in which users' text stays text: a spreadsheet would run a cell that starts with `=`."""
+"""CSV and JSON in which users' text stays text, where a spreadsheet or a terminal could obey it."""
 
 import codecs
 import csv
@@ -19,6 +19,8 @@ _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
 _NEGATIVE_NUMBER = re.compile(r"-([\d.,]+([eE][-+]?\d+)?%?)?")  # or a lone dash
 _DECIMALS = 6
 _LINE_END = "\r\n"
+# In UTF-8: delete, the C1 controls, and the marks that change the direction of writing.
+_OBEYED = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
 
 
 class Formatted(NamedTuple):
@@ -97,3 +99,11 @@ def write_table(path: Path, header: Sequence[str], rows: Sequence[Sequence[Any]]
         sheet = Sheet(file, all(str(cell).isascii() for row in rows for cell in row))
         for row in (header, *rows):
             sheet.add(round(cell, _DECIMALS) if isinstance(cell, float) else cell for cell in row)
+
+
+def json_line(value: Any) -> bytes:
+    """Return a value as one line of JSON, with every control character as an escape."""
+    line = orjson.dumps(value, cell_text, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+    if line.isascii() and b"\x7f" not in line:
+        return line
+    return _OBEYED.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), line)

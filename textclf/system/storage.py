@@ -5,59 +5,67 @@ import json
 import os
 import shutil
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from textclf.config import check_no_secret
 from textclf.errors import Damaged, StorageError, Unreachable
 from textclf.system.permissions import inherit_mode
+from textclf.system.remote import URL, is_remote
 from textclf.system.remote.lease import check_still_held
-from textclf.system.remote.path import URL, RemotePath, copy_bytes
 from textclf.system.scratch import new_scratch_folder, scratch_folder
+
+if TYPE_CHECKING:
+    from textclf.system.remote.path import RemotePath
+
+_COPY_BYTES = 1 << 20
 
 
 def user_path(path: str | Path) -> Path:
     """Read a URL, or a local path in which ~ is expanded as a shell would."""
     typed = str(path).removeprefix("file://")
     if URL.fullmatch(typed):
+        from textclf.system.remote.path import RemotePath  # slow to import
+
         check_no_secret(typed, "A path")
-        return RemotePath.of(typed)
+        return cast(Path, RemotePath.of(typed))  # It has the methods that textclf uses.
     # Path.expanduser fails on a name such as ~notes.csv.
     return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
-def is_remote(path: Path | None) -> bool:
-    """Tell a URL from a local path."""
-    return isinstance(path, RemotePath)
-
-
 def sha256(path: Path) -> str:
     """Return the hash of a file's bytes, in hexadecimal."""
-    if isinstance(path, RemotePath):
-        return path.sha256()
+    if is_remote(path):
+        return cast("RemotePath", path).sha256()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def version_of(path: Path) -> object:
     """Return something that differs once a file has been replaced."""
-    if isinstance(path, RemotePath):
-        return path.version()
+    if is_remote(path):
+        return cast("RemotePath", path).version()
     status = path.stat()
     return status.st_ino, status.st_mtime_ns
 
 
 def read_range(path: Path, start: int, end: int) -> bytes:
     """Return some of a file's bytes."""
-    if isinstance(path, RemotePath):
-        return path.read_range(start, end)
+    if is_remote(path):
+        return cast("RemotePath", path).read_bytes(start, end)
     with path.open("rb") as file:
         file.seek(start)
         return file.read(end - start)
+
+
+def copy_bytes(source: Path, target: Path) -> None:
+    """Stream a file to another, wherever each lies."""
+    with source.open("rb") as reader, target.open("wb") as writer:
+        shutil.copyfileobj(reader, writer, _COPY_BYTES)
 
 
 def sync(path: Path) -> None:
@@ -95,17 +103,17 @@ def snapshot(source: Path, target: Path) -> None:
     """Keep a file's present bytes under a second name, as a hard link where there are those."""
     if is_remote(target):
         check_still_held(target)
-        if isinstance(source, RemotePath) and isinstance(target, RemotePath):
-            source.copy_within_store(target)
+        if is_remote(source):
+            cast("RemotePath", source).copy_within_store(cast("RemotePath", target))
         else:
             copy_bytes(source, target)
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         target.hardlink_to(source)
-    except OSError:
+    except (OSError, TypeError):  # another disk, or a URL
         with replacing(target) as partial:
-            shutil.copy2(source, partial)
+            copy_bytes(source, partial)
 
 
 def move_file(source: Path, target: Path) -> None:
@@ -144,11 +152,16 @@ def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
         partial.write_text(text + "\n", "utf-8", "backslashreplace")
 
 
-def read_json(path: Path, version: int) -> dict[str, Any]:
-    """Read what `write_json` wrote, refusing a format newer than `version`."""
+def read_json(
+    path: Path, version: int, upgrade: Callable[[Any, Path], Any] | None = None
+) -> dict[str, Any]:
+    """Read what `write_json` wrote. Refuse a format newer than `version`, and upgrade an older."""
     try:
-        return parse_json(path.read_bytes(), path, version)
-    except OSError as error:
+        content = parse_json(path.read_bytes(), path, version)
+        return (
+            upgrade(content, path) if upgrade and content["format_version"] < version else content
+        )
+    except (OSError, KeyError, TypeError, AttributeError) as error:
         raise damaged(path, error) from error
 
 

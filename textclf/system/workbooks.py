@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import IO, Any
 
-from textclf.system import console
+from textclf.system import log
 from textclf.system.sheets import Formatted, cell_text
 
 MOST_ROWS, MOST_COLUMNS = 1_048_576, 16_384  # Excel's limits
@@ -93,9 +93,9 @@ def workbook(file: IO[bytes], widths: Sequence[int], wraps: bool = False) -> Ite
         except FileCreateError as error:
             raise error.args[0] from None  # the OSError
     if rows := [str(row) for row in dict.fromkeys(sheet.cut_rows)]:
-        console.warn(
+        log.warn(
             f"Excel holds {_CELL_CHARACTERS:,} characters in a cell, so longer texts are cut, in "
-            f"row {console.some(rows, _ROWS_NAMED)}. For whole texts, name a .jsonl or .csv file."
+            f"row {log.some(rows, _ROWS_NAMED)}. For whole texts, name a .jsonl or .csv file."
         )
 
 

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from textclf.errors import ConfigError
+from textclf.system.remote.copies import local_copy
 from textclf.system.storage import user_path
 
 # huggingface_hub reads this once, when it is first imported.
@@ -174,7 +175,7 @@ class Tensors(Mapping[str, np.ndarray]):
         import safetensors
 
         try:
-            return safetensors.safe_open(model.file(file), "numpy")
+            return safetensors.safe_open(local_copy(model.file(file)), "numpy")
         except safetensors.SafetensorError as error:
             raise model.refusal(f"has a {file} that cannot be read ({error})") from error
 

@@ -8,9 +8,10 @@ from typing import Self
 
 import numpy as np
 
+from textclf import migrations
 from textclf.system.storage import read_arrays, write_arrays
 from textclf.text.tokenizer import Tokenizer, Tokens
-from textclf.text.words import FIRST_RULES, RULES
+from textclf.text.words import RULES
 
 _TOKENS_READ = 300
 CHARACTERS_READ = 2500
@@ -48,10 +49,8 @@ class KnownWords:
     @classmethod
     def load(cls, path: Path) -> Self:
         """Read what `save` wrote."""
-        arrays = read_arrays(path)
-        return cls(
-            arrays["hashes"], arrays["usual_shares"], int(arrays.get("word_rules", FIRST_RULES))
-        )
+        arrays = migrations.with_word_rules(read_arrays(path))
+        return cls(arrays["hashes"], arrays["usual_shares"], int(arrays["word_rules"]))
 
 
 def _hashed(texts: Sequence[str], rules: int) -> tuple[Tokens, np.ndarray]:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf.corpus.identity import folded
+from textclf.corpus.document import folded
 from textclf.errors import ConfigError
 from textclf.system.compact import expanded
+from textclf.system.remote.copies import local_copy
 from textclf.system.storage import read_arrays, user_path
 from textclf.text.hub import TOKENIZER, HubModel
 from textclf.text.tokenizer import Tokenizer
@@ -139,7 +140,9 @@ def _read_text_file(path: Path, corpus_tokens: Collection[str], size: int) -> _E
     vectors: dict[str, np.ndarray] = {}
     width = 0
     open_file = gzip.open if path.suffix == ".gz" else open
-    with open_file(path, "rt", encoding="utf-8-sig", errors="replace", newline="\n") as file:
+    with open_file(
+        local_copy(path), "rt", encoding="utf-8-sig", errors="replace", newline="\n"
+    ) as file:
         for line_number, line in enumerate(file, 1):
             is_fasttext_header = line_number == 1 and len(line.split()) == 2
             if is_fasttext_header or not line.strip():

@@ -1,7 +1,7 @@
 """From texts to token ids: cutting to length, the vocabulary, and their stored form."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textclf import migrations
 from textclf.config import TokenizerConfig
 from textclf.system.storage import read_json, write_json
 from textclf.text import arrow
 from textclf.text.subwords import Subwords
-from textclf.text.words import FIRST_RULES, RULES, split_words
+from textclf.text.words import RULES, split_words
 
 FORMAT_VERSION = 2
 RESERVED = ["<padding>", "<unknown>"]  # the first tokens of every vocabulary
@@ -80,22 +81,14 @@ class Tokenizer:
 
     def save(self, path: Path) -> None:
         """Write the tokenizer as JSON."""
-        content = {
-            "max_tokens": self.max_tokens,
-            "keep": self.keep,
-            "vocabulary": self.vocabulary,
-            "subwords": self.subwords,
-            "word_rules": self.word_rules,
-        }
+        content = {field.name: getattr(self, field.name) for field in fields(self)}
         write_json(path, FORMAT_VERSION, content)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         """Read a tokenizer that `save` wrote."""
-        content = read_json(path, FORMAT_VERSION)
-        fields = (content[name] for name in ("max_tokens", "keep", "vocabulary", "subwords"))
-        max_tokens, keep, vocabulary, subwords = fields
-        return cls(max_tokens, keep, vocabulary, subwords, content.get("word_rules", FIRST_RULES))
+        content = read_json(path, FORMAT_VERSION, migrations.tokenizer)
+        return cls(*(content[field.name] for field in fields(cls)))
 
 
 def count_tokens(chunks: Iterable[tuple[Tokens, np.ndarray]]) -> pa.Table:

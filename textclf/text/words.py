@@ -7,22 +7,20 @@ belongs to a word, as in `c++`, `$40` and `:)`.
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from enum import StrEnum
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textclf.corpus.identity import folded
+from textclf.corpus.document import folded
+from textclf.migrations import FIRST_WORD_RULES
 from textclf.text import arrow
 
-# Shards and models keep the rules that cut their words. The first kept no signs, and folded only
-# the case.
-FIRST_RULES, RULES = 1, 2
-
+RULES = 2  # Shards and models keep the number of the rules that cut their words.
 Span = tuple[int, int]  # a start and an end in a text, in code points
 _CodeRanges = Sequence[tuple[int, int]]  # first and last code points
-
 _UNSPACED_LETTERS = (
     (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
     (0x1000, 0x109F),  # Myanmar
@@ -36,14 +34,19 @@ _IDEOGRAPHS = (
     (0xF900, 0xFAFF),  # Han
     (0x20000, 0x3FFFF),  # Han
 )
-
-
 _ZERO_WIDTH_SPACE = 0x200B
 _VARIATION_SELECTORS = range(0xFE00, 0xFE10)
 # Unicode's general categories.
 _PICTOGRAPH_CATEGORY = "So"
 _FORMAT_CATEGORY = "Cf"  # soft hyphens and joiners
 _WORD_CATEGORIES = ("L", "N", "M")  # letters, numbers and marks
+# Common in any English text, and hardly words in other languages that are written in Latin letters.
+_ENGLISH_WORDS = frozenset(
+    {"the", "and", "of", "to", "that", "with", "this", "you", "it", "for", "are", "not", "from"}
+    | {"have", "has", "how", "what", "can", "be", "my", "they", "said", "but", "at", "when"}
+)
+_LEAST_ENGLISH_SHARE = 0.06  # of the words. English prose has about 0.2.
+_SAMPLE_CHARACTERS = 2000  # of each text
 
 
 class _Role(StrEnum):
@@ -126,7 +129,7 @@ _ASCII_SPACING = bytes(ord(_SPACING[code].strip() or " ") for code in range(128)
 
 def _space_tokens(text: str, spacing: _SpacingTable, rules: int) -> bytes:
     """Return a text's tokens in UTF-8, with nothing but spaces between them."""
-    if rules == FIRST_RULES:
+    if rules == FIRST_WORD_RULES:
         return _space_words(unicodedata.normalize("NFKC", text).casefold(), spacing).strip()
     pieces: list[bytes] = []
     text, start = folded(text), 0
@@ -186,3 +189,10 @@ def word_spans(text: str) -> dict[str, list[Span]]:
         if word:
             spans.setdefault(word, []).append((start, end))
     return spans
+
+
+def is_english(texts: Sequence[str]) -> bool:
+    """Tell whether texts are mostly in English."""
+    tokens = split_words([text[:_SAMPLE_CHARACTERS] for text in texts]).flatten().to_pylist()
+    counts = Counter(token for token in tokens if not token.isdigit())
+    return sum(counts[word] for word in _ENGLISH_WORDS) >= _LEAST_ENGLISH_SHARE * counts.total()

@@ -1,1 +1,1 @@
-"""From shards to a finished run."""
+"""From a dataset to a finished run. Start at `training.train`."""

@@ -1,50 +1,51 @@
 """From members' held-out logits to models: which members to keep, their blend, the thresholds."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from textclf.members.base import Member, TrainingJob
+from textclf.datasets.dataset import Dataset
+from textclf.evaluation.evaluating import Evaluation
+from textclf.members.base import Member
+from textclf.model.bundle import Bundle
 from textclf.model.model import Model
-from textclf.scoring.blend import blended
 from textclf.scoring.blending import Blender
-from textclf.scoring.decision import DecisionRule
-from textclf.scoring.outcome import Outcome
+from textclf.scoring.comparison import Interval, Rival, forecast, lead, tally, tally_of
+from textclf.scoring.decision import LabelStructure
+from textclf.scoring.metrics import Outcome, measure
+from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
-from textclf.scoring.sample import ScoreSample
+from textclf.scoring.review import ScoreSample
 from textclf.scoring.scores import Scores
-from textclf.scoring.structure import LabelStructure
-from textclf.scoring.untuned import untuned_tally
 
 # What a member must take off the blend's loss: in nats for each true label, and beyond chance.
 _LEAST_GAIN, _STANDARD_ERRORS = 0.01, 1.65
 
 
-class Calibrator:
-    """Makes models of any of the members that have `logits` for these parts of the shards."""
+class HeldOut:
+    """Some members' logits for documents that they did not learn, and the models made from those.
+
+    members: all that were fitted on the training part
+    first_fold: where the logits are those of all folds, the first alone, which every member has
+    """
 
     def __init__(
         self,
-        members: Mapping[str, Member],
+        documents: Dataset,
         logits: Mapping[str, Scores],
-        parts: tuple[str, ...],
-        job: TrainingJob,
+        members: Mapping[str, Member],
+        policy: Policy,
+        first_fold: "HeldOut | None" = None,
     ) -> None:
-        self.logits, self.parts = logits, parts
-        self._members, self._job = members, job
-        manifest = job.shards.manifest
-        self._structure = LabelStructure.of(
-            job.shards.labels, manifest.relabelling, manifest.summary.is_single_label
-        )
-        self._policy = job.policy
-        self._truth = job.shards.for_folds().truth(*parts).matrix
-        only_rescale = len(members) == 1 and all(m.only_rescaled for m in members.values())
-        support = None if only_rescale else job.shards.label_counts("train")
+        self.documents, self.logits = documents, logits
+        self._members, self._policy, self._first_fold = members, policy, first_fold
+        self._manifest, self._truth = documents.shards.manifest, documents.truth
+        is_single = self._manifest.summary.is_single_label
+        self._structure = LabelStructure.of(documents.labels, self._manifest.relabelling, is_single)
+        support = documents.shards.label_counts("train")
         data_hungry = [name for name, member in members.items() if member.is_data_hungry]
-        self._blender = Blender(
-            logits, self._truth, support, data_hungry, self._structure.is_single
-        )
+        self._blender = Blender(logits, self._truth, support, data_hungry, is_single)
 
     def useful(self, droppable: Sequence[str]) -> list[str]:
         """Return the members that are left once those that add nothing have been dropped.
@@ -66,28 +67,51 @@ class Calibrator:
             names.remove(next(name for name in needless if needless[name] < least + _LEAST_GAIN))
         return names
 
-    @contextmanager
-    def fitted(self, names: Sequence[str]) -> Iterator[tuple[Model, Outcome]]:
-        """Yield a model of the named members, and what it does on the held-out documents."""
-        config, shards, blend = self._job.config, self._job.shards, self._blender.blend(names)
-        members = {name: self._members[name] for name in names}
-        with blended(blend, self.logits) as scores:
-            ranking = Ranking.of(scores, self._truth)
-            goal_rule = self._policy.goal_rule(ranking, self._structure)
-            model = Model(
-                *(config.model, shards.labels, members, blend, goal_rule, ranking),
-                relabelling=shards.manifest.relabelling,
-                is_single_label=shards.manifest.summary.is_single_label,
-                policy=self._policy,
-                sample=ScoreSample.of(scores, self._truth),
-            ).following(self._policy)
-            yield model, Outcome(scores, self._truth, ranking, model.rule)
+    def tuned(self, names: Sequence[str]) -> tuple[Bundle, Outcome]:
+        """Blend the named members and tune their rule. Also return what that does here."""
+        blend, policy, truth = self._blender.blend(names), self._policy, self._truth
+        scores = blend(self.logits)
+        ranking = Ranking.of(scores, truth)
+        goal_rule = policy.goal_rule(ranking, self._structure)
+        model = Model(self.documents.labels, {n: self._members[n] for n in names}, blend, goal_rule)
+        labelling = self._manifest.relabelling, self._structure.is_single
+        bundle = Bundle(model, policy, goal_rule, ranking, *labelling)
+        bundle = replace(bundle, sample=ScoreSample.of(scores, truth)).following(policy)
+        rule = bundle.model.rule
+        return bundle, Outcome(scores, rule.chosen(scores), truth, ranking, rule)
 
-    def untuned(self, names: Sequence[str]) -> np.ndarray:
-        """Return that model's tally as it would be if it had been tuned on other documents."""
-        logits = {name: self.logits[name] for name in names}
-        return untuned_tally(self._blender, logits, self._truth, self._tuned_rule)
+    def evaluated(self, names: Sequence[str]) -> tuple[Bundle, Evaluation, Interval]:
+        """Return the `tuned` model, its scores beside each member's, and the micro-F1 to expect.
 
-    def _tuned_rule(self, ranking: Ranking) -> DecisionRule:
-        goal_rule = self._policy.goal_rule(ranking, self._structure)
-        return self._policy.constrained(goal_rule, ranking, self._job.shards.labels)
+        Tuning flatters, so the intervals come from `_untuned_tally`.
+        """
+        (bundle, outcome), untuned = self.tuned(names), self._untuned_tally(names)
+        alone, rivals, ours = {}, {}, tally_of(outcome)
+        for name in self._members if len(self._members) > 1 else ():
+            own = self if name in self.logits or not self._first_fold else self._first_fold
+            alone[name], theirs = own.tuned([name])
+            rows = own.documents.has(self.documents)
+            leads = lead(ours[rows], tally_of(theirs))
+            for metric, (low, high) in forecast(untuned[rows], own._untuned_tally([name])).items():
+                seen = leads[metric]["difference"]
+                leads[metric] |= {"low": min(low, seen), "high": max(high, seen)}
+            rivals[name] = Rival(measure(theirs), leads)
+        evaluation = Evaluation.of(outcome, rivals, self.documents.documents(), bundle)
+        return replace(bundle, alone=alone), evaluation, forecast(untuned)["micro_f1"]
+
+    def _untuned_tally(self, names: Sequence[str]) -> np.ndarray:
+        """Tally each slice of the documents under a blend and thresholds from the other slices."""
+        blender, truth, policy = self._blender, self._truth, self._policy
+        slices = [blender.slice_of == number for number in range(blender.slices)]
+        order = np.argsort(np.argsort(blender.slice_of, kind="stable"))
+        by_slice = [
+            blender.blend(names, number)({name: self.logits[name][rows] for name in names})
+            for number, rows in enumerate(slices)
+        ]
+        scores, tallies = Scores.joined(by_slice)[order], []
+        for rows, own in zip(slices, by_slice, strict=True):
+            ranking = Ranking.of(scores[~rows], truth[~rows])
+            goal_rule = policy.goal_rule(ranking, self._structure)
+            rule = policy.constrained(goal_rule, ranking, self.documents.labels)
+            tallies.append(tally(rule.chosen(own), truth[rows], own))
+        return np.concatenate(tallies)[order]

@@ -1,46 +1,41 @@
-"""Start a run from an earlier one: with its documents, and from its weights."""
+"""Start a run from an earlier one: with its documents, and from its weights. Compare the two."""
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from textclf.config import Config, Keys, flatten
-from textclf.corpus.document import Document
-from textclf.corpus.identity import with_texts
+from textclf.config import Config
+from textclf.corpus.document import Document, text_key, with_texts
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.joining import Join, rewritten
+from textclf.datasets.shards import Shards
+from textclf.datasets.split import PARTS
 from textclf.errors import ConfigError, StorageError
-from textclf.members import member_trainer
-from textclf.members.base import EpochTrainer, Hardware, WarmStart
+from textclf.members import trainers
+from textclf.members.base import Hardware, WarmStart
+from textclf.model.classifier import Classifier
+from textclf.model.model import Model
 from textclf.runs.finding import learnt_texts, named_or_newest
+from textclf.runs.metrics import Change
 from textclf.runs.run import Run
-from textclf.shards.folder import Shards
-from textclf.shards.joining import Join, rewritten
-from textclf.shards.part_names import PARTS
-from textclf.system import console
+from textclf.scoring.comparison import lead, tally
+from textclf.scoring.metrics import Counts
+from textclf.scoring.scores import label_matrix
+from textclf.system import log
+from textclf.system.storage import user_path
 from textclf.text.pretrained import VECTORS_KEY
+from textclf.training.plan import Plan
 
 _LABELS_NAMED = 10
 _HELD_OUT = ("valid", "test")
 _FEWEST_TO_VALIDATE = 10
 
 
-def shape_keys(config: Config, earlier: Keys, members: list[str]) -> dict[str, object]:
-    """Return the `earlier` values of the keys that fix these members' shapes."""
-    typed = config.layers.typed
-    trainers = [t for t in map(member_trainer, members) if isinstance(t, EpochTrainer)]
-    shape = {key: earlier[key] for trainer in trainers for key in trainer.shape_keys}
-    for key, value in shape.items():
-        if typed.get(key, value) != value:
-            raise ConfigError(
-                f"{config.train.start_from} has {key}={value}, not {typed[key]}, and its "
-                f"weights would not fit. Type {key}={value}, or leave train.start_from out."
-            )
-    return shape
-
-
-class Parent:
+class EarlierRun:
     """The run that `train.start_from` names."""
 
     def __init__(self, config: Config) -> None:
@@ -50,26 +45,30 @@ class Parent:
             raise ConfigError(
                 f"train.start_from={name} is an export. Name the run it was made from."
             )
-        model = run.load_model(Hardware(), with_dropped=True)
-        self._run, self._labels, self.policy = run, model.labels, model.policy
-        self.learnt, self._has_folds = learnt_texts(run, model), config.split.has_folds
-        self._is_joined = False
-        self._keys = flatten({"model": model.settings.model_dump()})
+        bundle = run.load_bundle(Hardware(), with_dropped=True)
+        self._run, self._labels, self.policy = run, bundle.model.labels, bundle.policy
+        self.learnt, self._has_folds = learnt_texts(run, bundle), config.split.has_folds
+        self._is_joined, wanted = False, trainers(config.flat())
         self._warm_starts = {
-            name: WarmStart(model.all_members[name], model.labels)
-            for name in config.model.member_names
-            if name in model.all_members and isinstance(member_trainer(name), EpochTrainer)
+            name: WarmStart(member, self._labels)
+            for name, member in bundle.members.items()
+            if name in wanted and member.shape
         }
 
-    def passed_on(self, config: Config) -> Config:
-        """Fill the config's layer for an earlier run: the shapes, and the tokens for new shards."""
-        layers, keys = config.layers, shape_keys(config, self._keys, list(self._warm_starts))
+    def inherited_keys(self, config: Config) -> dict[str, Any]:
+        """Return the keys that its weights need: their shapes, and the tokens for new shards."""
+        keys = {k: v for start in self._warm_starts.values() for k, v in start.member.shape.items()}
+        for key, value in keys.items():
+            if config.typed.get(key, value) != value:
+                raise ConfigError(
+                    f"{config.train.start_from} has {key}={value}, not {config.typed[key]}, and "
+                    f"its weights would not fit. Type {key}={value}, or leave train.start_from out."
+                )
         if self._warm_starts and config.data.path:
             if (name := config.tokenizer.pretrained) and not self._has_learnt_everything:
-                console.say(f"The earlier model's tokens and vectors take the place of {name}.")
-            layers = layers.without(VECTORS_KEY)
+                log.info(f"The earlier model's tokens and vectors take the place of {name}.")
             keys[VECTORS_KEY] = str(self._run.model_folders.model)
-        return replace(layers, earlier_run=keys).compose()
+        return keys
 
     def shards(self, own: Shards, config: Config) -> Shards:
         """Return what to train on, given the new corpus's shards, so that no score is flattered.
@@ -77,7 +76,7 @@ class Parent:
         Held-out documents that the earlier weights have learnt move into training. If too few
         would be left, the run does without those weights instead.
 
-        config: before `passed_on`
+        config: without the `inherited_keys`
         """
         shards = self._joined(own, config)
         needs_no_weights = not self._warm_starts or (
@@ -85,14 +84,14 @@ class Parent:
         )
         if self.learnt is None or needs_no_weights or not self.gives_only_documents(shards):
             return shards
-        settings, learnt = shards.manifest.settings, self.learnt
-        is_new = ~np.isin(shards.text_keys("valid"), learnt)
-        parts: dict[str, Iterable[Document]] = {part: shards.documents(part) for part in PARTS}
+        settings, learnt, dataset = shards.manifest.settings, self.learnt, Dataset.of(shards)
+        is_new = ~np.isin(dataset.part("valid").text_keys, learnt)
+        parts: dict[str, Iterable[Document]] = {p: dataset.part(p).documents() for p in PARTS}
         if is_new.sum() >= min(_FEWEST_TO_VALIDATE, len(is_new) / 2) and not self._has_folds:
-            moved = list(with_texts(shards.documents(*_HELD_OUT), learnt))
+            moved = list(with_texts(dataset.part(*_HELD_OUT).documents(), learnt))
             parts |= {part: with_texts(parts[part], learnt, is_wanted=False) for part in _HELD_OUT}
             parts["train"] = chain(parts["train"], moved)
-            console.warn(
+            log.warn(
                 f"The earlier model has learnt {len(moved):,} of the held-out documents. They move "
                 "into training, or they would flatter the scores."
             )
@@ -121,14 +120,14 @@ class Parent:
         if self._has_learnt_everything:
             settings = settings.updated({VECTORS_KEY: config.tokenizer.pretrained})
         joined, self._is_joined = join.shards(settings, config.threads), True
-        console.say(
+        log.info(
             f"With the documents of {self._run.folder}, each in the part that it had, there are "
             f"{joined.manifest.documents:,}. To leave those out, type train.keep_documents=false."
         )
         relabelling = joined.manifest.relabelling
         notes = [*joined.manifest.notes, *relabelling.notes([*relabelling.renames, *joined.labels])]
         for note in notes:
-            console.warn(f"In all documents together: {note}")
+            log.warn(f"In all documents together: {note}")
         return joined
 
     @property
@@ -139,7 +138,7 @@ class Parent:
         """Tell whether its weights are left out: they have learnt what these shards hold out."""
         if self.learnt is None or not (self._warm_starts or self._has_learnt_everything):
             return False
-        held_out = shards.text_keys(*(PARTS if self._has_folds else _HELD_OUT))
+        held_out = Dataset.of(shards).part(*(PARTS if self._has_folds else _HELD_OUT)).text_keys
         return bool(np.isin(held_out, self.learnt).any())
 
     def warm_starts(self, shards: Shards) -> dict[str, WarmStart]:
@@ -155,7 +154,7 @@ class Parent:
                 remedy = "type train.keep_documents=true"
             notes.append(
                 f"{len(lost):,} labels of the earlier model are not in this corpus, and the new "
-                f"model will not have them: {console.some(lost, _LABELS_NAMED)}. "
+                f"model will not have them: {log.some(lost, _LABELS_NAMED)}. "
                 f"To keep them, {remedy}."
             )
         if self._warm_starts and self.gives_only_documents(shards) and not is_joined:
@@ -175,3 +174,50 @@ class Parent:
                 "documents that are held out now. If it was, the scores are flattered."
             )
         return notes
+
+
+def compare_with_earlier(plan: Plan, model: Model, dataset: Dataset) -> Change | None:
+    """Score a continued run's model, before any refit, beside the earlier one if that is there.
+
+    Both are scored on the earlier validation part and the earlier labels.
+    """
+    if not plan.keys["train.start_from"]:
+        return None
+    run = Run(user_path(plan.keys["train.start_from"]))
+    try:
+        if not (run.is_finished and (shards := run.whole_shards())):
+            return None
+        earlier = run.load_bundle(Hardware().with_keys(plan.keys)).model
+    except StorageError:
+        return None
+    valid, relabelled = Dataset.of(shards).part("valid"), dataset.shards.manifest.relabelling
+    labels = list(relabelled(earlier.labels))
+    lists = (
+        _corrected_labels(valid, dataset),
+        _choices(run, earlier, valid),
+        Classifier(model).predict(valid.texts()),
+    )
+    truth, old, new = (label_matrix(map(relabelled, own), labels)[0] for own in lists)
+    before, now = Counts.of(old, truth), Counts.of(new, truth)
+    gap = lead(tally(new, truth), tally(old, truth))["micro_f1"]
+    scores = before.micro_f1, now.micro_f1, before.macro_f1, now.macro_f1
+    return Change(str(run.folder), len(valid), *scores, gap["low"], gap["high"])
+
+
+def _corrected_labels(earlier: Dataset, dataset: Dataset) -> Iterator[tuple[str, ...]]:
+    """Yield each earlier document's labels, or those that its text has instead now."""
+    now: defaultdict[int, list[tuple[str, ...]]] = defaultdict(list)
+    for document in dataset[np.isin(dataset.text_keys, earlier.text_keys)].documents():
+        now[text_key(document.text)].append(document.labels)
+    for _, text, labels, *_ in earlier.documents():
+        given = now[text_key(text)]
+        yield labels if labels in given or not given else given[-1]
+
+
+def _choices(run: Run, model: Model, valid: Dataset) -> list[list[str]]:
+    """Return what a run's model chose, from before any refit let it learn these documents."""
+    if not (held_out := run.held_out(valid.whole)):
+        return Classifier(model).predict(valid.texts())
+    documents, logits = held_out
+    chosen = model.rule.choose(model.blend(logits)[valid.has(documents)])
+    return [[model.labels[label] for label in labels] for labels in chosen]

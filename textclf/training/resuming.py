@@ -3,60 +3,62 @@
 import shlex
 from collections.abc import Container
 from contextlib import suppress
-from dataclasses import replace
+from typing import Any
 
-from textclf.config import Config
+from textclf.config import Config, Keys
+from textclf.datasets.cache import as_they_are, asks_for_demo, current_shards, prepare
+from textclf.datasets.settings import ShardSettings
+from textclf.datasets.shards import Shards
 from textclf.errors import ConfigError, StorageError
 from textclf.runs.finding import all_runs
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings
-from textclf.shards.cache import as_they_are, current_shards, prepare
-from textclf.shards.demo import asks_for_demo
-from textclf.shards.folder import Shards
-from textclf.shards.settings import ShardSettings
-from textclf.system import console
+from textclf.system import log
 from textclf.system.folders import remove
-from textclf.system.invocation import command_for
+from textclf.system.installation import command_for
 from textclf.system.locks import locked
 from textclf.text.pretrained import VECTORS_KEY
-from textclf.training.continuing import shape_keys
+from textclf.training.plan import adaptable_keys
 
-_SECTIONS = ("model", "train", "encoder", "labels", "threshold", "seed")
+_CHECKED = (
+    *Config().flat("model", "train", "encoder", "labels", "threshold", "seed"),
+    "split.folds",
+)
 _MAY_CHANGE = ("model.kernel", "train.epochs", "train.checkpoint_minutes", "train.profile_steps")
 
 
-class Resumption:
+class StoppedRun:
     """A run with a checkpoint, which only the same data and settings may carry on."""
 
     def __init__(self, run: Run, scheduled_epochs: int) -> None:
         self._run, self._scheduled_epochs = run, scheduled_epochs
         self.settings = run.settings()
 
-    def passed_on(self, config: Config) -> Config:
-        """Give a continued run the shape that it took from its parent, which may be gone."""
-        if not config.train.start_from:
-            return config
-        shape = shape_keys(config, self.settings.keys, config.model.member_names)
-        return replace(config.layers, earlier_run=shape).compose()
+    def keys(self, config: Config) -> dict[str, Any]:
+        """Return the config's keys, with the run's own values for those that nobody typed.
+
+        Those came from its corpus, from an earlier run, from a search, or from a recipe as it was.
+        """
+        typed = {*config.typed, *self.settings.typed, "model.name"}
+        untyped = ({*_CHECKED} - typed) | adaptable_keys(config)
+        return config.flat() | {key: self.settings.keys[key] for key in untyped}
 
     def shards(self, config: Config) -> Shards:
         """Return the shards to carry on with, with the labels that the run began with."""
         shards = self._find_shards(config)
-        return shards.with_all_labels() if self.settings.learns_test_labels else shards
+        return shards.with_all_labels() if self.settings.shards.learns_test_labels else shards
 
-    def check(self, config: Config, shards: Shards) -> None:
+    def check(self, keys: Keys, shards: Shards) -> None:
         """Refuse other settings, other data, and fewer epochs."""
-        self._refuse(changes(self.settings, config, shards))
-        if config.train.epochs < self._scheduled_epochs:
+        self._refuse(changes(self.settings, keys, shards))
+        if keys["train.epochs"] < self._scheduled_epochs:
             raise ConfigError(
                 f"The schedule of {self._run.folder} spans {self._scheduled_epochs} epochs, and "
                 f"cannot be shortened. Type train.epochs={self._scheduled_epochs}, or name "
                 "another run."
             )
         if self._run.is_finished:
-            console.say(
-                f"Extending {self._run.folder}. Exports made from it keep the earlier model."
-            )
+            log.info(f"Extending {self._run.folder}. Exports made from it keep the earlier model.")
 
     def _find_shards(self, config: Config) -> Shards:
         """Check the data before any sharding, which could replace the run's own shards."""
@@ -65,14 +67,14 @@ class Resumption:
             names_other_shards = config.shard.dir or asks_for_demo(config)
             if own and not names_other_shards:
                 return as_they_are(own, config)
-            return prepare(config, edition=used.settings.edition)
-        wanted = ShardSettings.of(config).in_edition(used.settings.edition)
+            return prepare(config, like=used.settings)
+        wanted = used.settings.updated(ShardSettings.of(config).flat())
         self._refuse(used.differences(wanted))
         if own:
             own.verify()
             return own
-        if self.settings.learns_test_labels and wanted.data.test_path:
-            console.warn(
+        if used.learns_test_labels and wanted.data.test_path:
+            log.warn(
                 "The run's shards are gone, and new ones have another order than an earlier "
                 "textclf gave them. A stopped epoch may repeat or miss documents."
             )
@@ -87,7 +89,7 @@ class Resumption:
             )
 
 
-def resumption(run: Run, config: Config, workers: int | None) -> Resumption | None:
+def stopped_run(run: Run, config: Config, workers: int | None) -> StoppedRun | None:
     """Look into a run that the caller has locked. None means that training starts afresh.
 
     workers: how many there are, or None if as many can be started as the run had
@@ -104,23 +106,23 @@ def resumption(run: Run, config: Config, workers: int | None) -> Resumption | No
             f"{run.folder} dealt its documents out to {progress.setup['workers']} workers, not "
             f"{workers}. Launch as many as before, or name another run."
         )
-    return Resumption(run, progress.scheduled_epochs)
+    return StoppedRun(run, progress.scheduled_epochs)
 
 
-def discard_stale_members(run: Run, config: Config, shards: Shards) -> None:
+def discard_stale_members(run: Run, keys: Keys, shards: Shards) -> None:
     """Without a checkpoint, other settings are welcome, but members trained with the old go."""
-    if run.is_started and changes(run.settings(), config, shards):
+    if run.is_started and changes(run.settings(), keys, shards):
         remove(run.checkpoints.folder)
 
 
-def point_out_unfinished(config: Config, shards: Shards) -> None:
+def point_out_unfinished(keys: Keys, shards: Shards) -> None:
     """Warn if a run that was stopped has the same data and settings as the one that starts."""
     for run in reversed(all_runs()):
         if run.is_finished or not run.checkpoints.paths():
             continue
         with suppress(StorageError, OSError), locked(run.folder, shared=True):
-            if not changes(run.settings(), config, shards):
-                console.warn(
+            if not changes(run.settings(), keys, shards):
+                log.warn(
                     f"{run.folder} is an unfinished run with the same data and settings. A new "
                     "one starts now. To carry on with that instead, press Ctrl-C and type:\n"
                     f"  {command_for(run.folder)}"
@@ -144,14 +146,14 @@ def _check_extension(run: Run, config: Config, has_checkpoint: bool) -> None:
 
 
 def changes(
-    stored: RunSettings, config: Config, shards: Shards, may_change: Container[str] = _MAY_CHANGE
+    stored: RunSettings, keys: Keys, shards: Shards, may_change: Container[str] = _MAY_CHANGE
 ) -> list[str]:
     """Name what a stopped run had that differs now."""
     before = stored.keys
     changed = [
-        f"{key}={before[key]}, not {value}"
-        for key, value in (config.flat(*_SECTIONS) | {"split.folds": config.split.folds}).items()
-        if before[key] != value and key not in may_change
+        f"{key}={before[key]}, not {keys[key]}"
+        for key in _CHECKED
+        if before[key] != keys[key] and key not in may_change
     ]
     if stored.shards.fingerprint != shards.manifest.fingerprint:
         changed.append(f"other data than that in {shards.folder} (data.path or shard.dir)")

@@ -10,16 +10,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import textclf
-from tests.helpers import TINY, demo_rows, words, write_encoder, write_jsonl
-from textclf.cli.overrides import compose
+from tests.helpers import TINY, demo_rows, keys_for, train_with, words, write_encoder, write_jsonl
+from textclf.cli.composing import compose
 from textclf.errors import ConfigError, DataError
+from textclf.jobs.train import train
 from textclf.members.base import CorpusSize
 from textclf.members.encoder import frozen, head
 from textclf.members.encoder.embedder import Embedder
-from textclf.members.encoder.label_texts import label_texts
+from textclf.members.encoder.member import label_texts
 from textclf.members.encoder.transformer import ENGLISH, MULTILINGUAL, Transformer
-from textclf.training.adapting import adapted
-from textclf.training.training import train
 
 
 def unit(vectors):
@@ -56,7 +55,9 @@ def test_each_text_is_encoded_once_and_the_run_needs_no_model_afterwards(
     encoded, encode = [], Embedder.vectors
     monkeypatch.setattr(Embedder, "vectors", lambda s, t: (encoded.extend(t), encode(s, t))[1])
     keys = ["model=linear", "model.members=[sentences]", "encoder.name=tiny", "split.folds=3"]
-    _, metrics = train(compose([*keys, "encoder.max_tokens=3", "data.path=a.jsonl", "run=run"]))
+    _, metrics = train_with(
+        compose([*keys, "encoder.max_tokens=3", "data.path=a.jsonl", "run=run"])
+    )
     texts = [row["text"] for row in rows]
     assert sorted(text for text in encoded if text in texts) == sorted(texts)
     assert "150 of 150 documents are cut to the encoder's 3 tokens" in capsys.readouterr().err
@@ -69,8 +70,10 @@ def test_pretrained_does_without_what_it_cannot_have_and_says_so(tmp_path, monke
     write_encoder(tmp_path / "tiny")
 
     def members(*keys, documents=500):
-        config = compose(["model=pretrained", "tokenizer.pretrained=tiny", *keys])
-        return adapted(config, CorpusSize(documents, 100 * documents, 2, True), {}).model.members
+        size = CorpusSize(documents, 100 * documents, 2, True)
+        return keys_for(size, "model=pretrained", "tokenizer.pretrained=tiny", *keys)[
+            "model.members"
+        ]
 
     assert members() == ["network", "sentences"]
     assert members(documents=10**6) == ["network"]
@@ -89,7 +92,7 @@ def test_pretrained_does_without_what_it_cannot_have_and_says_so(tmp_path, monke
 @pytest.mark.parametrize(("is_english", "name"), [(True, ENGLISH), (False, MULTILINGUAL)])
 def test_the_encoder_follows_the_language(is_english, name):
     size = CorpusSize(500, 5000, 2, True, is_english)
-    chosen = frozen.SentenceTrainer().choose_keys(compose(["model=pretrained"]), size)
+    chosen = frozen.SentenceTrainer().choose_keys(size, {})
     assert chosen == {"encoder.name": name}
 
 
@@ -119,7 +122,7 @@ def test_a_model_of_another_kind_or_with_code_of_its_own_is_refused(change, mess
 )
 def test_labels_become_words_with_their_descriptions(name, content):
     Path(name).write_text(content)
-    texts = label_texts(["lateDelivery", "money-fx"], compose([f"labels.descriptions={name}"]))
+    texts = label_texts(["lateDelivery", "money-fx"], str(name))
     assert texts == ["late Delivery", "money fx: Currencies, rates"]
 
 
@@ -130,4 +133,4 @@ def test_labels_become_words_with_their_descriptions(name, content):
 def test_descriptions_that_cannot_be_meant_are_refused(content, message):
     Path("d.csv").write_text(content)
     with pytest.raises(DataError, match=message):
-        label_texts(["a"], compose(["labels.descriptions=d.csv"]))
+        label_texts(["a"], "d.csv")

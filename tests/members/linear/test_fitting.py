@@ -5,15 +5,12 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
-from tests.helpers import demo_rows, shard, write_jsonl
-from textclf.config import ModelConfig, make_config
+from tests.helpers import demo_rows, part_of, shard, write_jsonl
 from textclf.members.base import Hardware, StoredMember
+from textclf.members.linear import LinearTrainer, svm
 from textclf.members.linear import fitting as baseline
-from textclf.members.linear import svm
-from textclf.members.linear.features import Features
-from textclf.members.linear.member import LinearMember
+from textclf.members.linear.member import LEVELS, Features, LinearMember, nearest_levels
 from textclf.members.linear.native.solver import Matrix
-from textclf.members.linear.rounding import LEVELS, nearest_levels
 from textclf.text.ngrams import WIDTH, count_ngrams
 
 TEXTS = ["the red fox saw the red hen", "a hen", "übermäßig red", "the fox"]
@@ -26,12 +23,12 @@ def shards(tmp_path):
 
 
 def fitted(shards, threads=1):
-    return baseline.train_baseline(shards, make_config({"threads": threads}))[0]
+    return baseline.fit(LinearTrainer(threads=threads), part_of(shards, "train"))[0]
 
 
 def merit(linear, shards):
-    margins = linear.margins([document.text for document in shards.documents("valid")])
-    return average_precision_score(shards.truth("valid")[1].toarray(), margins)
+    margins = linear.margins([document.text for document in part_of(shards, "valid").documents()])
+    return average_precision_score(part_of(shards, "valid").truth.toarray(), margins)
 
 
 def test_features_give_the_same_similarities_as_scikit_learns():
@@ -97,7 +94,7 @@ def test_the_number_of_threads_changes_nothing(tmp_path):
 def test_it_learns_from_whole_texts_and_survives_saving(shards, tmp_path):
     linear = fitted(shards)
     linear.save(tmp_path)
-    stored = StoredMember(tmp_path, shards.labels, ModelConfig(), Hardware())
+    stored = StoredMember(tmp_path, shards.labels, Hardware())
     assert merit(LinearMember.load(stored), shards) == merit(linear, shards) > 0.95
 
 

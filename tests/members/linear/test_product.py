@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from textclf.members.linear.product import Product
+from textclf.members.linear.member import Product
 
 
 @pytest.mark.parametrize("density", [0, 0.05, 0.25, 1])

@@ -6,8 +6,8 @@ import numpy as np
 
 from tests.members.lstm import test_network
 from tests.members.lstm.test_network import VOCABULARY, batch
-from textclf.config import Config
-from textclf.members.epochs.stepping import Batch
+from textclf.members.epochs.learner import Batch
+from textclf.members.lstm.engines import KernelSettings
 from textclf.members.lstm.tensorflow.replicas import Replicas
 from textclf.system import cluster, process
 
@@ -29,7 +29,7 @@ if __name__ == "__main__":
 
     process.claim()
     if launcher := cluster.launcher():
-        replicas = Replicas.connect(Config(device="cpu"), launcher)
+        replicas = Replicas.connect(KernelSettings(device="cpu"), launcher)
     else:
         [cpu] = tf.config.list_physical_devices("CPU")
         tf.config.set_logical_device_configuration(

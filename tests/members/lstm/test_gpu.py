@@ -1,5 +1,6 @@
 """What can be shown of the GPU path without a card. `make gpu-check` does the rest."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import keras
@@ -12,18 +13,19 @@ from benchmarks import gpu_check
 from tests.helpers import TINY, demo_rows, shard, write_jsonl
 from tests.members.lstm.emulation import cudnn_rnn
 from tests.members.lstm.test_network import LABELS, LONGEST, MODEL, batch, weights
-from textclf.config import TrainConfig, make_config
+from textclf.config import make_config
 from textclf.errors import TextclfError, WorkerLost
+from textclf.jobs.train import train_here
 from textclf.members.base import Hardware
 from textclf.members.checkpoints import Checkpoints
-from textclf.members.lstm.engines import weights_engine
+from textclf.members.epochs.learner import Schedule
+from textclf.members.lstm.engines import KernelSettings, weights_engine
 from textclf.members.lstm.tensorflow import cudnn, runtime
 from textclf.members.lstm.tensorflow.failures import explained
+from textclf.members.lstm.tensorflow.learner import KerasLearner
 from textclf.members.lstm.tensorflow.network import Network
 from textclf.members.lstm.tensorflow.replicas import Replicas
 from textclf.members.lstm.tensorflow.runtime import Runtime
-from textclf.members.lstm.tensorflow.trainer import KerasTrainer
-from textclf.training.training import train
 
 DROPOUT = {"dropout": 0.1, "word_dropout": 0.1, "embedding_dropout": 0.1}
 SHAPES = [{}, {"pooling": "mean_max"}, {"pooling": "attention", "bidirectional": True}]
@@ -41,7 +43,7 @@ def _gpu_work_runs_on_the_cpu():
 
 def trainer(model=MODEL, precision="float32", **settings):
     network = Network(model, weights(model), Runtime("/GPU:0", "cudnn", 1, precision), LONGEST)
-    return KerasTrainer(network, TrainConfig(**settings), np.full(LABELS, 0.2), 100, 0)
+    return KerasLearner(network, Schedule(**settings), np.full(LABELS, 0.2), 100, 0)
 
 
 def operations(function):
@@ -122,7 +124,7 @@ def test_a_wait_is_found_where_there_is_one(work):
     ("shape", "precision"), [*((s, "float32") for s in SHAPES), ({}, "bfloat16")]
 )
 def test_a_step_is_one_graph_in_which_the_host_never_waits(shape, precision):
-    ours = trainer(MODEL.model_copy(update=shape | DROPOUT), precision, rare_label_weight=0.5)
+    ours = trainer(replace(MODEL, **(shape | DROPOUT)), precision, rare_label_weight=0.5)
     for function, is_training in ((ours._last_part, True), (ours.network._infer, False)):
         ops = operations(function)
         assert waits(ops) == []
@@ -183,7 +185,7 @@ def cards(monkeypatch):
         monkeypatch.setattr(runtime, "_cards", lambda: list(capabilities))
         monkeypatch.setattr(cudnn, "_capability", lambda card: card)
         monkeypatch.setattr(cudnn, "metadata", SimpleNamespace(distributions=lambda name: found))
-        for module in ("tensorflow.runtime", "engines", "kernels"):
+        for module in ("tensorflow.runtime", "engines"):
             monkeypatch.setattr(f"textclf.members.lstm.{module}.has_card", lambda: True)
 
     return install
@@ -215,7 +217,7 @@ def test_each_card_gets_what_it_can_run(
     capability, version, keys, expected, warning, cards, capsys
 ):
     cards(capability, version=version)
-    started = runtime.start(make_config(keys | {"threads": 1}))
+    started = runtime.start(KernelSettings(threads=1).with_keys(keys))
     assert tuple(vars(started).values())[: len(expected)] == expected
     said = capsys.readouterr().err
     assert warning in said
@@ -224,13 +226,13 @@ def test_each_card_gets_what_it_can_run(
 
 def test_prediction_uses_cudnn_and_gives_the_scores_of_the_cpu(cards, monkeypatch):
     ids, lengths, *_ = batch()
-    expected = weights_engine(MODEL, weights(), Hardware("cpu")).logits(ids, lengths)
+    expected = weights_engine(weights(), Hardware("cpu")).logits(ids, lengths)
     cards((8, 0))
     calls = []
     monkeypatch.setattr(
         tf.raw_ops, "CudnnRNNV3", lambda **a: calls.append(a["is_training"]) or cudnn_rnn(**a)
     )
-    found = weights_engine(MODEL, weights(), Hardware()).logits(ids, lengths)
+    found = weights_engine(weights(), Hardware()).logits(ids, lengths)
     np.testing.assert_allclose(found, expected, atol=1e-5)
     assert calls == [False]
 
@@ -243,7 +245,7 @@ def test_checkpoints_on_a_gpu_fall_on_steps_that_have_been_read(
     monkeypatch.setattr(Checkpoints, "save", lambda s, p, a: saved.append(p.step) or save(s, p, a))
     shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(1000, words=4)))
     keys = TINY | {"train.epochs": 1, "train.checkpoint_minutes": 0, "run": "run"}
-    metrics = train(make_config(keys), lambda _: shards).metrics
+    metrics = train_here(make_config(keys), lambda _: shards).metrics().stored()
     assert (metrics["kernel"], metrics["epochs"][0]["documents"]) == ("cudnn", 800)
     assert sorted(set(saved)) == [20, 25]
 

@@ -1,21 +1,22 @@
 """One contract for every kernel, against a network made of Keras' own layers."""
 
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from tests.members.lstm.native import cases
-from textclf.config import ModelConfig, TrainConfig
 from textclf.errors import TextclfError
-from textclf.members.epochs.stepping import Batch
-from textclf.members.lstm.native.trainer import NativeTrainer
+from textclf.members.epochs.learner import Batch, Schedule
+from textclf.members.lstm.native.learner import NativeLearner
+from textclf.members.lstm.tensorflow.learner import KerasLearner
 from textclf.members.lstm.tensorflow.network import Network
 from textclf.members.lstm.tensorflow.runtime import Runtime
-from textclf.members.lstm.tensorflow.trainer import KerasTrainer
-from textclf.members.lstm.weights import LSTM_PARTS, directions, initial_weights
+from textclf.members.lstm.weights import LSTM_PARTS, Architecture, directions, initial_weights
 
-MODEL = ModelConfig(embedding_size=6, units=5, dropout=0.0)
+MODEL = Architecture(embedding_size=6, units=5, dropout=0.0)
 VOCABULARY, LABELS, LONGEST = 30, 4, 9
 KERNELS = ["native", "keras", "unrolled"]
 
@@ -35,11 +36,11 @@ def batch(rows=7, seed=0):
 
 
 def trainer(kernel="native", model=MODEL, precision="float32", replicas=None, **settings):
-    common = TrainConfig(**settings), np.full(LABELS, 0.2), 10, 0
+    common = Schedule(**settings), np.full(LABELS, 0.2), 10, 0
     if kernel == "native":
-        return NativeTrainer(model, weights(model), *common, precision, 3, replicas)
+        return NativeLearner(model, weights(model), *common, precision, 3, replicas)
     network = Network(model, weights(model), Runtime(kernel=kernel), LONGEST)
-    return KerasTrainer(network, *common, replicas)
+    return KerasLearner(network, *common, replicas)
 
 
 def reference():
@@ -62,7 +63,7 @@ def reference_gradients(model, data):
 
 
 def gradients(ours, data):
-    if isinstance(ours, NativeTrainer):
+    if isinstance(ours, NativeLearner):
         return cases.gradients(ours, data)
     loss, [found] = ours.gradients(data)
     embedding = tf.math.unsorted_segment_sum(found.rows, found.ids, VOCABULARY)
@@ -118,7 +119,7 @@ def pooled_reference(model, values, ids):
     ("pooling", "bidirectional"), [("last", True), ("mean_max", False), ("attention", True)]
 )
 def test_every_pooling_and_direction_equals_its_reference(kernel, pooling, bidirectional):
-    model = MODEL.model_copy(update={"pooling": pooling, "bidirectional": bidirectional})
+    model = replace(MODEL, pooling=pooling, bidirectional=bidirectional)
     ours, data = trainer(kernel, model, rare_label_weight=0.5), batch(4)
     values = {name: tf.constant(value) for name, value in weights(model).items()}
     with tf.GradientTape() as tape:
@@ -137,7 +138,7 @@ def test_every_pooling_and_direction_equals_its_reference(kernel, pooling, bidir
 @pytest.mark.parametrize("key", ["dropout", "word_dropout", "embedding_dropout"])
 @pytest.mark.parametrize("kernel", KERNELS[:2])
 def test_dropout_changes_with_the_step_and_never_touches_scores(key, kernel):
-    ours, data = trainer(kernel, MODEL.model_copy(update={key: 0.5})), batch()
+    ours, data = trainer(kernel, replace(MODEL, **({key: 0.5}))), batch()
     first, again = gradients(ours, data)[0], gradients(ours, data)[0]
     ours.step += 1
     assert first == again != gradients(ours, data)[0]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.workers import tf_configs
-from tests.helpers import ROOT, TINY, demo_rows, shard, words, write_jsonl
+from tests.helpers import ROOT, TINY, demo_rows, part_of, shard, words, write_jsonl
 from tests.members.lstm.replica import trained
 from tests.processes import ended, model_of, saved_step, started, wait_until
 from textclf.errors import ConfigError
@@ -54,7 +54,7 @@ def test_workers_read_disjoint_documents_that_make_up_the_whole(files, workers, 
     pipelines = [Pipeline(shards, "train", 16, True, True, n, workers) for n in range(workers)]
     shares = [[batch.rows.numpy() for batch in own.epoch(1, 1)] for own in pipelines]
     assert sorted(row for own in shares for rows in own for row in rows) == list(
-        shards.truth("train")[0]
+        part_of(shards, "train").rows
     )
     assert {own.steps for own in pipelines} == {max(map(len, shares))}
 

@@ -5,8 +5,7 @@ from contextlib import nullcontext, suppress
 from textclf.config import DataConfig, listed
 from textclf.corpus.cells import is_date
 from textclf.corpus.detect import names
-from textclf.corpus.detect.aspects import are_aspects
-from textclf.corpus.detect.flags import are_flags, flag_columns
+from textclf.corpus.detect.flags import are_aspects, are_flags, flag_columns
 from textclf.corpus.detect.grades import grades_beside
 from textclf.corpus.detect.label_columns import detect_label_columns
 from textclf.corpus.detect.refusals import listing, typed, unknown_column

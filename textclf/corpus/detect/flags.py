@@ -1,9 +1,9 @@
-"""Tables with a column for each label, holding yes or no."""
+"""Wide tables: a column for each label that holds yes or no, or for each aspect a stance."""
 
 from collections import Counter
 from typing import Any
 
-from textclf.corpus.cells import as_flag, as_grade
+from textclf.corpus.cells import as_flag, as_grade, as_text, says_nothing
 from textclf.corpus.detect import grades, names
 from textclf.corpus.detect.names import is_bookkeeping
 from textclf.corpus.detect.refusals import listing, typed
@@ -14,6 +14,7 @@ _KEY = "data.label_column"
 _FILLED_FLAGS = 0.8  # Where a smaller share of a flag's cells is filled, blank means no.
 _BITS_BESIDE = 0.5  # the share of 0 and 1 from which a neighbour seems to be a label
 _FEW_BOOLEANS = 0.25  # the share of true/false columns, among flags, that are not labels
+_MOST_STANCES = 7
 
 
 def flag_columns(columns: Columns, threshold: float | None = None) -> list[str]:
@@ -126,3 +127,35 @@ def _style(column: Column) -> str:
 
 def _always_says_yes(column: Column) -> bool:
     return all(map(as_flag, column.cells))
+
+
+def aspect_columns(columns: Columns) -> list[str]:
+    """Find the columns of words that draw on one small stock, if they are aspects."""
+    stocks = {
+        name: {text for text in column.distinct if not says_nothing(text)}
+        for name, column in columns.items()
+        if len(column.distinct) <= _MOST_STANCES and not column.is_figures
+    }
+    uses = Counter(text for stock in stocks.values() for text in stock)
+    found = [name for name, stock in stocks.items() if any(uses[text] > 1 for text in stock)]
+    return found if are_aspects(found, columns) else []
+
+
+def are_aspects(labels: list[str], columns: Columns) -> bool:
+    """Tell them from slots, which fill from the left and never hold one name twice in a row."""
+    filled = {name: columns[name] for name in labels if columns[name].texts}
+    if len(filled) < 2 or len({names.stem(name) for name in filled}) < len(filled):
+        return False
+    if any(names.fits(name, names.LABELS) or names.is_about_a_row(name) for name in filled):
+        return False
+    if any(names.is_nameless(n) or c.has_several or c.is_flags for n, c in filled.items()):
+        return False
+    stances = [{text for text in c.distinct if not says_nothing(text)} for c in filled.values()]
+    all_stances = set().union(*stances)
+    if len(all_stances) > _MOST_STANCES or len(all_stances) == sum(map(len, stances)):
+        return False
+    for row in zip(*(column.cells for column in filled.values()), strict=True):
+        values = [text for text in map(as_text, row) if not says_nothing(text)]
+        if len(set(values)) < len(values) or (values and says_nothing(as_text(row[0]))):
+            return True
+    return False

@@ -10,9 +10,9 @@ from textclf.config import DataConfig, listed
 from textclf.corpus.cells import as_flag, is_date, is_number, word_count
 from textclf.corpus.detect import names
 from textclf.corpus.detect.shapes import Column
-from textclf.corpus.exports import ADAPTERS
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.rows import Row
+from textclf.corpus.tools import ADAPTERS
 
 MOST_TITLE_ROWS = 30
 _MOST_EXTRA_HEADER_ROWS = 2

@@ -8,9 +8,9 @@ from textclf.corpus.detect import names
 from textclf.corpus.detect.flags import is_written_like
 from textclf.corpus.detect.refusals import typed
 from textclf.corpus.detect.shapes import LABEL_WORDS, Columns
-from textclf.corpus.fields import field_names, pick
 from textclf.corpus.labels import BadLabels
 from textclf.corpus.layout import Layout
+from textclf.corpus.rows import field_names, pick
 
 _KEY = "data.label_column"
 

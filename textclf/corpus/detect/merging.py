@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from textclf.corpus.identity import text_key
+from textclf.corpus.document import text_key
 from textclf.corpus.limits import Unreadable
 
 # Without ids, a table is long if this share of its rows, and this many, repeat a text with

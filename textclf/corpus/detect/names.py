@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from textclf.corpus.exports import ADAPTERS
+from textclf.corpus.tools import ADAPTERS
 
 Tiers = tuple[frozenset[str], ...]
 

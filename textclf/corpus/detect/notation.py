@@ -10,9 +10,14 @@ from textclf.corpus import literals
 from textclf.corpus.cells import as_flag, as_grade, as_text
 from textclf.corpus.detect.separators import detect_separators, split_cell
 from textclf.corpus.detect.structure import bit_string_length, with_structure
-from textclf.corpus.labels import EMPTY_MARKERS, BadLabels, Notation, threshold_advice
+from textclf.corpus.labels import (
+    EMPTY_MARKERS,
+    FASTTEXT_PREFIX,
+    BadLabels,
+    Notation,
+    threshold_advice,
+)
 from textclf.corpus.limits import Unreadable
-from textclf.corpus.marks import FASTTEXT_PREFIX
 
 _QUOTED_LIST_OR_TAGS = re.compile(r"""\[['"]|<.*>$""")
 _BARE_VECTOR = re.compile(

@@ -8,9 +8,9 @@ import re
 from collections import Counter
 
 from textclf.config import spelt
-from textclf.corpus.exports import ADAPTERS
+from textclf.corpus.labels import hide_entities, separator_pattern, show_entities
 from textclf.corpus.limits import EXCERPT, Unreadable
-from textclf.corpus.marks import hide_entities, separator_pattern, show_entities
+from textclf.corpus.tools import ADAPTERS
 
 _SURE = ("|", "\n", "\t", ";", "；", "｜")
 _LIKELY = (",", "，", "、")

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from textclf.corpus.cells import as_flag, as_grade, as_text, is_date, is_number, word_count
-from textclf.corpus.fields import field_names, pick
+from textclf.corpus.rows import field_names, pick
 
 _NAME = re.compile(r"""[^\s,;|，、；<>\[\]'"]+""")
 _SENTENCE_END = re.compile(r"[.!?。！？](\s|$)")

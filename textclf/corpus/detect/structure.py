@@ -9,9 +9,15 @@ from collections import Counter
 from typing import Any
 
 from textclf.config import spelt
-from textclf.corpus.labels import BadLabels, NeedsThreshold, Notation, threshold_advice
+from textclf.corpus.labels import (
+    BadLabels,
+    NeedsThreshold,
+    Notation,
+    bits_in,
+    name_and_grade,
+    threshold_advice,
+)
 from textclf.corpus.limits import EXCERPT, Unreadable
-from textclf.corpus.marks import bits_in, name_and_grade
 
 _NEARLY_ALL = 0.9  # The others are then bad rows.
 _HIGHEST_COUNT = 10

@@ -7,12 +7,10 @@ from collections.abc import Iterable, Iterator
 import orjson
 
 from textclf.corpus.decoding import Line
-from textclf.corpus.formats.json_values import as_row, check_depth, decode_leniently
-from textclf.corpus.limits import MOST_DEPTH, too_deep
+from textclf.corpus.formats.json_values import as_row, cause, check_depth, decode
 from textclf.corpus.rows import Row, Table
 
 _CHECKED_LINES = 8
-_QUOTED_BEFORE, _QUOTED_LENGTH = 10, 30  # the characters around a mistake that a message shows
 
 
 def is_json_lines(head: str) -> bool:
@@ -44,31 +42,16 @@ def _rows(lines: Iterable[Line], skipped: Counter[str]) -> Iterator[Row]:
             else:
                 skipped["blank"] += 1
             continue
-        if _may_be_deep(line):
-            check_depth(value, number)
+        check_depth(value, line, number)
         yield as_row(number, number, value)
 
 
 def _lenient_row(number: int, line: str) -> Row:
+    """Read a line that orjson refuses, such as one with NaN."""
     try:
-        value = decode_leniently(line)
-    except RecursionError:
-        raise too_deep(number) from None
+        value, end = decode(line, 0, number)
+        if end < len(line):
+            raise json.JSONDecodeError("Extra data", line, end)
     except ValueError as error:
-        return Row(number, number, line, f"this is not JSON ({_cause(error)}). Mend the line.")
-    if _may_be_deep(line):
-        check_depth(value, number)
+        return Row(number, number, line, f"this is not JSON ({cause(error)}). Mend the line.")
     return as_row(number, number, value)
-
-
-def _may_be_deep(line: str) -> bool:
-    """Rule out deep nesting cheaply. Searching for brackets is quicker than counting them."""
-    is_flat = line.rfind("{") < 1 and line.find("[") == line.rfind("[")
-    return not is_flat and line.count("[") + line.count("{") > MOST_DEPTH
-
-
-def _cause(error: ValueError) -> str:
-    if not isinstance(error, json.JSONDecodeError):
-        return str(error)
-    start = max(error.pos - _QUOTED_BEFORE, 0)
-    return f"{error.msg.removesuffix(' at')} at {error.doc[start : start + _QUOTED_LENGTH]!r}"

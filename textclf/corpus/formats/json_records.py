@@ -4,11 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from textclf.corpus.detect import names
-from textclf.corpus.fields import field_names
-from textclf.corpus.formats.json_stream import JsonStream
-from textclf.corpus.formats.json_values import as_row
+from textclf.corpus.formats.json_values import JsonStream, as_row
 from textclf.corpus.limits import Unreadable
-from textclf.corpus.rows import Row, Table
+from textclf.corpus.rows import Row, Table, field_names
 
 
 class _Record(NamedTuple):
@@ -37,23 +35,18 @@ def read(pieces: Iterable[str]) -> Table:
 
 def _file_records(pieces: Iterable[str], parts: list[str]) -> Iterator[_Record]:
     stream = JsonStream(pieces)
-    stream.take()  # the bracket before all top-level values
-    if stream.upcoming == "start_map":
+    if stream.starts("{"):
         yield from _object_records(stream, parts)
-    while stream.upcoming != "end_array":
-        if stream.upcoming == "start_array":
-            stream.take()
+    while stream.starts("."):
+        if stream.starts(r"\["):
             yield from _array_records(stream)
         else:
-            yield _Record(stream.line, stream.take_value())
-    stream.take()  # Reaching the end shows whether anything is left over.
+            yield _Record(stream.line, stream.value())
 
 
 def _array_records(stream: JsonStream) -> Iterator[_Record]:
-    """Yield the items of an array whose opening bracket has been taken."""
-    while stream.upcoming != "end_array":
-        yield _Record(stream.line, stream.take_value())
-    stream.take()
+    for _ in stream.items():
+        yield _Record(stream.line, stream.value())
 
 
 def _object_records(stream: JsonStream, parts: list[str]) -> Iterator[_Record]:
@@ -65,29 +58,24 @@ def _object_records(stream: JsonStream, parts: list[str]) -> Iterator[_Record]:
     fields: dict[str, Any] = {}
     streamed_name = None
     is_document = False  # It has a text of its own, so its arrays are its cells.
-    stream.take()
-    while stream.upcoming != "end_map":
-        name = stream.take()
-        if stream.upcoming != "start_array":
-            fields[name] = stream.take_value()
+    for name in stream.items():
+        if not stream.starts(r"\["):
+            fields[name] = stream.value()
             if isinstance(fields[name], str) and names.rank(name, names.BODY) == names.BEST:
                 is_document = True
             continue
-        array_line = stream.line
-        stream.take()
         is_part = names.names_a_part(name) and not is_document
         if is_part and (streamed_name is None or names.names_a_part(streamed_name)):
             streamed_name = name
             parts.append(name)
             yield from _array_records(stream)
-        elif stream.upcoming != "start_map" or is_document or names.fits(name, names.LABELS):
-            fields[name] = stream.take_value(is_open_array=True)
+        elif not stream.starts(r"\[\s*{") or is_document or names.fits(name, names.LABELS):
+            fields[name] = stream.value()
         elif streamed_name is None:
             streamed_name = name
             yield from _array_records(stream)
         else:
-            raise _two_arrays(streamed_name, name, array_line)
-    stream.take()
+            raise _two_arrays(streamed_name, name, stream.line)
     if streamed_name is None:
         yield from (_Record(first_line, cells) for cells in _records_in(fields))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from textclf.corpus.decoding import Line
 from textclf.corpus.detect import names
-from textclf.corpus.marks import FASTTEXT_PREFIX, prefixed_names
+from textclf.corpus.labels import FASTTEXT_PREFIX, prefixed_names
 from textclf.corpus.rows import Row, Table
 
 _LABELS = re.compile(r"(?<!\S)__label__\S+")

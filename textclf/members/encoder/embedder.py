@@ -1,17 +1,56 @@
 """Texts to vectors on ONNX Runtime, and the files that this takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from textclf.members.encoder.tokens import TokenCutter
 from textclf.members.onnx.session import start_session
+from textclf.system import log
 from textclf.system.records import StoredRecord
 from textclf.system.storage import damaged, replacing
+
+_CHARACTERS_A_TOKEN = 40  # more than any text has, so what lies beyond need not be tokenized
+
+
+class Encoded(NamedTuple):
+    """One text."""
+
+    ids: np.ndarray  # int32[tokens], at least one
+    is_cut: bool
+
+
+class TokenCutter:
+    """Tokenizes whole texts as the model was trained to see them, with its special tokens.
+
+    description: the contents of the model's tokenizer.json
+    """
+
+    def __init__(self, description: str, max_tokens: int) -> None:
+        import tokenizers
+
+        self.description, self.max_tokens = description, max_tokens
+        self._tokenizer = tokenizers.Tokenizer.from_str(description)
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(max_tokens)
+
+    def __call__(self, text: str) -> Encoded:
+        """Return the ids of a text's first tokens."""
+        start = text[: _CHARACTERS_A_TOKEN * self.max_tokens]
+        encoding = self._tokenizer.encode(start.encode(errors="replace").decode())
+        is_cut = bool(encoding.overflowing) or len(start) < len(text)
+        return Encoded(np.array(encoding.ids or [0], np.int32), is_cut)
+
+    def say_how_many_are_cut(self, texts: Iterable[Encoded]) -> None:
+        """Tell the user how many documents the encoder does not read to their end."""
+        is_cut = [text.is_cut for text in texts]
+        log.info(
+            f"{sum(is_cut):,} of {len(is_cut):,} documents are cut to the encoder's "
+            f"{self.max_tokens:,} tokens (encoder.max_tokens)."
+        )
 
 
 class _Description(StoredRecord):
@@ -30,6 +69,9 @@ class Embedder:
         self.cutter, self.source = cutter, source
         self._graph, self._cores = graph, cores
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._graph, self.cutter, self.source, self._cores)
+
     @cached_property
     def session(self) -> Any:
         """The runtime, which takes a moment to start."""
@@ -46,20 +88,20 @@ class Embedder:
             rows = list(threads.map(vector, texts))
         return np.array(rows, np.float32).reshape(len(texts), *session.get_outputs()[0].shape)
 
-    def save(self, stem: Path) -> None:
-        """Write `stem`.onnx and `stem`.json."""
-        with replacing(stem.with_suffix(".onnx")) as partial:
+    def save(self, path: Path) -> None:
+        """Write the graph, and a .json file beside it."""
+        with replacing(path) as partial:
             partial.write_bytes(self._graph)
         _Description(
             source=self.source,
             max_tokens=self.cutter.max_tokens,
             tokenizer=self.cutter.description,
-        ).write(stem.with_suffix(".json"))
+        ).write(path.with_suffix(".json"))
 
     @classmethod
-    def load(cls, stem: Path, cores: int) -> Self:
+    def load(cls, path: Path, cores: int) -> Self:
         """Read what `save` wrote."""
-        stored, path = _Description.read(stem.with_suffix(".json")), stem.with_suffix(".onnx")
+        stored = _Description.read(path.with_suffix(".json"))
         try:
             graph = path.read_bytes()
         except OSError as error:

@@ -1,31 +1,38 @@
 """The sentence encoder: a transformer as it was published, under a dense layer that learns."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from textclf.config import Config, Keys
+from textclf.config import Keys
 from textclf.corpus.document import chunked
 from textclf.errors import ConfigError, require
 from textclf.members.base import (
     Between,
     CorpusSize,
-    Hardware,
-    MemberTrainer,
-    TrainedMember,
-    TrainingJob,
+    Fitted,
+    SearchSpace,
+    Trainer,
+    Workplace,
+    key,
 )
 from textclf.members.encoder.embedder import Embedder
-from textclf.members.encoder.member import EncoderMember
+from textclf.members.encoder.member import (
+    EncoderMember,
+    EncoderSettings,
+    check_descriptions,
+    label_texts,
+)
 from textclf.members.encoder.transformer import ENGLISH, MULTILINGUAL, NAME_KEY, Transformer
 from textclf.scoring.scores import Scores
-from textclf.system import console
+from textclf.system import log
 from textclf.text.pretrained import VECTORS_KEY
 
 if TYPE_CHECKING:
-    from textclf.shards.folder import Shards
+    from textclf.datasets.dataset import Dataset
 
 _PACKAGES = ("onnx", "onnxruntime")
 _MOST_TOKENS = 2_000_000  # past which encoding takes longer than all the rest, and adds little
@@ -37,100 +44,95 @@ class SentenceMember(EncoderMember):
     """A text's vector, scored by the labels' examples and by its likeness to their names."""
 
     title = "sentence encoder"
-    stem = "sentences"
+    main_file = "sentences.onnx"
 
-    def from_vectors(self, vectors: np.ndarray) -> np.ndarray:
+    def from_vectors(self, vectors: np.ndarray) -> Scores:
         """Return the logits, which depend on a vector's direction alone."""
         return super().from_vectors(_directions(vectors))
 
 
-class SentenceTrainer(MemberTrainer):
+@dataclass(frozen=True)
+class SentenceTrainer(Trainer, EncoderSettings):
     """Encodes each text once for all folds, and fits the dense layer."""
 
-    def check(self, config: Config) -> None:
-        """Refuse what the user asked for and cannot have. A recipe does without it instead."""
-        from textclf.members.encoder.label_texts import check_descriptions
+    cost: float = key("encoder.cost")
+    adapts: bool = key("train.adapt")
 
-        check_descriptions(config)
-        if {"model.members", NAME_KEY} & config.layers.typed.keys():
+    def check(self, typed: Keys) -> None:
+        """Refuse what the user asked for and cannot have. A recipe does without it instead."""
+
+        check_descriptions(self.descriptions)
+        if {"model.members", NAME_KEY} & typed.keys():
             for package in _PACKAGES:
                 require(package, extra="onnx")
-            if config.encoder.name:
-                Transformer.find(config.encoder.name)
+            if self.name:
+                Transformer.find(self.name)
 
-    def obstacle(self, config: Config, size: CorpusSize) -> str | None:
+    def obstacle(self, size: CorpusSize, typed: Keys) -> str | None:
         """Do without it if its runtime or its model cannot be had, or on a large corpus."""
         if not all(map(find_spec, _PACKAGES)):
             return "It needs ONNX Runtime. In textclf's folder, run: pip install '.[onnx]'"
-        tokens = min(size.tokens, size.documents * config.encoder.max_tokens)
-        if tokens > _MOST_TOKENS and not config.encoder.name:
+        tokens = min(size.tokens, size.documents * self.max_tokens)
+        if tokens > _MOST_TOKENS and not self.name:
             return (
                 f"On so large a corpus it is slow and adds little. For it, type {_MEMBERS_TO_TYPE}."
             )
-        name = config.encoder.name
-        if not name and config.train.adapt:
-            name = self.choose_keys(config, size)[NAME_KEY]
+        name = self.name
+        if not name and self.adapts:
+            name = self.choose_keys(size, typed)[NAME_KEY]
         try:
             Transformer.find(name or ENGLISH)
         except ConfigError as error:
-            if name and name == config.layers.typed.get(VECTORS_KEY):
+            if name and name == typed.get(VECTORS_KEY):
                 return (
                     f"{VECTORS_KEY}={name} is no whole encoder. For one, type {NAME_KEY}={ENGLISH}."
                 )
             return str(error)
         return None
 
-    def choose_keys(self, config: Config, size: CorpusSize) -> Keys:
+    def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
         """Take the model whose token vectors the user chose, or else one for the language."""
         by_language = ENGLISH if size.is_english else MULTILINGUAL
-        return {NAME_KEY: config.layers.typed.get(VECTORS_KEY) or by_language}
+        return {NAME_KEY: typed.get(VECTORS_KEY) or by_language}
 
-    def search_space(self, config: Config) -> Mapping[str, Between | Sequence[Any]]:
+    def search_space(self) -> SearchSpace:
         """Vary how closely the dense layer follows the examples."""
         return {"encoder.cost": Between(1.0, 100.0, is_logarithmic=True)}
 
-    def train(self, job: TrainingJob) -> TrainedMember:
-        """Fit the dense layer, and score the validation part with the vectors at hand."""
+    def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
+        """Fit the dense layer, and score the validation documents with their cached vectors."""
         from textclf.members.encoder.head import fit_head
-        from textclf.members.encoder.label_texts import label_texts
 
-        if SentenceMember.stem not in job.memo:
-            job.memo[SentenceMember.stem] = _Vectors(job.shards, job.config)
-        vectors, shards = job.memo[SentenceMember.stem], job.shards
-        names = _directions(vectors.embedder.vectors(label_texts(shards.labels, job.config)))
-        examples, truth = _directions(vectors.of(shards, "train")), shards.truth("train").matrix
-        dense = fit_head(examples, truth, names, job.config.encoder.cost)
-        member, logits = SentenceMember(vectors.embedder, *dense), Scores(len(shards.labels))
-        logits.append(member.from_vectors(vectors.of(shards, "valid")))
-        return TrainedMember(member, logits)
-
-
-class _Vectors:
-    """The encoder, with the vector of each text of the training and validation parts."""
-
-    def __init__(self, shards: "Shards", config: Config) -> None:
-        from textclf.members.encoder.graph import build_graph
-
-        transformer = Transformer.find(config.encoder.name or ENGLISH)
-        cutter = transformer.cutter(config.encoder.max_tokens)
-        graph = build_graph(
-            transformer, transformer.weights(), int8=config.encoder.int8 is not False
+        encoder = self.name or ENGLISH, self.max_tokens, self.int8 is not False
+        embedder = train.remembered((Embedder, *encoder), partial(_embedder, *encoder, self.cores))
+        examples, held_out = (
+            dataset.cached(encoder, partial(_encode, embedder)) for dataset in (train, valid)
         )
-        self.embedder = Embedder(graph, cutter, transformer.model.source, Hardware.of(config).cores)
-        self._by_hash: dict[int, np.ndarray] = {}
-        cutter.say_how_many_are_cut(cutter(d.text) for d in shards.documents("train", "valid"))
-        total = shards.split("train").documents + shards.split("valid").documents
-        with console.progress("Encoding", total) as advance:
-            for chunk in chunked(shards.documents("train", "valid"), _CHUNK_DOCUMENTS):
-                texts = [document.text for document in chunk]
-                self._by_hash.update(
-                    zip(map(hash, texts), self.embedder.vectors(texts), strict=True)
-                )
-                advance(len(chunk))
+        names = _directions(embedder.vectors(label_texts(train.labels, self.descriptions)))
+        member = SentenceMember(
+            embedder, *fit_head(_directions(examples), train.truth, names, self.cost)
+        )
+        blocks = np.split(held_out, range(_CHUNK_DOCUMENTS, len(held_out), _CHUNK_DOCUMENTS))
+        return Fitted(member, Scores.joined(member.from_vectors(b).compact() for b in blocks))
 
-    def of(self, shards: "Shards", part: str) -> np.ndarray:
-        """Return float32[documents, width] for a part of any division of those texts."""
-        return np.stack([self._by_hash[hash(d.text)] for d in shards.documents(part)])
+
+def _embedder(name: str, max_tokens: int, int8: bool, cores: int) -> Embedder:
+    from textclf.members.encoder.graph import build_graph
+
+    transformer = Transformer.find(name)
+    graph = build_graph(transformer, transformer.weights(), int8)
+    return Embedder(graph, transformer.cutter(max_tokens), transformer.model.source, cores)
+
+
+def _encode(embedder: Embedder, dataset: "Dataset") -> np.ndarray:
+    """Return float32[documents, width]."""
+    embedder.cutter.say_how_many_are_cut(map(embedder.cutter, dataset.texts()))
+    blocks = []
+    with log.progress("Encoding", len(dataset)) as advance:
+        for chunk in chunked(dataset.documents(), _CHUNK_DOCUMENTS):
+            blocks.append(embedder.vectors([document.text for document in chunk]))
+            advance(len(chunk))
+    return np.concatenate(blocks)
 
 
 def _directions(vectors: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from textclf.members.encoder.tokens import TokenCutter
+from textclf.members.encoder.embedder import TokenCutter
 from textclf.text.hub import TOKENIZER, HubModel
 
 NAME_KEY = "encoder.name"

@@ -1,81 +1,171 @@
-"""What the first worker does between steps and epochs, while the others only train."""
+"""What the first worker does between steps and epochs: validate, log and keep checkpoints."""
 
+import time
 from collections.abc import Callable
 
-from textclf.members.base import TrainingJob
-from textclf.members.checkpoints import Tally
-from textclf.members.epochs.checkpoint_manager import CheckpointManager
-from textclf.members.epochs.stepping import Step, Trainer
-from textclf.members.epochs.training_log import TrainingLog
-from textclf.members.epochs.validation import Validator
-from textclf.members.history import EpochFigures, EpochResult
+import numpy as np
+
+from textclf.config import Goal
+from textclf.datasets.dataset import Dataset
+from textclf.members.base import Workplace
+from textclf.members.checkpoints import (
+    EpochFigures,
+    EpochResult,
+    EpochTotals,
+    History,
+    Progress,
+    Setup,
+)
+from textclf.members.dashboard import Dashboard
+from textclf.members.epochs.learner import Feed, Learner, Schedule, Step
+from textclf.scoring.decision import DecisionRule
+from textclf.scoring.metrics import Outcome, measure
+from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
+from textclf.scoring.thresholds import tune_thresholds
+from textclf.system import log
 from textclf.system.machine import peak_memory_mb, release_memory
 from textclf.system.stopwatch import Stopwatch
 
+_BEST = "best/"  # before the names of the best epoch's arrays in a checkpoint
+_STEPS_BETWEEN_POINTS = 20  # in TensorBoard
+
 
 class Chief:
-    """Calls the validator, the log and the checkpoint manager at the right moments."""
+    """Making one takes the learner to the newest checkpoint, if there is any."""
 
-    def __init__(self, trainer: Trainer, validator: Validator, job: TrainingJob) -> None:
-        self._trainer, self._stage = trainer, job.stopwatch.stage
-        self._validator = validator
-        self._after_epoch = job.after_epoch
-        self.checkpoints = CheckpointManager(trainer, job)
-        self.progress = self.checkpoints.restore_or_start()
-        self.log = TrainingLog(job, self.progress)
+    def __init__(
+        self, learner: Learner, schedule: Schedule, valid: Dataset, feed: Feed, place: Workplace
+    ) -> None:
+        self._learner, self._schedule, self._place = learner, schedule, place
+        self._valid, self._valid_passes = valid, feed.epochs(0, 0)
+        # These are overwritten in place, to spare memory.
+        self.best_weights = {name: value.copy() for name, value in learner.weights().items()}
+        self.progress = self._restore() or Progress([0, schedule.epochs], learner.setup)
+        self.dashboard = Dashboard(place.tensorboard, self.progress.events)
+        if not self.progress.events:
+            self.dashboard.hyperparameters(place.hyperparameters, place.title)
         self._best_logits: Scores | None = None
-        self._is_stopping = False
+        self._is_stopping, self._saved_at = False, time.monotonic()
+
+    @property
+    def history(self) -> History:
+        """The epochs so far."""
+        return History(self.progress.setup, self.progress.epochs, self.progress.best_epoch)
 
     def close(self) -> None:
         """Close the event file."""
-        self.log.dashboard.close()
+        self.dashboard.close()
 
     def after_step(self, step: Step) -> None:
-        """Log a step, and save if that is due and the trainer is not some steps ahead."""
-        self._is_stopping = step.is_last
-        self.log.step(step.loss, self._trainer.rate())
-        if self.checkpoints.is_due and self.progress.step == self._trainer.step:
+        """Log a step, and save if that is due and the learner is not some steps ahead."""
+        progress, self._is_stopping = self.progress, step.is_last
+        progress.losses.append(step.loss)
+        if progress.step % _STEPS_BETWEEN_POINTS == 0:
+            point = {"loss": np.mean(progress.losses), "learning_rate": self._learner.rate()}
+            self.dashboard.scalars("step", point, progress.step)
+            progress.losses.clear()
+        is_due = time.monotonic() > self._saved_at + 60 * self._schedule.checkpoint_minutes
+        if is_due and progress.step == self._learner.step:
             self._save()
 
     def after_epoch(self, must_stop: Callable[[], object]) -> bool:
         """Validate, log and save. If training is stopping, only save, and return False."""
         release_memory()
-        stopwatch = Stopwatch()
-        with self._stage("validation"):
-            logits = None if self._is_stopping else self._validator.logits(must_stop)
-            validation = self._validator.score(logits) if logits else None
-        if not validation:
-            self._save()
-            return False
-        figures = _figures(self.progress.tally, stopwatch.seconds)
-        release_memory()
-        epoch = len(self.progress.epochs) + 1
-        self.log.epoch(epoch, figures, validation)
-        self.progress.end_epoch(EpochResult(epoch=epoch, **figures, valid=validation.metrics))
-        if self.progress.best_epoch == epoch:
-            self.checkpoints.keep_as_best()
-            logits, self._best_logits = self._best_logits, logits
-        if logits:
-            logits.close()
+        stopwatch, progress = Stopwatch(), self.progress
+        with self._place.stopwatch.stage("validation"):
+            logits = None if self._is_stopping else self._validate(must_stop)
+            if logits is None:
+                self._save()
+                return False
+            outcome = uncalibrated_outcome(logits, self._valid)
+            metrics = measure(outcome)
+        epoch, figures = len(progress.epochs) + 1, _figures(progress.tally, stopwatch.seconds)
+        self.dashboard.scalars("epoch", figures, epoch)
+        self.dashboard.scalars(
+            "valid", {k: v for k, v in metrics.items() if k != "documents"}, epoch
+        )
+        self.dashboard.curves(outcome.ranking, self._valid.labels, epoch)
+        progress.end_epoch(EpochResult(epoch=epoch, **figures, valid=metrics))
+        if progress.best_epoch == epoch:
+            self._best_logits = logits
+            for name, value in self._learner.weights().items():
+                self.best_weights[name][:] = value
         self._save()
-        self.log.announce_epoch()
-        if self._after_epoch:
-            self._after_epoch(self.progress.epochs[-1])
+        log.info(
+            f"Epoch {epoch}: {figures['train_seconds']:,.1f} s, "
+            f"{figures['documents_per_second']:,.0f} documents/s, loss {figures['loss']:.4f}, "
+            f"micro F1 {metrics['micro_f1']:.4f}, macro F1 {metrics['macro_f1']:.4f}"
+        )
+        if self._place.after_epoch:
+            self._place.after_epoch(progress.epochs[-1])
         return True
 
-    def best_logits(self) -> Scores | None:
-        """Return the best epoch's validation logits. Call this once training is over."""
-        if self._best_logits:
-            return self._best_logits
-        self.checkpoints.restore_best()  # That epoch came before a stop.
-        return self._validator.logits()
+    def best_logits(self) -> Scores:
+        """Return the best epoch's validation logits. The learner cannot train on afterwards."""
+        if self._best_logits is None:  # That epoch came before a stop.
+            for name, value in self.best_weights.items():
+                self._learner.restore(name, value)
+            self._best_logits = self._validate(lambda: False)
+        assert self._best_logits is not None
+        return self._best_logits
+
+    def _validate(self, must_stop: Callable[[], object]) -> Scores | None:
+        """Return the logits in the corpus's order, or None if told to stop for good."""
+        blocks, rows = [], []
+        with log.progress("Validating", len(self._valid)) as advance:
+            for batch in filter(None, next(self._valid_passes)):
+                if must_stop():
+                    return None
+                block = self._learner.logits(np.asarray(batch.ids), np.asarray(batch.lengths))
+                if not np.isfinite(block).all():  # The last step's own loss came before the harm.
+                    raise self._learner.diverged(np.nan, self._learner.step)
+                blocks.append(Scores.dense(block).compact())
+                rows.append(np.asarray(batch.rows))
+                advance(len(block))
+        return Scores.joined(blocks)[np.argsort(np.concatenate(rows))]
+
+    def _restore(self) -> Progress | None:
+        if not (checkpoint := self._place.checkpoints.load()):
+            return None
+        progress, arrays = checkpoint
+        log.info(
+            f"Resuming at step {progress.step:,}, with {len(progress.epochs)} of "
+            f"{self._schedule.epochs} epochs done."
+        )
+        _warn_of_other_setup(progress.setup, self._learner.setup)
+        if progress.tally.documents and not self._schedule.deterministic:
+            log.warn("With train.deterministic=false, this epoch may repeat or miss documents.")
+        for name in self._learner.state():
+            self._learner.restore(name, arrays[name])
+        for name, best in self.best_weights.items():
+            best[:] = arrays.get(_BEST + name, arrays[name])
+        self._place.stopwatch.add(progress.seconds)
+        progress.setup = self._learner.setup
+        return progress
 
     def _save(self) -> None:
-        self.checkpoints.save(self.progress, self.log.dashboard.sizes())
+        """Write a checkpoint. The best weights are left out where they are the current ones."""
+        progress, arrays, stopwatch = self.progress, self._learner.state(), self._place.stopwatch
+        is_at_best = progress.best_epoch == len(progress.epochs) and not progress.tally.documents
+        if progress.best_epoch and not is_at_best:
+            arrays = arrays | {_BEST + name: value for name, value in self.best_weights.items()}
+        progress.events, progress.seconds = self.dashboard.sizes(), stopwatch.seconds
+        with stopwatch.stage("checkpoints"):
+            self._place.checkpoints.save(progress, arrays)
+        self._saved_at = time.monotonic()
 
 
-def _figures(tally: Tally, valid_seconds: float) -> EpochFigures:
+def uncalibrated_outcome(logits: Scores, valid: Dataset) -> Outcome:
+    """Take a member's logits as they are, at the threshold with the best micro-F1."""
+    scores, truth = logits.sigmoid(), valid.truth
+    ranking = Ranking.of(scores, truth)
+    return Outcome(
+        scores, DecisionRule(tune_thresholds(ranking, Goal())).chosen(scores), truth, ranking
+    )
+
+
+def _figures(tally: EpochTotals, valid_seconds: float) -> EpochFigures:
     return EpochFigures(
         train_seconds=tally.seconds,
         documents=tally.documents,
@@ -86,3 +176,14 @@ def _figures(tally: Tally, valid_seconds: float) -> EpochFigures:
         valid_seconds=valid_seconds,
         peak_memory_mb=peak_memory_mb(),
     )
+
+
+def _warn_of_other_setup(before: Setup, now: Setup) -> None:
+    current = dict(now)
+    if now["kernel"] == "native":  # whose result is the same on any number of threads
+        current["threads"] = before["threads"]
+    if changes := [f"{key}={value}" for key, value in before.items() if current[key] != value]:
+        log.warn(
+            f"The run had {' '.join(changes)}, so the model will differ slightly from one "
+            "that was never stopped."
+        )

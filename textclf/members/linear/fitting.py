@@ -3,22 +3,20 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from textclf.config import Config
 from textclf.corpus.document import Document, chunked
-from textclf.members.base import Hardware
-from textclf.members.linear.features import Features
-from textclf.members.linear.member import LinearMember
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.split import rarity
+from textclf.members.linear import LinearTrainer
+from textclf.members.linear.member import LEVELS, Features, LinearMember, nearest_levels
 from textclf.members.linear.native.solver import Matrix
-from textclf.members.linear.rounding import LEVELS, nearest_levels
 from textclf.members.linear.svm import Examples, PrunedSVM, fit_labels
-from textclf.shards.folder import Shards
-from textclf.shards.split import rarity
-from textclf.system import console
+from textclf.system import log
 from textclf.system.machine import release_memory, usable_memory
 from textclf.text.ngrams import WIDTH, count_ngrams
 
@@ -32,6 +30,7 @@ _MOST_FEATURES = 1_000_000
 _FEWEST_WEIGHTS, _MOST_WEIGHTS = 2_000_000, 16_000_000
 _WEIGHTS_AN_ENTRY = 3  # between those two, so that a small corpus gives a small model
 _CHUNK_CHARACTERS = 1_000_000
+_MOST_CACHED_TOKENS = 1_000_000  # of a corpus whose counts are kept for further folds
 
 # Choosing the documents.
 _PROBE_DOCUMENTS, _PROBE_CHARACTERS = 200, 20_000  # from which the entries are estimated
@@ -52,43 +51,37 @@ _FEWEST_HELD_OUT_LABELS = 50
 _SAMPLE_STREAM, _COST_STREAM = 3, 4  # tell these uses of the seed from the others
 
 
-def train_baseline(shards: Shards, config: Config) -> tuple[LinearMember, float]:
-    """Fit the linear member on the training part. Return it, and the cost that it was given."""
-    truth = shards.truth("train").matrix
-    is_chosen, characters_fit = _plan(shards, truth, config.seed)
-    characters = characters_fit and config.train.linear_characters
-    pairs = zip(is_chosen, shards.documents("train"), strict=True)
-    chosen = (document for keep, document in pairs if keep)
-    counts = _count(chosen, int(is_chosen.sum()), characters, _threads(config))
-    counts.append(count_names(shards.labels, truth, characters))
-    return fit_counts(counts, truth[is_chosen], config)
-
-
-def fit_counts(
-    counts: list[sparse.csr_array], truth: sparse.csr_array, config: Config
-) -> tuple[LinearMember, float]:
-    """Fit on chunks of the documents' n-gram counts and then the names'. The list is emptied."""
-    documents, threads = truth.shape[0], _threads(config)
+def fit(trainer: LinearTrainer, train: Dataset) -> tuple[LinearMember, float]:
+    """Return the member, and the cost that it was given."""
+    is_chosen, characters_fit = _plan(train, trainer.seed)
+    train, characters, threads = (
+        train[is_chosen],
+        characters_fit and trainer.characters,
+        _threads(trainer),
+    )
+    documents, truth = len(train), train.truth
+    if sum(split.tokens for split in train.shards.manifest.splits.values()) <= _MOST_CACHED_TOKENS:
+        counts = [train.cached(("n-grams", characters), partial(_count_all, characters, threads))]
+    else:
+        counts = _count(train, characters, threads)
+    counts.append(_count_names(train.labels, truth, characters))
     features = _choose_features(counts, documents)
     matrix = _weighed(counts, features, threads)
     release_memory()
-    examples = _examples(matrix, np.arange(documents), truth.tocsc(), features, config.seed)
-    cost = config.train.linear_cost or _choose_cost(examples, features, threads)
+    examples = _examples(matrix, np.arange(documents), truth.tocsc(), features, trainer.seed)
+    cost = trainer.cost or _choose_cost(examples, features, threads)
     return LinearMember(features, *_fit_all(examples, features, cost, threads), threads), cost
 
 
-def _threads(config: Config) -> int:
+def _threads(trainer: LinearTrainer) -> int:
     with_memory = max((usable_memory() - _OWN_BYTES) // _THREAD_BYTES, 1)
-    return min(Hardware.of(config).cores, with_memory, _MOST_THREADS)
+    return min(trainer.cores, with_memory, _MOST_THREADS)
 
 
-def _plan(shards: Shards, truth: sparse.csr_array, seed: int) -> tuple[np.ndarray, bool]:
+def _plan(train: Dataset, seed: int) -> tuple[np.ndarray, bool]:
     """Return which documents fit the bound, and whether character runs do too."""
-    sizes, probe, stride = [], [], max(truth.shape[0] // _PROBE_DOCUMENTS, 1)
-    for number, document in enumerate(shards.documents("train")):
-        sizes.append(len(document.text) + 1)
-        if number % stride == 0:
-            probe.append(document.text[:_PROBE_CHARACTERS])
+    sizes, truth = [len(text) + 1 for text in train.texts()], train.truth
+    probe = [text[:_PROBE_CHARACTERS] for text in train.sample(_PROBE_DOCUMENTS).texts()]
     probe_size = sum(len(text) + 1 for text in probe)
     word_entries = count_ngrams(probe, False).nnz / probe_size  # for each character
     all_entries = count_ngrams(probe, True).nnz / probe_size
@@ -99,25 +92,29 @@ def _plan(shards: Shards, truth: sparse.csr_array, seed: int) -> tuple[np.ndarra
     is_chosen = np.zeros(len(sizes), bool)
     is_chosen[order[np.cumsum(np.array(sizes)[order]) * word_entries <= _MOST_ENTRIES]] = True
     if not is_chosen.all():
-        console.say(f"To bound memory, the baseline takes {is_chosen.sum():,} of the documents.")
+        log.info(f"To bound memory, the baseline takes {is_chosen.sum():,} of the documents.")
     return is_chosen, False
 
 
-def _count(
-    documents: Iterable[Document], total: int, characters: bool, threads: int
-) -> list[sparse.csr_array]:
+def _count_all(characters: bool, threads: int, dataset: Dataset) -> sparse.csr_array:
+    return sparse.vstack(_count(dataset, characters, threads), "csr")
+
+
+def _count(dataset: Dataset, characters: bool, threads: int) -> list[sparse.csr_array]:
     def count(chunk: list[Document]) -> sparse.csr_array:
         return count_ngrams([document.text for document in chunk], characters)
 
     counts = []
-    with console.progress("Counting n-grams", total) as advance:
-        for counted in _mapped(count, chunked(documents, characters=_CHUNK_CHARACTERS), threads):
+    with log.progress("Counting n-grams", len(dataset)) as advance:
+        for counted in _mapped(
+            count, chunked(dataset.documents(), characters=_CHUNK_CHARACTERS), threads
+        ):
             counts.append(counted)
             advance(counted.shape[0])
     return counts
 
 
-def count_names(labels: list[str], truth: sparse.csr_array, characters: bool) -> sparse.csr_array:
+def _count_names(labels: list[str], truth: sparse.csr_array, characters: bool) -> sparse.csr_array:
     """Count each label's name as one more example of it, which matters where it has few others.
 
     A name without letters gets an empty row, and so does a label that training lacks.
@@ -178,7 +175,7 @@ def _fit_all(
     order = np.argsort(-examples.truth.sum(axis=0), kind="stable")
     weights = max(_WEIGHTS_AN_ENTRY * len(examples.matrix.values), _FEWEST_WEIGHTS)
     svms = {}
-    with console.progress("Fitting the baseline", labels, "labels") as advance:
+    with log.progress("Fitting the baseline", labels, "labels") as advance:
         fits = fit_labels(examples, order, cost, min(weights, _MOST_WEIGHTS) // labels, threads)
         for label, svm in zip(order, fits, strict=True):
             svms[label] = svm
@@ -231,7 +228,7 @@ def _dense(svm: PrunedSVM, features: Features) -> np.ndarray:
 
 def _mapped(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Map on threads, in order, reading no further ahead than keeps them busy."""
-    with console.thread_pool(threads) as pool:
+    with log.thread_pool(threads) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:
             pending.append(pool.submit(function, item))

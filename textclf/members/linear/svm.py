@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from textclf.members.linear.member import SMALLEST
 from textclf.members.linear.native.solver import WEIGHTS, Matrix, Problem, descend, emphasise
-from textclf.members.linear.rounding import SMALLEST
 from textclf.native.arrays import zeros
 from textclf.native.target import LANES
-from textclf.system import console
+from textclf.system import log
 
 _NAME_WEIGHT = 3  # documents that a label's name counts for
 _CONSTANT_BIAS = 1.5  # for a label that every document has, and negated for one that none has
@@ -43,7 +43,7 @@ def fit_labels(
 ) -> Iterator[PrunedSVM]:
     """Yield an SVM with C = `cost` for each of the labels, with its `most` largest weights."""
     blocks = [labels[first : first + LANES] for first in range(0, len(labels), LANES)]
-    pool = console.thread_pool(threads)
+    pool = log.thread_pool(threads)
     try:
         for svms in pool.map(lambda block: _fit_block(examples, block, cost, most), blocks):
             yield from svms

@@ -1,15 +1,16 @@
 """The trained network with its tokenizer, and their files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from textclf.config import ExportConfig, ModelConfig
-from textclf.members.base import Exported, Hardware, Member, StoredMember
+from textclf.config import ExportConfig, Keys
+from textclf.members.base import Hardware, Member, StoredMember
 from textclf.members.lstm.engines import Engine, onnx_engine, weights_engine
-from textclf.members.lstm.weights import Weights
+from textclf.members.lstm.weights import Weights, architecture_of
+from textclf.scoring.scores import Scores
 from textclf.system.compact import compacted, expanded
 from textclf.system.storage import read_arrays, write_arrays
 from textclf.text.tokenizer import Tokenizer
@@ -22,19 +23,18 @@ class LSTMMember(Member):
     """Tokenizes texts and runs the network on them. An export has an engine and no weights."""
 
     title = "neural network"
-    only_rescaled = True  # so that the reference network scores as its epochs did
+    has_own_folder = False
+    main_file = _GRAPH
     is_data_hungry = True
 
     def __init__(
         self,
-        settings: ModelConfig,
         tokenizer: Tokenizer,
         labels: int,
         weights: Weights,
         hardware: Hardware,
         engine: Engine | None = None,
     ) -> None:
-        self.settings = settings
         self.tokenizer = tokenizer
         self.weights = weights
         self._labels = labels
@@ -55,7 +55,12 @@ class LSTMMember(Member):
         """Whether it is a run's, since an export's graph runs on the CPU."""
         return bool(self.weights)
 
-    def logits(self, texts: Sequence[str]) -> np.ndarray:
+    @property
+    def shape(self) -> Keys:
+        """The keys that decide the shapes of its weights."""
+        return {k: v for k, v in architecture_of(self.weights).keys().items() if "dropout" not in k}
+
+    def logits(self, texts: Sequence[str]) -> Scores:
         """Run the texts in batches of similar length, and put the rows back in order."""
         engine, tokens = self._started_engine(), self.tokenizer.split(texts)
         all_ids, lengths = self.tokenizer.ids(tokens), tokens.lengths
@@ -66,7 +71,7 @@ class LSTMMember(Member):
             ids = all_ids.take(starts[rows, None] + times, mode="clip")
             ids[times >= lengths[rows, None]] = 0
             logits[rows] = engine.logits(ids, lengths[rows])
-        return logits
+        return Scores.dense(logits)
 
     @property
     def max_tokens(self) -> int:
@@ -89,37 +94,36 @@ class LSTMMember(Member):
         tokenizer, labels = Tokenizer.load(stored.folder / _TOKENIZER), len(stored.labels)
         if stored.is_export:
             engine = onnx_engine((stored.folder / _GRAPH).read_bytes(), stored.hardware)
-            return cls(stored.settings, tokenizer, labels, {}, stored.hardware, engine)
+            return cls(tokenizer, labels, {}, stored.hardware, engine)
         weights = expanded(read_arrays(stored.folder / _WEIGHTS))
         if len(weights["embedding"]) != len(tokenizer.vocabulary):
             raise ValueError(f"{_WEIGHTS} is for another {_TOKENIZER}")
         if len(weights["output_bias"]) != labels:
             raise ValueError(f"{_WEIGHTS} is for other labels")
-        return cls(stored.settings, tokenizer, labels, weights, stored.hardware)
+        return cls(tokenizer, labels, weights, stored.hardware)
 
-    def export(self, folder: Path, options: ExportConfig) -> Exported:
+    def export(self, folder: Path, options: ExportConfig) -> Mapping[str, Member]:
         """Write the tokenizer and an ONNX graph, and on request a TensorFlow SavedModel."""
         from textclf.members.lstm.onnx_graph import build_graph
 
         self.tokenizer.save(folder / _TOKENIZER)
-        (folder / _GRAPH).write_bytes(build_graph(self.settings, self.weights))
+        (folder / _GRAPH).write_bytes(build_graph(architecture_of(self.weights), self.weights))
         if not options.saved_model:
-            return Exported(_GRAPH, {})
+            return {}
         from textclf.members.lstm.tensorflow.saved_model import write_saved_model
 
-        engine = write_saved_model(self.settings, self.weights, folder / _SAVED_MODEL)
-        copy = LSTMMember(self.settings, self.tokenizer, self._labels, {}, self._hardware, engine)
-        return Exported(_GRAPH, {_SAVED_MODEL: copy})
+        engine = write_saved_model(self.weights, folder / _SAVED_MODEL)
+        return {_SAVED_MODEL: LSTMMember(self.tokenizer, self._labels, {}, self._hardware, engine)}
 
     def _started_engine(self) -> Engine:
         if self._engine is None:
-            self._engine = weights_engine(self.settings, self.weights, self._hardware)
+            self._engine = weights_engine(self.weights, self._hardware)
         return self._engine
 
     def _batches(self, lengths: np.ndarray, engine: Engine) -> Iterator[np.ndarray]:
         """Yield the rows of each batch, the longest first."""
         most_tokens = engine.batch_tokens
-        if self.settings.pooling == "attention":
+        if not self.weights or "key_kernel" in self.weights:  # A graph may have attention too.
             most_tokens = int(min(most_tokens, engine.attention_cells / self._labels))
         waiting = np.argsort(-lengths, kind="stable")
         while len(waiting):

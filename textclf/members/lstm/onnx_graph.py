@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf.config import ModelConfig
 from textclf.errors import ConfigError
-from textclf.members.lstm.weights import GATES, Weights, directions
+from textclf.members.lstm.weights import GATES, Architecture, Weights, directions
 from textclf.members.onnx.graph import FLOAT, INT64, MOST_WEIGHT_BYTES, Graph
 from textclf.system.compact import Compact
 
@@ -27,7 +26,7 @@ class _Sequences(NamedTuple):
     is_real: str  # bool[batch, time, 1], False on padding
 
 
-def build_graph(model: ModelConfig, weights: Weights) -> bytes:
+def build_graph(model: Architecture, weights: Weights) -> bytes:
     """Return the contents of an .onnx file that computes a network's logits."""
     if sum(value.nbytes for value in weights.values()) > MOST_WEIGHT_BYTES:
         raise ConfigError(
@@ -51,7 +50,7 @@ def build_graph(model: ModelConfig, weights: Weights) -> bytes:
     return graph.serialize(inputs, logits, "logits", ["batch", len(weights["output_bias"])])
 
 
-def _add_lstm(graph: Graph, model: ModelConfig, weights: Weights) -> list[str]:
+def _add_lstm(graph: Graph, model: Architecture, weights: Weights) -> list[str]:
     """Embed the ids and run the LSTM.
 
     Returns all states, [time, directions, batch, units], and the last, [directions, batch, units].

@@ -1,68 +1,94 @@
-"""The network's trainer. It imports TensorFlow only once that is needed."""
+"""The network's settings. Its trainer imports TensorFlow only once that is needed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from textclf.config import Config, Keys
+from textclf.config import Keys
 from textclf.errors import require
-from textclf.members.base import Between, CorpusSize, EpochTrainer, TrainedMember, TrainingJob
-from textclf.members.lstm.adapting import choose_keys
-from textclf.members.lstm.kernels import is_likely_native, native_precision
+from textclf.members.base import Between, CorpusSize, Fitted, SearchSpace, Workplace, key
+from textclf.members.epochs import EpochTrainer
+from textclf.members.lstm.engines import KernelSettings, is_likely_native, native_precision
+from textclf.members.lstm.weights import ATTENTION_CELLS, Architecture
 from textclf.system.cluster import Launcher, Workers
 
 if TYPE_CHECKING:
-    from textclf.shards.folder import Shards
+    from textclf.datasets.dataset import Dataset
+_BATCH_SIZES = ((20_000, 128), (8000, 64), (0, 32))  # from so many documents, this size
+_STEPS = 1300  # about where the network stops gaining on a corpus of under 100,000 documents
+_TOKENS = 15_000_000  # to read in all, unless the fewest epochs take more
+_BIDIRECTIONAL_TOKENS = _TOKENS / 4
+_FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
+_PATIENCE_EPOCHS, _PATIENCE_STEPS = 3, 300  # whichever is longer
+_FEW_DOCUMENTS = 1000  # With fewer, a network that starts from nothing is seldom kept.
+_MANY_TOKENS = 10_000_000  # in an epoch, past which overfitting is no longer the worry
+_MOST_ATTENDED_LABELS = 1000  # Attention costs time and memory for each token and label.
+_LIGHT_REGULARISATION = {
+    "train.rare_label_weight": 0.0,
+    "model.dropout": 0.1,
+    "model.embedding_dropout": 0.0,
+}
+_HEAVY_REGULARISATION = {
+    "train.rare_label_weight": 0.2,
+    "model.dropout": 0.3,
+    "model.embedding_dropout": 0.2,
+}
 
 
-class LSTMTrainer(EpochTrainer):
+@dataclass(frozen=True)
+class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
     """Trains the network from the TFRecord shards, on one device or many."""
 
-    shape_keys = ("model.embedding_size", "model.units", "model.bidirectional", "model.pooling")
+    shares_work = True
 
-    def check(self, config: Config) -> None:
+    recipe: str = key("model.name")
+
+    def check(self, typed: Keys) -> None:
         """Refuse an install without TensorFlow, and device=gpu without a usable GPU."""
         require("tensorflow")
-        if config.device == "gpu":
+        if self.device == "gpu":
             from textclf.members.lstm.tensorflow import runtime
 
-            runtime.configure(config)
+            runtime.configure(self)
 
-    def get_ready(self, config: Config) -> None:
+    def get_ready(self) -> None:
         """Have the native kernel compiled meanwhile, if this machine has not done that yet."""
-        if is_likely_native(config):
+        if is_likely_native(self):
             from textclf.native.cache import compile_in_background, is_cached
 
-            precision = native_precision(config)
+            precision = native_precision(self)
             if not (is_cached(f"add_gradients-{precision}") and is_cached("predict")):
                 compile_in_background("textclf.members.lstm.native", precision)
 
-    def choose_keys(self, config: Config, size: CorpusSize) -> Keys:
+    def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
         """Choose the batch size, the epochs, the pooling and the regularisation."""
-        return choose_keys(config, size)
+        return _suited_keys(size, typed, self.max_batch_tokens)
 
-    def search_space(self, config: Config) -> Mapping[str, Between | Sequence[Any]]:
+    def search_space(self) -> SearchSpace:
         """Vary the rate, the length of training, the regularisation and the shape."""
-        epochs = config.train.epochs
+        half = max(self.epochs // 2, 1)
         return {
             "train.learning_rate": Between(1e-3, 2e-2, is_logarithmic=True),
-            "train.epochs": sorted({max(epochs // 2, 1), epochs, epochs + max(epochs // 2, 1)}),
+            "train.epochs": sorted({half, self.epochs, self.epochs + half}),
             "train.rare_label_weight": Between(0.0, 0.5),
             "model.dropout": Between(0.0, 0.6),
             "model.word_dropout": Between(0.0, 0.4),
             "model.embedding_dropout": Between(0.0, 0.5),
-            "model.units": sorted({64, 128, 256, config.model.units}),
+            "model.units": sorted({64, 128, 256, self.units}),
             "model.bidirectional": (False, True),
         }
 
-    def train(self, job: TrainingJob) -> TrainedMember:
+    def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Go through the epochs, and return the best one's network."""
-        with job.stopwatch.stage("start-up"):
-            from textclf.members.lstm.loop import fit
+        with place.stopwatch.stage("start-up"):
+            from textclf.datasets.building import shards_of
+            from textclf.members.lstm.fitting import fit
             from textclf.members.lstm.tensorflow.failures import explained
 
-        with explained(has_workers=job.workers is not None):
-            return fit(job)
+        with explained(place.workers is not None), shards_of(train, valid, self.threads) as dataset:
+            return fit(self, dataset, place)
 
     def import_framework(self) -> Mapping[str, str]:
         """Import TensorFlow."""
@@ -71,17 +97,42 @@ class LSTMTrainer(EpochTrainer):
         return ENVIRONMENT
 
     @contextmanager
-    def connect(self, config: Config, launcher: Launcher) -> Iterator[Workers]:
+    def connect(self, launcher: Launcher) -> Iterator[Workers]:
         """Join the other workers through tf.distribute."""
         from textclf.members.lstm.tensorflow.failures import explained
         from textclf.members.lstm.tensorflow.replicas import Replicas
 
-        replicas = Replicas.connect(config, launcher)
+        replicas = Replicas.connect(self, launcher)
         with explained(has_workers=True):
             yield replicas
 
-    def assist(self, config: Config, shards: "Shards", workers: Workers) -> None:
+    def assist(self, train: "Dataset", workers: Workers) -> None:
         """Train beside the chief."""
-        from textclf.members.lstm.loop import assist
+        from textclf.members.lstm.fitting import assist
 
-        assist(config, shards, workers)
+        assist(self, train, workers)
+
+
+def _suited_keys(size: CorpusSize, given: Keys, max_batch_tokens: int) -> Keys:
+    """Return values that suit the corpus, and that go with the keys that are given already."""
+    batch_size = next(batch for least, batch in _BATCH_SIZES if size.documents >= least)
+    steps = math.ceil(size.documents / given.get("train.batch_size", batch_size))
+    epochs = max(min(round(_STEPS / steps), _TOKENS // size.tokens, _MOST_EPOCHS), _FEWEST_EPOCHS)
+    if size.documents < _FEW_DOCUMENTS and not size.has_vectors:
+        epochs = min(epochs, _MOST_EPOCHS // 2)
+    if size.is_continued:
+        epochs = math.ceil(epochs / 2)
+    is_short_run = size.tokens * given.get("train.epochs", epochs) < _BIDIRECTIONAL_TOKENS
+    pooling = "attention" if size.labels <= _MOST_ATTENDED_LABELS else "mean_max"
+    keys = {
+        "train.batch_size": batch_size,
+        "train.epochs": epochs,
+        "train.patience": max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS / steps)),
+        "model.pooling": pooling,
+        "model.bidirectional": size.has_vectors and is_short_run,
+        **(_LIGHT_REGULARISATION if size.tokens > _MANY_TOKENS else _HEAVY_REGULARISATION),
+    }
+    if given.get("model.pooling", pooling) == "attention":
+        most_tokens = min(max_batch_tokens, ATTENTION_CELLS // size.labels)
+        keys["train.max_batch_tokens"] = most_tokens
+    return keys

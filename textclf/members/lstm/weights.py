@@ -1,8 +1,10 @@
 """A network's weights as named arrays, laid out as Keras lays them out, and their first values."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from textclf.config import ModelConfig
+from textclf.members.base import Settings, key
 
 Weights = dict[str, np.ndarray]
 LSTM_PARTS = ("kernel", "recurrent", "bias")  # of each direction, named as in "forward_kernel"
@@ -14,13 +16,34 @@ _RANDOM_STREAM = 2  # sets these draws apart from others that start from the sam
 _EMBEDDING_RANGE = 0.1  # the width of the interval around 0 that an embedding is drawn from
 
 
-def directions(model: ModelConfig) -> tuple[str, ...]:
+@dataclass(frozen=True)
+class Architecture(Settings):
+    """The network's shape, and its dropout."""
+
+    embedding_size: int = key("model.embedding_size")
+    units: int = key("model.units")
+    bidirectional: bool = key("model.bidirectional")
+    pooling: str = key("model.pooling")
+    dropout: float = key("model.dropout")
+    word_dropout: float = key("model.word_dropout")
+    embedding_dropout: float = key("model.embedding_dropout")
+
+
+def architecture_of(weights: Weights) -> Architecture:
+    """Tell the shape of a trained network, which needs no dropout."""
+    units, is_bidirectional = len(weights["forward_recurrent"]), "backward_kernel" in weights
+    is_pooled_twice = len(weights["output_kernel"]) > units * (1 + is_bidirectional)
+    pooling = "attention" if "key_kernel" in weights else "mean_max" if is_pooled_twice else "last"
+    return Architecture(weights["embedding"].shape[1], units, is_bidirectional, pooling)
+
+
+def directions(model: Architecture) -> tuple[str, ...]:
     """Return the directions in which the model's LSTMs read a text."""
     return ("forward", "backward") if model.bidirectional else ("forward",)
 
 
 def initial_weights(
-    model: ModelConfig,
+    model: Architecture,
     vocabulary_size: int,
     frequencies: np.ndarray,
     seed: int,

@@ -37,7 +37,7 @@ def connected(config: Config) -> Iterator[Config]:
 
     with session(config) as _current:
         try:
-            yield config.overruled({"device": "auto"}) if config.device == "gpu" else config
+            yield config.with_keys({"device": "auto"}) if config.device == "gpu" else config
         finally:
             _current = None
 

@@ -12,7 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from textclf.config import Config
 from textclf.errors import ConfigError, WorkerLost
-from textclf.system import console
+from textclf.system import log
 from textclf.system.permissions import withheld
 from textclf.system.ray.calls import RETRIES, Share, explained
 
@@ -170,7 +170,7 @@ def _task(**options: Any) -> Any:
 
 def _call(share: Share, function: Callable[..., Any], *arguments: Any) -> Any:
     share.enter()
-    with console.quiet():
+    with log.quiet():
         return function(*arguments)
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from textclf.config import Config
 from textclf.errors import ConfigError, Unreachable
-from textclf.system import console
+from textclf.system import log, process
 from textclf.system.machine import usable_cores
 from textclf.system.scratch import new_scratch_folder
 
@@ -58,7 +58,7 @@ def session(config: Config) -> Iterator["Cluster"]:
         options["runtime_env"] = {"env_vars": {"HOME": home}}  # for credentials and caches
     elif address != _AUTO:
         _check_listening(address)
-    with console.muffled(), warnings.catch_warnings(action="ignore"):
+    with process.muffled(), warnings.catch_warnings(action="ignore"):
         import ray
 
         from textclf.system.ray.cluster import Cluster
@@ -73,7 +73,7 @@ def session(config: Config) -> Iterator["Cluster"]:
             os.environ["HOME"] = home
     try:
         cluster = Cluster(config)
-        console.say(f"Working on Ray, with {cluster.describe()}.")
+        log.info(f"Working on Ray, with {cluster.describe()}.")
         yield cluster
     finally:
         ray.shutdown()

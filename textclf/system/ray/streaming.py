@@ -14,7 +14,7 @@ import pyarrow as pa
 import ray.data
 
 from textclf.errors import WorkerLost
-from textclf.system import console
+from textclf.system import log
 from textclf.system.ray.calls import RETRIES, USER_ERRORS, Share, explained
 
 T = TypeVar("T")
@@ -75,6 +75,8 @@ def stream(
         for thread in threading.enumerate():
             if thread.name == _FETCHING_THREAD:
                 thread.join(_SECONDS_TO_END)
+
+
 def _configure() -> None:
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
@@ -142,7 +144,7 @@ class _Worker:
 def _caught(function: Callable[..., Any], *arguments: Any) -> Any:
     """Return a function's result, or an error of the user's, which Ray would bury in its own."""
     try:
-        with console.quiet():
+        with log.quiet():
             return function(*arguments)
     except USER_ERRORS as error:
         return error

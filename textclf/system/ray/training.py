@@ -1,10 +1,8 @@
 """Have Ray Train start the workers of a tf.distribute job, and start them again if one dies."""
 
-import io
 import os
-import sys
 from collections.abc import Callable, Mapping
-from contextlib import redirect_stderr, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,11 +14,11 @@ from ray.util.queue import Empty, Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from textclf.errors import WorkerLost
-from textclf.system import console
+from textclf.system import log
 from textclf.system.folders import workspace
 from textclf.system.ray.calls import RETRIES, USER_ERRORS, Share, explained, lost
+from textclf.system.remote import is_remote
 from textclf.system.remote.streams import file_system
-from textclf.system.storage import is_remote
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.5
@@ -40,7 +38,7 @@ class _Finished(NamedTuple):
 def run_workers(
     work: Callable[[], T], share: Share, folder: Path, environment: Mapping[str, str]
 ) -> T:
-    """Call `work` on each worker, with TF_CONFIG set. Print and return what the chief's call does.
+    """Call `work` on each worker, with TF_CONFIG set. Report and return what the chief's call does.
 
     folder: one that all machines see, for Ray Train's own notes. It is deleted afterwards.
     environment: for the workers, in which Ray imports TensorFlow before textclf can set it up
@@ -57,10 +55,10 @@ def run_workers(
         scheduling_strategy=here,
         runtime_env={"env_vars": settings},
     )(_fit)
-    with workspace(folder, shared=True), explained():
+    with workspace(folder, shared=True), explained(), log.Replay() as replay:
         fitting = fit.remote(work, share, messages, _run_config(folder, environment))
         try:
-            return _listen(messages, fitting)
+            return _listen(messages, fitting, replay)
         finally:
             ray.cancel(fitting, force=True)  # The workers end with the task that started them.
 
@@ -98,17 +96,17 @@ def _fit(
     ).fit()
 
 
-def _listen(messages: Queue, fitting: ray.ObjectRef) -> Any:
+def _listen(messages: Queue, fitting: ray.ObjectRef, replay: log.Replay) -> Any:
     """Act on the workers' messages until they have ended, or one has met an error of the user's."""
     has_started, finished = False, None
     while not (_has_ended(fitting) and messages.empty()):
         with suppress(Empty):
             match message := messages.get(timeout=_POLL_SECONDS):
-                case str():
-                    console.say(message)
+                case log.Event():
+                    replay(message)
                 case _Started():
                     if has_started:
-                        console.warn("A worker was lost, and Ray has started all of them again.")
+                        log.warn("A worker was lost, and Ray has started all of them again.")
                     has_started = True
                 case _Finished():
                     finished = message
@@ -135,7 +133,7 @@ def _work(work: Callable[[], Any], share: Share, messages: Queue) -> None:
     if is_chief:
         messages.put(_Started())
     try:
-        with redirect_stderr(_Lines(messages) if is_chief else sys.stderr):
+        with log.reporting_to(log.Relay(messages.put) if is_chief else log.Reporter()):
             result = work()
     except WorkerLost:
         raise
@@ -144,16 +142,3 @@ def _work(work: Callable[[], Any], share: Share, messages: Queue) -> None:
         raise
     if is_chief:
         messages.put(_Finished(result))
-
-
-class _Lines(io.TextIOBase):
-    """Sends each line that is written to the driver."""
-
-    def __init__(self, messages: Queue) -> None:
-        self._messages, self._rest = messages, ""
-
-    def write(self, text: str) -> int:
-        *lines, self._rest = (self._rest + text).split("\n")
-        for line in lines:
-            self._messages.put(line)
-        return len(text)

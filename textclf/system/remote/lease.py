@@ -14,7 +14,7 @@ from pathlib import Path
 from threading import Event, Thread
 
 from textclf.errors import StorageError, TextclfError
-from textclf.system import console
+from textclf.system import log
 
 MARKER = ".textclf-lock"
 _BEAT_SECONDS = 3
@@ -26,7 +26,7 @@ def is_held_by_another(folder: Path) -> bool:
     """Tell whether a living command holds the folder. After a kill, this takes some seconds."""
     if not (first := _read(folder)):
         return False
-    console.say(f"Waiting to see whether the command that last wrote to {folder} still runs.")
+    log.info(f"Waiting to see whether the command that last wrote to {folder} still runs.")
     deadline = time.monotonic() + _SILENT_SECONDS
     while time.monotonic() < deadline:
         time.sleep(_BEAT_SECONDS / 3)

@@ -10,12 +10,11 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from textclf.config import Config, Keys
-from textclf.members.base import Between
-from textclf.members.history import EpochResult
+from textclf.config import Keys
+from textclf.members.base import Between, SearchSpace
+from textclf.members.checkpoints import EpochResult
+from textclf.runs.settings import RunSettings
 from textclf.system.storage import GrowingFile
-
-Space = Mapping[str, Between | Sequence[Any]]
 
 _MEMBERS = "members"  # what a trial varies if that is not one member's settings
 _RANDOM_TRIALS = 6  # before Optuna starts to follow the results
@@ -31,9 +30,11 @@ class Study:
     The other members are then not trained again. The first trial has the default settings.
     """
 
-    def __init__(self, journal: Path, config: Config, spaces: Mapping[str, Space]) -> None:
+    def __init__(
+        self, journal: Path, settings: RunSettings, spaces: Mapping[str, SearchSpace]
+    ) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._config, self._spaces = config, spaces
+        self._settings, self._spaces = settings, spaces
         self._journal = GrowingFile(journal)
         backend = JournalFileBackend(str(self._journal.local), cast(Any, _NoLock()))
         self._study = optuna.create_study(
@@ -44,7 +45,7 @@ class Study:
         )
         for stopped in self._study.get_trials(states=[TrialState.RUNNING]):
             self._study.tell(stopped.number, state=TrialState.FAIL)
-        seed = (config.seed + len(self.trials)) % 2**32
+        seed = (settings.keys["seed"] + len(self.trials)) % 2**32
         self._study.sampler = optuna.samplers.TPESampler(
             n_startup_trials=_RANDOM_TRIALS,
             seed=seed,
@@ -86,7 +87,7 @@ class Study:
 
     def pruner(self, trial: optuna.Trial) -> "Pruner":
         """Return what watches a trial's epochs, in whichever process."""
-        epochs = trial.user_attrs["keys"].get("train.epochs", self._config.train.epochs)
+        epochs = trial.user_attrs["keys"].get("train.epochs", self._settings.keys["train.epochs"])
         return Pruner(self._study.get_trials(states=[TrialState.COMPLETE]), epochs)
 
     def tell(
@@ -116,7 +117,7 @@ class Study:
 
     def _untried_members(self, keys: Keys) -> list[dict[str, Any]]:
         """Return `keys` with each choice of members that has not been tried with them."""
-        if {"model.members", "model.baseline"} & self._config.layers.typed.keys():
+        if {"model.members", "model.baseline"} & {*self._settings.typed}:
             return []
         names, tried = list(self._spaces), [trial.user_attrs.get("keys") for trial in self.trials]
         choices = (itertools.combinations(names, count) for count in range(len(names), 0, -1))

@@ -2,27 +2,38 @@
 
 import copy
 import hashlib
-import itertools
 import json
+import time
+import warnings
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import optuna
 
 from textclf.config import Keys
-from textclf.members import member_trainer
-from textclf.members.base import TrainingJob, WarmStart
-from textclf.members.history import EpochResult
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.split import NOT_TEST
+from textclf.errors import Unreachable
+from textclf.members.base import Fitted
+from textclf.members.checkpoints import EpochResult
 from textclf.runs.run import Run
-from textclf.scoring.metrics import Metrics
+from textclf.scoring.metrics import Metrics, measure
+from textclf.system import log, process
 from textclf.system.folders import files_in, remove, transfer
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import snapshot
-from textclf.training.folds import Jobs, clear_work
-from textclf.training.judging import Judgement, judged
+from textclf.training.fitting import Places, clear_work, fit_members
+from textclf.training.plan import Plan
+from textclf.training.search.study import Pruner
+from textclf.training.starting import Start
+from textclf.training.training import hold_out, useful_members, workplaces
 
 _HASH_DIGITS = 12
 _TIMED_DOCUMENTS = 32
+_CALIBRATIONS = 2  # times a trial's own, that finishing takes
 _WRITING_SECONDS = 1.0  # of the model and its report, and for the process to end
 
 
@@ -37,47 +48,40 @@ class Result(NamedTuple):
 class Trials:
     """Keeps each member's work in a folder named for its own settings, where any trial finds it.
 
-    job: that of the default settings
+    start: with the default settings
     """
 
-    def __init__(
-        self, job: TrainingJob, warm_starts: Mapping[str, WarmStart], folder: Path
-    ) -> None:
-        self._job, self._warm_starts, self._folder = job, warm_starts, folder
-        names, layers = job.config.model.member_names, job.config.layers
-        fixed = {*layers.typed, *layers.earlier_run}
-        spaces = {name: member_trainer(name).search_space(job.config) for name in names}
+    def __init__(self, start: Start, folder: Path) -> None:
+        self._plan, self._dataset, self._run, self._folder = *start[:3], folder
+        fixed = {*start.settings.typed}
+        fixed |= {key for own in start.plan.warm_starts.values() for key in own.member.shape}
         # For each member, the keys that are free to vary, with the values to try.
         self.spaces = {
-            name: {key: values for key, values in space.items() if key not in fixed}
-            for name, space in spaces.items()
+            name: {
+                key: values for key, values in trainer.search_space().items() if key not in fixed
+            }
+            for name, trainer in start.plan.members.items()
         }
 
-    def jobs(
-        self, keys: Keys, after_epoch: Callable[[EpochResult], None] | None = None
-    ) -> tuple[TrainingJob, Jobs]:
-        """Return the job of the whole run, and each member's, with `keys` over the defaults."""
-        job = replace(self._job, config=self._job.config.overruled(keys))
-        return job, {
-            name: replace(
-                job,
-                checkpoints=self._workplace(name, keys).checkpoints,
-                tensorboard=self._workplace(name, keys).tensorboard,
-                stopwatch=Stopwatch(),
-                warm_start=self._warm_starts.get(name),
-                after_epoch=after_epoch,
-            )
-            for name in job.config.model.member_names
-        }
+    def planned(self, keys: Keys, stopwatch: Stopwatch, **fields: Any) -> tuple[Plan, Places]:
+        """Return the plan with `keys` over the defaults, and where each member then works."""
+        plan, places = self._plan.with_keys(keys), {}
+        for name, place in workplaces(plan, self._run, stopwatch, **fields).items():
+            own = self._workplace(name, keys)
+            places[name] = replace(place, checkpoints=own.checkpoints, tensorboard=own.tensorboard)
+        return plan, places
 
     def run(self, keys: Keys, after_epoch: Callable[[EpochResult], None]) -> Result:
         """Try some keys. The test part is not read."""
-        job, jobs = self.jobs(keys, after_epoch)
-        for own in jobs.values():
-            own.checkpoints.newest()  # sets a damaged one aside
-        job = replace(job, stopwatch=Stopwatch())
-        with judged(job, jobs) as judgement:
-            return Result(judgement.scores(), judgement.kept, _finishing_seconds(judgement))
+        plan, places = self.planned(keys, Stopwatch(), after_epoch=after_epoch)
+        for place in places.values():
+            place.checkpoints.newest()  # sets a damaged one aside
+        fitted = fit_members(plan, self._dataset, places)
+        held_out, stopwatch = hold_out(plan, fitted, self._dataset, places), Stopwatch()
+        kept = useful_members(plan, held_out)
+        scores = measure(held_out.tuned(kept)[1])
+        seconds = _CALIBRATIONS * stopwatch.seconds + _WRITING_SECONDS
+        return Result(scores, kept, seconds + _finishing_seconds(plan, fitted, kept, self._dataset))
 
     def lend(self, keys: Keys, folder: Path, hardware: Keys) -> "Trials":
         """Return trials for another process, which work on a copy of what `keys` can reuse."""
@@ -85,7 +89,7 @@ class Trials:
             own = self._workplace(name, keys).folder
             transfer(files_in(own), self._folder, folder, snapshot)
         lent = copy.copy(self)
-        lent._job, lent._folder = self._job.portable(hardware), folder
+        lent._plan, lent._folder = self._plan.with_keys(hardware), folder
         return lent
 
     def take_back(self, lent: "Trials", is_wanted: bool) -> None:
@@ -104,10 +108,10 @@ class Trials:
 
     def hand_over(self, keys: Keys, run: Run) -> None:
         """Give a finished run its members' checkpoints and curves, and delete all other work."""
-        for name, job in self.jobs(keys)[1].items():
-            clear_work(job.checkpoints)
-            own = self._workplace(name, keys).folder
-            transfer(files_in(own), own, run.folder)
+        for name in self._plan.with_keys(keys).members:
+            own = self._workplace(name, keys)
+            clear_work(own.checkpoints)
+            transfer(files_in(own.folder), own.folder, run.folder)
         remove(self._folder)
 
     def _workplace(self, name: str, keys: Keys) -> Run:
@@ -117,20 +121,51 @@ class Trials:
         )
 
 
-def _finishing_seconds(judgement: Judgement) -> float:
-    """Estimate the time to calibrate again, to refit, and to score the parts."""
-    job, trained = judgement.job, judgement.trained
-    texts = [d.text for d in itertools.islice(job.shards.documents("valid"), _TIMED_DOCUMENTS)]
-    for result in trained.members.values():
-        result.member.prepare()
+def _finishing_seconds(
+    plan: Plan, fitted: Mapping[str, Fitted], kept: list[str], dataset: Dataset
+) -> float:
+    """Estimate the time to refit, and to score the parts."""
+    train, texts = dataset.part("train"), list(dataset.part("valid")[:_TIMED_DOCUMENTS].texts())
+    for own in fitted.values():
+        own.member.prepare()
     stopwatch = Stopwatch()
-    for result in trained.members.values():
-        result.member.logits(texts)
-    held_out = sum(
-        part.documents for name, part in job.shards.manifest.splits.items() if name != "train"
-    )
-    seconds = stopwatch.seconds * held_out / len(texts) + job.stopwatch.stages["calibration"]
-    if job.config.refits:
-        growth = 1 + job.shards.split("valid").documents / job.shards.split("train").documents
-        seconds += growth * sum(trained.seconds[name] for name in judgement.kept)
-    return seconds + _WRITING_SECONDS
+    for own in fitted.values():
+        own.member.logits(texts)
+    seconds = stopwatch.seconds * (len(dataset) - len(train)) / len(texts)
+    if plan.refits:
+        growth = len(dataset.part(*NOT_TEST)) / len(train)
+        seconds += growth * sum(fitted[name].seconds for name in kept)
+    return seconds
+
+
+class Attempt(NamedTuple):
+    """How a trial ended."""
+
+    result: Result | None
+    fate: str  # why there is no result
+    seconds: float
+    pruner: Pruner  # with what it has seen
+
+
+def attempt(trials: Trials, keys: Keys, pruner: Pruner, deadline: float | None) -> Attempt:
+    """Try some keys, quietly, until a time in seconds since 1970.
+
+    The default trial is needed, so it has no deadline, and its failure is the search's.
+    """
+    stopwatch, result, fate = Stopwatch(), None, ""
+    try:
+        with ExitStack() as stack:
+            if deadline:
+                stack.enter_context(log.quiet())
+                stack.enter_context(warnings.catch_warnings(action="ignore"))
+                stack.enter_context(process.time_limit(deadline - time.time()))
+            result = trials.run(keys, pruner.watch)
+    except optuna.TrialPruned:
+        fate = "pruned"
+    except process.TimeIsUp:
+        fate = "out of time"
+    except Exception as error:
+        if not deadline or isinstance(error, Unreachable):
+            raise
+        fate = f"failed ({str(error) or type(error).__name__})"
+    return Attempt(result, fate, stopwatch.seconds, pruner)

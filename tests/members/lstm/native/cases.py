@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf.config import ModelConfig, TrainConfig
-from textclf.members.epochs.stepping import Batch
-from textclf.members.lstm.native.trainer import NativeTrainer
-from textclf.members.lstm.weights import initial_weights
+from textclf.members.epochs.learner import Batch, Schedule
+from textclf.members.lstm.native.learner import NativeLearner
+from textclf.members.lstm.weights import Architecture, initial_weights
 
 # The largest relative error of a gradient.
 TOLERANCES = {"float32": 1e-4, "int16": 5e-3, "bfloat16": 5e-2}
@@ -17,19 +16,19 @@ FREQUENCY, RARE_LABEL_WEIGHT, TRUE_LABEL_WEIGHT = 0.2, 0.5, 2.0
 
 
 class Case(NamedTuple):
-    model: ModelConfig
+    model: Architecture
     weights: dict
     batch: Batch
 
     def trainer(self, precision="float32", cores=2, **settings):
-        config = TrainConfig(rare_label_weight=RARE_LABEL_WEIGHT, **settings)
+        config = Schedule(rare_label_weight=RARE_LABEL_WEIGHT, **settings)
         frequencies = np.full(self.batch.targets.shape[1], FREQUENCY)
-        return NativeTrainer(self.model, self.weights, config, frequencies, 10, 0, precision, cores)
+        return NativeLearner(self.model, self.weights, config, frequencies, 10, 0, precision, cores)
 
 
 def make_case(lengths, vocabulary=30, labels=4, seed=0, **model):
     """The table's first and last ids are among the tokens, and the padding is no valid id."""
-    model = ModelConfig(**{"embedding_size": 6, "units": 5, "dropout": 0.0} | model)
+    model = Architecture(**{"embedding_size": 6, "units": 5, "dropout": 0.0} | model)
     rng, lengths = np.random.default_rng(seed), np.array(lengths, np.int32)
     shapes = initial_weights(model, vocabulary, np.full(labels, FREQUENCY), 0)
     spread = 1.5 / np.sqrt(max(model.units, model.embedding_size))

@@ -4,17 +4,16 @@ import sys
 
 import numpy as np
 
-from textclf.config import ModelConfig, TrainConfig
-from textclf.members.epochs.stepping import Batch
-from textclf.members.lstm.native.trainer import NativeTrainer
-from textclf.members.lstm.weights import initial_weights
+from textclf.members.epochs.learner import Batch, Schedule
+from textclf.members.lstm.native.learner import NativeLearner
+from textclf.members.lstm.weights import Architecture, initial_weights
 
 
 def compile_all(precision: str) -> None:
     """Train and predict on one token. Types do not depend on sizes, so that compiles everything."""
-    model, frequencies = ModelConfig(embedding_size=1, units=1), np.array([0.5])
+    model, frequencies = Architecture(embedding_size=1, units=1), np.array([0.5])
     weights = initial_weights(model, 1, frequencies, 0)
-    trainer = NativeTrainer(model, weights, TrainConfig(), frequencies, 1, 0, precision, 1)
+    trainer = NativeLearner(model, weights, Schedule(), frequencies, 1, 0, precision, 1)
     batch = Batch(np.zeros((1, 1)), np.ones(1), np.zeros((1, 1)), None)
     trainer.train(batch)
     trainer.logits(batch.ids, batch.lengths)

@@ -5,12 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from textclf.config import ModelConfig
 from textclf.members.lstm.native.parameters import Parameters
 from textclf.members.lstm.native.phases import predict
 from textclf.members.lstm.native.records import TOKEN_BLOCKS
 from textclf.members.lstm.native.workspace import Workspace, checked_batch
-from textclf.members.lstm.weights import Weights
+from textclf.members.lstm.weights import Architecture, Weights
 from textclf.native.tasks import Threads, new_board
 
 
@@ -29,7 +28,7 @@ class NativeNetwork:
         self._lock = Lock()
 
     @classmethod
-    def of(cls, model: ModelConfig, weights: Weights, cores: int) -> Self:
+    def of(cls, model: Architecture, weights: Weights, cores: int) -> Self:
         """Take weights in Keras' layout."""
         labels, embedding = len(weights["output_bias"]), weights["embedding"]
         dense = Parameters(model, labels)

@@ -4,16 +4,15 @@ import math
 
 import numpy as np
 
-from textclf.config import ModelConfig
 from textclf.members.lstm.native.records import ATTENTION, GATES, MEAN_MAX, POOLINGS, Shape
-from textclf.members.lstm.weights import directions
+from textclf.members.lstm.weights import Architecture, directions
 from textclf.native.arrays import round_up, zeros
 from textclf.native.target import WIDTH_MULTIPLE
 
 _FLAT_COLUMNS = 256
 
 
-def padded_shape(model: ModelConfig, labels: int) -> Shape:
+def padded_shape(model: Architecture, labels: int) -> Shape:
     """Return a network's sizes, padded."""
     width, units, labels = (
         round_up(size, WIDTH_MULTIPLE) for size in (model.embedding_size, model.units, labels)
@@ -30,7 +29,7 @@ class Parameters:
     One of these holds the weights, and others their gradient and moments.
     """
 
-    def __init__(self, model: ModelConfig, labels: int) -> None:
+    def __init__(self, model: Architecture, labels: int) -> None:
         self._model, self._labels = model, labels
         self.shape = shape = padded_shape(model, labels)
         gates = GATES * shape.units

@@ -5,12 +5,12 @@ import os
 from contextlib import AbstractContextManager, nullcontext
 
 from textclf.errors import needs
-from textclf.system import console
+from textclf.system import process
 
 
 def muffled() -> AbstractContextManager[None]:
     """Hold back TensorFlow's log, which it writes at its start whatever TF_CPP_MIN_LOG_LEVEL is."""
-    return console.muffled() if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3" else nullcontext()
+    return process.muffled() if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3" else nullcontext()
 
 
 _DEFAULTS = {

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from textclf.config import ModelConfig
 from textclf.members.lstm.tensorflow.cudnn import CudnnLSTM
 from textclf.members.lstm.tensorflow.failures import explained
 from textclf.members.lstm.tensorflow.runtime import HOST, Runtime
 from textclf.members.lstm.tensorflow.stock import StockLSTM
-from textclf.members.lstm.weights import LSTM_PARTS, Weights, directions
+from textclf.members.lstm.weights import LSTM_PARTS, Architecture, Weights, directions
 
 IDS = tf.TensorSpec([None, None], tf.int32)  # [batch, time], padded on the right
 LENGTHS = tf.TensorSpec([None], tf.int32)  # [batch]
@@ -45,7 +44,7 @@ class Network:
     """The LSTM classifier's variables on one device, and its forward pass."""
 
     def __init__(
-        self, model: ModelConfig, weights: Weights, runtime: Runtime, max_tokens: int
+        self, model: Architecture, weights: Weights, runtime: Runtime, max_tokens: int
     ) -> None:
         self.model = model
         self.runtime = runtime

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from textclf.datasets.manifest import ShardFile
+from textclf.datasets.records import DOCUMENTS_PER_RECORD, read_records
+from textclf.datasets.shards import Shards
 from textclf.errors import TextclfError
-from textclf.members.epochs.stepping import Batch
-from textclf.shards.folder import Shards
-from textclf.shards.manifest import ShardFile
-from textclf.shards.records import DOCUMENTS_PER_RECORD, read_records
-from textclf.system.storage import is_remote
+from textclf.members.epochs.learner import Batch
+from textclf.system.remote import is_remote
 
 _WINDOW_DOCUMENTS = 4096
 _SHUFFLE_BYTES = 32 << 20

@@ -12,14 +12,14 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from textclf.config import Config
 from textclf.errors import ConfigError, WorkerLost
-from textclf.members.epochs.stepping import Step
+from textclf.members.epochs.learner import Step
+from textclf.members.lstm.engines import KernelSettings
 from textclf.members.lstm.tensorflow import muffled, runtime
 from textclf.members.lstm.tensorflow.failures import explained
 from textclf.members.lstm.tensorflow.optimizer import Gradients
-from textclf.system import console, process, slurm
-from textclf.system.cluster import Launcher
+from textclf.system import log, process
+from textclf.system.cluster import Launcher, slurm_tf_config
 
 T = TypeVar("T")
 _Options = tf.distribute.experimental.CommunicationOptions
@@ -59,16 +59,16 @@ class Replicas:
         return cls(tf.distribute.MirroredStrategy(names, summing()))
 
     @classmethod
-    def connect(cls, config: Config, launcher: Launcher) -> Self:
+    def connect(cls, settings: KernelSettings, launcher: Launcher) -> Self:
         """Wait for the other workers. Nothing else may have used TensorFlow yet."""
-        has_gpus = runtime.configure(config).device != runtime.HOST
+        has_gpus = runtime.configure(settings).device != runtime.HOST
         gpus = len(tf.config.get_visible_devices("GPU")) if has_gpus else 0
         if launcher == "Slurm":
-            os.environ["TF_CONFIG"] = slurm.tf_config()
+            os.environ["TF_CONFIG"] = slurm_tf_config()
         resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
         jobs = resolver.cluster_spec().as_dict()
         addresses = [address for job in jobs.values() for address in job]
-        console.say(f"Waiting up to an hour for {len(addresses)} workers: {', '.join(addresses)}.")
+        log.info(f"Waiting up to an hour for {len(addresses)} workers: {', '.join(addresses)}.")
         options = _Options(implementation=_Implementation.NCCL) if gpus else None
         with process.killable(), explained(has_workers=True), muffled():
             try:

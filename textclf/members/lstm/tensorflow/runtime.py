@@ -8,12 +8,16 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from textclf.config import Config
 from textclf.errors import ConfigError
-from textclf.members.base import Hardware
-from textclf.members.lstm.kernels import KERAS_KERNELS, has_card, native_obstacle, native_precision
+from textclf.members.lstm.engines import (
+    KERAS_KERNELS,
+    KernelSettings,
+    has_card,
+    native_obstacle,
+    native_precision,
+)
 from textclf.members.lstm.tensorflow import cudnn, muffled
-from textclf.system import console, process
+from textclf.system import log, process
 from textclf.system.folders import files_in, transfer, workspace
 from textclf.system.machine import keep_memory
 
@@ -38,37 +42,37 @@ class Runtime:
     precision: str = "float32"  # in training; scores are always computed in float32
 
 
-def start(config: Config) -> Runtime:
+def start(settings: KernelSettings) -> Runtime:
     """Configure TensorFlow, and say where the result falls short of what was asked for."""
-    runtime, asked = configure(config), config.model.kernel
-    if config.device == "auto" and asked != "native" and runtime.device == HOST and has_card():
-        console.warn(f"The CPU does the work. {cudnn.OLD_CARD}" if _cards() else _UNUSABLE_CARD)
+    runtime, asked = configure(settings), settings.kernel
+    if settings.device == "auto" and asked != "native" and runtime.device == HOST and has_card():
+        log.warn(f"The CPU does the work. {cudnn.OLD_CARD}" if _cards() else _UNUSABLE_CARD)
     if runtime.kernel == "keras" and asked != "keras" and runtime.device == HOST:
-        console.warn(f"{native_obstacle()}, so Keras' own LSTM runs, which is much slower.")
+        log.warn(f"{native_obstacle()}, so Keras' own LSTM runs, which is much slower.")
     elif runtime.kernel == "keras" and asked != "keras":
-        console.warn(f"Keras' own LSTM runs, which is much slower. {cudnn.OLD_CARD}")
+        log.warn(f"Keras' own LSTM runs, which is much slower. {cudnn.OLD_CARD}")
     elif asked == "cudnn" and runtime.kernel != "cudnn":
-        console.say("No GPU in use, so no cuDNN: the native kernel runs the same network.")
-    if config.train.precision not in ("auto", runtime.precision):
-        console.say(
+        log.info("No GPU in use, so no cuDNN: the native kernel runs the same network.")
+    if settings.precision not in ("auto", runtime.precision):
+        log.info(
             f"{runtime.kernel} uses float32 here. train.precision is for the native kernel, and "
             "bfloat16 also for cuDNN on Ampere and later cards."
         )
     return runtime
 
 
-def configure(config: Config) -> Runtime:
+def configure(settings: KernelSettings) -> Runtime:
     """Resolve the settings for this machine. In a command, apply them to the process."""
-    gpus, kernel = _usable_gpus(config), config.model.kernel
+    gpus, kernel = _usable_gpus(settings), settings.kernel
     if kernel not in KERAS_KERNELS and gpus:
         kernel = "cudnn" if all(map(cudnn.supports, gpus)) else "keras"
     elif kernel not in KERAS_KERNELS:
         kernel = "keras" if native_obstacle() else "native"
-    cores = Hardware.of(config).cores
+    cores = settings.cores
     if process.is_dedicated():
         _configure_process(gpus, cores, only_reads_input=kernel == "native")
-    precision = native_precision(config) if kernel == "native" else "float32"
-    if (kernel, config.train.precision) == ("cudnn", "bfloat16"):
+    precision = native_precision(settings) if kernel == "native" else "float32"
+    if (kernel, settings.precision) == ("cudnn", "bfloat16"):
         precision = "bfloat16" if all(map(cudnn.has_bfloat16, gpus)) else "float32"
     return Runtime("/GPU:0" if gpus else HOST, kernel, cores, precision)
 
@@ -76,26 +80,26 @@ def configure(config: Config) -> Runtime:
 @contextmanager
 def profile(folder: Path) -> Iterator[None]:
     """Record every op that runs inside the block, for TensorBoard's Profile tab."""
-    console.say("Recording a profile. To see it in TensorBoard: pip install xprof")
+    log.info("Recording a profile. To see it in TensorBoard: pip install xprof")
     with workspace(folder / _NEW_PROFILE) as local:
         with tf.profiler.experimental.Profile(str(local)):
             yield
         transfer(files_in(local), local, folder)
 
 
-def _usable_gpus(config: Config) -> list[tf.config.PhysicalDevice]:
-    if config.model.kernel == "native" and config.device == "gpu":
+def _usable_gpus(settings: KernelSettings) -> list[tf.config.PhysicalDevice]:
+    if settings.kernel == "native" and settings.device == "gpu":
         raise ConfigError("model.kernel=native runs on the CPU. Leave out it or device=gpu.")
-    if config.model.kernel == "native" or config.device == "cpu":
+    if settings.kernel == "native" or settings.device == "cpu":
         return []
     gpus = _cards()
-    if config.device == "gpu" and not gpus:
+    if settings.device == "gpu" and not gpus:
         no_driver = "TensorFlow finds no GPU, and there is no NVIDIA driver."
         fault = _UNUSABLE_CARD if has_card() else no_driver
         raise ConfigError(f"device=gpu: {fault} To use the CPU, type device=cpu.")
-    if config.model.kernel in KERAS_KERNELS:
+    if settings.kernel in KERAS_KERNELS:
         return gpus
-    return list(filter(cudnn.supports, gpus)) or (gpus if config.device == "gpu" else [])
+    return list(filter(cudnn.supports, gpus)) or (gpus if settings.device == "gpu" else [])
 
 
 def _cards() -> list[tf.config.PhysicalDevice]:

@@ -5,16 +5,15 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from textclf.config import ModelConfig
 from textclf.members.lstm.engines import Engine
 from textclf.members.lstm.tensorflow.network import Network
 from textclf.members.lstm.tensorflow.runtime import HOST, Runtime
-from textclf.members.lstm.weights import Weights
+from textclf.members.lstm.weights import Weights, architecture_of
 
 
-def write_saved_model(settings: ModelConfig, weights: Weights, folder: Path) -> Engine:
+def write_saved_model(weights: Weights, folder: Path) -> Engine:
     """Write a SavedModel, and return the copy on disk as an engine, for checking."""
-    network = Network(settings, weights, Runtime(device=""), max_tokens=0)
+    network = Network(architecture_of(weights), weights, Runtime(device=""), max_tokens=0)
     module = tf.Module()
     module.weights = dict(network.variables)
     inputs = [

@@ -1,1 +1,0 @@
-"""One module for each command. It calls the layers below, and prints."""

@@ -1,0 +1,44 @@
+"""What `textclf suggest` wrote, once a person has corrected it."""
+
+from dataclasses import replace
+from typing import Any
+
+from textclf.corpus.cells import as_flag, as_text
+from textclf.corpus.tools.base import Adapter, Task
+from textclf.system.sheets import unguarded
+
+REASON = "why_suggested"  # the field by which such a file is known
+CHECKED = "checked"
+UNSURE = "unsure of "  # starts the reason of a document that was chosen for being hard
+PROPOSED = "; proposed: "  # ends a reason, followed by the labels as they were written
+
+
+def is_suggestion(cells: dict[str, Any]) -> bool:
+    """Tell a row of suggestions, as it was written or as Label Studio exports it."""
+    return REASON in cells or (isinstance(cells.get("data"), dict) and REASON in cells["data"])
+
+
+class Suggestions(Adapter):
+    """Its CSV guards cells against spreadsheets, and Label Studio gives each task its own id."""
+
+    def __init__(self, sample: list[dict[str, Any]]) -> None:
+        self.task_fields = {REASON, "data"} if any(map(is_suggestion, sample[:1])) else set()
+
+    def adapt(self, task: Task) -> Task:
+        """Restore the cells and the id, and see whether anyone has looked at the row.
+
+        A file from before there were proposals in the reasons holds only rows that were checked.
+        """
+        cells = {name: unguarded(c) if isinstance(c, str) else c for name, c in task.cells.items()}
+        own, is_checked = cells, False
+        if isinstance(data := cells.get("data"), dict) and REASON in data:
+            own, is_checked, cells["id"] = data, True, data.get("id")  # It was submitted.
+        mark = cells.pop(CHECKED, None)
+        reason, has_proposal, proposal = as_text(own.get(REASON)).partition(PROPOSED)
+        return replace(
+            task,
+            cells=cells,
+            proposal=proposal if has_proposal else None,
+            is_checked=is_checked or as_flag(mark) is not False,
+            is_suggested=bool(has_proposal) and reason.startswith(UNSURE),
+        )

@@ -1,0 +1,194 @@
+"""A corpus in pieces in a scratch folder, on which any process can work."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import starmap
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from textclf.corpus.document import Document, chunked
+from textclf.corpus.relabelling import Relabelling
+from textclf.datasets.split import PARTS
+from textclf.system.records import StoredFile
+from textclf.text.tokenizer import Tokenizer, Tokens
+
+_GROUP_DOCUMENTS, _GROUP_CHARACTERS = 8192, 4_000_000  # A row group ends at either.
+
+
+class Numbered(NamedTuple):
+    """A list of names, in which each stands as a number."""
+
+    distinct: list[str]  # in the order in which they first appear
+    numbers: np.ndarray  # int32[names], into `distinct`
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> Self:
+        """Number some names."""
+        known: dict[str, int] = {}
+        numbers = np.array([known.setdefault(name, len(known)) for name in names], np.int32)
+        return cls(list(known), numbers)
+
+
+class TextSummary(NamedTuple):
+    """What stays in memory of a chunk's texts."""
+
+    full_lengths: np.ndarray  # int32[documents], in tokens, before cutting
+    keys: np.ndarray  # uint64[documents], equal where texts are the same
+
+
+class Chunk(NamedTuple):
+    """Some consecutive documents."""
+
+    stem: Path  # the path of its files, without their suffixes
+    size: int
+
+    def documents(self) -> pa.Table:
+        """Read the documents, as the columns `id`, `text` and `labels`."""
+        return self._read("documents")
+
+    def store(self, documents: list[Document]) -> None:
+        """Write the documents."""
+        columns = {
+            "id": pa.array([document.id for document in documents], pa.string()),
+            "text": pa.array([document.text for document in documents], pa.string()),
+            "labels": pa.array([document.labels for document in documents], pa.list_(pa.string())),
+        }
+        self._write("documents", columns)
+
+    def tokenize(self, tokenizer: Tokenizer, text_key: Callable[[str], int]) -> TextSummary:
+        """Tokenize the stored documents, and write their tokens."""
+        texts = self.documents()["text"].to_pylist()
+        tokens = tokenizer.split(texts)
+        self._write_tokens(tokens)
+        return TextSummary(tokens.full_lengths, np.fromiter(map(text_key, texts), np.uint64))
+
+    def some(self, is_taken: np.ndarray, ending: str) -> "Chunk":
+        """Write the documents for which bool[documents] is True as a chunk of their own."""
+        chunk = Chunk(self.stem.with_name(f"{self.stem.name}-{ending}"), int(is_taken.sum()))
+        chunk._write("documents", self.documents().filter(is_taken))
+        distinct, indices, lengths, full_lengths = self.tokens()
+        indices = indices[np.repeat(is_taken, lengths)]
+        chunk._write_tokens(Tokens(distinct, indices, lengths[is_taken], full_lengths[is_taken]))
+        return chunk
+
+    def _write_tokens(self, tokens: Tokens) -> None:
+        # As one row of lists, since the arrays differ in length.
+        arrays = {name: pa.array(values) for name, values in tokens._asdict().items()}
+        row = {name: pa.ListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()}
+        self._write("tokens", row)
+
+    def tokens(self) -> Tokens:
+        """Read the tokens that `tokenize` wrote."""
+        distinct, *numbers = (column[0].values for column in self._read("tokens").columns)
+        return Tokens(distinct, *(values.to_numpy() for values in numbers))
+
+    def _write(self, suffix: str, columns: Mapping[str, object] | pa.Table) -> None:
+        table = pa.table(columns)
+        with self._path(suffix).open("wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
+            writer.write_table(table)
+
+    def _read(self, suffix: str) -> pa.Table:
+        return pa.ipc.open_stream(self._path(suffix).read_bytes()).read_all()
+
+    def _path(self, suffix: str) -> Path:
+        return self.stem.with_name(f"{self.stem.name}.{suffix}")
+
+
+def by_chunk(chunks: list[Chunk], values: np.ndarray) -> Iterator[tuple[Chunk, np.ndarray]]:
+    """Pair each chunk with its own stretch of an array that has a value for each document."""
+    ends = np.cumsum([chunk.size for chunk in chunks])
+    return zip(chunks, np.split(values, ends[:-1]), strict=True)
+
+
+class Labels(NamedTuple):
+    """What the split needs to know of a chunk's documents, besides their texts' hashes."""
+
+    names: Numbered  # every document's labels, end to end
+    counts: np.ndarray  # int32[documents]
+    keys: Numbered  # each document's value in split.column
+    is_suggested: np.ndarray  # bool[documents]
+
+
+class StoredChunk(NamedTuple):
+    """A chunk that has just been written."""
+
+    chunk: Chunk
+    labels: Labels | None  # None for documents that nobody has labelled yet
+
+
+def store_chunks(documents: Iterable[Document], stem: Path) -> Iterator[StoredChunk]:
+    """Write documents as chunks whose names start with `stem`, the unlabelled ones apart."""
+    numbers = itertools.count()
+    for mixed in chunked(documents):
+        for is_labelled in (False, True):
+            if batch := [document for document in mixed if document.is_labelled == is_labelled]:
+                chunk = Chunk(stem.with_name(f"{stem.name}-{next(numbers)}"), len(batch))
+                chunk.store(batch)
+                yield StoredChunk(chunk, _labels(batch) if is_labelled else None)
+
+
+def _labels(documents: list[Document]) -> Labels:
+    return Labels(
+        Numbered.of(name for document in documents for name in document.labels),
+        np.array([len(document.labels) for document in documents], np.int32),
+        Numbered.of(document.key for document in documents),
+        np.array([document.is_suggested for document in documents]),
+    )
+
+
+def write_documents(
+    chunks: list[Chunk], relabelling: Relabelling, facts: Mapping[str, np.ndarray], path: Path
+) -> StoredFile:
+    """Write ids, texts and labels, and a column for each of the facts. `split` indexes PARTS."""
+
+    def table(chunk: Chunk, rows: np.ndarray) -> pa.Table:
+        columns = dict(zip((found := chunk.documents()).column_names, found.columns, strict=True))
+        columns |= {name: pa.array(values[rows]) for name, values in facts.items()}
+        columns["split"] = pa.array(PARTS).take(columns["split"])
+        if relabelling.changes_anything:
+            labels = list(map(relabelling, found["labels"].to_pylist()))
+            columns["labels"] = pa.array(labels, pa.list_(pa.string()))
+        return pa.table(columns)
+
+    return _write(starmap(table, by_chunk(chunks, np.arange(len(facts["split"])))), path)
+
+
+def write_unlabelled(chunks: list[Chunk], path: Path) -> StoredFile:
+    """Write ids and texts."""
+    return _write((chunk.documents().select(["id", "text"]) for chunk in chunks), path)
+
+
+def _write(tables: Iterable[pa.Table], path: Path) -> StoredFile:
+    groups = _row_groups(tables)
+    first = next(groups)
+    with (
+        path.open("wb") as file,
+        pq.ParquetWriter(file, first.schema, compression="zstd") as writer,
+    ):
+        writer.write_table(first)
+        for group in groups:
+            writer.write_table(group)
+    return StoredFile.of(path)
+
+
+def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    waiting: list[pa.Table] = []
+    documents = characters = 0
+    for table in tables:
+        lengths = pc.utf8_length(table["text"]).to_numpy()
+        while len(table):
+            full_at = np.searchsorted(np.cumsum(lengths), _GROUP_CHARACTERS - characters) + 1
+            taken = min(int(full_at), _GROUP_DOCUMENTS - documents, len(table))
+            waiting.append(table[:taken])
+            documents, characters = documents + taken, characters + int(lengths[:taken].sum())
+            table, lengths = table[taken:], lengths[taken:]
+            if documents == _GROUP_DOCUMENTS or characters >= _GROUP_CHARACTERS:
+                yield pa.concat_tables(waiting).combine_chunks()
+                waiting, documents, characters = [], 0, 0
+    if waiting:
+        yield pa.concat_tables(waiting).combine_chunks()

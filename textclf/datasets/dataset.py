@@ -1,0 +1,161 @@
+"""Some rows of the shards: what a member learns from, and what it is scored on."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from textclf.corpus.document import Document, text_keys
+from textclf.datasets.shards import DOCUMENTS, Shards
+from textclf.datasets.split import NOT_TEST, PARTS, TRAIN
+from textclf.system.parquet import open_parquet
+
+T = TypeVar("T")
+ByRow = TypeVar("ByRow", bound=Any)  # an array or a sparse matrix, with a row for each document
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Documents with their labels, in the corpus's order. Texts stay on disk until they are read.
+
+    `dataset[rows]` is a view that copies nothing, and all views share one cache.
+    """
+
+    shards: Shards
+    rows: np.ndarray  # int[documents], rising: their rows in documents.parquet
+    _cache: dict[Hashable, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, shards: Shards) -> Self:
+        """Take every document of some shards."""
+        return cls(shards, np.arange(shards.manifest.documents))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return replace(self, rows=self.rows[rows])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.shards, self.rows)
+
+    def part(self, *names: str) -> Self:
+        """Return the documents in some of the parts "train", "valid" and "test"."""
+        return self[np.isin(self._parts, [PARTS.index(name) for name in names])]
+
+    def has(self, others: Self) -> np.ndarray:
+        """Return bool[others]: which of some documents of the same shards are among these."""
+        return np.isin(others.rows, self.rows)
+
+    def without(self, others: Self) -> Self:
+        """Return the documents that are not among `others`."""
+        return self[~others.has(self)]
+
+    def without_suggested(self) -> Self:
+        """Leave out the training documents that `suggest` chose, which are never held out."""
+        if not self.shards.manifest.summary.suggested:
+            return self
+        return self[~self._column("suggested") | (self._parts != TRAIN)]
+
+    def sample(self, most: int) -> Self:
+        """Return up to `most` documents, evenly spaced."""
+        return self[:: max(math.ceil(len(self) / most), 1)]
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the labels to learn, in the order of `truth`'s columns."""
+        return self.shards.labels
+
+    @property
+    def truth(self) -> sparse.csr_array:
+        """The given labels, as 0/1 [documents, labels]."""
+        return self.remembered("truth", self._read_truth)[self.rows]
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """The share of the documents that have each label, float[labels], never 0 or 1."""
+        return (self.truth.sum(axis=0) + 0.5) / (len(self) + 1)
+
+    @property
+    def text_keys(self) -> np.ndarray:
+        """Each document's `text_key`, uint64[documents]."""
+        if self.shards.manifest.settings.rules.cleans:
+            return self._column("key")
+        return text_keys(self.documents())
+
+    def documents(self) -> Iterator[Document]:
+        """Stream the documents."""
+        marks = ["suggested"] if self.shards.manifest.summary.suggested else []
+        for table in self._tables("id", "text", "labels", *marks):
+            columns = (column.to_pylist() for column in table.columns)
+            for id_, text, labels, *is_suggested in zip(*columns, strict=True):
+                yield Document(id_, text, tuple(labels), is_suggested=any(is_suggested))
+
+    def texts(self) -> Iterator[str]:
+        """Stream the texts."""
+        for table in self._tables("text"):
+            yield from table["text"].to_pylist()
+
+    def ids(self) -> list[str]:
+        """Return the ids."""
+        return [id_ for table in self._tables("id") for id_ in table["id"].to_pylist()]
+
+    def cached(self, name: Hashable, compute: Callable[[Self], ByRow]) -> ByRow:
+        """Return `compute(self)`, for work on each text alone that does not depend on the labels.
+
+        It is done once, for all documents outside the test part, and every fold takes its rows.
+        """
+        learnable = self.whole.part(*NOT_TEST)
+        if not learnable.has(self).all():
+            return compute(self)
+        by_row = self.remembered(name, lambda: compute(learnable))
+        return by_row[np.searchsorted(learnable.rows, self.rows)]
+
+    def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """Return anything that all views may share, such as an encoder, and compute it once."""
+        if name not in self._cache:
+            self._cache[name] = compute()
+        return self._cache[name]
+
+    @property
+    def whole(self) -> Self:
+        """Every document of the same shards."""
+        return replace(self, rows=np.arange(self.shards.manifest.documents))
+
+    @property
+    def _parts(self) -> np.ndarray:
+        def read() -> np.ndarray:
+            return pc.index_in(self._read("split"), pa.array(PARTS)).to_numpy().astype(np.int8)
+
+        return self.remembered("split", read)[self.rows]
+
+    def _column(self, name: str) -> np.ndarray:
+        return self.remembered(name, lambda: self._read(name).to_numpy())[self.rows]
+
+    def _read(self, name: str) -> pa.ChunkedArray:
+        """Read a column of all of the shards' documents."""
+        with open_parquet(*self.shards.readable(DOCUMENTS)) as parquet:
+            return parquet.read([name], use_threads=False)[name]
+
+    def _read_truth(self) -> sparse.csr_array:
+        lists = self._read("labels")
+        numbers = pc.index_in(pc.list_flatten(lists), pa.array(self.labels, pa.string()))
+        columns, rows = numbers.fill_null(-1).to_numpy(), pc.list_parent_indices(lists).to_numpy()
+        places = rows[columns >= 0], columns[columns >= 0]
+        shape = len(lists), len(self.labels)
+        return sparse.csr_array((np.ones(len(places[0]), np.int32), places), shape)
+
+    def _tables(self, *columns: str) -> Iterator[pa.Table]:
+        """Read some columns of these documents, one of Parquet's row groups at a time."""
+        first = 0
+        with open_parquet(*self.shards.readable(DOCUMENTS)) as parquet:
+            for group in range(parquet.num_row_groups):
+                end = first + parquet.metadata.row_group(group).num_rows
+                if len(own := self.rows[slice(*np.searchsorted(self.rows, [first, end]))]):
+                    yield parquet.read_row_group(group, columns).take(own - first)
+                first = end

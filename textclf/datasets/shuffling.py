@@ -1,0 +1,83 @@
+"""From chunks of tokens in the corpus's order to shards of ids in a random one.
+
+First each batch of chunks becomes a file of ids, sorted as the shards will have them. Then each
+shard merges its own stretch of all those files. Nothing is written twice or read at random, so
+this works in a bucket too.
+"""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from textclf.datasets.chunks import Chunk
+from textclf.datasets.manifest import ShardFile
+from textclf.datasets.records import DOCUMENTS_PER_RECORD, encode_record
+from textclf.datasets.shards import TOKENIZER
+from textclf.system.storage import read_range
+from textclf.text.tokenizer import UNKNOWN, Tokenizer
+
+INT32 = np.dtype("<i4")
+_MERGED_DOCUMENTS = 256 * DOCUMENTS_PER_RECORD  # at once
+
+
+class Places(NamedTuple):
+    """Where some documents' ids lie. Each field is int[documents]."""
+
+    files: np.ndarray  # the number of the file of ids
+    starts: np.ndarray  # in bytes
+    sizes: np.ndarray  # in bytes
+
+    def of(self, rows: np.ndarray | slice) -> "Places":
+        """Return those of some of the documents."""
+        return Places(*(values[rows] for values in self))
+
+
+def write_ids(folder: Path, number: int, chunks: list[Chunk], order: np.ndarray) -> np.ndarray:
+    """Write the chunks' documents in this order, and return their counts of unknown tokens."""
+    tokenizer, documents, unknown = Tokenizer.load(folder / TOKENIZER), [], []
+    for tokens in map(Chunk.tokens, chunks):
+        ids, ends = tokenizer.ids(tokens).astype(INT32), np.cumsum(tokens.lengths)
+        starts, view = ends - tokens.lengths, ids.data
+        documents += [view[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+        unknown.append(np.add.reduceat(ids == UNKNOWN, starts, dtype=np.int32))
+    with _ids_file(folder, number).open("wb") as file:
+        for first in range(0, len(order), _MERGED_DOCUMENTS):
+            some = order[first : first + _MERGED_DOCUMENTS].tolist()
+            file.write(b"".join(documents[row] for row in some))
+    return np.concatenate(unknown)
+
+
+def write_shard(
+    path: Path, rows: np.ndarray, places: Places, labels: sparse.csr_array
+) -> ShardFile:
+    """Write one TFRecord file, beside the files of ids. `places` and `labels` are the rows' own."""
+    firsts = range(0, len(rows), DOCUMENTS_PER_RECORD)
+    label_bytes = (labels.indices + 1).astype(INT32).tobytes()  # 0 is left for padding
+    documents = _merged(path.parent, places)
+    with path.open("wb") as file:
+        for first in firsts:
+            own = rows[first : first + DOCUMENTS_PER_RECORD].tolist()
+            ends = (INT32.itemsize * labels.indptr[first : first + len(own) + 1]).tolist()
+            numbers = (label_bytes[ends[n] : ends[n + 1]] for n in range(len(own)))
+            file.write(encode_record(own, [next(documents) for _ in own], numbers))
+    return ShardFile.of(path, documents=len(rows), records=len(firsts))
+
+
+def _merged(folder: Path, places: Places) -> Iterator[bytes]:
+    """Yield each document's ids. Those that one file has follow each other there."""
+    for first in range(0, len(places.files), _MERGED_DOCUMENTS):
+        some, stretches = places.of(slice(first, first + _MERGED_DOCUMENTS)), {}
+        for number in np.unique(some.files).tolist():
+            _, starts, sizes = some.of(some.files == number)
+            start, end = int(starts[0]), int(starts[-1] + sizes[-1])
+            stretches[number] = io.BytesIO(read_range(_ids_file(folder, number), start, end))
+        for number, size in zip(some.files.tolist(), some.sizes.tolist(), strict=True):
+            yield stretches[number].read(size)
+
+
+def _ids_file(folder: Path, number: int) -> Path:
+    return folder / f"{number}.ids"

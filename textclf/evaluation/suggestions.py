@@ -1,0 +1,193 @@
+"""Choose the documents whose labels would teach a model most, and write them for a person.
+
+A label's doubt is p(1 - p), and counts for one over the examples that the label has. The powers
+were chosen in simulations on training documents; docs/labelling.md has the result.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from textclf.corpus.document import Document, text_key
+from textclf.corpus.tools.suggestions import CHECKED, PROPOSED, REASON, UNSURE
+from textclf.members.base import in_chunks
+from textclf.model.bundle import Bundle
+from textclf.model.model import Model
+from textclf.scoring.scores import Scores
+from textclf.system import file_formats
+from textclf.system.file_formats import SPREADSHEET_FORMATS, write_spreadsheet
+from textclf.system.sheets import json_line, label_cell
+from textclf.text.bags import inverse_frequencies, unit_vectors, word_counts
+
+_COLUMNS = ("id", "text", "labels", CHECKED, REASON)
+_NO_LABELS = "[]"  # A blank could mean that the row was not looked at.
+_COLUMN_WIDTHS = (18, 90, 30, 9, 40)
+_LABELS_KEPT = 20  # of a document: those that it could teach most about
+_SHORTLIST = 30  # times as many documents as are wanted
+_FEWEST_SHORTLISTED = 5000
+_PRIOR_EXAMPLES = 2
+# The powers to which these count in a document's worth:
+_VARIETY = 2  # how unlike it is to those chosen,
+_TYPICALITY = 0.25  # how like to the other candidates,
+_FOCUS = 0.25  # and how few labels it probably has.
+_FEWEST_EXPECTED_LABELS = 0.1
+_LUCK = 0.2  # Some chance keeps the labelled documents like those that the model will meet.
+_SEED = 0
+_NEAR_DUPLICATE = 0.8  # cosine similarity
+_LABELS_NAMED = 3
+
+
+class Suggestion(NamedTuple):
+    """One row."""
+
+    id: str
+    text: str
+    labels: list[str]
+    reason: str
+
+
+def write_suggestions(file: IO[bytes], name: Path | None, rows: Sequence[Suggestion]) -> None:
+    """Write in the format that the file's name asks for, by default JSON Lines."""
+    format_ = file_formats.format_of(name)
+    records = [dict(zip(_COLUMNS, (*row[:3], False, _reason(row)), strict=True)) for row in rows]
+    cells = [(row.id, row.text, _cell(row.labels), "", _reason(row)) for row in rows]
+    if format_ in SPREADSHEET_FORMATS:
+        write_spreadsheet(file, format_, [_COLUMNS, *cells], _COLUMN_WIDTHS, wraps=True)
+    elif format_ == file_formats.PARQUET:
+        types = pa.string(), pa.string(), pa.list_(pa.string()), pa.bool_(), pa.string()
+        pq.write_table(
+            pa.Table.from_pylist(records, pa.schema(zip(_COLUMNS, types, strict=True))), file
+        )
+    elif name and name.suffix.lower() == ".json":
+        file.write(orjson.dumps(list(map(_label_studio_task, rows)), option=orjson.OPT_INDENT_2))
+    else:
+        file.writelines(map(json_line, records))
+
+
+def _cell(labels: list[str]) -> str:
+    return label_cell(labels) or _NO_LABELS
+
+
+def _reason(row: Suggestion) -> str:
+    """Repeat the proposed labels, which shows later whether anyone has changed them."""
+    return f"{row.reason}{PROPOSED}{_cell(row.labels)}"
+
+
+def _label_studio_task(row: Suggestion) -> dict[str, Any]:
+    """Offer the labels as a prediction, so that only what a person submits is read back."""
+    choice = {"from_name": "labels", "to_name": "text", "type": "choices"}
+    return {
+        "data": {"id": row.id, "text": row.text, REASON: _reason(row)},
+        "annotations": [],
+        "predictions": [{"result": [choice | {"value": {"choices": row.labels}}]}],
+    }
+
+
+class Candidates(NamedTuple):
+    """Documents, each with the labels that the model is least sure of."""
+
+    documents: list[Document]
+    labels: np.ndarray  # int[documents, kept]
+    scores: np.ndarray  # float[documents, kept]
+    weights: np.ndarray  # float[documents]: the factors of their worth that never change
+    proposals: list[list[int]]
+
+    def taken(self, rows: np.ndarray) -> "Candidates":
+        """Return some of the documents."""
+        documents, proposals = [self.documents[n] for n in rows], [self.proposals[n] for n in rows]
+        return Candidates(
+            documents, self.labels[rows], self.scores[rows], self.weights[rows], proposals
+        )
+
+    def worth(self, examples: np.ndarray) -> np.ndarray:
+        """Return float[documents], given how many examples each label has."""
+        return _worth(self.scores, examples[self.labels]).sum(axis=1) * self.weights
+
+
+def select(bundle: Bundle, documents: Iterable[Document], count: int) -> list[Suggestion]:
+    """Return up to `count` documents, the most instructive first, in bounded memory."""
+    model = bundle.model
+    examples = bundle.ranking.support if bundle.ranking else np.zeros(len(model.labels))
+    most = max(_SHORTLIST * count, _FEWEST_SHORTLISTED)
+    shortlist, rng = None, np.random.default_rng(_SEED)
+    for chunk in in_chunks((d for d in documents if d.text.strip()), len(model.labels)):
+        scores = model.scores([document.text for document in chunk])
+        more = _candidates(chunk, scores, model, examples, rng)
+        shortlist = _best(shortlist, more, examples, most)
+    if shortlist is None:
+        return []
+    return [_described(shortlist, row, model) for row in choose(shortlist, examples, count)]
+
+
+def _candidates(
+    documents: list[Document],
+    scores: Scores,
+    model: Model,
+    examples: np.ndarray,
+    rng: np.random.Generator,
+) -> Candidates:
+    """Keep what choosing needs of some scores."""
+    slots = scores.with_values(_worth(scores.values, examples[scores.labels])).top(_LABELS_KEPT)
+    labels, kept = (np.take_along_axis(a, slots, 1) for a in (scores.all_labels, scores.values))
+    best = model.rule.overruled(top_k=1).choose(scores)
+    proposals = [chosen or top for chosen, top in zip(model.rule.choose(scores), best, strict=True)]
+    luck = np.exp(_LUCK * rng.gumbel(size=len(documents)))
+    weights = luck / (scores.values.sum(axis=1) + _FEWEST_EXPECTED_LABELS) ** _FOCUS
+    return Candidates(documents, labels, kept, weights, proposals)
+
+
+def choose(shortlist: Candidates, examples: np.ndarray, count: int) -> Iterator[int]:
+    """Yield the worthiest row again and again, and lower the worth of those like it.
+
+    A chosen document counts as its expected examples, so that the next is about other labels.
+    """
+    counts = word_counts([document.text for document in shortlist.documents])
+    vectors = unit_vectors(counts, inverse_frequencies(counts))
+    by_word = vectors.T.tocsr()
+    typicality = (vectors @ vectors.mean(axis=0)) ** _TYPICALITY
+    examples, likeness = examples.astype(float), np.zeros(len(shortlist.documents))
+    for _ in range(count):
+        worth = shortlist.worth(examples) * typicality * (1 - likeness.clip(max=1)) ** _VARIETY
+        worth[likeness >= _NEAR_DUPLICATE] = -1
+        row = int(worth.argmax())
+        if worth[row] < 0:
+            return
+        yield row
+        examples[shortlist.labels[row]] += shortlist.scores[row]
+        likeness = np.maximum(likeness, (vectors[[row]] @ by_word).toarray()[0])
+
+
+def _worth(scores: np.ndarray, examples: np.ndarray) -> np.ndarray:
+    return scores * (1 - scores) / (examples + _PRIOR_EXAMPLES)
+
+
+def _best(
+    so_far: Candidates | None, more: Candidates, examples: np.ndarray, most: int
+) -> Candidates:
+    """Join two lists, and keep the `most` worthiest distinct texts."""
+    if so_far is not None:
+        more = Candidates(
+            so_far.documents + more.documents,
+            np.concatenate([so_far.labels, more.labels]),
+            np.concatenate([so_far.scores, more.scores]),
+            np.concatenate([so_far.weights, more.weights]),
+            so_far.proposals + more.proposals,
+        )
+    rows: dict[int, int] = {}
+    for row in np.argsort(-more.worth(examples), kind="stable").tolist():
+        rows.setdefault(text_key(more.documents[row].text), row)
+    return more.taken(np.array(list(rows.values())[:most]))
+
+
+def _described(shortlist: Candidates, row: int, model: Model) -> Suggestion:
+    document = shortlist.documents[row]
+    scores = shortlist.scores[row]
+    doubtful = np.argsort(-scores * (1 - scores), kind="stable")[:_LABELS_NAMED]
+    doubts = (f"{model.labels[shortlist.labels[row, n]]} {scores[n]:.2f}" for n in doubtful)
+    proposal = [model.labels[label] for label in shortlist.proposals[row]]
+    return Suggestion(document.id, document.text, proposal, UNSURE + ", ".join(doubts))

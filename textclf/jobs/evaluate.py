@@ -1,0 +1,293 @@
+"""Score a run, or another model's predictions, on labelled documents."""
+
+import re
+import tempfile
+from collections import Counter
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from textclf.config import Config, listed
+from textclf.corpus.checks import check_blanks
+from textclf.corpus.document import chunked, text_key, text_keys
+from textclf.corpus.files import find_files
+from textclf.corpus.layout import Layout
+from textclf.corpus.relabelling import LabelUses, Relabelling, spelling_notes
+from textclf.corpus.source import UNLABELLED
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.shards import Shards
+from textclf.errors import ConfigError, DataError
+from textclf.evaluation import evaluating
+from textclf.evaluation.evaluating import unknown_label_notes
+from textclf.evaluation.labelled import Labelled
+from textclf.evaluation.predictions import Predictions
+from textclf.jobs.inputs import files_read, open_revisions, read_all
+from textclf.model.bundle import Bundle
+from textclf.model.model import Model
+from textclf.report import PAGE
+from textclf.report.contents import Report
+from textclf.report.writer import report_files, write_report
+from textclf.runs.export import Export
+from textclf.runs.finding import HOME, learnt_texts, named_or_newest, new_folder, open_bundle
+from textclf.runs.run import Run
+from textclf.system import log
+from textclf.system.outputs import Output
+from textclf.system.permissions import no_more_readable_than
+from textclf.system.storage import user_path, write_json
+
+_FILE_KEYS = ("input", "data.path", "data.test_path")  # The first that is given names the file.
+_METRICS, _METRICS_VERSION = "metrics.json", 1
+_METRICS_START = re.compile(rb'{\n "format_version": 1,\n "documents": \d+,\n "micro_f1": ')
+_MOST_UNKNOWN_LABELS = 10_000
+
+
+class _Truth(NamedTuple):
+    """The documents to score, and where they stand."""
+
+    labelled: Labelled
+    relabelling: Relabelling  # that their labels went through
+    rows: dict[str, int] | None = None  # what became of a file's rows
+    is_tuned_on: bool = False
+    has_test_part: bool = False
+    notes: tuple[str, ...] = ()
+    learnt: int = 0  # documents that were left out, since the model was trained on them
+
+
+def evaluate(config: Config) -> Report:
+    """Score a model, or another model's predictions, and write a report."""
+    file_key = next((key for key in _FILE_KEYS if config.flat()[key]), None)
+    names_truth = bool(file_key or config.shard.dir)
+    needs_model = config.run or not (config.predictions and names_truth)
+    source = named_or_newest(config.run) if needs_model else None
+    keys = config.flat()
+    given = [key for key in (file_key, "predictions") if key and keys[key]]
+    files = [path for key in given for path in find_files(keys[key], key)]
+    output = _output_folder(config, source, files)
+    with ExitStack() as stack:
+        bundle = (
+            open_bundle(source, config, with_dropped=not config.predictions) if source else None
+        )
+        shards = None if file_key else _shards(source, config)
+        texts = [*files, *(shards.text_files() if shards else ())]
+        stack.enter_context(no_more_readable_than(texts, output or HOME))
+
+        def predictions(layout: Layout | None) -> Predictions | None:
+            if not config.predictions:
+                return None
+            return stack.enter_context(closing(Predictions(config, layout)))
+
+        if shards:
+            theirs = predictions(shards.manifest.layout)
+            truth = _from_shards(Dataset.of(shards), source, bundle, theirs)
+        else:
+            scratch = stack.enter_context(tempfile.TemporaryFile())
+            truth, layout = _from_file(file_key or "", source, config, scratch, bundle)
+            theirs = predictions(layout)
+        if source and bundle and not truth.labelled.held_out_logits:
+            truth = _without_learnt(truth, source, bundle)
+        report = _score(truth, source, bundle, theirs)
+        for note in report.notes:
+            log.warn(note)
+        _save(report, _metrics(report, truth), output)
+    return report
+
+
+def _metrics(report: Report, truth: _Truth) -> dict[str, Any]:
+    """Return the content of the evaluation's metrics.json."""
+    [part] = report.parts.values()
+    main, rivals, subject = part.standings
+    metrics: dict[str, Any] = {**main, "rows": truth.rows} if truth.rows else {**main}
+    metrics["learnt_documents"] = truth.learnt
+    if part.review_curve:
+        metrics["review_curve"] = part.review_curve
+    return metrics | {name: rival.stored(subject) for name, rival in rivals.items()}
+
+
+def _outputs(folder: Path) -> list[Output]:
+    return [
+        Output(folder / _METRICS, "an evaluation's scores", _METRICS_START),
+        *report_files(folder),
+    ]
+
+
+def _output_folder(config: Config, source: Run | Export | None, files: list[Path]) -> Path | None:
+    if not config.output:
+        return None
+    folder = user_path(config.output)
+    if Run(folder).has_model or Run(folder).is_started or Export(folder).is_finished:
+        raise ConfigError(f"output={folder} is a run, whose scores stay. Name another folder.")
+    if folder.is_file():
+        raise ConfigError(f"output={folder} is a file, and evaluate writes a folder. Name another.")
+    for output in _outputs(folder):
+        output.check(files_read(config, source, files, folder), config.overwrite)
+    return folder
+
+
+def _from_file(
+    key: str, source: Run | Export | None, config: Config, scratch: IO[bytes], bundle: Bundle | None
+) -> tuple[_Truth, Layout | None]:
+    """Read a file's labelled documents, whose labels become what they became in training."""
+    paths = listed(config.flat()[key])
+    reader = open_revisions([find_files(path, key) for path in paths], source, config)
+    documents = (document for document in read_all(reader, config) if document.is_labelled)
+    written = Labelled.spooled(Path(paths[0]).name, documents, scratch)
+    relabelling, layout = Relabelling.of(config.labels), reader.layout
+    if bundle:
+        relabelling = bundle.relabelling.overruled(relabelling)
+    uses = LabelUses.of(document.labels for document in written.documents())
+    relabelling = relabelling.respelt(uses, bundle.model.labels if bundle else (), layout)
+    missing = sum(relabelling.is_missing(document.labels) for document in written.documents())
+    check_blanks(reader.accounts, missing, layout)
+    if layout and layout.blank_labels == UNLABELLED:
+        written = written.only(lambda document: not relabelling.is_missing(document.labels))
+    labelled = written._replace(documents=lambda: relabelling.applied(written.documents()))
+    notes = spelling_notes({n: to for n, to in relabelling.spellings.items() if n in uses.counts})
+    return _Truth(labelled, relabelling, dict(reader.counts), notes=tuple(notes)), layout
+
+
+def _shards(source: Run | Export | None, config: Config) -> Shards:
+    own = source.shards() if isinstance(source, Run) else None
+    shards = Shards.open(user_path(config.shard.dir)) if config.shard.dir else own
+    if not shards:
+        raise DataError(
+            f"The shards that {source and source.folder} was trained on cannot be found. Name them "
+            "with shard.dir=FOLDER, or a labelled file with data.path=FILE."
+        )
+    shards.verify()
+    return shards
+
+
+def _from_shards(
+    dataset: Dataset, source: Run | Export | None, bundle: Bundle | None, theirs: Predictions | None
+) -> _Truth:
+    """Take the test part, unless there is none or the predictions are for the validation part."""
+    shards, splits = dataset.shards, dataset.shards.manifest.splits
+    parts = [Labelled.of_part(dataset, name) for name in ("test", "valid") if name in splits]
+    labelled = max(parts, key=theirs.coverage) if theirs else parts[0]
+    is_runs_own = (
+        isinstance(source, Run)
+        and source.is_started
+        and source.settings().shards.fingerprint == shards.manifest.fingerprint
+    )
+    learnt = source.description().learnt_shards if isinstance(source, Export) else None
+    if learnt == shards.manifest.fingerprint and labelled.name == "valid":
+        raise _all_learnt(labelled)
+    is_tuned_on = is_runs_own and labelled.name == "valid"
+    if is_tuned_on and isinstance(source, Run) and (held_out := source.held_out(dataset)):
+        documents, logits = held_out
+        rows = dataset.part("valid").has(documents) | (theirs is None)
+        logits = {name: own[rows] for name, own in logits.items()}
+        labelled = labelled._replace(documents=documents[rows].documents, held_out_logits=logits)
+    relabelling = shards.manifest.relabelling
+    if bundle and not is_runs_own:
+        uses, known = LabelUses(Counter(shards.manifest.labels), set()), bundle.model.labels
+        relabelling = bundle.relabelling.overruled(relabelling).respelt(uses, known, None)
+        stored = labelled.documents
+        labelled = labelled._replace(documents=lambda: relabelling.applied(stored()))
+    return _Truth(labelled, relabelling, None, is_tuned_on, "test" in splits)
+
+
+def _without_learnt(truth: _Truth, source: Run | Export, bundle: Bundle) -> _Truth:
+    """Leave out the documents that the model has learnt, on which any model scores well."""
+    labelled, learnt = truth.labelled, learnt_texts(source, bundle)
+    if learnt is None:
+        note = (
+            f"{source.folder} is from an earlier textclf, and does not know which documents it has "
+            "learnt. Any of those among these flatter the scores."
+        )
+        return truth._replace(notes=(*truth.notes, note))
+    keys = text_keys(labelled.documents())
+    is_learnt = np.isin(keys, learnt)
+    if not is_learnt.any():
+        return truth
+    if is_learnt.all():
+        raise _all_learnt(labelled)
+    seen = set(keys[is_learnt].tolist())
+    note = (
+        f"The model was trained on {is_learnt.sum():,} of these {len(keys):,} documents. The "
+        f"scores are those of the other {(~is_learnt).sum():,}."
+    )
+    return truth._replace(
+        labelled=labelled.only(lambda document: text_key(document.text) not in seen),
+        notes=(*truth.notes, note),
+        learnt=int(is_learnt.sum()),
+    )
+
+
+def _all_learnt(labelled: Labelled) -> DataError:
+    return DataError(
+        f"The model was trained on every document of {labelled.name}, so a score on them would say "
+        "nothing. Name other documents with data.path=FILE. For the scores that were held out in "
+        "training, name the run with run=FOLDER and leave the file out."
+    )
+
+
+def _score(
+    truth: _Truth,
+    source: Run | Export | None,
+    bundle: Bundle | None,
+    theirs: Predictions | None,
+) -> Report:
+    labelled, model = truth.labelled, bundle.model if bundle else None
+    given = {name for document in labelled.documents() for name in document.labels}
+    if theirs:
+        theirs.relabel(truth.relabelling, [*(model.labels if model else ()), *sorted(given)])
+    if model:
+        labels = model.labels
+        if len(given - {*labels}) > _MOST_UNKNOWN_LABELS:
+            raise DataError(
+                f"{labelled.name} has over {_MOST_UNKNOWN_LABELS:,} labels that the model does not "
+                "know. Check data.label_column and data.label_separator."
+            )
+    else:
+        labels = sorted(given.union(labelled.labels, theirs.labels if theirs else ()))
+    cut_notes = _cut_notes(labelled, model) if model else []
+    if theirs:
+        part = evaluating.compare(labelled, labels, theirs, model)
+    else:
+        assert bundle  # `evaluate` has seen to that
+        part = evaluating.evaluate(labelled, bundle)
+    notes = [*truth.notes, *(theirs.notes if theirs else ()), *cut_notes]
+    scored = user_path(theirs.name if theirs else source.folder if source else "").absolute().name
+    report = Report(
+        f"{scored} on {labelled.name}",
+        labels,
+        {labelled.name: part},
+        is_tuned=truth.is_tuned_on,
+        has_test_part=truth.has_test_part,
+        notes=notes + unknown_label_notes(part),
+        rule=bundle.policy.sentences() if bundle and not theirs else (),
+    )
+    if isinstance(source, Run) and source.is_started and not theirs:
+        metrics = source.metrics()
+        return replace(
+            report,
+            history=metrics.history,
+            settings=source.settings(),
+            learning_curve=metrics.learning_curve,
+        )
+    return report
+
+
+def _cut_notes(labelled: Labelled, model: Model) -> list[str]:
+    cut, texts = Counter[str](), 0
+    for chunk in chunked(labelled.documents()):
+        cut.update(model.count_cut([document.text for document in chunk]))
+        texts += len(chunk)
+    return model.cut_notes(cut, texts)
+
+
+def _save(report: Report, metrics: dict[str, Any], folder: Path | None) -> None:
+    try:
+        folder = folder or new_folder("evaluation")
+    except OSError as error:  # The scores are returned, and no report was asked for.
+        log.warn(f"No report: {error.filename}: {error.strerror}. Add output=FOLDER.")
+        return
+    write_json(folder / _METRICS, _METRICS_VERSION, metrics)
+    write_report(folder, report)
+    for output in _outputs(folder):
+        output.leave_receipt()
+    log.info(f"Wrote {folder / _METRICS}.\nWrote {folder / PAGE}.")

@@ -1,0 +1,50 @@
+"""Train a classifier, sharding first if need be."""
+
+from contextlib import ExitStack
+from functools import partial
+
+from textclf.config import Config
+from textclf.datasets.cache import prepare
+from textclf.runs.run import Run
+from textclf.system import cluster, ray
+from textclf.system.stopwatch import Stopwatch
+from textclf.system.storage import user_path
+from textclf.training import training
+from textclf.training.plan import prepare_members
+from textclf.training.resuming import stopped_run
+from textclf.training.starting import ShardSource, saying_how_to_resume, start_again, start_new
+from textclf.training.training import workplaces
+from textclf.training.workers import take_part
+
+
+def train(config: Config) -> Run | None:
+    """Start, resume or extend a run, and finish it. Of several workers, the chief returns it."""
+    with ray.connected(config) as config:
+        if launcher := cluster.launcher():
+            return take_part(config, launcher, partial(train_here, config, prepare))
+        return train_here(config, prepare)
+
+
+def train_here(config: Config, source: ShardSource, workers: cluster.Workers | None = None) -> Run:
+    """Do what `train` does in this process, alone or as the chief of `workers`.
+
+    source: finds or makes a new run's shards
+    """
+    stopwatch, run, stopped = Stopwatch(), None, None
+    prepare_members(config)
+    with ExitStack() as locks:
+        if config.run:
+            run, count = Run(user_path(config.run)), workers.workers if workers else 1
+            locks.enter_context(run.lock())
+            stopped = stopped_run(run, config, None if ray.current() else count)
+        with stopwatch.stage("shards"):
+            if run and stopped:
+                start = start_again(run, stopped, config, locks)
+            else:
+                start = start_new(run, config, source, locks, may_fold=not workers)
+        # With folds, a cluster's workers take one fold each instead.
+        spreads = not start.plan.folds
+        places = workplaces(start.plan, start.run, stopwatch, workers=workers, may_use_ray=spreads)
+        with saying_how_to_resume(start.run):
+            training.train(*start, places, stopwatch)
+    return start.run

@@ -1,0 +1,96 @@
+"""What the page shows when a label is opened, as values that its script reads from JSON."""
+
+from typing import NamedTuple, TypedDict
+
+from textclf.report.charts import Points, curve_points
+from textclf.report.contents import Report
+
+_TEXT_CHARACTERS = 1500
+_ID_CHARACTERS = 80
+_MOST_CONFUSIONS = 5  # of each kind
+
+
+class Mistake(TypedDict):
+    """One document, for one label."""
+
+    row: int  # its key in `Details.documents`
+    score: float
+
+
+class OfOneKind(TypedDict):
+    """A label's false negatives, or its false positives."""
+
+    count: int
+    surest: list[Mistake]
+    instead: list[tuple[int, int]]  # another label, and how often it changed places with this one
+
+
+class LabelDetails(TypedDict):
+    """One label."""
+
+    name: str
+    summary: str
+    curve: Points
+    dot: tuple[float, float] | None
+    missed: OfOneKind
+    wrong: OfOneKind
+
+
+class Quoted(TypedDict):
+    """A document with a mistake."""
+
+    id: str
+    text: str
+    given: tuple[str, ...]
+    chosen: list[str]
+
+
+class Details(NamedTuple):
+    """Every label in the report's order, and each document once."""
+
+    labels: list[LabelDetails]
+    documents: dict[int, Quoted]
+
+
+def details(report: Report) -> Details:
+    """Gather each label's curve, mistakes and confusions."""
+    found, documents = report.mistakes, {}
+    labels = [_label(report, number) for number in range(len(report.labels))]
+    for _, document, case in report.examples(report.shown, [*found.missed, *found.wrong]):
+        mistakes = labels[case.label]["missed" if case.is_given else "wrong"]
+        mistakes["surest"].append(Mistake(row=case.row, score=round(case.score, 3)))
+        is_cut = len(document.text) > _TEXT_CHARACTERS
+        documents[case.row] = Quoted(
+            id=document.id[:_ID_CHARACTERS],
+            text=document.text[:_TEXT_CHARACTERS] + ("… (cut)" if is_cut else ""),
+            given=document.labels,
+            chosen=[report.labels[label] for label in case.chosen],
+        )
+    for missed, chosen, count in found.confusions:
+        for mistakes, other in (
+            (labels[missed]["missed"], chosen),
+            (labels[chosen]["wrong"], missed),
+        ):
+            if len(mistakes["instead"]) < _MOST_CONFUSIONS:
+                mistakes["instead"].append((other, count))
+    return Details(labels, documents)
+
+
+def _label(report: Report, number: int) -> LabelDetails:
+    row = report.label_rows[number]
+    curve, dot = curve_points(report.mistakes.ranking.curve(number), row.hits, row.predicted)
+    summary = (
+        f"{row.support:,} of the documents have this label, and the model chose it for "
+        f"{row.predicted:,}. Its precision is {row.precision:.3f}, its recall {row.recall:.3f} "
+        f"and its F1 {row.f1:.3f}."
+    )
+    if row.threshold is not None:
+        summary += f" It is chosen from a score of {row.threshold:.3f}."
+    return LabelDetails(
+        name=row.label,
+        summary=summary,
+        curve=curve,
+        dot=dot,
+        missed=OfOneKind(count=row.missed, surest=[], instead=[]),
+        wrong=OfOneKind(count=row.wrong, surest=[], instead=[]),
+    )

@@ -1,0 +1,141 @@
+"""Write a report's files."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+from textclf.config import flatten
+from textclf.evaluation.evaluating import OURS
+from textclf.members import member_class
+from textclf.report import LABEL_ERRORS, LABELS, PAGE
+from textclf.report.charts import (
+    Chart,
+    axis_from_zero,
+    axis_up_to_one,
+    counting_axis,
+    line_chart,
+    logarithmic_axis,
+)
+from textclf.report.contents import LabelRow, Report
+from textclf.report.details import details
+from textclf.runs.metrics import verdict
+from textclf.scoring.comparison import Standings
+from textclf.scoring.metrics import cost_rows, headline
+from textclf.scoring.ranking import ENOUGH_EXAMPLES
+from textclf.system.outputs import Output
+from textclf.system.pages import render
+from textclf.system.sheets import label_cell, write_table
+from textclf.system.storage import replacing
+
+_CELL_CHARACTERS = 32_000  # Excel holds no more.
+_ERROR_FIELDS = (
+    *("rank", "id", "part", "problem", "label", "score", "suspicion"),
+    *("given_labels", "predicted_labels", "text"),
+)
+_EPOCH_CHARTS = {  # for each chart, the key of each curve in an epoch's result
+    "loss": {"training": "loss", "validation": "valid.loss"},
+    "scores": {"micro F1": "valid.micro_f1", "macro F1": "valid.macro_f1"},
+    "seconds": {"training": "train_seconds", "validation": "valid_seconds"},
+}
+_STARTS = {  # what stands at the start of each of our files
+    PAGE: '<meta name="generator" content="textclf">',
+    LABELS: ",".join(LabelRow._fields) + "\r\n",
+    LABEL_ERRORS: ",".join(_ERROR_FIELDS) + "\r\n",
+}
+
+
+def report_files(folder: Path) -> list[Output]:
+    """Return the files that `write_report` writes."""
+    return [
+        Output(
+            folder / name,
+            "part of a report",
+            re.compile(b"(?s).{0,99}" + re.escape(start.encode())),
+        )
+        for name, start in _STARTS.items()
+    ]
+
+
+def write_report(folder: Path, report: Report) -> None:
+    """Write the page and the two tables."""
+    by_support = sorted(range(len(report.labels)), key=lambda n: -report.label_rows[n].support)
+    write_table(folder / LABELS, LabelRow._fields, [report.label_rows[n] for n in by_support])
+    write_table(folder / LABEL_ERRORS, _ERROR_FIELDS, _label_errors(report))
+    standings = report.parts[report.shown].standings
+    page = render(
+        "report/report.html",
+        report=report,
+        HEADLINE=headline(standings.main),
+        titles={name: _title(name) for name in standings.rivals},
+        rival=_chief_rival(standings),
+        ENOUGH_EXAMPLES=ENOUGH_EXAMPLES,
+        details=details(report)._asdict(),
+        verdict=verdict(report.learning_curve) if report.learning_curve else None,
+        cost=cost_rows(cost) if (cost := standings.main.get("rule_cost")) else [],
+        charts=_charts(report),
+        keys=_keys(report),
+    )
+    with replacing(folder / PAGE) as partial:
+        partial.write_text(page, "utf-8", "replace")
+
+
+def _title(rival: str) -> str:
+    return "textclf's run" if rival == OURS else member_class(rival).title
+
+
+def _chief_rival(standings: Standings) -> str | None:
+    """Return the best of the members that were added to the first, or the only rival."""
+    rivals = standings.distinct_rivals
+    names = list(rivals)[1:] or list(rivals)
+    return max(names, key=lambda name: rivals[name].metrics["micro_f1"], default=None)
+
+
+def _label_errors(report: Report) -> list[list[Any]]:
+    rows = []
+    for rank, (part, document, case) in enumerate(report.suspects, 1):
+        text = document.text
+        if len(text) > _CELL_CHARACTERS:
+            text = text[:_CELL_CHARACTERS] + "…"
+        problem = ["extra" if case.is_given else "missing", report.labels[case.label]]
+        predicted = [report.labels[label] for label in case.chosen]
+        labels = [label_cell(document.labels), label_cell(predicted)]
+        rows.append([rank, document.id, part, *problem, case.score, case.weight, *labels, text])
+    return rows
+
+
+def _keys(report: Report) -> dict[str, Any]:
+    """Return the run's keys that are worth showing. Those of the epochs need a history."""
+    if not report.settings:
+        return {}
+    shown = ("model.", "train.") if report.history else ("model.name", "model.members")
+    keys = {key: value for key, value in report.settings.keys.items() if key.startswith(shown)}
+    return keys | report.settings.shards.settings.flat()
+
+
+def _charts(report: Report) -> dict[str, Chart]:
+    bins = [(entry.score, entry.true) for entry in report.mistakes.calibration]
+    unit = axis_from_zero(1)
+    charts = {
+        "calibration": line_chart({"observed": bins, "ideal": [(0, 0), (1, 1)]}, unit, unit),
+        "curve": line_chart({}, unit, unit),
+    }
+    if sizes := report.learning_curve:
+        line = [(math.log2(documents), score) for documents, score in sizes]
+        across = logarithmic_axis([point.documents for point in sizes])
+        charts["size"] = line_chart({"linear baseline": line}, across)
+    if curve := report.parts[report.shown].review_curve:
+        lines = {
+            "the others": [(point["share"], point["micro_f1"]) for point in curve],
+            "all, once corrected": [
+                (point["share"], point["micro_f1_corrected"]) for point in curve
+            ],
+        }
+        up = axis_up_to_one(min(point["micro_f1"] for point in curve))
+        charts["review"] = line_chart(lines, axis_from_zero(1, ".0%"), up)
+    if report.history:
+        epochs = [flatten(epoch) for epoch in report.history.epochs]
+        for name, keys in _EPOCH_CHARTS.items():
+            series = {title: [(e["epoch"], e[key]) for e in epochs] for title, key in keys.items()}
+            charts[name] = line_chart(series, counting_axis(len(epochs)))
+    return charts

@@ -1,0 +1,123 @@
+"""What one run will do, settled once: its members with their settings, its folds and its rule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from textclf.config import Config, Keys, SplitConfig, as_words
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.shards import Shards
+from textclf.errors import ConfigError
+from textclf.members import member_class, trainers
+from textclf.members.base import CorpusSize, Trainer, WarmStart
+from textclf.members.epochs import EpochTrainer
+from textclf.scoring.policy import Policy
+from textclf.system import log
+from textclf.text.words import is_english
+
+_FOLDS = 5
+_ENOUGH_VALIDATION = 400  # documents, from which a blend and a threshold are tuned well
+_FEWEST_FOR_FOLDS = 20  # training documents, and labels given to them
+_LANGUAGE_SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Users' keys end here. From here on, each part of training has only its own settings."""
+
+    members: Mapping[str, Trainer]
+    folds: int | None  # None to hold out the validation part alone
+    refits: bool  # The members that are shipped learn from the validation part too.
+    policy: Policy  # for the decision rule
+    keys: Keys  # all of them, for the run's records
+    warm_starts: Mapping[str, WarmStart] = field(default_factory=dict)  # from an earlier run
+
+    @classmethod
+    def of(cls, keys: Keys, policy: Policy, warm_starts: Mapping[str, WarmStart]) -> Self:
+        """Make the plan that a value for every key comes to."""
+        folds = keys["split.folds"] if (keys["split.folds"] or 0) > 1 else None
+        refits = keys["train.refit"] or bool(folds)
+        return cls(trainers(keys), folds, refits, policy, keys, warm_starts)
+
+    @property
+    def hyperparameters(self) -> Keys:
+        """The keys that TensorBoard shows."""
+        sections = "model.", "train.", "encoder.", "tokenizer.", "seed"
+        return {key: value for key, value in self.keys.items() if key.startswith(sections)}
+
+    def with_keys(self, keys: Keys) -> Self:
+        """Return the plan with other members, or other settings for them."""
+        return self.of({**self.keys, **keys}, self.policy, self.warm_starts)
+
+
+def prepare_members(config: Config) -> None:
+    """Refuse members that cannot be trained here, or not together. Let the others get ready."""
+    members = trainers(config.flat())
+    if len(in_epochs := [n for n, own in members.items() if isinstance(own, EpochTrainer)]) > 1:
+        raise ConfigError(
+            f"model.members: {' and '.join(in_epochs)} each train in epochs, and a run has room "
+            "for the checkpoints of one. Leave the others out."
+        )
+    for trainer in members.values():
+        trainer.check(config.typed)
+    for trainer in members.values():
+        trainer.get_ready()
+
+
+def chosen_keys(
+    config: Config, dataset: Dataset, inherited: Keys, may_fold: bool
+) -> dict[str, Any]:
+    """Return a new run's keys: the config's, an earlier run's, and those that suit the corpus.
+
+    A recipe's member that cannot work here is left out. The user's own all stay.
+    """
+    keys, size = config.flat() | dict(inherited), _corpus_size(dataset, bool(inherited))
+    if "model.members" not in config.typed:
+        for name, trainer in trainers(keys | {"model.baseline": False}).items():
+            if obstacle := trainer.obstacle(size, config.typed):
+                log.warn(f"The {member_class(name).title} is left out. {obstacle}")
+                keys["model.members"] = [own for own in keys["model.members"] if own != name]
+    if not config.train.adapt:
+        return keys
+    given, suited = config.given() | dict(inherited), _suited(keys, size, config.typed)
+    if may_fold and _suits_folds(dataset.shards) and "train.refit" not in given:
+        suited = {"split.folds": _FOLDS} | suited
+    chosen = {key: value for key, value in suited.items() if key not in given}
+    if chosen:
+        log.info(
+            f"For {size.documents:,} documents of {size.tokens / size.documents:,.0f} tokens, "
+            f"chose: {' '.join(as_words(chosen))}"
+        )
+    return keys | chosen
+
+
+def adaptable_keys(config: Config) -> set[str]:
+    """Return the keys whose values the corpus will decide."""
+    if not config.train.adapt:
+        return set()
+    suited = _suited(config.flat(), CorpusSize(documents=1, tokens=1, labels=1), config.typed)
+    return {*suited, "split.folds"} - config.given().keys()
+
+
+def _suited(keys: Keys, size: CorpusSize, typed: Keys) -> dict[str, Any]:
+    choices = (trainer.choose_keys(size, typed) for trainer in trainers(keys).values())
+    return {key: value for chosen in choices for key, value in chosen.items()}
+
+
+def _corpus_size(dataset: Dataset, is_continued: bool) -> CorpusSize:
+    shards, texts = dataset.shards, list(dataset.part("train")[:_LANGUAGE_SAMPLE].texts())
+    train, has_vectors = shards.split("train"), bool(shards.manifest.settings.tokenizer.pretrained)
+    facts = has_vectors, is_english(texts), is_continued
+    return CorpusSize(train.documents, train.tokens, len(dataset.labels), *facts)
+
+
+def _suits_folds(shards: Shards) -> bool:
+    """Tell whether the validation part is small, and was not of the user's own choosing."""
+    settings, train = shards.manifest.settings, shards.split("train")
+    return (
+        settings.split.by == "labels"
+        and settings.split.valid == SplitConfig().valid
+        and not settings.data.valid_path
+        and shards.split("valid").documents < _ENOUGH_VALIDATION
+        and min(train.documents, sum(train.labels.values())) >= _FEWEST_FOR_FOLDS
+    )

@@ -1,0 +1,109 @@
+"""Open a run's folder and its shards, and settle its plan: for a new run, or for a stopped one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from textclf.config import Config, nest
+from textclf.datasets.dataset import Dataset
+from textclf.datasets.shards import Shards
+from textclf.errors import Unreachable, WorkerLost
+from textclf.runs.finding import HOME, new_folder
+from textclf.runs.run import Run
+from textclf.runs.settings import RunSettings, ShardsUsed
+from textclf.scoring.policy import Policy
+from textclf.system import log, process, ray
+from textclf.system.installation import command_for
+from textclf.system.permissions import no_more_readable_than
+from textclf.training.continuing import EarlierRun
+from textclf.training.plan import Plan, chosen_keys
+from textclf.training.resuming import StoppedRun, discard_stale_members, point_out_unfinished
+
+ShardSource = Callable[[Config], Shards]
+
+
+class Start(NamedTuple):
+    """What `training.train` needs, once the run's folder and its shards are locked."""
+
+    plan: Plan
+    dataset: Dataset
+    run: Run
+    settings: RunSettings
+
+
+def start_new(
+    run: Run | None, config: Config, source: ShardSource, locks: ExitStack, may_fold: bool = True
+) -> Start:
+    """Prepare a new run, in a new folder under outputs/ unless one is given."""
+    earlier = EarlierRun(config) if config.train.start_from else None
+    inherited = earlier.inherited_keys(config) if earlier else {}
+    shards = source(config.with_keys(inherited))
+    if earlier:
+        shards = earlier.shards(shards, config)
+    is_fresh = not earlier or earlier.gives_only_documents(shards)
+    dataset = _hold(shards, run, locks)
+    config.split.check_folds(shards.manifest.settings.split.by)
+    kept_policy = earlier.policy.passed_on(config.typed, shards.labels) if earlier else None
+    policy = Policy.of(config.threshold, shards.labels, kept_policy)
+    for sentence in kept_policy.sentences() if kept_policy else ():
+        log.info(f"Kept from the earlier model's decision rule: {sentence}")
+    # An earlier model may have learnt the documents that further folds would hold out.
+    keys = chosen_keys(config, dataset, {} if is_fresh else inherited, may_fold and is_fresh)
+    if run:
+        discard_stale_members(run, keys, shards)
+    else:
+        point_out_unfinished(keys, shards)
+        run = Run(new_folder(shards.manifest.settings.corpus_name))
+        locks.enter_context(run.lock())
+    settings = RunSettings(
+        config=nest(keys),
+        shards=ShardsUsed.of(shards, is_continued=earlier is not None),
+        typed=sorted(config.typed),
+        kept_policy=kept_policy,
+        notes=earlier.notes(shards) if earlier else [],
+    )
+    for note in settings.notes:
+        log.warn(note)
+    run.write_settings(settings)
+    warm_starts = earlier.warm_starts(shards) if earlier else {}
+    if earlier and warm_starts and earlier.learnt is not None:
+        run.write_inherited_texts(earlier.learnt)
+    return _started(Plan.of(keys, policy, warm_starts), dataset, run, settings)
+
+
+def start_again(run: Run, stopped: StoppedRun, config: Config, locks: ExitStack) -> Start:
+    """Prepare to carry on from a checkpoint."""
+    shards, keys = stopped.shards(config), stopped.keys(config)
+    dataset = _hold(shards, run, locks)
+    stopped.check(keys, shards)
+    plan = Plan.of(
+        keys, Policy.of(config.threshold, shards.labels, stopped.settings.kept_policy), {}
+    )
+    if config.train.start_from and plan.refits:  # Further fits start from its weights too.
+        plan = replace(plan, warm_starts=EarlierRun(config).warm_starts(shards))
+    return _started(plan, dataset, run, stopped.settings.model_copy(update={"config": nest(keys)}))
+
+
+def _hold(shards: Shards, run: Run | None, locks: ExitStack) -> Dataset:
+    """Keep the shards from being replaced, and the run no more readable than they are."""
+    locks.enter_context(shards.in_use())
+    locks.enter_context(no_more_readable_than(shards.text_files(), run.folder if run else HOME))
+    return Dataset.of(shards)
+
+
+def _started(plan: Plan, dataset: Dataset, run: Run, settings: RunSettings) -> Start:
+    if cluster := ray.current():
+        cluster.check_shared(dataset.shards.folder, run.folder)
+    return Start(plan, dataset, run, settings)
+
+
+@contextmanager
+def saying_how_to_resume(run: Run, command: str = "train") -> Iterator[None]:
+    """Add what to type to a stop, and to a fault that can be put right."""
+    try:
+        yield
+    except (KeyboardInterrupt, OSError, Unreachable, WorkerLost) as error:
+        if process.is_ours():
+            error.add_note(f"To carry on, type:\n  {command_for(run.folder, command)}")
+        raise

@@ -1,1 +1,0 @@
-"""Only the name under which the first release pickled its estimator."""
