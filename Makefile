@@ -32,7 +32,7 @@ test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-slow: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "slow and not faults" $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "slow and not faults" $(ARGS)
 
 test-targets: install
 	$(BIN)/python -m pytest --numprocesses 2 -m targets tests/members/lstm/native $(ARGS)
@@ -42,11 +42,12 @@ test-encoder: install
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock torch transformers
 	$(BIN)/python -m pytest --numprocesses 2 -m encoder $(ARGS)
 
+# Three at a time, since these tests mostly wait.
 test-cluster: $(CLUSTER_INSTALLED)
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m cluster $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile -m cluster $(ARGS)
 
-faults: $(CLUSTER_INSTALLED)
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "" tests/faults tests/members/lstm/test_replicas.py $(ARGS)
+faults: install
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m faults $(ARGS)
 
 # PyTorch gets an environment of its own, since its CUDA libraries overwrite TensorFlow's.
 gpu-check: install

@@ -17,7 +17,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ENV = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 ENV |= {"ARGS": "", "MAKEFLAGS": ""}  # or those of `make test` would reach the manual's make
 ADDRESS = "http://127.0.0.1:8000/"
-NUMBER = r"[-+]?\d[\d,.]*"
+FRACTION = re.compile(r"(?<![\d.])[-+]?\d\.\d+(?![.]\d)")
 
 
 def blocks(page):
@@ -47,7 +47,7 @@ def follow(script, servers):
         elif arguments[0] == "serve":
             servers.url = servers.enter_context(serving(arguments[1].removeprefix("run=")))
             assert call(servers.url + "health")[0] == 200
-            printed += f"Serving model at {servers.url}\n"
+            printed += f"Serving model at {ADDRESS}\n"
         elif program == "curl":
             printed += shell(line.replace(ADDRESS, servers.url) + " --noproxy '*'")
         else:
@@ -56,12 +56,17 @@ def follow(script, servers):
 
 
 def is_shown_by(shown, printed):
-    """Compare two outputs, with any figures and any spacing, and anything in place of `…`."""
+    """Compare two outputs, with any spacing and anything in place of `…`.
 
-    def plain(text):
-        return re.sub(r"[\s#]+", "", re.sub(NUMBER, "0", text))
-
-    return re.fullmatch(".*".join(map(re.escape, plain(shown).split("…"))), plain(printed))
+    Whole numbers must be the same. Fractions may be off by rounding on another CPU.
+    """
+    shown, printed = (re.sub(r"[\s#]+", " ", text).strip() for text in (shown, printed))
+    pieces = (FRACTION.split(piece.strip()) for piece in shown.split("…"))
+    pattern = ".*".join(f"({FRACTION.pattern})".join(map(re.escape, own)) for own in pieces)
+    if not (match := re.fullmatch(pattern, printed)):
+        return False
+    found, expected = ([*map(float, texts)] for texts in (match.groups(), FRACTION.findall(shown)))
+    return found == pytest.approx(expected, abs=0.005)
 
 
 def test_the_tutorial_prints_what_it_shows():
@@ -104,3 +109,16 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.slow
+def test_the_example_member_keeps_the_contract(tmp_path):
+    [code] = (content for kind, content in blocks("docs/members.md") if kind == "python")
+    (tmp_path / "centroid.py").write_text(code)
+    (tmp_path / "register.py").write_text(
+        "from textclf.members import MEMBERS\nMEMBERS['centroid'] = 'centroid'"
+    )
+    contract = ROOT / "tests/members/test_contract.py"
+    chosen = "-k 'centroid or together and network'"
+    said = shell(f"PYTHONPATH={tmp_path} python -m pytest -q -p register {contract} {chosen}")
+    assert "9 passed" in said

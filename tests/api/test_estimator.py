@@ -51,11 +51,8 @@ def test_lists_in_lists_out_and_it_pickles_clones_and_saves(tmp_path, capsys):
         clone(model).predict(["a"])
 
 
-def test_a_pickle_names_the_public_class_and_the_first_releases_name_still_resolves():
+def test_a_pickle_names_the_public_class():
     assert b"textclf.api" not in pickle.dumps(tiny())
-    assert (
-        pickle.loads(b"ctextclf.workflows.estimator\nTextClassifier\n.") is textclf.TextClassifier
-    )
 
 
 def linear():

@@ -1,4 +1,4 @@
-"""Real processes meet real faults. `make test` runs a few, and `make faults` all."""
+"""Real processes meet real faults. `make test` runs a few, and `make faults` the others."""
 
 import os
 import random

@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,7 +17,7 @@ from textclf.config import ExportConfig, make_config
 from textclf.datasets.dataset import Dataset
 from textclf.jobs.export import export
 from textclf.jobs.train import train
-from textclf.members import MEMBERS, member_class, trainers
+from textclf.members import MEMBERS, member_class, member_folder, trainers
 from textclf.members.base import Hardware, StoredMember, Workplace
 from textclf.members.epochs import EpochTrainer
 from textclf.runs.run import Run
@@ -120,9 +121,10 @@ def test_members_blend_and_export_together_without_sharing_a_file(slow, corpus, 
     for name, member in model.members.items():
         (tmp_path / name).mkdir()
         member.save(tmp_path / name)
-        names += [path.name for path in (tmp_path / name).iterdir()]
+        inner = member_folder(Path(), name)
+        names += [str(inner / path.name) for path in (tmp_path / name).iterdir()]
     listed = json.loads((tmp_path / "run/model/model.json").read_text())["files"]
-    assert sorted(names) == [entry["file"] for entry in listed]
+    assert sorted(names) == sorted(entry["file"] for entry in listed)
     assert [*textclf.load("export").model.members] == [*model.model.members]
 
 

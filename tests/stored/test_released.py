@@ -1,25 +1,33 @@
 """What a released version's commands wrote must open, predict the same, resume and extend."""
 
 import json
+import pickle
 import shutil
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import textclf
 from tests.helpers import TINY, command, part_of, words
 from tests.stored.write import HOME
+from textclf.cli.composing import compose
 from textclf.config import Config
+from textclf.datasets.cache import prepare
+from textclf.jobs.train import train
+from textclf.members.base import Hardware
 from textclf.members.lstm.fitting import make_worker
 from textclf.members.lstm.trainer import LSTMTrainer
 from textclf.runs.run import Run
 from textclf.training.resuming import StoppedRun
 
-# How far scores move when training goes on with another kernel's dropout masks, and ends with
-# today's choice of members.
-OTHER_DROPOUT = 0.1
+HERE = Path(__file__).parent
+# A resumed run can match its release's only if both draw the same dropout masks. The kernel of the
+# first two formats drew others, so its runs are matched in an archive that has no dropout.
+WITHOUT_DROPOUT = "302bf73-no-dropout"
 
 
 def unpack(archive):
@@ -31,7 +39,7 @@ def unpack(archive):
     return json.loads(Path("expected.json").read_text())
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(HERE.glob("*.tar.xz")), ids=lambda path: path.name)
 def expected(request):
     return unpack(request.param)
 
@@ -51,8 +59,8 @@ def test_a_run_of_each_recipe_and_an_export_predict_the_same(expected):
 def test_the_shards_are_used_as_they_are_and_keep_their_tokenizer(expected):
     before = {path: path.read_bytes() for path in Path("data/shards").glob("*/*")}
     shards = Run(Path("runs/lstm")).shards()
-    command("train", f"shard.dir={shards.folder}", "model=lstm", *words(TINY), "run=new")
-    command("shard", *expected["keys"]["lstm"])
+    train(compose([f"shard.dir={shards.folder}", "model=lstm", *words(TINY), "run=new"]))
+    prepare(compose(expected["keys"]["lstm"]))
     assert {path: path.read_bytes() for path in before} == before
     stored = textclf.load("new").model.members["network"].tokenizer
     assert (
@@ -78,19 +86,48 @@ def test_the_trainer_takes_every_weight_and_moment_of_a_checkpoint_exactly(expec
         np.testing.assert_array_equal(value, arrays[name], err_msg=name)
 
 
-def test_a_run_stopped_in_mid_epoch_resumes_with_its_command_line(expected):
+def resume(expected):
     said = command("train", *expected["keys"]["auto"], "run=stopped").stderr
     assert f"Resuming at step {expected['stopped_at']}, with 0 of 2 epochs done" in said
-    assert_predicts("stopped", expected["texts"], expected["runs/auto"], OTHER_DROPOUT)
 
 
-def test_a_stopped_run_resumes_after_its_shards_were_deleted(expected):
+def extend(expected):
+    command("train", *expected["keys"]["auto"], "run=runs/auto", "train.epochs=3")
+    assert len(json.loads(Path("runs/auto/metrics.json").read_text())["epochs"]) == 3
+
+
+def member_scores(folder, texts):
+    members = Run(Path(folder)).load_bundle(Hardware(), with_dropped=True).members
+    return [members[name].logits(texts).sigmoid().values for name in ("network", "baseline")]
+
+
+def test_a_run_of_the_last_release_resumes_and_extends_to_the_same_model():
+    expected = unpack(HERE / "802c252.tar.xz")
+    resume(expected)
+    assert_predicts("stopped", expected["texts"], expected["runs/auto"], 1e-3)
+    extend(expected)
+    assert_predicts("runs/auto", expected["texts"], expected["extended"], 1e-3)
+
+
+def test_a_run_of_the_first_release_resumes_and_extends_to_the_same_members():
+    """Its blend differs, since that release kept a member that adds nothing."""
+    expected = unpack(HERE / f"{WITHOUT_DROPOUT}.tar.xz")
+    scores = partial(member_scores, texts=expected["texts"])
+    resume(expected)
+    np.testing.assert_allclose(scores("stopped"), scores("runs/auto"), atol=1e-3)
+    extend(expected)
+    np.testing.assert_allclose(scores("runs/auto"), scores("extended"), atol=1e-3)
+
+
+def test_a_stopped_run_resumes_after_its_shards_were_deleted(expected, capsys):
     shutil.rmtree("data")
-    assert "Resuming at step" in command("train", *expected["keys"]["auto"], "run=stopped").stderr
+    train(compose([*expected["keys"]["auto"], "run=stopped"]))
+    assert "Resuming at step" in capsys.readouterr().err
     assert textclf.load("stopped").labels == expected["runs/auto"]["names"]
 
 
-def test_a_finished_run_extends_with_its_command_line(expected):
-    command("train", *expected["keys"]["auto"], "run=runs/auto", "train.epochs=3")
-    assert len(json.loads(Path("runs/auto/metrics.json").read_text())["epochs"]) == 3
-    assert_predicts("runs/auto", expected["texts"], expected["extended"], OTHER_DROPOUT)
+@pytest.mark.parametrize("path", sorted(HERE.glob("*.pickle")), ids=lambda path: path.name)
+def test_a_pickled_estimator_predicts_the_same(path):
+    estimator, texts, scores = pickle.loads(path.read_bytes())
+    np.testing.assert_allclose(estimator.predict_proba(texts), scores, atol=1e-5)
+    assert clone(estimator).get_params() == estimator.get_params()

@@ -1,5 +1,8 @@
-"""Archive what a checkout's own commands write: python -m tests.stored.write CHECKOUT NAME
+"""Archive what a checkout's own commands write.
 
+    python -m tests.stored.write CHECKOUT NAME [KEY=VALUE …]
+
+With further keys, only two recipes are trained.
 Add an archive whenever a format's version rises. Never change or remove an earlier one.
 """
 
@@ -62,10 +65,11 @@ def predictions(folder):
     return json.loads(subprocess.check_output([sys.executable, "-c", PREDICT, folder, *TEXTS]))
 
 
-def write_runs(recipes):
+def write_runs(recipes, more_keys):
     """Write a run of each recipe, a stopped run and an export. Return what they must give."""
     write_corpus()
-    keys = {name: [f"model={name}", *SHARED_KEYS, *OWN_KEYS.get(name, [])] for name in recipes}
+    shared = [*SHARED_KEYS, *more_keys]
+    keys = {name: [f"model={name}", *shared, *OWN_KEYS.get(name, [])] for name in recipes}
     expected = {"texts": TEXTS, "keys": keys}
     for name in recipes:
         command("train", *keys[name], f"run=runs/{name}")
@@ -82,7 +86,7 @@ def write_runs(recipes):
     shutil.copytree("runs/auto", "extended")
     command("train", *keys["auto"], "run=extended", "train.epochs=3")
     expected["extended"] = predictions("extended")
-    shutil.rmtree("extended")
+    shutil.rmtree("extended/checkpoints")
     return expected
 
 
@@ -104,6 +108,7 @@ if __name__ == "__main__":
     os.environ["PYTHONPATH"] = str(checkout)
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as home, chdir(home):
         cache_a_model(Path(cache))
-        found = write_runs(sorted(path.stem for path in checkout.glob("conf/model/*.yaml")))
+        recipes = sorted(path.stem for path in checkout.glob("conf/model/*.yaml"))
+        found = write_runs(["auto", "lstm"] if sys.argv[3:] else recipes, sys.argv[3:])
         Path("expected.json").write_text(json.dumps(found, indent=1) + "\n")
         archive(target)
