@@ -17,7 +17,7 @@ from benchmarks.job import BATCH, Job
 from benchmarks.parts import DEFAULT_PARTS, ON_REQUEST, contenders
 from textclf.cli import terminal
 from textclf.config import make_config
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.errors import DataError, TextclfError
 from textclf.system import log
 from textclf.system.machine import has_bfloat16, usable_cores

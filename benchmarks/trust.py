@@ -19,8 +19,8 @@ from textclf.config import DataConfig, make_config
 from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
-from textclf.datasets.cache import prepare
 from textclf.datasets.dataset import Dataset
+from textclf.datasets.preparing import prepare
 from textclf.datasets.split import NOT_TEST
 from textclf.jobs.train import train_here
 from textclf.members.base import Hardware

@@ -23,8 +23,8 @@ from safetensors.numpy import save_file
 from textclf.cli.composing import compose
 from textclf.config import make_config
 from textclf.corpus.demo import tickets
-from textclf.datasets.cache import prepare
 from textclf.datasets.dataset import Dataset
+from textclf.datasets.preparing import prepare
 from textclf.datasets.shards import Shards
 from textclf.jobs.train import train
 from textclf.training.plan import chosen_keys

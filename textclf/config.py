@@ -308,6 +308,12 @@ class Config(Section):
     keep_columns: bool = _key(False, "Write the input's own columns before the predictions.")
     predictions: str | None = _key(None, "Another model's predictions, to be scored.")
 
+    @model_validator(mode="after")
+    def _refits_after_folds(self) -> Self:
+        if self.split.has_folds and not self.train.refit and "refit" in self.train.model_fields_set:
+            raise ValueError("split.folds always ends in a refit; leave train.refit=false out")
+        return self
+
     @property
     def typed(self) -> Keys:
         """The keys that the user gave, as opposed to the recipe's and the defaults."""

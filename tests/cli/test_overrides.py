@@ -51,6 +51,11 @@ def test_every_recipe_composes(name):
     assert compose([f"model={name}"]).model.name == name
 
 
+def test_folds_without_a_refit_are_refused():
+    with pytest.raises(ConfigError, match="always ends in a refit"):
+        compose(["split.folds=3", "train.refit=false"])
+
+
 def test_a_threshold_by_hand_excludes_a_goal():
     with pytest.raises(ConfigError, match="nothing to tune"):
         compose(["threshold.value=0.5", "threshold.precision=0.8"])

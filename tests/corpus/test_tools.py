@@ -10,7 +10,7 @@ import pytest
 from tests.corpus.reading import pairs, saved
 from tests.helpers import part_of, shard, shared, write_jsonl
 from textclf.cli.composing import compose
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.errors import DataError
 
 TEXTS = [f'Case {n}: it isn\'t working; please help, and "soon".' for n in range(12)]

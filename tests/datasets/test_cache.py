@@ -7,7 +7,7 @@ import pytest
 
 from tests.helpers import command, demo_rows, shard, shared, write_jsonl
 from textclf.config import make_config
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.errors import ConfigError, DataError, StorageError
 from textclf.system.locks import locked
 

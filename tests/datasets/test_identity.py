@@ -8,8 +8,8 @@ import pytest
 from tests.helpers import demo_rows, part_of, shard, write_jsonl
 from textclf.config import make_config
 from textclf.corpus.document import label_key, text_key
-from textclf.datasets.cache import prepare
 from textclf.datasets.joining import Join
+from textclf.datasets.preparing import prepare
 from textclf.datasets.split import PARTS
 from textclf.errors import DataError
 from textclf.evaluation.suggestions import Suggestion, write_suggestions

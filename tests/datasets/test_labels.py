@@ -10,7 +10,7 @@ from tests.corpus.test_layouts import table
 from tests.corpus.test_misreads import write_folders
 from tests.helpers import demo_rows, part_of, shard, write_jsonl
 from textclf.config import make_config
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.datasets.split import PARTS
 from textclf.errors import DataError
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.helpers import demo_rows, part_of, shard, write_jsonl
 from textclf.config import make_config
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.errors import ConfigError
 
 

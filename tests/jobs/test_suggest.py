@@ -18,7 +18,7 @@ from tests.helpers import command, demo_rows, part_of, read_csv, write_jsonl
 from textclf.cli.composing import compose
 from textclf.config import make_config
 from textclf.corpus.document import Document
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.datasets.split import PARTS
 from textclf.evaluation.suggestions import Candidates, Suggestion, choose, write_suggestions
 

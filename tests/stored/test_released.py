@@ -16,7 +16,7 @@ from tests.helpers import TINY, command, part_of, words
 from tests.stored.write import HOME
 from textclf.cli.composing import compose
 from textclf.config import Config
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.jobs.train import train
 from textclf.members.base import Hardware
 from textclf.members.lstm.fitting import make_worker

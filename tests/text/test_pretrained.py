@@ -9,7 +9,7 @@ from safetensors.numpy import save_file
 
 from tests.helpers import command, demo_rows, shard, write_jsonl, write_model
 from textclf.config import make_config
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.errors import ConfigError
 from textclf.text.pretrained import find_pretrained
 from textclf.text.subwords import Subwords

@@ -2,7 +2,7 @@
 
 import signal
 
-from textclf.cli.init import leave_process_one
+from textclf.cli.first_process import leave_process_one
 
 
 def launch(name: str | None = None) -> None:

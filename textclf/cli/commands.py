@@ -19,6 +19,8 @@ def shard(config: Config) -> None:
 
     shards = shard(config)
     manifest = shards.manifest
+    for warning in manifest.summary.token_warnings():
+        log.warn(warning)
     terminal.table(["the data", ""], manifest.summary.table())
     terminal.result("")
     terminal.table(

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from textclf.cli import terminal
 from textclf.cli.catalogue import COMMANDS, usage
-from textclf.cli.init import SIGNAL_STATUS
+from textclf.cli.first_process import SIGNAL_STATUS
 from textclf.errors import TextclfError
 from textclf.system import log, process
 

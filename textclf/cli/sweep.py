@@ -17,7 +17,7 @@ from textclf.cli.composing import Composer
 from textclf.cli.tables import show_runs
 from textclf.cli.words import is_free_text, parse
 from textclf.config import Config, Keys, as_words, flatten
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.datasets.settings import ShardSettings
 from textclf.errors import ConfigError, TextclfError
 from textclf.jobs.compare import RunTable

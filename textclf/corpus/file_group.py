@@ -40,7 +40,7 @@ def describe(source: Source, labelled: bool) -> dict[str, str]:
 
 
 def show(facts: dict[str, str]) -> None:
-    """Print facts in two columns."""
+    """Report facts in two columns."""
     for key, value in facts.items():
         log.info(f"  {key:{_KEY_WIDTH}}{value}")
 

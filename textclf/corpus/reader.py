@@ -27,7 +27,7 @@ _MOST_GROUPS = 4096
 
 
 class Reader:
-    """Reads files as one corpus. Making one detects the first file's layout and prints it.
+    """Reads files as one corpus. Making one detects the first file's layout and reports it.
 
     labelled: labels must be there, and rows without text are left out
     like: the layout of a related file, which is followed as far as these files have its columns
@@ -77,7 +77,7 @@ class Reader:
         return (document for document in self.rows(reject) if document.is_labelled)
 
     def rows(self, reject: Reject = stop, with_columns: bool = False) -> Iterator[Document]:
-        """Yield every document, once, and then print the account. Bad rows go to `reject`."""
+        """Yield every document, once, and then report the account. Bad rows go to `reject`."""
         documents = self._all.rows(
             self.findings, reject, self._show_changes, with_columns, self._first
         )
@@ -109,7 +109,7 @@ class Reader:
             self.findings.check_limits(path, self._all.packed)
 
     def finish(self) -> None:
-        """Print the account, and settle the layout and the notes."""
+        """Report the account, and settle the layout and the notes."""
         found, config = self.findings, self._config
         self.layout = found.layout or self.layout
         outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
@@ -131,7 +131,7 @@ class Reader:
         return source
 
     def _show_changes(self, path: Path, facts: dict[str, str]) -> None:
-        """Print the keys whose detected values differ from those last shown."""
+        """Report the keys whose detected values differ from those last shown."""
         changes = {
             key: value
             for key, value in facts.items()

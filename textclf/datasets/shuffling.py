@@ -15,8 +15,8 @@ from scipy import sparse
 
 from textclf.datasets.chunks import Chunk
 from textclf.datasets.manifest import ShardFile
-from textclf.datasets.records import DOCUMENTS_PER_RECORD, encode_record
 from textclf.datasets.shards import TOKENIZER
+from textclf.datasets.tfrecords import DOCUMENTS_PER_RECORD, encode_record
 from textclf.system.storage import read_range
 from textclf.text.tokenizer import UNKNOWN, Tokenizer
 

@@ -124,8 +124,8 @@ class Summary(Record):
         if self.unlabelled:
             yield f"{self.unlabelled:,} unlabelled documents were set aside, and are in no score."
 
-    def warnings(self) -> Iterator[str]:
-        """Yield each thing that will hurt the model or its scores, with what to do."""
+    def token_warnings(self) -> Iterator[str]:
+        """Yield what will hurt a model that reads the shards' tokens, with what to do."""
         if self.truncated_share > _MANY_CUT:
             yield (
                 f"{self.truncated_share:.0%} of the documents are cut. Raise "
@@ -136,6 +136,9 @@ class Summary(Record):
                 f"{self.unknown_token_share:.0%} of the validation tokens are unknown. Add "
                 "documents, or try tokenizer.min_count=1 or a larger tokenizer.vocabulary_size."
             )
+
+    def warnings(self) -> Iterator[str]:
+        """Yield each thing that will hurt any model or its scores, with what to do."""
         if self.rare_labels:
             yield (
                 f"Labels with under {_RARE} training documents: {_counted(self.rare_labels)}. "

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from textclf.config import Config
 from textclf.corpus.demo import tickets
-from textclf.datasets.cache import write_demo, write_lines
+from textclf.datasets.preparing import write_demo, write_lines
 from textclf.system import file_formats
 from textclf.system.file_formats import write_spreadsheet
 from textclf.system.outputs import Output

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import optuna
 
 from textclf.config import Config, Keys, as_words, nest
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.errors import ConfigError, StorageError, WorkerLost
 from textclf.members.dashboard import Dashboard
 from textclf.runs.run import Run

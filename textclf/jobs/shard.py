@@ -1,7 +1,7 @@
 """Split, tokenize and write a corpus."""
 
 from textclf.config import Config
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.datasets.shards import Shards
 from textclf.system import ray
 

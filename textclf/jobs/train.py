@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from textclf.config import Config
-from textclf.datasets.cache import prepare
+from textclf.datasets.preparing import prepare
 from textclf.runs.run import Run
 from textclf.system import cluster, ray
 from textclf.system.stopwatch import Stopwatch

@@ -204,6 +204,7 @@ class Trainer(Hardware, ABC):
     """A member's settings, and the way to fit it. `typed` is always the keys that the user gave."""
 
     is_quick: ClassVar[bool] = False  # enough to be fitted on a few samples, for a learning curve
+    reads_tokens: ClassVar[bool] = False  # the shards' own, and not only their texts
     # The file among the checkpoints that marks its work as done; by default a hidden one.
     marker_file: ClassVar[str | None] = None
 

@@ -1,4 +1,4 @@
-"""Turn what earlier releases stored into today's formats. Nothing else knows of older ones.
+"""Turn what earlier releases stored into today's formats.
 
 Each function takes the content of an older JSON file and its path, and returns today's content.
 docs/formats.md lists the versions. The files themselves are never changed.

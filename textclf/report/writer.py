@@ -7,7 +7,7 @@ from typing import Any
 
 from textclf.config import flatten
 from textclf.evaluation.evaluating import OURS
-from textclf.members import member_class
+from textclf.members import member_class, trainers
 from textclf.report import LABEL_ERRORS, LABELS, PAGE
 from textclf.report.charts import (
     Chart,
@@ -105,12 +105,16 @@ def _label_errors(report: Report) -> list[list[Any]]:
 
 
 def _keys(report: Report) -> dict[str, Any]:
-    """Return the run's keys that are worth showing. Those of the epochs need a history."""
+    """Return the run's keys that are worth showing: its members' and its data's."""
     if not report.settings:
         return {}
-    shown = ("model.", "train.") if report.history else ("model.name", "model.members")
-    keys = {key: value for key, value in report.settings.keys.items() if key.startswith(shown)}
-    return keys | report.settings.shards.settings.flat()
+    keys, shards = report.settings.keys, report.settings.shards.settings.flat()
+    members = trainers(keys).values()
+    shown = {key: keys[key] for key in ("model.name", "model.members")}
+    shown |= {key: value for trainer in members for key, value in trainer.keys().items()}
+    if not any(trainer.reads_tokens for trainer in members):
+        shards = {key: value for key, value in shards.items() if not key.startswith("tokenizer.")}
+    return shown | shards
 
 
 def _charts(report: Report) -> dict[str, Chart]:
@@ -123,7 +127,7 @@ def _charts(report: Report) -> dict[str, Chart]:
     if sizes := report.learning_curve:
         line = [(math.log2(documents), score) for documents, score in sizes]
         across = logarithmic_axis([point.documents for point in sizes])
-        charts["size"] = line_chart({"linear baseline": line}, across)
+        charts["size"] = line_chart({"quickest member": line}, across)
     if curve := report.parts[report.shown].review_curve:
         lines = {
             "the others": [(point["share"], point["micro_f1"]) for point in curve],

@@ -27,8 +27,8 @@ def verdict(curve: Sequence[SizePoint]) -> str:
     before, last = curve[-2:]
     gain = (last.micro_f1 - before.micro_f1) / math.log2(last.documents / before.documents)
     course = (
-        f"From {before.documents:,} to {last.documents:,} training documents, the linear "
-        f"baseline gained {100 * (last.micro_f1 - before.micro_f1):.1f} points of micro F1."
+        f"From {before.documents:,} to {last.documents:,} training documents, the quickest "
+        f"member gained {100 * (last.micro_f1 - before.micro_f1):.1f} points of micro F1."
     )
     if gain < _WORTHWHILE_GAIN:
         return f"More documents would add little. {course} Look at the labels' mistakes instead."

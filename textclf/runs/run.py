@@ -11,8 +11,8 @@ import numpy as np
 from textclf.config import listed
 from textclf.corpus.files import find_files
 from textclf.corpus.layout import Layout
-from textclf.datasets.cache import default_folder
 from textclf.datasets.dataset import Dataset
+from textclf.datasets.preparing import default_folder
 from textclf.datasets.settings import PATH_KEYS
 from textclf.datasets.shards import Shards
 from textclf.datasets.split import NOT_TEST

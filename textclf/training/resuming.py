@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from textclf.config import Config, Keys
-from textclf.datasets.cache import as_they_are, asks_for_demo, current_shards, prepare
+from textclf.datasets.preparing import as_they_are, asks_for_demo, current_shards, prepare
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.shards import Shards
 from textclf.errors import ConfigError, StorageError

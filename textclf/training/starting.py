@@ -9,6 +9,7 @@ from textclf.config import Config, nest
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.errors import Unreachable, WorkerLost
+from textclf.members import trainers
 from textclf.runs.finding import HOME, new_folder
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings, ShardsUsed
@@ -56,12 +57,17 @@ def start_new(
         point_out_unfinished(keys, shards)
         run = Run(new_folder(shards.manifest.settings.corpus_name))
         locks.enter_context(run.lock())
+    notes = earlier.notes(shards) if earlier else []
+    if any(trainer.reads_tokens for trainer in trainers(keys).values()):
+        notes += [
+            n for n in shards.manifest.summary.token_warnings() if n not in shards.manifest.notes
+        ]
     settings = RunSettings(
         config=nest(keys),
         shards=ShardsUsed.of(shards, is_continued=earlier is not None),
         typed=sorted(config.typed),
         kept_policy=kept_policy,
-        notes=earlier.notes(shards) if earlier else [],
+        notes=notes,
     )
     for note in settings.notes:
         log.warn(note)

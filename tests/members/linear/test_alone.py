@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 import textclf
-from tests.helpers import call, command, demo_rows, serving, write_jsonl
+from tests.helpers import call, command, demo_rows, serving, train_with, write_jsonl
+from textclf.cli.composing import compose
+from textclf.config import make_config
+from textclf.jobs.export import export
 
 
 @pytest.fixture
@@ -50,3 +53,12 @@ def test_what_needs_epochs_is_refused_or_pointed_out(bare, tmp_path):
     assert "Nothing of first carries" in command("train", *keys, "train.start_from=first").stderr
     two_tasks = {"SLURM_STEP_NUM_TASKS": "2"}
     assert "in one process" in command("train", *keys, env=two_tasks, ok=False).stderr
+
+
+def test_nothing_is_said_of_tokens_that_it_does_not_read(tmp_path, capsys):
+    write_jsonl(tmp_path / "a.jsonl", demo_rows(100))
+    train_with(compose(["model=linear", "data.path=a.jsonl", "tokenizer.max_tokens=3", "run=r"]))
+    export(make_config({"run": "r"}))
+    assert "are cut" not in capsys.readouterr().err
+    assert "3 tokens" not in (tmp_path / "r/export/README.md").read_text()
+    assert "tokenizer.max_tokens" not in (tmp_path / "r/report.html").read_text()

@@ -41,8 +41,7 @@ _HEAVY_REGULARISATION = {
 class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
     """Trains the network from the TFRecord shards, on one device or many."""
 
-    shares_work = True
-
+    shares_work = reads_tokens = True
     recipe: str = key("model.name")
 
     def check(self, typed: Keys) -> None:

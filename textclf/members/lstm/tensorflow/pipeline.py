@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from textclf.datasets.manifest import ShardFile
-from textclf.datasets.records import DOCUMENTS_PER_RECORD, read_records
 from textclf.datasets.shards import Shards
+from textclf.datasets.tfrecords import DOCUMENTS_PER_RECORD, read_records
 from textclf.errors import TextclfError
 from textclf.members.epochs.learner import Batch
 from textclf.system.remote import is_remote
