@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo ,gpu)
 INSTALLED := .venv/installed$(GPU)
+TRAINING_INSTALLED := .venv/installed-training$(GPU)
 CLUSTER_INSTALLED := .venv/installed-cluster
 # The path travels in the environment, so that the shell never interprets it.
 export CORPUS := $(value DATA)
@@ -11,14 +12,14 @@ KEYS = $(if $(value DATA),"data.path=$$CORPUS") $(ARGS)
 
 .PHONY: train shard tensorboard bench accuracy test test-slow test-targets test-encoder test-cluster faults gpu-check lint install lock
 
-train: install
+train: $(TRAINING_INSTALLED)
 	@$(BIN)/python -m textclf.train $(KEYS)
 
-shard: install
+shard: $(TRAINING_INSTALLED)
 	@$(BIN)/python -m textclf.shard $(KEYS)
 
 # Importing TensorFlow through textclf keeps its start-up log off the screen.
-tensorboard: install
+tensorboard: $(TRAINING_INSTALLED)
 	@$(BIN)/python -c 'import textclf.members.lstm.tensorflow, tensorboard.main as t; t.run_main()' --logdir outputs $(ARGS)
 
 # PyTorch is a rival when it is installed: .venv/bin/pip install torch
@@ -42,9 +43,8 @@ test-encoder: install
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock torch transformers
 	$(BIN)/python -m pytest --numprocesses 2 -m encoder $(ARGS)
 
-# Three at a time, since these tests mostly wait.
 test-cluster: $(CLUSTER_INSTALLED)
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile -m cluster $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m cluster $(ARGS)
 
 faults: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m faults $(ARGS)
@@ -69,7 +69,12 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
-$(INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
+$(TRAINING_INSTALLED): pyproject.toml requirements.lock | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--constraints requirements.lock --editable ".$(if $(GPU),[gpu])"
+	@touch $@
+
+$(INSTALLED): $(TRAINING_INSTALLED)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--constraints requirements.lock --editable ".[dev$(GPU)]"
 	@touch $@

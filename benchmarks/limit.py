@@ -5,15 +5,16 @@ import time
 import numpy as np
 
 from textclf.native.arrays import OPERAND_TYPES, zeros
-from textclf.native.compiler import Program
-from textclf.native.prefetching import new_queue
-from textclf.native.products import Panels, Rows, multiply
+from textclf.native.compiler import kernel
+from textclf.native.operands import Panels, Rows, new_queue
+from textclf.native.products import multiply
+from textclf.native.program import Program
 from textclf.native.target import TILE_COLUMNS
 
 _ROWS, _DEPTH, _PRODUCTS, _TRIALS = 8, 128, 200_000, 10
 
 
-@Program
+@kernel
 def _repeat(result: np.ndarray, left: Rows, right: Panels, queue: np.ndarray) -> None:
     for _ in range(_PRODUCTS):
         multiply(result, 0, left, 0, right, queue)
@@ -27,8 +28,9 @@ def arithmetic_limit(precision: str, cores: int) -> float:
     dtype = OPERAND_TYPES[precision]
     left, right = Rows.empty(_ROWS, _DEPTH, dtype), Panels.empty(_DEPTH, TILE_COLUMNS, dtype)
     result, queue, seconds = zeros((_ROWS, TILE_COLUMNS)), new_queue(), []
+    repeat = Program(__name__, "_repeat")
     for _ in range(_TRIALS):
         start = time.perf_counter()
-        _repeat(result, left, right, queue, variant=precision)
+        repeat(result, left, right, queue)
         seconds.append(time.perf_counter() - start)
     return 2 * _ROWS * _DEPTH * TILE_COLUMNS * _PRODUCTS * cores / min(seconds) / 1e9

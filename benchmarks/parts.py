@@ -63,7 +63,7 @@ def contenders(part: str, long_corpus: str | None, steps: int, run: str | None) 
         "prediction": [Contender("textclf", "ours.predict")],
         "shipping": [
             Contender(name, "shipping.ship", {"run": run, "export": export}, whole=True)
-            for name, export in (("Run", False), ("Export, ONNX", True))
+            for name, export in (("Run", False), ("Export", True))
         ],
         "growth": [
             shard("1×", name="once", copies=1),

@@ -27,7 +27,7 @@ CORPORA = {
 }
 HOME = Path("outputs/accuracy")
 _COST = "cost.json"
-_SECONDS_BETWEEN_SAMPLES = 2
+_SECONDS_BETWEEN_SAMPLES = 1
 
 
 class Cost(NamedTuple):

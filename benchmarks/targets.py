@@ -14,14 +14,29 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet as pq
+
 from benchmarks.job import Figures
 from benchmarks.parts import BASE
 from benchmarks.report import rate_of
-from benchmarks.runs import HOME, TimedRun, corpus_keys, environment, run_command, timed_run
+from benchmarks.runs import (
+    HOME,
+    TimedRun,
+    corpus_keys,
+    environment,
+    run_command,
+    shards_of,
+    timed_run,
+)
 from textclf.cli import terminal
+from textclf.datasets.shards import DOCUMENTS
 
 Row = tuple[str, str, str, str]  # the work, our figure, the rival's, and their ratio
-_REPEATS = 3
+_REPEATS, _BULK = 3, 100_000
+_JOBS = (  # the corpus, the recipe and the number of seeds
+    *(("arxiv", recipe, 1) for recipe in ("auto", "linear")),
+    *((name, "auto", _REPEATS) for name in ("reuters", "goemotions", "few/reuters")),
+)
 _SHORT_TEXT = "A new bound on the mixing time of random walks on graphs"
 # This uses public names alone, so that it runs on any release.
 _PREDICTION = f"""
@@ -81,16 +96,14 @@ def _input(corpora: Path, out: Path) -> Iterator[Row]:
             yield _faster(f"Input alone at batch {size}, against {name}", *medians, "/s")
 
 
-def _sharding(corpora: Path, released: Path) -> Iterator[Row]:
-    cells, seconds = [], []
+def _sharding(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
+    cores = []
     for checkout in (None, released):
         with tempfile.TemporaryDirectory() as folder:
-            cost = run_command(
-                ["shard", *corpus_keys(corpora, "arxiv"), f"shard.dir={folder}"], checkout
-            )
-        cells.append(f"{cost.seconds:.1f} s on {cost.cpu_seconds / cost.seconds:.2f} cores")
-        seconds.append(cost.seconds)
-    yield "Sharding arXiv", cells[0], cells[1], f"{seconds[0] / seconds[1]:.2f} of the time"
+            keys = [*corpus_keys(corpora, "arxiv"), f"shard.dir={folder}"]
+            cost = run_command(["shard", *keys], checkout)
+        cores.append(f"{cost.cpu_seconds / cost.seconds:.2f} for {cost.seconds:.1f} s")
+    yield "Cores busy while sharding arXiv", cores[0], cores[1], ""
 
 
 def _prediction(run: TimedRun, checkout: Path | None) -> tuple[float, float, float]:
@@ -112,22 +125,61 @@ def _prediction(run: TimedRun, checkout: Path | None) -> tuple[float, float, flo
     return rate, milliseconds, statistics.median(starts)
 
 
-def _whole_job(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
-    ours, theirs = (timed_run(out, corpora, "arxiv", "auto", 1, c) for c in (None, released))
-    for title, metrics in (("The linear member", "baseline"), ("The default recipe", "")):
-        seconds, scores = [], []
-        for run in (ours, theirs):
-            member = run.metrics.get(metrics, run.metrics)
-            seconds.append(member["train_seconds"] if metrics else run.cost.seconds)
-            scores.append(f"{100 * member['test']['micro_f1']:.1f}")
-        title += f" on arXiv, test micro-F1 {' against '.join(scores)}"
-        yield _shorter(title, seconds[0], seconds[1], "s")
-    memory = [f"{run.cost.peak_memory_mb:,} MB" for run in (ours, theirs)]
-    yield "Its peak memory", memory[0], memory[1], ""
-    rates, waits, starts = zip(_prediction(ours, None), _prediction(theirs, released), strict=True)
-    yield _faster("Prediction with that run", rates[0], rates[1], "/s")
-    yield _shorter("From starting predict to its first answer", starts[0], starts[1], "s")
-    yield _shorter("One short document", waits[0], waits[1], "ms")
+def _bulk_rate(run: TimedRun, checkout: Path | None) -> float:
+    """Return the documents a second of a whole `predict` command, from JSON Lines to the same."""
+    texts = pq.read_table(shards_of(run.folder) / DOCUMENTS, columns=["text"]).slice(0, _BULK)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "in.jsonl").write_text("\n".join(map(json.dumps, texts.to_pylist())))
+        keys = [f"run={run.folder}", f"input={folder}/in.jsonl", f"output={folder}/out.jsonl"]
+        return len(texts) / run_command(["predict", *keys], checkout).seconds
+
+
+def _predicting(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
+    for recipe in ("auto", "linear"):
+        runs = [(timed_run(out, corpora, "arxiv", recipe, 1, c), c) for c in (None, released)]
+        ours, theirs = (_bulk_rate(*run) for run in runs)
+        yield _faster(f"`predict` on {_BULK:,} abstracts, {recipe}", ours, theirs, "/s")
+        rates, waits, starts = zip(*(_prediction(*run) for run in runs), strict=True)
+        yield _faster(f"A loaded model in Python, {recipe}", rates[0], rates[1], "/s")
+        yield _shorter(f"To the first answer, {recipe}", starts[0], starts[1], "s")
+        yield _shorter(f"One short document, {recipe}", waits[0], waits[1], "ms")
+
+
+def _jobs(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
+    for name, recipe, seeds in _JOBS:
+        pairs = [
+            [timed_run(out, corpora, name, recipe, seed, checkout) for checkout in (None, released)]
+            for seed in range(1, seeds + 1)
+        ]
+        cells, seconds = [], []
+        for runs in zip(*pairs, strict=True):
+            seconds.append(statistics.median(run.cost.seconds for run in runs))
+            score = 100 * statistics.fmean(run.metrics["test"]["micro_f1"] for run in runs)
+            peak = max(run.cost.peak_memory_mb for run in runs)
+            cells.append(f"{score:.1f} in {seconds[-1]:.1f} s, {peak:,} MB")
+        yield f"{name}, {recipe}", cells[0], cells[1], f"{seconds[0] / seconds[1]:.2f} of the time"
+
+
+def _epoch(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
+    """Time the reference network on arXiv's first file. NUMBA_CPU_NAME=haswell times AVX2."""
+    rates = []
+    for checkout in (None, released):
+        with tempfile.TemporaryDirectory() as folder:
+            keys = [f"data.path={min((corpora / 'arxiv').glob('*.xz'))}", "train.epochs=2"]
+            places = [f"run={folder}/run", f"shard.dir={folder}/shards"]
+            run_command(["train", "model=cudnn_lstm", *keys, *places], checkout)
+            epochs = json.loads(Path(folder, "run/metrics.json").read_bytes())["epochs"]
+        rates.append(epochs[-1]["documents_per_second"])
+    yield _faster("An epoch of the reference network", rates[0], rates[1], "/s")
+
+
+_AGAINST_RIVALS = {"training": _training, "input": _input}
+_AGAINST_RELEASE = {
+    "jobs": _jobs,
+    "predicting": _predicting,
+    "sharding": _sharding,
+    "epoch": _epoch,
+}
 
 
 def main() -> None:
@@ -135,12 +187,17 @@ def main() -> None:
     parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
     parser.add_argument("--released", type=Path, help="another checkout, to be timed as a rival")
     parser.add_argument("--out", type=Path, default=HOME)
+    parser.add_argument("--parts", nargs="+", choices=[*_AGAINST_RELEASE, *_AGAINST_RIVALS])
     options = parser.parse_args()
     corpora, released, out = options.corpora, options.released, options.out
-    rows = list(_training(corpora, out))
-    if released:
-        rows += [*_whole_job(corpora, released, out), *_sharding(corpora, released)]
-    rows += _input(corpora, out)
+    rows: list[Row] = []
+    for part in options.parts or [*(_AGAINST_RELEASE if released else ()), *_AGAINST_RIVALS]:
+        if part in _AGAINST_RIVALS:
+            rows += _AGAINST_RIVALS[part](corpora, out)
+        elif released:
+            rows += _AGAINST_RELEASE[part](corpora, released, out)
+        else:
+            parser.error(f"{part} needs --released")
     terminal.table(["work", "textclf", "rival", "ratio"], rows)
 
 

@@ -58,8 +58,8 @@ def _work(shards: str, batch: int, repeats: int) -> Figures:
     trainer = LSTMTrainer(device="cpu", threads=1, batch_size=batch)
     replicas = Replicas.connect(trainer, "TF_CONFIG") if cluster.launcher() else Replicas()
     train = Dataset.of(Shards.open(Path(shards))).part("train")
-    learner, pipeline, _ = make_worker(trainer, train, replicas)
-    batches = itertools.chain.from_iterable(pipeline.epoch(0, n) for n in itertools.count())
+    learner, feed, _ = make_worker(trainer, train, replicas)
+    batches = itertools.chain.from_iterable(feed.epochs(0, 0))
     learner.epoch(itertools.islice(batches, _WARM_UP), lambda _: None)
     before, rates = _loopback_bytes(), []
     for _ in range(repeats):

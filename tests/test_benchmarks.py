@@ -21,7 +21,7 @@ def test_results_are_saved_as_json_a_table_and_a_chart(tmp_path):
         "input",
         "shipping",
         "--only",
-        "ONNX",
+        "Export",
         "PyDataset",
         "textclf",
         "HDF5",
@@ -32,7 +32,7 @@ def test_results_are_saved_as_json_a_table_and_a_chart(tmp_path):
     for name in ("Keras, PyDataset", "textclf"):
         assert len(parts["training"][name]["rates"]) == 1
     assert list(parts["input"]["HDF5 slices"]["by_size"]) == ["128", "1000", "10000"]
-    assert parts["shipping"]["Export, ONNX"]["wrong"] == 0
+    assert parts["shipping"]["Export"]["wrong"] == 0
     assert "| Keras, PyDataset |" in (tmp_path / "out/results.md").read_text()
     assert (tmp_path / "out/training.png").read_bytes().startswith(b"\x89PNG")
 

@@ -163,6 +163,7 @@ class TrainConfig(Section):
     keep_documents: bool | None = _key(
         None, "Take that run's documents along; by default unless the labels are all different."
     )
+    in_memory: bool = _key(False, "Feed the native kernel from memory, without TensorFlow.")
     deterministic: bool = _key(True, "False reads shards in whatever order is quickest.")
     refit: bool = _key(False, "At the end, fit again on the training and validation parts.")
     linear_cost: float | None = _key(

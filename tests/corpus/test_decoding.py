@@ -25,7 +25,7 @@ def test_one_letter_beyond_ascii(text, encoding, rows_around):
 @pytest.mark.parametrize("text", ["Un café", "<meta charset=koi8-r> café", "\x1b[1m +AGE- é"])
 def test_a_stray_byte_in_utf8_is_a_bad_row_and_spoils_no_other(text):
     path = saved(b"text\tlabels\nBad \xe9 byte\ta\n" + f"{text}\ta|b\n".encode())
-    with pytest.raises(DataError, match=r"a\.csv.*data\.encoding=utf-8"):
+    with pytest.raises(DataError, match=r"a\.csv.*bytes that are not.*data\.encoding"):
         pairs(path)
     with pytest.raises(DataError, match=r"a\.csv:2: .*bytes that are not text"):
         pairs(path, encoding="utf-8")

@@ -8,6 +8,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 import textclf
 from tests.helpers import HOSTILE, part_of, read_csv
+from textclf.corpus.demo import _TOPICS
 from textclf.corpus.document import Document
 from textclf.evaluation.evaluating import Evaluation
 from textclf.report.contents import Report
@@ -41,7 +42,11 @@ def test_lost_labels_head_the_likely_errors_and_no_cell_is_a_formula(shipped):
     rows, by_id = read_csv(shipped.run / "label_errors.csv"), {r["id"]: r for r in shipped.rows}
     assert len(rows) >= 3
     for row in rows[:3]:
-        assert (row["problem"], row["given_labels"]) == ("missing", "")
+        topic = _TOPICS[
+            {v: k for k, v in HOSTILE.items()}.get(label := unguarded(row["label"]), label)
+        ]
+        assert row["problem"] == "missing"
+        assert any(subject.lower() in row["text"].lower() for subject in topic.subjects)
         assert unguarded(row["text"]) == by_id[row["id"]]["text"]
     cells = [cell for row in rows + read_csv(shipped.run / "labels.csv") for cell in row.values()]
     assert "'=SUM(A1)" in cells

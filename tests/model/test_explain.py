@@ -12,9 +12,9 @@ from textclf.text.words import split_words, word_spans
 @given(st.text("aB é!?中文😀,\n\u00ad\u200bß", max_size=20))
 def test_spans_are_the_tokenizers_words(text):
     spans = sorted((span, word) for word, own in word_spans(text).items() for span in own)
-    assert [word for _, word in spans] == [w for w in split_words([text])[0].as_py() if w]
+    assert [word for _, word in spans] == [w for w in split_words([text]).lists()[0] if w]
     for (start, end), word in spans:
-        assert split_words([text[start:end]]).to_pylist() == [[word]]
+        assert split_words([text[start:end]]).lists() == [[word]]
 
 
 def test_deleting_a_span_never_joins_its_neighbours():

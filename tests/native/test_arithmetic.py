@@ -7,18 +7,8 @@ from scipy.special import expit
 
 from textclf.native import functions
 from textclf.native.arrays import zeros
-from textclf.native.prefetching import new_queue
-from textclf.native.products import (
-    BLOCK,
-    Blocks,
-    Panels,
-    Rows,
-    add_outer,
-    fold,
-    multiply,
-    pack,
-    quantize,
-)
+from textclf.native.operands import BLOCK, Blocks, Panels, Rows, new_queue
+from textclf.native.products import add_outer, fold, multiply, pack, quantize
 from textclf.native.target import LANES, TILE_COLUMNS
 from textclf.native.vectors import load, store
 

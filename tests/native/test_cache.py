@@ -12,18 +12,17 @@ from tests.processes import ended, started
 # This runs the smallest of textclf's programs, and says whether that had to be compiled.
 PROGRAM = """
 import sys, numpy as np
-from numba.core import event
 from textclf.cli.terminal import Terminal
 from textclf.system import log
 log.set_default(Terminal())
-from textclf.members.lstm.native.adam import Update, apply_adam
-from textclf.native.tasks import new_board
+from textclf.members.lstm.native import apply_adam
+from textclf.members.lstm.native.records import Update
+from textclf.native.threads import new_board
 weights, first, second, gradient = np.ones((4, 1, 32), np.float32)
 rows = np.zeros(1, np.int32)
-with event.install_recorder("numba:compile") as recorder:
-    apply_adam(new_board(1), (Update(weights, first, second, rows, gradient, rows),), 0.25)
+apply_adam(new_board(1), (Update(weights, first, second, rows, gradient, rows),), 0.25)
 assert np.allclose(weights, 0.75)
-print("compiled" if recorder.buffer else "cached", file=sys.stderr)
+print("compiled" if "textclf.native.compiler" in sys.modules else "cached", file=sys.stderr)
 """
 
 
@@ -44,7 +43,7 @@ def test_of_two_processes_at_once_one_compiles_and_damage_is_mended(env):
     assert sorted(text.split()[-1] for text in said) == ["cached", "compiled"]
     assert "Compiling for this CPU" in "".join(said)
     assert run(env) == "cached\n"
-    [code] = Path("cache").rglob("*.nbc")
+    [code] = Path("cache").rglob("*.code")
     code.write_bytes(code.read_bytes()[:1000])
     assert run(env).endswith("compiled\n")
 

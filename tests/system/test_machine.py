@@ -45,7 +45,7 @@ def test_a_containers_limit_bounds_the_memory(name, tmp_path):
     ],
 )
 def test_the_limits_of_enclosing_groups_count(membership, files, tmp_path, monkeypatch):
-    monkeypatch.setattr("joblib.externals.loky.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     for name, content in (files | {"cgroup": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content + "\n")

@@ -53,9 +53,9 @@ def parts(tmp_path):
 
 
 def what_it_said(done):
-    return [
-        line for line in done.stderr.splitlines() if not line.startswith(("Working on", "Wrote"))
-    ]
+    """Leave out where and how fast it worked."""
+    varying = "Working on", "Wrote", "Labelling  "
+    return [line for line in done.stderr.splitlines() if not line.startswith(varying)]
 
 
 def failing_on_ray(name, *keys):

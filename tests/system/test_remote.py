@@ -46,6 +46,7 @@ def without_manifest(folder):
     return {name: raw for name, raw in contents(folder).items() if name != "manifest.json"}
 
 
+@pytest.mark.cluster
 def test_a_url_is_taken_apart_and_put_together_as_a_path_is():
     path = user_path("s3://bucket/a b/é.csv.gz")
     assert (f"{path.parent}", path.name, path.suffixes) == (

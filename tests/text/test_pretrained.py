@@ -97,5 +97,7 @@ def test_pieces_equal_the_real_tokenizers():
     theirs.no_padding()
     texts = [row["text"] for row in demo_rows(50)] + ["Naïve  café's\n(U.S.) 3.5%"]
     expected = [theirs.encode(text, add_special_tokens=False).tokens for text in texts]
-    assert Subwords(pretrained.subwords)(texts).to_pylist() == expected
+    found = Subwords(pretrained.subwords)(texts)
+    assert [found.distinct[index] for index in found.indices] == sum(expected, [])  # noqa: RUF017
+    assert found.lengths.tolist() == list(map(len, expected))
     assert pretrained.vectors(["<padding>"], 10**6)[1].shape == (30_523, 384)

@@ -1,11 +1,15 @@
+import itertools
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textclf.config import TokenizerConfig
-from textclf.text.tokenizer import RESERVED, Tokenizer, choose_vocabulary, count_tokens
-from textclf.text.words import split_words, word_spans
+from textclf.datasets.vocabulary import choose_vocabulary, count_tokens
+from textclf.text.ngrams import count_ngrams
+from textclf.text.tokenizer import RESERVED, Tokenizer
+from textclf.text.words import split_in_python, split_words, word_spans
 
 
 @pytest.mark.parametrize(
@@ -26,12 +30,12 @@ from textclf.text.words import split_words, word_spans
     ],
 )
 def test_words_in_any_script(text, tokens):
-    assert split_words([text]).to_pylist() == [tokens]
+    assert split_words([text]).lists() == [tokens]
 
 
 @given(st.text(st.characters(max_codepoint=127)))
 def test_the_ascii_shortcut_agrees_with_the_general_path(text):
-    plain, general = split_words([f"{text} e", f"{text} é"]).to_pylist()
+    plain, general = split_words([f"{text} e", f"{text} é"]).lists()
     assert plain[:-1] == general[:-1]
 
 
@@ -68,6 +72,31 @@ def test_counts_add_up_across_chunks():
     ],
 )
 def test_signs_stay_and_spellings_are_folded(text, tokens):
-    assert split_words([text])[0].as_py() == tokens.split()
+    assert split_words([text]).lists()[0] == tokens.split()
     spans = sorted((span, word) for word, own in word_spans(text).items() for span in own)
     assert [word for _, word in spans] == tokens.split()
+
+
+SIGNS = "abcdpz39٣_ \n-+#%$€:;=<()[',.!?/中ก😀\u00ad\u0301\u200b\ud800"
+some_texts = st.lists(st.text(st.sampled_from(SIGNS), max_size=12) | st.text(), max_size=30)
+
+
+@settings(max_examples=300)
+@given(some_texts, st.booleans(), st.sampled_from([1, 2]))
+def test_compiled_code_cuts_words_as_the_pattern_does(texts, whole_runs, rules):
+    found, expected = (f(texts, whole_runs, rules) for f in (split_words, split_in_python))
+    assert (found.lists(), found.distinct) == (expected.lists(), expected.distinct)
+
+
+def test_compiled_code_agrees_on_every_short_run_of_signs():
+    texts = ["".join(run) for run in itertools.product("ad3 -+#%$:=<)'.", repeat=4)]
+    texts += [f"{grade}-{end}" for grade in ("ab", "az", "bbb", "abcc", "za") for end in " /a"]
+    assert split_words(texts).lists() == split_in_python(texts, False, 2).lists()
+
+
+@given(some_texts, st.booleans())
+def test_compiled_code_counts_the_ngrams_that_numpy_does(texts, characters):
+    found = count_ngrams([*texts, ""], characters)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("textclf.native.obstacle", lambda: "none")
+        assert (found != count_ngrams([*texts, ""], characters)).nnz == 0

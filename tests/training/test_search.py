@@ -69,7 +69,8 @@ def test_trials_reuse_members_leave_the_test_part_and_never_lose(trials, monkeyp
 
     watch(LinearTrainer, "fit", lambda *_: "baseline")
     watch(loop, "_run_epoch", lambda learner, batches, progress, *_: progress.step)
-    watch(Dataset, "_tables", lambda self, *_: "test" if len(self.part("test")) else None)
+    for reading in ("texts", "documents"):
+        watch(Dataset, reading, lambda self: "test" if len(self.part("test")) else None)
     watch(searching, "train", lambda *_: "finish")
     trials(7)
     found = search(*keys)

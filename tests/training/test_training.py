@@ -32,7 +32,7 @@ without_gpu = pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="this 
 def uncalibrated(run, part):
     """Return the curve of the saved network's own scores."""
     documents = part_of(Run(run).shards(), part)
-    logits = textclf.load(run).model.members["network"].logits_of(documents)
+    logits = textclf.load(run).model.members["network"].logits_of(documents, 2)
     return Ranking.of(logits.sigmoid(), documents.truth).curve()
 
 

@@ -3,8 +3,8 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,9 +22,11 @@ _VARIANTS = {
 _VARIANT = re.compile(f"[{''.join(_VARIANTS)}]")
 _DOTTED_I = "i\N{COMBINING DOT ABOVE}"  # what folding makes of İ
 _ASCII_SPACES = bytes(code for code in range(128) if chr(code).isspace())
+_ASCII_LOWER = bytes(range(256)).lower()
 _INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _LABEL_SPACING = re.compile(r"(?<=\D)[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|(?<=\w)\.$")
 _KEY_BYTES = 8
+T = TypeVar("T")
 
 
 class Document(NamedTuple):
@@ -44,11 +46,22 @@ def chunked(
     documents: Iterable[Document], most: int = 8192, characters: int = 4_000_000
 ) -> Iterator[list[Document]]:
     """Group a stream into lists, each ending at `most` documents or `characters` of text."""
-    chunk: list[Document] = []
+    return _chunked(documents, lambda document: len(document.text), most, characters)
+
+
+def chunked_texts(texts: Iterable[str], characters: int, most: int = 8192) -> Iterator[list[str]]:
+    """Do what `chunked` does for bare texts."""
+    return _chunked(texts, len, most, characters)
+
+
+def _chunked(
+    items: Iterable[T], size_of: Callable[[T], int], most: int, characters: int
+) -> Iterator[list[T]]:
+    chunk: list[T] = []
     size = 0
-    for document in documents:
-        chunk.append(document)
-        size += len(document.text)
+    for item in items:
+        chunk.append(item)
+        size += size_of(item)
         if len(chunk) >= most or size >= characters:
             yield chunk
             chunk, size = [], 0
@@ -69,10 +82,9 @@ def text_key(text: str) -> int:
 
     Stored models depend on these numbers.
     """
-    text = folded(text)
     if not text.isascii():
-        text = _INVISIBLE.sub("", "".join(text.split()))
-    letters = text.encode(errors="replace").translate(None, _ASCII_SPACES)
+        text = _INVISIBLE.sub("", "".join(folded(text).split()))
+    letters = text.encode(errors="replace").translate(_ASCII_LOWER, _ASCII_SPACES)
     return int.from_bytes(hashlib.sha256(letters).digest()[:_KEY_BYTES])
 
 

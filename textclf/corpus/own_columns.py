@@ -1,18 +1,18 @@
 """The columns that documents came with, surveyed before a table of them is written."""
 
+from __future__ import annotations
+
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any
 
-import pyarrow as pa
-
 from textclf.corpus.document import Document, chunked
+from textclf.system import arrow
 from textclf.system.sheets import Formatted, cell_text
 
 _CHUNK_DOCUMENTS = 1024
-_MISFITS = (pa.ArrowException, OverflowError, UnicodeError)
 
 
 @dataclass
@@ -42,20 +42,20 @@ class OwnColumns:
             yield pickle.load(self.scratch)
 
     def types(
-        self, names: Iterable[str], declared: Mapping[str, pa.DataType]
-    ) -> dict[str, pa.DataType]:
+        self, names: Iterable[str], declared: Mapping[str, arrow.DataType]
+    ) -> dict[str, arrow.DataType]:
         """Return each column's type: the declared one, or one that fits all cells, or text."""
-        types = {name: declared.get(name, pa.null()) for name in names}
+        types = {name: declared.get(name, arrow.null()) for name in names}
         for chunk in self.chunks():
             for name, so_far in types.items():
                 try:
-                    found = pa.array(_values(chunk, name), declared.get(name)).type
-                    both = [pa.schema({name: kind}) for kind in (so_far, found)]
-                    types[name] = pa.unify_schemas(both, promote_options="permissive").types[0]
-                except _MISFITS:
-                    types[name] = pa.string()
+                    found = arrow.array(_values(chunk, name), declared.get(name)).type
+                    both = [arrow.schema({name: kind}) for kind in (so_far, found)]
+                    types[name] = arrow.unify_schemas(both, promote_options="permissive").types[0]
+                except (arrow.ArrowException, OverflowError, UnicodeError):
+                    types[name] = arrow.string()
         # Parquet cannot hold an object without fields.
-        return {n: pa.string() if "struct<>" in str(kind) else kind for n, kind in types.items()}
+        return {n: arrow.string() if "struct<>" in str(kind) else kind for n, kind in types.items()}
 
 
 def plain(cell: Any) -> Any:
@@ -63,12 +63,12 @@ def plain(cell: Any) -> Any:
     return cell.value if isinstance(cell, Formatted) else cell
 
 
-def as_array(documents: Sequence[Document], name: str, kind: pa.DataType) -> pa.Array:
+def as_array(documents: Sequence[Document], name: str, kind: arrow.DataType) -> arrow.Array:
     """Return one column of some documents, in the type that `OwnColumns.types` gave it."""
     values = _values(documents, name)
-    if kind == pa.string():
+    if kind == arrow.string():
         values = [None if v is None else cell_text(v).encode(errors="replace") for v in values]
-    return pa.array(values, kind)
+    return arrow.array(values, kind)
 
 
 def _values(documents: Sequence[Document], name: str) -> list[Any]:

@@ -11,8 +11,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from textclf.config import DataConfig
 from textclf.corpus.cells import as_text, is_blank
 from textclf.corpus.detect.columns import detect_layout, find_column
@@ -44,7 +42,7 @@ MOST_ROWS_NAMED = 10
 _NOT_TEXT = "this row has bytes that are not text. Mend it, or check data.encoding."
 _DAMAGE = (  # what libraries raise for a damaged file
     *(EOFError, OSError, SyntaxError, KeyError, ValueError, NotImplementedError),
-    *(lzma.LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException),
+    *(lzma.LZMAError, zlib.error, zipfile.BadZipFile),
 )
 
 

@@ -12,9 +12,8 @@ from io import BufferedReader
 from pathlib import Path
 from typing import IO, Any, cast
 
-import pyarrow as pa
-
 from textclf.corpus.limits import Unreadable, check_expansion
+from textclf.system import arrow
 
 ZIP_MAGIC = b"PK\x03\x04"
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -24,16 +23,17 @@ _BZIP2_MAGIC = re.compile(rb"BZh\d1AY&SY")
 _LONGEST_MAGIC = 10
 _ENCRYPTED = 0x1  # among a zip member's flag bits
 _BLOCK = 1 << 20
-_BLOCKS_AHEAD = 4
+_MOST_AHEAD = 24  # blocks, once it is plain that more than the file's start is wanted
 
 
 def blocks(path: Path) -> Iterator[bytes]:
     """Yield a file's bytes in blocks, while a thread uncompresses the next few."""
     packed, unpacked = path.stat().st_size, 0
     with path.open("rb") as file, _uncompressed(file) as stream, ThreadPoolExecutor(1) as thread:
-        ahead = deque(thread.submit(stream.read, _BLOCK) for _ in range(_BLOCKS_AHEAD))
+        ahead = deque([thread.submit(stream.read, _BLOCK)])
         while block := ahead.popleft().result():
-            ahead.append(thread.submit(stream.read, _BLOCK))
+            for _ in range(min(2, _MOST_AHEAD - len(ahead))):
+                ahead.append(thread.submit(stream.read, _BLOCK))
             unpacked += len(block)
             check_expansion(unpacked, packed)
             yield block
@@ -48,7 +48,7 @@ def _uncompressed(file: BufferedReader) -> Any:
     if _BZIP2_MAGIC.match(magic):
         return bz2.BZ2File(file)
     if magic.startswith(_ZSTD_MAGIC):
-        return pa.CompressedInputStream(file, "zstd")
+        return arrow.CompressedInputStream(file, "zstd")
     if magic.startswith(ZIP_MAGIC):
         return _only_member(zipfile.ZipFile(file))
     return file

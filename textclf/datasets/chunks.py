@@ -41,6 +41,15 @@ class TextSummary(NamedTuple):
     keys: np.ndarray  # uint64[documents], equal where texts are the same
 
 
+class StoredTokens(NamedTuple):
+    """The fields of `Tokens`, with the distinct ones still in Arrow's form."""
+
+    distinct: pa.StringArray
+    indices: np.ndarray
+    lengths: np.ndarray
+    full_lengths: np.ndarray
+
+
 class Chunk(NamedTuple):
     """Some consecutive documents."""
 
@@ -73,19 +82,24 @@ class Chunk(NamedTuple):
         chunk._write("documents", self.documents().filter(is_taken))
         distinct, indices, lengths, full_lengths = self.tokens()
         indices = indices[np.repeat(is_taken, lengths)]
-        chunk._write_tokens(Tokens(distinct, indices, lengths[is_taken], full_lengths[is_taken]))
+        chunk._write_tokens(
+            StoredTokens(distinct, indices, lengths[is_taken], full_lengths[is_taken])
+        )
         return chunk
 
-    def _write_tokens(self, tokens: Tokens) -> None:
+    def _write_tokens(self, tokens: Tokens | StoredTokens) -> None:
+        tokens = tokens._replace(
+            indices=tokens.indices.astype(np.min_scalar_type(len(tokens.distinct)))
+        )
         # As one row of lists, since the arrays differ in length.
         arrays = {name: pa.array(values) for name, values in tokens._asdict().items()}
         row = {name: pa.ListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()}
         self._write("tokens", row)
 
-    def tokens(self) -> Tokens:
+    def tokens(self) -> StoredTokens:
         """Read the tokens that `tokenize` wrote."""
         distinct, *numbers = (column[0].values for column in self._read("tokens").columns)
-        return Tokens(distinct, *(values.to_numpy() for values in numbers))
+        return StoredTokens(distinct, *(values.to_numpy() for values in numbers))
 
     def _write(self, suffix: str, columns: Mapping[str, object] | pa.Table) -> None:
         table = pa.table(columns)

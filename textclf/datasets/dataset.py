@@ -1,27 +1,30 @@
 """Some rows of the shards: what a member learns from, and what it is scored on."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from textclf.corpus.document import Document, text_keys
 from textclf.datasets.shards import DOCUMENTS, Shards
 from textclf.datasets.split import NOT_TEST, PARTS, TRAIN
+from textclf.system import arrow
 from textclf.system.parquet import open_parquet
 
+_MOST_HELD_BYTES = 400_000_000
 T = TypeVar("T")
 ByRow = TypeVar("ByRow", bound=Any)  # an array or a sparse matrix, with a row for each document
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Documents with their labels, in the corpus's order. Texts stay on disk until they are read.
+    """Documents with their labels, in the corpus's order. A large corpus stays on disk.
 
     `dataset[rows]` is a view that copies nothing, and all views share one cache.
     """
@@ -82,6 +85,20 @@ class Dataset:
         return (self.truth.sum(axis=0) + 0.5) / (len(self) + 1)
 
     @property
+    def characters(self) -> np.ndarray:
+        """Each text's length, int[documents]."""
+
+        def read() -> np.ndarray:
+            return np.concatenate(
+                [
+                    arrow.compute.utf8_length(t["text"]).to_numpy()
+                    for t in self.whole._tables("text")
+                ]
+            )
+
+        return self.remembered("characters", read)[self.rows]
+
+    @property
     def text_keys(self) -> np.ndarray:
         """Each document's `text_key`, uint64[documents]."""
         if self.shards.manifest.settings.rules.cleans:
@@ -130,32 +147,52 @@ class Dataset:
     @property
     def _parts(self) -> np.ndarray:
         def read() -> np.ndarray:
-            return pc.index_in(self._read("split"), pa.array(PARTS)).to_numpy().astype(np.int8)
+            return (
+                arrow.compute.index_in(self._read("split"), arrow.array(PARTS))
+                .to_numpy()
+                .astype(np.int8)
+            )
 
         return self.remembered("split", read)[self.rows]
 
     def _column(self, name: str) -> np.ndarray:
         return self.remembered(name, lambda: self._read(name).to_numpy())[self.rows]
 
-    def _read(self, name: str) -> pa.ChunkedArray:
+    def _read(self, name: str) -> arrow.ChunkedArray:
         """Read a column of all of the shards' documents."""
         with open_parquet(*self.shards.readable(DOCUMENTS)) as parquet:
             return parquet.read([name], use_threads=False)[name]
 
     def _read_truth(self) -> sparse.csr_array:
         lists = self._read("labels")
-        numbers = pc.index_in(pc.list_flatten(lists), pa.array(self.labels, pa.string()))
-        columns, rows = numbers.fill_null(-1).to_numpy(), pc.list_parent_indices(lists).to_numpy()
+        numbers = arrow.compute.index_in(
+            arrow.compute.list_flatten(lists), arrow.array(self.labels, arrow.string())
+        )
+        columns, rows = (
+            numbers.fill_null(-1).to_numpy(),
+            arrow.compute.list_parent_indices(lists).to_numpy(),
+        )
         places = rows[columns >= 0], columns[columns >= 0]
         shape = len(lists), len(self.labels)
         return sparse.csr_array((np.ones(len(places[0]), np.int32), places), shape)
 
-    def _tables(self, *columns: str) -> Iterator[pa.Table]:
+    def _tables(self, *columns: str) -> Iterator[arrow.Table]:
         """Read some columns of these documents, one of Parquet's row groups at a time."""
-        first = 0
+        for first, group in self._row_groups(columns):
+            own = self.rows[slice(*np.searchsorted(self.rows, [first, first + len(group)]))]
+            if len(own):
+                yield group if len(own) == len(group) else group.take(own - first)
+
+    def _row_groups(self, columns: Sequence[str]) -> Iterator[tuple[int, arrow.Table]]:
+        """Yield each row group after the number of its first row. A modest corpus is read once."""
         with open_parquet(*self.shards.readable(DOCUMENTS)) as parquet:
-            for group in range(parquet.num_row_groups):
-                end = first + parquet.metadata.row_group(group).num_rows
-                if len(own := self.rows[slice(*np.searchsorted(self.rows, [first, end]))]):
-                    yield parquet.read_row_group(group, columns).take(own - first)
-                first = end
+            groups = list(map(parquet.metadata.row_group, range(parquet.num_row_groups)))
+            is_held = sum(group.total_byte_size for group in groups) <= _MOST_HELD_BYTES
+            starts = np.cumsum([0, *(group.num_rows for group in groups)])
+            for number in np.flatnonzero(np.diff(np.searchsorted(self.rows, starts))).tolist():
+                read = partial(parquet.read_row_group, number, use_threads=False)
+                if not is_held:
+                    yield starts[number], read(columns)
+                    continue
+                arrays = {c: self.remembered((c, number), partial(read, [c]))[c] for c in columns}
+                yield starts[number], arrow.table(arrays)

@@ -11,6 +11,7 @@ import numpy as np
 
 from textclf.corpus.document import Document
 from textclf.datasets.manifest import Manifest, Split
+from textclf.datasets.tfrecords import decode_tokens, read_records
 from textclf.errors import Damaged, StorageError, Unreachable
 from textclf.system.locks import locked
 from textclf.system.parquet import open_parquet
@@ -82,6 +83,15 @@ class Shards:
         """Return int[labels]: how many of a part's documents have each label."""
         counts = self.split(split).labels
         return np.array([counts[name] for name in self.labels])
+
+    def token_ids(self, split: str) -> list[bytes]:
+        """Read a part's records. Return each document's int32 ids, in the corpus's order."""
+        by_row: dict[int, bytes] = {}
+        for path in self.readable(*(shard.file for shard in self.split(split).shards)):
+            with path.open("rb") as file:
+                for example in read_records(file):
+                    by_row.update(decode_tokens(example))
+        return [by_row[row] for row in sorted(by_row)]
 
     def unlabelled(self) -> Iterator[Document]:
         """Stream the documents that were set aside, since nobody has labelled them yet."""

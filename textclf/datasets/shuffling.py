@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from textclf.datasets.chunks import Chunk
@@ -18,10 +20,11 @@ from textclf.datasets.manifest import ShardFile
 from textclf.datasets.shards import TOKENIZER
 from textclf.datasets.tfrecords import DOCUMENTS_PER_RECORD, encode_record
 from textclf.system.storage import read_range
-from textclf.text.tokenizer import UNKNOWN, Tokenizer
+from textclf.text.tokenizer import RESERVED, UNKNOWN, Tokenizer
 
 INT32 = np.dtype("<i4")
 _MERGED_DOCUMENTS = 256 * DOCUMENTS_PER_RECORD  # at once
+_WRITTEN_DOCUMENTS = 1024
 
 
 class Places(NamedTuple):
@@ -38,17 +41,24 @@ class Places(NamedTuple):
 
 def write_ids(folder: Path, number: int, chunks: list[Chunk], order: np.ndarray) -> np.ndarray:
     """Write the chunks' documents in this order, and return their counts of unknown tokens."""
-    tokenizer, documents, unknown = Tokenizer.load(folder / TOKENIZER), [], []
-    for tokens in map(Chunk.tokens, chunks):
-        ids, ends = tokenizer.ids(tokens).astype(INT32), np.cumsum(tokens.lengths)
-        starts, view = ends - tokens.lengths, ids.data
-        documents += [view[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
-        unknown.append(np.add.reduceat(ids == UNKNOWN, starts, dtype=np.int32))
+    vocabulary = pa.array(
+        Tokenizer.load(folder / TOKENIZER).vocabulary[len(RESERVED) :], pa.string()
+    )
+    tokens = [chunk.tokens() for chunk in chunks]
+    places = pc.index_in(pa.concat_arrays([own.distinct for own in tokens]), vocabulary)
+    known = pc.add(places, len(RESERVED)).fill_null(UNKNOWN).to_numpy().astype(INT32)
+    by_chunk = np.split(known, np.cumsum([len(own.distinct) for own in tokens]))
+    ids = np.concatenate(
+        [ids.take(own.indices) for ids, own in zip(by_chunk, tokens, strict=False)]
+    )
+    starts = np.cumsum(np.concatenate([[0], *(own.lengths for own in tokens)]))
+    documents = pa.LargeListArray.from_arrays(starts, ids)
     with _ids_file(folder, number).open("wb") as file:
-        for first in range(0, len(order), _MERGED_DOCUMENTS):
-            some = order[first : first + _MERGED_DOCUMENTS].tolist()
-            file.write(b"".join(documents[row] for row in some))
-    return np.concatenate(unknown)
+        for first in range(0, len(order), _WRITTEN_DOCUMENTS):
+            file.write(
+                documents.take(order[first : first + _WRITTEN_DOCUMENTS]).values.to_numpy().data
+            )
+    return np.diff(np.searchsorted(np.flatnonzero(ids == UNKNOWN), starts)).astype(np.int32)
 
 
 def write_shard(

@@ -18,6 +18,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from textclf.datasets.native import deal
+from textclf.native.arrays import Matrix
+
 PARTS = ("train", "valid", "test")
 TRAIN, VALID, TEST = range(len(PARTS))
 NOT_TEST = ("train", "valid")  # the parts that a model may learn from
@@ -132,41 +135,20 @@ def _deal(groups: _Groups, target_sizes: np.ndarray) -> np.ndarray:
     """Give each group to the part that most lacks its labels. Returns int8[groups].
 
     A part's deficit is its share of what has been dealt so far, less what it got. A deficit weighs
-    more in a rare label. The loop works on lists, which are quicker than arrays for single numbers.
+    more in a rare label.
     """
-    counts = groups.label_counts
-    label_weights = (groups.label_totals() ** -0.5).tolist()
-    size_weight = float(target_sizes.sum() ** -0.5)
-    targets = target_sizes.tolist()
-    shares = (target_sizes / target_sizes.sum()).tolist()
-    open_parts = np.flatnonzero(target_sizes).tolist()
-
-    label_deficits = [[0.0] * len(label_weights) for _ in targets]
-    room = list(targets)
-    documents_dealt = 0
-    parts = np.zeros(len(groups.sizes), np.int8)
-    # Pinned groups go first, then large ones, then those with rare labels.
-    for group in np.lexsort((-rarity(counts), -groups.sizes, ~groups.is_pinned)):
-        span = _entries(counts, group)
-        labels = list(zip(counts.indices[span].tolist(), counts.data[span].tolist(), strict=True))
-        size = int(groups.sizes[group])
-        documents_dealt += size
-        bids = []
-        for part in open_parts:
-            share, deficits = shares[part], label_deficits[part]
-            size_deficit = share * documents_dealt - targets[part] + room[part]
-            need = size_deficit * size * size_weight
-            for label, count in labels:
-                deficits[label] += share * count
-                need += deficits[label] * count * label_weights[label]
-            overflow = max(size - room[part], 0)
-            bids.append((-overflow, need, part))  # The least overflow wins, then the most need.
-        _, _, best_part = max(bids)
-        part = TRAIN if groups.is_pinned[group] else best_part
-        parts[group] = part
-        room[part] -= size
-        for label, count in labels:
-            label_deficits[part][label] -= count
+    counts, targets = groups.label_counts, target_sizes.astype(np.int64)
+    parts = np.where(groups.is_pinned, TRAIN, -1).astype(np.int8)
+    deal(
+        Matrix.of(counts)._replace(values=counts.data.astype(np.float32)),
+        groups.sizes.astype(np.int64),
+        # Pinned groups go first, then large ones, then those with rare labels.
+        np.lexsort((-rarity(counts), -groups.sizes, ~groups.is_pinned)),
+        (groups.label_totals() ** -0.5, float(targets.sum() ** -0.5)),
+        (targets, targets / targets.sum()),
+        (targets.copy(), np.zeros((len(targets), counts.shape[1]))),
+        parts,
+    )
     return parts
 
 

@@ -13,7 +13,6 @@ from textclf.system import log
 from textclf.system.pool import Pool
 from textclf.text.tokenizer import Tokenizer
 
-_CHUNKS_WORTH_PROCESSES = 3
 _PENDING_CHUNKS_A_WORKER = 8
 
 
@@ -85,8 +84,6 @@ class Spool:
                 self._label_counts.frombytes(labels.counts.tobytes())
                 self._keys.extend(labels.keys)
                 self._is_suggested.frombytes(labels.is_suggested.tobytes())
-                if len(self.chunks) == _CHUNKS_WORTH_PROCESSES:
-                    self.pool.start_processes()
                 yield chunk
 
     def full_lengths(self) -> np.ndarray:

@@ -69,6 +69,12 @@ def read_records(file: IO[bytes]) -> Iterator[bytes]:
         yield file.read(length + _CHECKSUM_BYTES)[:length]
 
 
+def decode_tokens(example: bytes) -> Iterator[tuple[int, bytes]]:
+    """Yield the row and the token ids of each document in one of those."""
+    features = {e.key: e.value for e in _example_class().FromString(example).features.feature}
+    return zip(features["rows"].int64_list.value, features["tokens"].bytes_list.value, strict=True)
+
+
 @cache
 def _example_class() -> Any:
     from google.protobuf import descriptor_pb2, message_factory, text_format

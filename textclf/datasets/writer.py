@@ -22,15 +22,15 @@ from textclf.datasets.shuffling import INT32, Places, write_ids, write_shard
 from textclf.datasets.split import PARTS, TRAIN
 from textclf.datasets.spool import Spool
 from textclf.datasets.summary import Summary, unseen_label_warnings
+from textclf.datasets.vocabulary import choose_vocabulary, count_tokens
 from textclf.errors import DataError, StorageError
 from textclf.system.folders import entries, swapping, transfer, unfinished_files, workspace
 from textclf.system.locks import claimed
 from textclf.system.records import StoredFile
 from textclf.system.storage import write_arrays
 from textclf.text.pretrained import Pretrained
-from textclf.text.tokenizer import choose_vocabulary, count_tokens
 
-_CHUNKS_A_TASK = 16
+_CHUNKS_A_TASK = 8
 _SHUFFLE_STREAM = 1  # tells this use of the seed from the others
 _SCRATCH = ".textclf-scratch"
 

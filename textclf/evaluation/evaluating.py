@@ -11,7 +11,7 @@ from textclf.corpus.document import Document
 from textclf.errors import DataError
 from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.predictions import Predictions
-from textclf.members.base import Member, in_chunks
+from textclf.members.base import Member, in_chunks, in_pieces
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
 from textclf.scoring.comparison import BLEND, Rival, Standings, Tallies, identify, tally_of
@@ -20,6 +20,7 @@ from textclf.scoring.mistakes import Mistakes, find_mistakes
 from textclf.scoring.review import Review
 from textclf.scoring.scores import Scores, label_matrix
 from textclf.system import log
+from textclf.text.words import Texts
 
 THEIRS, OURS = "predictions", "run"  # what the two are called beside each other
 _LABELS_NAMED = 10
@@ -103,7 +104,7 @@ def _outcomes(
     scores: dict[str, list[Scores]] = {name: [] for name in models}
     chosen: dict[str, list[sparse.csr_array]] = {name: [] for name in models}
     members = {name: member for model in models.values() for name, member in model.members.items()}
-    for logits in _logits(members, labelled, truth):
+    for logits in _logits(members, labelled, truth, max(own.cores for own in models.values())):
         for name, model in models.items():
             block = model.blend(logits)
             scores[name].append(block.compact())
@@ -117,15 +118,17 @@ def _outcomes(
 
 
 def _logits(
-    members: Mapping[str, Member], labelled: Labelled, truth: sparse.csr_array
+    members: Mapping[str, Member], labelled: Labelled, truth: sparse.csr_array, cores: int
 ) -> Iterator[Mapping[str, Scores]]:
+    def logits(texts: Texts) -> dict[str, Scores]:
+        return {name: member.logits(texts) for name, member in members.items()}
+
     if labelled.held_out_logits:
         yield labelled.held_out_logits
         return
     with log.progress("Scoring", truth.shape[0]) as advance:
         for chunk in in_chunks(labelled.documents(), truth.shape[1]):
-            texts = [document.text for document in chunk]
-            yield {name: member.logits(texts) for name, member in members.items()}
+            yield from in_pieces(logits, [document.text for document in chunk], cores)
             advance(len(chunk))
 
 

@@ -122,7 +122,7 @@ def _write(run: Run, bundle: Bundle, texts: list[str], target: Path, config: Con
         describe_bundle(bundle, written.model_folders)
         read_back = load_bundle(written.model_folders, Hardware(threads=config.threads)).model
         copies = {next(iter(model.members.values())).main_file: read_back, **further}
-        if config.export.saved_model and not further:
+        if config.export.saved_model and "saved_model" not in further:
             log.warn("No member of this model has a SavedModel, so none is written.")
         gaps = {}
         for file, copy in copies.items():

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from textclf.config import Config
@@ -19,6 +21,7 @@ from textclf.runs.export import Export
 from textclf.runs.finding import open_bundle
 from textclf.runs.run import Run
 from textclf.scoring.scores import Scores
+from textclf.system.threads import in_parallel
 
 if TYPE_CHECKING:
     from textclf.system.ray.cluster import Cluster
@@ -95,6 +98,16 @@ class Labeller:
             summary.add(answer.prediction)
         drift = self._drift.measure(texts, scores)
         return LabelledChunk(len(documents), self._encode(found), summary, drift)
+
+
+def label_all(
+    chunks: Iterator[list[Document]], bundle: Bundle, task: Task
+) -> Iterator[LabelledChunk]:
+    """Label a chunk on each core while the next are read. A lone chunk is shared among them."""
+    first, cores = list(islice(chunks, 2)), bundle.model.cores
+    if len(first) > 1:
+        bundle = replace(bundle, model=replace(bundle.model, cores=1))
+    return in_parallel(Labeller(bundle, task), chain(first, chunks), cores)
 
 
 def answers(

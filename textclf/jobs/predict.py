@@ -22,6 +22,7 @@ from textclf.jobs.labelling import (
     PredictionSummary,
     Task,
     answers,
+    label_all,
     label_on_cluster,
 )
 from textclf.model.bundle import Bundle
@@ -80,7 +81,13 @@ def _label_all(
             chunks = _accounted(results, None if surveyed else documents.reader, config)
         else:
             groups = surveyed or documents.groups
-            chunks = map(Labeller(bundle, task), chain.from_iterable(map(task.chunks, groups)))
+            waiting = chain.from_iterable(map(task.chunks, groups))
+            is_live = not documents.reader  # Reading ahead would hold an answer back.
+            chunks = (
+                map(Labeller(bundle, task), waiting)
+                if is_live
+                else label_all(waiting, bundle, task)
+            )
         file = stack.enter_context(output.open())
         write = stack.enter_context(writing(file, format_, columns))
         advance = stack.enter_context(log.progress("Labelling")) if path else lambda _: None

@@ -20,7 +20,7 @@ from textclf.system.pool import Pool
 from textclf.system.records import StoredRecord
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
-from textclf.training.plan import prepare_members
+from textclf.training.plan import check_members
 from textclf.training.resuming import changes
 from textclf.training.search.study import Pruner, Study
 from textclf.training.search.trials import Attempt, Result, Trials, attempt
@@ -62,7 +62,7 @@ def search(config: Config) -> SearchResult:
         raise ConfigError("A search runs on one worker. Launch a single task.")
     stopwatch = Stopwatch(_START_UP_SECONDS)
     with ray.connected(config) as config, ExitStack() as locks:
-        prepare_members(config)
+        check_members(config)
         with stopwatch.stage("shards"):
             start = _begin(config, locks)
         clock = start.run.search / _CLOCK

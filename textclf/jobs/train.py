@@ -10,7 +10,7 @@ from textclf.system import cluster, ray
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
 from textclf.training import training
-from textclf.training.plan import prepare_members
+from textclf.training.plan import check_members
 from textclf.training.resuming import stopped_run
 from textclf.training.starting import ShardSource, saying_how_to_resume, start_again, start_new
 from textclf.training.training import workplaces
@@ -21,6 +21,7 @@ def train(config: Config) -> Run | None:
     """Start, resume or extend a run, and finish it. Of several workers, the chief returns it."""
     with ray.connected(config) as config:
         if launcher := cluster.launcher():
+            config = config.with_keys({"train.in_memory": False})  # and so asks for the network
             return take_part(config, launcher, partial(train_here, config, prepare))
         return train_here(config, prepare)
 
@@ -31,7 +32,7 @@ def train_here(config: Config, source: ShardSource, workers: cluster.Workers | N
     source: finds or makes a new run's shards
     """
     stopwatch, run, stopped = Stopwatch(), None, None
-    prepare_members(config)
+    check_members(config)
     with ExitStack() as locks:
         if config.run:
             run, count = Run(user_path(config.run)), workers.workers if workers else 1

@@ -4,21 +4,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 from textclf.config import KEYS, ExportConfig, Keys
-from textclf.corpus.document import Document, chunked
+from textclf.corpus.document import Document, chunked, chunked_texts
 from textclf.members.checkpoints import Checkpoints, EpochResult, History
 from textclf.scoring.scores import BLOCK_CELLS, Scores
 from textclf.system import log
 from textclf.system.cluster import Workers
 from textclf.system.machine import usable_cores
 from textclf.system.stopwatch import Stopwatch
+from textclf.system.threads import in_parallel
+from textclf.text.words import Texts
 
 if TYPE_CHECKING:  # Predicting needs nothing of the shards, and should not wait for their import.
     from textclf.datasets.dataset import Dataset
 
+T = TypeVar("T")
 _CHUNK_DOCUMENTS, _CHUNK_CHARACTERS = 4096, 2_000_000
+_LEAST_A_PIECE, _MOST_A_PIECE = 10_000, 1_000_000  # characters
 
 
 def key(name: str) -> Any:
@@ -76,15 +80,17 @@ class Member(ABC):
     def logits(self, texts: Sequence[str]) -> Scores:
         """Return roughly the log odds of all labels or of the best, which the blend calibrates.
 
-        A text's logits depend on that text alone. Several threads may call this at once.
+        A text's logits depend on that text alone. Several threads may call this at once, so each
+        call should keep to one core.
         """
 
-    def logits_of(self, dataset: "Dataset") -> Scores:
+    def logits_of(self, dataset: "Dataset", cores: int) -> Scores:
         """Return the logits of a dataset's documents, as far as they are worth holding."""
-        blocks = []
+        blocks: list[Scores] = []
         with log.progress(f"Scoring with the {self.title}", len(dataset)) as advance:
             for chunk in in_chunks(dataset.documents(), len(dataset.labels)):
-                blocks.append(self.logits([document.text for document in chunk]).compact())
+                texts = [document.text for document in chunk]
+                blocks += map(Scores.compact, in_pieces(self.logits, texts, cores))
                 advance(len(chunk))
         return Scores.joined(blocks)
 
@@ -142,6 +148,13 @@ def in_chunks(documents: Iterable[Document], labels: int) -> Iterator[list[Docum
     """Group documents so that neither their texts nor their scores take much memory."""
     most = min(_CHUNK_DOCUMENTS, max(BLOCK_CELLS // labels, 1))
     return chunked(documents, most, _CHUNK_CHARACTERS)
+
+
+def in_pieces(score: Callable[[Texts], T], texts: Sequence[str], cores: int) -> Iterator[T]:
+    """Score texts on several threads, in pieces whose words stay in the cache."""
+    characters = max(min(sum(map(len, texts)) // cores + 1, _MOST_A_PIECE), _LEAST_A_PIECE)
+    pieces = [*chunked_texts(texts, characters, _CHUNK_DOCUMENTS)] or [[]]
+    return in_parallel(score, map(Texts, pieces), cores)
 
 
 class WarmStart(NamedTuple):
@@ -223,7 +236,7 @@ class Trainer(Hardware, ABC):
         """Refuse what cannot work, such as a missing package, before the wait for shards."""
 
     def get_ready(self) -> None:
-        """Start slow preparations that can go on in the background while the corpus is sharded."""
+        """Start slow preparations that can go on in the background while other members train."""
 
     def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
         """Return values that suit the corpus, for `train.adapt`. Given keys overrule them."""

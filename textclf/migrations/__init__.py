@@ -75,6 +75,7 @@ def run_settings(content: Content, _path: Path) -> Content:
 
 def model(content: Content, path: Path) -> Content:
     """Upgrade a model.json. Version 1 has no hashes, so its files are taken as they are."""
+    content = {key: value for key, value in content.items() if key != "model"}
     if content.get("files") is not None:
         return content
     from textclf.system.records import StoredFile

@@ -1,6 +1,7 @@
 """Raw text in, scores and labels out."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -31,7 +32,7 @@ class Classifier:
 
     def __init__(self, model: Model) -> None:
         model.prepare()
-        self.model = model
+        self.model, self._names = model, np.array(model.labels, object)
 
     @property
     def labels(self) -> list[str]:
@@ -100,22 +101,22 @@ class Classifier:
         """
         scores, flags = rule.structure.completed(scores), self.model.rule.flagged(scores)
         is_chosen = rule.marks(scores)
-        is_shown = is_chosen.copy()
-        np.put_along_axis(is_shown, scores.top(_SCORES_SHOWN), True, 1)
-        rows = zip(documents, scores.listed(is_chosen), scores.listed(is_shown), strict=True)
-        for row, (document, (chosen, _), (top, values)) in enumerate(rows):
-            prediction = Prediction(
-                id=document.id,
-                labels=[self.labels[label] for label in chosen],
-                scores=dict(zip(map(self.labels.__getitem__, top), values, strict=True)),
-            )
+        lowest_chosen = scores.values.min(axis=1, keepdims=True, where=is_chosen, initial=np.inf)
+        slots = scores.top((scores.values >= lowest_chosen).sum(axis=1).max(initial=_SCORES_SHOWN))
+        values, is_chosen = (np.take_along_axis(a, slots, 1) for a in (scores.values, is_chosen))
+        labels = np.take_along_axis(scores.all_labels, slots, 1)
+        rows = zip(documents, self._names[labels].tolist(), is_chosen.tolist(), values, strict=True)
+        for row, (document, names, marks, own) in enumerate(rows):
+            shown = dict(zip(names[:_SCORES_SHOWN], own, strict=False))
+            if any(marks[_SCORES_SHOWN:]):
+                shown.update(compress(zip(names, own, strict=True), marks))
+            prediction = Prediction(id=document.id, labels=[*compress(names, marks)], scores=shown)
             if flags is not None:
                 prediction["review"] = bool(flags[row])
             if explained_by:
-                subjects = chosen or top[:1]
+                subjects = labels[row, is_chosen[row]].tolist() or labels[row, :1].tolist()
                 words = explain(document.text, subjects, explained_by)
-                names = [self.labels[label] for label in subjects]
-                prediction["explanations"] = dict(zip(names, words, strict=True))
+                prediction["explanations"] = dict(zip(self._names[subjects], words, strict=True))
             yield prediction
 
 

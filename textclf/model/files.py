@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import ConfigDict, model_validator
 
 from textclf import migrations
 from textclf.corpus.relabelling import Relabelling
@@ -91,8 +91,8 @@ class _Head(Record):
 class _Description(StoredRecord):
     """The content of model.json."""
 
+    model_config = ConfigDict(extra="forbid")
     upgrade = staticmethod(migrations.model)
-
     format_version: int = 4
     labels: list[str]
     heads: dict[str, _Head]
@@ -161,7 +161,9 @@ def load_bundle(folders: ModelFolders, hardware: Hardware, with_dropped: bool = 
 
     def bundle(name: str, head: _Head) -> Bundle:
         own = {member: members[member].result() for member in head.weights}
-        model = Model(labels, own, head.blend(), head.rule(structure, stored.policy, labels))
+        model = Model(
+            labels, own, head.blend(), head.rule(structure, stored.policy, labels), hardware.cores
+        )
         ranking = Ranking.load(folders.validation / f"{name}.npz") if has_validation else None
         tuning = stored.policy, head.goal_rule(structure), ranking
         return Bundle(model, *tuning, stored.relabelling, stored.is_single_label)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from textclf.members.base import Member
+from textclf.members.base import Member, in_pieces
 from textclf.scoring.blend import Blend
 from textclf.scoring.decision import DecisionRule
 from textclf.scoring.scores import Scores
@@ -23,6 +23,7 @@ class Model:
     members: dict[str, Member]
     blend: Blend
     rule: DecisionRule
+    cores: int = 1  # to predict on
 
     def scores(self, texts: Sequence[str]) -> Scores:
         """Return scores from 0 to 1: the blend of the members' logits."""
@@ -31,7 +32,10 @@ class Model:
     def log_odds(self, texts: Sequence[str]) -> Scores:
         """Return the scores before their sigmoid."""
         with no_fork():
-            return self.blend.log_odds({name: m.logits(texts) for name, m in self.members.items()})
+            return Scores.joined(in_pieces(self._log_odds, texts, self.cores))
+
+    def _log_odds(self, texts: Sequence[str]) -> Scores:
+        return self.blend.log_odds({name: m.logits(texts) for name, m in self.members.items()})
 
     def prepare(self) -> None:
         """Do the members' slow set-up now, so that its errors come before any work."""

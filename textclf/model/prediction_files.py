@@ -1,5 +1,7 @@
 """Write predictions as JSON Lines, CSV, TSV, Parquet or a workbook, after the input's columns."""
 
+from __future__ import annotations
+
 import io
 import itertools
 import json
@@ -12,14 +14,12 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 import orjson
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from textclf.corpus.document import Document
 from textclf.corpus.own_columns import as_array, plain
 from textclf.model.classifier import Prediction
 from textclf.scoring.scores import FEW_LABELS
-from textclf.system import file_formats, log
+from textclf.system import arrow, file_formats, log
 from textclf.system.sheets import Sheet, cell_text, json_line, label_cell
 from textclf.system.workbooks import workbook
 
@@ -33,16 +33,6 @@ BARE_START = re.compile(
 )
 _ROW_GROUP = 8192
 _COLUMN_WIDTH = 18
-_WORD = pa.struct(
-    {"word": pa.string(), "weight": pa.float32(), "spans": pa.list_(pa.list_(pa.int32()))}
-)
-_TYPES = {
-    "id": pa.string(),
-    "labels": pa.list_(pa.string()),
-    "scores": pa.map_(pa.string(), pa.float32()),
-    "review": pa.bool_(),
-    "explanations": pa.map_(pa.string(), pa.list_(_WORD)),
-}
 
 
 class Answer(NamedTuple):
@@ -72,7 +62,7 @@ class Columns:
     fields: Sequence[str]  # of a `Prediction`
     keeps_own: bool = False
     own: Mapping[str, str] = field(default_factory=dict)  # the header of each, by its name
-    own_types: Mapping[str, pa.DataType] = field(default_factory=dict)  # for Parquet
+    own_types: Mapping[str, arrow.DataType] = field(default_factory=dict)  # for Parquet
     is_ascii: bool = True  # of the own columns
 
     def names(self, own: Collection[str]) -> dict[str, str]:
@@ -142,26 +132,39 @@ def _arrow_table(columns: Columns, answers: Sequence[Answer]) -> Block:
     predictions: list[Mapping[str, Any]] = [answer.prediction for answer in answers]
     arrays = {name: as_array(documents, name, kind) for name, kind in columns.own_types.items()}
     for field_, name in columns.names(columns.own).items():
-        arrays[name] = pa.array([found[field_] for found in predictions], _TYPES[field_])
-    return Block(pa.table(arrays))
+        arrays[name] = arrow.array([found[field_] for found in predictions], _arrow_type(field_))
+    return Block(arrow.table(arrays))
+
+
+def _arrow_type(field_: str) -> arrow.DataType:
+    text, number = arrow.string(), arrow.float32()
+    spans = arrow.list_(arrow.list_(arrow.int32()))
+    word = arrow.struct({"word": text, "weight": number, "spans": spans})
+    return {
+        "id": text,
+        "labels": arrow.list_(text),
+        "scores": arrow.map_(text, number),
+        "review": arrow.bool_(),
+        "explanations": arrow.map_(text, arrow.list_(word)),
+    }[field_]
 
 
 def _parquet(file: IO[bytes], columns: Columns) -> Iterator[Write]:
-    waiting: pa.Table = _arrow_table(columns, []).content
+    waiting: arrow.Table = _arrow_table(columns, []).content
 
     def write(block: Block) -> None:
         nonlocal waiting
-        waiting = pa.concat_tables([waiting, block.content])
+        waiting = arrow.concat_tables([waiting, block.content])
         while len(waiting) > _ROW_GROUP:
             writer.write_table(waiting[:_ROW_GROUP].combine_chunks())
             waiting = waiting[_ROW_GROUP:]
 
-    with pq.ParquetWriter(file, waiting.schema, compression="zstd") as writer:
+    with arrow.parquet.ParquetWriter(file, waiting.schema, compression="zstd") as writer:
         yield write
         writer.write_table(waiting.combine_chunks())
 
 
-def _delimited_rows(rows: "_TableRows", delimiter: str, answers: Sequence[Answer]) -> Block:
+def _delimited_rows(rows: _TableRows, delimiter: str, answers: Sequence[Answer]) -> Block:
     lines = io.BytesIO()
     sheet = Sheet(lines, is_ascii=True, delimiter=delimiter)  # The header has any byte order mark.
     for answer in answers:
@@ -188,7 +191,7 @@ def _delimited(file: IO[bytes], delimiter: str, columns: Columns) -> Iterator[Wr
         )
 
 
-def _workbook_rows(rows: "_TableRows", answers: Sequence[Answer]) -> Block:
+def _workbook_rows(rows: _TableRows, answers: Sequence[Answer]) -> Block:
     def row(answer: Answer) -> list[Any]:
         # By way of their shortest spelling, so that 0.93 does not show as 0.930000007.
         scores = orjson.loads(orjson.dumps(rows.scores(answer), option=orjson.OPT_SERIALIZE_NUMPY))

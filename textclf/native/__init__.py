@@ -1,4 +1,4 @@
-"""What members write their compiled code with. Only this package imports Numba.
+"""What compiled code is written with. Only this package imports Numba.
 
 Numba's wheels carry LLVM, so code is compiled on the user's machine with no compiler installed.
 
@@ -9,4 +9,24 @@ Numba's wheels carry LLVM, so code is compiled on the user's machine with no com
     prefetching a queue of memory that products fetch while they work
     tasks       threads that share a job's tasks
     compiler    the decorators that compile, and `cache`, which keeps the result
+
+Python's side is `program`, `threads`, `arrays` and `target`, which do not import Numba.
 """
+
+import os
+from functools import cache
+from importlib.util import find_spec
+
+
+def obstacle() -> str | None:
+    """Say why compiled code cannot run here, if it cannot."""
+    if not _has_numba():
+        return "Numba is not installed"
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
+        return "NUMBA_DISABLE_JIT is set"
+    return None
+
+
+@cache
+def _has_numba() -> bool:
+    return find_spec("numba") is not None

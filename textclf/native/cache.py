@@ -6,10 +6,10 @@ import hashlib
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from textclf.native import target
@@ -17,6 +17,7 @@ from textclf.system import log, process
 from textclf.system.installation import cache_home
 
 _PACKAGE = Path(__file__).parents[1]
+_SOURCES = ("native/*.py", "*/native/*.py", "members/*/native/*.py")
 _KEY_DIGITS = 20
 _NUMBA_SETTINGS = ("NUMBA_BOUNDSCHECK", "NUMBA_OPT", "NUMBA_DISABLE_JIT")
 
@@ -24,37 +25,50 @@ _NUMBA_SETTINGS = ("NUMBA_BOUNDSCHECK", "NUMBA_OPT", "NUMBA_DISABLE_JIT")
 @cache
 def cache_folder() -> Path:
     """Return the folder for this source, CPU and Numba. All code in a `native` folder counts."""
-    identity = [sys.version, version("numba"), _PACKAGE, target.CPU_NAME, sorted(target.FEATURES)]
+    numba = Path(getattr(find_spec("numba"), "origin", "")).with_name("_version.py").read_bytes()
+    identity = [sys.version, numba, target.CPU_NAME, sorted(target.FEATURES)]
     digest = hashlib.sha256(repr([identity, *map(os.environ.get, _NUMBA_SETTINGS)]).encode())
-    for path in sorted([*_PACKAGE.glob("native/*.py"), *_PACKAGE.glob("members/*/native/*.py")]):
+    for path in sorted(path for pattern in _SOURCES for path in _PACKAGE.glob(pattern)):
         digest.update(path.read_bytes())
     return cache_home() / digest.hexdigest()[:_KEY_DIGITS]
 
 
 def is_cached(name: str) -> bool:
-    """Tell whether the program of this name has been compiled."""
-    return os.access(cache_folder() / f"{name}.done", os.R_OK)
+    """Tell whether the program of this name has been compiled, for any types."""
+    with suppress(OSError):
+        return any(cache_folder().glob(f"{name}-*.code"))
+    return False
 
 
-@contextmanager
-def cache_entry(name: str) -> Iterator[Path | None]:
-    """Yield a program's own folder, with other processes kept out; None if none can be written."""
-    folder = cache_folder() / name
-    if not is_cached(name):
-        _announce()
+def cached_code(name: str, signature: str, compile_: Callable[[], bytes]) -> bytes:
+    """Return a program's code from the cache. If it is missing or damaged, one process compiles."""
+    key = hashlib.sha256(signature.encode()).hexdigest()[:_KEY_DIGITS]
+    path = cache_folder() / f"{name}-{key}.code"
+    if code := _read(path):
+        return code
+    _announce()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder.parent / f"{name}.lock").open("w")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = path.with_suffix(".lock").open("w")
     except OSError:
         _warn_of_no_cache()
-        yield None
-        return
+        return compile_()
     with lock:
         with suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(lock, fcntl.LOCK_EX)
-        yield folder
-        with suppress(OSError):
-            (folder.parent / f"{name}.done").touch()
+        if not (code := _read(path)):
+            code = compile_()
+            with suppress(OSError):  # a full disk
+                path.write_bytes(hashlib.sha256(code).digest() + code)
+    return code
+
+
+def _read(path: Path) -> bytes | None:
+    with suppress(OSError):
+        content, size = path.read_bytes(), hashlib.sha256().digest_size
+        if hashlib.sha256(content[size:]).digest() == content[:size]:
+            return content[size:]
+    return None
 
 
 def compile_in_background(module: str, *arguments: str) -> None:

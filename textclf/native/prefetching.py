@@ -10,16 +10,10 @@ from typing import Any
 import numpy as np
 from numba.core import types
 
-from textclf.native.arrays import CACHE_LINE_BYTES, zeros
+from textclf.native.arrays import CACHE_LINE_BYTES
 from textclf.native.compiler import inlined
 from textclf.native.llvm import I64, Emitter, primitive
-
-_MOST_LINES = 2048
-
-
-def new_queue() -> np.ndarray:
-    """Return an empty queue."""
-    return zeros(1 + _MOST_LINES, np.int64)
+from textclf.native.operands import QUEUE_LINES
 
 
 @primitive(types.int64)
@@ -31,7 +25,7 @@ def _address(out: Emitter, matrix: Any, row: Any, column: Any) -> Any:
 def enqueue(queue: np.ndarray, matrix: np.ndarray, row: int, column: int, elements: int) -> None:
     """Queue a run of elements that starts at matrix[row, column], as far as there is room."""
     first, length = _address(matrix, row, column), queue[0]
-    lines = min(elements * matrix.itemsize // CACHE_LINE_BYTES, _MOST_LINES - length)
+    lines = min(elements * matrix.itemsize // CACHE_LINE_BYTES, QUEUE_LINES - length)
     for line in range(lines):
         queue[np.uint64(length + 1 + line)] = first + line * CACHE_LINE_BYTES
     queue[0] = length + lines

@@ -7,13 +7,10 @@ magnitudes add up to _LENGTH, which gives the same bound. A NaN or infinity ends
 and so in the result.
 """
 
-from typing import NamedTuple, Self
-
 import numpy as np
-from numpy.typing import DTypeLike
 
-from textclf.native.arrays import zeros
 from textclf.native.compiler import inlined, kernel
+from textclf.native.operands import BLOCK, ROWS, Blocks, Panels, Rows
 from textclf.native.prefetching import enqueue, enqueue_rows
 from textclf.native.target import LANES, TILE_COLUMNS, TILE_ROWS
 from textclf.native.tile import add_outer_tile, multiply_tile
@@ -29,50 +26,9 @@ from textclf.native.vectors import (
     total,
 )
 
-ROWS = 8  # that `multiply` takes at once, while the weights stream from the second-level cache
-BLOCK = 128  # rows that `add_outer` sums at once: their panel stays in the first-level cache
 _LENGTH = np.float32(32_000)
 _LEAST_LENGTH = np.float32(1e-15)  # Squares of much smaller values are flushed to zero.
 _LEAST_SUM = np.float32(1e-30)
-_SKEW = 16  # spare columns, so that the rows of a column fall into different sets of the cache
-
-
-class Rows(NamedTuple):
-    """A matrix as an operand, with a scale for each row."""
-
-    values: np.ndarray  # [rows, columns]
-    scales: np.ndarray  # float32[rows]
-
-    @classmethod
-    def empty(cls, rows: int, columns: int, dtype: DTypeLike) -> Self:
-        """Allocate room for one."""
-        return cls(zeros((rows, columns), dtype), zeros(rows))
-
-
-class Panels(NamedTuple):
-    """Weights as the right operand of `multiply`: pieces of TILE_COLUMNS columns, each paired."""
-
-    values: np.ndarray  # [pieces * depth, TILE_COLUMNS]
-    scales: np.ndarray  # float32[1, columns]
-    depth: int
-
-    @classmethod
-    def empty(cls, depth: int, columns: int, dtype: DTypeLike) -> Self:
-        """Allocate room for [depth, columns] weights."""
-        values = zeros((columns // TILE_COLUMNS * depth, TILE_COLUMNS), dtype)
-        return cls(values, zeros((1, columns)), depth)
-
-
-class Blocks(NamedTuple):
-    """The left operand of `add_outer`: paired, with a scale for each column of each block."""
-
-    values: np.ndarray  # [blocks * BLOCK, columns and some spare]
-    scales: np.ndarray  # float32[blocks, columns]
-
-    @classmethod
-    def empty(cls, blocks: int, columns: int, dtype: DTypeLike) -> Self:
-        """Allocate room for one."""
-        return cls(zeros((blocks * BLOCK, columns + _SKEW), dtype), zeros((blocks, columns)))
 
 
 @inlined

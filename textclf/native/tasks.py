@@ -5,49 +5,20 @@ last task to end. It never waits for another thread to arrive, so a late one cos
 Each task writes memory of its own, so the result does not depend on the number of threads.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from textclf.native.arrays import CACHE_LINE_BYTES
 from textclf.native.compiler import inlined
 from textclf.native.llvm import I32, I64, Emitter, primitive
 from textclf.native.target import IS_X86
-from textclf.system import log
+from textclf.native.threads import DONE, TAKEN, TOTAL
 
-# A board has a row for each phase, a cache line wide, with these columns.
-_TOTAL, _TAKEN, _DONE = 0, 1, 2
-_BOARD_COLUMNS = CACHE_LINE_BYTES // 8
 NO_TASK = -1
 _SPINS_BEFORE_YIELDING = 200
 _FLUSH_DENORMALS = 0x8040  # bits of x86's MXCSR register, for results and for inputs
-
-
-def new_board(*tasks: int) -> np.ndarray:
-    """Return the shared state for one job, given the number of tasks in each of its phases."""
-    board = np.zeros((len(tasks), _BOARD_COLUMNS), np.int64)
-    board[:, _TOTAL] = tasks
-    return board
-
-
-class Threads:
-    """Up to `count` threads, of which the caller is one."""
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self._pool = log.thread_pool(max(count - 1, 1))
-
-    def run(self, work: Callable[[int], object], count: int | None = None) -> None:
-        """Call `work` with each thread's number. It must take its tasks from one shared board."""
-        last = min(count or self.count, self.count) - 1
-        others = [self._pool.submit(work, number) for number in range(last)]
-        work(last)
-        for other in others:
-            if not other.cancel():  # One that has not begun would find nothing left to do.
-                other.result()
 
 
 @primitive(types.int64)
@@ -74,14 +45,14 @@ def _yield_core(out: Emitter) -> None:
 @inlined
 def first_task(board: np.ndarray, phase: int) -> int:
     """Take a free task of a phase and return its number, or NO_TASK."""
-    task = _add_atomically(board, phase, _TAKEN, 1)
-    return task if task < board[phase, _TOTAL] else NO_TASK
+    task = _add_atomically(board, phase, TAKEN, 1)
+    return task if task < board[phase, TOTAL] else NO_TASK
 
 
 @inlined
 def next_task(board: np.ndarray, phase: int) -> int:
     """Report this thread's task as finished, and take another as `first_task` does."""
-    _add_atomically(board, phase, _DONE, 1)
+    _add_atomically(board, phase, DONE, 1)
     return first_task(board, phase)
 
 
@@ -89,7 +60,7 @@ def next_task(board: np.ndarray, phase: int) -> int:
 def wait_for_phase(board: np.ndarray, phase: int) -> None:
     """Wait until every task of a phase is finished, and its results can be read."""
     spins = 0
-    while _read_atomically(board, phase, _DONE) < board[phase, _TOTAL]:
+    while _read_atomically(board, phase, DONE) < board[phase, TOTAL]:
         spins += 1
         if spins < _SPINS_BEFORE_YIELDING:
             _pause()

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import resource
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,15 +22,14 @@ _M_MMAP_THRESHOLD = -3  # the size from which a block gets a mapping of its own
 
 def usable_cores(cgroups: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
     """Count the cores left by the affinity mask and by the CPU quota of any enclosing group."""
-    from joblib.externals.loky import cpu_count
-
     quotas = [
         " ".join(_read_or_empty(group / name) for name in _QUOTA_FILES).split()
         for group in _enclosing_cgroups("cpu", cgroups, membership)
     ]
     # "max" or -1 means no quota.
     limits = [math.ceil(int(q[0]) / int(q[1])) for q in quotas if len(q) == 2 and q[0].isdecimal()]
-    return min([cpu_count(), *limits])
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min([allowed, *limits])
 
 
 def usable_memory(cgroups: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:

@@ -1,18 +1,18 @@
 """Open a Parquet file for reading."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
+from textclf.system import arrow
 from textclf.system.remote import is_remote
 
 
 @contextmanager
-def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+def open_parquet(path: Path) -> Iterator[arrow.parquet.ParquetFile]:
     """Yield the file, read by Arrow alone if it is local.
 
     With a Python file object, Arrow's threads need the interpreter to free their buffers, and
@@ -20,7 +20,7 @@ def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
     """
     if is_remote(path):
         with path.open("rb") as stream:
-            yield pq.ParquetFile(stream, pre_buffer=False)
+            yield arrow.parquet.ParquetFile(stream, pre_buffer=False)
         return
-    with pa.OSFile(os.fsencode(path)) as file:
-        yield pq.ParquetFile(file)
+    with arrow.OSFile(os.fsencode(path)) as file:
+        yield arrow.parquet.ParquetFile(file)

@@ -15,7 +15,7 @@ _TOKENIZER = Tokenizer(max_tokens=1000, keep="head")
 def word_counts(texts: Sequence[str]) -> sparse.csr_array:
     """Return float32[texts, hashed words]."""
     tokens = _TOKENIZER.split(texts)
-    words = tokens.distinct.to_pylist()
+    words = tokens.distinct
     columns = np.array([zlib.crc32((word or "").encode()) % _COLUMNS for word in words], np.int32)
     ends = np.concatenate([[0], np.cumsum(tokens.lengths)]).astype(np.int32)
     entries = np.ones(len(tokens.indices), np.float32), columns[tokens.indices], ends

@@ -57,5 +57,5 @@ def _hashed(texts: Sequence[str], rules: int) -> tuple[Tokens, np.ndarray]:
     """Return the texts' tokens, and uint32[distinct tokens]."""
     tokenizer = Tokenizer(_TOKENS_READ, "head", word_rules=rules)
     tokens = tokenizer.split([text[:CHARACTERS_READ] for text in texts])
-    hashes = [zlib.crc32(word.encode()) for word in tokens.distinct.to_pylist()]
+    hashes = [zlib.crc32(word.encode()) for word in tokens.distinct]
     return tokens, np.array(hashes, np.uint32)

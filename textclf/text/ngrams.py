@@ -4,74 +4,87 @@ Stored models depend on the column that each n-gram hashes to.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
-import pyarrow.compute as pc
 from scipy import sparse
 
-from textclf.text import arrow
-from textclf.text.words import RULES, is_unspaced_letter, split_words
+from textclf import native
+from textclf.native.arrays import Matrix
+from textclf.text import native as compiled
+from textclf.text.native import (
+    BITS,
+    FIRST_CHARACTER_COLUMN,
+    LONGEST_CHARACTER_NGRAM,
+    MULTIPLIER,
+    Spellings,
+)
+from textclf.text.words import RULES, Words, code_points, is_unspaced_letter, split_words
 
-BITS = 22  # of a hash that choose its column
-_FIRST_CHARACTER_COLUMN = 2**BITS  # Words and bigrams fill the columns before it.
-WIDTH = 2 * _FIRST_CHARACTER_COLUMN
-_LONGEST_CHARACTER_NGRAM = 5
+WIDTH = 2 * FIRST_CHARACTER_COLUMN
 _COLUMN_BITS = 32  # the low half of a cell's number, which a cast to int32 keeps
-_FIBONACCI_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
-
-
-class _Words(NamedTuple):
-    """The words of some texts, end to end."""
-
-    distinct: list[str]
-    indices: np.ndarray  # int32[words], into `distinct`
-    rows: np.ndarray  # int32[words], the text that each stands in
 
 
 def count_ngrams(texts: Sequence[str], characters: bool, rules: int = RULES) -> sparse.csr_array:
-    """Count the n-grams of whole texts. Returns float32[texts, WIDTH].
+    """Count the n-grams of whole texts. Returns float32[texts, WIDTH], with unsorted columns.
 
     characters: count the character n-grams inside words too
     rules: by which words are cut
     """
-    words = _split(texts, rules, whole_runs=False)
-    counts = _count_word_ngrams(words, len(texts))
-    if not characters:
-        return counts
-    if any(map(is_unspaced_letter, words.distinct)):  # Single letters would hold no n-grams.
-        words = _split(texts, rules, whole_runs=True)
-    return counts + _count_character_ngrams(words, len(texts))
+    words, runs = split_words(texts, rules=rules), None
+    if characters:  # Single letters would hold no n-grams.
+        runs = split_words(texts, any(map(is_unspaced_letter, words.distinct)), rules)
+    if not native.obstacle():
+        return _count_natively(words, runs)
+    counts = _count_word_ngrams(words)
+    return counts + _count_character_ngrams(runs) if runs else counts
 
 
-def _split(texts: Sequence[str], rules: int, whole_runs: bool) -> _Words:
-    words_by_text = split_words(texts, whole_runs, rules)
-    coded = words_by_text.flatten().dictionary_encode()
-    lengths = arrow.numbers(pc.list_value_length(words_by_text))
-    rows = np.repeat(np.arange(len(texts), dtype=np.int32), lengths)
-    return _Words(coded.dictionary.to_pylist(), arrow.numbers(coded.indices), rows)
+def _count_natively(words: Words, runs: Words | None) -> sparse.csr_array:
+    runs = runs or Words([], words.indices, np.zeros_like(words.starts))
+    sizes = np.array([len(word) + 1 for word in runs.distinct], np.int64)
+    spellings = Spellings(
+        code_points(f" {' '.join(runs.distinct)} "), np.append(0, np.cumsum(sizes))
+    )
+    most = 2 * np.diff(words.starts)  # of each text's n-grams
+    if runs.distinct:
+        most += (LONGEST_CHARACTER_NGRAM - 1) * np.add.reduceat(
+            sizes[runs.indices], runs.starts[:-1]
+        )
+    most = most.clip(max=WIDTH)
+    masks, counts = (4 << np.log2(most).astype(np.int64)) - 1, Matrix.empty(len(most), most.sum())
+    compiled.count_ngrams(
+        (words.indices, words.starts, words.hashes.astype(np.uint64) + 1),
+        (runs.indices, runs.starts, spellings),
+        masks,
+        np.full(masks.max(initial=0) + 1, -1, np.int32),
+        counts,
+    )
+    return counts.as_scipy(WIDTH)
 
 
-def _count_word_ngrams(words: _Words, text_count: int) -> sparse.csr_array:
+def _rows(words: Words) -> np.ndarray:
+    """Return int32[tokens]: the text that each stands in."""
+    return np.repeat(np.arange(len(words.lengths), dtype=np.int32), words.lengths)
+
+
+def _count_word_ngrams(words: Words) -> sparse.csr_array:
     """Count words and pairs of adjacent words. Returns float32[texts, WIDTH]."""
-    distinct_hashes = np.array([crc32(word.encode()) + 1 for word in words.distinct], np.uint64)
-    word_hashes = distinct_hashes[words.indices]
+    word_hashes, rows = words.hashes[words.indices].astype(np.uint64) + 1, _rows(words)
     bigram_hashes = _mix(word_hashes[:-1]) + word_hashes[1:]
-    in_one_text = words.rows[1:] == words.rows[:-1]
-    rows = np.concatenate([words.rows, words.rows[1:][in_one_text]])
+    in_one_text = rows[1:] == rows[:-1]
+    rows = np.concatenate([rows, rows[1:][in_one_text]])
     hashes = np.concatenate([word_hashes, bigram_hashes[in_one_text]])
-    return _count_cells(rows, _hash_columns(hashes), (text_count, WIDTH))
+    return _count_cells(rows, _hash_columns(hashes), (len(words.lengths), WIDTH))
 
 
-def _count_character_ngrams(words: _Words, text_count: int) -> sparse.csr_array:
+def _count_character_ngrams(words: Words) -> sparse.csr_array:
     """Multiply each text's words by each word's n-grams. Returns float32[texts, WIDTH]."""
     word_numbers, columns = _character_ngrams(words.distinct)
     # A sparse product takes time for every column, so it is given only those in use.
     used_columns, places = np.unique(columns, return_inverse=True)
-    word_count = len(words.distinct)
+    word_count, text_count = len(words.distinct), len(words.lengths)
     by_word = _count_cells(word_numbers, places.astype(np.int32), (word_count, len(used_columns)))
-    by_text = _count_cells(words.rows, words.indices, (text_count, word_count)) @ by_word
+    by_text = _count_cells(_rows(words), words.indices, (text_count, word_count)) @ by_word
     by_text.sort_indices()
     entries = (by_text.data, used_columns[by_text.indices], by_text.indptr)
     return sparse.csr_array(entries, (text_count, WIDTH))
@@ -80,24 +93,24 @@ def _count_character_ngrams(words: _Words, text_count: int) -> sparse.csr_array:
 def _character_ngrams(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Return int32[n-grams] twice: the word that each character n-gram is in, and its column."""
     padded = [f" {word} " for word in words]
-    code_points = np.frombuffer("".join(padded).encode("utf-32-le"), "<u4").astype(np.uint64)
+    codes = code_points("".join(padded)).astype(np.uint64)
     word_at = np.repeat(np.arange(len(words), dtype=np.int32), [len(word) for word in padded])
-    hashes = code_points  # of the n-gram that starts at each place, one character longer each round
+    hashes = codes  # of the n-gram that starts at each place, one character longer each round
     word_numbers, columns = [], []
-    for length in range(2, _LONGEST_CHARACTER_NGRAM + 1):
-        hashes = _mix(hashes[:-1]) + code_points[length - 1 :]
+    for length in range(2, LONGEST_CHARACTER_NGRAM + 1):
+        hashes = _mix(hashes[:-1]) + codes[length - 1 :]
         word_at_start, word_at_end = word_at[: len(hashes)], word_at[length - 1 :]
         in_one_word = word_at_start == word_at_end
         word_numbers.append(word_at_end[in_one_word])
-        columns.append(_hash_columns(hashes[in_one_word]) + _FIRST_CHARACTER_COLUMN)
+        columns.append(_hash_columns(hashes[in_one_word]) + FIRST_CHARACTER_COLUMN)
     return np.concatenate(word_numbers), np.concatenate(columns)
 
 
 def _mix(hashes: np.ndarray) -> np.ndarray:
     """Scramble uint64 hashes, so that similar ones end up far apart."""
-    spread = hashes * _FIBONACCI_MULTIPLIER
+    spread = hashes * MULTIPLIER
     high_half = spread >> np.uint64(32)
-    return (spread ^ high_half) * _FIBONACCI_MULTIPLIER
+    return (spread ^ high_half) * MULTIPLIER
 
 
 def _hash_columns(hashes: np.ndarray) -> np.ndarray:

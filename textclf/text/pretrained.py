@@ -16,7 +16,7 @@ from textclf.system.remote.copies import local_copy
 from textclf.system.storage import read_arrays, user_path
 from textclf.text.hub import TOKENIZER, HubModel
 from textclf.text.tokenizer import Tokenizer
-from textclf.text.words import split_words
+from textclf.text.words import RULES, split_in_python
 
 VECTORS_KEY = "tokenizer.pretrained"
 _RUN_FILES = ("tokenizer.json", "weights.npz")  # in a run's model folder
@@ -162,7 +162,7 @@ def _read_text_file(path: Path, corpus_tokens: Collection[str], size: int) -> _E
 
 def _is_one_token(word: str) -> bool:
     """Tell whether splitting leaves a word whole. No text would ever use another's vector."""
-    return split_words([word])[0].as_py() == [folded(word)]
+    return split_in_python([word], False, RULES).distinct == [folded(word)]
 
 
 def _parse_vector(numbers: str, width: int, place: str) -> np.ndarray:

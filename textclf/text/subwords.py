@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from textclf.text import arrow
+from textclf.text.words import Words
 
 if TYPE_CHECKING:
     from tokenizers import Encoding
@@ -39,22 +37,22 @@ class Subwords:
         self._cache: dict[str, list[str]] = {}  # each word's pieces
         self._cached_characters = 0
 
-    def __call__(self, texts: Sequence[str]) -> pa.ListArray:
-        """Return each text's pieces. A text without any gets one empty piece."""
-        encoded = arrow.strings([text.encode(errors="replace") for text in texts])
-        words_by_text = pc.utf8_split_whitespace(encoded)
-        words = words_by_text.flatten().dictionary_encode()
-        pieces_by_word = self._cut(words.dictionary.to_pylist()).take(words.indices)
+    def __call__(self, texts: Sequence[str]) -> Words:
+        """Return the texts' pieces."""
+        words = Words.of(text.encode(errors="replace").decode().split() for text in texts)
+        by_word = self._cut(words.distinct)
+        pieces, sizes = Words.of(by_word), np.fromiter(map(len, by_word), np.int64)[words.indices]
+        firsts = words.starts[:-1]
+        sizes[firsts] += (
+            np.add.reduceat(sizes, firsts) == 0
+        )  # the empty piece of a text without any
+        ends = np.cumsum(sizes)
+        places = np.arange(sizes.sum()) + np.repeat(
+            pieces.starts[words.indices] - ends + sizes, sizes
+        )
+        return Words(pieces.distinct, pieces.indices[places], np.append(0, ends)[words.starts])
 
-        word_offsets = arrow.numbers(words_by_text.offsets)
-        piece_counts = np.diff(arrow.numbers(pieces_by_word.offsets)[word_offsets])
-        pieces_by_text = arrow.lists(piece_counts, pieces_by_word.flatten())
-        is_empty = piece_counts == 0
-        if is_empty.any():
-            return pc.if_else(is_empty, pa.scalar([""], pieces_by_text.type), pieces_by_text)
-        return pieces_by_text
-
-    def _cut(self, words: list[str]) -> pa.ListArray:
+    def _cut(self, words: list[str]) -> list[list[str]]:
         """Return each of these distinct words' pieces."""
         if self._cached_characters > _MOST_CACHED_CHARACTERS:
             self._cache, self._cached_characters = {}, 0
@@ -68,9 +66,7 @@ class Subwords:
             encodings = self._tokenizer.encode_batch(spaced_words, add_special_tokens=False)
             for word, spaced_word, encoding in zip(batch, spaced_words, encodings, strict=True):
                 cache[word] = self._spell_pieces(spaced_word, encoding)
-        pieces_by_word = [cache[word] for word in words]
-        flat = arrow.strings([piece.encode() for pieces in pieces_by_word for piece in pieces])
-        return arrow.lists(np.array([len(pieces) for pieces in pieces_by_word]), flat)
+        return [cache[word] for word in words]
 
     def _spell_pieces(self, text: str, encoding: "Encoding") -> list[str]:
         """Return an encoding's pieces, with the text's own characters in place of unknown ones."""

@@ -5,18 +5,37 @@ character of a script written without spaces; one pictograph; one of `!` and `?`
 belongs to a word, as in `c++`, `$40` and `:)`.
 """
 
+import itertools
 import re
+import sys
 import unicodedata
-from collections import Counter
-from collections.abc import Sequence
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache, cached_property
+from typing import Self
+from zlib import crc32
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 
+from textclf import native
 from textclf.corpus.document import folded
 from textclf.migrations import FIRST_WORD_RULES
-from textclf.text import arrow
+from textclf.text.native import (
+    ALONE,
+    INVISIBLE,
+    IS_DIGIT,
+    IS_KNOWN,
+    IS_SPACE,
+    IS_WORD,
+    LETTER,
+    SEPARATOR,
+    STARTS_SIGN,
+    Spellings,
+    cut_words,
+)
 
 RULES = 2  # Shards and models keep the number of the rules that cut their words.
 Span = tuple[int, int]  # a start and an end in a text, in code points
@@ -58,15 +77,19 @@ class _Role(StrEnum):
     LETTER = "l"  # is part of a word
 
 
+_NATIVE_ROLES = dict(zip(_Role, (SEPARATOR, INVISIBLE, ALONE, LETTER), strict=True))
+_BLOCK = 128  # code points that are described to compiled code at once
+_MARGIN = "\n" * 4  # as far as a sign looks to either side
 _TOKEN_ROLES = re.compile(
     f"{_Role.ALONE}{_Role.INVISIBLE}*|{_Role.LETTER}[{_Role.LETTER}{_Role.INVISIBLE}]*"
 )
 
 
+_FIRST_OF_SIGN = re.compile("[-+#%$¢-¥\u20a0-\u20c0:;=<]")
 # In folded text. It starts with a set of characters, which lets `re` skip quickly to each.
 _SIGN = re.compile(
-    r"""
-    [-+\#%$¢-¥\u20a0-\u20c0:;=<]
+    _FIRST_OF_SIGN.pattern
+    + r"""
     (?:
       (?P<suffix>                                       # These end the word before them:
         (?<=\w\+)\+(?![^\W\d]|\+)                       # c++ and c++11
@@ -129,18 +152,22 @@ _ASCII_SPACING = bytes(ord(_SPACING[code].strip() or " ") for code in range(128)
 
 def _space_tokens(text: str, spacing: _SpacingTable, rules: int) -> bytes:
     """Return a text's tokens in UTF-8, with nothing but spaces between them."""
-    if rules == FIRST_WORD_RULES:
-        return _space_words(unicodedata.normalize("NFKC", text).casefold(), spacing).strip()
     pieces: list[bytes] = []
-    text, start = folded(text), 0
-    for sign in _SIGN.finditer(text):
+    text, start = _folded(text, rules), 0
+    for sign in _SIGN.finditer(text) if rules > FIRST_WORD_RULES else ():
         gap = "" if sign["suffix"] is not None else " "
         pieces += (
             _space_words(text[start : sign.start()], spacing),
             f"{gap}{_token(sign)} ".encode(),
         )
         start = sign.end()
-    return b"".join([*pieces, _space_words(text[start:], spacing)]).strip()
+    return b"".join([*pieces, _space_words(text[start:], spacing)])
+
+
+def _folded(text: str, rules: int) -> str:
+    return (
+        folded(text) if rules > FIRST_WORD_RULES else unicodedata.normalize("NFKC", text).casefold()
+    )
 
 
 def _space_words(text: str, spacing: _SpacingTable) -> bytes:
@@ -159,14 +186,112 @@ def is_unspaced_letter(token: str) -> bool:
     return len(token) == 1 and _is_within(ord(token), _UNSPACED_LETTERS)
 
 
-def split_words(texts: Sequence[str], whole_runs: bool = False, rules: int = RULES) -> pa.ListArray:
-    """Return each text's tokens. A text without any gets one empty token, never an empty list.
+@dataclass(frozen=True)
+class Words:
+    """The tokens of some texts, end to end. A text without any has one empty token."""
+
+    distinct: list[str]  # in the order in which they first come
+    indices: np.ndarray  # int32[tokens], into `distinct`
+    starts: np.ndarray  # int64[texts + 1], into `indices`
+
+    @classmethod
+    def of(cls, texts: Iterable[Sequence[str]]) -> Self:
+        """Number each text's tokens."""
+        numbers: dict[str, int] = defaultdict(itertools.count().__next__)
+        indices, starts = array("i"), [0]
+        for tokens in texts:
+            indices.extend(map(numbers.__getitem__, tokens or [""]))
+            starts.append(len(indices))
+        return cls(list(numbers), np.array(indices, np.int32), np.array(starts, np.int64))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """Each text's number of tokens, int32[texts]."""
+        return np.diff(self.starts).astype(np.int32)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """Each distinct token's CRC-32, uint32[distinct]."""
+        return np.fromiter(
+            map(crc32, map(str.encode, self.distinct)), np.uint32, len(self.distinct)
+        )
+
+    def lists(self) -> list[list[str]]:
+        """Return each text's tokens."""
+        tokens = [self.distinct[index] for index in self.indices.tolist()]
+        return [tokens[first:last] for first, last in itertools.pairwise(self.starts.tolist())]
+
+
+class Texts(list[str]):
+    """Texts that several members read, and that are cut into words only once."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        super().__init__(texts)
+        self.words: dict[tuple[bool, int], Words] = {}
+
+
+def split_words(texts: Sequence[str], whole_runs: bool = False, rules: int = RULES) -> Words:
+    """Cut texts into tokens.
 
     whole_runs: do not cut Thai and the like into letters. Chinese scores better cut.
     """
+    known = texts.words if isinstance(texts, Texts) else {}
+    if (whole_runs, rules) not in known:
+        split = split_in_python if native.obstacle() else _split_natively
+        known[whole_runs, rules] = split(texts, whole_runs, rules)
+    return known[whole_runs, rules]
+
+
+def split_in_python(texts: Sequence[str], whole_runs: bool, rules: int) -> Words:
+    """Do what `split_words` does without compiled code, which is quicker for a single word."""
     spacing = _WHOLE_RUN_SPACING if whole_runs else _SPACING
-    spaced_texts = arrow.strings([_space_tokens(text, spacing, rules) for text in texts])
-    return pc.ascii_split_whitespace(spaced_texts)
+    return Words.of(_space_tokens(text, spacing, rules).decode().split() for text in texts)
+
+
+def _split_natively(texts: Sequence[str], whole_runs: bool, rules: int) -> Words:
+    prepared = [_folded(text, rules) for text in texts]
+    codes = code_points("\n".join([_MARGIN, *prepared, _MARGIN]))
+    starts = np.cumsum([len(_MARGIN) + 1, *(len(text) + 1 for text in prepared)])
+    classes = _classes(whole_runs, rules)
+    for block in np.unique(codes[codes >= _BLOCK] // _BLOCK).tolist():
+        _describe_block(classes, block, whole_runs, rules)
+    # No token is shorter than a character. Pages that are not needed are never touched.
+    indices, ends = np.empty(len(codes), np.int32), np.zeros(len(texts) + 1, np.int64)
+    distinct = Spellings(np.empty(2 * len(codes), np.uint32), np.empty(len(codes) + 1, np.int64))
+    slots = np.empty((2 << len(codes).bit_length(), 2), np.uint64)
+    count = cut_words(Spellings(codes, starts), classes, distinct, indices, ends[1:], slots)
+    spelt = distinct.codes[: distinct.starts[count]].tobytes().decode("utf-32-le")
+    return Words(spelt.split(" ")[:-1], indices[: ends[-1]], ends)
+
+
+def code_points(text: str) -> np.ndarray:
+    """Return uint32[characters]."""
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+@cache
+def _classes(whole_runs: bool, rules: int) -> np.ndarray:
+    """Return uint8[code points] for compiled code, which is filled as scripts are met."""
+    classes = np.zeros(sys.maxunicode + 1, np.uint8)
+    _describe_block(classes, 0, whole_runs, rules)
+    return classes
+
+
+def _describe_block(classes: np.ndarray, block: int, whole_runs: bool, rules: int) -> None:
+    def class_of(character: str) -> int:
+        role = _role(character, (_WHOLE_RUN_SPACING if whole_runs else _SPACING).lone_letters)
+        return (
+            _NATIVE_ROLES[role]
+            | IS_WORD * (character.isalnum() or character == "_")
+            | IS_DIGIT * character.isdecimal()
+            | IS_SPACE * character.isspace()
+            | STARTS_SIGN * bool(rules > FIRST_WORD_RULES and _FIRST_OF_SIGN.match(character))
+            | IS_KNOWN
+        )
+
+    first, last = block * _BLOCK, (block + 1) * _BLOCK
+    if not classes[last - 1]:
+        classes[first:last] = [class_of(chr(code)) for code in range(first, last)]
 
 
 def word_spans(text: str) -> dict[str, list[Span]]:
@@ -193,6 +318,6 @@ def word_spans(text: str) -> dict[str, list[Span]]:
 
 def is_english(texts: Sequence[str]) -> bool:
     """Tell whether texts are mostly in English."""
-    tokens = split_words([text[:_SAMPLE_CHARACTERS] for text in texts]).flatten().to_pylist()
+    tokens = itertools.chain(*split_words([text[:_SAMPLE_CHARACTERS] for text in texts]).lists())
     counts = Counter(token for token in tokens if not token.isdigit())
     return sum(counts[word] for word in _ENGLISH_WORDS) >= _LEAST_ENGLISH_SHARE * counts.total()

@@ -50,9 +50,11 @@ class _Done(StoredRecord):
 
 
 def fit_members(plan: Plan, dataset: Dataset, places: Places) -> dict[str, Fitted]:
-    """Fit each member on the training part. Those without epochs go first, and wait on disk."""
+    """Fit each member on the training part. Those without epochs go first."""
     train, valid = dataset.part("train"), dataset.part("valid")
-    waiting, fitted = {}, {}
+    fitted = {}
+    for trainer in plan.members.values():
+        trainer.get_ready()
     for name in sorted(plan.members, key=lambda name: isinstance(plan.members[name], EpochTrainer)):
         trainer, place = plan.members[name], places[name]
         with place.stopwatch.stage(name):
@@ -61,34 +63,30 @@ def fit_members(plan: Plan, dataset: Dataset, places: Places) -> dict[str, Fitte
                 epochs = result.history.epochs if result.history else []
                 fitted[name] = result._replace(seconds=sum(e["train_seconds"] for e in epochs))
             else:
-                waiting[name] = _fit_once(name, trainer, train, valid, place)
+                fitted[name] = _fit_once(name, trainer, train, valid, place)
         release_memory()
-    for name, (done, logits) in waiting.items():
-        member = _load(name, plan.members[name], train, places[name])
-        fitted[name] = Fitted(member, logits, done.keys, None, done.train_seconds)
     return {name: fitted[name] for name in plan.members}
 
 
 def _fit_once(
     name: str, trainer: Trainer, train: Dataset, valid: Dataset, place: Workplace
-) -> tuple[_Done, Scores]:
-    """Leave a member among the checkpoints, unless it is there. Return its validation logits."""
+) -> Fitted:
+    """Fit a member and keep it among the checkpoints, or else find it there."""
     title, folder = member_class(name).title, place.checkpoints.folder
     marker = folder / (trainer.marker_file or f".{name}.done.json")
     with suppress(Damaged, KeyError, ValueError):
-        return _Done.read(marker), _load(name, trainer, train, place).logits_of(valid)
+        done, stored = _Done.read(marker), member_folder(folder, name)
+        member = member_class(name).load(StoredMember(stored, train.labels, trainer.hardware))
+        return Fitted(
+            member, member.logits_of(valid, trainer.cores), done.keys, None, done.train_seconds
+        )
     log.info(f"Training the {title}.")
     stopwatch, fitted = Stopwatch(), trainer.fit(train, valid, place)
     fitted.member.save(new_member_folder(folder, name))
     done = _Done(train_seconds=stopwatch.seconds, keys=dict(fitted.settled))
     done.write(marker)
     log.info(f"Trained the {title} in {done.train_seconds:,.1f} s.")
-    return done, fitted.logits
-
-
-def _load(name: str, trainer: Trainer, train: Dataset, place: Workplace) -> Member:
-    folder = member_folder(place.checkpoints.folder, name)
-    return member_class(name).load(StoredMember(folder, train.labels, trainer.hardware))
+    return fitted._replace(seconds=done.train_seconds)
 
 
 def settled(plan: Plan, fitted: Mapping[str, Fitted], names: Iterable[str]) -> dict[str, Trainer]:

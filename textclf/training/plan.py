@@ -9,7 +9,7 @@ from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.errors import ConfigError
 from textclf.members import member_class, trainers
-from textclf.members.base import CorpusSize, Trainer, WarmStart
+from textclf.members.base import CorpusSize, Hardware, Trainer, WarmStart
 from textclf.members.epochs import EpochTrainer
 from textclf.scoring.policy import Policy
 from textclf.system import log
@@ -40,6 +40,11 @@ class Plan:
         return cls(trainers(keys), folds, refits, policy, keys, warm_starts)
 
     @property
+    def cores(self) -> int:
+        """How many cores to keep busy."""
+        return Hardware().with_keys(self.keys).cores
+
+    @property
     def hyperparameters(self) -> Keys:
         """The keys that TensorBoard shows."""
         sections = "model.", "train.", "encoder.", "tokenizer.", "seed"
@@ -50,8 +55,8 @@ class Plan:
         return self.of({**self.keys, **keys}, self.policy, self.warm_starts)
 
 
-def prepare_members(config: Config) -> None:
-    """Refuse members that cannot be trained here, or not together. Let the others get ready."""
+def check_members(config: Config) -> None:
+    """Refuse members that cannot be trained here, or not together."""
     members = trainers(config.flat())
     if len(in_epochs := [n for n, own in members.items() if isinstance(own, EpochTrainer)]) > 1:
         raise ConfigError(
@@ -60,8 +65,6 @@ def prepare_members(config: Config) -> None:
         )
     for trainer in members.values():
         trainer.check(config.typed)
-    for trainer in members.values():
-        trainer.get_ready()
 
 
 def chosen_keys(
@@ -73,9 +76,9 @@ def chosen_keys(
     """
     keys, size = config.flat() | dict(inherited), _corpus_size(dataset, bool(inherited))
     if "model.members" not in config.typed:
-        for name, trainer in trainers(keys | {"model.baseline": False}).items():
+        for name, trainer in trainers(keys).items():
             if obstacle := trainer.obstacle(size, config.typed):
-                log.warn(f"The {member_class(name).title} is left out. {obstacle}")
+                log.info(f"The {member_class(name).title} is left out. {obstacle}")
                 keys["model.members"] = [own for own in keys["model.members"] if own != name]
     if not config.train.adapt:
         return keys

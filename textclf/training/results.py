@@ -61,6 +61,7 @@ def save_results(
     notes = _warn(results, plan)
     with run.publishing() as new:
         with stopwatch.stage("saving"):
+            log.info("Writing the model and its report.")
             learnt = dataset.part(*NOT_TEST) if plan.refits else dataset.part("train")
             learnt_keys = np.union1d(learnt.text_keys, run.inherited_texts())
             bundle = replace(results.bundle, words=_known_words(dataset), learnt=learnt_keys)

@@ -40,11 +40,11 @@ def train(
     fitted = fit_members(plan, dataset, places)
     with stopwatch.stage("folds" if plan.folds else "calibration"):
         held_out = hold_out(plan, fitted, dataset, places)
-    with stopwatch.stage("calibration"):
+    with stopwatch.stage("calibration"), log.thread_pool(1) as aside:
         log.info("Calibrating and tuning thresholds.")
+        curve = aside.submit(learning_curve, plan, fitted, dataset, places)
         bundle, valid, expected = held_out.evaluated(useful_members(plan, held_out))
-    with stopwatch.stage("report"):
-        curve = learning_curve(plan, fitted, dataset, places)
+        bundle = replace(bundle, model=replace(bundle.model, cores=plan.cores))
         change = compare_with_earlier(plan, bundle.model, dataset)
     if plan.refits:
         with stopwatch.stage("refit"):
@@ -54,7 +54,7 @@ def train(
     if len(dataset.part("test")):
         with stopwatch.stage("test"):
             parts["test"] = evaluate(Labelled.of_part(dataset, "test"), bundle)
-    results = Results(bundle, fitted, held_out, parts, expected, curve, change)
+    results = Results(bundle, fitted, held_out, parts, expected, curve.result(), change)
     save_results(results, plan, dataset, run, settings, stopwatch)
 
 

@@ -7,10 +7,12 @@ from sklearn.svm import LinearSVC
 
 from tests.helpers import demo_rows, part_of, shard, write_jsonl
 from textclf.members.base import Hardware, StoredMember
-from textclf.members.linear import LinearTrainer, svm
+from textclf.members.linear import LinearTrainer, svm, vectors
 from textclf.members.linear import fitting as baseline
-from textclf.members.linear.member import LEVELS, Features, LinearMember, nearest_levels
-from textclf.members.linear.native.solver import Matrix
+from textclf.members.linear.features import Features
+from textclf.members.linear.member import LinearMember
+from textclf.members.linear.rounding import LEVELS, nearest_levels
+from textclf.native.arrays import Matrix
 from textclf.text.ngrams import WIDTH, count_ngrams
 
 TEXTS = ["the red fox saw the red hen", "a hen", "übermäßig red", "the fox"]
@@ -23,12 +25,24 @@ def shards(tmp_path):
 
 
 def fitted(shards, threads=1):
-    return baseline.fit(LinearTrainer(threads=threads), part_of(shards, "train"))[0]
+    train, valid = part_of(shards, "train"), part_of(shards, "valid")
+    return LinearTrainer(threads=threads).fit(train, valid, None).member
 
 
 def merit(linear, shards):
-    margins = linear.margins([document.text for document in part_of(shards, "valid").documents()])
-    return average_precision_score(part_of(shards, "valid").truth.toarray(), margins)
+    valid = part_of(shards, "valid")
+    return average_precision_score(valid.truth.toarray(), linear.logits([*valid.texts()]).values)
+
+
+@pytest.mark.parametrize("density", [0, 0.05, 0.25, 1])
+@pytest.mark.parametrize("texts", [0, 1, 300])
+def test_the_product_with_partly_dense_weights_equals_numpys(density, texts):
+    rng = np.random.default_rng(0)
+    weights = rng.random((500, 12), np.float32) * (rng.random((500, 12)) < density)
+    rows = rng.random((texts, 500), np.float32) * (rng.random((texts, 500)) < 0.1)
+    linear = LinearMember(None, sparse.csr_array(weights), np.ones(12, np.float32))
+    found = linear.logits_for(sparse.csr_array(rows)).values
+    np.testing.assert_allclose(found, 4 * (rows @ weights + 1), rtol=1e-5)
 
 
 def test_features_give_the_same_similarities_as_scikit_learns():
@@ -56,20 +70,23 @@ def test_character_runs_span_scripts_without_spaces():
 def test_a_label_that_training_lacks_is_not_learnt_from_its_name(tmp_path):
     valid = write_jsonl(tmp_path / "b.jsonl", [{"text": "The parcel", "labels": ["parcel"]}])
     shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(200)), data__valid_path=str(valid))
-    margins = fitted(shards).margins(["The parcel"])
-    assert margins[0, shards.labels.index("parcel")] < -1
+    logits = fitted(shards).logits(["The parcel"]).values
+    assert logits[0, shards.labels.index("parcel")] < -4
 
 
 def test_each_lane_is_scikit_learns_svm_on_features_scaled_by_naive_bayes(monkeypatch):
     monkeypatch.setattr(svm, "_TOLERANCE", 1e-6)
+    monkeypatch.setattr(svm, "LEVELS", type("Unrounded", (), {"__getitem__": lambda _, w: w})())
+    monkeypatch.setattr(svm, "nearest_levels", np.copy)
     rng, documents, labels = np.random.default_rng(0), 1500, 19
     rows = sparse.random_array((documents + labels, 300), density=0.05, dtype="float32", rng=rng)
     rows = rows.tocsr()
     truth = rows[:documents, :labels].toarray() + 0.4 * rng.random((documents, labels)) > 0.6
     matrix = Matrix(rows.indptr.astype(np.int64), rows.indices, rows.data)
-    frequency = (rows[:documents] > 0).sum(axis=0).astype(np.float32)
-    examples = svm.Examples(matrix, np.arange(documents), sparse.csc_array(truth), frequency, 0)
-    for label, ours in enumerate(svm.fit_labels(examples, np.arange(labels), 0.7, 300, 2)):
+    frequency = (rows[:documents] > 0).sum(axis=0)
+    examples = svm.Examples.of(matrix, np.arange(documents), sparse.csr_array(truth), 300, 0)
+    ours = baseline._fit_labels(examples, rng.permutation(labels), 0.7, 300, 2, lambda _: None)
+    for label, weights in enumerate(ours.weights.toarray().T):
         inside = (rows[:documents][truth[:, label]] > 0).sum(axis=0) + 1
         outside = frequency - inside + 2
         evidence = abs(np.log(inside / inside.sum() / (outside / outside.sum())))
@@ -78,9 +95,8 @@ def test_each_lane_is_scikit_learns_svm_on_features_scaled_by_naive_bayes(monkey
         theirs = LinearSVC(C=0.7, tol=1e-6).fit(
             with_name, [*truth[:, label], True], [1] * documents + [3]
         )
-        np.testing.assert_allclose(ours.values, (theirs.coef_[0] * scale)[ours.columns], atol=0.01)
-        assert ours.bias == pytest.approx(theirs.intercept_[0], abs=0.01)
-        assert len(ours.columns) > 280
+        np.testing.assert_allclose(weights, theirs.coef_[0] * scale, atol=0.01)
+        assert ours.bias[label] == pytest.approx(theirs.intercept_[0], abs=0.01)
 
 
 def test_the_number_of_threads_changes_nothing(tmp_path):
@@ -99,7 +115,7 @@ def test_it_learns_from_whole_texts_and_survives_saving(shards, tmp_path):
 
 
 def test_past_its_bounds_it_samples_and_prunes(shards, monkeypatch, capsys):
-    monkeypatch.setattr(baseline, "_MOST_ENTRIES", 20_000)
+    monkeypatch.setattr(vectors, "_MOST_ENTRIES", 20_000)
     monkeypatch.setattr(baseline, "_MOST_WEIGHTS", 1200)
     linear = fitted(shards)
     assert "To bound memory" in capsys.readouterr().err

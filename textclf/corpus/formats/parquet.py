@@ -1,15 +1,16 @@
 """Parquet, with the class names that Hugging Face keeps beside integer labels."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from textclf.corpus.limits import check_expansion
 from textclf.corpus.rows import Row, Table
+from textclf.system import arrow
 from textclf.system.parquet import open_parquet
 
 _BATCH_ROWS = 64  # few, so that a file that expands too far is refused early
@@ -20,7 +21,7 @@ _ClassNames = dict[int, str | None]
 
 def read(path: Path) -> Table:
     """Open a Parquet file as a stream of rows."""
-    types: dict[str, pa.DataType] = {}
+    types: dict[str, arrow.DataType] = {}
     records = enumerate(_records(path, types), 1)
     rows = (Row(number, number, cells, "", written) for number, (cells, written) in records)
     return Table("Parquet", rows, types=types)
@@ -46,36 +47,38 @@ def _records(path: Path, types: dict[str, Any]) -> Iterator[tuple[dict[str, Any]
                 yield cells, written
 
 
-def _values(column: pa.Array) -> list[Any]:
+def _values(column: arrow.Array) -> list[Any]:
     """Return a column's cells. Times that Python cannot hold come as text."""
     try:
         return column.to_pylist(maps_as_pydicts="lossy")
-    except (ValueError, OverflowError, pa.ArrowException):
+    except (ValueError, OverflowError, arrow.ArrowException):
         for kind in (_zoneless, _textual):
             column = column.cast(_with_times(column.type, kind))
         return column.to_pylist(maps_as_pydicts="lossy")
 
 
-def _zoneless(kind: pa.DataType) -> pa.DataType:
-    return pa.timestamp(kind.unit) if pa.types.is_timestamp(kind) else kind
+def _zoneless(kind: arrow.DataType) -> arrow.DataType:
+    return arrow.timestamp(kind.unit) if arrow.types.is_timestamp(kind) else kind
 
 
-def _textual(_kind: pa.DataType) -> pa.DataType:
-    return pa.string()
+def _textual(_kind: arrow.DataType) -> arrow.DataType:
+    return arrow.string()
 
 
-def _with_times(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+def _with_times(
+    kind: arrow.DataType, change: Callable[[arrow.DataType], arrow.DataType]
+) -> arrow.DataType:
     """Return a type in which every date or time, at any depth, is changed."""
-    if pa.types.is_struct(kind):
-        return pa.struct({field.name: _with_times(field.type, change) for field in kind})
-    if pa.types.is_map(kind):
-        return pa.map_(kind.key_type, _with_times(kind.item_type, change))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return pa.list_(_with_times(kind.value_type, change))
-    return change(kind) if pa.types.is_temporal(kind) else kind
+    if arrow.types.is_struct(kind):
+        return arrow.struct({field.name: _with_times(field.type, change) for field in kind})
+    if arrow.types.is_map(kind):
+        return arrow.map_(kind.key_type, _with_times(kind.item_type, change))
+    if arrow.types.is_list(kind) or arrow.types.is_large_list(kind):
+        return arrow.list_(_with_times(kind.value_type, change))
+    return change(kind) if arrow.types.is_temporal(kind) else kind
 
 
-def _class_names(schema: pa.Schema) -> dict[str, _ClassNames]:
+def _class_names(schema: arrow.Schema) -> dict[str, _ClassNames]:
     """Return the names of each column's classes, where the file's metadata has any."""
     classes: dict[str, _ClassNames] = {}
     with suppress(KeyError, TypeError, ValueError, AttributeError):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from threading import Semaphore
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -68,6 +69,7 @@ class Embedder:
     def __init__(self, graph: bytes, cutter: TokenCutter, source: str, cores: int) -> None:
         self.cutter, self.source = cutter, source
         self._graph, self._cores = graph, cores
+        self._free_cores = Semaphore(cores)  # Several threads may ask for vectors at once.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._graph, self.cutter, self.source, self._cores)
@@ -82,7 +84,8 @@ class Embedder:
         session = self.session
 
         def vector(text: str) -> np.ndarray:
-            return session.run(None, {"ids": self.cutter(text).ids})[0]
+            with self._free_cores:
+                return session.run(None, {"ids": self.cutter(text).ids})[0]
 
         with ThreadPoolExecutor(self._cores) as threads:
             rows = list(threads.map(vector, texts))

@@ -10,21 +10,21 @@ from textclf.datasets.dataset import Dataset
 from textclf.members.epochs.learner import Batch
 
 _BATCHES_SORTED_TOGETHER = 50
+_ID = np.dtype("<i4")
 
 
 class Batches:
     """A `Feed` that needs no TensorFlow. Unless shuffled, it goes from the shortest document up.
 
-    ids: each document's int32 tokens
+    ids: each document's int32 tokens as bytes
     """
 
-    def __init__(
-        self, dataset: Dataset, ids: Sequence[np.ndarray], size: int, shuffle: bool
-    ) -> None:
+    def __init__(self, dataset: Dataset, ids: Sequence[bytes], size: int, shuffle: bool) -> None:
         self.documents, self.steps = len(dataset), math.ceil(len(dataset) / size)
-        self.lengths = np.fromiter(map(len, ids), np.int32)
+        self.lengths = np.fromiter((len(own) // _ID.itemsize for own in ids), np.int32)
         self._ids, self._truth, self._rows = ids, dataset.truth, dataset.rows
         self._size, self._shuffle = size, shuffle
+        self._label_counts = np.diff(self._truth.indptr)
 
     def epochs(self, seed: int, first: int, skipped: int = 0) -> Iterator[Iterator[Batch]]:
         """Yield each epoch's batches, in an order that depends on the seed and the epoch alone."""
@@ -44,10 +44,12 @@ class Batches:
     def _batch(self, places: np.ndarray) -> Batch:
         lengths = self.lengths[places]
         ids = np.zeros((len(places), lengths[-1]), np.int32)
-        ids[np.arange(lengths[-1]) < lengths[:, None]] = np.concatenate(
-            [self._ids[n] for n in places]
-        )
-        targets = self._truth[places].astype(np.float32).toarray()
+        joined = b"".join([self._ids[place] for place in places.tolist()])
+        ids[np.arange(lengths[-1]) < lengths[:, None]] = np.frombuffer(joined, _ID)
+        starts, counts = self._truth.indptr[places], self._label_counts[places]
+        entries = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+        targets = np.zeros((len(places), self._truth.shape[1]), np.float32)
+        targets[np.repeat(np.arange(len(places)), counts), self._truth.indices[entries]] = 1
         return Batch(ids, lengths, targets, self._rows[places])
 
 

@@ -1,23 +1,24 @@
 """One support vector machine for each label, fitted a vector's worth of labels at a time."""
 
-from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from textclf.members.linear.member import SMALLEST
-from textclf.members.linear.native.solver import WEIGHTS, Matrix, Problem, descend, emphasise
-from textclf.native.arrays import zeros
+from textclf.members.linear.native import Problem, descend, emphasise, list_weights, tally
+from textclf.members.linear.rounding import LEVELS, SMALLEST, nearest_levels
+from textclf.native.arrays import Matrix, zeros
 from textclf.native.target import LANES
-from textclf.system import log
 
 _NAME_WEIGHT = 3  # documents that a label's name counts for
 _CONSTANT_BIAS = 1.5  # for a label that every document has, and negated for one that none has
 _TOLERANCE = 0.01  # A pass that gains less than this share of the objective is the last.
-_MOST_PASSES = 50
-_SAMPLED_FEATURES = 20_000  # from which the size of the smallest weight to keep is estimated
-_SAMPLE_MARGIN = 1.2
+# With more entries than this, one whole pass and a rougher end score as well.
+_MANY_ENTRIES, _ROUGH_TOLERANCE = 10_000_000, 0.03
+_FIRST_SHARE = 0.1  # of the documents without any of the labels, which the first pass visits
+_MOST_PASSES = 10
+_SAMPLED_FEATURES = 4000  # from which the size of the smallest weight to keep is estimated
 
 
 class Examples(NamedTuple):
@@ -25,81 +26,96 @@ class Examples(NamedTuple):
 
     matrix: Matrix  # the documents, and after them one row for each label's name
     documents: np.ndarray  # int64, the rows to learn from
-    truth: sparse.csc_array  # 0/1 [all documents, labels]
-    frequency: np.ndarray  # float32[features], how many of `documents` have each
+    truth: sparse.csc_array  # 0/1 [those rows, labels]
+    frequency: np.ndarray  # int32[features], how many of `documents` have each
     seed: int
 
-
-class PrunedSVM(NamedTuple):
-    """One label's largest weights, and its bias."""
-
-    columns: np.ndarray  # int32[weights], their features, in rising order
-    values: np.ndarray  # float32[weights]
-    bias: float
-
-
-def fit_labels(
-    examples: Examples, labels: np.ndarray, cost: float, most: int, threads: int
-) -> Iterator[PrunedSVM]:
-    """Yield an SVM with C = `cost` for each of the labels, with its `most` largest weights."""
-    blocks = [labels[first : first + LANES] for first in range(0, len(labels), LANES)]
-    pool = log.thread_pool(threads)
-    try:
-        for svms in pool.map(lambda block: _fit_block(examples, block, cost, most), blocks):
-            yield from svms
-    finally:
-        pool.shutdown(cancel_futures=True)
+    @classmethod
+    def of(
+        cls,
+        matrix: Matrix,
+        documents: np.ndarray,
+        truth: sparse.csr_array,
+        features: int,
+        seed: int,
+    ) -> "Examples":
+        """Take some rows of a matrix, whose labels are the same rows of `truth`."""
+        frequency = np.zeros(features, np.int32)
+        tally(matrix, documents, frequency)
+        return cls(matrix, documents, truth[documents].tocsc(), frequency, seed)
 
 
-def _fit_block(examples: Examples, labels: np.ndarray, cost: float, most: int) -> list[PrunedSVM]:
+class Fit(NamedTuple):
+    """Some labels' machines."""
+
+    weights: sparse.csr_array  # float32[features, labels], rounded to what will be stored
+    bias: np.ndarray  # float32[labels]
+
+
+def fit_block(
+    examples: Examples, labels: np.ndarray, cost: float, most: int, smallest: float = SMALLEST
+) -> Fit:
+    """Fit up to LANES labels with C = `cost`, and keep about the `most` largest weights of each."""
     problem, documents = _pose(examples, labels, cost), len(examples.documents)
     emphasise(examples.matrix, problem, documents, examples.frequency)
+    _solve(examples, problem)
+    least = np.full((1, LANES), smallest, np.float32)
+    if most < len(problem.weights):
+        sample = np.sort(
+            abs(problem.weights[:: max(len(problem.weights) // _SAMPLED_FEATURES, 1)]), axis=0
+        )
+        least[0] = np.maximum(sample[-1 - most * len(sample) // len(problem.weights)], smallest)
+    bias, positives = problem.bias[0, : len(labels)], np.diff(examples.truth.indptr)[labels]
+    for lane in np.flatnonzero((positives == 0) | (positives == documents)):
+        least[0, lane], bias[lane] = np.inf, _CONSTANT_BIAS if positives[lane] else -_CONSTANT_BIAS
+    kept = Matrix.empty(len(problem.weights), problem.weights.size + 1)
+    list_weights(problem.weights, least, kept)
+    weights = kept.as_scipy(len(labels))
+    weights.data, weights.indices = LEVELS[nearest_levels(weights.data)], weights.indices.copy()
+    return Fit(weights, bias)
+
+
+def _solve(examples: Examples, problem: Problem) -> None:
+    """Go through the examples. Most passes visit only those that are within some label's margin."""
     rng, progress = np.random.default_rng(examples.seed), zeros((2, LANES))
-    for _ in range(_MOST_PASSES):
-        descend(examples.matrix, problem, rng.permutation(len(problem.rows)), progress)
-        gain, duals = progress
-        if (gain <= _TOLERANCE * duals / 2).all():  # At the optimum, the objective is half the sum.
+    is_large = len(examples.matrix.values) > _MANY_ENTRIES
+    tolerance = _ROUGH_TOLERANCE if is_large else _TOLERANCE
+
+    def is_settled_by(is_visited: np.ndarray) -> bool:
+        descend(examples.matrix, problem, rng.permutation(np.flatnonzero(is_visited)), progress)
+        gain, duals = progress  # At the optimum, the objective is half the sum of the duals.
+        return bool((gain <= tolerance * duals / 2).all())
+
+    is_positive = _in_any_lane(problem.targets > 0)
+    is_settled_by(is_positive | (rng.random(len(is_positive)) < _FIRST_SHARE))
+    for _ in range(1 if is_large else _MOST_PASSES):
+        if is_settled_by(np.ones_like(is_positive)):
             break
-    svms = _pruned(problem, len(labels), most)
-    positives = (problem.targets[:documents] > 0).sum(axis=0)
-    for lane in range(len(labels)):
-        if positives[lane] in (0, documents):
-            bias = _CONSTANT_BIAS if positives[lane] else -_CONSTANT_BIAS
-            svms[lane] = PrunedSVM(np.empty(0, np.int32), np.empty(0, np.float32), bias)
-    return svms
+        for _ in range(_MOST_PASSES):
+            if is_settled_by(is_positive | _in_any_lane(problem.duals > 0)):
+                break
+
+
+def _in_any_lane(marks: np.ndarray) -> np.ndarray:
+    """Do what `marks.any(axis=1)` does, eight lanes at a time."""
+    return reduce(np.bitwise_or, marks.view(np.uint64).T) > 0
 
 
 def _pose(examples: Examples, labels: np.ndarray, cost: float) -> Problem:
     """Set up the documents as examples for all of the labels, and each name for its own."""
-    documents, lanes = len(examples.documents), len(labels)
-    name_rows = examples.truth.shape[0] + labels
+    documents, lanes, truth = len(examples.documents), len(labels), examples.truth
+    starts = examples.matrix.starts
+    name_rows = len(starts) - 1 - truth.shape[1] + labels
     rows = np.concatenate([examples.documents, name_rows]).astype(np.int64)
     targets = zeros((len(rows), LANES))
-    is_true = examples.truth[:, labels].astype(bool).toarray()[examples.documents]
-    targets[:documents, :lanes] = np.where(is_true, np.float32(1), np.float32(-1))
-    starts = examples.matrix.starts
-    has_name = starts[name_rows + 1] > starts[name_rows]
-    targets[documents:, :lanes] = np.diag(has_name)
+    targets[:documents, :lanes] = -1
+    for lane, label in enumerate(labels):
+        targets[truth.indices[truth.indptr[label] : truth.indptr[label + 1]], lane] = 1
+    targets[documents:, :lanes] = np.diag(starts[name_rows + 1] > starts[name_rows])
     weights = np.repeat([1, _NAME_WEIGHT], [documents, lanes])
-    softness = (1 / (2 * cost * weights)).astype(np.float32)
-    table = zeros((len(examples.frequency), 2 * LANES))
-    return Problem(rows, targets, softness, zeros(targets.shape), table, zeros((1, LANES)))
-
-
-def _pruned(problem: Problem, lanes: int, most: int) -> list[PrunedSVM]:
-    """Keep each lane's largest weights. A sample rules most of the others out cheaply."""
-    weights = problem.table[:, WEIGHTS : WEIGHTS + lanes]
-    least = np.full(lanes, SMALLEST, np.float32)
-    if (share := _SAMPLE_MARGIN * most / len(weights)) < 1:
-        sample = abs(weights[:: max(len(weights) // _SAMPLED_FEATURES, 1)])
-        least = np.maximum(least, np.quantile(sample, 1 - share, axis=0), dtype=np.float32)
-    is_candidate = ((weights > least) | (weights < -least)).T.copy()
-    svms = []
-    for lane in range(lanes):
-        columns = np.flatnonzero(is_candidate[lane]).astype(np.int32)
-        values = weights[columns, lane]
-        if len(columns) > most:
-            largest = np.sort(np.argpartition(-abs(values), most)[:most])
-            columns, values = columns[largest], values[largest]
-        svms.append(PrunedSVM(columns, values, float(problem.bias[0, lane])))
-    return svms
+    softness, shape = (
+        (1 / (2 * cost * weights)).astype(np.float32),
+        (len(examples.frequency), LANES),
+    )
+    tables = zeros(shape), zeros(shape, np.uint16)
+    return Problem(rows, targets, softness, zeros(targets.shape), *tables, zeros((1, LANES)))

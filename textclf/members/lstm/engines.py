@@ -1,17 +1,15 @@
 """Which code computes the network, as far as that is known without importing TensorFlow."""
 
 import math
-import os
 import shutil
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
 
-from textclf.errors import ConfigError
+from textclf import native
 from textclf.members.base import Hardware, key
 from textclf.members.lstm.weights import ATTENTION_CELLS, Weights, architecture_of
 from textclf.members.onnx.session import start_session
@@ -43,18 +41,9 @@ def has_card() -> bool:
     return subprocess.run([program, "-L"], capture_output=True, check=False).returncode == 0
 
 
-def native_obstacle() -> str | None:
-    """Say why the native kernel cannot run here, if it cannot."""
-    if not find_spec("numba"):
-        return "Numba is not installed"
-    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
-        return "NUMBA_DISABLE_JIT is set"
-    return None
-
-
 def is_likely_native(settings: KernelSettings) -> bool:
     """Tell whether training will use the native kernel, unless a GPU turns out to be unusable."""
-    if settings.kernel in KERAS_KERNELS or settings.device == "gpu" or native_obstacle():
+    if settings.kernel in KERAS_KERNELS or settings.device == "gpu" or native.obstacle():
         return False
     return settings.kernel == "native" or settings.device == "cpu" or not has_card()
 
@@ -83,7 +72,7 @@ class Engine(NamedTuple):
 def weights_engine(weights: Weights, hardware: Hardware) -> Engine:
     """Run a run's weights, whichever kernel trained them. Only a GPU needs TensorFlow."""
     settings = architecture_of(weights)
-    if hardware.device == "gpu" or native_obstacle() or (hardware.device == "auto" and has_card()):
+    if hardware.device == "gpu" or native.obstacle() or (hardware.device == "auto" and has_card()):
         from textclf.members.lstm.tensorflow import runtime
         from textclf.members.lstm.tensorflow.network import Network
 
@@ -93,17 +82,15 @@ def weights_engine(weights: Weights, hardware: Hardware) -> Engine:
             if started.kernel == "cudnn":
                 return Engine("tensorflow", logits, _CUDNN_BATCH_DOCUMENTS, _CUDNN_BATCH_TOKENS)
             return Engine("tensorflow", logits)
-    from textclf.members.lstm.native.network import NativeNetwork
+    from textclf.members.lstm.native.network import SharedNetwork
 
-    network = NativeNetwork.of(settings, weights, hardware.cores)
+    network = SharedNetwork(settings, weights)
     return Engine("native", network.logits, _NATIVE_BATCH_DOCUMENTS, _NATIVE_BATCH_TOKENS, math.inf)
 
 
-def onnx_engine(graph: bytes, hardware: Hardware) -> Engine:
+def onnx_engine(graph: bytes) -> Engine:
     """Run an export's graph on ONNX Runtime."""
-    if hardware.device == "gpu":
-        raise ConfigError("An export runs on the CPU. Leave device=gpu out, or name the run.")
-    session = start_session(graph, hardware.cores)
+    session = start_session(graph, threads=1)
 
     def logits(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         return session.run(None, {"ids": ids, "lengths": lengths})[0]

@@ -12,13 +12,12 @@ import numpy as np
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.members.base import Fitted, WarmStart, Workplace
+from textclf.members.epochs.batches import Batches
 from textclf.members.epochs.chief import Chief
-from textclf.members.epochs.learner import Batch, Feed, Learner
+from textclf.members.epochs.learner import Batch, Exchange, Feed, Learner
 from textclf.members.epochs.loop import run_epochs
+from textclf.members.lstm.engines import native_precision
 from textclf.members.lstm.member import LSTMMember
-from textclf.members.lstm.tensorflow import runtime
-from textclf.members.lstm.tensorflow.pipeline import Pipeline
-from textclf.members.lstm.tensorflow.replicas import Replicas
 from textclf.members.lstm.trainer import LSTMTrainer
 from textclf.members.lstm.weights import BY_LABEL, Weights, initial_weights
 from textclf.system import log
@@ -33,8 +32,8 @@ class Worker(NamedTuple):
     """This process's part in training."""
 
     learner: Learner
-    feed: Pipeline
-    replicas: Replicas
+    feed: Feed
+    devices: int  # of all workers
 
 
 def make_worker(
@@ -49,41 +48,56 @@ def make_worker(
     weights = initial_weights(trainer, vocabulary_size, frequencies, seed, shards.vectors())
     if earlier:
         _warm_start(weights, shards, earlier)
-    started = runtime.start(trainer)
-    if workers:
-        replicas = cast(Replicas, workers)
-    else:
-        replicas = Replicas() if started.kernel == "native" else Replicas.local(started.device)
-    batch_size = math.ceil(trainer.batch_size / replicas.workers)
-    feed = Pipeline(
-        shards, "train", batch_size, True, trainer.deterministic, replicas.rank, replicas.workers
-    )
+    feed = _feed(trainer, train, "train", trainer.batch_size, workers)
     common = trainer, frequencies, feed.steps * trainer.epochs, seed
-    learner: Learner
-    if started.kernel == "native":
-        from textclf.members.lstm.native.learner import NativeLearner
-
-        others = replicas if replicas.workers > 1 else None
-        learner = NativeLearner(trainer, weights, *common, started.precision, started.cores, others)
-    else:
+    if trainer.needs_tensorflow(workers):
+        from textclf.members.lstm.tensorflow import runtime
         from textclf.members.lstm.tensorflow.learner import KerasLearner
         from textclf.members.lstm.tensorflow.network import Network
+        from textclf.members.lstm.tensorflow.replicas import Replicas
 
-        network = Network(trainer, weights, started, shards.manifest.settings.tokenizer.max_tokens)
-        learner = KerasLearner(network, *common, replicas)
-    return Worker(learner, feed, replicas)
+        if (started := runtime.start(trainer)).kernel != "native":
+            replicas = cast(Replicas, workers) if workers else Replicas.local(started.device)
+            max_tokens = shards.manifest.settings.tokenizer.max_tokens
+            learner = KerasLearner(
+                Network(trainer, weights, started, max_tokens), *common, replicas
+            )
+            return Worker(learner, feed, replicas.count)
+    from textclf.members.lstm.native.learner import NativeLearner
+
+    others = cast(Exchange, workers) if workers and workers.workers > 1 else None
+    native = NativeLearner(
+        trainer, weights, *common, native_precision(trainer), trainer.cores, others
+    )
+    return Worker(native, feed, others.workers if others else 1)
+
+
+def _feed(
+    trainer: LSTMTrainer, documents: Dataset, part: str, size: int, workers: Workers | None = None
+) -> Feed:
+    """Return this worker's share of a part's batches. Only the training part is shuffled."""
+    shards, is_shuffled = documents.shards, part == "train"
+    rank, count = (workers.rank, workers.workers) if workers else (0, 1)
+    if trainer.in_memory and count == 1:
+        return Batches(documents, shards.token_ids(part), size, is_shuffled)
+    from textclf.members.lstm.tensorflow import runtime
+    from textclf.members.lstm.tensorflow.pipeline import Pipeline
+
+    runtime.configure(trainer)
+    is_ordered = trainer.deterministic or not is_shuffled
+    return Pipeline(shards, part, math.ceil(size / count), is_shuffled, is_ordered, rank, count)
 
 
 def fit(trainer: LSTMTrainer, dataset: Dataset, place: Workplace) -> Fitted:
     """Train on the training part as the chief, and return the best epoch's network."""
     shards, train, valid = dataset.shards, dataset.part("train"), dataset.part("valid")
     with place.stopwatch.stage("start-up"):
-        learner, feed, replicas = make_worker(trainer, train, place.workers, place.warm_start)
+        learner, feed, count = make_worker(trainer, train, place.workers, place.warm_start)
         fitting = max(trainer.max_batch_tokens // shards.split("valid").longest, 1)
-        valid_feed = Pipeline(shards, "valid", min(_VALIDATION_BATCH, fitting), shuffle=False)
+        valid_feed = _feed(trainer, valid, "valid", min(_VALIDATION_BATCH, fitting))
         chief = Chief(learner, trainer, valid, valid_feed, place)
     with closing(chief):
-        setup, devices = learner.setup, f", {replicas.count} devices" * (replicas.count > 1)
+        setup, devices = learner.setup, f", {count} devices" * (count > 1)
         log.info(
             f"Training {trainer.recipe} on {len(train):,} documents with {len(train.labels):,} "
             f"labels ({setup['kernel']} kernel, {setup['precision']}{devices}) into {place.title}."
@@ -95,7 +109,7 @@ def fit(trainer: LSTMTrainer, dataset: Dataset, place: Workplace) -> Fitted:
     member = LSTMMember(shards.tokenizer(), len(shards.labels), weights, trainer.hardware)
     if is_large(weights["embedding"]):  # What is scored from here on is what will be stored.
         weights["embedding"] = Compact.of(weights["embedding"]).table()
-        logits = member.logits_of(valid)
+        logits = member.logits_of(valid, trainer.cores)
     else:
         logits = chief.best_logits()
     return Fitted(member, logits, {"train.epochs": chief.history.best_epoch}, chief.history)
@@ -120,6 +134,8 @@ class _Profiled:
         yield from epochs
 
     def _profiled(self, batches: Iterator[Batch | None]) -> Iterator[Batch | None]:
+        from textclf.members.lstm.tensorflow import runtime
+
         yield from islice(batches, min(_STEPS_BEFORE_PROFILE, self.steps - self._profiled_steps))
         with runtime.profile(self._folder):
             for batch in islice(batches, self._profiled_steps):

@@ -1,12 +1,15 @@
 """The trained network with its tokenizer, and their files."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from textclf import native
 from textclf.config import ExportConfig, Keys
+from textclf.errors import ConfigError
 from textclf.members.base import Hardware, Member, StoredMember
 from textclf.members.lstm.engines import Engine, onnx_engine, weights_engine
 from textclf.members.lstm.weights import Weights, architecture_of
@@ -20,11 +23,11 @@ _GRAPH, _SAVED_MODEL = "model.onnx", "saved_model"
 
 
 class LSTMMember(Member):
-    """Tokenizes texts and runs the network on them. An export has an engine and no weights."""
+    """Tokenizes texts and runs the network on them. Without weights, it is given an engine."""
 
     title = "neural network"
     has_own_folder = False
-    main_file = _GRAPH
+    main_file = _WEIGHTS
     is_data_hungry = True
 
     def __init__(
@@ -52,8 +55,8 @@ class LSTMMember(Member):
 
     @property
     def can_use_gpu(self) -> bool:
-        """Whether it is a run's, since an export's graph runs on the CPU."""
-        return bool(self.weights)
+        """Whether it is a run's, since an export runs on the CPU."""
+        return bool(self.weights) and self._hardware.device != "cpu"
 
     @property
     def shape(self) -> Keys:
@@ -90,30 +93,36 @@ class LSTMMember(Member):
 
     @classmethod
     def load(cls, stored: StoredMember) -> Self:
-        """Read the tokenizer, and a run's weights or an export's graph."""
+        """Read the tokenizer and the weights, or an export's graph where no kernel can run them."""
         tokenizer, labels = Tokenizer.load(stored.folder / _TOKENIZER), len(stored.labels)
-        if stored.is_export:
-            engine = onnx_engine((stored.folder / _GRAPH).read_bytes(), stored.hardware)
-            return cls(tokenizer, labels, {}, stored.hardware, engine)
+        if stored.is_export and stored.hardware.device == "gpu":
+            raise ConfigError("An export runs on the CPU. Leave device=gpu out, or name the run.")
+        hardware = replace(stored.hardware, device="cpu") if stored.is_export else stored.hardware
+        if stored.is_export and (native.obstacle() or not (stored.folder / _WEIGHTS).exists()):
+            engine = onnx_engine((stored.folder / _GRAPH).read_bytes())
+            return cls(tokenizer, labels, {}, hardware, engine)
         weights = expanded(read_arrays(stored.folder / _WEIGHTS))
         if len(weights["embedding"]) != len(tokenizer.vocabulary):
             raise ValueError(f"{_WEIGHTS} is for another {_TOKENIZER}")
         if len(weights["output_bias"]) != labels:
             raise ValueError(f"{_WEIGHTS} is for other labels")
-        return cls(tokenizer, labels, weights, stored.hardware)
+        return cls(tokenizer, labels, weights, hardware)
 
     def export(self, folder: Path, options: ExportConfig) -> Mapping[str, Member]:
-        """Write the tokenizer and an ONNX graph, and on request a TensorFlow SavedModel."""
+        """Write what `save` does and an ONNX graph, and on request a TensorFlow SavedModel."""
         from textclf.members.lstm.onnx_graph import build_graph
 
-        self.tokenizer.save(folder / _TOKENIZER)
+        self.save(folder)
         (folder / _GRAPH).write_bytes(build_graph(architecture_of(self.weights), self.weights))
-        if not options.saved_model:
-            return {}
-        from textclf.members.lstm.tensorflow.saved_model import write_saved_model
+        engines = {_GRAPH: onnx_engine((folder / _GRAPH).read_bytes())}
+        if options.saved_model:
+            from textclf.members.lstm.tensorflow.saved_model import write_saved_model
 
-        engine = write_saved_model(self.weights, folder / _SAVED_MODEL)
-        return {_SAVED_MODEL: LSTMMember(self.tokenizer, self._labels, {}, self._hardware, engine)}
+            engines[_SAVED_MODEL] = write_saved_model(self.weights, folder / _SAVED_MODEL)
+        return {
+            file: LSTMMember(self.tokenizer, self._labels, {}, self._hardware, engine)
+            for file, engine in engines.items()
+        }
 
     def _started_engine(self) -> Engine:
         if self._engine is None:

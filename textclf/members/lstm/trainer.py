@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,13 @@ _BIDIRECTIONAL_TOKENS = _TOKENS / 4
 _FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
 _PATIENCE_EPOCHS, _PATIENCE_STEPS = 3, 300  # whichever is longer
 _FEW_DOCUMENTS = 1000  # With fewer, a network that starts from nothing is seldom kept.
-_MANY_TOKENS = 10_000_000  # in an epoch, past which overfitting is no longer the worry
+_MANY_TOKENS = (
+    10_000_000  # in an epoch, past which neither heavy dropout nor attention adds anything
+)
+# Below either count, a network that starts from nothing adds too little to the linear member.
+_FEWEST_DOCUMENTS, _FEWEST_DOCUMENTS_A_LABEL = 5000, 50
+_SMALL_SHAPE = {"model.units": 64, "model.embedding_size": 128}  # adds as much in half the time
+_MOST_TOKENS_IN_MEMORY = 100_000_000
 _MOST_ATTENDED_LABELS = 1000  # Attention costs time and memory for each token and label.
 _LIGHT_REGULARISATION = {
     "train.rare_label_weight": 0.0,
@@ -43,6 +49,15 @@ class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
 
     shares_work = reads_tokens = True
     recipe: str = key("model.name")
+    in_memory: bool = key("train.in_memory")
+    adapts: bool = key("train.adapt")
+    has_baseline: bool = key("model.baseline")
+
+    def needs_tensorflow(self, workers: Workers | None) -> bool:
+        """Tell whether anything but the native kernel and batches from memory will be used."""
+        return bool(
+            workers or self.profile_steps or not (self.in_memory and is_likely_native(self))
+        )
 
     def check(self, typed: Keys) -> None:
         """Refuse an install without TensorFlow, and device=gpu without a usable GPU."""
@@ -58,12 +73,24 @@ class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
             from textclf.native.cache import compile_in_background, is_cached
 
             precision = native_precision(self)
-            if not (is_cached(f"add_gradients-{precision}") and is_cached("predict")):
+            if not (is_cached("add_gradients") and is_cached("predict")):
                 compile_in_background("textclf.members.lstm.native", precision)
 
     def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
         """Choose the batch size, the epochs, the pooling and the regularisation."""
         return _suited_keys(size, typed, self.max_batch_tokens)
+
+    def obstacle(self, size: CorpusSize, typed: Keys) -> str | None:
+        """Leave it out of the default recipe where the blend would not keep it."""
+        own = self.keys().keys() - {"seed", *self.hardware.keys(), "model.name"}
+        is_asked_for = size.has_vectors or size.is_continued or own & typed.keys()
+        needed = max(_FEWEST_DOCUMENTS, _FEWEST_DOCUMENTS_A_LABEL * size.labels)
+        if not (self.adapts and self.has_baseline) or is_asked_for or size.documents >= needed:
+            return None
+        return (
+            f"With {size.labels:,} labels, it seldom helps below {needed:,} training documents. "
+            "To try it, type 'model.members=[network]'."
+        )
 
     def search_space(self) -> SearchSpace:
         """Vary the rate, the length of training, the regularisation and the shape."""
@@ -84,9 +111,13 @@ class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
         with place.stopwatch.stage("start-up"):
             from textclf.datasets.building import shards_of
             from textclf.members.lstm.fitting import fit
-            from textclf.members.lstm.tensorflow.failures import explained
 
-        with explained(place.workers is not None), shards_of(train, valid, self.threads) as dataset:
+            explaining: AbstractContextManager[None] = nullcontext()
+            if self.needs_tensorflow(place.workers):
+                from textclf.members.lstm.tensorflow.failures import explained
+
+                explaining = explained(place.workers is not None)
+        with explaining, shards_of(train, valid, self.threads) as dataset:
             return fit(self, dataset, place)
 
     def import_framework(self) -> Mapping[str, str]:
@@ -122,13 +153,16 @@ def _suited_keys(size: CorpusSize, given: Keys, max_batch_tokens: int) -> Keys:
     if size.is_continued:
         epochs = math.ceil(epochs / 2)
     is_short_run = size.tokens * given.get("train.epochs", epochs) < _BIDIRECTIONAL_TOKENS
-    pooling = "attention" if size.labels <= _MOST_ATTENDED_LABELS else "mean_max"
+    is_attention_cheap = size.labels <= _MOST_ATTENDED_LABELS and size.tokens <= _MANY_TOKENS
+    pooling = "attention" if is_attention_cheap else "mean_max"
     keys = {
         "train.batch_size": batch_size,
         "train.epochs": epochs,
         "train.patience": max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS / steps)),
+        "train.in_memory": size.tokens <= _MOST_TOKENS_IN_MEMORY,
         "model.pooling": pooling,
         "model.bidirectional": size.has_vectors and is_short_run,
+        **({} if size.has_vectors else _SMALL_SHAPE),
         **(_LIGHT_REGULARISATION if size.tokens > _MANY_TOKENS else _HEAVY_REGULARISATION),
     }
     if given.get("model.pooling", pooling) == "attention":

@@ -16,6 +16,7 @@ from upath.extensions import ProxyUPath
 from textclf.system.remote.streams import Download, Upload, file_system, reaching
 
 _VERSION_FIELDS = ("size", "ETag", "etag", "mtime", "created")  # of which each store has some
+_BUCKET_WITH_SLASH = re.compile("(://[^/]+)/$")
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -33,6 +34,9 @@ class RemotePath(ProxyUPath):
         file_system(url)  # refuses an unknown store
         as_typed, tidied = cls(url.rstrip("/")), cls(re.sub("(?<![:/])//+", "/", url.rstrip("/")))
         return as_typed if as_typed == tidied or as_typed.exists() else tidied
+
+    def __str__(self) -> str:
+        return _BUCKET_WITH_SLASH.sub(r"\1", super().__str__())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (str(self),)

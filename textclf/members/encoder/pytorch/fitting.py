@@ -29,9 +29,9 @@ def fine_tune(trainer: TunedTrainer, train: Dataset, valid: Dataset, place: Work
     transformer = Transformer.find(trainer.name or ENGLISH)
     cutter = transformer.cutter(trainer.max_tokens)
     texts, valid_texts = (list(map(cutter, part.texts())) for part in (train, valid))
-    feed = Batches(train, [text.ids for text in texts], trainer.batch_size, shuffle=True)
+    feed = Batches(train, [text.ids.tobytes() for text in texts], trainer.batch_size, shuffle=True)
     valid_feed = Batches(
-        valid, [text.ids for text in valid_texts], _VALIDATION_BATCH, shuffle=False
+        valid, [text.ids.tobytes() for text in valid_texts], _VALIDATION_BATCH, shuffle=False
     )
     learner = TorchLearner(transformer, trainer, train.frequencies, feed.steps * trainer.epochs)
     names = label_texts(train.labels, trainer.descriptions)
@@ -73,7 +73,7 @@ def _best_member(
         embedder = Embedder(graph, cutter, transformer.model.source, trainer.cores)
         member = TunedMember(embedder, kernel, bias)
         settled = {"train.epochs": history.best_epoch, "encoder.int8": int8}
-        return Fitted(member, member.logits_of(valid), settled, history)
+        return Fitted(member, member.logits_of(valid, trainer.cores), settled, history)
 
     if trainer.int8 is not None:
         return fitted(trainer.int8)

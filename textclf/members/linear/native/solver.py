@@ -4,129 +4,166 @@ Each minimises |w|² / 2 + C Σ max(0, 1 - y (w · x + b))², by coordinate desc
 (Hsieh and others, 2008). All lanes share a document's trip to memory, which is what costs the time.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from textclf.native.arrays import CACHE_LINE_BYTES
-from textclf.native.compiler import Program, inlined
+from textclf.members.linear.native import Problem
+from textclf.native.arrays import CACHE_LINE_BYTES, Matrix
+from textclf.native.compiler import inlined, kernel
 from textclf.native.functions import log, maximum
 from textclf.native.prefetching import prefetch
 from textclf.native.target import LANES
-from textclf.native.vectors import absolute, load, splat, store, total, where
+from textclf.native.vectors import Vector, absolute, load, splat, store, total, where
 
-WEIGHTS, EMPHASIS = 0, LANES  # the columns of `Problem.table`
-_LOOKAHEAD = 12  # entries whose rows of the table are fetched before their turn
+_LOOKAHEAD = 24  # entries whose weights are fetched before their turn
 _EPSILON = 1e-6
 _SUMMED_AT_ONCE = 1024  # features, so that float32 sums over a million keep their digits
 
 
-class Matrix(NamedTuple):
-    """Documents by features, as compressed sparse rows."""
-
-    starts: np.ndarray  # int64[documents + 1]
-    features: np.ndarray  # int32[entries]
-    values: np.ndarray  # float32[entries]
-
-
-class Problem(NamedTuple):
-    """The state of one set of labels. All arrays but `rows` are float32."""
-
-    rows: np.ndarray  # int64[examples], of the matrix
-    targets: np.ndarray  # [examples, LANES]: 1, -1, or 0 where an example is not for that label
-    softness: np.ndarray  # [examples]: 1 / (2 C), where C includes the example's weight
-    duals: np.ndarray  # [examples, LANES], starting at 0
-    table: np.ndarray  # [features, 2 * LANES], starting at 0
-    bias: np.ndarray  # [1, LANES], starting at 0
-
-
-@Program
+@kernel
 def emphasise(matrix: Matrix, problem: Problem, documents: int, frequency: np.ndarray) -> None:
     """Set each feature's emphasis: the size of its naive Bayes log ratio, typically 1.
 
     The fit is then that of features times the root of their emphasis.
 
     documents: how many of the examples count, from the first
-    frequency: float32[features], how many of those have each
+    frequency: int32[features], how many of those have each
     """
-    table = problem.table
-    for example in range(documents):  # For now, the emphasis counts each label's documents.
+    counts, emphasis = problem.weights, problem.emphasis  # The weights are zeros again afterwards.
+    all_positives, entries = splat(0), 0.0
+    for example in range(documents):
         is_positive = where(load(problem.targets, example, 0) > 0, 1, 0)
         if total(is_positive):
-            row = problem.rows[example]
-            for entry in range(matrix.starts[row], matrix.starts[row + 1]):
-                _fetch_ahead(matrix, table, entry)
-                feature = matrix.features[entry]
-                store(table, feature, EMPHASIS, load(table, feature, EMPHASIS) + is_positive)
-    all_positives, entries = splat(0), 0.0
-    for first in range(0, len(table), _SUMMED_AT_ONCE):
-        some = splat(0)
-        for feature in range(first, min(first + _SUMMED_AT_ONCE, len(table))):
-            some += load(table, feature, EMPHASIS)
-            entries += frequency[feature]
-        all_positives += some
-    odds = (entries - all_positives + len(table)) / (all_positives + len(table))
+            start, end = _entries(matrix, problem.rows[example])
+            all_positives += is_positive * (end - start)
+            for entry in range(start, end):
+                _fetch_ahead(matrix, counts, entry)
+                feature = matrix.columns[entry]
+                store(counts, feature, 0, load(counts, feature, 0) + is_positive)
+    for feature in range(len(counts)):
+        entries += frequency[feature]
+    odds = (entries - all_positives + len(counts)) / (all_positives + len(counts))
     typical = splat(0)
-    for first in range(0, len(table), _SUMMED_AT_ONCE):
+    for first in range(0, len(counts), _SUMMED_AT_ONCE):
         some = splat(0)
-        for feature in range(first, min(first + _SUMMED_AT_ONCE, len(table))):
-            positives = load(table, feature, EMPHASIS)
+        for feature in range(first, min(first + _SUMMED_AT_ONCE, len(counts))):
+            positives = load(counts, feature, 0)
             ratio = (positives + 1) / (frequency[feature] - positives + 1) * odds
             evidence = absolute(log(ratio)) + _EPSILON
-            store(table, feature, EMPHASIS, evidence)
+            store(emphasis, feature, 0, evidence)
+            store(counts, feature, 0, 0)
             some += evidence * frequency[feature]
         typical += some / max(entries, 1)
     factor = 1 / maximum(typical, splat(_EPSILON))
-    for feature in range(len(table)):
-        store(table, feature, EMPHASIS, load(table, feature, EMPHASIS) * factor)
+    for feature in range(len(counts)):
+        store(emphasis, feature, 0, load(emphasis, feature, 0) * factor)
 
 
-@Program
+@kernel
 def descend(matrix: Matrix, problem: Problem, order: np.ndarray, progress: np.ndarray) -> None:
     """Optimise each example's dual variables once, in the given int64 order.
 
     progress: float32[2, LANES], which gets the gain in the dual objective, and the sum of the duals
     """
-    table, bias = problem.table, load(problem.bias, 0, 0)
-    gain, duals = splat(0), splat(0)
+    weights, emphasis, bias = problem.weights, problem.emphasis, load(problem.bias, 0, 0)
+    columns, values, gain, duals = matrix.columns, matrix.values, splat(0), splat(0)
     for number in range(len(order)):
-        example, next_example = order[number], order[min(number + 1, len(order) - 1)]
-        row, softness = problem.rows[example], problem.softness[example]
-        _fetch_row(matrix, problem.rows[next_example])
-        margin, curvature = bias, splat(1 + softness)
-        for entry in range(matrix.starts[row], matrix.starts[row + 1]):
-            _fetch_ahead(matrix, table, entry)
-            feature, value = matrix.features[entry], matrix.values[entry]
-            margin += load(table, feature, WEIGHTS) * value
-            curvature += load(table, feature, EMPHASIS) * (value * value)
+        example, softness = order[number], problem.softness[order[number]]
+        upcoming = _fetch_examples(matrix, problem, order, number)
+        first, end = _entries(matrix, problem.rows[example])
         target, dual = load(problem.targets, example, 0), load(problem.duals, example, 0)
+        margin = bias + _product(matrix, first, end, weights, upcoming)
         slope = target * margin - absolute(target) + dual * softness
+        if not total(where(slope < 0, 1, dual)):
+            continue
+        even, odd = splat(1 + softness), splat(0)  # two sums, since each waits for the one before
+        for entry in range(first, end):
+            even, odd = (
+                odd,
+                even + load(emphasis, columns[entry], 0) * (values[entry] * values[entry]),
+            )
+        curvature = even + odd
         change = maximum(dual - slope / curvature, splat(0)) - dual
         duals += dual + change
-        if not total(absolute(change)):
-            continue
         gain -= change * (slope + change * curvature / 2)
         store(problem.duals, example, 0, dual + change)
         step = change * target
         bias += step
-        for entry in range(matrix.starts[row], matrix.starts[row + 1]):
-            feature = matrix.features[entry]
-            increase = load(table, feature, EMPHASIS) * (step * matrix.values[entry])
-            store(table, feature, WEIGHTS, load(table, feature, WEIGHTS) + increase)
+        for entry in range(first, end):
+            increase = load(emphasis, columns[entry], 0) * (step * values[entry])
+            store(weights, columns[entry], 0, load(weights, columns[entry], 0) + increase)
     store(problem.bias, 0, 0, bias)
     store(progress, 0, 0, gain)
     store(progress, 1, 0, duals)
 
 
+@kernel
+def list_weights(weights: np.ndarray, least: np.ndarray, result: Matrix) -> None:
+    """Write the weights that are larger than their lane's float32[1, LANES] as sparse rows."""
+    end = 0
+    for feature in range(len(weights)):
+        if total(where(absolute(load(weights, feature, 0)) > load(least, 0, 0), 1, 0)):
+            for lane in range(LANES):
+                result.columns[end], result.values[end] = lane, weights[feature, lane]
+                end += abs(weights[feature, lane]) > least[0, lane]
+        result.starts[feature + 1] = end
+
+
+@kernel
+def add_columns(block: Matrix, columns: np.ndarray, free: np.ndarray, whole: Matrix) -> None:
+    """Copy a block's rows to the int64[rows] places that are `free`, under other column numbers."""
+    for row in range(len(free)):
+        for entry in range(block.starts[row], block.starts[row + 1]):
+            whole.columns[free[row]] = columns[block.columns[entry]]
+            whole.values[free[row]] = block.values[entry]
+            free[row] += 1
+
+
+@inlined
+def _entries(matrix: Matrix, row: int) -> tuple[np.uint64, np.uint64]:
+    return np.uint64(matrix.starts[row]), np.uint64(matrix.starts[row + 1])
+
+
 @inlined
 def _fetch_ahead(matrix: Matrix, table: np.ndarray, entry: int) -> None:
-    feature = matrix.features[min(entry + _LOOKAHEAD, len(matrix.features) - 1)]
-    prefetch(table, feature, WEIGHTS)
-    prefetch(table, feature, EMPHASIS)
+    prefetch(
+        table, matrix.columns[np.uint64(min(int(entry) + _LOOKAHEAD, len(matrix.columns) - 1))], 0
+    )
 
 
 @inlined
-def _fetch_row(matrix: Matrix, row: int) -> None:
-    for entry in range(matrix.starts[row], matrix.starts[row + 1], CACHE_LINE_BYTES // 4):
-        prefetch(matrix.features, entry)
+def _product(
+    matrix: Matrix, first: np.uint64, end: np.uint64, weights: np.ndarray, upcoming: np.uint64
+) -> Vector:
+    """Multiply some entries with the weights, and meanwhile fetch those of the next example."""
+    columns, values, one = matrix.columns, matrix.values, np.uint64(1)
+    ahead = min(upcoming, np.uint64(len(columns)) - (end - first)) - first
+    a, b, c, d, entry = splat(0), splat(0), splat(0), splat(0), first
+    while entry + np.uint64(3) < end:  # four sums, since each addition waits for the one before
+        second, third, fourth = entry + one, entry + np.uint64(2), entry + np.uint64(3)
+        for place in (entry, second, third, fourth):
+            prefetch(weights, columns[place + ahead], 0)
+        a += load(weights, columns[entry], 0) * values[entry]
+        b += load(weights, columns[second], 0) * values[second]
+        c += load(weights, columns[third], 0) * values[third]
+        d += load(weights, columns[fourth], 0) * values[fourth]
+        entry = fourth + one
+    for rest in range(entry, end):
+        a += load(weights, columns[rest], 0) * values[rest]
+    return (a + b) + (c + d)
+
+
+@inlined
+def _fetch_examples(matrix: Matrix, problem: Problem, order: np.ndarray, number: int) -> np.uint64:
+    """Fetch what later examples need, one step of the way a turn. Return the next one's start."""
+    last = len(order) - 1
+    farthest = order[min(number + 4, last)]
+    prefetch(problem.rows, farthest)
+    prefetch(problem.softness, farthest)
+    prefetch(problem.targets, farthest, 0)
+    prefetch(problem.duals, farthest, 0)
+    prefetch(matrix.starts, problem.rows[order[min(number + 3, last)]])
+    first, end = _entries(matrix, problem.rows[order[min(number + 2, last)]])
+    for entry in range(first, end, np.uint64(CACHE_LINE_BYTES // 4)):
+        prefetch(matrix.columns, entry)
         prefetch(matrix.values, entry)
+    return np.uint64(matrix.starts[problem.rows[order[min(number + 1, last)]]])

@@ -1,39 +1,19 @@
 """Adam, on chosen rows of a matrix."""
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
+from textclf.members.lstm.native.records import NO_GRADIENT, ROWS_A_TASK, Update
 from textclf.members.lstm.weights import ADAM_BETA_1, ADAM_BETA_2, ADAM_EPSILON
-from textclf.native.compiler import Program, kernel
+from textclf.native.compiler import kernel
 from textclf.native.prefetching import prefetch
 from textclf.native.target import LANES
 from textclf.native.tasks import NO_TASK, first_task, flush_denormals, next_task, restore_flags
 from textclf.native.vectors import load, splat, sqrt, store
 
-ROWS_A_TASK = 64
-NO_GRADIENT = -1
 _LOOKAHEAD = 2  # rows that are fetched from memory before their turn
 
 
-class Update(NamedTuple):
-    """Some rows of a float32 matrix, with their gradient."""
-
-    weights: np.ndarray
-    first_moment: np.ndarray
-    second_moment: np.ndarray
-    rows: np.ndarray  # int32, distinct
-    gradient: np.ndarray
-    gradient_rows: np.ndarray  # int32, for each of `rows`: its row of `gradient`, or NO_GRADIENT
-
-
-def corrected_rate(rate: float, step: int) -> float:
-    """Return the rate for a step, counted from 1, corrected for moments that start at zero."""
-    return rate * math.sqrt(1 - ADAM_BETA_2**step) / (1 - ADAM_BETA_1**step)
-
-
-@Program
+@kernel
 def apply_adam(board: np.ndarray, updates: tuple[Update, ...], rate: float) -> None:
     """Apply the updates, each of which is a phase with a task for ROWS_A_TASK rows."""
     flags = flush_denormals()

@@ -17,8 +17,9 @@ from textclf.members.lstm.native.records import (
 )
 from textclf.native.compiler import inlined, kernel
 from textclf.native.functions import exp, maximum
+from textclf.native.operands import BLOCK
 from textclf.native.prefetching import enqueue_rows
-from textclf.native.products import BLOCK, fold, multiply, quantize
+from textclf.native.products import fold, multiply, quantize
 from textclf.native.target import LANES
 from textclf.native.vectors import absolute, load, splat, store, where
 

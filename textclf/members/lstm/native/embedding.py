@@ -25,8 +25,9 @@ from textclf.members.lstm.native.records import (
     Scratch,
 )
 from textclf.native.compiler import inlined, kernel
+from textclf.native.operands import BLOCK
 from textclf.native.prefetching import enqueue_rows, prefetch
-from textclf.native.products import BLOCK, fold, multiply, quantize
+from textclf.native.products import fold, multiply, quantize
 from textclf.native.target import LANES
 from textclf.native.vectors import load, store
 

@@ -16,21 +16,22 @@ from textclf.members.epochs.learner import (
     Step,
     true_label_weights,
 )
-from textclf.members.lstm.native.adam import (
-    NO_GRADIENT,
-    ROWS_A_TASK,
-    Update,
-    apply_adam,
-    corrected_rate,
-)
+from textclf.members.lstm.native import add_gradients, apply_adam
 from textclf.members.lstm.native.network import NativeNetwork
 from textclf.members.lstm.native.parameters import Parameters
-from textclf.members.lstm.native.phases import add_gradients
-from textclf.members.lstm.native.records import GROUP, TOKEN_BLOCKS, TOKENS, Dropout
+from textclf.members.lstm.native.records import (
+    GROUP,
+    NO_GRADIENT,
+    ROWS_A_TASK,
+    TOKEN_BLOCKS,
+    TOKENS,
+    Dropout,
+    Update,
+)
 from textclf.members.lstm.native.workspace import Workspace, checked_batch
-from textclf.members.lstm.weights import Architecture, Weights
+from textclf.members.lstm.weights import ADAM_BETA_1, ADAM_BETA_2, Architecture, Weights
 from textclf.native.arrays import zeros
-from textclf.native.tasks import Threads, new_board
+from textclf.native.threads import Threads, new_board
 
 _PREFIXES = ("", "m/", "v/")  # of the names of the weights, and of Adam's two moments
 _EMBEDDING = "embedding"
@@ -178,7 +179,7 @@ class NativeLearner(Learner):
 
         def work(thread: int) -> None:
             shared, scratch = (board, tasks, space.network, plan, batch), space.scratches[thread]
-            add_gradients(*shared, scratch, dropout, scale, variant=self._precision)
+            add_gradients(*shared, scratch, dropout, scale)
 
         self._threads.run(work)
         self.gradient.bias += batch.d_bias[:blocks].sum(axis=0)
@@ -214,3 +215,8 @@ class NativeLearner(Learner):
     def _named(self, prefix: str) -> dict[str, np.ndarray]:
         table = self._tables[prefix][:, : self._model.embedding_size]
         return {_EMBEDDING: table, **self._dense[prefix].named()}
+
+
+def corrected_rate(rate: float, step: int) -> float:
+    """Return the rate for a step, counted from 1, corrected for moments that start at zero."""
+    return rate * math.sqrt(1 - ADAM_BETA_2**step) / (1 - ADAM_BETA_1**step)

@@ -10,8 +10,6 @@
 Each part of a gradient is summed by one task, so no thread keeps a copy of it.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from textclf.members.lstm.native.attention import attend, attend_backward
@@ -37,8 +35,9 @@ from textclf.members.lstm.native.records import (
     Network,
     Plan,
     Scratch,
+    Tasks,
 )
-from textclf.native.compiler import Program, inlined
+from textclf.native.compiler import inlined, kernel
 from textclf.native.products import add_outer, pack
 from textclf.native.tasks import (
     NO_TASK,
@@ -52,15 +51,7 @@ from textclf.native.tasks import (
 PACK, PROJECT, RECUR, GATHER, KERNEL = range(5)
 
 
-class Tasks(NamedTuple):
-    """The tasks that are the same for every batch. Each row of an int64 table is one."""
-
-    pack: np.ndarray  # a layer, whether its transpose is meant, and the piece's first column
-    gather: np.ndarray  # a layer, and a region as `add_outer` takes it
-    kernel: np.ndarray  # likewise
-
-
-@Program
+@kernel
 def predict(
     board: np.ndarray, tasks: Tasks, network: Network, plan: Plan, batch: Batch, scratch: Scratch
 ) -> None:
@@ -80,7 +71,7 @@ def predict(
     restore_flags(flags)
 
 
-@Program
+@kernel
 def add_gradients(
     board: np.ndarray,
     tasks: Tasks,

@@ -8,15 +8,14 @@ from textclf.members.lstm.native.records import (
     GROUP,
     TOKEN_BLOCKS,
     TOKENS,
+    UNSEEN,
     Plan,
 )
-from textclf.native.compiler import Program, kernel
-from textclf.native.products import BLOCK
-
-UNSEEN = -1
+from textclf.native.compiler import kernel
+from textclf.native.operands import BLOCK
 
 
-@Program
+@kernel
 def make_plan(plan: Plan, ids: np.ndarray, places: np.ndarray, with_occurrences: bool) -> bool:
     """Fill in a plan whose rows, lengths and number of documents are set.
 

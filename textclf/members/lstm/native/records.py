@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf.native.products import ROWS, Blocks, Panels, Rows
+from textclf.native.operands import ROWS, Blocks, Panels, Rows
 
 GROUP = ROWS
 GATES = 4  # input, forget, cell and output, side by side as in Keras
@@ -132,3 +132,27 @@ class Group(NamedTuple):
     first_slot: int
     steps: int  # its longest document's length
     lengths: np.ndarray  # int32[GROUP]
+
+
+class Tasks(NamedTuple):
+    """The tasks that are the same for every batch. Each row of an int64 table is one."""
+
+    pack: np.ndarray  # a layer, whether its transpose is meant, and the piece's first column
+    gather: np.ndarray  # a layer, and a region as `add_outer` takes it
+    kernel: np.ndarray  # likewise
+
+
+class Update(NamedTuple):
+    """Some rows of a float32 matrix, with their gradient."""
+
+    weights: np.ndarray
+    first_moment: np.ndarray
+    second_moment: np.ndarray
+    rows: np.ndarray  # int32, distinct
+    gradient: np.ndarray
+    gradient_rows: np.ndarray  # int32, for each of `rows`: its row of `gradient`, or NO_GRADIENT
+
+
+ROWS_A_TASK = 64  # of an update
+NO_GRADIENT = -1
+UNSEEN = -1  # the place of a token that the batch does not have

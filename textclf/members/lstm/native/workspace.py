@@ -5,9 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from textclf.members.lstm.native import make_plan
 from textclf.members.lstm.native.parameters import Parameters
-from textclf.members.lstm.native.phases import Tasks
-from textclf.members.lstm.native.planning import UNSEEN, make_plan
 from textclf.members.lstm.native.records import (
     ATTENTION,
     DOCUMENTS,
@@ -15,15 +14,16 @@ from textclf.members.lstm.native.records import (
     GROUP,
     PROJECTION_LAYER,
     TOKENS,
+    UNSEEN,
     Batch,
     Layer,
     Network,
     Plan,
     Scratch,
+    Tasks,
 )
 from textclf.native.arrays import OPERAND_TYPES, round_up, zeros
-from textclf.native.prefetching import new_queue
-from textclf.native.products import BLOCK, Blocks, Panels, Rows
+from textclf.native.operands import BLOCK, Blocks, Panels, Rows, new_queue
 from textclf.native.target import TILE_COLUMNS, TILE_ROWS
 
 _GROWTH = 1.25  # beyond what is needed, so that memory is seldom allocated

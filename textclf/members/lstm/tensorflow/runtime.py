@@ -8,12 +8,12 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from textclf import native
 from textclf.errors import ConfigError
 from textclf.members.lstm.engines import (
     KERAS_KERNELS,
     KernelSettings,
     has_card,
-    native_obstacle,
     native_precision,
 )
 from textclf.members.lstm.tensorflow import cudnn, muffled
@@ -48,7 +48,7 @@ def start(settings: KernelSettings) -> Runtime:
     if settings.device == "auto" and asked != "native" and runtime.device == HOST and has_card():
         log.warn(f"The CPU does the work. {cudnn.OLD_CARD}" if _cards() else _UNUSABLE_CARD)
     if runtime.kernel == "keras" and asked != "keras" and runtime.device == HOST:
-        log.warn(f"{native_obstacle()}, so Keras' own LSTM runs, which is much slower.")
+        log.warn(f"{native.obstacle()}, so Keras' own LSTM runs, which is much slower.")
     elif runtime.kernel == "keras" and asked != "keras":
         log.warn(f"Keras' own LSTM runs, which is much slower. {cudnn.OLD_CARD}")
     elif asked == "cudnn" and runtime.kernel != "cudnn":
@@ -67,7 +67,7 @@ def configure(settings: KernelSettings) -> Runtime:
     if kernel not in KERAS_KERNELS and gpus:
         kernel = "cudnn" if all(map(cudnn.supports, gpus)) else "keras"
     elif kernel not in KERAS_KERNELS:
-        kernel = "keras" if native_obstacle() else "native"
+        kernel = "keras" if native.obstacle() else "native"
     cores = settings.cores
     if process.is_dedicated():
         _configure_process(gpus, cores, only_reads_input=kernel == "native")

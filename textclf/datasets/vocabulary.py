@@ -1,0 +1,54 @@
+"""Count a corpus's tokens, and choose those that the network will know."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from textclf.config import TokenizerConfig
+from textclf.datasets.chunks import StoredTokens
+from textclf.text.tokenizer import RESERVED
+
+_ROWS_WORTH_MERGING = 1_000_000  # of token counts
+
+
+def count_tokens(chunks: Iterable[tuple[StoredTokens, np.ndarray]]) -> pa.Table:
+    """Return a table of each `token` and its `count`.
+
+    chunks: tokenized texts, each with bool[texts] that is True for the texts to count
+    """
+
+    def counted(tokens: StoredTokens, is_chosen: np.ndarray) -> pa.Table:
+        chosen_indices = tokens.indices[np.repeat(is_chosen, tokens.lengths)]
+        counts = np.bincount(chosen_indices, minlength=len(tokens.distinct))
+        return pa.table({"token": tokens.distinct, "count": counts})
+
+    return _sum_counts(counted(*chunk) for chunk in chunks)
+
+
+def choose_vocabulary(counts: Iterable[pa.Table], config: TokenizerConfig) -> list[str]:
+    """Return the reserved tokens and then the most frequent ones, with ties in order of spelling.
+
+    counts: from `count_tokens`, for each piece of the corpus
+    """
+    is_wanted = (pc.field("count") >= config.min_count) & (pc.field("token") != "")
+    wanted = _sum_counts(counts).filter(is_wanted)
+    ranked = wanted.sort_by([("count", "descending"), ("token", "ascending")])
+    return RESERVED + ranked["token"][: config.vocabulary_size - len(RESERVED)].to_pylist()
+
+
+def _sum_counts(counts: Iterable[pa.Table]) -> pa.Table:
+    tables: list[pa.Table] = []
+    for table in counts:
+        tables.append(table)
+        # Merging bounds the memory. Waiting until the rows have doubled bounds the time.
+        merged_rows, new_rows = len(tables[0]), sum(map(len, tables[1:]))
+        if new_rows > max(merged_rows, _ROWS_WORTH_MERGING):
+            tables = [_merge_counts(tables)]
+    return _merge_counts(tables)
+
+
+def _merge_counts(tables: list[pa.Table]) -> pa.Table:
+    sums = pa.concat_tables(tables).group_by("token").aggregate([("count", "sum")])
+    return pa.table({"token": sums["token"], "count": sums["count_sum"]})
