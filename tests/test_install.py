@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import ROOT, TINY, call, serving, words
+from tests.helpers import ROOT, TINY, call, demo_rows, serving, words, write_jsonl
 from textclf.runs.export import SOURCE, write_container_files
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
@@ -69,7 +69,12 @@ def test_the_dockerfiles_steps_give_an_install_that_serves_with_no_tensorflow(sh
     run(*UV, "pip", "install", "--python", "env/bin/python", *pins, install[-1])
     program, *keys = json.loads(re.findall("^CMD (.*)", dockerfile, re.MULTILINE)[0])
     assert "port: 8000" in run(f"env/bin/{program}", *keys, "--cfg", "job")
-    assert not list(Path("env/lib").glob("*/site-packages/tensorflow*"))
+    for heavy in ("tensorflow", "pyarrow", "numba"):
+        assert not list(Path("env/lib").glob(f"*/site-packages/{heavy}*"))
+    labelled = write_jsonl(Path("new.jsonl"), demo_rows(50, seed=9))
+    assert "micro F1" in run(
+        "env/bin/textclf", "evaluate", f"run={shipped.export}", f"input={labelled}"
+    )
     text = shipped.rows[1]["text"]
     line = run("env/bin/textclf", "predict", f"run={shipped.export}", input=text)
     assert sorted(json.loads(line)["labels"]) == shipped.rows[1]["labels"]

@@ -170,6 +170,7 @@ class TrainConfig(Section):
         None, "The linear member's C; by default a few are tried.", gt=0
     )
     linear_characters: bool = _key(True, "Give it runs of characters too, where they fit.")
+    linear_tree: bool | None = _key(None, "Make it a label tree; by default over 1,000 labels.")
 
 
 class EncoderConfig(Section):
@@ -189,7 +190,7 @@ class LabelsConfig(Section):
     hierarchy: str | None = _key(
         None, "What separates parent from child in a name, or a file of children and parents."
     )
-    descriptions: str | None = _key(None, "A file of labels and their meanings, for an encoder.")
+    descriptions: str | None = _key(None, "A file of labels and their meanings or synonyms.")
 
 
 class SearchConfig(Section):
@@ -307,6 +308,9 @@ class Config(Section):
     top_k: int | None = _key(None, "Choose this many labels for each document.", ge=1)
     explain: bool = _key(False, "Add the words that drove each label.")
     keep_columns: bool = _key(False, "Write the input's own columns before the predictions.")
+    rank_by: Literal[
+        "micro_f1", "macro_f1", "precision_at_1", "ndcg_at_5", "ndcg_at_20", "recall_at_20"
+    ] = _key("micro_f1", "The validation score by which runs are ranked.")
     predictions: str | None = _key(None, "Another model's predictions, to be scored.")
 
     @model_validator(mode="after")

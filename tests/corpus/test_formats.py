@@ -212,8 +212,14 @@ def test_a_very_long_cell_is_read_whole():
         ("a.json", lambda: "[" * 100_000, "64 levels"),
         (
             "a.csv",
-            lambda: "text,labels\n" + "".join(f"a b,{n}|x\n" for n in range(100_001)),
-            "100,000",
+            lambda: (
+                "text,labels\n"
+                + "".join(
+                    f"a b,{'|'.join(f'{n}{c}' for c in 'abcdefghijklmnopqrstuvwxy')}|x\n"
+                    for n in range(40_001)
+                )
+            ),
+            "1,000,000",
         ),
         ("a.csv.gz", lambda: gzip.compress(CSV.encode())[:-20], "cut short"),
         ("a.json", lambda: FRAME.to_json(orient="records")[:-1], "cut short"),

@@ -44,7 +44,7 @@ def test_any_one_file_of_another_training_is_refused(kind, shipped, other):
     ours = getattr(shipped, kind)
     patterns = ["model/*", "validation/*", "*.npz", "*.onnx", "model.json", "tokenizer.json"]
     names = [path.relative_to(ours) for pattern in patterns for path in ours.glob(pattern)]
-    assert len(names) == 10
+    assert len(names) == {"run": 10, "export": 11}[kind]
     for number, name in enumerate(names):
         mixed = shutil.copytree(ours, f"mixed-{number}")
         shutil.copy(other / kind / name, Path(mixed, name))
@@ -88,5 +88,6 @@ sys.addaudithook(spy)
 textclf.load(sys.argv[1])
 """
     env = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    env["NUMBA_DISABLE_JIT"] = "1"  # or the native kernel would run the network
     printed = subprocess.check_output([sys.executable, "-c", program, shipped.export], env=env)
     assert printed.split() == [b"1"]

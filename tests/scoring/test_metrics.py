@@ -44,6 +44,18 @@ def test_metrics_equal_scikit_learns_with_ties_and_empty_labels(seed, decimals):
     assert ours["micro_f1"] == pytest.approx((2 * p * r / np.maximum(p + r, 1e-9)).max())
 
 
+def test_ranking_scores_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    truth = (rng.random((60, 40)) < rng.random((60, 1)) ** 3) * 1
+    matrix = (0.8 * rng.random(truth.shape) + 0.2 * truth).astype(np.float32)
+    ours, _ = scored(matrix, truth)
+    for k in (5, 20):
+        assert ours[f"ndcg_at_{k}"] == pytest.approx(reference.ndcg_score(truth, matrix, k=k))
+    top = matrix >= np.sort(matrix)[:, [-20]]
+    recall = reference.recall_score(truth, top, average="samples", zero_division=0)
+    assert ours["recall_at_20"] == pytest.approx(recall)
+
+
 def test_precision_at_k_and_a_threshold_halfway_between_the_classes():
     matrix = np.array([[0.9, 0.8, 0.1], [0.1, 0.2, 0.9], [0.2, 0.1, 0.1], [0.9, 0, 0]], np.float32)
     ours, thresholds = scored(matrix, (matrix > 0.5) * 1)

@@ -84,9 +84,13 @@ def test_choices_follow_the_corpus_and_leave_given_keys_alone():
     def chosen(documents, tokens, *keys):
         return keys_for(CorpusSize(documents, documents * tokens, 2, False), *keys)
 
-    small, large = chosen(3000, 20), chosen(200_000, 200)
+    small, large = chosen(6000, 20), chosen(200_000, 200)
     assert small["train.epochs"] > large["train.epochs"]
     assert small["train.batch_size"] < large["train.batch_size"]
     assert small["model.dropout"] > large["model.dropout"]
+    assert "network" in small["model.members"]
+    assert chosen(3000, 20)["model.members"] == []
+    for asking in ("model.members=[network]", "train.epochs=77", "model.units=32"):
+        assert chosen(3000, 20, asking)["model.members"] == ["network"]
     assert chosen(3000, 20, "train.epochs=77")["train.epochs"] == 77
     assert chosen(3000, 20, "model=lstm") == compose(["model=lstm"]).flat()

@@ -32,7 +32,7 @@ COMMANDS = {
     "search": Command("Find the best run that a given time allows.", f"search {_TRAINING_KEYS}"),
     "compare": Command(
         "Show the runs named, or those under outputs/, side by side.",
-        "run output overwrite",
+        "run output overwrite rank_by",
         takes_folders=True,
     ),
     "evaluate": Command(

@@ -2,7 +2,7 @@
 
 MOST_CHARACTERS = 32_000_000  # in a line, a row or a document
 MOST_DEPTH = 64
-MOST_LABELS = 100_000
+MOST_LABELS = 1_000_000
 MOST_FILES = 1_000_000  # in a folder or glob
 MOST_EXPANSION = 500  # times a compressed file's size, once past FREE_BYTES
 FREE_BYTES = 256 << 20

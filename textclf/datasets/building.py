@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from textclf.config import Config
 from textclf.corpus.checks import check_blanks
@@ -27,7 +26,7 @@ from textclf.datasets.sources import open_readers, source_chunks
 from textclf.datasets.spool import Spool
 from textclf.datasets.writer import publish, staging, write_shards
 from textclf.errors import DataError
-from textclf.system import log, ray
+from textclf.system import arrow, log, ray
 from textclf.system.machine import release_memory
 from textclf.system.pool import Pool
 from textclf.system.remote import is_remote
@@ -76,7 +75,7 @@ def shard_files(
             "layout": readers["train"].layout,
         }
         shards = publish(scratch, folder, manifest.model_copy(update=reading))
-    pa.default_memory_pool().release_unused()
+    arrow.default_memory_pool().release_unused()
     release_memory()
     log.info(f"Wrote {folder} in {stopwatch.seconds:.1f} s.")
     return shards

@@ -1,5 +1,7 @@
 """A corpus in pieces in a scratch folder, on which any process can work."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import starmap
@@ -7,13 +9,11 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from textclf.corpus.document import Document, chunked
 from textclf.corpus.relabelling import Relabelling
 from textclf.datasets.split import PARTS
+from textclf.system import arrow
 from textclf.system.records import StoredFile
 from textclf.text.tokenizer import Tokenizer, Tokens
 
@@ -44,7 +44,7 @@ class TextSummary(NamedTuple):
 class StoredTokens(NamedTuple):
     """The fields of `Tokens`, with the distinct ones still in Arrow's form."""
 
-    distinct: pa.StringArray
+    distinct: arrow.StringArray
     indices: np.ndarray
     lengths: np.ndarray
     full_lengths: np.ndarray
@@ -56,16 +56,18 @@ class Chunk(NamedTuple):
     stem: Path  # the path of its files, without their suffixes
     size: int
 
-    def documents(self) -> pa.Table:
+    def documents(self) -> arrow.Table:
         """Read the documents, as the columns `id`, `text` and `labels`."""
         return self._read("documents")
 
     def store(self, documents: list[Document]) -> None:
         """Write the documents."""
         columns = {
-            "id": pa.array([document.id for document in documents], pa.string()),
-            "text": pa.array([document.text for document in documents], pa.string()),
-            "labels": pa.array([document.labels for document in documents], pa.list_(pa.string())),
+            "id": arrow.array([document.id for document in documents], arrow.string()),
+            "text": arrow.array([document.text for document in documents], arrow.string()),
+            "labels": arrow.array(
+                [document.labels for document in documents], arrow.list_(arrow.string())
+            ),
         }
         self._write("documents", columns)
 
@@ -76,7 +78,7 @@ class Chunk(NamedTuple):
         self._write_tokens(tokens)
         return TextSummary(tokens.full_lengths, np.fromiter(map(text_key, texts), np.uint64))
 
-    def some(self, is_taken: np.ndarray, ending: str) -> "Chunk":
+    def some(self, is_taken: np.ndarray, ending: str) -> Chunk:
         """Write the documents for which bool[documents] is True as a chunk of their own."""
         chunk = Chunk(self.stem.with_name(f"{self.stem.name}-{ending}"), int(is_taken.sum()))
         chunk._write("documents", self.documents().filter(is_taken))
@@ -92,8 +94,8 @@ class Chunk(NamedTuple):
             indices=tokens.indices.astype(np.min_scalar_type(len(tokens.distinct)))
         )
         # As one row of lists, since the arrays differ in length.
-        arrays = {name: pa.array(values) for name, values in tokens._asdict().items()}
-        row = {name: pa.ListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()}
+        arrays = {name: arrow.array(values) for name, values in tokens._asdict().items()}
+        row = {name: arrow.ListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()}
         self._write("tokens", row)
 
     def tokens(self) -> StoredTokens:
@@ -101,13 +103,16 @@ class Chunk(NamedTuple):
         distinct, *numbers = (column[0].values for column in self._read("tokens").columns)
         return StoredTokens(distinct, *(values.to_numpy() for values in numbers))
 
-    def _write(self, suffix: str, columns: Mapping[str, object] | pa.Table) -> None:
-        table = pa.table(columns)
-        with self._path(suffix).open("wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
+    def _write(self, suffix: str, columns: Mapping[str, object] | arrow.Table) -> None:
+        table = arrow.table(columns)
+        with (
+            self._path(suffix).open("wb") as file,
+            arrow.ipc.new_stream(file, table.schema) as writer,
+        ):
             writer.write_table(table)
 
-    def _read(self, suffix: str) -> pa.Table:
-        return pa.ipc.open_stream(self._path(suffix).read_bytes()).read_all()
+    def _read(self, suffix: str) -> arrow.Table:
+        return arrow.ipc.open_stream(self._path(suffix).read_bytes()).read_all()
 
     def _path(self, suffix: str) -> Path:
         return self.stem.with_name(f"{self.stem.name}.{suffix}")
@@ -160,14 +165,14 @@ def write_documents(
 ) -> StoredFile:
     """Write ids, texts and labels, and a column for each of the facts. `split` indexes PARTS."""
 
-    def table(chunk: Chunk, rows: np.ndarray) -> pa.Table:
+    def table(chunk: Chunk, rows: np.ndarray) -> arrow.Table:
         columns = dict(zip((found := chunk.documents()).column_names, found.columns, strict=True))
-        columns |= {name: pa.array(values[rows]) for name, values in facts.items()}
-        columns["split"] = pa.array(PARTS).take(columns["split"])
+        columns |= {name: arrow.array(values[rows]) for name, values in facts.items()}
+        columns["split"] = arrow.array(PARTS).take(columns["split"])
         if relabelling.changes_anything:
             labels = list(map(relabelling, found["labels"].to_pylist()))
-            columns["labels"] = pa.array(labels, pa.list_(pa.string()))
-        return pa.table(columns)
+            columns["labels"] = arrow.array(labels, arrow.list_(arrow.string()))
+        return arrow.table(columns)
 
     return _write(starmap(table, by_chunk(chunks, np.arange(len(facts["split"])))), path)
 
@@ -177,12 +182,12 @@ def write_unlabelled(chunks: list[Chunk], path: Path) -> StoredFile:
     return _write((chunk.documents().select(["id", "text"]) for chunk in chunks), path)
 
 
-def _write(tables: Iterable[pa.Table], path: Path) -> StoredFile:
+def _write(tables: Iterable[arrow.Table], path: Path) -> StoredFile:
     groups = _row_groups(tables)
     first = next(groups)
     with (
         path.open("wb") as file,
-        pq.ParquetWriter(file, first.schema, compression="zstd") as writer,
+        arrow.parquet.ParquetWriter(file, first.schema, compression="zstd") as writer,
     ):
         writer.write_table(first)
         for group in groups:
@@ -190,11 +195,11 @@ def _write(tables: Iterable[pa.Table], path: Path) -> StoredFile:
     return StoredFile.of(path)
 
 
-def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    waiting: list[pa.Table] = []
+def _row_groups(tables: Iterable[arrow.Table]) -> Iterator[arrow.Table]:
+    waiting: list[arrow.Table] = []
     documents = characters = 0
     for table in tables:
-        lengths = pc.utf8_length(table["text"]).to_numpy()
+        lengths = arrow.compute.utf8_length(table["text"]).to_numpy()
         while len(table):
             full_at = np.searchsorted(np.cumsum(lengths), _GROUP_CHARACTERS - characters) + 1
             taken = min(int(full_at), _GROUP_DOCUMENTS - documents, len(table))
@@ -202,7 +207,7 @@ def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
             documents, characters = documents + taken, characters + int(lengths[:taken].sum())
             table, lengths = table[taken:], lengths[taken:]
             if documents == _GROUP_DOCUMENTS or characters >= _GROUP_CHARACTERS:
-                yield pa.concat_tables(waiting).combine_chunks()
+                yield arrow.concat_tables(waiting).combine_chunks()
                 waiting, documents, characters = [], 0, 0
     if waiting:
-        yield pa.concat_tables(waiting).combine_chunks()
+        yield arrow.concat_tables(waiting).combine_chunks()

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.split import PARTS, TEST, TRAIN, part_sizes, stratify
+from textclf.datasets.summary import LONG_TAIL
 from textclf.errors import DataError
 
 _SHARE_TOLERANCE = 0.02
@@ -121,7 +122,7 @@ def _share_notes(labels: sparse.csr_array, parts: np.ndarray, sizes: list[int]) 
         for part, size in enumerate(sizes)
     ]
     uneven = int((np.max(gaps, axis=0) > np.maximum(1, _SHARE_TOLERANCE * totals)).sum())
-    if not uneven:
+    if not uneven or len(totals) > LONG_TAIL:
         return []
     return [
         f"{uneven:,} of {len(totals):,} labels miss their share of a part by more than a document "

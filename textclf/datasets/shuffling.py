@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from textclf.datasets.chunks import Chunk
 from textclf.datasets.manifest import ShardFile
 from textclf.datasets.shards import TOKENIZER
 from textclf.datasets.tfrecords import DOCUMENTS_PER_RECORD, encode_record
+from textclf.system import arrow
 from textclf.system.storage import read_range
 from textclf.text.tokenizer import RESERVED, UNKNOWN, Tokenizer
 
@@ -41,18 +40,20 @@ class Places(NamedTuple):
 
 def write_ids(folder: Path, number: int, chunks: list[Chunk], order: np.ndarray) -> np.ndarray:
     """Write the chunks' documents in this order, and return their counts of unknown tokens."""
-    vocabulary = pa.array(
-        Tokenizer.load(folder / TOKENIZER).vocabulary[len(RESERVED) :], pa.string()
+    vocabulary = arrow.array(
+        Tokenizer.load(folder / TOKENIZER).vocabulary[len(RESERVED) :], arrow.string()
     )
     tokens = [chunk.tokens() for chunk in chunks]
-    places = pc.index_in(pa.concat_arrays([own.distinct for own in tokens]), vocabulary)
-    known = pc.add(places, len(RESERVED)).fill_null(UNKNOWN).to_numpy().astype(INT32)
+    places = arrow.compute.index_in(
+        arrow.concat_arrays([own.distinct for own in tokens]), vocabulary
+    )
+    known = arrow.compute.add(places, len(RESERVED)).fill_null(UNKNOWN).to_numpy().astype(INT32)
     by_chunk = np.split(known, np.cumsum([len(own.distinct) for own in tokens]))
     ids = np.concatenate(
         [ids.take(own.indices) for ids, own in zip(by_chunk, tokens, strict=False)]
     )
     starts = np.cumsum(np.concatenate([[0], *(own.lengths for own in tokens)]))
-    documents = pa.LargeListArray.from_arrays(starts, ids)
+    documents = arrow.LargeListArray.from_arrays(starts, ids)
     with _ids_file(folder, number).open("wb") as file:
         for first in range(0, len(order), _WRITTEN_DOCUMENTS):
             file.write(

@@ -121,9 +121,14 @@ def _pin_every_label(
         candidates = by_label.indices[_entries(by_label, label)][:_PIN_CANDIDATES]
         if not is_missing[label] or not len(candidates):
             continue
-        if could_overflow:  # Take the group with the most missing labels for its size.
-            new_labels = label_counts[candidates].sign() @ is_missing
-            group = candidates[np.argmax(new_labels / group_sizes[candidates])]
+        if (
+            could_overflow and len(candidates) > 1
+        ):  # Take the group with the most missing labels for its size.
+            new_labels = [
+                is_missing[label_counts.indices[_entries(label_counts, group)]].sum()
+                for group in candidates
+            ]
+            group = candidates[np.argmax(np.array(new_labels) / group_sizes[candidates])]
         else:
             group = candidates[np.argmin(group_sizes[candidates])]
         is_pinned[group] = True

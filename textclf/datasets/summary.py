@@ -13,6 +13,7 @@ from textclf.datasets.split import TEST, TRAIN, VALID
 from textclf.system.records import Record
 
 _RARE = 5  # A label with fewer training documents is seldom learnt.
+LONG_TAIL = 1000  # With more labels, many rare ones are to be expected.
 _MANY_CUT = 0.05  # of the documents
 _MANY_UNKNOWN = 0.1  # of the validation tokens
 _NAMES_SHOWN = 5
@@ -139,6 +140,17 @@ class Summary(Record):
 
     def warnings(self) -> Iterator[str]:
         """Yield each thing that will hurt any model or its scores, with what to do."""
+        if self.labels > LONG_TAIL and self.rare_labels:
+            yield (
+                f"Of {self.labels:,} labels, {len(self.rare_labels):,} have under {_RARE} training "
+                f"documents and {len(self.labels_absent_from_validation):,} are absent from "
+                "validation. That is normal for a long tail, and lowers macro scores."
+            )
+        else:
+            yield from self._scarce_label_warnings()
+        yield from self._other_warnings()
+
+    def _scarce_label_warnings(self) -> Iterator[str]:
         if self.rare_labels:
             yield (
                 f"Labels with under {_RARE} training documents: {_counted(self.rare_labels)}. "
@@ -155,6 +167,8 @@ class Summary(Record):
                 f"Labels absent from validation: {_counted(self.labels_absent_from_validation)}. "
                 "Each counts as 0 in macro scores. Add examples, or raise split.valid."
             )
+
+    def _other_warnings(self) -> Iterator[str]:
         if self.duplicates_with_other_labels:
             yield (
                 f"{self.duplicates_with_other_labels:,} documents repeat an earlier text with "
@@ -183,7 +197,7 @@ def unseen_label_warnings(
 ) -> Iterator[str]:
     """Yield a warning if the test part has labels of its own. Arguments are as in `Summary.of`."""
     unseen = [names[n] for n in np.flatnonzero(labels[parts != TEST].sum(axis=0) == 0)]
-    if unseen:
+    if unseen and len(names) <= LONG_TAIL:
         yield (
             f"Labels found only in the test part: {_counted(unseen)}. A model will not have them, "
             "so they count as misses in its test scores. Add training examples."

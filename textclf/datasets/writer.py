@@ -1,5 +1,7 @@
 """Write a spooled corpus as TFRecord shards and their other files, whole or not at all."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
@@ -8,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from textclf.corpus.relabelling import Relabelling
@@ -24,6 +25,7 @@ from textclf.datasets.spool import Spool
 from textclf.datasets.summary import Summary, unseen_label_warnings
 from textclf.datasets.vocabulary import choose_vocabulary, count_tokens
 from textclf.errors import DataError, StorageError
+from textclf.system import arrow
 from textclf.system.folders import entries, swapping, transfer, unfinished_files, workspace
 from textclf.system.locks import claimed
 from textclf.system.records import StoredFile
@@ -135,7 +137,7 @@ def _batches(spool: Spool) -> Iterator[tuple[list[Chunk], slice]]:
         first_row = rows.stop
 
 
-def _count(chunks: list[Chunk], is_chosen: np.ndarray) -> pa.Table:
+def _count(chunks: list[Chunk], is_chosen: np.ndarray) -> arrow.Table:
     return count_tokens((chunk.tokens(), own) for chunk, own in by_chunk(chunks, is_chosen))
 
 

@@ -10,8 +10,6 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 import orjson
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from textclf.corpus.document import Document, text_key
 from textclf.corpus.tools.suggestions import CHECKED, PROPOSED, REASON, UNSURE
@@ -19,7 +17,7 @@ from textclf.members.base import in_chunks
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
 from textclf.scoring.scores import Scores
-from textclf.system import file_formats
+from textclf.system import arrow, file_formats
 from textclf.system.file_formats import SPREADSHEET_FORMATS, write_spreadsheet
 from textclf.system.sheets import json_line, label_cell
 from textclf.text.bags import inverse_frequencies, unit_vectors, word_counts
@@ -59,9 +57,15 @@ def write_suggestions(file: IO[bytes], name: Path | None, rows: Sequence[Suggest
     if format_ in SPREADSHEET_FORMATS:
         write_spreadsheet(file, format_, [_COLUMNS, *cells], _COLUMN_WIDTHS, wraps=True)
     elif format_ == file_formats.PARQUET:
-        types = pa.string(), pa.string(), pa.list_(pa.string()), pa.bool_(), pa.string()
-        pq.write_table(
-            pa.Table.from_pylist(records, pa.schema(zip(_COLUMNS, types, strict=True))), file
+        types = (
+            arrow.string(),
+            arrow.string(),
+            arrow.list_(arrow.string()),
+            arrow.bool_(),
+            arrow.string(),
+        )
+        arrow.parquet.write_table(
+            arrow.Table.from_pylist(records, arrow.schema(zip(_COLUMNS, types, strict=True))), file
         )
     elif name and name.suffix.lower() == ".json":
         file.write(orjson.dumps(list(map(_label_studio_task, rows)), option=orjson.OPT_INDENT_2))

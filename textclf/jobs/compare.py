@@ -11,6 +11,7 @@ from textclf.jobs.inputs import files_read
 from textclf.runs.finding import finished_runs
 from textclf.runs.run import Run
 from textclf.scoring.comparison import lead
+from textclf.scoring.metrics import HEADLINE, RANKING
 from textclf.system import log
 from textclf.system.folders import files_in
 from textclf.system.outputs import Output
@@ -33,7 +34,7 @@ def compare(config: Config, *folders: str) -> "RunTable":
             raise ConfigError(f"compare writes CSV. Type output={path.stem}.csv.")
         for each in runs:
             output.check(files_read(config, each, [], path), config.overwrite)
-    table = RunTable(list(dict.fromkeys(runs)))
+    table = RunTable(list(dict.fromkeys(runs)), rank_by=config.rank_by)
     if path:
         table.save(path)
         output.leave_receipt()
@@ -59,14 +60,27 @@ def _runs_in(name: str) -> list[Run]:
 
 
 class RunTable:
-    """Ranks runs by their validation micro-F1, and measures each against the best that it can be.
+    """Ranks runs by a validation score, and measures each against the best that it can be.
 
     titles: what the column of settings says of each run; by default the keys that differ
     """
 
-    def __init__(self, runs: Sequence[Run], titles: Mapping[Run, str] | None = None) -> None:
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        titles: Mapping[Run, str] | None = None,
+        rank_by: str = "micro_f1",
+    ) -> None:
         self._metrics = {run: run.metrics() for run in runs}
-        self._runs = sorted(runs, key=lambda run: -self._score(run, "valid"))
+        scores: dict[Run, Any] = {
+            run: own.parts["valid"].main.get(rank_by) for run, own in self._metrics.items()
+        }
+        if lacking := [run for run in runs if scores[run] is None]:
+            raise ConfigError(
+                f"{lacking[0].folder} is from an earlier textclf, and has no {rank_by}. Name other "
+                "runs, or leave rank_by out."
+            )
+        self._runs = sorted(runs, key=lambda run: -scores[run])
         self.settings, self.titles = _differing_settings(self._runs), titles
         self.notes: list[str] = []
         has_test = any("test" in metrics.parts for metrics in self._metrics.values())
@@ -74,6 +88,11 @@ class RunTable:
         self.header += ["test micro F1", "test difference"] * has_test
         self.header += ["seconds", "MB", "run"]
         self.rows = [self._row(rank, run, has_test) for rank, run in enumerate(self._runs, 1)]
+        if (title := (HEADLINE | RANKING)[rank_by]) not in self.header:
+            place = self.header.index("difference") + 1
+            self.header.insert(place, title)
+            for run, row in zip(self._runs, self.rows, strict=True):
+                row.insert(place, scores[run])
 
     def save(self, path: Path) -> None:
         """Write the table as CSV."""

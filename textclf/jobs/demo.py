@@ -3,13 +3,10 @@
 from pathlib import Path
 from typing import IO
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from textclf.config import Config
 from textclf.corpus.demo import tickets
 from textclf.datasets.preparing import write_demo, write_lines
-from textclf.system import file_formats
+from textclf.system import arrow, file_formats
 from textclf.system.file_formats import write_spreadsheet
 from textclf.system.outputs import Output
 from textclf.system.sheets import label_cell
@@ -40,6 +37,6 @@ def demo(config: Config) -> Path:
 def _write_table(file: IO[bytes], format_: str, rows: list[tuple[str, str, str]]) -> None:
     header = tuple(_WIDTHS)
     if format_ == file_formats.PARQUET:
-        pq.write_table(pa.table(list(zip(*rows, strict=True)), names=header), file)
+        arrow.parquet.write_table(arrow.table(list(zip(*rows, strict=True)), names=header), file)
     else:
         write_spreadsheet(file, format_, [header, *rows], list(_WIDTHS.values()))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # Predicting needs nothing of the shards, and should not wait
 
 T = TypeVar("T")
 _CHUNK_DOCUMENTS, _CHUNK_CHARACTERS = 4096, 2_000_000
+_FEWEST_A_CHUNK = 256  # documents. Where labels are that many, few of them get a score.
 _LEAST_A_PIECE, _MOST_A_PIECE = 10_000, 1_000_000  # characters
 
 
@@ -100,7 +101,7 @@ class Member(ABC):
 
     @classmethod
     @abstractmethod
-    def load(cls, stored: StoredMember) -> Self:
+    def load(cls, stored: StoredMember) -> "Member":
         """Read all that `save` or `export` wrote. The folder may be gone afterwards."""
 
     def export(self, folder: Path, options: ExportConfig) -> Mapping[str, "Member"]:
@@ -146,7 +147,7 @@ class Member(ABC):
 
 def in_chunks(documents: Iterable[Document], labels: int) -> Iterator[list[Document]]:
     """Group documents so that neither their texts nor their scores take much memory."""
-    most = min(_CHUNK_DOCUMENTS, max(BLOCK_CELLS // labels, 1))
+    most = min(_CHUNK_DOCUMENTS, max(BLOCK_CELLS // labels, _FEWEST_A_CHUNK))
     return chunked(documents, most, _CHUNK_CHARACTERS)
 
 

@@ -17,6 +17,8 @@ from textclf.scoring.mistakes import MOST_SUSPECTS, Case, Mistakes
 from textclf.scoring.ranking import ENOUGH_EXAMPLES
 from textclf.scoring.thresholds import NEVER
 
+_FEW_LABELS, _MOST_LISTED = 100, 10_000
+
 
 class LabelRow(NamedTuple):
     """One row of labels.csv."""
@@ -49,6 +51,17 @@ class LabelRow(NamedTuple):
     def mistakes(self) -> int:
         """Both kinds together."""
         return self.missed + self.wrong
+
+
+class Band(NamedTuple):
+    """The labels that are about equally common, with their micro averages."""
+
+    examples: str  # of each label, as in "10 to 99"
+    labels: int
+    share: float  # of all examples
+    precision: float
+    recall: float
+    f1: float
 
 
 class Example(NamedTuple):
@@ -109,6 +122,11 @@ class Report:
         return sorted(range(len(rows)), key=lambda n: (-rows[n].mistakes, -rows[n].support))
 
     @cached_property
+    def listed(self) -> list[int]:
+        """The costliest labels, as many as a page can hold and still open quickly."""
+        return self.costliest[:_MOST_LISTED]
+
+    @cached_property
     def weakest(self) -> list[int]:
         """The labels that have enough examples to be judged and any mistake, from the lowest F1."""
         rows = self.label_rows
@@ -116,6 +134,19 @@ class Report:
             n for n in self.costliest if rows[n].support >= ENOUGH_EXAMPLES and rows[n].mistakes
         ]
         return sorted(judged, key=lambda n: rows[n].f1)
+
+    @property
+    def bands(self) -> list[Band]:
+        """The labels grouped by their number of examples, the commonest first, if they are many."""
+        counts, bands = self.mistakes.counts, []
+        digits = np.ceil(np.log10(counts.support + 1)).astype(int)
+        for own in np.unique(digits)[::-1].tolist() if len(digits) > _FEW_LABELS else ():
+            total = counts.where(digits == own).total
+            examples = f"{10 ** (own - 1):,} to {10**own - 1:,}" if own else "none"
+            share = total.support / max(counts.total.support, 1)
+            scores = total.precision, total.recall, total.f1
+            bands.append(Band(examples, int((digits == own).sum()), share, *scores))
+        return bands
 
     def gain(self, label: int) -> float:
         """Return how far micro-F1 would rise if one label had no mistakes."""

@@ -46,17 +46,18 @@ class Quoted(TypedDict):
 
 
 class Details(NamedTuple):
-    """Every label in the report's order, and each document once."""
+    """Each listed label by its number, and each document once."""
 
-    labels: list[LabelDetails]
+    labels: dict[int, LabelDetails]
     documents: dict[int, Quoted]
 
 
 def details(report: Report) -> Details:
     """Gather each label's curve, mistakes and confusions."""
     found, documents = report.mistakes, {}
-    labels = [_label(report, number) for number in range(len(report.labels))]
-    for _, document, case in report.examples(report.shown, [*found.missed, *found.wrong]):
+    labels = {number: _label(report, number) for number in report.listed}
+    cases = [case for case in (*found.missed, *found.wrong) if case.label in labels]
+    for _, document, case in report.examples(report.shown, cases):
         mistakes = labels[case.label]["missed" if case.is_given else "wrong"]
         mistakes["surest"].append(Mistake(row=case.row, score=round(case.score, 3)))
         is_cut = len(document.text) > _TEXT_CHARACTERS
@@ -67,6 +68,8 @@ def details(report: Report) -> Details:
             chosen=[report.labels[label] for label in case.chosen],
         )
     for missed, chosen, count in found.confusions:
+        if missed not in labels or chosen not in labels:
+            continue
         for mistakes, other in (
             (labels[missed]["missed"], chosen),
             (labels[chosen]["wrong"], missed),

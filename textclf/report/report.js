@@ -112,15 +112,18 @@ function sort(header) {
   keyed.sort((a, b) => a.isLast - b.isLast || (rising ? 1 : -1) * compare(a.key, b.key));
   body.replaceChildren();
   for (const { row } of keyed) body.append(row);
-  makeTabStop(visibleRows()[0]);
+  filter(find("#filter").value);
 }
 
 function filter(text) {
   const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_-]/g, "");
-  for (const row of rows) row.hidden = !folded(name(row)).includes(folded(text));
-  const visible = visibleRows();
+  const matches = [...body.rows].filter((row) => folded(name(row)).includes(folded(text)));
+  const visible = matches.slice(0, Number(table.dataset.mostRows));
+  const isVisible = new Set(visible);
+  for (const row of rows) row.hidden = !isVisible.has(row);
+  const more = visible.length < matches.length ? ". Type a name to find any other." : "";
   find("#shown").textContent = visible.length
-    ? `${count(visible.length)} of ${count(rows.length)} labels`
+    ? `${count(visible.length)} of ${count(rows.length)} labels${more}`
     : `No label matches “${text.trim()}”.`;
   makeTabStop(visible[0]);
 }
@@ -130,7 +133,7 @@ for (const button of table.tHead.querySelectorAll("button")) {
 }
 document.addEventListener("click", ({ target }) => {
   const link = target.closest("[data-label]") ?? target.closest("tr")?.querySelector("[data-label]");
-  if (link) openLabel(link.dataset.label);
+  if (link && link.dataset.label in labels) openLabel(link.dataset.label);
   else if (target === dialog) dialog.close(); // beside it
 });
 body.addEventListener("keydown", moveFocus);

@@ -29,6 +29,7 @@ from textclf.system.sheets import label_cell, write_table
 from textclf.system.storage import replacing
 
 _CELL_CHARACTERS = 32_000  # Excel holds no more.
+_MOST_ROWS = 500  # of labels that show at once, since a browser lays a table out slowly
 _ERROR_FIELDS = (
     *("rank", "id", "part", "problem", "label", "score", "suspicion"),
     *("given_labels", "predicted_labels", "text"),
@@ -70,6 +71,7 @@ def write_report(folder: Path, report: Report) -> None:
         titles={name: _title(name) for name in standings.rivals},
         rival=_chief_rival(standings),
         ENOUGH_EXAMPLES=ENOUGH_EXAMPLES,
+        MOST_ROWS=_MOST_ROWS,
         details=details(report)._asdict(),
         verdict=verdict(report.learning_curve) if report.learning_curve else None,
         cost=cost_rows(cost) if (cost := standings.main.get("rule_cost")) else [],

@@ -27,6 +27,9 @@ HEADLINE = {
     "exact_match": "all labels right",
     "documents": "documents",
 }
+# Shown after those where the labels are many.
+RANKING = {"ndcg_at_5": "nDCG@5", "ndcg_at_20": "nDCG@20", "recall_at_20": "recall@20"}
+_RANKS, _MANY_LABELS = 20, 100
 
 
 class Level(TypedDict):
@@ -86,6 +89,10 @@ class Metrics(TypedDict):
     micro_recall: float
     exact_match: float
     loss: float
+    labels: NotRequired[int]  # This and the next three are lacking in older runs.
+    ndcg_at_5: NotRequired[float]
+    ndcg_at_20: NotRequired[float]
+    recall_at_20: NotRequired[float]
     accuracy: NotRequired[float]  # where exactly one label is chosen
     levels: NotRequired[list[Level]]
     rule_cost: NotRequired[RuleCost]
@@ -198,7 +205,8 @@ def measure(outcome: Outcome) -> Metrics:
     scores, counts, documents = outcome.scores, outcome.counts, len(outcome.scores)
     is_true = scores.marks(outcome.truth)
     is_found = is_true & (scores.values > 0)  # a label without any score is in nobody's top k
-    hits_by_rank = np.take_along_axis(is_found, scores.top(max(_TOP)), 1).sum(axis=0)
+    hits = np.take_along_axis(is_found, scores.top(_RANKS), 1)
+    hits_by_rank, given = hits.sum(axis=0), np.diff(outcome.truth.indptr)
     at_1, at_3, at_5 = (float(hits_by_rank[:k].sum() / k / documents) for k in _TOP)
     likelihood = np.where(is_true, scores.values, 1 - scores.values).clip(_LEAST_PROBABILITY)
     unscored = outcome.truth.nnz - is_true.sum()
@@ -218,12 +226,25 @@ def measure(outcome: Outcome) -> Metrics:
         micro_recall=float(counts.total.recall),
         exact_match=float(is_exact.mean()),
         loss=float(loss / documents / scores.label_count),
+        labels=scores.label_count,
+        ndcg_at_5=_ndcg(hits, given, 5),
+        ndcg_at_20=_ndcg(hits, given, _RANKS),
+        recall_at_20=float(ratio(hits.sum(axis=1), given).mean()),
     )
     if outcome.structure.is_single:
         metrics["accuracy"] = metrics["exact_match"]
     if outcome.structure.levels:
         metrics["levels"] = _by_level(outcome.structure.levels, counts)
     return metrics
+
+
+def _ndcg(hits: np.ndarray, given: np.ndarray, ranks: int) -> float:
+    """Average the documents' gains over the best that each could have. One without labels has 0.
+
+    hits: bool[documents, ranks or fewer]; given: each document's number of true labels
+    """
+    gains, hits = 1 / np.log2(np.arange(ranks) + 2), hits[:, :ranks]
+    return float((hits @ gains[: hits.shape[1]] / gains.cumsum()[given.clip(1, ranks) - 1]).mean())
 
 
 def effect(chosen: sparse.csr_array, truth: sparse.csr_array, labels: Mapping[str, int]) -> Effect:
@@ -270,9 +291,12 @@ def cost_rows(cost: RuleCost) -> list[CostRow]:
 
 def headline(metrics: Metrics) -> dict[str, str]:
     """Return the titles of the scores to show, by their keys."""
+    titles = HEADLINE
+    if metrics.get("labels", 0) > _MANY_LABELS:
+        titles = {k: v for k, v in HEADLINE.items() if k != "documents"} | RANKING | HEADLINE
     if "accuracy" not in metrics:
-        return HEADLINE
-    return {"exact_match": "accuracy"} | {k: v for k, v in HEADLINE.items() if k != "exact_match"}
+        return titles
+    return {"exact_match": "accuracy"} | {k: v for k, v in titles.items() if k != "exact_match"}
 
 
 def _by_level(levels: tuple[int, ...], counts: Counts) -> list[Level]:

@@ -15,7 +15,7 @@ from scipy.special import expit
 from textclf.system.storage import damaged, replacing
 
 FEW_LABELS = 500  # With no more than these, a document keeps them all,
-KEPT_LABELS = 100  # and with more, this many of its best.
+KEPT_LABELS = 150  # and with more, this many of its best.
 BLOCK_CELLS = 2_000_000  # to work on at once
 
 

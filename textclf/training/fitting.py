@@ -11,6 +11,7 @@ import numpy as np
 
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import NOT_TEST, stratify
+from textclf.datasets.summary import LONG_TAIL
 from textclf.errors import Damaged
 from textclf.members import member_class, member_folder, new_member_folder
 from textclf.members.base import Fitted, Member, StoredMember, Trainer, Workplace
@@ -213,7 +214,8 @@ def learning_curve(
     documents_a_token = len(train) / dataset.shards.split("train").tokens
     most = min(len(train) // _STEP, int(_MOST_TOKENS_LEARNT * documents_a_token))
     name = next((name for name, trainer in plan.members.items() if trainer.is_quick), None)
-    if not name or most < _FEWEST_DOCUMENTS:
+    is_long_tailed = len(train.labels) > LONG_TAIL  # Each fit then costs much, however small.
+    if not name or most < (len(train.labels) if is_long_tailed else _FEWEST_DOCUMENTS):
         return []
     scored = valid.sample(max(int(_MOST_TOKENS_SCORED * documents_a_token), _FEWEST_SCORED))
     trainer, sample = settled(plan, fitted, [name])[name], train.sample(most + 1)
@@ -226,5 +228,5 @@ def learning_curve(
     while len(points) <= _SMALLER_SIZES and len(sample) >= _FEWEST_DOCUMENTS and sample.truth.nnz:
         with log.quiet():
             points.append(point(sample, trainer.fit(sample, scored, places[name]).logits))
-        sample = sample[::_STEP]
+        sample = sample[:0] if is_long_tailed else sample[::_STEP]
     return points[::-1] if len(points) > 1 else []

@@ -19,11 +19,11 @@ from textclf.members.base import (
     Workplace,
     key,
 )
+from textclf.members.descriptions import check_descriptions
 from textclf.members.encoder.embedder import Embedder
 from textclf.members.encoder.member import (
     EncoderMember,
     EncoderSettings,
-    check_descriptions,
     label_texts,
 )
 from textclf.members.encoder.transformer import ENGLISH, MULTILINGUAL, NAME_KEY, Transformer

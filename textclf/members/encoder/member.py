@@ -8,17 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from textclf.corpus.pairs import read_pairs
-from textclf.errors import DataError
 from textclf.members.base import Member, Settings, StoredMember, key
+from textclf.members.descriptions import read_descriptions
 from textclf.members.encoder.embedder import Embedder
 from textclf.scoring.scores import Scores
-from textclf.system import log
-from textclf.system.storage import read_arrays, user_path, write_arrays
+from textclf.system.storage import read_arrays, write_arrays
 
-_KEY = "labels.descriptions"
 _BETWEEN_WORDS = re.compile(r"[-_./|:]+|(?<=[a-z])(?=[A-Z][a-z])")
-_LABELS_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -90,29 +86,6 @@ class EncoderSettings(Settings):
 
 def label_texts(labels: Sequence[str], file: str | None) -> list[str]:
     """Return each label's name as plain words, followed by its description in `file`, if any."""
-    descriptions = _descriptions(labels, file)
+    descriptions = read_descriptions(labels, file)
     names = {label: _BETWEEN_WORDS.sub(" ", label).strip() or label for label in labels}
     return [": ".join(filter(None, [names[label], descriptions.get(label)])) for label in labels]
-
-
-def check_descriptions(path: str | None) -> None:
-    """Refuse a file of descriptions that cannot be read, before the labels are known."""
-    if path:
-        read_pairs(user_path(path), _KEY, ())
-
-
-def _descriptions(labels: Sequence[str], path: str | None) -> dict[str, str]:
-    if not path:
-        return {}
-    descriptions = read_pairs(user_path(path), _KEY, set(labels))
-    if not descriptions.keys() & set(labels):
-        raise DataError(
-            f"{_KEY}={path} names none of the labels. Give it two columns: a label, such as "
-            f"{labels[0]!r}, and what it means."
-        )
-    if unknown := [name for name in descriptions if name not in labels]:
-        log.warn(
-            f"{path} describes {len(unknown):,} labels that no training document has: "
-            f"{log.some(unknown, _LABELS_NAMED)}. Check their spelling."
-        )
-    return descriptions

@@ -15,7 +15,8 @@ from textclf.members.base import (
     SearchSpace,
     Workplace,
 )
-from textclf.members.encoder.member import EncoderMember, EncoderSettings, check_descriptions
+from textclf.members.descriptions import check_descriptions
+from textclf.members.encoder.member import EncoderMember, EncoderSettings
 from textclf.members.encoder.transformer import ENGLISH, MULTILINGUAL, NAME_KEY, Transformer
 from textclf.members.epochs import EpochTrainer
 from textclf.system import log

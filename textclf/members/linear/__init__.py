@@ -1,6 +1,7 @@
 """The linear member: TF-IDF of n-grams, and one support vector machine for each label."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from textclf.config import Keys
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
 
 
+_MOST_FLAT_LABELS = 1000  # With more, a tree is quicker and scores higher.
+_TREE_COST = 1.0
 _MOST_THREADS = 16
 _OWN_BYTES, _THREAD_BYTES = 1_200_000_000, 200_000_000  # at the bounds of `vectors`
 
@@ -28,10 +31,15 @@ class LinearTrainer(Trainer):
 
     cost: float | None = key("train.linear_cost")
     characters: bool = key("train.linear_characters")
+    tree: bool | None = key("train.linear_tree")
+    descriptions: str | None = key("labels.descriptions")
 
     def check(self, typed: Keys) -> None:
-        """Refuse an install without Numba."""
+        """Refuse an install without Numba, and descriptions that cannot be read."""
+        from textclf.members.descriptions import check_descriptions
+
         require("numba")
+        check_descriptions(self.descriptions)
 
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Fit every label, on as many cores as the user allows."""
@@ -40,6 +48,8 @@ class LinearTrainer(Trainer):
 
         with_memory = max((usable_memory() - _OWN_BYTES) // _THREAD_BYTES, 1)
         threads = min(self.cores, with_memory, _MOST_THREADS)
+        if len(train.labels) > _MOST_FLAT_LABELS if self.tree is None else self.tree:
+            return self._fit_tree(train, valid, threads)
         vectors = training_vectors(train, self.characters, self.seed, threads)
         cost = self.cost or choose_cost(vectors, self.seed, threads)
         member = fit(vectors, cost, self.seed, threads)
@@ -51,6 +61,16 @@ class LinearTrainer(Trainer):
         characters = member.features.has_characters
         settled = {"train.linear_cost": cost, "train.linear_characters": characters}
         return Fitted(member, logits, settled)
+
+    def _fit_tree(self, train: "Dataset", valid: "Dataset", threads: int) -> Fitted:
+        from textclf.members.descriptions import read_descriptions
+        from textclf.members.linear.tree.fitting import fit
+
+        reading = partial(read_descriptions, train.labels, self.descriptions)
+        descriptions, cost = train.remembered("descriptions", reading), self.cost or _TREE_COST
+        member = fit(train, descriptions, cost, self.characters, self.seed, threads)
+        settled = {"train.linear_characters": member.features.has_characters}
+        return Fitted(member, member.logits_of(valid, threads), settled)
 
     def search_space(self) -> SearchSpace:
         """Vary the cost and the features."""

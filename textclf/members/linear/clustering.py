@@ -1,6 +1,8 @@
 """Group labels whose documents are alike, by halving them again and again."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -12,32 +14,34 @@ from textclf.system.threads import in_parallel
 _MOST_DOCUMENTS = 200  # of a label, that make its centroid
 _CENTROID_FEATURES = 200
 _TELLING = 0.7  # times the root mean square of the values: smaller ones are left out
-_ROUNDS = 8
+_ROUNDS, _SETTLED = 8, 0.04  # the share of a half that may still change sides in the last round
 
 
 def similar_order(
-    matrix: Matrix, truth: sparse.csc_array, features: int, size: int, threads: int
+    matrix: Matrix, truth: sparse.csc_array, features: int, sizes: Sequence[int], threads: int
 ) -> np.ndarray:
-    """Order the labels so that each run of `size`, from the first on, is a cluster.
+    """Order the labels so that each run of any of the falling `sizes` is a cluster.
 
     Neighbouring clusters are alike too.
 
     truth: 0/1 [rows of the matrix, labels]
     """
     labels = np.arange(truth.shape[1])
-    if len(labels) <= size:
+    if len(labels) <= sizes[-1]:
         return labels
     centroids = _centroids(matrix, truth, features)
 
-    def halved(groups: list[np.ndarray]) -> list[np.ndarray]:
+    def halved(size: int, groups: list[np.ndarray]) -> list[np.ndarray]:
         means = np.zeros((features, 2), np.float32)
         return [half for group in groups for half in _halves(centroids, group, size, means)]
 
     groups = [np.random.default_rng(0).permutation(labels)]
-    while len(groups) < len(labels) / size:
-        share = math.ceil(len(groups) / threads)
-        shares = (groups[first : first + share] for first in range(0, len(groups), share))
-        groups = [group for halves in in_parallel(halved, shares, threads) for group in halves]
+    for size in sizes:
+        while len(groups) < len(labels) / size:
+            share = math.ceil(len(groups) / threads)
+            shares = (groups[first : first + share] for first in range(0, len(groups), share))
+            results = in_parallel(partial(halved, size), shares, threads)
+            groups = [group for halves in results for group in halves]
     return np.concatenate(groups)
 
 
@@ -67,6 +71,6 @@ def _halves(
         compare_halves(centroids, labels, cut, means, leanings)
         order = np.argsort(leanings, kind="stable")
         labels = labels[order]
-        if order[:cut].max() < cut:
+        if (order[:cut] >= cut).mean() <= _SETTLED:
             break
     return [labels[:cut], labels[cut:]]

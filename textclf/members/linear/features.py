@@ -1,6 +1,6 @@
 """TF-IDF of hashed n-grams."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -63,10 +63,12 @@ class Features:
         return {"columns": self.columns, "idf": self.idf, "word_rules": np.array(self.word_rules)}
 
     @classmethod
-    def restored(cls, arrays: dict[str, np.ndarray]) -> Self:
+    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """Read what `stored` returned."""
         if len(arrays["columns"]) != len(arrays["idf"]):
             raise ValueError("its features and their weights differ in number")
         return cls(
-            arrays["columns"], arrays["idf"], int(migrations.with_word_rules(arrays)["word_rules"])
+            arrays["columns"],
+            arrays["idf"],
+            int(migrations.with_word_rules(dict(arrays))["word_rules"]),
         )

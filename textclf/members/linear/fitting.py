@@ -31,7 +31,7 @@ def fit(vectors: Vectors, cost: float, seed: int, threads: int) -> LinearMember:
     features, matrix, truth = vectors
     examples = Examples.of(matrix, np.arange(truth.shape[0]), truth, len(features.idf), seed)
     # A pass visits the documents that matter to any label of its block, so those should be alike.
-    order = similar_order(matrix, examples.truth, len(features.idf), LANES, threads)
+    order = similar_order(matrix, examples.truth, len(features.idf), [LANES], threads)
     most = np.clip(_WEIGHTS_AN_ENTRY * len(matrix.values), _FEWEST_WEIGHTS, _MOST_WEIGHTS) // len(
         order
     )

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +18,7 @@ from textclf.scoring.scores import Scores
 from textclf.system.storage import read_arrays, write_arrays
 
 LOG_ODDS_OF_MARGIN = np.float32(4)  # An SVM's margin of 1 is about these log odds.
-_FILE = "linear.npz"
+FILE = "linear.npz"
 _LEAST_DENSE_SHARE = 0.3  # of the labels, for which a feature has a weight
 _FEW_ENTRIES = 5000  # not worth setting the quicker product up
 _WIDEST_VECTOR = 16
@@ -30,7 +29,7 @@ class LinearMember(Member):
     """Sparse weights for each label over TF-IDF features."""
 
     title = "linear baseline"
-    main_file = _FILE
+    main_file = FILE
     has_own_folder = False
 
     features: Features
@@ -67,13 +66,17 @@ class LinearMember(Member):
     def save(self, folder: Path) -> None:
         """Write the features and the weights as one archive."""
         arrays = self.features.stored() | stored_weights(self.weights)
-        write_arrays(folder / _FILE, arrays | {"bias": self.bias})
+        write_arrays(folder / FILE, arrays | {"bias": self.bias})
 
     @classmethod
-    def load(cls, stored: StoredMember) -> Self:
-        """Read the archive, which is the same in a run and in an export."""
-        arrays = read_arrays(stored.folder / _FILE)
-        if len(arrays["bias"]) != len(stored.labels):
-            raise ValueError(f"{_FILE} is for other labels")
+    def load(cls, stored: StoredMember) -> Member:
+        """Read the archive, which is the same in a run and in an export. It may hold a tree."""
+        arrays = read_arrays(stored.folder / FILE)
+        if len(arrays.get("tree_labels", arrays.get("bias", ()))) != len(stored.labels):
+            raise ValueError(f"{FILE} is for other labels")
+        if "tree_labels" in arrays:
+            from textclf.members.linear.tree.member import TreeMember
+
+            return TreeMember.restored(arrays)
         weights = restored_weights(arrays, (len(arrays["idf"]), len(arrays["bias"])))
         return cls(Features.restored(arrays), weights, arrays["bias"])

@@ -53,12 +53,17 @@ class Fit(NamedTuple):
 
 
 def fit_block(
-    examples: Examples, labels: np.ndarray, cost: float, most: int, smallest: float = SMALLEST
+    examples: Examples,
+    labels: np.ndarray,
+    cost: float,
+    most: int,
+    smallest: float = SMALLEST,
+    is_rough: bool = False,
 ) -> Fit:
     """Fit up to LANES labels with C = `cost`, and keep about the `most` largest weights of each."""
     problem, documents = _pose(examples, labels, cost), len(examples.documents)
     emphasise(examples.matrix, problem, documents, examples.frequency)
-    _solve(examples, problem)
+    _solve(examples, problem, is_rough or len(examples.matrix.values) > _MANY_ENTRIES)
     least = np.full((1, LANES), smallest, np.float32)
     if most < len(problem.weights):
         sample = np.sort(
@@ -75,11 +80,10 @@ def fit_block(
     return Fit(weights, bias)
 
 
-def _solve(examples: Examples, problem: Problem) -> None:
+def _solve(examples: Examples, problem: Problem, is_rough: bool) -> None:
     """Go through the examples. Most passes visit only those that are within some label's margin."""
     rng, progress = np.random.default_rng(examples.seed), zeros((2, LANES))
-    is_large = len(examples.matrix.values) > _MANY_ENTRIES
-    tolerance = _ROUGH_TOLERANCE if is_large else _TOLERANCE
+    tolerance = _ROUGH_TOLERANCE if is_rough else _TOLERANCE
 
     def is_settled_by(is_visited: np.ndarray) -> bool:
         descend(examples.matrix, problem, rng.permutation(np.flatnonzero(is_visited)), progress)
@@ -88,7 +92,7 @@ def _solve(examples: Examples, problem: Problem) -> None:
 
     is_positive = _in_any_lane(problem.targets > 0)
     is_settled_by(is_positive | (rng.random(len(is_positive)) < _FIRST_SHARE))
-    for _ in range(1 if is_large else _MOST_PASSES):
+    for _ in range(1 if is_rough else _MOST_PASSES):
         if is_settled_by(np.ones_like(is_positive)):
             break
         for _ in range(_MOST_PASSES):

@@ -28,3 +28,5 @@ list_weights = Program(f"{__name__}.solver", "list_weights")
 add_columns = Program(f"{__name__}.solver", "add_columns")
 sum_documents = Program(f"{__name__}.clustering", "sum_documents")
 compare_halves = Program(f"{__name__}.clustering", "compare_halves")
+
+score_children = Program(f"{__name__}.tree", "score_children")

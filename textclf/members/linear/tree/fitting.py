@@ -1,0 +1,63 @@
+"""Fit the tree on most of the documents, and its ranker on the rest."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from textclf.corpus.document import chunked_texts
+from textclf.datasets.dataset import Dataset
+from textclf.members.base import in_pieces
+from textclf.members.linear.tree.growing import grow
+from textclf.members.linear.tree.member import TreeMember
+from textclf.members.linear.tree.names import Names
+from textclf.members.linear.tree.ranker import Knowledge, Ranker
+from textclf.members.linear.vectors import training_vectors
+from textclf.scoring.scores import coordinates
+from textclf.system.threads import in_parallel
+from textclf.text.words import split_words
+
+_RANKER_SHARE, _FEWEST_TO_RANK, _MOST_TO_RANK = 0.1, 100, 2000  # documents that the ranker gets
+_MOST_TO_TRUST = 30_000  # documents whose mentions are counted
+_CHUNK_CHARACTERS = 1_000_000
+
+
+def fit(
+    train: Dataset,
+    descriptions: Mapping[str, str],
+    cost: float,
+    characters: bool,
+    seed: int,
+    threads: int,
+) -> TreeMember:
+    """Return the member. The ranker must see what the tree does on documents that are new to it."""
+    count = min(int(_RANKER_SHARE * len(train)), _MOST_TO_RANK)
+    kept_back = train.sample(count) if count >= _FEWEST_TO_RANK else train[:0]
+    learnt = train.without(kept_back)
+    vectors = training_vectors(learnt, characters, seed, threads)
+    features, tree = vectors.features, grow(vectors, cost, seed, threads)
+    del vectors
+    names = Names.of(train.labels, descriptions)
+    if len(names.phrases) and len(kept_back):
+        chunks = _with_truth(learnt.sample(_MOST_TO_TRUST))
+        judged = in_parallel(lambda own: names.judged(split_words(own[0]), own[1]), chunks, threads)
+        names = names.with_trust(list(judged))
+    member = TreeMember(features, tree, Knowledge.of(names, learnt.truth), None)
+    if not len(kept_back):
+        return member
+    pieces = in_pieces(member.evidence, list(kept_back.texts()), threads)
+    labels, is_filled, inputs = map(np.concatenate, zip(*pieces, strict=True))
+    rows, true_labels = coordinates(kept_back.truth)
+    pairs = np.arange(len(labels))[:, None] * len(train.labels) + labels
+    is_true = np.isin(pairs[is_filled], rows * len(train.labels) + true_labels)
+    if is_true.all() or not is_true.any():
+        return member
+    return replace(member, ranker=Ranker.fit(inputs[is_filled], is_true, seed))
+
+
+def _with_truth(documents: Dataset) -> Iterator[tuple[list[str], sparse.csr_array]]:
+    truth, first = documents.truth, 0
+    for texts in chunked_texts(documents.texts(), _CHUNK_CHARACTERS):
+        yield texts, truth[first : first + len(texts)]
+        first += len(texts)

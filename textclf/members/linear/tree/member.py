@@ -1,0 +1,70 @@
+"""The trained label tree with its second ranking, and their file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from textclf.members.base import Member, StoredMember
+from textclf.members.linear.features import Features
+from textclf.members.linear.member import FILE, LOG_ODDS_OF_MARGIN, LinearMember
+from textclf.members.linear.tree.ranker import Evidence, Knowledge, Ranker
+from textclf.members.linear.tree.search import Tree
+from textclf.scoring.scores import FEW_LABELS, KEPT_LABELS, Scores
+from textclf.system.storage import write_arrays
+from textclf.text.words import Texts, split_words
+
+_UNLIKELY = -15.0  # the log odds of a label that is no candidate, where scores are dense
+
+
+@dataclass(frozen=True)
+class TreeMember(Member):
+    """Scores a text's candidates alone. Trained on few documents, it has no ranker."""
+
+    title, main_file, has_own_folder = LinearMember.title, FILE, False
+
+    features: Features
+    tree: Tree
+    knowledge: Knowledge
+    ranker: Ranker | None
+
+    def logits(self, texts: Sequence[str]) -> Scores:
+        """Return the log odds of each text's best labels."""
+        count = len(self.tree.labels)
+        if self.ranker:
+            labels, is_filled, inputs = self.evidence(texts)
+            values = np.where(is_filled, self.ranker.log_odds(inputs), -np.inf)
+        else:
+            labels, margins, path = self.tree.candidates(self.features.of(texts))
+            values = LOG_ODDS_OF_MARGIN * (margins + path / 2)
+        best = Scores(values, labels, count).best(min(KEPT_LABELS, count))
+        order = np.argsort(best.labels, axis=1)
+        values, labels = (np.take_along_axis(a, order, 1) for a in (best.values, best.labels))
+        scores = Scores(values.astype(np.float32), labels, count)
+        return scores if count > FEW_LABELS else scores.of_labels(np.arange(count)[None], _UNLIKELY)
+
+    def evidence(self, texts: Sequence[str]) -> Evidence:
+        """Return what the ranker reads."""
+        texts = texts if isinstance(texts, Texts) else Texts(texts)
+        found = self.tree.candidates(self.features.of(texts))
+        return self.knowledge.evidence(found, split_words(texts, rules=self.features.word_rules))
+
+    def save(self, folder: Path) -> None:
+        """Write everything as one archive."""
+        arrays = self.features.stored() | self.tree.stored() | self.knowledge.stored()
+        write_arrays(folder / FILE, arrays | (self.ranker.stored() if self.ranker else {}))
+
+    @classmethod
+    def load(cls, stored: StoredMember) -> Member:
+        """Read the archive."""
+        return LinearMember.load(stored)
+
+    @classmethod
+    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Read the arrays that `save` wrote."""
+        tree = Tree.restored(arrays, len(arrays["idf"]))
+        return cls(
+            Features.restored(arrays), tree, Knowledge.restored(arrays), Ranker.restored(arrays)
+        )

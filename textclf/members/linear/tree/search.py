@@ -1,0 +1,114 @@
+"""A label tree, and the beam search that finds a text's likeliest labels in it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from textclf import native
+from textclf.members.linear.native import score_children
+from textclf.members.linear.rounding import restored_weights, stored_weights
+from textclf.members.linear.svm import Fit
+from textclf.native.arrays import Matrix
+from textclf.scoring.scores import KEPT_LABELS
+
+# The beam is the nodes whose children are scored. It is wide for a text with many labels.
+_NARROWEST_BEAM, _WIDEST_BEAM, _LEAST_LOG_CHANCE = 10, 48, -2.8
+
+
+class Candidates(NamedTuple):
+    """Some nodes of one level for each text. All are [texts, slots]."""
+
+    nodes: np.ndarray  # int32; on the last level, labels
+    margins: np.ndarray  # of their own machines
+    path: np.ndarray  # the sum of their ancestors' log chances
+
+    @property
+    def chances(self) -> np.ndarray:
+        """The log of the chance that each is right, for which the squared hinge loss stands."""
+        return self.path - np.maximum(1 - self.margins, 0) ** 2
+
+    def at(self, slots: np.ndarray) -> "Candidates":
+        """Return those in some int[texts, count] slots."""
+        return Candidates(*(np.take_along_axis(field, slots, 1) for field in self))
+
+
+def _beam(found: Candidates, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each text's likeliest of a level's `count` nodes, in rising order, and their chances.
+
+    A slot that a text does not need holds `count`, which has no children.
+    """
+    best = found.at(np.argsort(-found.chances, axis=1, kind="stable")[:, :_WIDEST_BEAM])
+    is_wanted = (best.chances > _LEAST_LOG_CHANCE) | (
+        np.arange(best.nodes.shape[1]) < _NARROWEST_BEAM
+    )
+    nodes = np.where(is_wanted, best.nodes.clip(max=count), count)
+    order = np.argsort(nodes, axis=1)[:, : is_wanted.sum(axis=1).max(initial=_NARROWEST_BEAM)]
+    return np.take_along_axis(nodes, order, 1), np.take_along_axis(best.chances, order, 1)
+
+
+@dataclass(frozen=True)
+class Tree:
+    """One machine for each node. Node n has the next level's nodes from n * fan_out on."""
+
+    levels: list[Fit]  # from the root's children down to the labels
+    fan_out: int
+    labels: np.ndarray  # int32: the label of each node of the last level
+
+    def candidates(self, vectors: sparse.csr_array) -> Candidates:
+        """Return the likeliest labels of float32[texts, features], in rising order."""
+        parents = np.zeros((vectors.shape[0], 1), np.int32)
+        found = self._children(vectors, 0, parents, np.zeros(parents.shape, np.float32))
+        for level in range(1, len(self.levels)):
+            found = self._children(vectors, level, *_beam(found, len(self.levels[level - 1].bias)))
+        count = min(KEPT_LABELS, len(self.labels))
+        found = found.at(np.argpartition(-found.chances, count - 1, axis=1)[:, :count])
+        found = found._replace(nodes=self.labels[found.nodes])
+        return found.at(np.argsort(found.nodes, axis=1))
+
+    def _children(
+        self, vectors: sparse.csr_array, level: int, parents: np.ndarray, path: np.ndarray
+    ) -> Candidates:
+        """Score the children of int32[texts, beam] parents, which have the chances in `path`."""
+        bias = self.levels[level].bias
+        width = self.fan_out if level else len(bias)
+        nodes = parents[..., None] * width + np.arange(width, dtype=np.int32)
+        nodes = nodes.reshape(len(parents), parents.shape[1] * width)
+        margins = self._products(vectors, level, parents, nodes) + bias.take(nodes, mode="clip")
+        margins[nodes >= len(bias)] = -np.inf
+        return Candidates(nodes, margins, path.repeat(width, axis=1))
+
+    def _products(
+        self, vectors: sparse.csr_array, level: int, parents: np.ndarray, nodes: np.ndarray
+    ) -> np.ndarray:
+        weights, products = self.levels[level].weights, np.zeros(nodes.shape, np.float32)
+        if not native.obstacle():
+            score_children(Matrix.of(vectors), self._matrices[level], parents, products)
+            return products
+        for row, own in enumerate(nodes):
+            products[row] = (vectors[[row]] @ weights).toarray().take(own, mode="clip")
+        return products
+
+    @cached_property
+    def _matrices(self) -> list[Matrix]:
+        return [Matrix.of(level.weights) for level in self.levels]
+
+    def stored(self) -> dict[str, np.ndarray]:
+        """Return the fields as arrays."""
+        arrays = {"fan_out": np.array(self.fan_out), "tree_labels": self.labels}
+        for number, (weights, bias) in enumerate(self.levels):
+            own = stored_weights(weights) | {"bias": bias}
+            arrays |= {f"level{number}/{name}": array for name, array in own.items()}
+        return arrays
+
+    @classmethod
+    def restored(cls, arrays: Mapping[str, np.ndarray], features: int) -> Self:
+        """Read what `stored` returned."""
+        levels: list[Fit] = []
+        while f"{(prefix := f'level{len(levels)}/')}bias" in arrays:
+            own = {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+            levels.append(Fit(restored_weights(own, (features, len(own["bias"]))), own["bias"]))
+        return cls(levels, int(arrays["fan_out"]), arrays["tree_labels"])
