@@ -1,8 +1,8 @@
-"""Score the recipes and two rivals on nine public corpora. Runs are kept, so this can resume."""
+"""Score the recipes and two rivals on ten public corpora. Runs are kept, so this can resume."""
 
 import argparse
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.rivals import rivals_of
@@ -12,10 +12,10 @@ from textclf.members import MEMBERS
 from textclf.system import log
 
 _RECIPES = ("linear", "auto", "pretrained", "encoder")
-_OVER_AN_HOUR = {("arxiv", "encoder")}
+_OVER_AN_HOUR = {("arxiv", "encoder"), ("congress", "encoder")}
 _HEADER = (
-    *("Corpus", "Recipe", "Seeds", "Micro-F1", "Macro-F1", "Over its linear member"),
-    *("Over its best member", "Seconds", "MB"),
+    *("Corpus", "Recipe", "Seeds", "Micro-F1", "Macro-F1", "Its linear member"),
+    *("Seconds", "MB"),
 )
 _SCORES = ("micro_f1", "macro_f1")
 
@@ -25,23 +25,13 @@ def _mean(values: list[float]) -> str:
     return f"{100 * statistics.fmean(values):.1f}{spread}"
 
 
-def _lead(runs: list[TimedRun], members: Iterable[str]) -> str:
-    """Return the model's mean lead in each score, over whichever of the members is best in it."""
-    trained = [name for name in members if all(name in run.metrics for run in runs)]
-
-    def over(name: str, key: str) -> float:
-        return statistics.fmean(r.metrics["test"][key] - r.metrics[name]["test"][key] for r in runs)
-
-    return " / ".join(f"{100 * min(over(name, key) for name in trained):+.1f}" for key in _SCORES)
-
-
 def _row(corpus: str, recipe: str, runs: list[TimedRun]) -> list[str]:
     size = sum(path.stat().st_size for path in runs[0].folder.glob("model/*"))
-    leads = ["", ""] if recipe == "linear" else [_lead(runs, ["baseline"]), _lead(runs, MEMBERS)]
+    linear = [run.metrics.get("baseline", run.metrics)["test"] for run in runs]
     return [
         *(corpus, recipe, str(len(runs))),
         *(_mean([run.metrics["test"][key] for run in runs]) for key in _SCORES),
-        *leads,
+        " / ".join(f"{100 * statistics.fmean(own[key] for own in linear):.1f}" for key in _SCORES),
         f"{statistics.median(run.cost.seconds for run in runs):,.0f}",
         f"{size / 1e6:,.0f}",
     ]
@@ -58,7 +48,7 @@ def _rows(corpus: str, out: Path, with_rivals: bool) -> Iterator[list[str]]:
     )
     for rival in dict.fromkeys(point.contender for point in points):
         best = max((p for p in points if p.contender == rival), key=lambda point: point.valid)
-        yield [corpus, rival, "1", _mean([best.test]), "", "", "", f"{best.seconds:,.0f}", ""]
+        yield [corpus, rival, "1", _mean([best.test]), "", "", f"{best.seconds:,.0f}", ""]
 
 
 def _coverage(runs: list[TimedRun]) -> str:

@@ -23,6 +23,7 @@ CORPORA = {
     "data.test_path={}/test.jsonl.gz",
     "reuters": "data.path={}/train.jsonl.gz data.test_path={}/test.jsonl.gz split.valid=0.1",
     "bills": "data.path={}/all.jsonl.gz split.valid=0.1 split.test=0.1",
+    "congress": _FEW,
     "arxiv": "data.path={} split.valid=0.1 split.test=0.1",
 }
 HOME = Path("outputs/accuracy")

@@ -41,6 +41,11 @@ class RemotePath(ProxyUPath):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (str(self),)
 
+    @property
+    def name(self) -> str:
+        """Its last part, which for a whole bucket is the bucket's name."""
+        return str(self).rpartition("/")[2]
+
     def version(self) -> object:
         """Return something that changes with the object's bytes."""
         info = self._facts()
