@@ -174,7 +174,7 @@ def refit(trainers: Trainers, dataset: Dataset, places: Places) -> dict[str, Mem
     for name, trainer in trainers.items():
         place = _place_again(name, trainer, places[name], "refit", valid)
         place.checkpoints.newest()  # sets a damaged one aside
-        members[name] = trainer.fit(train, valid, place).member
+        members[name] = trainer.fit(train, valid[:1] if trainer.is_quick else valid, place).member
     return members
 
 

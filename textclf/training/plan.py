@@ -7,6 +7,7 @@ from typing import Any, Self
 from textclf.config import Config, Keys, SplitConfig, as_words
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
+from textclf.datasets.summary import LONG_TAIL
 from textclf.errors import ConfigError
 from textclf.members import member_class, trainers
 from textclf.members.base import CorpusSize, Hardware, Trainer, WarmStart
@@ -85,6 +86,10 @@ def chosen_keys(
     given, suited = config.given() | dict(inherited), _suited(keys, size, config.typed)
     if may_fold and _suits_folds(dataset.shards) and "train.refit" not in given:
         suited = {"split.folds": _FOLDS} | suited
+    # Most of very many labels have so few examples that those of the validation part count.
+    is_quick = all(trainer.is_quick for trainer in trainers(keys).values())
+    if may_fold and is_quick and size.labels > LONG_TAIL:
+        suited["train.refit"] = True
     chosen = {key: value for key, value in suited.items() if key not in given}
     if chosen:
         log.info(
