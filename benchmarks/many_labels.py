@@ -5,9 +5,12 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import textclf
+from benchmarks.classic_rivals import read
 from benchmarks.runs import HOME, run_command, timed_run
 from textclf.cli import terminal
 
@@ -34,12 +37,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         keys = [f"input={corpus / 'test.jsonl.gz'}", f"output={folder}/out.jsonl"]
         rate = test["documents"] / run_command(["predict", f"run={run.folder}", *keys]).seconds
+    model, texts = textclf.load(run.folder), [text for text, _ in read([f"{corpus}/test.jsonl.gz"])]
+    start = time.perf_counter()
+    model.predict(texts, top_k=100)
+    loaded_rate = len(texts) / (time.perf_counter() - start)
     size = sum(path.stat().st_size for path in run.folder.glob("model/*")) / 1e6
     rows: list[Sequence[object]] = [
         ["Seconds from the raw file", round(run.cost.seconds), theirs["seconds"]],
         *((name, f"{100 * test[key]:.1f}", str(theirs[name])) for name, key in _SCORES.items()),
         ["macro_f1", f"{100 * test['macro_f1']:.1f}", ""],
-        ["Documents/s in prediction", round(rate), theirs["documents_per_second"]],
+        ["Documents/s, once loaded", round(loaded_rate), theirs["documents_per_second"]],
+        ["Documents/s, the whole command", round(rate), ""],
         ["Peak MB", run.cost.peak_memory_mb, theirs["peak_mb"]],
         ["The model's MB", round(size), theirs["model_mb"]],
     ]

@@ -14,11 +14,12 @@ from textclf.members.linear.vectors import Vectors
 from textclf.native.arrays import Matrix
 from textclf.native.target import LANES
 from textclf.system import log
+from textclf.system.machine import release_memory
 from textclf.system.threads import in_parallel
 
 _FAN_OUT, _MOST_AT_THE_TOP = 64, 160
 _LANES_ANYWHERE = 16  # so that the tree has one shape on every CPU
-_SMALLEST_WEIGHT = 0.085
+_SMALLEST_WEIGHT = 0.09
 
 
 def grow(vectors: Vectors, cost: float, seed: int, threads: int) -> Tree:
@@ -123,5 +124,8 @@ def _renumbered(rows: sparse.csr_array) -> tuple[np.ndarray, Matrix]:
 
 
 def _side_by_side(fits: list[Fit]) -> Fit:
-    weights = sparse.hstack([fit.weights for fit in fits], "csc").tocsr()
-    return Fit(weights, np.concatenate([fit.bias for fit in fits]))
+    """Join some fits, and empty their list, so that the weights are held at most twice."""
+    bias, weights = np.concatenate([f.bias for f in fits]), sparse.hstack([f.weights for f in fits])
+    fits.clear()
+    release_memory()
+    return Fit(weights.tocsr(), bias)
