@@ -1,5 +1,5 @@
 # @package _global_
-# The default: an LSTM with attention, blended with the linear baseline. It downloads nothing.
+# The default: the linear baseline, blended with an LSTM where that helps. It downloads nothing.
 # textclf/members/lstm/trainer.py chooses the rest. Scores and times: docs/accuracy.md.
 model:
   name: auto
@@ -7,4 +7,4 @@ model:
   word_dropout: 0.1
 train:
   adapt: true
-  learning_rate: 0.006
+  learning_rate: 0.011

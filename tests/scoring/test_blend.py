@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -175,3 +176,8 @@ def test_more_evidence_raises_a_sure_label_even_where_given_labels_are_noisy():
     rising[:, 0] = np.arange(1, 9)
     log_odds = logit(fitted({BASELINE: logits}, truth)({BASELINE: rising}))
     assert np.diff(log_odds[:, 0]).min() > 0.15
+
+
+def test_a_run_with_both_members_keeps_its_linear_members_macro_f1(shipped):
+    metrics = json.loads((shipped.run / "metrics.json").read_text())
+    assert metrics["valid"]["macro_f1"] >= metrics["baseline"]["valid"]["macro_f1"]

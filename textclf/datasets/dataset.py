@@ -17,7 +17,7 @@ from textclf.datasets.split import NOT_TEST, PARTS, TRAIN
 from textclf.system import arrow
 from textclf.system.parquet import open_parquet
 
-_MOST_HELD_BYTES = 400_000_000
+_MOST_HELD_BYTES = 100_000_000
 T = TypeVar("T")
 ByRow = TypeVar("ByRow", bound=Any)  # an array or a sparse matrix, with a row for each document
 

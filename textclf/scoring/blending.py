@@ -13,12 +13,11 @@ from textclf.scoring.scores import Scores
 
 _MOST_CELLS = 600_000  # (document, label) pairs that a blend is fitted on
 _MOST_BOOST = 10  # times its score, as a cell's chance of being drawn
-# Training examples at which a label's two sets of weights count equally, in the order tried.
-_HALF_TRUST_SUPPORTS = (30, 100, 300, 1000, 3000, 10_000)
+# Training examples at which a label's two sets of weights count equally, in the order to try.
+HALF_TRUSTS = (30, 100, 300, 1000, 2000, 4000, 8000)
 # Of the log odds against the members' logits. Where some given labels are wrong, the likeliest fit
 # is flat or even falls among sure labels, and would rank and explain them by chance.
 _LEAST_SLOPE = 0.2
-_NEVER_CHOSEN = -5  # log odds far below any threshold for F1
 _SLICES, _SLICES_OF_MANY, _MANY_DOCUMENTS = 5, 2, 5000
 
 
@@ -56,38 +55,25 @@ class Blender:
         self,
         members: Sequence[str],
         without_slice: int | None = None,
-        half_trust_supports: Sequence[int] = _HALF_TRUST_SUPPORTS,
+        half_trust: int = HALF_TRUSTS[0],
     ) -> Blend:
         """Return the blend of these members that makes the truth likeliest.
 
         Rare labels hardly count in that likelihood. So the rarer a label is, the more of its score
-        comes from a blend that leaves the data-hungry members out. Ever commoner labels count as
-        rare, until the macro-F1 is no lower than that blend's own. Where its threshold would be
-        lower, a label's bias makes up for it, so that the label is chosen no less often.
+        comes from a blend that leaves the data-hungry members out. Where that blend's own threshold
+        would be lower, the label's bias makes up for it, so that it is chosen no less often.
         """
         whole = self._regressed(members, without_slice)
         frugal = [name for name in members if name not in self._data_hungry]
         if len(frugal) in (0, len(members)):
             return whole
-        rare, cells = self._regressed(frugal, without_slice), self._cells_without(without_slice)
-        of_whole, of_rare = self._log_odds(whole, cells), self._log_odds(rare, cells)
-        is_notable = cells.is_true | (np.maximum(of_whole, of_rare) > _NEVER_CHOSEN)
-        cells, of_whole, of_rare = (
-            cells.where(is_notable),
-            of_whole[is_notable],
-            of_rare[is_notable],
-        )
-        to_match, tried = cells.macro_f1(of_rare), []
-        for support in half_trust_supports:
-            share = 1 / (1 + (self._support / support) ** 2)
-            mixed = of_whole + share[cells.labels] * (of_rare - of_whole)
-            lift = share * max(cells.best_threshold(mixed) - cells.best_threshold(of_rare), 0)
-            tried.append((cells.macro_f1(mixed + lift[cells.labels]), share, lift))
-            if tried[-1][0] >= to_match:
-                break
-        _, share, lift = max(tried, key=lambda trial: trial[0])
-        bias = ((1 - share) * whole.bias + share * rare.bias + lift).astype(np.float32)
-        return replace(whole, bias=bias, rare=ForRareLabels(rare.weights, share.tolist()))
+        share = 1 / (1 + (self._support / half_trust) ** 2)
+        rare = self._regressed(frugal, without_slice)
+        bias = (1 - share) * whole.bias + share * rare.bias
+        mixed = replace(whole, bias=bias, rare=ForRareLabels(rare.weights, share.tolist()))
+        cells = self._cells_without(without_slice)
+        ours, theirs = (cells.best_threshold(self._log_odds(b, cells)) for b in (mixed, rare))
+        return replace(mixed, bias=(bias + share * max(ours - theirs, 0)).astype(np.float32))
 
     def losses(self, members: Sequence[str]) -> np.ndarray:
         """Return float[documents]: each one's loss under a blend that was not fitted to it.
@@ -97,8 +83,7 @@ class Blender:
         losses = np.zeros(len(self.slice_of))
         for number in range(self.slices):
             cells = self._cells.where(self.slice_of[self._cells.rows] == number)
-            blend = self.blend(members, number, _HALF_TRUST_SUPPORTS[:1])
-            by_cell = cells.losses(self._log_odds(blend, cells))
+            by_cell = cells.losses(self._log_odds(self.blend(members, number), cells))
             losses += np.bincount(cells.rows, by_cell, len(losses))
         return losses / max(self._cells.counts @ self._cells.is_true, 1)
 

@@ -40,17 +40,6 @@ class Cells(NamedTuple):
             return 0.0
         return float(log_odds[order[np.argmax(hits / (np.cumsum(self.counts[order]) + hits[-1]))]])
 
-    def macro_f1(self, log_odds: np.ndarray) -> float:
-        """Return the mean F1 of the labels that are ever true, at the `best_threshold`."""
-        is_chosen = log_odds >= self.best_threshold(log_odds)
-        true, chosen, hits = (
-            np.bincount(self.labels, self.counts * marks)
-            for marks in (self.is_true, is_chosen, self.is_true & is_chosen)
-        )
-        return float(
-            (2 * hits[true > 0] / (true + chosen)[true > 0]).sum() / max((true > 0).sum(), 1)
-        )
-
 
 class Fit(NamedTuple):
     """A regression's parameters."""

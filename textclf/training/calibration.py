@@ -10,7 +10,7 @@ from textclf.evaluation.evaluating import Evaluation
 from textclf.members.base import Member
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
-from textclf.scoring.blending import Blender
+from textclf.scoring.blending import HALF_TRUSTS, Blender
 from textclf.scoring.comparison import Interval, Rival, forecast, lead, tally, tally_of
 from textclf.scoring.decision import LabelStructure
 from textclf.scoring.metrics import Outcome, measure
@@ -44,8 +44,9 @@ class HeldOut:
         is_single = self._manifest.summary.is_single_label
         self._structure = LabelStructure.of(documents.labels, self._manifest.relabelling, is_single)
         support = documents.shards.label_counts("train")
-        data_hungry = [name for name, member in members.items() if member.is_data_hungry]
-        self._blender = Blender(logits, self._truth, support, data_hungry, is_single)
+        self._data_hungry = [name for name, member in members.items() if member.is_data_hungry]
+        self._blender = Blender(logits, self._truth, support, self._data_hungry, is_single)
+        self._half_trusts: dict[tuple[str, ...], int] = {}  # that `tuned` chose for some members
 
     def useful(self, droppable: Sequence[str]) -> list[str]:
         """Return the members that are left once those that add nothing have been dropped.
@@ -68,8 +69,29 @@ class HeldOut:
         return names
 
     def tuned(self, names: Sequence[str]) -> tuple[Bundle, Outcome]:
-        """Blend the named members and tune their rule. Also return what that does here."""
-        blend, policy, truth = self._blender.blend(names), self._policy, self._truth
+        """Blend the named members and tune their rule. Also return what that does here.
+
+        Ever commoner labels are left to the members that need few examples, until the macro-F1 is
+        no lower than theirs alone.
+        """
+        frugal = [name for name in names if name not in self._data_hungry]
+        if len(frugal) in (0, len(names)):
+            return self._tuned(names, HALF_TRUSTS[0])
+        to_match, best = self.tuned(frugal)[1].counts.macro_f1, -1.0
+        for half_trust in HALF_TRUSTS:
+            tried = self._tuned(names, half_trust)
+            if (score := tried[1].counts.macro_f1) > best:
+                best, result, self._half_trusts[tuple(names)] = score, tried, half_trust
+            if best >= to_match:
+                break
+        return result
+
+    def _tuned(self, names: Sequence[str], half_trust: int) -> tuple[Bundle, Outcome]:
+        blend, policy, truth = (
+            self._blender.blend(names, None, half_trust),
+            self._policy,
+            self._truth,
+        )
         scores = blend(self.logits)
         ranking = Ranking.of(scores, truth)
         goal_rule = policy.goal_rule(ranking, self._structure)
@@ -104,8 +126,11 @@ class HeldOut:
         blender, truth, policy = self._blender, self._truth, self._policy
         slices = [blender.slice_of == number for number in range(blender.slices)]
         order = np.argsort(np.argsort(blender.slice_of, kind="stable"))
+        half_trust = self._half_trusts.get(tuple(names), HALF_TRUSTS[0])
         by_slice = [
-            blender.blend(names, number)({name: self.logits[name][rows] for name in names})
+            blender.blend(names, number, half_trust)(
+                {name: self.logits[name][rows] for name in names}
+            )
             for number, rows in enumerate(slices)
         ]
         scores, tallies = Scores.joined(by_slice)[order], []
