@@ -44,8 +44,8 @@ def test_a_recipe_predicts_what_was_scored(name, tmp_path):
         keys["tokenizer.pretrained"] = "model"
     folder, metrics = train_with(compose(words(keys)))
     classifier = textclf.load(shutil.move(folder, "moved"))
-    assert ("baseline" in metrics) == (name in ("auto", "pretrained", "linear", "encoder"))
-    assert ("network" in metrics) == (name not in ("linear", "encoder"))
+    assert ("baseline" in metrics) == (name in ("auto", "pretrained", "linear", "tree", "encoder"))
+    assert ("network" in metrics) == (name not in ("linear", "tree", "encoder"))
     assert ("sentences" in metrics) == (name == "pretrained")
     for part, own in parts.items():
         truth, said = (

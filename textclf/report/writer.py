@@ -29,7 +29,7 @@ from textclf.system.sheets import label_cell, write_table
 from textclf.system.storage import replacing
 
 _CELL_CHARACTERS = 32_000  # Excel holds no more.
-_MOST_ROWS = 500  # of labels that show at once, since a browser lays a table out slowly
+_MOST_ROWS = 1000  # of labels that show at once, since a browser lays a table out slowly
 _ERROR_FIELDS = (
     *("rank", "id", "part", "problem", "label", "score", "suspicion"),
     *("given_labels", "predicted_labels", "text"),

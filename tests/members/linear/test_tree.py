@@ -117,7 +117,7 @@ def test_the_whole_job_finds_a_label_by_its_name_alone(page, capsys):
     assert table.rows[0][table.header.index("nDCG@20")] == metrics["valid"]["ndcg_at_20"]
     page.goto(Path("run/report.html").absolute().as_uri())
     shown = page.locator("#per-label tbody tr:not([hidden])")
-    assert shown.count() == 500
+    assert shown.count() == 1000
     page.fill("#filter", spelt(2599))
     assert shown.locator("button").all_inner_texts() == [spelt(2599)]
     counts = page.locator("#bands td:nth-child(2)").all_inner_texts()
