@@ -33,7 +33,8 @@ def _plot(results: dict[str, list[Point]], path: Path) -> None:
         for point in points:
             if point.contender == "textclf":
                 place = point.seconds, 100 * point.test
-                axes.annotate(point.settings, place, (6, -3), textcoords="offset points")
+                offset = (-32, -3) if point.settings == "linear" else (6, -3)  # They may be close.
+                axes.annotate(point.settings, place, offset, textcoords="offset points")
         axes.set(title=corpus, xlabel="Seconds from the raw file", ylabel="Test micro-F1")
         axes.set_xlim(0, 1.18 * max(point.seconds for point in points))
         axes.spines[["top", "right"]].set_visible(False)
