@@ -100,7 +100,7 @@ class DecisionRule:
     def choose(self, scores: Scores) -> list[list[int]]:
         """Return each document's chosen labels, the surest first."""
         scores = self.structure.completed(scores)
-        return [labels for labels, _ in scores.listed(self.marks(scores))]
+        return scores.listed(self.marks(scores))
 
     def marks(self, scores: Scores) -> np.ndarray:
         """Return bool[documents, slots]: the chosen ones among `structure.completed` scores."""

@@ -157,13 +157,12 @@ class Scores:
         shape = len(self), self.label_count
         return sparse.csr_array((np.ones(len(labels), np.int32), labels, starts), shape)
 
-    def listed(self, marks: np.ndarray) -> list[tuple[list[int], np.ndarray]]:
-        """Return each document's marked labels and their values, from the highest down."""
-        rows, values = np.nonzero(marks)[0], self.values[marks]
-        order = np.lexsort((-values, rows))
-        labels, values = self.all_labels[marks][order].tolist(), values[order]
+    def listed(self, marks: np.ndarray) -> list[list[int]]:
+        """Return each document's marked labels, from the highest value down."""
+        rows = np.nonzero(marks)[0]
+        labels = self.all_labels[marks][np.lexsort((-self.values[marks], rows))].tolist()
         starts = np.searchsorted(rows, np.arange(len(self) + 1)).tolist()
-        return [(labels[first:last], values[first:last]) for first, last in pairwise(starts)]
+        return [labels[first:last] for first, last in pairwise(starts)]
 
     def toarray(self) -> np.ndarray:
         """Return float32[documents, labels]."""
@@ -192,6 +191,12 @@ class Scores:
 def coordinates(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows and columns of a matrix's entries, in the order in which it stores them."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices
+
+
+def has_entries(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Tell for each (row, column) pair whether a matrix has an entry there."""
+    (own_rows, own_columns), width = coordinates(matrix), matrix.shape[1]
+    return np.isin(rows * width + columns, own_rows * width + own_columns)
 
 
 def label_matrix(

@@ -87,11 +87,8 @@ class HeldOut:
         return result
 
     def _tuned(self, names: Sequence[str], half_trust: int) -> tuple[Bundle, Outcome]:
-        blend, policy, truth = (
-            self._blender.blend(names, None, half_trust),
-            self._policy,
-            self._truth,
-        )
+        blend = self._blender.blend(names, half_trust=half_trust)
+        policy, truth = self._policy, self._truth
         scores = blend(self.logits)
         ranking = Ranking.of(scores, truth)
         goal_rule = policy.goal_rule(ranking, self._structure)

@@ -14,7 +14,7 @@ from textclf.members.linear.tree.member import TreeMember
 from textclf.members.linear.tree.names import Names
 from textclf.members.linear.tree.ranker import Knowledge, Ranker
 from textclf.members.linear.vectors import training_vectors
-from textclf.scoring.scores import coordinates
+from textclf.scoring.scores import has_entries
 from textclf.system.threads import in_parallel
 from textclf.text.words import split_words
 
@@ -48,9 +48,7 @@ def fit(
         return member
     pieces = in_pieces(member.evidence, list(kept_back.texts()), threads)
     labels, is_filled, inputs = map(np.concatenate, zip(*pieces, strict=True))
-    rows, true_labels = coordinates(kept_back.truth)
-    pairs = np.arange(len(labels))[:, None] * len(train.labels) + labels
-    is_true = np.isin(pairs[is_filled], rows * len(train.labels) + true_labels)
+    is_true = has_entries(kept_back.truth, np.nonzero(is_filled)[0], labels[is_filled])
     if is_true.all() or not is_true.any():
         return member
     return replace(member, ranker=Ranker.fit(inputs[is_filled], is_true, seed))

@@ -102,13 +102,12 @@ class _Level:
         blocks = np.split(np.arange(truth.shape[1]), range(LANES, truth.shape[1], LANES))
 
         def fit(block: np.ndarray) -> Fit:
-            (weights, bias), shape = (
-                fit_block(examples, block, cost, len(used), _SMALLEST_WEIGHT, True),
-                (own.shape[1], len(block)),
+            weights, bias = fit_block(
+                examples, block, cost, len(used), _SMALLEST_WEIGHT, is_rough=True
             )
             columns = weights.tocsc()
             entries = columns.data, used[columns.indices], columns.indptr
-            return Fit(sparse.csc_array(entries, shape), bias)
+            return Fit(sparse.csc_array(entries, (own.shape[1], len(block))), bias)
 
         fits = list(in_parallel(fit, blocks, threads))
         return Fit(sparse.hstack([f.weights for f in fits]), np.concatenate([f.bias for f in fits]))

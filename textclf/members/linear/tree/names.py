@@ -10,7 +10,7 @@ from zlib import crc32
 import numpy as np
 from scipy import sparse
 
-from textclf.scoring.scores import coordinates
+from textclf.scoring.scores import has_entries
 from textclf.text.words import Words, split_words
 
 _QUALIFIER = re.compile(r"\s[(<].*")  # as in "Mercury (Planet)"
@@ -84,9 +84,8 @@ class Names:
 
     def judged(self, words: Words, truth: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         """Return the label of each mention in some texts, and whether the text has that label."""
-        found, (rows, labels) = self.mentions(words), coordinates(truth)
-        count = len(self.trust)
-        return found.labels, np.isin(found.rows * count + found.labels, rows * count + labels)
+        found = self.mentions(words)
+        return found.labels, has_entries(truth, found.rows, found.labels)
 
     def mentions(self, words: Words) -> Mentions:
         """Follow each run of tokens for as long as some phrase starts with it."""
