@@ -187,7 +187,7 @@ def _write(tables: Iterable[arrow.Table], path: Path) -> StoredFile:
     first = next(groups)
     with (
         path.open("wb") as file,
-        arrow.parquet.ParquetWriter(file, first.schema, compression="zstd") as writer,
+        arrow.parquet.ParquetWriter(file, first.schema, compression="lz4") as writer,
     ):
         writer.write_table(first)
         for group in groups:

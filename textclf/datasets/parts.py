@@ -12,8 +12,8 @@ from scipy.sparse.csgraph import connected_components
 
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.split import PARTS, TEST, TRAIN, part_sizes, stratify
-from textclf.datasets.summary import LONG_TAIL
 from textclf.errors import DataError
+from textclf.scoring.scores import LONG_TAIL
 
 _SHARE_TOLERANCE = 0.02
 _FEWEST_TO_SPLIT = 10

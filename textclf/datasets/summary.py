@@ -10,10 +10,11 @@ from scipy import sparse
 from textclf.corpus.cells import is_null_word
 from textclf.corpus.document import label_key
 from textclf.datasets.split import TEST, TRAIN, VALID
+from textclf.scoring.scores import LONG_TAIL
 from textclf.system.records import Record
 
 _RARE = 5  # A label with fewer training documents is seldom learnt.
-LONG_TAIL = 1000  # With more labels, many rare ones are to be expected.
+
 _MANY_CUT = 0.05  # of the documents
 _MANY_UNKNOWN = 0.1  # of the validation tokens
 _NAMES_SHOWN = 5

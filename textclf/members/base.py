@@ -175,6 +175,7 @@ class Workplace:
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     hyperparameters: Keys = field(default_factory=dict)  # for TensorBoard
     warm_start: WarmStart | None = None
+    first_fit: Member | None = None  # for the refit: the member of the training part alone
     workers: Workers | None = None  # that a launcher has started
     may_use_ray: bool = False  # to spread the epochs over a cluster's machines
     after_epoch: Callable[[EpochResult], None] | None = None  # may raise, to end a poor trial

@@ -8,6 +8,8 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 Content = dict[str, Any]
 
 FIRST_WORD_RULES = 1  # They kept no signs, and folded only the case.
@@ -59,6 +61,13 @@ def tokenizer(content: Content, _path: Path) -> Content:
 def with_word_rules(content: Content) -> Content:
     """Complete the content of a file from before word rules had numbers, JSON or arrays."""
     return {"word_rules": FIRST_WORD_RULES} | content
+
+
+def with_levels(arrays: Content) -> Content:
+    """Complete a linear.npz from before weights were rounded: each is a level of its own."""
+    if "levels" in arrays:
+        return arrays
+    return arrays | {"levels": arrays["data"], "data": np.arange(len(arrays["data"]), dtype="u4")}
 
 
 def run_settings(content: Content, _path: Path) -> Content:

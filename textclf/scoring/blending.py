@@ -64,7 +64,7 @@ class Blender:
         would be lower, the label's bias makes up for it, so that it is chosen no less often.
         """
         whole = self._regressed(members, without_slice)
-        frugal = [name for name in members if name not in self._data_hungry]
+        frugal = self.frugal(members)
         if len(frugal) in (0, len(members)):
             return whole
         share = 1 / (1 + (self._support / half_trust) ** 2)
@@ -74,6 +74,10 @@ class Blender:
         cells = self._cells_without(without_slice)
         ours, theirs = (cells.best_threshold(self._log_odds(b, cells)) for b in (mixed, rare))
         return replace(mixed, bias=(bias + share * max(ours - theirs, 0)).astype(np.float32))
+
+    def frugal(self, members: Sequence[str]) -> list[str]:
+        """Return those of the members that can learn a label from a few examples."""
+        return [name for name in members if name not in self._data_hungry]
 
     def losses(self, members: Sequence[str]) -> np.ndarray:
         """Return float[documents]: each one's loss under a blend that was not fitted to it.

@@ -16,6 +16,7 @@ from textclf.system.storage import damaged, replacing
 
 FEW_LABELS = 500  # With no more than these, a document keeps them all,
 KEPT_LABELS = 150  # and with more, this many of its best.
+LONG_TAIL = 1000  # With more labels most are rare, and a tree is quicker and scores higher.
 BLOCK_CELLS = 2_000_000  # to work on at once
 
 

@@ -18,6 +18,7 @@ from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.review import ScoreSample
 from textclf.scoring.scores import Scores
+from textclf.system.log import Advance
 
 # What a member must take off the blend's loss: in nats for each true label, and beyond chance.
 _LEAST_GAIN, _STANDARD_ERRORS = 0.01, 1.65
@@ -44,8 +45,9 @@ class HeldOut:
         is_single = self._manifest.summary.is_single_label
         self._structure = LabelStructure.of(documents.labels, self._manifest.relabelling, is_single)
         support = documents.shards.label_counts("train")
-        self._data_hungry = [name for name, member in members.items() if member.is_data_hungry]
-        self._blender = Blender(logits, self._truth, support, self._data_hungry, is_single)
+        data_hungry = [name for name, member in members.items() if member.is_data_hungry]
+        self._blender = Blender(logits, self._truth, support, data_hungry, is_single)
+        self._results: dict[tuple[str, ...], tuple[Bundle, Outcome]] = {}  # of `tuned`
         self._half_trusts: dict[tuple[str, ...], int] = {}  # that `tuned` chose for some members
 
     def useful(self, droppable: Sequence[str]) -> list[str]:
@@ -74,7 +76,12 @@ class HeldOut:
         Ever commoner labels are left to the members that need few examples, until the macro-F1 is
         no lower than theirs alone.
         """
-        frugal = [name for name in names if name not in self._data_hungry]
+        if tuple(names) not in self._results:
+            self._results[tuple(names)] = self._best_tuned(names)
+        return self._results[tuple(names)]
+
+    def _best_tuned(self, names: Sequence[str]) -> tuple[Bundle, Outcome]:
+        frugal = self._blender.frugal(names)
         if len(frugal) in (0, len(names)):
             return self._tuned(names, HALF_TRUSTS[0])
         to_match, best = self.tuned(frugal)[1].counts.macro_f1, -1.0
@@ -99,13 +106,17 @@ class HeldOut:
         rule = bundle.model.rule
         return bundle, Outcome(scores, rule.chosen(scores), truth, ranking, rule)
 
-    def evaluated(self, names: Sequence[str]) -> tuple[Bundle, Evaluation, Interval]:
+    def evaluated(
+        self, names: Sequence[str], advance: Advance = lambda _: None
+    ) -> tuple[Bundle, Evaluation, Interval]:
         """Return the `tuned` model, its scores beside each member's, and the micro-F1 to expect.
 
         Tuning flatters, so the intervals come from `_untuned_tally`.
+        advance: is called once for the blend, and once for each of several members
         """
         (bundle, outcome), untuned = self.tuned(names), self._untuned_tally(names)
         alone, rivals, ours = {}, {}, tally_of(outcome)
+        advance(1)
         for name in self._members if len(self._members) > 1 else ():
             own = self if name in self.logits or not self._first_fold else self._first_fold
             alone[name], theirs = own.tuned([name])
@@ -115,6 +126,7 @@ class HeldOut:
                 seen = leads[metric]["difference"]
                 leads[metric] |= {"low": min(low, seen), "high": max(high, seen)}
             rivals[name] = Rival(measure(theirs), leads)
+            advance(1)
         evaluation = Evaluation.of(outcome, rivals, self.documents.documents(), bundle)
         return replace(bundle, alone=alone), evaluation, forecast(untuned)["micro_f1"]
 

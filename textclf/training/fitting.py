@@ -11,7 +11,6 @@ import numpy as np
 
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import NOT_TEST, stratify
-from textclf.datasets.summary import LONG_TAIL
 from textclf.errors import Damaged
 from textclf.members import member_class, member_folder, new_member_folder
 from textclf.members.base import Fitted, Member, StoredMember, Trainer, Workplace
@@ -19,7 +18,7 @@ from textclf.members.checkpoints import Checkpoints
 from textclf.members.epochs import EpochTrainer
 from textclf.runs.metrics import SizePoint
 from textclf.scoring.ranking import Ranking
-from textclf.scoring.scores import Scores
+from textclf.scoring.scores import LONG_TAIL, Scores
 from textclf.system import log, ray
 from textclf.system.folders import remove
 from textclf.system.machine import release_memory
@@ -167,12 +166,15 @@ def _fit_fold(trainers: Trainers, places: Places, number: int, fold: Dataset) ->
             remove(place.checkpoints.folder)
 
 
-def refit(trainers: Trainers, dataset: Dataset, places: Places) -> dict[str, Member]:
+def refit(
+    trainers: Trainers, first: Mapping[str, Fitted], dataset: Dataset, places: Places
+) -> dict[str, Member]:
     """Return the members, fitted on the training and validation parts together."""
     train, valid, members = dataset.part(*NOT_TEST), dataset.part("valid"), {}
     log.info(f"Fitting again, on all {len(train):,} documents.")
     for name, trainer in trainers.items():
         place = _place_again(name, trainer, places[name], "refit", valid)
+        place = replace(place, first_fit=first[name].member)
         place.checkpoints.newest()  # sets a damaged one aside
         members[name] = trainer.fit(train, valid[:1] if trainer.is_quick else valid, place).member
     return members

@@ -7,12 +7,12 @@ from typing import Any, Self
 from textclf.config import Config, Keys, SplitConfig, as_words
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
-from textclf.datasets.summary import LONG_TAIL
 from textclf.errors import ConfigError
 from textclf.members import member_class, trainers
 from textclf.members.base import CorpusSize, Hardware, Trainer, WarmStart
 from textclf.members.epochs import EpochTrainer
 from textclf.scoring.policy import Policy
+from textclf.scoring.scores import LONG_TAIL
 from textclf.system import log
 from textclf.text.words import is_english
 

@@ -43,13 +43,14 @@ def train(
     with stopwatch.stage("calibration"), log.thread_pool(1) as aside:
         log.info("Calibrating and tuning thresholds.")
         curve = aside.submit(learning_curve, plan, fitted, dataset, places)
-        bundle, valid, expected = held_out.evaluated(useful_members(plan, held_out))
+        with log.progress("Calibrating", len(fitted) + (len(fitted) > 1), "models") as advance:
+            bundle, valid, expected = held_out.evaluated(useful_members(plan, held_out), advance)
         bundle = replace(bundle, model=replace(bundle.model, cores=plan.cores))
         change = compare_with_earlier(plan, bundle.model, dataset)
     if plan.refits:
         with stopwatch.stage("refit"):
             kept = settled(plan, fitted, bundle.model.members)
-            bundle = bundle.with_members(refit(kept, dataset, places))
+            bundle = bundle.with_members(refit(kept, fitted, dataset, places))
     parts = {"valid": valid}
     if len(dataset.part("test")):
         with stopwatch.stage("test"):

@@ -6,12 +6,12 @@ from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
 from tests.helpers import demo_rows, part_of, shard, write_jsonl
-from textclf.members.base import Hardware, StoredMember
+from textclf.members.base import Hardware, StoredMember, Workplace
 from textclf.members.linear import LinearTrainer, svm, vectors
 from textclf.members.linear import fitting as baseline
 from textclf.members.linear.features import Features
 from textclf.members.linear.member import LinearMember
-from textclf.members.linear.rounding import LEVELS, nearest_levels
+from textclf.members.linear.rounding import LEVELS, Weights, nearest_levels
 from textclf.native.arrays import Matrix
 from textclf.text.ngrams import WIDTH, count_ngrams
 
@@ -26,7 +26,7 @@ def shards(tmp_path):
 
 def fitted(shards, threads=1):
     train, valid = part_of(shards, "train"), part_of(shards, "valid")
-    return LinearTrainer(threads=threads).fit(train, valid, None).member
+    return LinearTrainer(threads=threads).fit(train, valid, Workplace("", None, None)).member
 
 
 def merit(linear, shards):
@@ -40,7 +40,9 @@ def test_the_product_with_partly_dense_weights_equals_numpys(density, texts):
     rng = np.random.default_rng(0)
     weights = rng.random((500, 12), np.float32) * (rng.random((500, 12)) < density)
     rows = rng.random((texts, 500), np.float32) * (rng.random((texts, 500)) < 0.1)
-    linear = LinearMember(None, sparse.csr_array(weights), np.ones(12, np.float32))
+    whole = sparse.csr_array(weights)
+    unrounded = {name: getattr(whole, name) for name in ("data", "indices", "indptr")}
+    linear = LinearMember(None, Weights.restored(unrounded, whole.shape), np.ones(12, np.float32))
     found = linear.logits_for(sparse.csr_array(rows)).values
     np.testing.assert_allclose(found, 4 * (rows @ weights + 1), rtol=1e-5)
 
@@ -103,8 +105,8 @@ def test_the_number_of_threads_changes_nothing(tmp_path):
     rows = [row | {"labels": [f"l{n % 40}"]} for n, row in enumerate(demo_rows(400))]
     shards = shard(write_jsonl(tmp_path / "b.jsonl", rows))
     one, many = (fitted(shards, threads).weights for threads in (1, 4))
-    assert one.nnz > 0
-    assert (one != many).nnz == 0
+    assert len(one.codes) > 0
+    assert all(map(np.array_equal, one, many))
 
 
 def test_it_learns_from_whole_texts_and_survives_saving(shards, tmp_path):
@@ -119,7 +121,7 @@ def test_past_its_bounds_it_samples_and_prunes(shards, monkeypatch, capsys):
     monkeypatch.setattr(baseline, "_MOST_WEIGHTS", 1200)
     linear = fitted(shards)
     assert "To bound memory" in capsys.readouterr().err
-    assert linear.weights.nnz <= 1200
+    assert len(linear.weights.codes) <= 1200
     assert merit(linear, shards) > 0.9
 
 
@@ -134,3 +136,13 @@ def test_a_byte_holds_a_weight_to_a_twentieth():
     weights = np.float32([-25, -1, -0.001, 0.001, 0.03, 0.7, 25])
     np.testing.assert_allclose(LEVELS[nearest_levels(weights)], weights, rtol=0.05)
     np.testing.assert_array_equal(nearest_levels(LEVELS), np.arange(256))
+
+
+@pytest.mark.parametrize(
+    "fault", [{"indices": [0, 2]}, {"indptr": [0, 3, 2]}, {"indptr": [0, 2]}, {"data": [0, 1]}]
+)
+def test_weights_that_compiled_code_would_read_beyond_are_refused(fault):
+    arrays = {"indptr": [0, 1, 2], "indices": [0, 1], "data": [0, 0], "levels": [1]}
+    Weights.restored({name: np.uint8(own) for name, own in arrays.items()}, (2, 2))
+    with pytest.raises(ValueError, match="other features"):
+        Weights.restored({name: np.uint8(own) for name, own in (arrays | fault).items()}, (2, 2))

@@ -12,6 +12,7 @@ from tests.helpers import part_of, shard, train_with, write_jsonl
 from textclf.config import make_config
 from textclf.jobs.compare import compare
 from textclf.jobs.export import export
+from textclf.members.base import Workplace
 from textclf.members.linear import LinearTrainer
 from textclf.members.linear.tree import growing, search
 from textclf.members.linear.tree.member import TreeMember
@@ -38,7 +39,7 @@ def fitted(rows, **settings):
     shards = shard(write_jsonl(Path("a.jsonl"), rows))
     valid = part_of(shards, "valid")
     trainer = LinearTrainer(characters=False, **settings)
-    return trainer.fit(part_of(shards, "train"), valid, None), valid
+    return trainer.fit(part_of(shards, "train"), valid, Workplace("", None, None)), valid
 
 
 @pytest.mark.parametrize(("fan_out", "depth"), [(64, 2), (16, 3)])
@@ -51,7 +52,15 @@ def test_a_beam_of_everything_finds_what_the_plain_products_give(fan_out, depth,
     assert logits.marks(valid.truth)[np.arange(len(valid)), logits.top(1)[:, 0]].mean() > 0.9
     chances = 0
     for height, (weights, bias) in enumerate(reversed(tree.levels)):
-        loss = np.maximum(1 - (vectors @ weights).toarray() - bias, 0) ** 2
+        loss = (
+            np.maximum(
+                1
+                - (vectors @ weights.rows(np.arange(vectors.shape[1]), len(bias))).toarray()
+                - bias,
+                0,
+            )
+            ** 2
+        )
         chances -= loss[:, np.argsort(tree.labels) // tree.fan_out**height]
     monkeypatch.setattr(search, "_LEAST_LOG_CHANCE", -np.inf)
     for is_native in (True, False):

@@ -8,7 +8,7 @@ from textclf.config import Keys
 from textclf.errors import require
 from textclf.members.base import Between, Fitted, SearchSpace, Trainer, Workplace, key
 from textclf.members.linear.member import LinearMember
-from textclf.scoring.scores import Scores
+from textclf.scoring.scores import LONG_TAIL, Scores
 from textclf.system.machine import usable_memory
 from textclf.system.threads import in_parallel
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
 
 
-_MOST_FLAT_LABELS = 1000  # With more, a tree is quicker and scores higher.
 _TREE_COST = 1.0
 _MOST_THREADS = 16
 _OWN_BYTES, _THREAD_BYTES = 1_200_000_000, 200_000_000  # at the bounds of `vectors`
@@ -48,8 +47,8 @@ class LinearTrainer(Trainer):
 
         with_memory = max((usable_memory() - _OWN_BYTES) // _THREAD_BYTES, 1)
         threads = min(self.cores, with_memory, _MOST_THREADS)
-        if len(train.labels) > _MOST_FLAT_LABELS if self.tree is None else self.tree:
-            return self._fit_tree(train, valid, threads)
+        if len(train.labels) > LONG_TAIL if self.tree is None else self.tree:
+            return self._fit_tree(train, valid, place, threads)
         vectors = training_vectors(train, self.characters, self.seed, threads)
         cost = self.cost or choose_cost(vectors, self.seed, threads)
         member = fit(vectors, cost, self.seed, threads)
@@ -62,13 +61,19 @@ class LinearTrainer(Trainer):
         settled = {"train.linear_cost": cost, "train.linear_characters": characters}
         return Fitted(member, logits, settled)
 
-    def _fit_tree(self, train: "Dataset", valid: "Dataset", threads: int) -> Fitted:
+    def _fit_tree(
+        self, train: "Dataset", valid: "Dataset", place: Workplace, threads: int
+    ) -> Fitted:
         from textclf.members.descriptions import read_descriptions
-        from textclf.members.linear.tree.fitting import fit
+        from textclf.members.linear.tree.fitting import fit, refit
+        from textclf.members.linear.tree.member import TreeMember
 
         reading = partial(read_descriptions, train.labels, self.descriptions)
         descriptions, cost = train.remembered("descriptions", reading), self.cost or _TREE_COST
-        member = fit(train, descriptions, cost, self.characters, self.seed, threads)
+        if isinstance(place.first_fit, TreeMember):
+            member = refit(place.first_fit, train, cost, self.seed, threads)
+        else:
+            member = fit(train, descriptions, cost, self.characters, self.seed, threads)
         settled = {"train.linear_characters": member.features.has_characters}
         return Fitted(member, member.logits_of(valid, threads), settled)
 

@@ -5,6 +5,7 @@ import numpy as np
 from textclf.members.linear.clustering import similar_order
 from textclf.members.linear.member import LinearMember
 from textclf.members.linear.native import add_columns
+from textclf.members.linear.rounding import Weights
 from textclf.members.linear.svm import Examples, Fit, fit_block
 from textclf.members.linear.vectors import Vectors
 from textclf.native.arrays import Matrix
@@ -37,7 +38,7 @@ def fit(vectors: Vectors, cost: float, seed: int, threads: int) -> LinearMember:
     )
     with log.progress("Fitting the baseline", len(order), "labels") as advance:
         weights, bias = _fit_labels(examples, order, cost, int(most), threads, advance)
-    return LinearMember(features, weights, bias)
+    return LinearMember(features, Weights.of(weights), bias)
 
 
 def _fit_labels(

@@ -12,7 +12,7 @@ from textclf import native
 from textclf.members.base import Member, StoredMember
 from textclf.members.linear.features import Features
 from textclf.members.linear.native import multiply
-from textclf.members.linear.rounding import restored_weights, stored_weights
+from textclf.members.linear.rounding import Weights
 from textclf.native.arrays import Matrix, round_up, zeros
 from textclf.scoring.scores import Scores
 from textclf.system.storage import read_arrays, write_arrays
@@ -33,7 +33,7 @@ class LinearMember(Member):
     has_own_folder = False
 
     features: Features
-    weights: sparse.csr_array  # float32[features, labels]
+    weights: Weights  # [features, labels]
     bias: np.ndarray  # float32[labels]
 
     def logits(self, texts: Sequence[str]) -> Scores:
@@ -43,29 +43,29 @@ class LinearMember(Member):
     def logits_for(self, vectors: sparse.csr_array) -> Scores:
         """Do what `logits` does for float32[texts, features]."""
         if vectors.nnz <= _FEW_ENTRIES or native.obstacle():
-            products = (vectors @ self.weights).toarray()
+            products = self.weights.product(vectors, len(self.bias))
         else:
             padded = zeros((vectors.shape[0], round_up(len(self.bias), _WIDEST_VECTOR)))
-            multiply(Matrix.of(vectors), *self._operands, padded)
+            multiply(Matrix.of(vectors), self.weights, *self._dense_rows, padded)
             products = padded[:, : len(self.bias)]
         return Scores.dense((products + self.bias) * LOG_ODDS_OF_MARGIN)
 
     @cached_property
-    def _operands(self) -> tuple[Matrix, np.ndarray, np.ndarray]:
-        """The weights for `multiply`.
+    def _dense_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The fuller rows of the weights, and each feature's place among them or -1.
 
         Common words have a weight for most labels and make up most of a text. A dense row
         multiplies many times faster than a sparse one, so their rows are kept dense too.
         """
-        is_dense = np.diff(self.weights.indptr) >= _LEAST_DENSE_SHARE * len(self.bias)
-        fuller = self.weights[is_dense]
-        fuller.resize(fuller.shape[0], round_up(len(self.bias), _WIDEST_VECTOR))
+        is_dense = np.diff(self.weights.starts) >= _LEAST_DENSE_SHARE * len(self.bias)
+        width = round_up(len(self.bias), _WIDEST_VECTOR)
+        fuller = self.weights.rows(np.flatnonzero(is_dense), width)
         rows = np.where(is_dense, np.cumsum(is_dense) - 1, -1).astype(np.int32)
-        return Matrix.of(self.weights), fuller.toarray(out=zeros(fuller.shape)), rows
+        return fuller.toarray(out=zeros(fuller.shape)), rows
 
     def save(self, folder: Path) -> None:
         """Write the features and the weights as one archive."""
-        arrays = self.features.stored() | stored_weights(self.weights)
+        arrays = self.features.stored() | self.weights.stored()
         write_arrays(folder / FILE, arrays | {"bias": self.bias})
 
     @classmethod
@@ -78,5 +78,5 @@ class LinearMember(Member):
             from textclf.members.linear.tree.member import TreeMember
 
             return TreeMember.restored(arrays)
-        weights = restored_weights(arrays, (len(arrays["idf"]), len(arrays["bias"])))
+        weights = Weights.restored(arrays, (len(arrays["idf"]), len(arrays["bias"])))
         return cls(Features.restored(arrays), weights, arrays["bias"])

@@ -30,3 +30,4 @@ sum_documents = Program(f"{__name__}.clustering", "sum_documents")
 compare_halves = Program(f"{__name__}.clustering", "compare_halves")
 
 score_children = Program(f"{__name__}.tree", "score_children")
+index_children = Program(f"{__name__}.tree", "index_children")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from textclf.members.linear.rounding import Weights
 from textclf.native.arrays import Matrix
 from textclf.native.compiler import inlined, kernel
 from textclf.native.prefetching import prefetch
@@ -55,7 +56,7 @@ def weigh(counts: Matrix, places: np.ndarray, idf: np.ndarray, groups: int, resu
 
 @kernel
 def multiply(
-    texts: Matrix, weights: Matrix, dense: np.ndarray, dense_rows: np.ndarray, result: np.ndarray
+    texts: Matrix, weights: Weights, dense: np.ndarray, dense_rows: np.ndarray, result: np.ndarray
 ) -> None:
     """Add `texts @ weights` to float32[texts, padded labels].
 
@@ -70,7 +71,7 @@ def multiply(
             prefetch(weights.starts, far)
             if dense_rows[near] < 0:
                 prefetch(weights.columns, weights.starts[near])
-                prefetch(weights.values, weights.starts[near])
+                prefetch(weights.codes, weights.starts[near])
             else:
                 for j in range(0, dense.shape[1], LANES):
                     prefetch(dense, dense_rows[near], j)
@@ -80,10 +81,18 @@ def multiply(
                 for j in range(0, dense.shape[1], LANES):
                     store(result, text, j, load(result, text, j) + load(dense, row, j) * value)
             else:
-                _add_row(result[text], weights, feature, value)
+                row_starts = weights.starts
+                add_weights(
+                    result[text], 0, weights, row_starts[feature], row_starts[feature + 1], value
+                )
 
 
 @inlined
-def _add_row(sums: np.ndarray, matrix: Matrix, row: int, factor: float) -> None:
-    for entry in range(np.uint64(matrix.starts[row]), np.uint64(matrix.starts[row + 1])):
-        sums[np.uint32(matrix.columns[entry])] += matrix.values[entry] * factor
+def add_weights(
+    sums: np.ndarray, shift: int, weights: Weights, first: int, end: int, factor: float
+) -> None:
+    """Add some entries times a factor, each to the sum at its column plus `shift`."""
+    for entry in range(np.uint64(first), np.uint64(end)):
+        sums[np.uint64(weights.columns[entry] + shift)] += (
+            weights.levels[weights.codes[entry]] * factor
+        )

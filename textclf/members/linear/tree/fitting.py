@@ -54,6 +54,14 @@ def fit(
     return replace(member, ranker=Ranker.fit(inputs[is_filled], is_true, seed))
 
 
+def refit(first: TreeMember, train: Dataset, cost: float, seed: int, threads: int) -> TreeMember:
+    """Fit the nodes on more documents. The clusters and the ranker stay, so none is kept back."""
+    vectors = training_vectors(train, first.features.has_characters, seed, threads)
+    tree = grow(vectors, cost, seed, threads, first.tree.labels)
+    knowledge = Knowledge.of(first.knowledge.names, train.truth)
+    return TreeMember(vectors.features, tree, knowledge, first.ranker)
+
+
 def _with_truth(documents: Dataset) -> Iterator[tuple[list[str], sparse.csr_array]]:
     truth, first = documents.truth, 0
     for texts in chunked_texts(documents.texts(), _CHUNK_CHARACTERS):

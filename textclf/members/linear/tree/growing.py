@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from textclf.members.linear.clustering import similar_order
+from textclf.members.linear.rounding import Weights
 from textclf.members.linear.svm import Examples, Fit, fit_block
-from textclf.members.linear.tree.search import Tree
+from textclf.members.linear.tree.search import Level, Tree
 from textclf.members.linear.vectors import Vectors
 from textclf.native.arrays import Matrix
 from textclf.native.target import LANES
@@ -22,8 +23,13 @@ _LANES_ANYWHERE = 16  # so that the tree has one shape on every CPU
 _SMALLEST_WEIGHT = 0.09
 
 
-def grow(vectors: Vectors, cost: float, seed: int, threads: int) -> Tree:
-    """Fit all levels. A document takes part only in the nodes that lead to one of its labels."""
+def grow(
+    vectors: Vectors, cost: float, seed: int, threads: int, order: np.ndarray | None = None
+) -> Tree:
+    """Fit all levels. A document takes part only in the nodes that lead to one of its labels.
+
+    order: the `labels` of a tree whose clusters to keep
+    """
     features, matrix, truth = vectors
     (documents, labels), width, depth = truth.shape, len(features.idf), 1
     fan_out = _FAN_OUT
@@ -34,16 +40,17 @@ def grow(vectors: Vectors, cost: float, seed: int, threads: int) -> Tree:
             math.ceil(labels ** (1 / depth) / _LANES_ANYWHERE) * _LANES_ANYWHERE, _FAN_OUT
         )
     spans = [fan_out**height for height in reversed(range(depth))]  # labels under a level's node
-    order = similar_order(matrix, truth.tocsc(), width, [*spans[:-1], _LANES_ANYWHERE], threads)
+    if order is None:
+        order = similar_order(matrix, truth.tocsc(), width, [*spans[:-1], _LANES_ANYWHERE], threads)
     rows, places = matrix.as_scipy(width), np.argsort(order)
     parents = sparse.csc_array(np.ones((documents, 1), np.int8))
-    levels: list[Fit] = []
+    levels: list[Level] = []
     with log.progress("Fitting the label tree", depth * labels, "steps") as advance:
         for span in spans:
             nodes = _truth_of_nodes(truth, places // span)
             # A label's name is one more example of it. Higher nodes have no names.
             names = documents + order if span == 1 else None
-            level = _Level(rows, parents, nodes, names, fan_out if levels else nodes.shape[1])
+            level = _Siblings(rows, parents, nodes, names, fan_out if levels else nodes.shape[1])
             fits = []
             for fit in level.fits(cost, seed, threads):
                 fits.append(fit)
@@ -61,7 +68,7 @@ def _truth_of_nodes(truth: sparse.csr_array, nodes: np.ndarray) -> sparse.csc_ar
     return result
 
 
-class _Level:
+class _Siblings:
     """The nodes of one level, and what they learn from.
 
     rows: the documents' vectors, and after them those of the labels' names
@@ -122,9 +129,9 @@ def _renumbered(rows: sparse.csr_array) -> tuple[np.ndarray, Matrix]:
     return used, Matrix.of(rows)._replace(columns=numbers[rows.indices])
 
 
-def _side_by_side(fits: list[Fit]) -> Fit:
+def _side_by_side(fits: list[Fit]) -> Level:
     """Join some fits, and empty their list, so that the weights are held at most twice."""
     bias, weights = np.concatenate([f.bias for f in fits]), sparse.hstack([f.weights for f in fits])
     fits.clear()
     release_memory()
-    return Fit(weights.tocsr(), bias)
+    return Level(Weights.of(weights.tocsr()), bias)

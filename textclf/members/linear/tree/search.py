@@ -9,14 +9,23 @@ import numpy as np
 from scipy import sparse
 
 from textclf import native
-from textclf.members.linear.native import score_children
-from textclf.members.linear.rounding import restored_weights, stored_weights
-from textclf.members.linear.svm import Fit
+from textclf.members.linear.native import index_children, score_children
+from textclf.members.linear.rounding import Weights
 from textclf.native.arrays import Matrix
 from textclf.scoring.scores import KEPT_LABELS
 
 # The beam is the nodes whose children are scored. It is wide for a text with many labels.
 _NARROWEST_BEAM, _WIDEST_BEAM, _LEAST_LOG_CHANCE = 10, 48, -2.8
+
+
+_FEWEST_INDEXED = 32  # weights of a feature
+
+
+class Level(NamedTuple):
+    """The machines of the nodes at one depth."""
+
+    weights: Weights  # [features, nodes]
+    bias: np.ndarray  # float32[nodes]
 
 
 class Candidates(NamedTuple):
@@ -54,7 +63,7 @@ def _beam(found: Candidates, count: int) -> tuple[np.ndarray, np.ndarray]:
 class Tree:
     """One machine for each node. Node n has the next level's nodes from n * fan_out on."""
 
-    levels: list[Fit]  # from the root's children down to the labels
+    levels: list[Level]  # from the root's children down to the labels
     fan_out: int
     labels: np.ndarray  # int32: the label of each node of the last level
 
@@ -84,31 +93,44 @@ class Tree:
     def _products(
         self, vectors: sparse.csr_array, level: int, parents: np.ndarray, nodes: np.ndarray
     ) -> np.ndarray:
-        weights, products = self.levels[level].weights, np.zeros(nodes.shape, np.float32)
+        (weights, bias), products = self.levels[level], np.zeros(nodes.shape, np.float32)
         if not native.obstacle():
-            score_children(Matrix.of(vectors), self._matrices[level], parents, products)
+            score_children(Matrix.of(vectors), weights, *self._indexes[level], parents, products)
             return products
         for row, own in enumerate(nodes):
-            products[row] = (vectors[[row]] @ weights).toarray().take(own, mode="clip")
+            products[row] = weights.product(vectors[[row]], len(bias)).take(own, mode="clip")
         return products
 
     @cached_property
-    def _matrices(self) -> list[Matrix]:
-        return [Matrix.of(level.weights) for level in self.levels]
+    def _indexes(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each level, where a common feature's weights for each parent's children start.
+
+        A feature has a row there if that is no longer than its own, and the others are searched.
+        """
+        indexes, parents = [], 1
+        for level, (weights, bias) in enumerate(self.levels):
+            is_long = np.diff(weights.starts) >= max(parents, _FEWEST_INDEXED)
+            index = np.empty((is_long.sum(), parents + 1), np.int32)
+            index_children(
+                weights, np.flatnonzero(is_long), self.fan_out if level else len(bias), index
+            )
+            indexes.append((index, np.where(is_long, np.cumsum(is_long) - 1, -1).astype(np.int32)))
+            parents = len(bias)
+        return indexes
 
     def stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
         arrays = {"fan_out": np.array(self.fan_out), "tree_labels": self.labels}
         for number, (weights, bias) in enumerate(self.levels):
-            own = stored_weights(weights) | {"bias": bias}
+            own = weights.stored() | {"bias": bias}
             arrays |= {f"level{number}/{name}": array for name, array in own.items()}
         return arrays
 
     @classmethod
     def restored(cls, arrays: Mapping[str, np.ndarray], features: int) -> Self:
         """Read what `stored` returned."""
-        levels: list[Fit] = []
+        levels: list[Level] = []
         while f"{(prefix := f'level{len(levels)}/')}bias" in arrays:
             own = {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
-            levels.append(Fit(restored_weights(own, (features, len(own["bias"]))), own["bias"]))
+            levels.append(Level(Weights.restored(own, (features, len(own["bias"]))), own["bias"]))
         return cls(levels, int(arrays["fan_out"]), arrays["tree_labels"])
