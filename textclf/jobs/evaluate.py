@@ -237,9 +237,9 @@ def _score(
         theirs.relabel(truth.relabelling, [*(model.labels if model else ()), *sorted(given)])
     if model:
         labels = model.labels
-        if len(given - {*labels}) > _MOST_UNKNOWN_LABELS:
+        if len(given - {*labels}) > (most := max(_MOST_UNKNOWN_LABELS, len(labels))):
             raise DataError(
-                f"{labelled.name} has over {_MOST_UNKNOWN_LABELS:,} labels that the model does not "
+                f"{labelled.name} has over {most:,} labels that the model does not "
                 "know. Check data.label_column and data.label_separator."
             )
     else:

@@ -30,9 +30,11 @@ BARE_START = re.compile(
     rb'{"id":"([^"\\]|\\.)*","labels":\[("([^"\\]|\\.)*",?)*\],"scores":{.*}(,"review":\w+)?}\n'
     rb'|(\xef\xbb\xbf)?"?id"?[,\t]"?labels"?([,\t]"?(review|explanations)"?)*'
     rb'([,\t](score:[^,\t\r]*|"score:([^"]|"")*"))+\r\n'
+    rb"|(\xef\xbb\xbf)?id[,\t]labels[,\t]scores([,\t](review|explanations))*\r\n"
 )
 _ROW_GROUP = 8192
 _COLUMN_WIDTH = 18
+_MOST_SCORE_COLUMNS = 16_000  # about all that a spreadsheet opens
 
 
 class Answer(NamedTuple):
@@ -71,8 +73,15 @@ class Columns:
         fields = [name for name in self.fields if name != "id" or name not in taken]
         return {name: _prefix([name], taken) + name for name in fields}
 
+    @property
+    def has_score_columns(self) -> bool:
+        """Whether a table has a column for each label. If not, one cell has the scores as JSON."""
+        return len(self.labels) <= _MOST_SCORE_COLUMNS
+
     def header(self) -> list[str]:
-        """Return a table's first row, in which each label has a column for its scores."""
+        """Return a table's first row."""
+        if not self.has_score_columns:
+            return [*self.own.values(), *self.names(self.own).values()]
         names = [name for field_, name in self.names(self.own).items() if field_ != "scores"]
         scores = [SCORE_PREFIX + label for label in self.labels]
         prefix = _prefix(scores, {name.casefold() for name in self.own})
@@ -217,7 +226,8 @@ class _TableRows:
 
     def __init__(self, columns: Columns) -> None:
         self._own, self._fields = columns.own, columns.names(columns.own)
-        self._numbers = {label: number for number, label in enumerate(columns.labels)}
+        labels = columns.labels if columns.has_score_columns else []
+        self._numbers = {label: number for number, label in enumerate(labels)}
 
     def cells(self, answer: Answer) -> list[Any]:
         """Return the cells before the scores."""
@@ -232,13 +242,15 @@ class _TableRows:
             "review": prediction.get("review"),
             "explanations": " | ".join(reasons),
         }
+        if not self._numbers:
+            ours["scores"] = json_line(prediction["scores"]).decode().strip()
         own = map((document.columns or {}).get, self._own)
         return [*own, *(ours[name] for name in self._fields if name in ours)]
 
     def scores(self, answer: Answer) -> np.ndarray:
         """Return float32[labels], with NaN for a cell that stays blank."""
         if len(self._numbers) <= FEW_LABELS:
-            return np.ascontiguousarray(answer.scores)
+            return np.ascontiguousarray(answer.scores[: len(self._numbers)])
         shown = [self._numbers[label] for label in answer.prediction["scores"]]
         scores = np.full(len(self._numbers), np.nan, np.float32)
         scores[shown] = list(answer.prediction["scores"].values())

@@ -3,7 +3,7 @@
 from typing import NamedTuple, TypedDict
 
 from textclf.report.charts import Points, curve_points
-from textclf.report.contents import Report
+from textclf.report.contents import LabelRow, Report
 
 _TEXT_CHARACTERS = 1500
 _ID_CHARACTERS = 80
@@ -50,6 +50,7 @@ class Details(NamedTuple):
 
     labels: dict[int, LabelDetails]
     documents: dict[int, Quoted]
+    unlisted: list[list[str]]  # the table's cells for every other label, to be found by name
 
 
 def details(report: Report) -> Details:
@@ -76,7 +77,13 @@ def details(report: Report) -> Details:
         ):
             if len(mistakes["instead"]) < _MOST_CONFUSIONS:
                 mistakes["instead"].append((other, count))
-    return Details(labels, documents)
+    others = (report.label_rows[number] for number in report.costliest[len(labels) :])
+    return Details(labels, documents, list(map(_cells, others)))
+
+
+def _cells(row: LabelRow) -> list[str]:
+    shares = (f"{share:.3f}" for share in (row.precision, row.recall, row.f1))
+    return [row.label, f"{row.support:,}", f"{row.mistakes:,}", *shares]
 
 
 def _label(report: Report, number: int) -> LabelDetails:

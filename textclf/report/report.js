@@ -1,5 +1,5 @@
 // This follows system/page.js, which has `find` and `element`.
-const { labels, documents } = JSON.parse(find("#details").content.textContent);
+const { labels, documents, unlisted } = JSON.parse(find("#details").content.textContent);
 const table = find("#per-label");
 const body = table.tBodies[0];
 const rows = [...body.rows];
@@ -115,15 +115,32 @@ function sort(header) {
   filter(find("#filter").value);
 }
 
+const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_-]/g, "");
+
+// A label with few mistakes among very many has a row only while it is sought, and does not open.
+function unlistedRow([label, ...figures]) {
+  const cells = [...figures, ""].map((text, place) =>
+    element("td", { className: rows[0].cells[place + 1].className }, text),
+  );
+  const first = element("td", { className: "text" }, element("bdi", {}, label));
+  return element("tr", { className: "soft" }, first, ...cells);
+}
+
 function filter(text) {
-  const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_-]/g, "");
-  const matches = [...body.rows].filter((row) => folded(name(row)).includes(folded(text)));
-  const visible = matches.slice(0, Number(table.dataset.mostRows));
+  const sought = folded(text);
+  const most = Number(table.dataset.mostRows);
+  const matches = [...body.rows].filter((row) => folded(name(row)).includes(sought));
+  const others = sought ? unlisted.filter(([label]) => folded(label).includes(sought)) : unlisted;
+  const visible = matches.slice(0, most);
   const isVisible = new Set(visible);
   for (const row of rows) row.hidden = !isVisible.has(row);
-  const more = visible.length < matches.length ? ". Type a name to find any other." : "";
-  find("#shown").textContent = visible.length
-    ? `${count(visible.length)} of ${count(rows.length)} labels${more}`
+  const further = others.slice(0, most - visible.length).map(unlistedRow);
+  table.tBodies[1].replaceChildren(...further);
+
+  const shown = visible.length + further.length;
+  const more = shown < matches.length + others.length ? ". Type a name to find any other." : "";
+  find("#shown").textContent = shown
+    ? `${count(shown)} of ${count(rows.length + unlisted.length)} labels${more}`
     : `No label matches “${text.trim()}”.`;
   makeTabStop(visible[0]);
 }

@@ -1,6 +1,7 @@
 """The label tree: its search against a plain product, its names, and the whole job."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,17 @@ import textclf
 from tests.helpers import part_of, shard, train_with, write_jsonl
 from textclf.config import make_config
 from textclf.jobs.compare import compare
+from textclf.jobs.evaluate import evaluate
 from textclf.jobs.export import export
+from textclf.jobs.predict import predict
+from textclf.jobs.suggest import suggest
 from textclf.members.base import Workplace
 from textclf.members.linear import LinearTrainer
 from textclf.members.linear.tree import growing, search
 from textclf.members.linear.tree.member import TreeMember
 from textclf.members.linear.tree.names import Names
+from textclf.model import prediction_files
+from textclf.report import contents
 from textclf.text.words import split_words
 
 
@@ -139,3 +145,48 @@ def test_a_tree_can_be_asked_for_with_few_labels(documents, labels):
     (_, logits, *_), valid = fitted(rows_of(documents, labels), tree=True)
     assert logits.is_dense
     assert logits.marks(valid.truth)[np.arange(len(valid)), logits.top(1)[:, 0]].mean() > 0.8
+
+
+def test_rules_hierarchies_label_errors_and_continuing_work_with_a_tree(page, monkeypatch):
+    monkeypatch.setattr(contents, "_MOST_LISTED", 20)
+    monkeypatch.setattr(prediction_files, "_MOST_SCORE_COLUMNS", 1000)
+    rows = [
+        row | {"labels": [f"{name[:6]}/{name}" for name in row["labels"]]}
+        for row in rows_of(3000, 1200)
+    ]
+    wanted, planted = Counter(n for row in rows for n in row["labels"]).most_common(1)[0][0], 0
+    for row in rows[:1500]:
+        if wanted in row["labels"] and len(row["labels"]) > 1 and not planted:
+            row["labels"].remove(wanted)
+            planted = row["text"]
+    write_jsonl(Path("a.jsonl"), rows[:2400])
+    write_jsonl(Path("b.jsonl"), rows[2400:2900])
+    write_jsonl(Path("c.jsonl"), rows[2900:])
+    Path("rules.csv").write_text(f"label,threshold\n{wanted},1\n")
+    keys = {"model.members": ["baseline"], "labels.hierarchy": "/"}
+    train_with(keys | {"data.path": "a.jsonl", "run": "first", "threshold.rules": "rules.csv"})
+    found = suggest(make_config({"run": "first", "suggest.errors": True, "suggest.count": 300}))
+    assert planted in [row.text for row in found.rows]
+
+    _, metrics = train_with(
+        keys | {"data.path": "b.jsonl", "run": "run", "train.start_from": "first"}
+    )
+    assert metrics["earlier_run"]["micro_f1"] > 0.7
+    model = textclf.load("run")
+    assert isinstance(model.model.members["baseline"], TreeMember)
+    chosen = model.predict([row["text"] for row in rows])
+    assert all(name[:6] in own for own in chosen for name in own)
+    assert any(chosen) and not any(wanted in own for own in chosen)
+
+    files = {"run": "run", "input": "c.jsonl"}
+    predict(make_config(files | {"output": "out.csv"}))
+    assert Path("out.csv").read_text().startswith("id,labels,scores\n")
+    report = evaluate(make_config(files | {"predictions": "out.csv", "output": "scored"}))
+    standings = report.parts["c.jsonl"].standings
+    assert standings.main["ndcg_at_5"] == pytest.approx(
+        standings.rivals["run"].metrics["ndcg_at_5"], abs=1e-3
+    )
+    page.goto(Path("scored/report.html").absolute().as_uri())
+    last = next(report.labels[n] for n in report.costliest[::-1] if "/" in report.labels[n])
+    page.fill("#filter", last)
+    assert page.locator("#per-label tbody tr:not([hidden]) td.text").all_inner_texts() == [last]
