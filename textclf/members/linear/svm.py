@@ -26,7 +26,7 @@ class Examples(NamedTuple):
 
     matrix: Matrix  # the documents, and after them one row for each label's name
     documents: np.ndarray  # int64, the rows to learn from
-    truth: sparse.csc_array  # 0/1 [those rows, labels]
+    truth: sparse.csc_array  # [those rows, labels]: 0 or 1, or for a teacher's doubts between
     frequency: np.ndarray  # int32[features], how many of `documents` have each
     seed: int
 
@@ -70,7 +70,7 @@ def fit_block(
             abs(problem.weights[:: max(len(problem.weights) // _SAMPLED_FEATURES, 1)]), axis=0
         )
         least[0] = np.maximum(sample[-1 - most * len(sample) // len(problem.weights)], smallest)
-    bias, positives = problem.bias[0, : len(labels)], np.diff(examples.truth.indptr)[labels]
+    bias, positives = problem.bias[0, : len(labels)], examples.truth[:, labels].sum(axis=0)
     for lane in np.flatnonzero((positives == 0) | (positives == documents)):
         least[0, lane], bias[lane] = np.inf, _CONSTANT_BIAS if positives[lane] else -_CONSTANT_BIAS
     kept = Matrix.empty(len(problem.weights), problem.weights.size + 1)
@@ -96,7 +96,7 @@ def _solve(examples: Examples, problem: Problem, is_rough: bool) -> None:
         if is_settled_by(np.ones_like(is_positive)):
             break
         for _ in range(_MOST_PASSES):
-            if is_settled_by(is_positive | _in_any_lane(problem.duals > 0)):
+            if is_settled_by(is_positive | _in_any_lane(problem.duals != 0)):
                 break
 
 
@@ -114,7 +114,8 @@ def _pose(examples: Examples, labels: np.ndarray, cost: float) -> Problem:
     targets = zeros((len(rows), LANES))
     targets[:documents, :lanes] = -1
     for lane, label in enumerate(labels):
-        targets[truth.indices[truth.indptr[label] : truth.indptr[label + 1]], lane] = 1
+        own = slice(*truth.indptr[label : label + 2])
+        targets[truth.indices[own], lane] = 2.0 * truth.data[own] - 1
     targets[documents:, :lanes] = np.diag(starts[name_rows + 1] > starts[name_rows])
     weights = np.repeat([1, _NAME_WEIGHT], [documents, lanes])
     softness, shape = (

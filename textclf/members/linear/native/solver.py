@@ -1,7 +1,8 @@
 """Fit LANES support vector machines at once, one in each lane of a vector.
 
 Each minimises |w|² / 2 + C Σ max(0, 1 - y (w · x + b))², by coordinate descent on the dual
-(Hsieh and others, 2008). All lanes share a document's trip to memory, which is what costs the time.
+(Hsieh and others, 2008). A target between -1 and 1 is a margin to be met from either side, so its
+dual variable may be negative. All lanes share a document's trip to memory, which is what costs the time.
 """
 
 import numpy as np
@@ -31,7 +32,8 @@ def emphasise(matrix: Matrix, problem: Problem, documents: int, frequency: np.nd
     counts, emphasis = problem.weights, problem.emphasis  # The weights are zeros again afterwards.
     all_positives, entries = splat(0), 0.0
     for example in range(documents):
-        is_positive = where(load(problem.targets, example, 0) > 0, 1, 0)
+        target = load(problem.targets, example, 0)
+        is_positive = where(target == 0, 0, (target + 1) / 2)
         if total(is_positive):
             start, end = _entries(matrix, problem.rows[example])
             all_positives += is_positive * (end - start)
@@ -72,8 +74,10 @@ def descend(matrix: Matrix, problem: Problem, order: np.ndarray, progress: np.nd
         first, end = _entries(matrix, problem.rows[example])
         target, dual = load(problem.targets, example, 0), load(problem.duals, example, 0)
         margin = bias + _product(matrix, first, end, weights, upcoming)
-        slope = target * margin - absolute(target) + dual * softness
-        if not total(where(slope < 0, 1, dual)):
+        sign, goal = where(target > 0, 1, where(target < 0, -1, 0)), absolute(target)
+        slope = sign * margin - goal + dual * softness
+        wish = where(goal < 1, absolute(slope), dual)
+        if not total(where(slope < 0, 1, wish)):
             continue
         even, odd = splat(1 + softness), splat(0)  # two sums, since each waits for the one before
         for entry in range(first, end):
@@ -82,11 +86,11 @@ def descend(matrix: Matrix, problem: Problem, order: np.ndarray, progress: np.nd
                 even + load(emphasis, columns[entry], 0) * (values[entry] * values[entry]),
             )
         curvature = even + odd
-        change = maximum(dual - slope / curvature, splat(0)) - dual
-        duals += dual + change
+        change = maximum(dual - slope / curvature, where(goal < 1, -np.inf, 0)) - dual
+        duals += (dual + change) * goal
         gain -= change * (slope + change * curvature / 2)
         store(problem.duals, example, 0, dual + change)
-        step = change * target
+        step = change * sign
         bias += step
         for entry in range(first, end):
             increase = load(emphasis, columns[entry], 0) * (step * values[entry])
