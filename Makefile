@@ -40,7 +40,7 @@ test-targets: install
 
 # pip and not uv, so that a CPU build of PyTorch is taken where pip is set up to find one.
 test-encoder: install
-	$(BIN)/python -m pip install --quiet --constraint requirements.lock torch transformers
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock torch transformers onnxscript sentence-transformers
 	$(BIN)/python -m pytest --numprocesses 2 -m encoder $(ARGS)
 
 test-cluster: $(CLUSTER_INSTALLED)

@@ -111,7 +111,7 @@ def write_model(folder):
     return tokenizer, table
 
 
-def write_encoder(folder, width=64):
+def write_encoder(folder, width=64, has_graph=True):
     """Write a one-layer BERT with random weights, whose vectors still tell words apart."""
     tokenizer, _ = write_model(folder)
     rng, size = np.random.default_rng(0), tokenizer.get_vocab_size()
@@ -133,6 +133,22 @@ def write_encoder(folder, width=64):
     config |= {"hidden_size": width, "intermediate_size": width}
     config |= {"num_hidden_layers": 1, "num_attention_heads": 2}
     (folder / "config.json").write_text(json.dumps(config))
+    if has_graph:
+        (folder / "onnx").mkdir()
+        write_token_graph(folder / "onnx/model.onnx", tensors["embeddings.word_embeddings.weight"])
+
+
+def write_token_graph(path, table, output="last_hidden_state"):
+    """Stand in for a published graph. A token's state is its row of the table."""
+    import onnx
+
+    graph = onnx.parser.parse_model(
+        f"""<ir_version: 7, opset_import: ["" : 11]>
+        g (int64[b, t] input_ids, int64[b, t] attention_mask) => (float[b, t, w] {output})
+        {{ {output} = Gather(table, input_ids) }}"""
+    )
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(table), "table"))
+    onnx.save(graph, path)
 
 
 def cases(names):

@@ -36,6 +36,10 @@ class DataConfig(Section):
     )
     valid_path: str | None = _key(None, "A ready-made validation part.")
     test_path: str | None = _key(None, "A ready-made test part.")
+    unlabelled_path: str | None = _key(None, "Texts without labels, to learn the language from.")
+    feature_columns: str | list[str] | None = _key(
+        None, "Further [columns,to,learn,from]: categories, lists, numbers and dates."
+    )
     text_column: str | list[str] | None = _key(None, "The text's column, or [several,joined].")
     label_column: str | list[str] | None = _key(None, "The labels' column, or [several].")
     label_separator: str | None = _key(None, "What separates the labels in a cell, or none.")
@@ -166,6 +170,7 @@ class TrainConfig(Section):
     in_memory: bool = _key(False, "Feed the native kernel from memory, without TensorFlow.")
     deterministic: bool = _key(True, "False reads shards in whatever order is quickest.")
     refit: bool = _key(False, "At the end, fit again on the training and validation parts.")
+    distill: bool = _key(False, "Ship a quick model that the slow members have taught.")
     linear_cost: float | None = _key(
         None, "The linear member's C; by default a few are tried.", gt=0
     )
@@ -177,7 +182,9 @@ class EncoderConfig(Section):
     """The pretrained transformer of `model=pretrained` and `model=encoder`."""
 
     name: str | None = _key(None, "A Hugging Face name[@revision] or a folder; else by language.")
-    max_tokens: int = _key(256, "It reads this many tokens of a document.", ge=3)
+    max_tokens: int | None = _key(
+        None, "It reads this many tokens; by default its own length.", ge=3
+    )
     int8: bool | None = _key(None, "Round its weights; by default unless that lowers the score.")
     cost: float = _key(7.0, "The C of the frozen encoder's dense layer.", gt=0)
 

@@ -94,7 +94,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         ):
             config = self._config(Path(home))
             labelled = (d._replace(labels=tuple(n)) for d, n in zip(documents, rows, strict=True))
-            finished = train_here(config, partial(shard_documents, labelled))
+            finished = train_here(config, partial(shard_documents, labelled, None))
             run, self.metrics_ = finished.folder, finished.metrics().stored()
             shutil.rmtree(finished.checkpoints.folder)
             files = (path for path in run.rglob("*") if path.is_file())

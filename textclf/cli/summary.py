@@ -10,7 +10,7 @@ from textclf.config import Config, as_typed, listed
 from textclf.corpus.detect.refusals import typed
 from textclf.datasets.settings import ShardSettings
 from textclf.report import PAGE
-from textclf.runs.metrics import RunMetrics, verdict
+from textclf.runs.metrics import UNKNOWN_SCORE, RunMetrics, verdict
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings
 from textclf.system import log
@@ -27,6 +27,9 @@ def show_run(finished: Run) -> None:
     metrics, folder = finished.metrics(), shlex.quote(str(finished.folder))
     settings = finished.settings()
     summary = settings.shards.summary
+    if not metrics.parts:
+        terminal.result(f"{UNKNOWN_SCORE}\nLabel next:   {suggesting_from(finished)}")
+        return
     show_scores(metrics.parts)
     value = metrics.threshold["value"]
     goal = metrics.threshold["goal"] if value is None else value
@@ -95,12 +98,17 @@ def training_with(run: Run, file: Path) -> str:
         paths, start = [*map(_shortest, listed(used["data.path"])), str(file)], []
         del used["tokenizer.pretrained"], used["seed"]  # The recipe or a typed key gives them.
         keys |= {key: value for key, value in used.items() if value != defaults[key]}
+        keys |= {key: _shortest(used[key]) for key in ["data.unlabelled_path"] if used[key]}
     words = [
         f"{key}={shlex.quote(as_typed(value))}"
         for key, value in keys.items()
         if key not in _OF_ONE_RUN and value is not None
     ]
     recipe = f"model={settings.keys['model.name']}"
+    if (
+        metrics := run.metrics()
+    ).pretrained and not metrics.parts:  # to keep a first model's encoder
+        recipe = "model=pretrained"
     return " ".join(["python -m textclf.train", typed("data.path", paths), *start, *words, recipe])
 
 

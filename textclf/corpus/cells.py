@@ -41,6 +41,13 @@ def as_text(cell: Any) -> str:
     return str(cell)
 
 
+def as_feature(cell: Any) -> str:
+    """Spell a cell of a feature column. A list is joined with `|`."""
+    if isinstance(cell, list | tuple):
+        return "|".join(map(as_feature, cell))
+    return as_text(cell).encode(errors="replace").decode()
+
+
 def as_flag(cell: Any) -> bool | None:
     """Read yes or no in any usual spelling, and return None for anything else."""
     if isinstance(cell, list | dict):

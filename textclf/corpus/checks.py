@@ -53,7 +53,7 @@ def _about_flags(layout: Layout, columns: Columns) -> Iterator[str]:
         )
     if late := [name for name in layout.labels if name not in columns]:
         yield f"Labels that only late rows have: {listing(late)}. If they are none, {remedy}"
-    used = {*layout.labels, *layout.text, layout.id}
+    used = {*layout.features.values(), *layout.labels, *layout.text, layout.id}
     left_out = [
         name
         for name, column in columns.items()

@@ -1,9 +1,10 @@
 """The one record that every reader yields, and when two of them, or two labels, are the same."""
 
 import hashlib
+import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -27,6 +28,29 @@ _INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _LABEL_SPACING = re.compile(r"(?<=\D)[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|(?<=\w)\.$")
 _KEY_BYTES = 8
 T = TypeVar("T")
+
+
+class TextWithColumns(str):
+    """A text with its cells in `data.feature_columns`, which go wherever the text goes.
+
+    A member that needs the cells refuses a text without them, so they cannot be lost unnoticed.
+    """
+
+    cells: Mapping[str, str]  # by column. A list is joined with `|`.
+
+
+def with_cells(text: str, cells: Mapping[str, str] | None) -> str:
+    """Return a text that carries some cells, if there are any."""
+    if not cells:
+        return text
+    carrier = TextWithColumns(text)
+    carrier.cells = cells
+    return carrier
+
+
+def cells_of(text: str) -> Mapping[str, str]:
+    """Return the cells that a text carries."""
+    return text.cells if isinstance(text, TextWithColumns) else {}
 
 
 class Document(NamedTuple):
@@ -67,6 +91,12 @@ def _chunked(
             chunk, size = [], 0
     if chunk:
         yield chunk
+
+
+def evenly_spaced(texts: Sequence[str], characters: int) -> list[str]:
+    """Return texts from all over a list, with about so many characters unless it has fewer."""
+    count = math.ceil(len(texts) * min(characters / (sum(map(len, texts)) or 1), 1))
+    return [texts[number * len(texts) // count] for number in range(count)]
 
 
 def folded(text: str) -> str:

@@ -30,7 +30,9 @@ def describe(source: Source, labelled: bool) -> dict[str, str]:
     if labelled:
         facts |= _describe_labels(layout)
     facts["data.id_column"] = layout.id or "none"
-    used = {*layout.text, *layout.labels, layout.id, layout.grades}
+    if layout.features:
+        facts["data.feature_columns"] = _listing(list(layout.features.values()))
+    used = {*layout.features.values(), *layout.text, *layout.labels, layout.id, layout.grades}
     nameless_and_empty = {n for n, c in source.columns.items() if n.isdigit() and not c.texts}
     if unused := [name for name in source.columns if name not in used | nameless_and_empty]:
         facts["other columns"] = _listing(unused, _MOST_OTHERS)

@@ -1,13 +1,16 @@
 """Where a file keeps its text, labels and ids. A run stores this to read later files alike."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import zip_longest
 from typing import Any, Self
 
-from textclf.corpus.cells import as_flag, as_grade, as_text, says_nothing
+from textclf.corpus.cells import as_feature, as_flag, as_grade, as_text, says_nothing
+from textclf.corpus.document import with_cells
 from textclf.corpus.labels import FASTTEXT_PREFIX, Notation, read_flag
 from textclf.corpus.rows import pick
+
+UNLABELLED = "unlabelled"  # what a row is that nobody has labelled yet
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,20 @@ class Layout:
     whole_files: bool = False  # each file is one document
     label_first: bool = False  # each line is a label, a space and the text
     aspects: bool = False  # each label column holds a value, which gives the label `column=value`
+    # Each feature column by the name that a model knows, and what this file calls it.
+    features: dict[str, str] = field(default_factory=dict)
 
     def text_of(self, cells: dict[str, Any]) -> str:
-        """Join a row's text columns as paragraphs."""
+        """Join a row's text columns as paragraphs. The text carries the feature columns."""
         if len(self.text) == 1:
-            return as_text(pick(cells, self.text[0]))
-        parts = [as_text(pick(cells, name)) for name in self.text]
-        return "\n\n".join(filter(None, parts))
+            text = as_text(pick(cells, self.text[0]))
+        else:
+            text = "\n\n".join(filter(None, (as_text(pick(cells, name)) for name in self.text)))
+        if not self.features:
+            return text
+        return with_cells(
+            text, {n: as_feature(pick(cells, own)) for n, own in self.features.items()}
+        )
 
     def id_of(self, cells: dict[str, Any]) -> str:
         """Return the user's id for a row, or "" if it has none."""

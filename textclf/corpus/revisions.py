@@ -170,11 +170,7 @@ class Revisions:
                 log.info(f"{self.counts[fate]:,} documents were {fate}.")
 
     def _open(self, files: Sequence[Path], like: Layout | None) -> Reader:
-        config, key_column = self._config, self._key_column
-        if holds_suggestions(files[0]):  # The typed keys describe the user's own file.
-            config = DataConfig(blank_labels=config.blank_labels, rejects=config.rejects)
-            key_column = None
-        return Reader(files, config, True, like, key_column, self._names)
+        return open_labelled(files, self._config, like, self._key_column, self._names)
 
     def _read_ahead(self, files: Sequence[Path]) -> Iterator[Document]:
         with log.quiet():
@@ -197,6 +193,20 @@ def _notes(path: Path, strangers: list[str], ignored: list[str]) -> Iterator[str
             f"{len(ignored):,} rows of {path} are blank, so their earlier labels stand: "
             f"{log.some(ignored, _IDS_NAMED)}. To take all labels away, write [] in the cell."
         )
+
+
+def open_labelled(
+    files: Sequence[Path],
+    config: DataConfig,
+    like: Layout | None,
+    key_column: str | None,
+    names: Mapping[Path, str] | None,
+) -> Reader:
+    """Open labelled files. The keys that describe the user's own do not hold for suggestions."""
+    if holds_suggestions(files[0]):
+        kept = config.model_dump(include={"blank_labels", "rejects", "feature_columns"})
+        config, key_column = DataConfig(**kept), None
+    return Reader(files, config, True, like, key_column, names)
 
 
 def holds_suggestions(path: Path) -> bool:

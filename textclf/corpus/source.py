@@ -19,10 +19,10 @@ from textclf.corpus.detect.merging import Merges, RowIndex
 from textclf.corpus.detect.notation import detect_notation, suggestion_notation
 from textclf.corpus.detect.refusals import NoSuchColumn
 from textclf.corpus.detect.shapes import columns_of
-from textclf.corpus.document import Document
+from textclf.corpus.document import Document, cells_of
 from textclf.corpus.formats import open_table
 from textclf.corpus.labels import BadLabels, Notation
-from textclf.corpus.layout import Layout
+from textclf.corpus.layout import UNLABELLED, Layout
 from textclf.corpus.limits import MOST_CHARACTERS, MOST_ROWS_SEARCHED, Unreadable, too_long
 from textclf.corpus.rejects import Reject
 from textclf.corpus.rows import Row, Table, peek, pick, row_size
@@ -36,7 +36,6 @@ DOCUMENTS = "documents"
 NO_TEXT = "without text"
 MERGED = "merged into an earlier row"
 REJECTED = "rejected"
-UNLABELLED = "unlabelled"
 MOST_ROWS_NAMED = 10
 
 _NOT_TEXT = "this row has bytes that are not text. Mend it, or check data.encoding."
@@ -235,8 +234,10 @@ class Source:
             task = self.adapters.task(row.cells)
             text, id_ = self._text(task, row), self.layout.id_of(task.cells)
             if text is not None and not task.is_unlabelled and _is_text(id_, text):
+                # Rows whose feature columns differ are different documents.
+                whole = "\0".join([text, *cells_of(text).values()])
                 index.add(
-                    row.number, id_, text, self.layout.label_cells(task.cells), task.is_denied
+                    row.number, id_, whole, self.layout.label_cells(task.cells), task.is_denied
                 )
         return index
 

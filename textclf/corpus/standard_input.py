@@ -15,7 +15,7 @@ from textclf.corpus.detect import names
 from textclf.corpus.detect.columns import detect_layout
 from textclf.corpus.detect.header import MOST_TITLE_ROWS
 from textclf.corpus.detect.shapes import columns_of
-from textclf.corpus.document import Document
+from textclf.corpus.document import Document, cells_of, with_cells
 from textclf.corpus.formats import json_lines
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import MOST_CHARACTERS, Unreadable
@@ -107,7 +107,9 @@ def _json_documents(
         if layout is None:
             layout = _layout_of(row.cells, config, like)
         id_ = layout.id_of(row.cells) or str(row.line)
-        yield Document(_encodable(id_), _encodable(layout.text_of(row.cells)), columns=row.cells)
+        text = layout.text_of(row.cells)
+        text = with_cells(_encodable(text), cells_of(text))
+        yield Document(_encodable(id_), text, columns=row.cells)
 
 
 def _layout_of(first: dict[str, Any], config: DataConfig, like: Layout | None) -> Layout:

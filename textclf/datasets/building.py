@@ -12,17 +12,18 @@ import numpy as np
 from textclf.config import Config
 from textclf.corpus.checks import check_blanks
 from textclf.corpus.document import Document
+from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
-from textclf.corpus.rejects import rejecting
+from textclf.corpus.rejects import Reject, rejecting
 from textclf.corpus.relabelling import Relabelling
-from textclf.corpus.revisions import Revisions
+from textclf.corpus.revisions import Revisions, holds_suggestions
 from textclf.corpus.source import NO_TEXT, UNLABELLED
 from textclf.datasets import cleaning
 from textclf.datasets.cleaning import Sources
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.settings import PATH_KEYS, ShardSettings
 from textclf.datasets.shards import TOKENIZER, VECTORS, Shards
-from textclf.datasets.sources import open_readers, source_chunks
+from textclf.datasets.sources import first_unlabelled, open_readers, open_unlabelled, source_chunks
 from textclf.datasets.spool import Spool
 from textclf.datasets.writer import publish, staging, write_shards
 from textclf.errors import DataError
@@ -56,6 +57,7 @@ def shard_files(
                 part: spool.add_chunks(chunks)
                 for part, chunks in source_chunks(readers, settings, spool, reject)
             }
+            own_layout = _add_unlabelled(spool, settings, readers["train"].layout, reject)
         notes = [note for reader in readers.values() for note in reader.notes]
         if settings.rules.cleans:
             relabelling = cleaning.respelt(relabelling, spool, rows, layout)
@@ -72,13 +74,26 @@ def shard_files(
         reading = {
             "notes": [*dict.fromkeys(notes), *relabelling.notes(given), *manifest.notes],
             "rows": {part: dict(reader.counts) for part, reader in readers.items() if part in rows},
-            "layout": readers["train"].layout,
+            "layout": own_layout,
         }
         shards = publish(scratch, folder, manifest.model_copy(update=reading))
     arrow.default_memory_pool().release_unused()
     release_memory()
     log.info(f"Wrote {folder} in {stopwatch.seconds:.1f} s.")
     return shards
+
+
+def _add_unlabelled(
+    spool: Spool, settings: ShardSettings, layout: Layout | None, reject: Reject
+) -> Layout | None:
+    """Take in `data.unlabelled_path`. Return the layout that the user's later files will have."""
+    sources = settings.sources()
+    if not (files := sources.get(UNLABELLED)):
+        return layout
+    is_ours = holds_suggestions(sources["train"][0])
+    reader = open_unlabelled(files, settings.data, None if is_ours else layout)
+    spool.add(first_unlabelled(reader, reject))
+    return reader.layout if is_ours else layout
 
 
 def _no_documents(key: str, settings: ShardSettings, rows: Counter[str]) -> DataError:
@@ -104,7 +119,7 @@ def _without_blanks(
     return rows
 
 
-def shard_documents(documents: Iterable[Document], config: Config) -> Shards:
+def shard_documents(documents: Iterable[Document], layout: Layout | None, config: Config) -> Shards:
     """Shard documents that come from no file into `shard.dir`."""
     settings = ShardSettings.of(config)
     tokenizer, pretrained = _tokenizer(settings)
@@ -117,7 +132,9 @@ def shard_documents(documents: Iterable[Document], config: Config) -> Shards:
         relabelling = cleaning.without_rare(Relabelling(), spool, rows, settings.labels.min_count)
         manifest = write_shards(spool, rows, relabelling, pretrained, settings, fingerprint="")
         fileless = manifest.settings.updated({"data.path": "texts"})
-        shards = publish(scratch, folder, manifest.model_copy(update={"settings": fileless}))
+        shards = publish(
+            scratch, folder, manifest.model_copy(update={"settings": fileless, "layout": layout})
+        )
     for note in shards.manifest.notes:
         log.warn(note)
     return shards
@@ -162,7 +179,7 @@ def shards_of(train: Dataset, valid: Dataset, threads: int | None) -> Iterator[D
             rows = {name: spool.add(own.documents()) for name, own in parts.items()}
             manifest = write_shards(spool, rows, Relabelling(), pretrained, settings, "")
             divided = publish(scratch, folder, manifest)
-        yield Dataset.of(divided)
+        yield Dataset.of(replace(divided, labels=train.labels))
 
 
 def _tokenizer(settings: ShardSettings) -> tuple[Tokenizer, Pretrained | None]:

@@ -9,15 +9,30 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+import orjson
 
-from textclf.corpus.document import Document, chunked
+from textclf.corpus.document import Document, cells_of, chunked, with_cells
 from textclf.corpus.relabelling import Relabelling
 from textclf.datasets.split import PARTS
 from textclf.system import arrow
 from textclf.system.records import StoredFile
 from textclf.text.tokenizer import Tokenizer, Tokens
 
+CELLS = "cells"  # the column with each document's feature columns, as JSON
 _GROUP_DOCUMENTS, _GROUP_CHARACTERS = 8192, 4_000_000  # A row group ends at either.
+
+
+def _spelt_cells(text: str) -> bytes | None:
+    return orjson.dumps(cells) if (cells := cells_of(text)) else None
+
+
+def texts_in(table: arrow.Table) -> list[str]:
+    """Return the texts of some stored documents, with their cells if the table has those."""
+    texts = table["text"].to_pylist()
+    if CELLS not in table.column_names:
+        return texts
+    cells = (own and orjson.loads(own) for own in table[CELLS].to_pylist())
+    return list(map(with_cells, texts, cells))
 
 
 class Numbered(NamedTuple):
@@ -57,7 +72,7 @@ class Chunk(NamedTuple):
     size: int
 
     def documents(self) -> arrow.Table:
-        """Read the documents, as the columns `id`, `text` and `labels`."""
+        """Read the documents, as the columns `id`, `text`, `labels` and `cells`."""
         return self._read("documents")
 
     def store(self, documents: list[Document]) -> None:
@@ -68,6 +83,7 @@ class Chunk(NamedTuple):
             "labels": arrow.array(
                 [document.labels for document in documents], arrow.list_(arrow.string())
             ),
+            CELLS: arrow.array([_spelt_cells(d.text) for d in documents], arrow.binary()),
         }
         self._write("documents", columns)
 
@@ -161,7 +177,11 @@ def _labels(documents: list[Document]) -> Labels:
 
 
 def write_documents(
-    chunks: list[Chunk], relabelling: Relabelling, facts: Mapping[str, np.ndarray], path: Path
+    chunks: list[Chunk],
+    relabelling: Relabelling,
+    facts: Mapping[str, np.ndarray],
+    has_cells: bool,
+    path: Path,
 ) -> StoredFile:
     """Write ids, texts and labels, and a column for each of the facts. `split` indexes PARTS."""
 
@@ -172,14 +192,15 @@ def write_documents(
         if relabelling.changes_anything:
             labels = list(map(relabelling, found["labels"].to_pylist()))
             columns["labels"] = arrow.array(labels, arrow.list_(arrow.string()))
-        return arrow.table(columns)
+        return arrow.table(columns).drop_columns([] if has_cells else [CELLS])
 
     return _write(starmap(table, by_chunk(chunks, np.arange(len(facts["split"])))), path)
 
 
-def write_unlabelled(chunks: list[Chunk], path: Path) -> StoredFile:
+def write_unlabelled(chunks: list[Chunk], has_cells: bool, path: Path) -> StoredFile:
     """Write ids and texts."""
-    return _write((chunk.documents().select(["id", "text"]) for chunk in chunks), path)
+    columns = ["id", "text", *[CELLS] * has_cells]
+    return _write((chunk.documents().select(columns) for chunk in chunks), path)
 
 
 def _write(tables: Iterable[arrow.Table], path: Path) -> StoredFile:

@@ -6,18 +6,21 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from textclf.corpus.document import Document, text_keys
+from textclf.corpus.document import Document, evenly_spaced, text_keys, with_texts
+from textclf.datasets.chunks import CELLS, texts_in
 from textclf.datasets.shards import DOCUMENTS, Shards
 from textclf.datasets.split import NOT_TEST, PARTS, TRAIN
 from textclf.system import arrow
 from textclf.system.parquet import open_parquet
 
 _MOST_HELD_BYTES = 100_000_000
+_MOST_UNLABELLED, _MOST_UNLABELLED_CHARACTERS = 30_000, 30_000_000
 T = TypeVar("T")
 ByRow = TypeVar("ByRow", bound=Any)  # an array or a sparse matrix, with a row for each document
 
@@ -108,15 +111,26 @@ class Dataset:
     def documents(self) -> Iterator[Document]:
         """Stream the documents."""
         marks = ["suggested"] if self.shards.manifest.summary.suggested else []
-        for table in self._tables("id", "text", "labels", *marks):
-            columns = (column.to_pylist() for column in table.columns)
-            for id_, text, labels, *is_suggested in zip(*columns, strict=True):
+        for table in self._tables("id", "labels", *marks, *self._text_columns):
+            columns = (table[name].to_pylist() for name in ("id", "labels", *marks))
+            for text, id_, labels, *is_suggested in zip(texts_in(table), *columns, strict=True):
                 yield Document(id_, text, tuple(labels), is_suggested=any(is_suggested))
 
     def texts(self) -> Iterator[str]:
         """Stream the texts."""
-        for table in self._tables("text"):
-            yield from table["text"].to_pylist()
+        for table in self._tables(*self._text_columns):
+            yield from texts_in(table)
+
+    def unlabelled_texts(self) -> list[str]:
+        """Return a sample of the shards' unlabelled texts, but none that is also in any part."""
+
+        def read() -> list[str]:
+            every = math.ceil(self.shards.manifest.summary.unlabelled / _MOST_UNLABELLED) or 1
+            some = islice(self.shards.unlabelled(), 0, None, every)
+            new = with_texts(some, self.whole.text_keys, is_wanted=False)
+            return evenly_spaced([document.text for document in new], _MOST_UNLABELLED_CHARACTERS)
+
+        return self.remembered("unlabelled", read)
 
     def ids(self) -> list[str]:
         """Return the ids."""
@@ -143,6 +157,10 @@ class Dataset:
     def whole(self) -> Self:
         """Every document of the same shards."""
         return replace(self, rows=np.arange(self.shards.manifest.documents))
+
+    @property
+    def _text_columns(self) -> list[str]:
+        return ["text", CELLS] if self.shards.feature_columns else ["text"]
 
     @property
     def _parts(self) -> np.ndarray:

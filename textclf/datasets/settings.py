@@ -25,6 +25,7 @@ from textclf.config import (
 )
 from textclf.corpus.document import text_key
 from textclf.corpus.files import find_files
+from textclf.corpus.layout import UNLABELLED
 from textclf.corpus.relabelling import HIERARCHY_KEY, MAP_KEY, hierarchy_file
 from textclf.errors import DataError
 from textclf.system.records import Record
@@ -32,7 +33,12 @@ from textclf.system.storage import sha256, user_path
 from textclf.text.pretrained import VECTORS_KEY, find_pretrained
 from textclf.text.words import RULES
 
-PATH_KEYS = {"train": "data.path", "valid": "data.valid_path", "test": "data.test_path"}
+PATH_KEYS = {
+    "train": "data.path",
+    "valid": "data.valid_path",
+    "test": "data.test_path",
+    UNLABELLED: "data.unlabelled_path",
+}
 _NAME_CHARACTERS = 40
 
 
@@ -134,7 +140,7 @@ class ShardSettings(Record):
     @property
     def file_name(self) -> str:
         """The last part of data.path, or of the first of several."""
-        return Path(next(iter(listed(self.data.path)), "")).name
+        return Path(next(iter(listed(self.data.path or self.data.unlabelled_path)), "")).name
 
     @property
     def corpus_name(self) -> str:
@@ -143,7 +149,7 @@ class ShardSettings(Record):
         return re.sub(r"[^\w-]+", "_", stem)[:_NAME_CHARACTERS].strip("_-") or "corpus"
 
     def sources(self) -> dict[str, list[Path]]:
-        """Return the files of the corpus, under "train", and those of each ready-made part."""
+        """Return the files of the corpus, under "train", and those of each other source."""
         keys = self.flat()
         return {part: find_files(keys[key], key) for part, key in PATH_KEYS.items() if keys[key]}
 

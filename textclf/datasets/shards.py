@@ -1,7 +1,7 @@
 """A finished shard folder: its manifest, and the check of its files."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from textclf.corpus.document import Document
+from textclf.datasets.chunks import texts_in
 from textclf.datasets.manifest import Manifest, Split
 from textclf.datasets.tfrecords import decode_tokens, read_records
 from textclf.errors import Damaged, StorageError, Unreachable
@@ -35,6 +36,7 @@ class Shards:
     folder: Path
     manifest: Manifest
     labels: list[str]  # that a model learns, in order. One found only in the test part is not.
+    described: Sequence[str] = ()  # those of them that have a description and no example
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -63,6 +65,16 @@ class Shards:
         """Return a view of the shards in which the test part's own labels count too."""
         return replace(self, labels=sorted(self.manifest.labels))
 
+    def with_described(self, labels: Iterable[str]) -> Self:
+        """Return a view in which a model also has some labels that it knows by a description."""
+        described = sorted({*labels} - {*self.manifest.labels_to_learn()})
+        return replace(self, labels=sorted({*self.labels, *described}), described=described)
+
+    @property
+    def feature_columns(self) -> list[str]:
+        """The columns whose cells the texts carry."""
+        return list(self.manifest.layout.features) if self.manifest.layout else []
+
     def tokenizer(self) -> Tokenizer:
         """Read the tokenizer that made the shards' token ids."""
         return Tokenizer.load(self.folder / TOKENIZER)
@@ -82,7 +94,7 @@ class Shards:
     def label_counts(self, split: str) -> np.ndarray:
         """Return int[labels]: how many of a part's documents have each label."""
         counts = self.split(split).labels
-        return np.array([counts[name] for name in self.labels])
+        return np.array([counts.get(name, 0) for name in self.labels])
 
     def token_ids(self, split: str) -> list[bytes]:
         """Read a part's records. Return each document's int32 ids, in the corpus's order."""
@@ -97,9 +109,9 @@ class Shards:
         """Stream the documents that were set aside, since nobody has labelled them yet."""
         if self.manifest.summary.unlabelled:
             with open_parquet(*self.readable(UNLABELLED)) as parquet:
-                for group in range(parquet.num_row_groups):
-                    for cells in parquet.read_row_group(group).to_pylist():
-                        yield Document(cells["id"], cells["text"], is_labelled=False)
+                for group in map(parquet.read_row_group, range(parquet.num_row_groups)):
+                    for id_, text in zip(group["id"].to_pylist(), texts_in(group), strict=True):
+                        yield Document(id_, text, is_labelled=False)
 
     def text_files(self) -> list[Path]:
         """Return the files that hold the texts, which show who may read those."""

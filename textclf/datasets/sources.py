@@ -1,20 +1,23 @@
 """Read a corpus and its ready-made parts into chunks, in this process or on a cluster."""
 
 import itertools
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from textclf.config import listed
+from textclf.config import DataConfig, listed
 from textclf.corpus.document import Document
 from textclf.corpus.file_group import FileGroup, Findings
 from textclf.corpus.files import display_names, find_files
+from textclf.corpus.layout import UNLABELLED, Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over
-from textclf.corpus.revisions import Revisions
+from textclf.corpus.revisions import Revisions, open_labelled
 from textclf.datasets.chunks import StoredChunk, store_chunks
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.spool import Spool
 from textclf.system import log
+
+_MOST_UNLABELLED, _MOST_UNLABELLED_CHARACTERS = 300_000, 150_000_000
 
 
 def open_readers(settings: ShardSettings) -> dict[str, Reader | Revisions]:
@@ -26,12 +29,34 @@ def open_readers(settings: ShardSettings) -> dict[str, Reader | Revisions]:
     if len(groups) > 1:
         first = Revisions(groups, config, None, settings.split.column, names)
     else:
-        first = Reader(sources["train"], config, True, None, settings.split.column, names)
-    ready_made = {part: paths for part, paths in sources.items() if part != "train"}
+        first = open_labelled(sources["train"], config, None, settings.split.column, names)
+    ready_made = {
+        part: paths for part, paths in sources.items() if part not in ("train", UNLABELLED)
+    }
     return {"train": first} | {
         part: Reader(paths, config, True, first.layout, None, names)
         for part, paths in ready_made.items()
     }
+
+
+def open_unlabelled(files: Sequence[Path], config: DataConfig, like: Layout | None) -> Reader:
+    """Detect the layout of texts whose labels, if they have any, are not read."""
+    keys = {"label_column": None, "merge_rows": False}
+    return Reader(files, config.model_copy(update=keys), False, like)
+
+
+def first_unlabelled(reader: Reader, reject: Reject) -> Iterator[Document]:
+    """Yield a reader's texts up to a limit, so that a file of any size takes only seconds."""
+    characters = 0
+    for count, document in enumerate(reader.rows(reject)):
+        characters += len(document.text)
+        if count >= _MOST_UNLABELLED or characters > _MOST_UNLABELLED_CHARACTERS:
+            log.info(
+                f"The first {count:,} unlabelled texts are enough, so the others are not read."
+            )
+            return
+        if document.text:
+            yield document._replace(is_labelled=False)
 
 
 def source_chunks(

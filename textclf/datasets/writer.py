@@ -65,10 +65,12 @@ def write_shards(
     lengths = np.minimum(full_lengths, max_tokens)
     parts, notes = assign_parts(labels, texts, is_suggested, spool.keys(), sources, settings)
     facts = {"split": parts, "key": keys, "suggested": is_suggested}
-    path = folder / DOCUMENTS
-    tables = [spool.pool.submit(write_documents, spool.chunks, relabelling, facts, path)]
+    path, has_cells = folder / DOCUMENTS, bool(settings.data.feature_columns)
+    tables = [spool.pool.submit(write_documents, spool.chunks, relabelling, facts, has_cells, path)]
     if spool.unlabelled:
-        tables.append(spool.pool.submit(write_unlabelled, spool.unlabelled, folder / UNLABELLED))
+        tables.append(
+            spool.pool.submit(write_unlabelled, spool.unlabelled, has_cells, folder / UNLABELLED)
+        )
     vocabulary_size = _write_tokenizer(spool, parts, pretrained, settings)
     order = _shuffled(sources, len(spool), settings.seed)
     part_rows = {PARTS[part]: order[parts[order] == part] for part in np.unique(parts)}

@@ -5,7 +5,7 @@ from typing import IO, NamedTuple, Self
 
 import orjson
 
-from textclf.corpus.document import Document
+from textclf.corpus.document import Document, cells_of, with_cells
 from textclf.datasets.dataset import Dataset
 from textclf.scoring.scores import Scores
 
@@ -39,11 +39,12 @@ class Labelled(NamedTuple):
     def spooled(cls, name: str, documents: Iterable[Document], scratch: IO[bytes]) -> Self:
         """Read a stream once, and keep it in a scratch file."""
         for document in documents:
-            scratch.write(orjson.dumps([document.id, document.text, document.labels]) + b"\n")
+            fields = [document.id, document.text, document.labels, cells_of(document.text)]
+            scratch.write(orjson.dumps(fields) + b"\n")
 
         def again() -> Iterator[Document]:
             scratch.seek(0)
-            for id_, text, labels in map(orjson.loads, scratch):
-                yield Document(id_, text, tuple(labels))
+            for id_, text, labels, cells in map(orjson.loads, scratch):
+                yield Document(id_, with_cells(text, cells), tuple(labels))
 
         return cls(name, again, lambda: [document.id for document in again()], [])

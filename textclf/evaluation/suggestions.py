@@ -11,8 +11,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import orjson
 
-from textclf.corpus.document import Document, text_key
-from textclf.corpus.tools.suggestions import CHECKED, PROPOSED, REASON, UNSURE
+from textclf.corpus.document import Document, cells_of, text_key
+from textclf.corpus.tools.suggestions import COLUMNS, PROPOSED, REASON, UNSURE
 from textclf.members.base import in_chunks
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
@@ -22,9 +22,8 @@ from textclf.system.file_formats import SPREADSHEET_FORMATS, write_spreadsheet
 from textclf.system.sheets import json_line, label_cell
 from textclf.text.bags import inverse_frequencies, unit_vectors, word_counts
 
-_COLUMNS = ("id", "text", "labels", CHECKED, REASON)
 _NO_LABELS = "[]"  # A blank could mean that the row was not looked at.
-_COLUMN_WIDTHS = (18, 90, 30, 9, 40)
+_COLUMN_WIDTHS, _FEATURE_WIDTH = (18, 90, 30, 9, 40), 18
 _LABELS_KEPT = 20  # of a document: those that it could teach most about
 _SHORTLIST = 30  # times as many documents as are wanted
 _FEWEST_SHORTLISTED = 5000
@@ -38,6 +37,7 @@ _LUCK = 0.2  # Some chance keeps the labelled documents like those that the mode
 _SEED = 0
 _NEAR_DUPLICATE = 0.8  # cosine similarity
 _LABELS_NAMED = 3
+_BY_LOT = "drawn at random"
 
 
 class Suggestion(NamedTuple):
@@ -52,25 +52,43 @@ class Suggestion(NamedTuple):
 def write_suggestions(file: IO[bytes], name: Path | None, rows: Sequence[Suggestion]) -> None:
     """Write in the format that the file's name asks for, by default JSON Lines."""
     format_ = file_formats.format_of(name)
-    records = [dict(zip(_COLUMNS, (*row[:3], False, _reason(row)), strict=True)) for row in rows]
-    cells = [(row.id, row.text, _cell(row.labels), "", _reason(row)) for row in rows]
+    features = list(dict.fromkeys(name for row in rows for name in cells_of(row.text)))
+    header = [*COLUMNS, *features]
+    records = [
+        dict(zip(header, (*row[:3], False, _reason(row), *_features(row, features)), strict=True))
+        for row in rows
+    ]
+    cells = [
+        (row.id, str(row.text), _cell(row.labels), "", _reason(row), *_features(row, features))
+        for row in rows
+    ]
     if format_ in SPREADSHEET_FORMATS:
-        write_spreadsheet(file, format_, [_COLUMNS, *cells], _COLUMN_WIDTHS, wraps=True)
+        write_spreadsheet(
+            file,
+            format_,
+            [header, *cells],
+            [*_COLUMN_WIDTHS, *[_FEATURE_WIDTH] * len(features)],
+            wraps=True,
+        )
     elif format_ == file_formats.PARQUET:
         types = (
             arrow.string(),
             arrow.string(),
             arrow.list_(arrow.string()),
             arrow.bool_(),
-            arrow.string(),
+            *[arrow.string()] * (1 + len(features)),
         )
         arrow.parquet.write_table(
-            arrow.Table.from_pylist(records, arrow.schema(zip(_COLUMNS, types, strict=True))), file
+            arrow.Table.from_pylist(records, arrow.schema(zip(header, types, strict=True))), file
         )
     elif name and name.suffix.lower() == ".json":
         file.write(orjson.dumps(list(map(_label_studio_task, rows)), option=orjson.OPT_INDENT_2))
     else:
         file.writelines(map(json_line, records))
+
+
+def _features(row: Suggestion, names: Sequence[str]) -> list[str]:
+    return [cells_of(row.text).get(name, "") for name in names]
 
 
 def _cell(labels: list[str]) -> str:
@@ -86,7 +104,7 @@ def _label_studio_task(row: Suggestion) -> dict[str, Any]:
     """Offer the labels as a prediction, so that only what a person submits is read back."""
     choice = {"from_name": "labels", "to_name": "text", "type": "choices"}
     return {
-        "data": {"id": row.id, "text": row.text, REASON: _reason(row)},
+        "data": {"id": row.id, "text": row.text, REASON: _reason(row), **cells_of(row.text)},
         "annotations": [],
         "predictions": [{"result": [choice | {"value": {"choices": row.labels}}]}],
     }
@@ -122,9 +140,16 @@ def select(bundle: Bundle, documents: Iterable[Document], count: int) -> list[Su
     for chunk in in_chunks((d for d in documents if d.text.strip()), len(model.labels)):
         scores = model.scores([document.text for document in chunk])
         more = _candidates(chunk, scores, model, examples, rng)
+        if not bundle.ranking:  # A first model's go by lot, so that they can be held out.
+            more = more._replace(
+                scores=np.full(more.scores.shape, 0.5), weights=rng.random(len(chunk))
+            )
         shortlist = _best(shortlist, more, examples, most)
     if shortlist is None:
         return []
+    if not bundle.ranking:
+        rows = range(min(count, len(shortlist.documents)))
+        return [_described(shortlist, row, model)._replace(reason=_BY_LOT) for row in rows]
     return [_described(shortlist, row, model) for row in choose(shortlist, examples, count)]
 
 

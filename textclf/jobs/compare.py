@@ -34,6 +34,10 @@ def compare(config: Config, *folders: str) -> "RunTable":
             raise ConfigError(f"compare writes CSV. Type output={path.stem}.csv.")
         for each in runs:
             output.check(files_read(config, each, [], path), config.overwrite)
+    if unscored := [str(run.folder) for run in runs if not run.metrics().parts]:
+        log.info(f"First models have no score to compare: {', '.join(unscored)}.")
+    if not (runs := [run for run in runs if run.metrics().parts]):
+        raise ConfigError("Score a first model with: python -m textclf.evaluate data.path=FILE")
     table = RunTable(list(dict.fromkeys(runs)), rank_by=config.rank_by)
     if path:
         table.save(path)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from textclf.config import Config, TokenizerConfig
-from textclf.corpus.document import Document, chunked
+from textclf.corpus.document import Document, cells_of, chunked, with_cells
 from textclf.corpus.files import find_files
 from textclf.datasets.dataset import Dataset
 from textclf.errors import ConfigError, StorageError, TextclfError
@@ -79,7 +79,8 @@ def _texts_to_check(source: Run, config: Config) -> list[str]:
     if source.is_started:
         tokenizer = source.settings().shards.settings.tokenizer
     words = itertools.cycle(" ".join(texts).split())
-    return [*texts, "", " ".join(itertools.islice(words, min(tokenizer.max_tokens, _MOST_WORDS)))]
+    longest = " ".join(itertools.islice(words, min(tokenizer.max_tokens, _MOST_WORDS)))
+    return [*texts, *(with_cells(text, cells_of(texts[0])) for text in ("", longest))]
 
 
 def _first_texts(documents: Iterable[Document]) -> list[str]:

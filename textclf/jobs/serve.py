@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 
 from textclf.config import Config
+from textclf.corpus.document import with_cells
 from textclf.errors import ConfigError, needs
 from textclf.model.classifier import Classifier
 from textclf.runs.finding import named_or_only, open_bundle
@@ -32,7 +33,8 @@ def serve(config: Config, announce: Callable[[str], None], write_log: WriteLog) 
                 f"the model. Set {_TOKEN} to a secret, or type serve.open=true if that is meant."
             )
         bundle = open_bundle(source, config)
-        Classifier(bundle.model).predict(_WARM_UP)
+        blanks = dict.fromkeys(bundle.model.feature_columns, "")
+        Classifier(bundle.model).predict(with_cells(text, blanks) for text in _WARM_UP)
         name = source.folder.absolute().name
         app = make_app(bundle, name, token and token.strip(), config.serve, write_log)
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

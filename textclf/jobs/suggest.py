@@ -8,6 +8,7 @@ from typing import NamedTuple
 from textclf.config import Config
 from textclf.corpus.document import Document, with_texts
 from textclf.corpus.files import find_files
+from textclf.corpus.layout import UNLABELLED
 from textclf.corpus.revisions import holds_suggestions
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
@@ -41,6 +42,8 @@ def suggest(config: Config) -> Suggested:
     source = named_or_newest(config.run)
     name = config.input or config.data.path
     files = find_files(name, "input") if name else []
+    if isinstance(source, Run) and not (files or source.metrics().parts):  # a first model
+        files = source.settings().shards.settings.sources()[UNLABELLED]
     path = None if config.output in (None, _STANDARD_OUTPUT) else user_path(config.output or "")
     format_of(path)  # refuses an ending that would mislead
     output = Output(path, "a file of suggestions")

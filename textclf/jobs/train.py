@@ -4,12 +4,17 @@ from contextlib import ExitStack
 from functools import partial
 
 from textclf.config import Config
+from textclf.corpus.layout import UNLABELLED
 from textclf.datasets.preparing import prepare
-from textclf.runs.run import Run
+from textclf.errors import ConfigError
+from textclf.runs.finding import HOME, new_folder
+from textclf.runs.run import Run, folder_in_use
 from textclf.system import cluster, ray
+from textclf.system.permissions import no_more_readable_than
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
 from textclf.training import training
+from textclf.training.first_model import has_no_labels, train_first_model, unlabelled_settings
 from textclf.training.plan import check_members
 from textclf.training.resuming import stopped_run
 from textclf.training.starting import ShardSource, saying_how_to_resume, start_again, start_new
@@ -19,11 +24,32 @@ from textclf.training.workers import take_part
 
 def train(config: Config) -> Run | None:
     """Start, resume or extend a run, and finish it. Of several workers, the chief returns it."""
+    if has_no_labels(config):
+        return _first_model(config)
+    if config.data.unlabelled_path and not config.data.path:
+        raise ConfigError(
+            "There are no labels. Name labelled documents with data.path=FILE, or for a first "
+            "model say what each label means with labels.descriptions=FILE."
+        )
     with ray.connected(config) as config:
         if launcher := cluster.launcher():
             config = config.with_keys({"train.in_memory": False})  # and so asks for the network
             return take_part(config, launcher, partial(train_here, config, prepare))
         return train_here(config, prepare)
+
+
+def _first_model(config: Config) -> Run:
+    settings = unlabelled_settings(config)
+    check_members(config)
+    with ExitStack() as stack:
+        home = user_path(config.run) if config.run else HOME
+        stack.enter_context(no_more_readable_than(settings.sources()[UNLABELLED], home))
+        run = Run(home if config.run else new_folder(settings.corpus_name))
+        stack.enter_context(run.lock())
+        if stopped_run(run, config, None):
+            raise folder_in_use(run.folder)
+        train_first_model(config, settings, run)
+    return run
 
 
 def train_here(config: Config, source: ShardSource, workers: cluster.Workers | None = None) -> Run:

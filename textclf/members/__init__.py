@@ -12,6 +12,7 @@ MEMBERS = {
     "network": "textclf.members.lstm",
     "baseline": "textclf.members.linear",
     "sentences": "textclf.members.encoder.frozen",
+    "topics": "textclf.members.topics",
     "encoder": "textclf.members.encoder.tuned",
 }
 
@@ -34,7 +35,10 @@ def new_member_folder(parent: Path, name: str) -> Path:
 
 def trainers(keys: Keys) -> dict[str, Trainer]:
     """Set up the trainers that a run's keys ask for, from each package's TRAINER."""
-    names = [*keys["model.members"], *["baseline"] * keys["model.baseline"]]
+    names = [
+        *keys["model.members"],
+        *["baseline"] * (keys["model.baseline"] or keys["train.distill"]),
+    ]
     if unknown := [name for name in names if name not in MEMBERS]:
         raise ConfigError(
             f"model.members: there is no member {unknown[0]!r}. Choose from: {', '.join(MEMBERS)}."

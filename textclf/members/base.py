@@ -3,8 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import chain, compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
 
 from textclf.config import KEYS, ExportConfig, Keys
 from textclf.corpus.document import Document, chunked, chunked_texts
@@ -125,6 +129,11 @@ class Member(ABC):
         """Do any slow set-up that the first call of `logits` would otherwise do."""
 
     @property
+    def feature_columns(self) -> list[str]:
+        """The columns whose cells each text must carry."""
+        return []
+
+    @property
     def runtime(self) -> str | None:
         """What computes the logits, if that is more than NumPy, for the server's /health."""
         return None
@@ -165,6 +174,23 @@ class WarmStart(NamedTuple):
     labels: list[str]
 
 
+class Lessons(NamedTuple):
+    """Texts that a teacher has labelled."""
+
+    pieces: Sequence[Texts]  # that every fold shares, so that each is cut and counted once
+    is_used: np.ndarray  # bool[texts]. A fold leaves out those that it is scored on.
+    targets: sparse.csr_array  # float32[used texts, labels], from 0 to 1
+
+    def by_piece(self) -> Iterator[tuple[Texts, np.ndarray]]:
+        """Yield each piece with its stretch of `is_used`."""
+        ends = np.cumsum([len(piece) for piece in self.pieces], dtype=int)
+        return zip(self.pieces, np.split(self.is_used, ends), strict=False)
+
+    def texts(self) -> Iterator[str]:
+        """Yield the texts that are used."""
+        return compress(chain(*self.pieces), self.is_used)
+
+
 @dataclass(frozen=True)
 class Workplace:
     """Where one fit keeps its checkpoints and its curves. Only training in epochs has those."""
@@ -176,6 +202,8 @@ class Workplace:
     hyperparameters: Keys = field(default_factory=dict)  # for TensorBoard
     warm_start: WarmStart | None = None
     first_fit: Member | None = None  # for the refit: the member of the training part alone
+    lessons: Lessons | None = None
+    is_teacher: bool = False  # so that each fold also scores the texts of the lessons
     workers: Workers | None = None  # that a launcher has started
     may_use_ray: bool = False  # to spread the epochs over a cluster's machines
     after_epoch: Callable[[EpochResult], None] | None = None  # may raise, to end a poor trial
@@ -201,6 +229,7 @@ class CorpusSize(NamedTuple):
     has_vectors: bool = False  # pretrained ones
     is_english: bool = True
     is_continued: bool = False  # from an earlier run's weights
+    unlabelled: int = 0  # texts
 
 
 class Between(NamedTuple):
@@ -220,6 +249,9 @@ class Trainer(Hardware, ABC):
 
     is_quick: ClassVar[bool] = False  # enough to be fitted on a few samples, for a learning curve
     reads_tokens: ClassVar[bool] = False  # the shards' own, and not only their texts
+    reads_columns: ClassVar[bool] = False  # those of `data.feature_columns`
+    reads_unlabelled: ClassVar[bool] = False  # texts, without which it would not be there
+    takes_lessons: ClassVar[bool] = False  # It learns from `Workplace.lessons` too.
     # The file among the checkpoints that marks its work as done; by default a hidden one.
     marker_file: ClassVar[str | None] = None
 
@@ -233,6 +265,20 @@ class Trainer(Hardware, ABC):
     @abstractmethod
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Learn from `train`, and score `valid`. Import heavy libraries here, not at the top."""
+
+    def guess(
+        self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray
+    ) -> Member | None:
+        """Make a member from each label's description and some unlabelled texts, if it can.
+
+        Its logits should vary by about 1 for each label. Their level does not matter.
+        so_far: float[texts, labels], the sum of the earlier members' logits, less their means
+        """
+        return None
+
+    def is_volunteer(self, size: CorpusSize) -> bool:
+        """Tell whether to join a recipe that adapts, since the corpus has what it needs."""
+        return False
 
     def check(self, typed: Keys) -> None:
         """Refuse what cannot work, such as a missing package, before the wait for shards."""

@@ -56,8 +56,8 @@ class Bundle:
         """Return the bundle with the rule that a policy comes to on its validation data."""
         if self.ranking is None:
             raise Damaged(
-                "The model's validation folder is missing, so its thresholds cannot be set anew. "
-                "Restore that, or leave the threshold keys out."
+                "The model's validation folder is missing, or it is a first model and has none, so "
+                "its thresholds cannot be set anew. Restore that, or leave the threshold keys out."
             )
         goal_rule = self.goal_rule
         if policy.goal != self.policy.goal:

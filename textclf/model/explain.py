@@ -9,6 +9,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from textclf.corpus.document import cells_of, with_cells
 from textclf.scoring.scores import Scores
 from textclf.text.words import Span, word_spans
 
@@ -24,7 +25,7 @@ LogOdds = Callable[[Iterable[str]], Scores]  # a model's, for some texts
 
 
 class Word(TypedDict):
-    """A word that drove a label."""
+    """A word that drove a label, or a feature column as `name=cell`, which has no spans."""
 
     word: str
     weight: float  # how far the label's log odds fall without it
@@ -36,12 +37,18 @@ def explain(text: str, labels: list[int], log_odds: LogOdds) -> list[list[Word]]
 
     A text of many different words is narrowed down: groups go first, then the best groups' words.
     """
-    spans = word_spans(text)
+    spans, cells = word_spans(text), cells_of(text)
+    columns = {f"{name}={cell}": name for name, cell in cells.items() if cell}
+    spans |= {word: [] for word in columns}
+
+    def variant(group: list[str]) -> str:
+        blanks = {columns[word]: "" for word in group if word in columns}
+        rest = without(text, (span for word in group for span in spans[word]))
+        return with_cells(rest, {**cells, **blanks})
 
     def falls_without(groups: list[list[str]]) -> np.ndarray:
         """Return float[groups, labels]: how far the log odds fall without each group of words."""
-        deletions = ([span for word in group for span in spans[word]] for group in [[], *groups])
-        trials = log_odds(without(text, deletion) for deletion in deletions)
+        trials = log_odds(map(variant, [[], *groups]))
         lowest = trials.values.min(axis=1, keepdims=True)
         trial_log_odds = trials.of_labels(np.array([labels]), lowest).values
         with_every_word = trial_log_odds[0]

@@ -99,6 +99,7 @@ class _Description(StoredRecord):
     relabelling: Relabelling = Relabelling()
     is_single_label: bool = False
     policy: Policy = Policy()
+    is_tuned: bool = True  # False for a first model, which has no validation data
     files: list[StoredFile]
     validation_files: list[StoredFile] = []  # noqa: RUF012
 
@@ -137,6 +138,7 @@ def describe_bundle(bundle: Bundle, folders: ModelFolders) -> None:
         relabelling=bundle.relabelling,
         is_single_label=bundle.is_single_label,
         policy=bundle.policy,
+        is_tuned=bundle.ranking is not None,
         files=describe_files(folders.model, inner=bundle.members),
         validation_files=describe_files(folders.validation),
     ).write(folders.model / DESCRIPTION)
@@ -164,7 +166,8 @@ def load_bundle(folders: ModelFolders, hardware: Hardware, with_dropped: bool = 
         model = Model(
             labels, own, head.blend(), head.rule(structure, stored.policy, labels), hardware.cores
         )
-        ranking = Ranking.load(folders.validation / f"{name}.npz") if has_validation else None
+        is_ranked = has_validation and stored.is_tuned
+        ranking = Ranking.load(folders.validation / f"{name}.npz") if is_ranked else None
         tuning = stored.policy, head.goal_rule(structure), ranking
         return Bundle(model, *tuning, stored.relabelling, stored.is_single_label)
 

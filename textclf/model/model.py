@@ -61,6 +61,11 @@ class Model:
         ]
 
     @property
+    def feature_columns(self) -> list[str]:
+        """The columns whose cells each text must carry."""
+        return [name for member in self.members.values() for name in member.feature_columns]
+
+    @property
     def unreachable_labels(self) -> list[str]:
         """The labels that are never chosen, since they cannot reach the precision asked for."""
         return [self.labels[label] for label in np.flatnonzero(self.rule.thresholds == NEVER)]

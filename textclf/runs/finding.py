@@ -69,8 +69,9 @@ def named_or_only(name: str | None) -> Run | Export:
     lines = ["There are several runs. Name one; the newest is first:"]
     for run in runs:
         corpus = run.settings().shards.settings.file_name if run.is_started else ""
-        score = run.metrics().parts["valid"].main["micro_f1"]
-        lines.append(f"  run={shlex.quote(str(run.folder))}  {corpus}  micro F1 {score:.4f}")
+        valid = run.metrics().parts.get("valid")
+        score = f"{valid.main['micro_f1']:.4f}" if valid else "unknown"
+        lines.append(f"  run={shlex.quote(str(run.folder))}  {corpus}  micro F1 {score}")
     raise StorageError("\n".join(lines))
 
 

@@ -12,6 +12,10 @@ from textclf.scoring.comparison import BLEND, Interval, Rival, Standings
 _WORTHWHILE_GAIN = 0.01  # in micro-F1, for a doubling
 FORMAT_VERSION = 1
 _NOTABLE_LOSS = 0.01
+UNKNOWN_SCORE = (
+    "This first model was made from the labels' descriptions alone. Its score is unknown, and its "
+    "thresholds are guesses. Take its labels as proposals for a person to check."
+)
 _PARTS = ("valid", "test")
 
 
@@ -72,6 +76,35 @@ class Change(NamedTuple):
         ]
 
 
+class Gain(NamedTuple):
+    """What unlabelled texts added to the validation micro-F1."""
+
+    texts: int
+    difference: float
+    low: float  # the ends of its 95% interval
+    high: float
+
+    def remark(self) -> str:
+        """Say how much they helped."""
+        if not (self.low or self.high):
+            return f"The {self.texts:,} unlabelled texts did not help, so the model does without."
+        return (
+            f"The {self.texts:,} unlabelled texts added {100 * self.difference:+.1f} points of "
+            f"micro F1 (95% interval {100 * self.low:+.1f} to {100 * self.high:+.1f})."
+        )
+
+
+class Distillation(NamedTuple):
+    """The teacher of a distilled model."""
+
+    members: list[str]
+    pretrained: list[str]
+    texts: int  # that it labelled
+    micro_f1: dict[str, float]  # by part
+    documents_per_second: float
+    student_documents_per_second: float
+
+
 @dataclass(frozen=True)
 class RunMetrics:
     """Scores, times and thresholds."""
@@ -90,10 +123,21 @@ class RunMetrics:
     pretrained: list[str] = field(default_factory=list)  # each as name@revision, or a folder
     change: Change | None = None
     learning_curve: list[SizePoint] = field(default_factory=list)
+    distillation: Distillation | None = None
+    unlabelled_gain: Gain | None = None
 
     def remarks(self) -> list[str]:
         """Say in sentences what the table of scores does not show."""
-        remarks, valid = [], self.parts["valid"]
+        if not (valid := self.parts.get("valid")):
+            return [UNKNOWN_SCORE]
+        remarks = [self.unlabelled_gain.remark()] if self.unlabelled_gain else []
+        if teacher := self.distillation:
+            factor = teacher.student_documents_per_second / teacher.documents_per_second
+            remarks.append(
+                f"The model was distilled from a teacher with a validation micro F1 of "
+                f"{teacher.micro_f1['valid']:.3f}, and predicts "
+                f"{factor:,.0f} times as fast."
+            )
         for name in self.dropped_members:
             documents = valid.rivals[name].metrics["documents"]
             remarks.append(
@@ -141,6 +185,8 @@ class RunMetrics:
             "pretrained": self.pretrained,
             "earlier_run": self.change and self.change._asdict(),
             "learning_curve": [point._asdict() for point in self.learning_curve],
+            "teacher": self.distillation and self.distillation._asdict(),
+            "unlabelled_gain": self.unlabelled_gain and self.unlabelled_gain._asdict(),
             "seconds": self.seconds,
             "stage_seconds": self.stage_seconds,
         }
@@ -176,4 +222,6 @@ class RunMetrics:
             stored.get("pretrained", []),
             Change(**earlier) if (earlier := stored.get("earlier_run")) else None,
             [SizePoint(**point) for point in stored.get("learning_curve", ())],
+            Distillation(**teacher) if (teacher := stored.get("teacher")) else None,
+            Gain(**gain) if (gain := stored.get("unlabelled_gain")) else None,
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from textclf.config import listed
+from textclf.corpus.document import cells_of, with_cells
 from textclf.corpus.files import find_files
 from textclf.corpus.layout import Layout
 from textclf.datasets.dataset import Dataset
@@ -65,6 +66,7 @@ class _Samples(StoredRecord):
 
     format_version: int = 1
     texts: list[str]
+    cells: list[dict[str, str]] = []  # noqa: RUF012  (each one's feature columns, if there are any)
 
 
 class _HeldOut(StoredRecord):
@@ -170,7 +172,8 @@ class Run:
     def samples(self) -> list[str]:
         """Return some validation texts, if the run has kept any."""
         path = self.folder / _SAMPLES
-        return _Samples.read(path).texts if path.exists() else []
+        stored = _Samples.read(path) if path.exists() else _Samples(texts=[])
+        return list(map(with_cells, stored.texts, stored.cells)) or stored.texts
 
     def held_out(self, dataset: Dataset) -> tuple[Dataset, dict[str, Scores]] | None:
         """Return the documents that the model was tuned on and then learnt, and its logits then.
@@ -237,7 +240,7 @@ class Run:
             with suppress(StorageError):
                 shards = Shards.open(user_path(folder))
                 if shards.manifest.fingerprint == used.fingerprint:
-                    return shards
+                    return shards.with_described(used.described)
         return None
 
     def whole_shards(self) -> Shards | None:
@@ -271,7 +274,8 @@ class Run:
     def write_result(self, bundle: Bundle, samples: list[str], settings: RunSettings) -> None:
         """Write the model and what goes with it, into the run that `publishing` yields."""
         save_bundle(bundle, self.model_folders)
-        _Samples(texts=samples).write(self.folder / _SAMPLES)
+        cells = [dict(cells_of(text)) for text in samples if cells_of(text)]
+        _Samples(texts=list(map(str, samples)), cells=cells).write(self.folder / _SAMPLES)
         self.write_settings(settings)
 
     def write_held_out(self, parts: tuple[str, ...], logits: Mapping[str, Scores]) -> None:

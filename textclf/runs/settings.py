@@ -25,6 +25,7 @@ class ShardsUsed(Record):
     folder: str | None = None
     # Without the vectors, which a continued run has from a parent that may change or move.
     corpus_fingerprint: str | None = None
+    described: list[str] = []  # noqa: RUF012  (the model's labels that only have descriptions)
     learns_test_labels: bool = False  # The model also has those that only the test part has.
 
     @classmethod
@@ -42,6 +43,7 @@ class ShardsUsed(Record):
             notes=manifest.notes,
             folder=str(shards.folder.absolute()),
             corpus_fingerprint=corpus_fingerprint,
+            described=list(shards.described),
         )
 
     def differences(self, wanted: ShardSettings) -> list[str]:

@@ -18,6 +18,8 @@ HALF_TRUSTS = (30, 100, 300, 1000, 2000, 4000, 8000)
 # Of the log odds against the members' logits. Where some given labels are wrong, the likeliest fit
 # is flat or even falls among sure labels, and would rank and explain them by chance.
 _LEAST_SLOPE = 0.2
+# In log odds. The margin grows where the labels without examples are many for the documents.
+_DESCRIBED_MARGIN, _DESCRIBED_CAUTION, _MOST_LIFT = 0.25, 5, 10
 _SLICES, _SLICES_OF_MANY, _MANY_DOCUMENTS = 5, 2, 5000
 
 
@@ -30,6 +32,7 @@ class Blender:
     support: each label's training count
     data_hungry: the members that are poor at a label with few examples
     sums_to_one: each document has exactly one label
+    described: the labels that have a description and no example anywhere
     """
 
     def __init__(
@@ -39,6 +42,7 @@ class Blender:
         support: np.ndarray,
         data_hungry: Collection[str] = (),
         sums_to_one: bool = False,
+        described: Sequence[int] = (),
     ) -> None:
         self._sums_to_one = sums_to_one
         documents, self._labels = truth.shape
@@ -48,6 +52,11 @@ class Blender:
         logs = np.log1p(support)
         self._commonness = (logs - logs.mean()).astype(np.float32)
         self._cells = _sample(aligned(logits), truth, self._commonness)
+        # Where only the best labels are kept, a label tree ranks such labels by their names.
+        self._described = list(described) if next(iter(logits.values())).is_dense else []
+        if self._described:
+            self._logits = logits
+            self._cells = self._cells.where(~np.isin(self._cells.labels, self._described))
         self._has_both_outcomes = 0 < truth.nnz < documents * self._labels
         self._fits: dict[tuple[tuple[str, ...], int | None], Fit] = {}
 
@@ -58,6 +67,26 @@ class Blender:
         half_trust: int = HALF_TRUSTS[0],
     ) -> Blend:
         """Return the blend of these members that makes the truth likeliest.
+
+        That would never choose a label without examples. So one that has a description is chosen
+        for a text that fits it clearly better than any of these documents does.
+        """
+        blend = self._likeliest(members, without_slice, half_trust)
+        if not (described := self._described):
+            return blend
+        cells, bias = self._cells_without(without_slice), blend.bias.copy()
+        log_odds = replace(blend, sums_to_one=False).log_odds(self._logits).values
+        margin = _DESCRIBED_MARGIN + np.log1p(_DESCRIBED_CAUTION * len(described) / len(log_odds))
+        threshold = cells.best_threshold(self._log_odds(blend, cells))
+        bias[described] += (threshold - margin - log_odds[:, described].max(axis=0)).clip(
+            0, _MOST_LIFT
+        )
+        return replace(blend, bias=bias)
+
+    def _likeliest(
+        self, members: Sequence[str], without_slice: int | None, half_trust: int
+    ) -> Blend:
+        """Fit the weights and the biases.
 
         Rare labels hardly count in that likelihood. So the rarer a label is, the more of its score
         comes from a blend that leaves the data-hungry members out. Where that blend's own threshold
@@ -87,7 +116,9 @@ class Blender:
         losses = np.zeros(len(self.slice_of))
         for number in range(self.slices):
             cells = self._cells.where(self.slice_of[self._cells.rows] == number)
-            by_cell = cells.losses(self._log_odds(self.blend(members, number), cells))
+            by_cell = cells.losses(
+                self._log_odds(self._likeliest(members, number, HALF_TRUSTS[0]), cells)
+            )
             losses += np.bincount(cells.rows, by_cell, len(losses))
         return losses / max(self._cells.counts @ self._cells.is_true, 1)
 

@@ -96,6 +96,7 @@ def _labels(classifier: Classifier) -> Labels:
         chooses_one=rule.structure.is_single,
         min_labels=rule.min_labels,
         max_labels=rule.max_labels,
+        feature_columns=classifier.model.feature_columns,
     )
 
 

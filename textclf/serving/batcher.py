@@ -3,12 +3,14 @@
 import asyncio
 import concurrent.futures
 import itertools
+import json
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import numpy as np
+from fastapi import HTTPException
 
 from textclf.corpus.document import Document
 from textclf.model.classifier import Classifier, Prediction
@@ -148,9 +150,17 @@ class QueryLabeller:
     async def __call__(self, query: Query) -> list[Prediction]:
         """Return one prediction for each text, in order."""
         ids = query.ids or [str(number + 1) for number in range(len(query.texts))]
-        documents = list(map(Document, ids, query.texts))
+        try:
+            texts = query.texts_with(self._classifier.model.feature_columns)
+        except KeyError as error:
+            example = json.dumps([dict.fromkeys(self._classifier.model.feature_columns, "")])
+            detail = (
+                f'A text lacks the column {error}. Add "columns": {example}, one for each text.'
+            )
+            raise HTTPException(422, detail) from None
+        documents = list(map(Document, ids, texts))
         rule = self._classifier.model.rule.overruled(query.top_k, query.threshold)
-        scores = (await self._batcher(query.texts)).sigmoid()
+        scores = (await self._batcher(texts)).sigmoid()
 
         def describe(explained_by: LogOdds | None = None) -> list[Prediction]:
             return list(self._classifier.describe(documents, scores, rule, explained_by))

@@ -1,8 +1,14 @@
 """The bodies of the service's requests and responses. Docstrings show in its OpenAPI schema."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from textclf.corpus.cells import as_feature
+from textclf.corpus.document import with_cells
+
+Cell = str | int | float | bool | None
 
 
 class Query(BaseModel):
@@ -12,6 +18,9 @@ class Query(BaseModel):
 
     texts: list[str] = Field(examples=[["My invoice is wrong"]])
     ids: list[str] | None = Field(None, description="One for each text; by default 1, 2, 3, …")
+    columns: list[dict[str, Cell | list[Cell]]] | None = Field(
+        None, description="Each text's cells in the model's feature columns, if it has any."
+    )
     top_k: int | None = Field(None, ge=1, description="Choose this many labels.")
     threshold: float | None = Field(None, ge=0, le=1, description="The least score to choose.")
     explain: bool = Field(False, description="Add the words that drove each label. Slow.")
@@ -20,7 +29,15 @@ class Query(BaseModel):
     def _has_an_id_for_each(self) -> Self:
         if self.ids is not None and len(self.ids) != len(self.texts):
             raise ValueError("ids and texts must be equally long")
+        if self.columns is not None and len(self.columns) != len(self.texts):
+            raise ValueError("columns and texts must be equally long")
         return self
+
+    def texts_with(self, names: Sequence[str]) -> list[str]:
+        """Return the texts with their cells. Raises KeyError for a column that one lacks."""
+        rows = self.columns or [{}] * len(self.texts)
+        cells = ({name: as_feature(row[name]) for name in names} for row in rows)
+        return list(map(with_cells, self.texts, cells))
 
 
 class Word(BaseModel):
@@ -55,6 +72,7 @@ class Labels(BaseModel):
     chooses_one: bool = Field(description="Whether a text gets its best label and no other.")
     min_labels: int = Field(description="A text gets this many, even below their thresholds.")
     max_labels: int | None = Field(description="A text gets no more than this many.")
+    feature_columns: list[str] = Field(description="A query must have these under `columns`.")
 
 
 class Health(BaseModel):

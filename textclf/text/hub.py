@@ -1,6 +1,6 @@
 """A Hugging Face model's files, from a folder or from the Hub.
 
-Only JSON and safetensors files are read, so none of a model's own code or pickles ever runs.
+Only JSON, safetensors and ONNX files are read, so none of a model's own code or pickles ever runs.
 """
 
 import json

@@ -18,7 +18,7 @@ from textclf.text.native import (
     MULTIPLIER,
     Spellings,
 )
-from textclf.text.words import RULES, Words, code_points, is_unspaced_letter, split_words
+from textclf.text.words import RULES, Words, code_points, is_unspaced_letter, shared, split_words
 
 WIDTH = 2 * FIRST_CHARACTER_COLUMN
 _COLUMN_BITS = 32  # the low half of a cell's number, which a cast to int32 keeps
@@ -30,6 +30,10 @@ def count_ngrams(texts: Sequence[str], characters: bool, rules: int = RULES) -> 
     characters: count the character n-grams inside words too
     rules: by which words are cut
     """
+    return shared(texts, (WIDTH, characters, rules), lambda own: _count(own, characters, rules))
+
+
+def _count(texts: Sequence[str], characters: bool, rules: int) -> sparse.csr_array:
     words, runs = split_words(texts, rules=rules), None
     if characters:  # Single letters would hold no n-grams.
         runs = split_words(texts, any(map(is_unspaced_letter, words.distinct)), rules)

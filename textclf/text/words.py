@@ -11,11 +11,11 @@ import sys
 import unicodedata
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, cached_property
-from typing import Self
+from typing import Any, Self, TypeVar
 from zlib import crc32
 
 import numpy as np
@@ -38,6 +38,7 @@ from textclf.text.native import (
 )
 
 RULES = 2  # Shards and models keep the number of the rules that cut their words.
+T = TypeVar("T")
 Span = tuple[int, int]  # a start and an end in a text, in code points
 _CodeRanges = Sequence[tuple[int, int]]  # first and last code points
 _UNSPACED_LETTERS = (
@@ -223,11 +224,19 @@ class Words:
 
 
 class Texts(list[str]):
-    """Texts that several members read, and that are cut into words only once."""
+    """Texts that several members read. What they work out through `shared` is done only once."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         super().__init__(texts)
-        self.words: dict[tuple[bool, int], Words] = {}
+        self.results: dict[Hashable, Any] = {}
+
+
+def shared(texts: Sequence[str], name: Hashable, compute: Callable[[Sequence[str]], T]) -> T:
+    """Return `compute(texts)`, which `Texts` keep under a name. It must not be changed."""
+    known = texts.results if isinstance(texts, Texts) else {}
+    if name not in known:
+        known[name] = compute(texts)
+    return known[name]
 
 
 def split_words(texts: Sequence[str], whole_runs: bool = False, rules: int = RULES) -> Words:
@@ -235,11 +244,8 @@ def split_words(texts: Sequence[str], whole_runs: bool = False, rules: int = RUL
 
     whole_runs: do not cut Thai and the like into letters. Chinese scores better cut.
     """
-    known = texts.words if isinstance(texts, Texts) else {}
-    if (whole_runs, rules) not in known:
-        split = split_in_python if native.obstacle() else _split_natively
-        known[whole_runs, rules] = split(texts, whole_runs, rules)
-    return known[whole_runs, rules]
+    split = split_in_python if native.obstacle() else _split_natively
+    return shared(texts, (Words, whole_runs, rules), lambda own: split(own, whole_runs, rules))
 
 
 def split_in_python(texts: Sequence[str], whole_runs: bool, rules: int) -> Words:

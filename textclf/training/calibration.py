@@ -46,7 +46,8 @@ class HeldOut:
         self._structure = LabelStructure.of(documents.labels, self._manifest.relabelling, is_single)
         support = documents.shards.label_counts("train")
         data_hungry = [name for name, member in members.items() if member.is_data_hungry]
-        self._blender = Blender(logits, self._truth, support, data_hungry, is_single)
+        described = np.searchsorted(documents.labels, documents.shards.described).tolist()
+        self._blender = Blender(logits, self._truth, support, data_hungry, is_single, described)
         self._results: dict[tuple[str, ...], tuple[Bundle, Outcome]] = {}  # of `tuned`
         self._half_trusts: dict[tuple[str, ...], int] = {}  # that `tuned` chose for some members
 
@@ -69,6 +70,16 @@ class HeldOut:
             least = min(needless.values())
             names.remove(next(name for name in needless if needless[name] < least + _LEAST_GAIN))
         return names
+
+    def loss(self, names: Sequence[str]) -> float:
+        """Return the loss of these members' blend on documents that it was not fitted to."""
+        return float(self._blender.losses(names).sum())
+
+    def without(self, documents: Dataset) -> "HeldOut":
+        """Return the same for all but some of the documents."""
+        rows = ~documents.has(self.documents)
+        logits = {name: own[rows] for name, own in self.logits.items()}
+        return HeldOut(self.documents[rows], logits, self._members, self._policy)
 
     def tuned(self, names: Sequence[str]) -> tuple[Bundle, Outcome]:
         """Blend the named members and tune their rule. Also return what that does here.

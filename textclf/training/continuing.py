@@ -157,6 +157,14 @@ class EarlierRun:
                 f"model will not have them: {log.some(lost, _LABELS_NAMED)}. "
                 f"To keep them, {remedy}."
             )
+        layout = self._run.layout()
+        if columns := [
+            n for n in (layout.features if layout else ()) if n not in shards.feature_columns
+        ]:
+            notes.append(
+                f"The earlier model also learnt from {', '.join(columns)}, and this one will not. "
+                "To keep them, name them with data.feature_columns."
+            )
         if self._warm_starts and self.gives_only_documents(shards) and not is_joined:
             notes.append(
                 f"The weights of {self._run.folder} are left out, since they have learnt documents "

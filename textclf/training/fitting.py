@@ -25,6 +25,7 @@ from textclf.system.machine import release_memory
 from textclf.system.pool import Pool
 from textclf.system.records import StoredRecord
 from textclf.system.stopwatch import Stopwatch
+from textclf.training.lessons import LessonTexts
 from textclf.training.plan import Plan
 from textclf.training.workers import fit_on_workers, may_use_gpu
 
@@ -34,6 +35,7 @@ Trainers = Mapping[str, Trainer]
 _AGAIN = (
     "again"  # among the checkpoints: the work of folds and the refit, until the run is finished
 )
+_LESSONS = ".lessons.npy"
 _SIZE_TOLERANCE = 0.25  # within which the validation part serves as a fold
 
 # The learning curve. Each size is four times the last, so all cost a third of the member's own fit.
@@ -162,8 +164,20 @@ def _fit_fold(trainers: Trainers, places: Places, number: int, fold: Dataset) ->
         if not (path := _logits_file(name, trainer, places[name], number, fold)).exists():
             place = _place_again(name, trainer, places[name], f"fold-{number}", fold)
             place.checkpoints.newest()  # sets a damaged one aside
-            trainer.fit(train, fold, place).logits.save(path)
+            fitted = trainer.fit(train, fold, place)
+            if place.is_teacher:
+                lessons = LessonTexts.of(fold).logits(fitted.member, trainer.cores)
+                lessons.save(path.with_suffix(_LESSONS))
+            fitted.logits.save(path)
             remove(place.checkpoints.folder)
+
+
+def lesson_logits(
+    trainers: Trainers, places: Places, number: int, fold: Dataset
+) -> dict[str, Scores]:
+    """Return the logits for the `LessonTexts` that the teachers of a further fold have left."""
+    paths = {n: _logits_file(n, trainers[n], places[n], number, fold) for n in trainers}
+    return {n: Scores.load(paths[n].with_suffix(_LESSONS), len(fold.labels)) for n in paths}
 
 
 def refit(
@@ -205,17 +219,19 @@ def _place_again(
 
 def _logits_file(name: str, trainer: Trainer, first: Workplace, number: int, fold: Dataset) -> Path:
     place = _place_again(name, trainer, first, f"fold-{number}", fold)
-    return place.checkpoints.folder.with_suffix(".npy")
+    return place.checkpoints.folder.with_suffix(".taught.npy" if place.is_teacher else ".npy")
 
 
 def learning_curve(
     plan: Plan, fitted: Mapping[str, Fitted], dataset: Dataset, places: Places
 ) -> list[SizePoint]:
-    """Fit the first quick member on a few samples of the training part, and score all alike."""
+    """Fit the last quick member on a few samples of the training part, and score all alike."""
     train, valid = dataset.part("train"), dataset.part("valid")
     documents_a_token = len(train) / dataset.shards.split("train").tokens
     most = min(len(train) // _STEP, int(_MOST_TOKENS_LEARNT * documents_a_token))
-    name = next((name for name, trainer in plan.members.items() if trainer.is_quick), None)
+    name = next(
+        (name for name, trainer in reversed([*plan.members.items()]) if trainer.is_quick), None
+    )
     is_long_tailed = len(train.labels) > LONG_TAIL  # Each fit then costs much, however small.
     if not name or most < (len(train.labels) if is_long_tailed else _FEWEST_DOCUMENTS):
         return []

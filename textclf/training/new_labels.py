@@ -44,7 +44,7 @@ def probably_missing(earlier: Dataset, dataset: Dataset) -> list[Suggestion]:
     shards = dataset.shards
     counts, known = shards.manifest.labels, shards.manifest.relabelling(earlier.labels)
     usable = range(_FEWEST_EXAMPLES, shards.manifest.documents)
-    new = [name for name in {*shards.labels} - {*known} if counts[name] in usable]
+    new = [name for name in {*shards.labels} - {*known} if counts.get(name) in usable]
     new = sorted(new, key=lambda name: (-counts[name], name))[:_MOST_LABELS]
     if not new:
         return []

@@ -8,9 +8,10 @@ from textclf.config import Config, Keys, SplitConfig, as_words
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.errors import ConfigError
-from textclf.members import member_class, trainers
+from textclf.members import MEMBERS, member_class, trainers
 from textclf.members.base import CorpusSize, Hardware, Trainer, WarmStart
 from textclf.members.epochs import EpochTrainer
+from textclf.members.word_vectors import FEWEST_TEXTS
 from textclf.scoring.policy import Policy
 from textclf.scoring.scores import LONG_TAIL
 from textclf.system import log
@@ -46,6 +47,22 @@ class Plan:
         return Hardware().with_keys(self.keys).cores
 
     @property
+    def distills(self) -> bool:
+        """Whether the model is to hold quick members alone."""
+        return self.keys["train.distill"]
+
+    def teaches(self, dataset: Dataset) -> bool:
+        """Tell whether the members will label texts for the linear one to learn from.
+
+        Quick members do that unasked for many unlabelled texts, since it costs little.
+        """
+        if not all(trainer.is_quick for trainer in self.members.values()):
+            return self.distills
+        has_student = any(trainer.takes_lessons for trainer in self.members.values())
+        has_texts = dataset.shards.manifest.summary.unlabelled >= FEWEST_TEXTS
+        return has_student and has_texts and len(self.members) > 1
+
+    @property
     def hyperparameters(self) -> Keys:
         """The keys that TensorBoard shows."""
         sections = "model.", "train.", "encoder.", "tokenizer.", "seed"
@@ -63,6 +80,10 @@ def check_members(config: Config) -> None:
         raise ConfigError(
             f"model.members: {' and '.join(in_epochs)} each train in epochs, and a run has room "
             "for the checkpoints of one. Leave the others out."
+        )
+    if config.data.feature_columns and not any(own.reads_columns for own in members.values()):
+        raise ConfigError(
+            "Only the linear baseline learns from data.feature_columns. Add model.baseline=true."
         )
     for trainer in members.values():
         trainer.check(config.typed)
@@ -83,6 +104,10 @@ def chosen_keys(
                 keys["model.members"] = [own for own in keys["model.members"] if own != name]
     if not config.train.adapt:
         return keys
+    if "model.members" not in config.typed and size.unlabelled:
+        everyone = trainers(keys | {"model.members": list(MEMBERS)})
+        volunteers = [name for name, trainer in everyone.items() if trainer.is_volunteer(size)]
+        keys["model.members"] = list(dict.fromkeys([*keys["model.members"], *volunteers]))
     given, suited = config.given() | dict(inherited), _suited(keys, size, config.typed)
     if may_fold and _suits_folds(dataset.shards) and "train.refit" not in given:
         suited = {"split.folds": _FOLDS} | suited
@@ -115,7 +140,7 @@ def _suited(keys: Keys, size: CorpusSize, typed: Keys) -> dict[str, Any]:
 def _corpus_size(dataset: Dataset, is_continued: bool) -> CorpusSize:
     shards, texts = dataset.shards, list(dataset.part("train")[:_LANGUAGE_SAMPLE].texts())
     train, has_vectors = shards.split("train"), bool(shards.manifest.settings.tokenizer.pretrained)
-    facts = has_vectors, is_english(texts), is_continued
+    facts = has_vectors, is_english(texts), is_continued, shards.manifest.summary.unlabelled
     return CorpusSize(train.documents, train.tokens, len(dataset.labels), *facts)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textclf.config import nest
-from textclf.corpus.document import chunked
+from textclf.corpus.document import cells_of, chunked, with_cells
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.datasets.split import NOT_TEST
@@ -17,13 +17,14 @@ from textclf.members.base import Fitted
 from textclf.model.bundle import Bundle
 from textclf.report.contents import Report
 from textclf.report.writer import write_report
-from textclf.runs.metrics import Change, RunMetrics, SizePoint
+from textclf.runs.metrics import Change, Distillation, Gain, RunMetrics, SizePoint
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings
 from textclf.scoring.comparison import Interval
 from textclf.scoring.metrics import HEADLINE
 from textclf.scoring.thresholds import FEW_DOCUMENTS
 from textclf.system import log
+from textclf.system.folders import remove
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
 from textclf.text.known_words import CHARACTERS_READ, KnownWords
@@ -47,6 +48,8 @@ class Results(NamedTuple):
     expected_micro_f1: Interval
     learning_curve: list[SizePoint]
     change: Change | None  # from an earlier run
+    distillation: Distillation | None
+    unlabelled_gain: Gain | None
 
 
 def save_results(
@@ -81,6 +84,8 @@ def save_results(
             replace(metrics, seconds=stopwatch.seconds, stage_seconds=stopwatch.stages)
         )
     clear_work(run.checkpoints)
+    if results.distillation:  # The teacher is large, and is not what the run is for.
+        remove(run.checkpoints.folder)
 
 
 def _warn(results: Results, plan: Plan) -> list[str]:
@@ -101,6 +106,7 @@ def _warn(results: Results, plan: Plan) -> list[str]:
 def _metrics(results: Results, plan: Plan, shards: Shards) -> RunMetrics:
     bundle, fitted = results.bundle, results.fitted
     sources = [shards.manifest.pretrained, *(member.source for member in bundle.members.values())]
+    sources += results.distillation.pretrained if results.distillation else []
     return RunMetrics(
         {name: part.standings for name, part in results.parts.items()},
         {name: own.seconds for name, own in fitted.items()},
@@ -114,6 +120,8 @@ def _metrics(results: Results, plan: Plan, shards: Shards) -> RunMetrics:
         pretrained=sorted(set(filter(None, sources))),
         change=results.change,
         learning_curve=results.learning_curve,
+        distillation=results.distillation,
+        unlabelled_gain=results.unlabelled_gain,
     )
 
 
@@ -146,7 +154,7 @@ def _known_words(dataset: Dataset) -> KnownWords:
 
 def _samples(dataset: Dataset) -> list[str]:
     chunks = chunked(dataset.part("valid").documents(), _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS)
-    return [document.text[:_CHARACTERS_A_SAMPLE] for document in next(chunks)]
+    return [with_cells(d.text[:_CHARACTERS_A_SAMPLE], cells_of(d.text)) for d in next(chunks)]
 
 
 def _log_scores(metrics: RunMetrics, plan: Plan, run: Run) -> None:

@@ -45,7 +45,7 @@ class StoppedRun:
 
     def shards(self, config: Config) -> Shards:
         """Return the shards to carry on with, with the labels that the run began with."""
-        shards = self._find_shards(config)
+        shards = self._find_shards(config).with_described(self.settings.shards.described)
         return shards.with_all_labels() if self.settings.shards.learns_test_labels else shards
 
     def check(self, keys: Keys, shards: Shards) -> None:

@@ -10,6 +10,7 @@ from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.errors import Unreachable, WorkerLost
 from textclf.members import trainers
+from textclf.members.descriptions import read_descriptions
 from textclf.runs.finding import HOME, new_folder
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings, ShardsUsed
@@ -18,8 +19,11 @@ from textclf.system import log, process, ray
 from textclf.system.installation import command_for
 from textclf.system.permissions import no_more_readable_than
 from textclf.training.continuing import EarlierRun
+from textclf.training.giveaways import giveaway_notes
 from textclf.training.plan import Plan, chosen_keys
 from textclf.training.resuming import StoppedRun, discard_stale_members, point_out_unfinished
+
+_LABELS_NAMED = 5
 
 ShardSource = Callable[[Config], Shards]
 
@@ -42,6 +46,7 @@ def start_new(
     shards = source(config.with_keys(inherited))
     if earlier:
         shards = earlier.shards(shards, config)
+    shards = _with_described(shards, config)
     is_fresh = not earlier or earlier.gives_only_documents(shards)
     dataset = _hold(shards, run, locks)
     config.split.check_folds(shards.manifest.settings.split.by)
@@ -58,6 +63,12 @@ def start_new(
         run = Run(new_folder(shards.manifest.settings.corpus_name))
         locks.enter_context(run.lock())
     notes = earlier.notes(shards) if earlier else []
+    notes += giveaway_notes(dataset)
+    if shards.described:
+        notes.append(
+            f"{len(shards.described):,} labels have a description and no example, so only a text "
+            f"that fits it well gets one: {log.some(shards.described, _LABELS_NAMED)}."
+        )
     if any(trainer.reads_tokens for trainer in trainers(keys).values()):
         notes += [
             n for n in shards.manifest.summary.token_warnings() if n not in shards.manifest.notes
@@ -89,6 +100,16 @@ def start_again(run: Run, stopped: StoppedRun, config: Config, locks: ExitStack)
     if config.train.start_from and plan.refits:  # Further fits start from its weights too.
         plan = replace(plan, warm_starts=EarlierRun(config).warm_starts(shards))
     return _started(plan, dataset, run, stopped.settings.model_copy(update={"config": nest(keys)}))
+
+
+def _with_described(shards: Shards, config: Config) -> Shards:
+    """Add the labels that only have a description, unless the keys under `labels` drop them."""
+    if config.labels.min_count > 1:
+        return shards
+    relabelling = shards.manifest.relabelling
+    return shards.with_described(
+        relabelling(read_descriptions(shards.labels, config.labels.descriptions))
+    )
 
 
 def _hold(shards: Shards, run: Run | None, locks: ExitStack) -> Dataset:

@@ -8,7 +8,7 @@ from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import NOT_TEST
 from textclf.evaluation.evaluating import evaluate
 from textclf.evaluation.labelled import Labelled
-from textclf.members.base import Fitted, Workplace
+from textclf.members.base import Fitted, Member, Workplace
 from textclf.members.epochs import EpochTrainer
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings
@@ -26,6 +26,7 @@ from textclf.training.fitting import (
 )
 from textclf.training.plan import Plan
 from textclf.training.results import Results, save_results
+from textclf.training.teaching import Teacher
 
 
 def train(
@@ -37,25 +38,43 @@ def train(
     stopwatch: Stopwatch,
 ) -> None:
     """Fit the members, blend and tune them on held-out documents, score the model, and save it."""
+    places = {name: replace(own, is_teacher=plan.teaches(dataset)) for name, own in places.items()}
     fitted = fit_members(plan, dataset, places)
     with stopwatch.stage("folds" if plan.folds else "calibration"):
         held_out = hold_out(plan, fitted, dataset, places)
+    with stopwatch.stage("calibration"):
+        teacher = Teacher(plan, fitted, held_out, useful_members(plan, held_out), places)
+    is_taught, kept = False, teacher.names
+    if plan.teaches(dataset):
+        with stopwatch.stage("teaching"):
+            students = teacher.students()
+            useful = students[1].useful(list(students[0]))
+            if is_taught := plan.distills or students[1].loss(useful) < held_out.loss(kept):
+                (fitted, held_out), kept = students, useful
+
     with stopwatch.stage("calibration"), log.thread_pool(1) as aside:
         log.info("Calibrating and tuning thresholds.")
-        curve = aside.submit(learning_curve, plan, fitted, dataset, places)
+        curve = aside.submit(learning_curve, plan, teacher.fitted, dataset, places)
         with log.progress("Calibrating", len(fitted) + (len(fitted) > 1), "models") as advance:
-            bundle, valid, expected = held_out.evaluated(useful_members(plan, held_out), advance)
+            bundle, valid, expected = held_out.evaluated(kept, advance)
         bundle = replace(bundle, model=replace(bundle.model, cores=plan.cores))
         change = compare_with_earlier(plan, bundle.model, dataset)
+    again: dict[str, Member] = {}
     if plan.refits:
         with stopwatch.stage("refit"):
-            kept = settled(plan, fitted, bundle.model.members)
-            bundle = bundle.with_members(refit(kept, fitted, dataset, places))
+            trainers = settled(plan, teacher.fitted, dict.fromkeys([*teacher.names, *kept]))
+            again = refit(trainers, teacher.fitted, dataset, places)
+            bundle = bundle.with_members(teacher.refitted_students(again) if is_taught else again)
+
     parts = {"valid": valid}
     if len(dataset.part("test")):
         with stopwatch.stage("test"):
             parts["test"] = evaluate(Labelled.of_part(dataset, "test"), bundle)
-    results = Results(bundle, fitted, held_out, parts, expected, curve.result(), change)
+    distillation = teacher.beside(bundle.model, again) if is_taught and plan.distills else None
+    gain = teacher.gain_of_unlabelled(held_out.tuned(kept)[1])
+    results = Results(
+        bundle, fitted, held_out, parts, expected, curve.result(), change, distillation, gain
+    )
     save_results(results, plan, dataset, run, settings, stopwatch)
 
 

@@ -10,14 +10,25 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import textclf
-from tests.helpers import TINY, demo_rows, keys_for, train_with, words, write_encoder, write_jsonl
+from tests.helpers import (
+    TINY,
+    demo_rows,
+    keys_for,
+    train_with,
+    words,
+    write_encoder,
+    write_jsonl,
+    write_token_graph,
+)
 from textclf.cli.composing import compose
 from textclf.errors import ConfigError, DataError
 from textclf.jobs.train import train
+from textclf.members import head
 from textclf.members.base import CorpusSize
-from textclf.members.encoder import frozen, head
+from textclf.members.descriptions import label_texts, read_descriptions
+from textclf.members.encoder import frozen, transformer
 from textclf.members.encoder.embedder import Embedder
-from textclf.members.encoder.member import label_texts
+from textclf.members.encoder.graph import frozen_graph
 from textclf.members.encoder.transformer import ENGLISH, MULTILINGUAL, Transformer
 
 
@@ -104,11 +115,25 @@ def test_the_encoder_follows_the_language(is_english, name):
     ],
 )
 def test_a_model_of_another_kind_or_with_code_of_its_own_is_refused(change, message, tmp_path):
-    write_encoder(tmp_path / "tiny")
+    write_encoder(tmp_path / "tiny", has_graph=False)
     path = Path("tiny/config.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(ConfigError, match=message):
-        Transformer.find("tiny")
+        Transformer.find("tiny").check_exportable()
+
+
+def test_a_published_graph_needs_no_pytorch_unless_it_lacks_the_states(tmp_path, monkeypatch):
+    monkeypatch.setattr(transformer, "EXPORTER_PACKAGES", ["not_installed"])
+    write_encoder(tmp_path / "tiny", width=8)
+    table, model = np.random.default_rng(0).normal(size=(200, 8)), Transformer.find("tiny")
+    write_token_graph("tiny/onnx/model.onnx", table)
+    cutter = model.cutter(None)
+    for int8, tolerance in ((False, 1e-6), (True, 0.03)):
+        [found] = Embedder(frozen_graph(model, int8), cutter, "", 1).vectors(["My refund"])
+        np.testing.assert_allclose(found, table[cutter("My refund").ids].mean(0), atol=tolerance)
+    write_token_graph("tiny/onnx/model.onnx", table, output="logits")
+    with pytest.raises(ConfigError, match=r"pip install '\.\[encoder\]'"):
+        frozen_graph(model, int8=False)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +147,7 @@ def test_a_model_of_another_kind_or_with_code_of_its_own_is_refused(change, mess
 )
 def test_labels_become_words_with_their_descriptions(name, content):
     Path(name).write_text(content)
-    texts = label_texts(["lateDelivery", "money-fx"], str(name))
+    texts = label_texts(labels := ["lateDelivery", "money-fx"], read_descriptions(labels, name))
     assert texts == ["late Delivery", "money fx: Currencies, rates"]
 
 
@@ -133,4 +158,15 @@ def test_labels_become_words_with_their_descriptions(name, content):
 def test_descriptions_that_cannot_be_meant_are_refused(content, message):
     Path("d.csv").write_text(content)
     with pytest.raises(DataError, match=message):
-        label_texts(["a"], "d.csv")
+        read_descriptions(["a"], "d.csv")
+
+
+@pytest.mark.parametrize(
+    ("first", "is_kept"),
+    [("label,description", False), ("Kürzel,Sinn", False), ("refund,Wants the money back", True)],
+)
+def test_a_first_row_is_a_header_only_if_it_looks_like_one(first, is_kept):
+    Path("d.csv").write_text(f"{first}\nLate Delivery,The parcel has not come in time\n")
+    assert list(read_descriptions(["late_delivery"], "d.csv")) == ["refund"] * is_kept + [
+        "late_delivery"
+    ]

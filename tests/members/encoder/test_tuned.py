@@ -18,25 +18,40 @@ from tests.processes import PATIENCE, ended, saved_step, started, wait_until
 from textclf.members.encoder.embedder import Embedder
 from textclf.members.encoder.graph import build_graph
 from textclf.members.encoder.transformer import Transformer
+from textclf.members.onnx.graph import Foreign
 
 pytestmark = pytest.mark.encoder
 
-KINDS = ["bert", "distilbert", "mpnet", "roberta", "xlm-roberta", "camembert"]
-TEXTS = ["My parcel is late", "refund " * 70]
+TEXTS = ["My parcel is late", "Refund " * 70, "a"]
+# Writes a model as sentence-transformers does, with its vectors, ours in PyTorch, and its graph.
 REFERENCE = """
-import json, shutil, sys, numpy, tokenizers, torch, transformers
-tokenizer = tokenizers.Tokenizer.from_file("tiny/tokenizer.json")
-for kind in sys.argv[2:]:
-    sizes = dict(hidden_size=32, num_hidden_layers=2, num_attention_heads=4, vocab_size=200)
-    config = transformers.AutoConfig.for_model(kind, initializer_range=0.15, **sizes)
-    torch.manual_seed(0)
-    model = transformers.AutoModelForMaskedLM.from_config(config).eval()
-    for name, weight in model.named_parameters():
-        weight.data += 0.1 * torch.randn_like(weight)
-    model.save_pretrained(kind, max_shard_size="300KB")
-    shutil.copy("tiny/tokenizer.json", kind)
-    ids = [torch.tensor([tokenizer.encode(text).ids]) for text in json.loads(sys.argv[1])]
-    numpy.save(kind, [model.base_model(row)[0][0].mean(0).detach().numpy() for row in ids])
+import json, sys, numpy, torch, transformers
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
+from textclf.members.encoder.pytorch import body
+from textclf.members.encoder.transformer import Transformer
+texts, kind, modes, pools_prompt = json.loads(sys.argv[1])
+sizes = dict(hidden_size=32, num_hidden_layers=2, num_attention_heads=4, vocab_size=200)
+sizes |= dict(intermediate_size=48, pad_token_id=0, local_attention=8, relative_attention=True)
+config = transformers.AutoConfig.for_model(kind, initializer_range=0.15, **sizes)
+torch.manual_seed(0)
+transformers.AutoModelForMaskedLM.from_config(config).save_pretrained("plain")
+special = dict(pad_token="[PAD]", cls_token="[CLS]", sep_token="[SEP]")
+tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file="tiny/tokenizer.json", **special)
+tokenizer.save_pretrained("plain")
+pooling = modules.Pooling(32, pooling_mode=modes, include_prompt=pools_prompt)
+steps = [modules.Transformer("plain", max_seq_length=40), pooling]
+steps += [modules.Dense(32 * len(modes), 12), modules.Normalize()]
+theirs = SentenceTransformer(modules=steps, prompts={"p": "my order: "}, default_prompt_name="p")
+theirs.save("model", create_model_card=False)
+ours = Transformer.find("model")
+module, rows = body.load(ours), []
+for text in texts:
+    ids = torch.tensor(ours.cutter(None)(text).ids[None]).long()
+    is_pooled = (torch.arange(ids.shape[1]) >= ours.first_pooled).float()[None]
+    rows.append(body.vectors(ours, module(ids)[0], is_pooled)[0].detach().numpy())
+numpy.save("vectors", [theirs.encode(texts), rows])
+body.export(ours, module, "body.onnx")
 """
 KEYS = ["data.path=a.jsonl", "model=encoder", "encoder.name=tiny", "train.epochs=3"]
 ALONE = [*KEYS, "model.baseline=false", "train.learning_rate=0.003", "threads=1"]
@@ -48,14 +63,32 @@ def _files(tmp_path):
     write_jsonl(tmp_path / "a.jsonl", demo_rows(600))
 
 
-def test_the_graph_computes_what_transformers_does():
-    subprocess.run([sys.executable, "-c", REFERENCE, json.dumps(TEXTS), *KINDS], check=True)
-    for kind in KINDS:
-        transformer, expected = Transformer.find(kind), np.load(f"{kind}.npy")
-        for int8, tolerance in ((False, 1e-4), (True, 0.15)):
-            graph = build_graph(transformer, transformer.weights(), int8)
-            found = Embedder(graph, transformer.cutter(400), kind, 1).vectors(TEXTS)
-            np.testing.assert_allclose(found, expected, atol=tolerance, err_msg=kind)
+@pytest.mark.parametrize(
+    ("kind", "modes", "pools_prompt"),
+    [
+        ("modernbert", ["cls", "mean", "lasttoken"], True),
+        ("deberta-v2", ["max", "mean", "weightedmean"], False),
+        ("roberta", ["mean_sqrt_len_tokens"], True),
+        ("mpnet", ["mean"], True),
+    ],
+)
+def test_vectors_agree_with_those_of_sentence_transformers(kind, modes, pools_prompt):
+    case = json.dumps([TEXTS, kind, modes, pools_prompt])
+    subprocess.run([sys.executable, "-c", REFERENCE, case], check=True)
+    transformer, (expected, in_pytorch) = Transformer.find("model"), np.load("vectors.npy")
+    np.testing.assert_allclose(in_pytorch, expected, atol=1e-4)
+    for int8, tolerance in ((False, 1e-4), (True, 0.15)):
+        graph = build_graph(transformer, Foreign.read(Path("body.onnx")), int8)
+        Embedder(graph, transformer.cutter(None), kind, 1).save(Path("saved.onnx"))
+        found = Embedder.load(Path("saved.onnx"), 1).vectors(TEXTS)
+        np.testing.assert_allclose(found, expected, atol=tolerance)
+
+
+def test_a_frozen_encoder_without_a_graph_is_exported_in_another_process():
+    shutil.rmtree("tiny/onnx")
+    keys = ["model=linear", "model.members=[sentences]", "encoder.name=tiny", "run=run"]
+    assert "Exporting tiny with PyTorch" in command("train", "data.path=a.jsonl", *keys).stderr
+    assert textclf.load("run").predict(["I want a refund"], top_k=1) == [["refund"]]
 
 
 def test_a_stopped_run_resumes_to_the_same_model_and_ships_without_pytorch():

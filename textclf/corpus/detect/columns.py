@@ -14,9 +14,11 @@ from textclf.corpus.detect.text_columns import detect_text_columns
 from textclf.corpus.labels import Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import Unreadable
+from textclf.corpus.tools.suggestions import COLUMNS
 
 _DISTINCT_IDS = 0.3  # the least share of rows; a long table repeats its ids
 _MOST_ID_WORDS = 2
+_FEATURES_KEY = "data.feature_columns"
 
 
 def find_column(name: str, columns: Columns, key: str) -> str:
@@ -47,12 +49,16 @@ def detect_layout(
     if like:
         threshold = like.notation.threshold if threshold is None else threshold
         blank_labels = blank_labels or like.blank_labels
+    features = _features(config, like, columns, width)
     if like and like.width != width:
         like = None  # Its columns' numbers mean something else here.
 
     text = _typed(config.text_column, columns, "data.text_column")
     labels = _typed(config.label_column, columns, "data.label_column")
     ids = [] if ignores_ids else _typed(config.id_column, columns, "data.id_column")
+    if both := [name for name in features.values() if name in labels]:
+        raise Unreadable(f"{listing(both)} holds the labels. Take it out of {_FEATURES_KEY}.")
+    columns = without(columns, [name for name in features.values() if name not in text + ids])
     if like:
         text = text or _counterparts(like.text, columns)
         labels = labels or _labels_like(like, columns, text, threshold)
@@ -87,7 +93,36 @@ def detect_layout(
         blank_labels=blank_labels,
         grades=grades,
         aspects=aspects,
+        features=features,
     )
+
+
+def _features(
+    config: DataConfig, like: Layout | None, columns: Columns, width: int
+) -> dict[str, str]:
+    """Find each feature column of the related file, or else the typed ones. None is guessed."""
+    if not (like and like.features):
+        found = _typed(config.feature_columns, columns, _FEATURES_KEY)
+        if taken := [name for name in found if name.casefold() in COLUMNS]:
+            raise Unreadable(
+                f"{listing(taken)} cannot be among {_FEATURES_KEY}, since the files of suggest "
+                "have such a column of their own. Rename it."
+            )
+        return {name: name for name in found}
+    features, given = {}, listed(config.feature_columns)
+    for number, name in enumerate(like.features):
+        is_renamed = len(given) == len(like.features) and not like.width and name not in given
+        alike = [name] if name in columns else _counterparts([name], columns)
+        if not alike and is_renamed:
+            alike = [find_column(given[number], columns, _FEATURES_KEY)]
+        if not alike or width not in (0, like.width):
+            raise Unreadable(
+                f"no column {name!r}, which the model learns from beside the text; found "
+                f"{listing(columns)}. Add it, even if it is blank. If it has another name here, "
+                f"put that in its place in {typed(_FEATURES_KEY, list(like.features))}."
+            )
+        features[name] = alike[0]
+    return features
 
 
 def _check_stand_ins(found: list[str], earlier: list[str], columns: Columns) -> None:

@@ -9,6 +9,7 @@ from textclf.system.sheets import unguarded
 
 REASON = "why_suggested"  # the field by which such a file is known
 CHECKED = "checked"
+COLUMNS = ("id", "text", "labels", CHECKED, REASON)  # and after them any feature columns
 UNSURE = "unsure of "  # starts the reason of a document that was chosen for being hard
 PROPOSED = "; proposed: "  # ends a reason, followed by the labels as they were written
 
@@ -33,6 +34,7 @@ class Suggestions(Adapter):
         own, is_checked = cells, False
         if isinstance(data := cells.get("data"), dict) and REASON in data:
             own, is_checked, cells["id"] = data, True, data.get("id")  # It was submitted.
+            cells |= {name: cell for name, cell in data.items() if name not in COLUMNS}
         mark = cells.pop(CHECKED, None)
         reason, has_proposal, proposal = as_text(own.get(REASON)).partition(PROPOSED)
         return replace(

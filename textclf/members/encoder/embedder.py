@@ -28,12 +28,14 @@ class TokenCutter:
     """Tokenizes whole texts as the model was trained to see them, with its special tokens.
 
     description: the contents of the model's tokenizer.json
+    prompt: goes before every text
     """
 
-    def __init__(self, description: str, max_tokens: int) -> None:
+    def __init__(self, description: str, max_tokens: int, prompt: str, lowers: bool) -> None:
         import tokenizers
 
         self.description, self.max_tokens = description, max_tokens
+        self.prompt, self.lowers = prompt, lowers
         self._tokenizer = tokenizers.Tokenizer.from_str(description)
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(max_tokens)
@@ -41,7 +43,8 @@ class TokenCutter:
     def __call__(self, text: str) -> Encoded:
         """Return the ids of a text's first tokens."""
         start = text[: _CHARACTERS_A_TOKEN * self.max_tokens]
-        encoding = self._tokenizer.encode(start.encode(errors="replace").decode())
+        read = (self.prompt + start).encode(errors="replace").decode()
+        encoding = self._tokenizer.encode(read.lower() if self.lowers else read)
         is_cut = bool(encoding.overflowing) or len(start) < len(text)
         return Encoded(np.array(encoding.ids or [0], np.int32), is_cut)
 
@@ -57,10 +60,12 @@ class TokenCutter:
 class _Description(StoredRecord):
     """What is stored beside the graph."""
 
-    format_version: int = 1
+    format_version: int = 2
     source: str
     max_tokens: int
     tokenizer: str
+    prompt: str = ""
+    lowers: bool = False
 
 
 class Embedder:
@@ -99,6 +104,8 @@ class Embedder:
             source=self.source,
             max_tokens=self.cutter.max_tokens,
             tokenizer=self.cutter.description,
+            prompt=self.cutter.prompt,
+            lowers=self.cutter.lowers,
         ).write(path.with_suffix(".json"))
 
     @classmethod
@@ -109,5 +116,5 @@ class Embedder:
             graph = path.read_bytes()
         except OSError as error:
             raise damaged(path, error) from error
-        cutter = TokenCutter(stored.tokenizer, stored.max_tokens)
+        cutter = TokenCutter(stored.tokenizer, stored.max_tokens, stored.prompt, stored.lowers)
         return cls(graph, cutter, stored.source, cores)

@@ -1,5 +1,6 @@
 """The sentence encoder: a transformer as it was published, under a dense layer that learns."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -8,35 +9,44 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from textclf.config import Keys
-from textclf.corpus.document import chunked
+from textclf.corpus.document import chunked_texts
 from textclf.errors import ConfigError, require
 from textclf.members.base import (
     Between,
     CorpusSize,
     Fitted,
+    Member,
     SearchSpace,
     Trainer,
     Workplace,
     key,
 )
-from textclf.members.descriptions import check_descriptions
+from textclf.members.descriptions import check_descriptions, descriptions_of, label_texts
 from textclf.members.encoder.embedder import Embedder
 from textclf.members.encoder.member import (
     EncoderMember,
     EncoderSettings,
-    label_texts,
 )
-from textclf.members.encoder.transformer import ENGLISH, MULTILINGUAL, NAME_KEY, Transformer
+from textclf.members.encoder.transformer import (
+    ENGLISH,
+    MULTILINGUAL,
+    NAME_KEY,
+    USUAL_TOKENS,
+    Transformer,
+)
+from textclf.members.head import directions
+from textclf.scoring.guesses import deviations
 from textclf.scoring.scores import Scores
 from textclf.system import log
 from textclf.text.pretrained import VECTORS_KEY
+from textclf.text.words import shared
 
 if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
 
 _PACKAGES = ("onnx", "onnxruntime")
 _MOST_TOKENS = 2_000_000  # past which encoding takes longer than all the rest, and adds little
-_CHUNK_DOCUMENTS = 128
+_CHUNK_DOCUMENTS, _CHUNK_CHARACTERS = 128, 1_000_000
 _MEMBERS_TO_TYPE = "'model.members=[network,sentences]'"
 
 
@@ -48,7 +58,7 @@ class SentenceMember(EncoderMember):
 
     def from_vectors(self, vectors: np.ndarray) -> Scores:
         """Return the logits, which depend on a vector's direction alone."""
-        return super().from_vectors(_directions(vectors))
+        return super().from_vectors(directions(vectors))
 
 
 @dataclass(frozen=True)
@@ -66,13 +76,13 @@ class SentenceTrainer(Trainer, EncoderSettings):
             for package in _PACKAGES:
                 require(package, extra="onnx")
             if self.name:
-                Transformer.find(self.name)
+                _runnable(self.name)
 
     def obstacle(self, size: CorpusSize, typed: Keys) -> str | None:
         """Do without it if its runtime or its model cannot be had, or on a large corpus."""
         if not all(map(find_spec, _PACKAGES)):
             return "It needs ONNX Runtime. In textclf's folder, run: pip install '.[onnx]'"
-        tokens = min(size.tokens, size.documents * self.max_tokens)
+        tokens = min(size.tokens, size.documents * (self.max_tokens or USUAL_TOKENS))
         if tokens > _MOST_TOKENS and not self.name:
             return (
                 f"On so large a corpus it is slow and adds little. For it, type {_MEMBERS_TO_TYPE}."
@@ -81,7 +91,7 @@ class SentenceTrainer(Trainer, EncoderSettings):
         if not name and self.adapts:
             name = self.choose_keys(size, typed)[NAME_KEY]
         try:
-            Transformer.find(name or ENGLISH)
+            _runnable(name or ENGLISH)
         except ConfigError as error:
             if name and name == typed.get(VECTORS_KEY):
                 return (
@@ -101,43 +111,63 @@ class SentenceTrainer(Trainer, EncoderSettings):
 
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Fit the dense layer, and score the validation documents with their cached vectors."""
-        from textclf.members.encoder.head import fit_head
+        from textclf.members.head import fit_head
 
         encoder = self.name or ENGLISH, self.max_tokens, self.int8 is not False
         embedder = train.remembered((Embedder, *encoder), partial(_embedder, *encoder, self.cores))
         examples, held_out = (
             dataset.cached(encoder, partial(_encode, embedder)) for dataset in (train, valid)
         )
-        names = _directions(embedder.vectors(label_texts(train.labels, self.descriptions)))
+        names = directions(
+            embedder.vectors(label_texts(train.labels, descriptions_of(train, self.descriptions)))
+        )
         member = SentenceMember(
-            embedder, *fit_head(_directions(examples), train.truth, names, self.cost)
+            embedder, *fit_head(directions(examples), train.truth, names, self.cost)
         )
         blocks = np.split(held_out, range(_CHUNK_DOCUMENTS, len(held_out), _CHUNK_DOCUMENTS))
         return Fitted(member, Scores.joined(member.from_vectors(b).compact() for b in blocks))
 
+    def guess(self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray) -> Member:
+        """Score a text by its likeness to each description, beyond what all of those share."""
+        embedder = _embedder(
+            self.name or ENGLISH, self.max_tokens, self.int8 is not False, self.cores
+        )
+        vectors = directions(
+            shared(texts, embedder, lambda own: _encode_texts(embedder, own, len(own)))
+        )
+        names = directions(embedder.vectors(described))
+        kernel = directions(names - (names if len(names) > 1 else vectors).mean(axis=0)).T
+        kernel /= deviations(vectors @ kernel)
+        return SentenceMember(embedder, kernel, np.zeros(len(names), np.float32))
 
-def _embedder(name: str, max_tokens: int, int8: bool, cores: int) -> Embedder:
-    from textclf.members.encoder.graph import build_graph
+
+def _runnable(name: str) -> None:
+    transformer = Transformer.find(name)
+    if not transformer.published_graph():
+        transformer.check_exportable()
+
+
+def _embedder(name: str, max_tokens: int | None, int8: bool, cores: int) -> Embedder:
+    from textclf.members.encoder.graph import frozen_graph
 
     transformer = Transformer.find(name)
-    graph = build_graph(transformer, transformer.weights(), int8)
+    graph = frozen_graph(transformer, int8)
     return Embedder(graph, transformer.cutter(max_tokens), transformer.model.source, cores)
 
 
 def _encode(embedder: Embedder, dataset: "Dataset") -> np.ndarray:
     """Return float32[documents, width]."""
     embedder.cutter.say_how_many_are_cut(map(embedder.cutter, dataset.texts()))
+    return _encode_texts(embedder, dataset.texts(), len(dataset))
+
+
+def _encode_texts(embedder: Embedder, texts: Iterable[str], count: int) -> np.ndarray:
     blocks = []
-    with log.progress("Encoding", len(dataset)) as advance:
-        for chunk in chunked(dataset.documents(), _CHUNK_DOCUMENTS):
-            blocks.append(embedder.vectors([document.text for document in chunk]))
+    with log.progress("Encoding", count) as advance:
+        for chunk in chunked_texts(texts, _CHUNK_CHARACTERS, _CHUNK_DOCUMENTS):
+            blocks.append(embedder.vectors(chunk))
             advance(len(chunk))
     return np.concatenate(blocks)
-
-
-def _directions(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.maximum(lengths, np.finfo(np.float32).tiny)
 
 
 MEMBER, TRAINER = SentenceMember, SentenceTrainer

@@ -1,6 +1,5 @@
 """A transformer's vector for a text, and a dense layer from that to the logits."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +8,10 @@ from typing import Self
 import numpy as np
 
 from textclf.members.base import Member, Settings, StoredMember, key
-from textclf.members.descriptions import read_descriptions
 from textclf.members.encoder.embedder import Embedder
 from textclf.scoring.scores import Scores
 from textclf.system.storage import read_arrays, write_arrays
-
-_BETWEEN_WORDS = re.compile(r"[-_./|:]+|(?<=[a-z])(?=[A-Z][a-z])")
+from textclf.text.words import shared
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class EncoderMember(Member):
 
     def logits(self, texts: Sequence[str]) -> Scores:
         """Encode the texts, and apply the dense layer."""
-        return self.from_vectors(self.embedder.vectors(texts))
+        return self.from_vectors(shared(texts, self.embedder, self.embedder.vectors))
 
     def from_vectors(self, vectors: np.ndarray) -> Scores:
         """Return the logits of texts that have been encoded already."""
@@ -79,13 +76,6 @@ class EncoderSettings(Settings):
     """What both encoders' trainers are set up with."""
 
     name: str | None = key("encoder.name")
-    max_tokens: int = key("encoder.max_tokens")
+    max_tokens: int | None = key("encoder.max_tokens")
     int8: bool | None = key("encoder.int8")
     descriptions: str | None = key("labels.descriptions")
-
-
-def label_texts(labels: Sequence[str], file: str | None) -> list[str]:
-    """Return each label's name as plain words, followed by its description in `file`, if any."""
-    descriptions = read_descriptions(labels, file)
-    names = {label: _BETWEEN_WORDS.sub(" ", label).strip() or label for label in labels}
-    return [": ".join(filter(None, [names[label], descriptions.get(label)])) for label in labels]

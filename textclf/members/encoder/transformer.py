@@ -1,136 +1,143 @@
-"""A pretrained encoder of BERT's kind: its shape, its weights and its tokenizer."""
+"""A pretrained encoder: its files, its tokenizer, and how its states become a text's vector."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from textclf.errors import ConfigError
 from textclf.members.encoder.embedder import TokenCutter
-from textclf.text.hub import TOKENIZER, HubModel
+from textclf.text.hub import TOKENIZER, HubModel, Tensors
 
 NAME_KEY = "encoder.name"
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-TOKEN_VECTORS = "embeddings.word_embeddings.weight"
-_CONFIG, _POOLING = "config.json", "1_Pooling/config.json"
-_OLD_NAMES = {"gamma": "weight", "beta": "bias"}  # of a layer norm's two parts
-_USUAL_EPSILON = 1e-12
-_PADDING_POSITIONS = 2  # that come before a text's first, in RoBERTa and its relatives
+USUAL_TOKENS = 256  # that are read where neither the user nor the model names a length
+EXPORTER_PACKAGES = ("torch", "transformers", "onnxscript")
 
-
-class LayerNames(NamedTuple):
-    """What a family of models calls the parts of a layer."""
-
-    query: str
-    key: str
-    value: str
-    attention_output: str
-    attention_norm: str
-    widening: str
-    narrowing: str
-    output_norm: str
-
-
-class Family(NamedTuple):
-    """Models that compute alike, and name their weights alike."""
-
-    layers: str  # before a layer's number
-    names: LayerNames
-    first_position: int = 0
-
-
-_BERT_NAMES = LayerNames(
-    *("attention.self.query", "attention.self.key", "attention.self.value"),
-    *("attention.output.dense", "attention.output.LayerNorm"),
-    *("intermediate.dense", "output.dense", "output.LayerNorm"),
-)
-_DISTILBERT_NAMES = LayerNames(
-    *("attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin"),
-    *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
-)
-_MPNET_NAMES = LayerNames(
-    *("attention.attn.q", "attention.attn.k", "attention.attn.v", "attention.attn.o"),
-    *("attention.LayerNorm", "intermediate.dense", "output.dense", "output.LayerNorm"),
-)
-_ROBERTA = Family("encoder.layer", _BERT_NAMES, _PADDING_POSITIONS)
-_FAMILIES = {  # by `model_type`
-    "bert": Family("encoder.layer", _BERT_NAMES),
-    "distilbert": Family("transformer.layer", _DISTILBERT_NAMES),
-    "mpnet": Family("encoder.layer", _MPNET_NAMES, _PADDING_POSITIONS),
-    "roberta": _ROBERTA,
-    "xlm-roberta": _ROBERTA,
-    "camembert": _ROBERTA,
+_CONFIG, _GRAPH = "config.json", "onnx/model.onnx"
+# Hugging Face's own conversions, for a mirror of the Hub that has the defaults without graphs.
+_CONVERSIONS = {name: f"Xenova/{name.partition('/')[2]}" for name in (ENGLISH, MULTILINGUAL)}
+_MOST_TOKENS = 512  # by default, however many the model could read
+_PADDING_POSITIONS = dict.fromkeys(("roberta", "xlm-roberta", "camembert", "mpnet"), 2)
+# Each way of pooling, and its flag in older files, in the order in which they are joined.
+_POOLING_FLAGS = {
+    "cls": "cls_token",
+    "max": "max_tokens",
+    "mean": "mean_tokens",
+    "mean_sqrt_len_tokens": "mean_sqrt_len_tokens",
+    "weightedmean": "weightedmean_tokens",
+    "lasttoken": "lasttoken",
 }
+_ACTIVATIONS = ("Identity", "Tanh", "Sigmoid", "ReLU")
+
+
+class Dense(NamedTuple):
+    """A layer after the pooling."""
+
+    kernel: np.ndarray  # float32[inputs, outputs]
+    bias: np.ndarray
+    activation: str  # as PyTorch names it
 
 
 @dataclass(frozen=True)
 class Transformer:
-    """An encoder whose files are all at hand."""
+    """An encoder, with the further steps that sentence-transformers would take."""
 
     model: HubModel
     config: dict[str, Any]  # as in its config.json
-    family: Family
-    pools_first_token: bool  # A text's vector is that token's, and not the mean of all.
+    poolings: tuple[str, ...] = ("mean",)  # whose results stand side by side
+    pools_prompt: bool = True
+    layers: tuple[Dense | None, ...] = ()  # None scales the vector to length 1
 
     @classmethod
     def find(cls, name: str) -> Self:
-        """Fetch an encoder, and refuse one that cannot be run."""
+        """Fetch an encoder's description, and refuse one that cannot be run."""
         model = HubModel(NAME_KEY, name)
-        config = model.json(_CONFIG)
-        kind = config.get("model_type")
-        is_plain = (
-            config.get("hidden_act", config.get("activation", "gelu")) == "gelu"
-            and config.get("position_embedding_type", "absolute") == "absolute"
-            and "auto_map" not in config  # which names the model's own code
-        )
-        if kind not in _FAMILIES or not is_plain:
-            raise model.refusal(
-                f"is a {kind} model{'' if is_plain else ' with parts of its own'}, and the "
-                f"encoders that textclf runs are the plain {', '.join(_FAMILIES)}"
-            )
+        found = cls(model, model.json(_CONFIG))
+        if found.config.get("is_encoder_decoder") or found.config.get("model_type") == "t5":
+            raise model.refusal(f"is a {found.config['model_type']} model, which has a decoder")
         model.file(TOKENIZER)
-        if not any(name.endswith(TOKEN_VECTORS) for name in model.tensors):
-            raise model.refusal(f"has no {TOKEN_VECTORS} among its weights")
-        pooling = model.json(_POOLING) if model.find(_POOLING) else {}
-        is_first = pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls"
-        return cls(model, config, _FAMILIES[kind], bool(is_first))
+        for module in found._settings("modules.json"):
+            found = found._with_module(module["type"].rpartition(".")[2], module["path"])
+        return found
 
-    @property
-    def layers(self) -> int:
-        """How many layers it has."""
-        return self.config.get("num_hidden_layers") or self.config["n_layers"]
+    def _with_module(self, kind: str, folder: str) -> Self:
+        if kind == "Transformer" and not folder:
+            return self
+        if kind == "Normalize":
+            return replace(self, layers=(*self.layers, None))
+        is_plain = kind in ("Pooling", "Dense") and Path(folder).name == folder
+        own = self.model.json(f"{folder}/{_CONFIG}") if is_plain else {}
+        flagged = [mode for mode, flag in _POOLING_FLAGS.items() if own.get(f"pooling_mode_{flag}")]
+        modes = np.atleast_1d(own.get("pooling_mode") or flagged).tolist()
+        if kind == "Pooling" and modes and {*modes} <= _POOLING_FLAGS.keys():
+            return replace(
+                self, poolings=tuple(modes), pools_prompt=own.get("include_prompt", True)
+            )
+        activation = own.get("activation_function", "").rpartition(".")[2]
+        if kind != "Dense" or activation not in _ACTIVATIONS or own.get("use_residual"):
+            raise self.model.refusal(f"has a {kind} module that textclf cannot run")
+        tensors = Tensors.open(self.model, f"{folder}/model.safetensors")
+        kernel = tensors.get_tensor("linear.weight").T.astype(np.float32)
+        bias = tensors.get_tensor("linear.bias") if own.get("bias", True) else 0 * kernel[0]
+        return replace(self, layers=(*self.layers, Dense(kernel, np.float32(bias), activation)))  # type: ignore[arg-type]
 
-    @property
-    def heads(self) -> int:
-        """How many attention heads a layer has."""
-        return self.config.get("num_attention_heads") or self.config["n_heads"]
+    def _settings(self, file: str) -> Any:
+        return self.model.json(file) if self.model.find(file) else {}
+
+    def published_graph(self) -> Path | None:
+        """Fetch the ONNX file that its makers publish, if they do."""
+        graph = self.model.find(_GRAPH)
+        if not graph and self.model.name in _CONVERSIONS:
+            with suppress(ConfigError):
+                return HubModel(NAME_KEY, _CONVERSIONS[self.model.name]).file(_GRAPH)
+        return graph
+
+    def check_exportable(self) -> None:
+        """Refuse a model that PyTorch cannot load here."""
+        if "auto_map" in self.config:
+            raise self.model.refusal("needs code of its own, which textclf never runs")
+        self.model.tensors  # noqa: B018  (refuses pickles)
+        if not all(map(find_spec, EXPORTER_PACKAGES)):
+            raise ConfigError(
+                f"{NAME_KEY}={self.model.name} comes without a graph of its states in {_GRAPH}, so "
+                "PyTorch must make one. In textclf's folder, run: pip install '.[encoder]'"
+            )
 
     @property
     def width(self) -> int:
-        """The length of a token's vector."""
+        """The length of a token's state."""
         return self.config.get("hidden_size") or self.config["dim"]
 
     @property
-    def epsilon(self) -> float:
-        """What its layer norms add to the variance."""
-        return self.config.get("layer_norm_eps", _USUAL_EPSILON)
+    def vector_width(self) -> int:
+        """The length of a text's vector."""
+        widths = [len(layer.bias) for layer in self.layers if layer]
+        return widths[-1] if widths else self.width * len(self.poolings)
 
     @property
-    def most_tokens(self) -> int:
-        """The longest text that it can read."""
-        return self.config["max_position_embeddings"] - self.family.first_position
+    def prompt(self) -> str:
+        """What goes before every text."""
+        own = self._settings("config_sentence_transformers.json")
+        return own.get("prompts", {}).get(own.get("default_prompt_name")) or ""
 
-    def cutter(self, max_tokens: int) -> TokenCutter:
-        """Return its tokenizer, set to cut texts to at most that length."""
+    @property
+    def first_pooled(self) -> int:
+        """How many tokens at the start of a text have no part in its vector."""
+        return 0 if self.pools_prompt or not self.prompt else len(self.cutter(None)("").ids) - 1
+
+    def cutter(self, max_tokens: int | None) -> TokenCutter:
+        """Return its tokenizer, set to cut texts to that length, or else to the model's own."""
+        own, kind = self._settings("sentence_bert_config.json"), self.config.get("model_type", "")
+        usual = USUAL_TOKENS
+        if self.model.find("modules.json"):
+            stated = self._settings("tokenizer_config.json").get("model_max_length", usual)
+            usual = min(own.get("max_seq_length") or stated, _MOST_TOKENS)
+        most = self.config.get("max_position_embeddings", _MOST_TOKENS)
+        length = min(max_tokens or usual, most - _PADDING_POSITIONS.get(kind, 0))
         description = self.model.file(TOKENIZER).read_text("utf-8")
-        return TokenCutter(description, min(max_tokens, self.most_tokens))
-
-    def weights(self) -> dict[str, np.ndarray]:
-        """Read its float32 weights, under the names that they have in a model with no head."""
-        tensors, weights = self.model.tensors, {}
-        prefix = next(n for n in tensors if n.endswith(TOKEN_VECTORS)).removesuffix(TOKEN_VECTORS)
-        for name in tensors:
-            layer, _, part = name.removeprefix(prefix).rpartition(".")
-            if name.startswith(prefix):
-                weights[f"{layer}.{_OLD_NAMES.get(part, part)}"] = tensors[name].astype(np.float32)
-        return weights
+        return TokenCutter(description, length, self.prompt, own.get("do_lower_case", False))

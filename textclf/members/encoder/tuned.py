@@ -17,7 +17,14 @@ from textclf.members.base import (
 )
 from textclf.members.descriptions import check_descriptions
 from textclf.members.encoder.member import EncoderMember, EncoderSettings
-from textclf.members.encoder.transformer import ENGLISH, MULTILINGUAL, NAME_KEY, Transformer
+from textclf.members.encoder.transformer import (
+    ENGLISH,
+    EXPORTER_PACKAGES,
+    MULTILINGUAL,
+    NAME_KEY,
+    USUAL_TOKENS,
+    Transformer,
+)
 from textclf.members.epochs import EpochTrainer
 from textclf.system import log
 from textclf.system.child import ChildDied, call_in_child
@@ -48,7 +55,7 @@ class TunedTrainer(EpochTrainer, EncoderSettings):
         """Refuse a missing package, a model that cannot be had, and an earlier run."""
 
         check_descriptions(self.descriptions)
-        for package in ("torch", "transformers", "onnx", "onnxruntime"):
+        for package in (*EXPORTER_PACKAGES, "onnx", "onnxruntime"):
             require(package, extra="encoder")
         if all(any(metadata.distributions(name=name)) for name in _CUDNN_PACKAGES):
             log.warn(
@@ -62,13 +69,13 @@ class TunedTrainer(EpochTrainer, EncoderSettings):
                 "Leave train.start_from out, and train on both corpora together."
             )
         if self.name:
-            Transformer.find(self.name)
+            Transformer.find(self.name).check_exportable()
 
     def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
         """Choose the model by language, and the length of training by the corpus's size."""
         batch_size = _BATCH if size.documents >= _MANY_DOCUMENTS else _SMALL_BATCH
         steps = math.ceil(size.documents / typed.get("train.batch_size", batch_size))
-        tokens = min(size.tokens, size.documents * self.max_tokens)
+        tokens = min(size.tokens, size.documents * (self.max_tokens or USUAL_TOKENS))
         epochs = min(round(_STEPS / steps), _TOKENS // tokens, _MOST_EPOCHS)
         width = Transformer.find(self.name).width if self.name else _RATE_WIDTH
         return {

@@ -1,12 +1,14 @@
 """The linear member: TF-IDF of n-grams, and one support vector machine for each label."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from textclf.config import Keys
 from textclf.errors import require
-from textclf.members.base import Between, Fitted, SearchSpace, Trainer, Workplace, key
+from textclf.members.base import Between, Fitted, Member, SearchSpace, Trainer, Workplace, key
 from textclf.members.linear.member import LinearMember
 from textclf.scoring.scores import LONG_TAIL, Scores
 from textclf.system.machine import usable_memory
@@ -14,6 +16,7 @@ from textclf.system.threads import in_parallel
 
 if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
+    from textclf.members.linear.vectors import Material
 
 
 _TREE_COST = 1.0
@@ -25,7 +28,7 @@ _OWN_BYTES, _THREAD_BYTES = 1_200_000_000, 200_000_000  # at the bounds of `vect
 class LinearTrainer(Trainer):
     """Fits the support vector machines on whole texts."""
 
-    is_quick = True
+    is_quick = takes_lessons = reads_columns = True
     marker_file = "baseline.json"
 
     cost: float | None = key("train.linear_cost")
@@ -42,14 +45,16 @@ class LinearTrainer(Trainer):
 
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Fit every label, on as many cores as the user allows."""
+        from textclf.members.descriptions import descriptions_of
         from textclf.members.linear.fitting import choose_cost, fit
-        from textclf.members.linear.vectors import training_vectors, vectors_of
+        from textclf.members.linear.vectors import Material, training_vectors, vectors_of
 
+        material = Material(descriptions_of(train, self.descriptions), place.lessons)
         with_memory = max((usable_memory() - _OWN_BYTES) // _THREAD_BYTES, 1)
         threads = min(self.cores, with_memory, _MOST_THREADS)
         if len(train.labels) > LONG_TAIL if self.tree is None else self.tree:
-            return self._fit_tree(train, valid, place, threads)
-        vectors = training_vectors(train, self.characters, self.seed, threads)
+            return self._fit_tree(train, valid, material, place, threads)
+        vectors = training_vectors(train, self.characters, self.seed, threads, material)
         cost = self.cost or choose_cost(vectors, self.seed, threads)
         member = fit(vectors, cost, self.seed, threads)
         del vectors
@@ -62,20 +67,29 @@ class LinearTrainer(Trainer):
         return Fitted(member, logits, settled)
 
     def _fit_tree(
-        self, train: "Dataset", valid: "Dataset", place: Workplace, threads: int
+        self,
+        train: "Dataset",
+        valid: "Dataset",
+        material: "Material",
+        place: Workplace,
+        threads: int,
     ) -> Fitted:
-        from textclf.members.descriptions import read_descriptions
         from textclf.members.linear.tree.fitting import fit, refit
         from textclf.members.linear.tree.member import TreeMember
 
-        reading = partial(read_descriptions, train.labels, self.descriptions)
-        descriptions, cost = train.remembered("descriptions", reading), self.cost or _TREE_COST
+        cost = self.cost or _TREE_COST
         if isinstance(place.first_fit, TreeMember):
-            member = refit(place.first_fit, train, cost, self.seed, threads)
+            member = refit(place.first_fit, train, material, cost, self.seed, threads)
         else:
-            member = fit(train, descriptions, cost, self.characters, self.seed, threads)
+            member = fit(train, material, cost, self.characters, self.seed, threads)
         settled = {"train.linear_characters": member.features.has_characters}
         return Fitted(member, member.logits_of(valid, threads), settled)
+
+    def guess(self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray) -> Member:
+        """Learn the labels that shared runs of characters and the earlier members point to."""
+        from textclf.members.linear.fitting import guess
+
+        return guess(described, texts, so_far, self.characters, self.seed, self.cores)
 
     def search_space(self) -> SearchSpace:
         """Vary the cost and the features."""

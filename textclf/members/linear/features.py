@@ -1,4 +1,4 @@
-"""TF-IDF of hashed n-grams."""
+"""TF-IDF of hashed n-grams, and after those any feature columns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from scipy import sparse
 from textclf import migrations, native
 from textclf.members.linear.native import weigh
 from textclf.native.arrays import Matrix
+from textclf.text.feature_columns import FeatureColumns
 from textclf.text.native import FIRST_CHARACTER_COLUMN
 from textclf.text.ngrams import WIDTH, count_ngrams
 from textclf.text.words import RULES
@@ -23,6 +24,17 @@ class Features:
     columns: np.ndarray  # int32[features], the hashed columns in use, the commonest first
     idf: np.ndarray  # float32[features]
     word_rules: int = RULES
+    table: FeatureColumns | None = None
+
+    @property
+    def width(self) -> int:
+        """How many features there are."""
+        return len(self.idf) + (len(self.table.hashes) if self.table else 0)
+
+    @property
+    def feature_columns(self) -> list[str]:
+        """The names of the columns that it reads beside the text."""
+        return [column.name for column in self.table.columns] if self.table else []
 
     @cached_property
     def has_characters(self) -> bool:
@@ -31,7 +43,8 @@ class Features:
 
     def of(self, texts: Sequence[str]) -> sparse.csr_array:
         """Return float32[texts, features]."""
-        return self.weigh(count_ngrams(texts, self.has_characters, self.word_rules))
+        ngrams = self.weigh(count_ngrams(texts, self.has_characters, self.word_rules))
+        return sparse.hstack([ngrams, self.table.of(texts)], "csr") if self.table else ngrams
 
     def weigh(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Turn `count_ngrams`' result into unit vectors, with equal shares for words and runs."""
@@ -60,7 +73,8 @@ class Features:
 
     def stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
-        return {"columns": self.columns, "idf": self.idf, "word_rules": np.array(self.word_rules)}
+        arrays = {"columns": self.columns, "idf": self.idf, "word_rules": np.array(self.word_rules)}
+        return arrays | (self.table.stored() if self.table else {})
 
     @classmethod
     def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -71,4 +85,5 @@ class Features:
             arrays["columns"],
             arrays["idf"],
             int(migrations.with_word_rules(dict(arrays))["word_rules"]),
+            FeatureColumns.restored(arrays),
         )

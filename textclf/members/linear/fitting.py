@@ -1,20 +1,26 @@
 """Fit the linear member: choose its cost, and then fit blocks of similar labels."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy import sparse
 
 from textclf.members.linear.clustering import similar_order
 from textclf.members.linear.member import LinearMember
 from textclf.members.linear.native import add_columns
 from textclf.members.linear.rounding import Weights
 from textclf.members.linear.svm import Examples, Fit, fit_block
-from textclf.members.linear.vectors import Vectors
+from textclf.members.linear.vectors import Vectors, unlabelled_vectors
 from textclf.native.arrays import Matrix
 from textclf.native.target import LANES
+from textclf.scoring.guesses import guessed_threshold, soft_labels, standardised
 from textclf.system import log
 from textclf.system.threads import in_parallel
 
 _FEWEST_WEIGHTS, _MOST_WEIGHTS = 2_000_000, 16_000_000
 _WEIGHTS_AN_ENTRY = 3  # between those two, so that a small corpus gives a small model
+
+_LETTERS_WEIGHT = 0.7  # in a guess, beside an encoder's opinion
 
 # Choosing the SVM's cost.
 _COSTS = (0.2, 0.5, 1.2)
@@ -30,15 +36,35 @@ _COST_STREAM = 4  # tells this use of the seed from the others
 def fit(vectors: Vectors, cost: float, seed: int, threads: int) -> LinearMember:
     """Fit every label on every document."""
     features, matrix, truth = vectors
-    examples = Examples.of(matrix, np.arange(truth.shape[0]), truth, len(features.idf), seed)
+    examples = Examples.of(matrix, np.arange(truth.shape[0]), truth, features.width, seed)
     # A pass visits the documents that matter to any label of its block, so those should be alike.
-    order = similar_order(matrix, examples.truth, len(features.idf), [LANES], threads)
+    order = similar_order(matrix, examples.truth, features.width, [LANES], threads)
     most = np.clip(_WEIGHTS_AN_ENTRY * len(matrix.values), _FEWEST_WEIGHTS, _MOST_WEIGHTS) // len(
         order
     )
     with log.progress("Fitting the baseline", len(order), "labels") as advance:
         weights, bias = _fit_labels(examples, order, cost, int(most), threads, advance)
     return LinearMember(features, Weights.of(weights), bias)
+
+
+def guess(
+    described: Sequence[str],
+    texts: Sequence[str],
+    so_far: np.ndarray,
+    characters: bool,
+    seed: int,
+    threads: int,
+) -> LinearMember:
+    """Fit every label on the texts that are most like its description, as `Trainer.guess` asks."""
+    features, matrix = unlabelled_vectors(texts, described, characters)
+    rows = matrix.as_scipy(features.width)
+    names = rows[len(texts) :]
+    # What all descriptions share, such as "is the text about", tells none of them apart.
+    names.data *= np.log((1 + len(described)) / np.bincount(names.indices)[names.indices])
+    likeness = so_far + _LETTERS_WEIGHT * standardised((rows[: len(texts)] @ names.T).toarray())
+    likeness /= likeness.std() or 1
+    truth = sparse.csr_array(soft_labels(likeness - guessed_threshold(likeness)))
+    return fit(Vectors(features, matrix, truth), _USUAL_COST, seed, threads)
 
 
 def _fit_labels(
@@ -67,7 +93,7 @@ def _fit_labels(
 
 def choose_cost(vectors: Vectors, seed: int, threads: int) -> float:
     """Try each cost on some labels, holding out a quarter of the training documents."""
-    (_, matrix, truth), features = vectors, len(vectors.features.idf)
+    (_, matrix, truth), features = vectors, vectors.features.width
     share = min(_MOST_ENTRIES_TRIED / max(len(matrix.values), 1), 1)
     draws = np.random.default_rng([seed, _COST_STREAM]).random(truth.shape[0]) / share
     held_out = np.flatnonzero((draws >= _SHARE_FITTED) & (draws < 1))

@@ -63,6 +63,11 @@ class LinearMember(Member):
         rows = np.where(is_dense, np.cumsum(is_dense) - 1, -1).astype(np.int32)
         return fuller.toarray(out=zeros(fuller.shape)), rows
 
+    @property
+    def feature_columns(self) -> list[str]:
+        """Those of its features."""
+        return self.features.feature_columns
+
     def save(self, folder: Path) -> None:
         """Write the features and the weights as one archive."""
         arrays = self.features.stored() | self.weights.stored()
@@ -78,5 +83,6 @@ class LinearMember(Member):
             from textclf.members.linear.tree.member import TreeMember
 
             return TreeMember.restored(arrays)
-        weights = Weights.restored(arrays, (len(arrays["idf"]), len(arrays["bias"])))
-        return cls(Features.restored(arrays), weights, arrays["bias"])
+        features = Features.restored(arrays)
+        weights = Weights.restored(arrays, (features.width, len(arrays["bias"])))
+        return cls(features, weights, arrays["bias"])

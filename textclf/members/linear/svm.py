@@ -71,7 +71,8 @@ def fit_block(
         )
         least[0] = np.maximum(sample[-1 - most * len(sample) // len(problem.weights)], smallest)
     bias, positives = problem.bias[0, : len(labels)], examples.truth[:, labels].sum(axis=0)
-    for lane in np.flatnonzero((positives == 0) | (positives == documents)):
+    is_unknown = (positives == 0) & ~problem.targets[documents:].any(axis=1)  # even by its name
+    for lane in np.flatnonzero(is_unknown | (positives == documents)):
         least[0, lane], bias[lane] = np.inf, _CONSTANT_BIAS if positives[lane] else -_CONSTANT_BIAS
     kept = Matrix.empty(len(problem.weights), problem.weights.size + 1)
     list_weights(problem.weights, least, kept)

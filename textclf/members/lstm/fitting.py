@@ -20,12 +20,14 @@ from textclf.members.lstm.engines import native_precision
 from textclf.members.lstm.member import LSTMMember
 from textclf.members.lstm.trainer import LSTMTrainer
 from textclf.members.lstm.weights import BY_LABEL, Weights, initial_weights
+from textclf.members.word_vectors import WordVectors
 from textclf.system import log
 from textclf.system.cluster import Workers
 from textclf.system.compact import Compact, is_large
 
 _STEPS_BEFORE_PROFILE = 10
 _VALIDATION_BATCH = 512
+_VECTOR_LENGTH = np.float32(2)  # of the word vectors from unlabelled texts
 
 
 class Worker(NamedTuple):
@@ -41,11 +43,17 @@ def make_worker(
     train: Dataset,
     workers: Workers | None = None,
     earlier: WarmStart | None = None,
+    words: WordVectors | None = None,
 ) -> Worker:
     """Set up a network with its learner, and this worker's batches of the training part."""
     shards, frequencies, seed = train.shards, train.frequencies, trainer.seed
     vocabulary_size = shards.manifest.vocabulary_size
-    weights = initial_weights(trainer, vocabulary_size, frequencies, seed, shards.vectors())
+    vectors = (
+        _VECTOR_LENGTH * words.of_words(shards.tokenizer().vocabulary)
+        if words
+        else shards.vectors()
+    )
+    weights = initial_weights(trainer, vocabulary_size, frequencies, seed, vectors)
     if earlier:
         _warm_start(weights, shards, earlier)
     feed = _feed(trainer, train, "train", trainer.batch_size, workers)
@@ -88,11 +96,13 @@ def _feed(
     return Pipeline(shards, part, math.ceil(size / count), is_shuffled, is_ordered, rank, count)
 
 
-def fit(trainer: LSTMTrainer, dataset: Dataset, place: Workplace) -> Fitted:
+def fit(
+    trainer: LSTMTrainer, dataset: Dataset, place: Workplace, words: WordVectors | None
+) -> Fitted:
     """Train on the training part as the chief, and return the best epoch's network."""
     shards, train, valid = dataset.shards, dataset.part("train"), dataset.part("valid")
     with place.stopwatch.stage("start-up"):
-        learner, feed, count = make_worker(trainer, train, place.workers, place.warm_start)
+        learner, feed, count = make_worker(trainer, train, place.workers, place.warm_start, words)
         fitting = max(trainer.max_batch_tokens // shards.split("valid").longest, 1)
         valid_feed = _feed(trainer, valid, "valid", min(_VALIDATION_BATCH, fitting))
         chief = Chief(learner, trainer, valid, valid_feed, place)

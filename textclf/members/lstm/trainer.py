@@ -16,6 +16,7 @@ from textclf.system.cluster import Launcher, Workers
 
 if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
+    from textclf.members.word_vectors import WordVectors
 _BATCH_SIZES = ((20_000, 128), (8000, 64), (0, 32))  # from so many documents, this size
 _STEPS = 1300  # about where the network stops gaining on a corpus of under 100,000 documents
 _TOKENS = 15_000_000  # to read in all, unless the fewest epochs take more
@@ -118,7 +119,16 @@ class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
 
                 explaining = explained(place.workers is not None)
         with explaining, shards_of(train, valid, self.threads) as dataset:
-            return fit(self, dataset, place)
+            return fit(self, dataset, place, self._word_vectors(train))
+
+    def _word_vectors(self, train: "Dataset") -> "WordVectors | None":
+        """Return vectors from unlabelled texts to start from, for a recipe that adapts."""
+        from textclf.members.word_vectors import FEWEST_TEXTS, WordVectors
+
+        manifest = train.shards.manifest
+        has_enough = manifest.summary.unlabelled >= max(FEWEST_TEXTS, len(train) // 2)
+        is_wanted = self.adapts and has_enough and not manifest.settings.tokenizer.pretrained
+        return WordVectors.of(train) if is_wanted else None
 
     def import_framework(self) -> Mapping[str, str]:
         """Import TensorFlow."""

@@ -1,15 +1,22 @@
 """Write an ONNX graph one operation at a time."""
 
+import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from textclf.errors import needs
+from textclf.members.onnx.session import runtime
 from textclf.system.compact import Compact
+from textclf.system.scratch import scratch_folder
+from textclf.system.storage import damaged
 
 with needs("onnx"):
-    from onnx import TensorProto, helper, numpy_helper
+    from google.protobuf.message import DecodeError
+    from onnx import TensorProto, helper, load, numpy_helper
 
 FLOAT, INT64 = TensorProto.FLOAT, TensorProto.INT64
 MOST_WEIGHT_BYTES = 2**31 - 2**20  # A protocol buffer's limit, less room for the nodes.
@@ -18,19 +25,90 @@ _OPSET, _IR_VERSION = 17, 8
 Shape = Sequence[str | int]
 
 
+class Foreign(NamedTuple):
+    """A graph that another program has written."""
+
+    model: Any
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Read an .onnx file, and none of the files that it names."""
+        try:
+            with path.open("rb") as file:
+                return cls(load(file, "protobuf", load_external_data=False))
+        except DecodeError as error:
+            raise damaged(path, error) from error
+
+    @property
+    def inputs(self) -> set[str]:
+        """The names of its inputs."""
+        return {own.name for own in self.model.graph.input}
+
+    @property
+    def outputs(self) -> set[str]:
+        """The names of its outputs."""
+        return {own.name for own in self.model.graph.output}
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it holds all of its weights."""
+        return not any(tensor.external_data for tensor in self.model.graph.initializer)
+
+    def rounded(self) -> Self:
+        """Return it with weights in int8.
+
+        They get seven bits, since a CPU without VNNI adds pairs of products in 16 bits.
+        """
+        runtime()
+        from onnxruntime.quantization import quantize_dynamic
+
+        def is_wanted(record: logging.LogRecord) -> bool:  # It advises through the root logger.
+            return "onnxruntime" not in record.pathname
+
+        with scratch_folder() as folder, ExitStack() as stack:
+            root, silence = logging.getLogger(), logging.NullHandler()
+            root.addFilter(is_wanted)
+            root.addHandler(silence)  # or `logging` would set up a handler of its own
+            stack.callback(root.removeFilter, is_wanted)
+            stack.callback(root.removeHandler, silence)
+            whole, rounded = folder / "whole.onnx", folder / "rounded.onnx"
+            self.model.graph.ClearField("value_info")  # stale once a matrix is transposed
+            whole.write_bytes(self.model.SerializeToString())
+            quantize_dynamic(whole, rounded, ["MatMul", "Gather"], True, reduce_range=True)
+            return self.read(rounded)
+
+
 class Graph:
     """Collects the nodes and constants of a graph. A tensor is known by its name."""
 
     def __init__(self) -> None:
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+        self._versions = {
+            "opset_imports": [helper.make_opsetid("", _OPSET)],
+            "ir_version": _IR_VERSION,
+        }
+
+    def include(self, other: Foreign, inputs: Mapping[str, str]) -> None:
+        """Add another graph, fed with these tensors. Its outputs keep their names."""
+        model = other.model
+        self._nodes += [
+            helper.make_node("Identity", [inputs[n]], [n]) for n in sorted(other.inputs)
+        ]
+        self._nodes += model.graph.node
+        self._constants += model.graph.initializer
+        self._versions = {
+            "opset_imports": model.opset_import,
+            "ir_version": model.ir_version,
+            "functions": model.functions,
+        }
 
     def add(self, op: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
         """Add a node, and return its output's name or names. Inputs are names or constants."""
         input_names = [
             value if isinstance(value, str) else self._add_constant(value) for value in inputs
         ]
-        output_names = [f"{op}_{len(self._nodes)}_{number}" for number in range(outputs)]
+        output_names = [f"textclf/{op}_{len(self._nodes)}_{number}" for number in range(outputs)]
         self._nodes.append(helper.make_node(op, input_names, output_names, **attributes))
         return output_names if outputs > 1 else output_names[0]
 
@@ -48,12 +126,11 @@ class Graph:
         output = helper.make_tensor_value_info(name, FLOAT, shape)
         return helper.make_model(
             helper.make_graph(nodes, "textclf", declared, [output], self._constants),
-            opset_imports=[helper.make_opsetid("", _OPSET)],
-            ir_version=_IR_VERSION,
             producer_name="textclf",
+            **self._versions,
         ).SerializeToString()
 
     def _add_constant(self, value: Any) -> str:
-        name = f"constant_{len(self._constants)}"
+        name = f"textclf/constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name

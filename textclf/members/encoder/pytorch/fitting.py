@@ -2,20 +2,23 @@
 
 import math
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 
 from textclf.datasets.dataset import Dataset
 from textclf.members.base import Fitted, Workplace
+from textclf.members.descriptions import label_texts, read_descriptions
 from textclf.members.encoder.embedder import Embedder
 from textclf.members.encoder.graph import build_graph
-from textclf.members.encoder.member import label_texts
 from textclf.members.encoder.pytorch.learner import BIAS, KERNEL, TorchLearner
 from textclf.members.encoder.transformer import ENGLISH, Transformer
 from textclf.members.encoder.tuned import TunedMember, TunedTrainer
 from textclf.members.epochs.batches import Batches
 from textclf.members.epochs.chief import Chief, uncalibrated_outcome
 from textclf.members.epochs.loop import run_epochs
+from textclf.members.onnx.graph import Foreign
 from textclf.system import log
+from textclf.system.scratch import scratch_folder
 from textclf.system.stopwatch import Stopwatch
 
 _TIMED_BATCHES = 4  # after one that warms up
@@ -27,6 +30,8 @@ _MOST_ROUNDING_COST = 0.003  # in micro-F1, for int8 to be used
 def fine_tune(trainer: TunedTrainer, train: Dataset, valid: Dataset, place: Workplace) -> Fitted:
     """Go through the epochs, and return the best one's encoder."""
     transformer = Transformer.find(trainer.name or ENGLISH)
+    if transformer.layers[-1:] == (None,):  # The dense layer learns too slowly from unit vectors.
+        transformer = replace(transformer, layers=transformer.layers[:-1])
     cutter = transformer.cutter(trainer.max_tokens)
     texts, valid_texts = (list(map(cutter, part.texts())) for part in (train, valid))
     feed = Batches(train, [text.ids.tobytes() for text in texts], trainer.batch_size, shuffle=True)
@@ -34,7 +39,7 @@ def fine_tune(trainer: TunedTrainer, train: Dataset, valid: Dataset, place: Work
         valid, [text.ids.tobytes() for text in valid_texts], _VALIDATION_BATCH, shuffle=False
     )
     learner = TorchLearner(transformer, trainer, train.frequencies, feed.steps * trainer.epochs)
-    names = label_texts(train.labels, trainer.descriptions)
+    names = label_texts(train.labels, read_descriptions(train.labels, trainer.descriptions))
     learner.start_from_names([cutter(name).ids for name in names])
     cutter.say_how_many_are_cut([*texts, *valid_texts])
     with closing(Chief(learner, trainer, valid, valid_feed, place)) as chief:
@@ -47,7 +52,10 @@ def fine_tune(trainer: TunedTrainer, train: Dataset, valid: Dataset, place: Work
             f"Expect about {math.ceil(minutes):,} min."
         )
         run_epochs(learner, feed, trainer, chief)
-    return _best_member(transformer, trainer, chief, valid)
+    with scratch_folder() as folder:
+        learner.export(chief.best_weights, folder / "model.onnx")
+        body = Foreign.read(folder / "model.onnx")
+    return _best_member(transformer, body, trainer, chief, valid)
 
 
 def _seconds_a_token(learner: TorchLearner, feed: Batches) -> float:
@@ -61,15 +69,14 @@ def _seconds_a_token(learner: TorchLearner, feed: Batches) -> float:
 
 
 def _best_member(
-    transformer: Transformer, trainer: TunedTrainer, chief: Chief, valid: Dataset
+    transformer: Transformer, body: Foreign, trainer: TunedTrainer, chief: Chief, valid: Dataset
 ) -> Fitted:
     """Turn the best epoch into a graph, in int8 if that costs little."""
-    weights, history = transformer.weights() | chief.best_weights, chief.history
-    kernel, bias = weights.pop(KERNEL), weights.pop(BIAS)
+    kernel, bias, history = chief.best_weights[KERNEL], chief.best_weights[BIAS], chief.history
     cutter = transformer.cutter(trainer.max_tokens)
 
     def fitted(int8: bool) -> Fitted:
-        graph = build_graph(transformer, weights, int8)
+        graph = build_graph(transformer, body, int8)
         embedder = Embedder(graph, cutter, transformer.model.source, trainer.cores)
         member = TunedMember(embedder, kernel, bias)
         settled = {"train.epochs": history.best_epoch, "encoder.int8": int8}

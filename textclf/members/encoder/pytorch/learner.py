@@ -1,16 +1,17 @@
 """One step of fine-tuning: the transformer, a dense layer on its vector, and AdamW."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-import transformers
 
 from textclf.errors import ConfigError, TextclfError
 from textclf.members.checkpoints import Setup
-from textclf.members.encoder.transformer import TOKEN_VECTORS, Transformer
+from textclf.members.encoder.pytorch import body
+from textclf.members.encoder.transformer import Transformer
 from textclf.members.epochs import EpochTrainer
 from textclf.members.epochs.learner import Batch, Learner, Step, true_label_weights
 from textclf.system.machine import has_bfloat16
@@ -40,9 +41,13 @@ class TorchLearner(Learner):
         super().__init__(trainer, total_steps)
         self._transformer, self._seed = transformer, trainer.seed
         self._device, self._uses_bfloat16 = _choose_hardware(trainer)
-        self._body = _load(transformer).to(self._device)
+        self._first_pooled = transformer.first_pooled
+        self._body = body.load(transformer).to(self._device)
+        for name, parameter in self._body.named_parameters():
+            is_table = parameter is self._body.get_input_embeddings().weight
+            parameter.requires_grad = not (is_table or name.startswith("pooler."))
         dense = {
-            KERNEL: np.zeros((transformer.width, len(frequencies))),
+            KERNEL: np.zeros((transformer.vector_width, len(frequencies))),
             BIAS: np.log(frequencies / (1 - frequencies)),
         }
         self._dense = {name: torch.nn.Parameter(self._tensor(dense[name])) for name in dense}
@@ -84,6 +89,12 @@ class TorchLearner(Learner):
     def weights(self) -> dict[str, np.ndarray]:
         """Return the weights that training changes."""
         return {name: weight.detach().cpu().numpy() for name, weight in self._parameters.items()}
+
+    def export(self, weights: Mapping[str, np.ndarray], path: Path) -> None:
+        """Write the transformer's graph with some `weights`. It cannot be trained afterwards."""
+        for name, value in weights.items():
+            self.restore(name, value)
+        body.export(self._transformer, self._body, path)
 
     def logits(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Return float32[batch, labels] for a batch, without dropout."""
@@ -138,9 +149,8 @@ class TorchLearner(Learner):
         tokens = torch.from_numpy(ids).long().to(self._device)
         with torch.autocast(self._device, torch.bfloat16, enabled=self._uses_bfloat16):
             states = self._body(tokens, attention_mask=is_real.long())[0].float()
-        if self._transformer.pools_first_token:
-            return states[:, 0]
-        return (states * is_real[..., None]).sum(dim=1) / is_real.sum(dim=1, keepdim=True)
+        is_pooled = is_real * self._tensor(np.arange(ids.shape[1]) >= self._first_pooled)
+        return body.vectors(self._transformer, states, is_pooled)
 
     def _state(self) -> dict[str, torch.Tensor]:
         moments = {
@@ -171,16 +181,3 @@ def _choose_hardware(trainer: EpochTrainer) -> tuple[str, bool]:
     )
     uses_bfloat16 = trainer.precision == "bfloat16" or (trainer.precision == "auto" and is_quick)
     return "cuda" if has_gpu else "cpu", uses_bfloat16
-
-
-def _load(transformer: Transformer) -> Any:
-    """Build transformers' own module for this kind of model, and fill it from safetensors."""
-    settings = transformers.AutoConfig.for_model(**transformer.config)
-    body = transformers.AutoModel.from_config(settings, dtype=torch.float32)
-    weights = {name: torch.from_numpy(value) for name, value in transformer.weights().items()}
-    missing = body.load_state_dict(weights, strict=False).missing_keys
-    if needed := [name for name in missing if not name.startswith("pooler.")]:
-        raise transformer.model.refusal(f"lacks the weights {needed[0]}")
-    for name, parameter in body.named_parameters():
-        parameter.requires_grad = name != TOKEN_VECTORS and not name.startswith("pooler.")
-    return body

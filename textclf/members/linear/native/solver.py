@@ -2,7 +2,8 @@
 
 Each minimises |w|² / 2 + C Σ max(0, 1 - y (w · x + b))², by coordinate descent on the dual
 (Hsieh and others, 2008). A target between -1 and 1 is a margin to be met from either side, so its
-dual variable may be negative. All lanes share a document's trip to memory, which is what costs the time.
+dual variable may be negative.
+All lanes share a document's trip to memory, which is what costs the time.
 """
 
 import numpy as np

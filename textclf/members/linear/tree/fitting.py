@@ -1,6 +1,6 @@
 """Fit the tree on most of the documents, and its ranker on the rest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from textclf.members.linear.tree.growing import grow
 from textclf.members.linear.tree.member import TreeMember
 from textclf.members.linear.tree.names import Names
 from textclf.members.linear.tree.ranker import Knowledge, Ranker
-from textclf.members.linear.vectors import training_vectors
+from textclf.members.linear.vectors import Material, training_vectors
 from textclf.scoring.scores import has_entries
 from textclf.system.threads import in_parallel
 from textclf.text.words import split_words
@@ -25,7 +25,7 @@ _CHUNK_CHARACTERS = 1_000_000
 
 def fit(
     train: Dataset,
-    descriptions: Mapping[str, str],
+    material: Material,
     cost: float,
     characters: bool,
     seed: int,
@@ -35,10 +35,10 @@ def fit(
     count = min(int(_RANKER_SHARE * len(train)), _MOST_TO_RANK)
     kept_back = train.sample(count) if count >= _FEWEST_TO_RANK else train[:0]
     learnt = train.without(kept_back)
-    vectors = training_vectors(learnt, characters, seed, threads)
+    vectors = training_vectors(learnt, characters, seed, threads, material)
     features, tree = vectors.features, grow(vectors, cost, seed, threads)
     del vectors
-    names = Names.of(train.labels, descriptions)
+    names = Names.of(train.labels, material.descriptions)
     if len(names.phrases) and len(kept_back):
         chunks = _with_truth(learnt.sample(_MOST_TO_TRUST))
         judged = in_parallel(lambda own: names.judged(split_words(own[0]), own[1]), chunks, threads)
@@ -54,9 +54,11 @@ def fit(
     return replace(member, ranker=Ranker.fit(inputs[is_filled], is_true, seed))
 
 
-def refit(first: TreeMember, train: Dataset, cost: float, seed: int, threads: int) -> TreeMember:
+def refit(
+    first: TreeMember, train: Dataset, material: Material, cost: float, seed: int, threads: int
+) -> TreeMember:
     """Fit the nodes on more documents. The clusters and the ranker stay, so none is kept back."""
-    vectors = training_vectors(train, first.features.has_characters, seed, threads)
+    vectors = training_vectors(train, first.features.has_characters, seed, threads, material)
     tree = grow(vectors, cost, seed, threads, first.tree.labels)
     knowledge = Knowledge.of(first.knowledge.names, train.truth)
     return TreeMember(vectors.features, tree, knowledge, first.ranker)

@@ -21,6 +21,7 @@ from textclf.system.threads import in_parallel
 _FAN_OUT, _MOST_AT_THE_TOP = 64, 160
 _LANES_ANYWHERE = 16  # so that the tree has one shape on every CPU
 _SMALLEST_WEIGHT = 0.09
+_LEAST_TRUE = 0.5
 
 
 def grow(
@@ -31,7 +32,8 @@ def grow(
     order: the `labels` of a tree whose clusters to keep
     """
     features, matrix, truth = vectors
-    (documents, labels), width, depth = truth.shape, len(features.idf), 1
+    truth = (truth > _LEAST_TRUE).astype(np.int32)  # A node cannot take half of a document.
+    (documents, labels), width, depth = truth.shape, features.width, 1
     fan_out = _FAN_OUT
     while labels > _MOST_AT_THE_TOP * _FAN_OUT ** (depth - 1):
         depth += 1

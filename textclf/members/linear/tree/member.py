@@ -51,6 +51,11 @@ class TreeMember(Member):
         found = self.tree.candidates(self.features.of(texts))
         return self.knowledge.evidence(found, split_words(texts, rules=self.features.word_rules))
 
+    @property
+    def feature_columns(self) -> list[str]:
+        """Those of its features."""
+        return self.features.feature_columns
+
     def save(self, folder: Path) -> None:
         """Write everything as one archive."""
         arrays = self.features.stored() | self.tree.stored() | self.knowledge.stored()
@@ -64,7 +69,6 @@ class TreeMember(Member):
     @classmethod
     def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """Read the arrays that `save` wrote."""
-        tree = Tree.restored(arrays, len(arrays["idf"]))
-        return cls(
-            Features.restored(arrays), tree, Knowledge.restored(arrays), Ranker.restored(arrays)
-        )
+        features = Features.restored(arrays)
+        tree = Tree.restored(arrays, features.width)
+        return cls(features, tree, Knowledge.restored(arrays), Ranker.restored(arrays))

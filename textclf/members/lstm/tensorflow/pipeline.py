@@ -68,7 +68,9 @@ class Pipeline:
         ]
         self._failure: TextclfError | None = None  # of streaming
         # Records number all of the corpus's labels from 1, and a model may learn only some.
-        numbers = {name: n for n, name in enumerate(sorted(shards.manifest.labels), 1)}
+        # Those that it has from their descriptions alone come after them, and never occur.
+        names = dict.fromkeys([*sorted(shards.manifest.labels), *shards.labels])
+        numbers = {name: n for n, name in enumerate(names, 1)}
         self._stored_labels = len(numbers)
         self._label_numbers = [numbers[name] for name in shards.labels]
         self._batch_size = batch_size
@@ -208,7 +210,7 @@ class Pipeline:
                 weights=tf.zeros([0]),
                 binary_output=True,
             )
-            if len(self._label_numbers) == self._stored_labels:
+            if self._label_numbers == list(range(1, self._stored_labels + 1)):
                 targets = counts[:, 1:]
             else:
                 targets = tf.gather(counts, self._label_numbers, axis=1)

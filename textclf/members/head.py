@@ -1,4 +1,4 @@
-"""Fit the dense layer on a frozen encoder: a logistic regression for each label.
+"""Fit a dense layer on texts' vectors: a logistic regression for each label.
 
 A label's weights are pulled towards its name's vector and not towards zero, so a label with few
 examples is found by its name. How much names count is learnt from all labels together.
@@ -6,7 +6,6 @@ examples is found by its name. How much names count is learnt from all labels to
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from textclf.scoring.scores import BLOCK_CELLS
@@ -25,6 +24,8 @@ def fit_head(
     vectors, names: float32[documents, width] and float32[labels, width], of length 1
     cost: the variance of a weight about its prior, as scikit-learn's C
     """
+    from scipy.optimize import minimize  # slow to import, and predicting does without it
+
     (documents, width), labels = vectors.shape, len(names)
     centre = vectors.mean(axis=0)
     spread = max(np.linalg.norm(vectors - centre) / np.sqrt(documents), 1e-3)  # differs by encoder
@@ -63,3 +64,9 @@ def fit_head(
     weights, _, _ = weights_of(found.x)
     kernel = weights[:-1] / spread
     return kernel.astype(np.float32), (weights[-1] - centre @ kernel).astype(np.float32)
+
+
+def directions(vectors: np.ndarray) -> np.ndarray:
+    """Scale each row to length 1, unless it is all zeros."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.maximum(lengths, np.finfo(np.float32).tiny)

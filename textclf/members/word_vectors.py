@@ -1,0 +1,106 @@
+"""Word vectors from a corpus's own unlabelled texts, by latent semantic analysis.
+
+Words that stand in the same texts get near vectors. No label is read, and no test text.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from itertools import chain
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy import sparse
+
+from textclf.corpus.document import chunked_texts
+from textclf.members.head import directions
+from textclf.system import log
+from textclf.system.compact import Compact, compacted, expanded, is_large
+from textclf.text.words import RULES, Words, split_words
+
+if TYPE_CHECKING:
+    from textclf.datasets.dataset import Dataset
+
+FEWEST_TEXTS = 1000
+_MOST_WORDS, _WIDTH = 30_000, 256
+_FEWEST_USES, _MOST_SHARE = 2, 0.5  # of the texts, that a word is in
+_MOST_LABELLED, _CHUNK_CHARACTERS = 2000, 1_000_000
+_POWER_STEPS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class WordVectors:
+    """Words, which are known by their hashes alone."""
+
+    hashes: np.ndarray  # uint32[words], rising
+    idf: np.ndarray  # float32[words]
+    table: np.ndarray  # float32[words, width], each of length 1
+    centre: np.ndarray  # float32[width]: what all texts share
+    word_rules: np.ndarray  # one number
+
+    @classmethod
+    def of(cls, dataset: "Dataset") -> Self:
+        """Learn from the unlabelled texts and some of the training part, once for all members."""
+        labelled = dataset.whole.part("train").sample(_MOST_LABELLED)
+        return dataset.remembered(
+            __name__, lambda: cls.learnt([*dataset.unlabelled_texts(), *labelled.texts()])
+        )
+
+    @classmethod
+    def learnt(cls, texts: Sequence[str]) -> Self:
+        """Learn from any texts."""
+        from sklearn.utils.extmath import randomized_svd  # slow to import
+
+        log.info(f"Learning word vectors from {len(texts):,} texts.")
+        blocks = list(map(split_words, chunked_texts(texts, _CHUNK_CHARACTERS)))
+        hashes = np.unique(np.fromiter(chain(*(own.hashes for own in blocks)), np.uint32))
+        counts = sparse.vstack([_counts(own, hashes) for own in blocks], "csr")
+        uses = np.bincount(counts.indices, minlength=len(hashes))
+        is_telling = (uses >= _FEWEST_USES) & (uses < _MOST_SHARE * len(texts))
+        kept = np.argsort(-uses * is_telling, kind="stable")[
+            : np.clip(is_telling.sum(), 1, _MOST_WORDS)
+        ]
+        kept.sort()
+        idf = (1 + np.log(len(texts) / uses[kept])).astype(np.float32)
+        matrix = _weighed(counts[:, kept], idf)
+        _, strengths, axes = randomized_svd(matrix, _WIDTH, n_iter=_POWER_STEPS, random_state=0)
+        table = np.ascontiguousarray(directions(axes.T * strengths))
+        table = Compact.of(table).table() if is_large(table) else table
+        return cls(hashes[kept], idf, table, matrix.mean(axis=0) @ table, np.array(RULES))
+
+    def of_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """Return float32[texts, width], each of length 1."""
+        counts = _counts(split_words(texts, rules=int(self.word_rules)), self.hashes)
+        return directions(_weighed(counts, self.idf) @ self.table - self.centre)
+
+    def of_words(self, words: Sequence[str]) -> np.ndarray:
+        """Return float32[words, width] about a mean of 0, with zeros for an unknown word."""
+        counts = _counts(Words.of([word] for word in words), self.hashes)
+        return counts @ (self.table - self.table.mean(axis=0))
+
+    def stored(self) -> dict[str, np.ndarray]:
+        """Return the fields as arrays."""
+        return compacted(vars(self))
+
+    @classmethod
+    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Read what `stored` returned."""
+        arrays = expanded(arrays)
+        return cls(*(arrays[each.name] for each in fields(cls)))
+
+
+def _counts(words: Words, hashes: np.ndarray) -> sparse.csr_array:
+    """Return float32[texts, hashes]: how often each known word stands in each text."""
+    places = np.searchsorted(hashes, words.hashes).clip(max=len(hashes) - 1).astype(np.int32)
+    is_known = (hashes[places] == words.hashes).astype(np.float32)
+    entries = is_known[words.indices], places[words.indices], words.starts.astype(np.int32)
+    counts = sparse.csr_array(entries, (len(words.lengths), len(hashes))).tocsc().tocsr()  # sorts
+    counts.sum_duplicates()
+    counts.eliminate_zeros()
+    return counts
+
+
+def _weighed(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
+    """Turn counts into TF-IDF vectors of length 1, in place."""
+    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
+    counts.data /= np.repeat(np.sqrt((counts * counts).sum(axis=1)), np.diff(counts.indptr))
+    return counts

@@ -1,0 +1,141 @@
+"""A first model from the labels' descriptions and unlabelled texts, before anything is labelled."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from textclf.config import Config, listed, nest
+from textclf.corpus.detect.refusals import NoSuchColumn
+from textclf.corpus.document import evenly_spaced
+from textclf.corpus.layout import UNLABELLED
+from textclf.corpus.rejects import pass_over, rejecting
+from textclf.corpus.relabelling import Relabelling
+from textclf.datasets.settings import ShardSettings
+from textclf.datasets.sources import first_unlabelled, open_readers, open_unlabelled
+from textclf.errors import ConfigError, DataError
+from textclf.members import trainers
+from textclf.members.base import CorpusSize, Member, Trainer
+from textclf.members.descriptions import label_texts, read_descriptions
+from textclf.model.bundle import Bundle
+from textclf.model.model import Model
+from textclf.runs.metrics import RunMetrics
+from textclf.runs.run import Run
+from textclf.runs.settings import RunSettings, ShardsUsed
+from textclf.scoring.blend import FEATURES, Blend
+from textclf.scoring.decision import DecisionRule, LabelStructure
+from textclf.scoring.guesses import guessed_threshold
+from textclf.scoring.policy import Policy
+from textclf.system import log
+from textclf.system.stopwatch import Stopwatch
+from textclf.text.words import Texts, is_english
+
+_MOST_LABELS, _FEWEST_TEXTS = 2000, 10
+_MOST_CHARACTERS, _MOST_CELLS = 3_000_000, 10_000_000  # texts times labels
+_WEIGHT = 0.8  # of a member's logits in the log odds
+_SAMPLES, _LANGUAGE_SAMPLE = 100, 200
+
+
+def has_no_labels(config: Config) -> bool:
+    """Tell whether there are descriptions and texts, but no document with a label."""
+    data = config.data
+    if not (config.labels.descriptions and data.path):
+        return bool(data.unlabelled_path and not data.path and config.labels.descriptions)
+    settings = ShardSettings.of(config.with_keys({"data.blank_labels": UNLABELLED}))
+    try:
+        with log.quiet():
+            return not any(d.labels for d in open_readers(settings)["train"].rows(pass_over))
+    except DataError as error:  # Any other fault is reported when the corpus is read.
+        return isinstance(error.__context__, NoSuchColumn) and not data.label_column
+
+
+def unlabelled_settings(config: Config) -> ShardSettings:
+    """Return the keys of the corpus, with its files as unlabelled ones."""
+    paths = [*listed(config.data.path), *listed(config.data.unlabelled_path)]
+    if len(paths) > 1:
+        raise DataError(
+            f"No document of {', '.join(listed(config.data.path))} has a label yet. Check some, or "
+            "for a first model name one file or folder with data.unlabelled_path alone."
+        )
+    for key in ("data.valid_path", "data.test_path", "train.start_from", "train.distill"):
+        if config.flat()[key]:
+            raise ConfigError(
+                f"There are no labels yet, so leave {key} out. To score the first model on "
+                "labelled documents, type: python -m textclf.evaluate data.path=FILE"
+            )
+    return ShardSettings.of(config.with_keys({"data.path": None, "data.unlabelled_path": paths[0]}))
+
+
+def train_first_model(config: Config, settings: ShardSettings, run: Run) -> None:
+    """Write a run that has a model and no scores."""
+    stopwatch, relabelling = Stopwatch(), Relabelling.of(config.labels)
+    descriptions = read_descriptions((), config.labels.descriptions)
+    labels = sorted(relabelling(descriptions))
+    if not 1 < len(labels) <= _MOST_LABELS:
+        raise DataError(
+            f"{config.labels.descriptions} describes {len(labels):,} labels, and a first model "
+            f"takes from 2 to {_MOST_LABELS:,}. Give it a row for each: the label, and its meaning."
+        )
+    reader = open_unlabelled(settings.sources()[UNLABELLED], config.data, None)
+    with rejecting(config.data.rejects) as reject:
+        texts = [document.text for document in first_unlabelled(reader, reject)]
+    if len(texts) < _FEWEST_TEXTS:
+        raise DataError(
+            f"A first model needs {_FEWEST_TEXTS} texts or more. Add some to {settings.file_name}."
+        )
+    texts = evenly_spaced(texts, _MOST_CHARACTERS)[:: len(texts) * len(labels) // _MOST_CELLS + 1]
+
+    log.info(f"Making a first model from {len(labels):,} descriptions and {len(texts):,} texts.")
+    guessers = _guessers(config, texts)
+    model = _guessed(guessers, labels, label_texts(labels, descriptions), Texts(texts))
+    structure = LabelStructure.of(labels, relabelling, is_single=False)
+    model = replace(model, rule=replace(model.rule, structure=structure))
+    keys = config.flat() | {"model.members": list(model.members), "model.baseline": False}
+    used = ShardsUsed(fingerprint="", settings=settings.absolute(), layout=reader.layout)
+    stored = RunSettings(config=nest(keys), shards=used, typed=sorted(config.typed))
+    sources = [member.source for member in model.members.values() if member.source]
+    run.write_settings(stored)
+    with run.publishing() as new:
+        new.write_result(
+            Bundle(
+                model, Policy(), model.rule, None, relabelling, False, learnt=np.empty(0, np.uint64)
+            ),
+            texts[:_SAMPLES],
+            stored,
+        )
+        threshold = nest(keys)["threshold"]
+        new.write_metrics(
+            RunMetrics({}, {}, None, threshold, [], stopwatch.seconds, pretrained=sources)
+        )
+
+
+def _guessers(config: Config, texts: Sequence[str]) -> dict[str, Trainer]:
+    """Return the recipe's trainers. One that adapts gets the sentence encoder, if it can be had."""
+    size = CorpusSize(1, 1, 1, is_english=is_english(texts[:_LANGUAGE_SAMPLE]))
+    keys = config.flat() | {"model.baseline": True}
+    if config.train.adapt and "model.members" not in config.typed:
+        keys["model.members"] = ["sentences"]
+        encoder = trainers(keys)["sentences"]
+        keys |= {
+            k: v for k, v in encoder.choose_keys(size, config.typed).items() if keys[k] is None
+        }
+        if obstacle := encoder.obstacle(size, config.typed):
+            log.warn(f"Without a sentence encoder, a first model is much weaker. {obstacle}")
+            keys["model.members"] = []
+    return trainers(keys)
+
+
+def _guessed(
+    guessers: dict[str, Trainer], labels: list[str], described: list[str], texts: Texts
+) -> Model:
+    """Sum the members' logits, and set each label's level by the texts."""
+    members: dict[str, Member] = {}
+    total = np.zeros((len(texts), len(labels)), np.float32)
+    for name, trainer in guessers.items():
+        if member := trainer.guess(described, texts, total - total.mean(axis=0)):
+            members[name] = member
+            total += member.logits(texts).toarray()
+    level = total.mean(axis=0) + guessed_threshold(total - total.mean(axis=0))
+    weights = {n: (_WEIGHT * np.eye(FEATURES)[0]).tolist() for n in members}
+    blend = Blend(weights, -_WEIGHT * level, np.zeros(len(labels), np.float32))
+    return Model(labels, members, blend, DecisionRule(np.full(len(labels), 0.5)))

@@ -1,0 +1,41 @@
+"""Find feature columns that give the labels away, as one that was filled in afterwards does."""
+
+import numpy as np
+from scipy import sparse
+
+from textclf.datasets.dataset import Dataset
+from textclf.scoring.metrics import Counts
+from textclf.system import log
+from textclf.text.feature_columns import FeatureColumns
+
+_MOST_DOCUMENTS, _FEWEST_EXAMPLES = 6000, 15
+_SURE_SHARE, _FEWEST_USES = 0.8, 2  # of a value's documents that have a label, for it to imply that
+_ALL_LABELS, _ONE_LABEL = 0.85, 0.95  # the F1 from which a column is suspect
+_MOST_SHARE = 0.7  # A label that more documents have is easy to guess anyway.
+_LABELS_NAMED = 5
+
+
+def giveaway_notes(dataset: Dataset) -> list[str]:
+    """Warn of each column whose values, learnt on half of some documents, label the other half."""
+    names, notes = dataset.shards.feature_columns, []
+    sample = dataset.part("train").sample(_MOST_DOCUMENTS)
+    texts = list(sample.texts()) if names else []
+    for name in names:
+        values = FeatureColumns.learnt([name], texts).of(texts).sign()
+        learnt, truth = values[::2], sample.truth[1::2]
+        together, uses = (learnt.T @ sample.truth[::2]).tocsr(), learnt.sum(axis=0)
+        implied = (
+            sparse.diags_array((uses >= _FEWEST_USES) / uses.clip(1)) @ together
+        ) >= _SURE_SHARE
+        counts = Counts.of((values[1::2] @ implied).sign(), truth)
+        is_telling = counts.support < _MOST_SHARE * truth.shape[0]
+        is_given = is_telling & (counts.support >= _FEWEST_EXAMPLES) & (counts.f1 >= _ONE_LABEL)
+        given = log.some([dataset.labels[n] for n in np.flatnonzero(is_given)], _LABELS_NAMED)
+        if counts.where(is_telling).micro_f1 >= _ALL_LABELS:
+            given = "the labels"
+        if given:
+            notes.append(
+                f"The column {name!r} alone nearly gives {given} away. If it is filled in only "
+                "afterwards, the scores will not hold: take it out of data.feature_columns."
+            )
+    return notes
