@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +29,7 @@ SHAPES = {
     "attention, both ways": Architecture(dropout=0.0, pooling="attention", bidirectional=True),
 }
 # Of the difference's length over the reference's. A card may round float32 to TF32's ten bits.
-_LIMITS = {"float32": 0.02, "bfloat16": 0.1}
+_LIMIT = 0.02
 _LABELS, _CHECKED_VOCABULARY, _TIMED_VOCABULARY = 150, 1000, 100_000
 _BATCH_SIZE, _PASSES = 128, 3  # after one pass to warm up
 _LONGEST_TIMED = range(60, 260, 2)  # each batch's longest document, about as in abstracts
@@ -39,25 +38,23 @@ _ZIPF_EXPONENT = 1.1
 
 class Comparison(NamedTuple):
     shape: str
-    precision: str
     scores: float  # the relative difference
     gradients: float  # the largest one of any variable
 
     @property
     def is_within_limit(self) -> bool:
-        return self.scores <= _LIMITS["float32"] and self.gradients <= _LIMITS[self.precision]
+        return self.scores <= _LIMIT and self.gradients <= _LIMIT
 
 
-def compare_gradients(precisions: Sequence[str]) -> list[Comparison]:
+def compare_gradients() -> list[Comparison]:
     """Give one batch to cuDNN, and to Keras' own LSTM on the CPU."""
     batch, found = _batch(np.random.default_rng(0), 16, 40, _CHECKED_VOCABULARY), []
     for shape, model in SHAPES.items():
         scores, *gradients = _results(_trainer(model, Runtime(), _CHECKED_VOCABULARY), batch)
-        for precision in precisions:
-            ours = _trainer(model, Runtime("/GPU:0", "cudnn", 1, precision), _CHECKED_VOCABULARY)
-            pairs = zip(_results(ours, batch), [scores, *gradients], strict=True)
-            gaps = [float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in pairs]
-            found.append(Comparison(shape, precision, gaps[0], float(np.max(gaps[1:]))))
+        ours = _trainer(model, Runtime("/GPU:0", "cudnn", 1), _CHECKED_VOCABULARY)
+        pairs = zip(_results(ours, batch), [scores, *gradients], strict=True)
+        gaps = [float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in pairs]
+        found.append(Comparison(shape, gaps[0], float(np.max(gaps[1:]))))
     return found
 
 
@@ -124,23 +121,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch", metavar="PYTHON", help="the Python that has PyTorch")
     python = parser.parse_args().torch
-    best = runtime.start(KernelSettings(device="gpu", precision="bfloat16"))
+    best = runtime.start(KernelSettings(device="gpu"))
     if best.kernel != "cudnn":
         sys.exit("There is nothing to check, since cuDNN does not run on this card.")
-    precisions = list(dict.fromkeys(["float32", best.precision]))
-    found = compare_gradients(precisions)
+    found = compare_gradients()
     rows = [
         [*c[:2], f"{c.scores:.1e}", f"{c.gradients:.1e}", "ok" if c.is_within_limit else "WRONG"]
         for c in found
     ]
-    terminal.table(["network", "precision", "scores differ by", "gradients by", ""], rows, (0, 1))
+    terminal.table(["network", "scores differ by", "gradients by", ""], rows)
     if not all(comparison.is_within_limit for comparison in found):
         sys.exit("cuDNN does not agree with the reference. Train with device=cpu.")
     rng = np.random.default_rng(0)
     batches = [_batch(rng, _BATCH_SIZE, longest, _TIMED_VOCABULARY) for longest in _LONGEST_TIMED]
-    rates = {
-        f"textclf, {p}": our_rate(Runtime("/GPU:0", "cudnn", 1, p), batches) for p in precisions
-    }
+    rates = {"textclf": our_rate(Runtime("/GPU:0", "cudnn", 1), batches)}
     rates["Keras, float32"] = keras_rate(batches)
     rates |= torch_rates(python, batches) if python else {}
     ours = rates["textclf, float32"]

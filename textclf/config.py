@@ -237,6 +237,7 @@ class Goal(Section):
 class ThresholdConfig(Goal):
     """How scores become labels. A key that is not given stays as the model has it."""
 
+    label: str | None = _key(None, "Ask the precision or the value of this label alone.")
     rules: str | None = _key(
         None, "A table of single labels, each with its precision, recall or threshold."
     )
@@ -247,7 +248,13 @@ class ThresholdConfig(Goal):
     @property
     def sets_goal(self) -> bool:
         """Whether any of the goal's keys was given."""
-        return not self.model_fields_set.isdisjoint(Goal.model_fields)
+        return not (self.label or self.model_fields_set.isdisjoint(Goal.model_fields))
+
+    @model_validator(mode="after")
+    def _asks_something_of_label(self) -> Self:
+        if self.label and self.value is None and self.goal != "precision":
+            raise ValueError("threshold.label needs threshold.precision or threshold.value")
+        return self
 
 
 class ExportConfig(Section):

@@ -17,6 +17,10 @@ class DataError(TextclfError):
     """A corpus that cannot be read."""
 
 
+class ArgumentError(DataError, ValueError):
+    """Texts or labels that a program has passed. scikit-learn expects a `ValueError` for those."""
+
+
 class StorageError(TextclfError):
     """Shards or a run that are missing, damaged, busy or too new."""
 

@@ -1,5 +1,8 @@
 import asyncio
 import threading
+from threading import Event
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,7 +11,7 @@ from fastapi import HTTPException
 from textclf.config import ServeConfig
 from textclf.scoring.scores import Scores
 from textclf.serving.admission import Queue
-from textclf.serving.batcher import Batcher
+from textclf.serving.batcher import Batcher, QueryLabeller
 from textclf.serving.schemas import Query
 
 LARGE = [f"{number:1000}" for number in range(3000)]
@@ -103,3 +106,29 @@ def test_a_full_queue_refuses_large_requests_and_takes_small_ones():
     assert (refusal.value.status_code, list(refusal.value.headers)) == (503, ["Retry-After"])
     with queue.holding(query, 20_000):
         assert queue.requests == 1
+
+
+def test_a_short_explanation_does_not_wait_for_a_long_one():
+    async def scenario():
+        may_end = Event()
+
+        def describe(documents, *_):
+            assert len(documents[0].text) < 100 or may_end.wait(60)
+            return [documents[0].text[:5]]
+
+        model = SimpleNamespace(feature_columns=[], rule=Mock())
+        scores = lambda texts: Scores.dense(np.zeros((len(texts), 1)))  # noqa: E731
+        label = QueryLabeller(
+            SimpleNamespace(model=model, log_odds=scores, describe=describe), Mock(), Mock()
+        )
+        long = [
+            asyncio.create_task(label(Query(texts=["long " * 5000], explain=True)))
+            for _ in range(9)
+        ]
+        await asyncio.sleep(0.1)
+        assert await label(Query(texts=["short"], explain=True)) == ["short"]
+        assert not any(task.done() for task in long)
+        may_end.set()
+        await asyncio.gather(*long)
+
+    asyncio.run(scenario())

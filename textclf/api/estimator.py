@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -16,11 +16,13 @@ from textclf.api.loading import load, plain_values
 from textclf.api.targets import LabelLists, read_targets
 from textclf.cli.composing import recipe_keys
 from textclf.cli.terminal import Terminal
-from textclf.config import Config, make_config
+from textclf.config import Config, listed, make_config
+from textclf.corpus.layout import Layout
 from textclf.datasets.building import shard_documents
-from textclf.errors import ConfigError, DataError, StorageError
+from textclf.errors import ArgumentError, ConfigError, StorageError
 from textclf.jobs.train import train_here
-from textclf.model.classifier import Classifier, as_documents
+from textclf.model.classifier import Classifier
+from textclf.model.inputs import Inputs, as_documents, column_names, text_columns
 from textclf.runs.run import METRICS
 from textclf.scoring.scores import label_matrix
 from textclf.system import log
@@ -38,11 +40,13 @@ _KEYS = {
     "goal": "threshold.goal",
     "seed": "seed",
     "device": "device",
+    "threads": "threads",
 }
+_COLUMN_KEYS = ("data.text_column", "data.feature_columns")
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
-    """Multilabel classification of raw texts. A parameter left at None is the recipe's to choose.
+    """Classification of raw texts. A parameter left at None is the recipe's to choose.
 
     model: the recipe, such as "auto", "pretrained" or "lstm"
     settings: any other keys of the train command, as in {"split.valid": 0.1}
@@ -50,6 +54,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     """
 
     __module__ = "textclf"  # so that a pickle names the public place, which never moves
+    threads: int | None = None  # This and the next are lacking in the pickles of earlier releases.
+    _is_single = False
 
     def __init__(
         self,
@@ -65,6 +71,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         goal: str | None = None,
         seed: int | None = None,
         device: str | None = None,
+        threads: int | None = None,
         settings: Mapping[str, Any] | None = None,
         verbose: bool = False,
     ) -> None:
@@ -79,51 +86,65 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.goal = goal
         self.seed = seed
         self.device = device
+        self.threads = threads
         self.settings = settings
         self.verbose = verbose
 
-    def fit(self, X: Iterable[str], y: Any) -> Self:
-        """Train on texts, with a list of labels for each or a 0/1 matrix [texts, labels]."""
-        documents = list(as_documents(X))
-        classes, names, rows, is_matrix = read_targets(y)
+    def fit(self, X: Inputs, y: Any) -> Self:
+        """Train on texts or a data frame. Each row of `y` is a class, a list, or 0s and 1s."""
+        layout = self._layout(X)
+        documents = list(as_documents(X, *((layout.text, [*layout.features]) if layout else ())))
+        classes, names, rows, is_matrix, is_single = read_targets(y)
         if len(rows) != len(documents):
-            raise DataError(f"X has {len(documents):,} texts and y {len(rows):,} rows. Pair them.")
+            raise ArgumentError(
+                f"X has {len(documents):,} texts and y {len(rows):,} rows. Pair them."
+            )
+        if is_single and len(classes) < 2:
+            raise ArgumentError("y has only one class. Pass texts of at least two.")
         with (
             tempfile.TemporaryDirectory(prefix="textclf-") as home,
             log.reporting_to(Terminal() if self.verbose else log.Reporter()),
         ):
             config = self._config(Path(home))
             labelled = (d._replace(labels=tuple(n)) for d, n in zip(documents, rows, strict=True))
-            finished = train_here(config, partial(shard_documents, labelled, None))
+            finished = train_here(config, partial(shard_documents, labelled, layout))
             run, self.metrics_ = finished.folder, finished.metrics().stored()
             shutil.rmtree(finished.checkpoints.folder)
             files = (path for path in run.rglob("*") if path.is_file())
             self._files = {str(path.relative_to(run)): path.read_bytes() for path in files}
             self._opened: Classifier | None = self._open(run)
         self.classes_, self._names, self._is_matrix = classes, names, is_matrix
+        self._is_single = is_single
         return self
 
-    def predict_proba(self, X: Iterable[str]) -> np.ndarray:
-        """Return float32[texts, classes]. A class that no text in `fit` had scores 0."""
+    def predict_proba(self, X: Inputs) -> np.ndarray:
+        """Return float[texts, classes]. A class that no text in `fit` had scores 0."""
         learnt = self._classifier().predict_proba(X)
         scores = np.zeros((len(learnt), len(self._names)), np.float32)
         scores[:, self._columns()] = learnt
-        return scores
+        if not self._is_single:
+            return scores
+        return scores / scores.sum(axis=1, keepdims=True, dtype=np.float64)
 
-    def predict(self, X: Iterable[str]) -> Any:
-        """Return labels in the form that `fit` was given: lists, or a 0/1 matrix."""
-        predicted = self._classifier().predict(X)
+    def predict(self, X: Inputs) -> Any:
+        """Return labels in the form that `fit` was given: classes, lists, or a 0/1 matrix."""
+        predicted = self._chosen(X)
+        if self._is_single:
+            numbers = {name: number for number, name in enumerate(self._names)}
+            return self.classes_[[numbers[name] for [name] in predicted]]
         if self._is_matrix:
             return label_matrix(predicted, self._names)[0].toarray()
         classes = dict(zip(self._names, self.classes_.tolist(), strict=True))
         return LabelLists([classes[name] for name in names] for names in predicted)
 
-    def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
-        """Return the micro-F1. Accuracy says little where a text has many labels."""
-        predicted = self._classifier().predict(X)
-        _, names, rows, is_matrix = read_targets(y)
+    def score(self, X: Inputs, y: Any, sample_weight: Any = None) -> float:
+        """Return the micro-F1, which for one class a text is the accuracy."""
+        predicted = self._chosen(X)
+        _, names, rows, is_matrix, _ = read_targets(y)
         if len(rows) != len(predicted) or (is_matrix and len(names) != len(self._names)):
-            raise DataError("y must have a row for each text, and the columns that fit was given.")
+            raise ArgumentError(
+                "y must have a row for each text, and the columns that fit was given."
+            )
         by_position = is_matrix and set(names) != set(self._names)  # A DataFrame's have names.
         in_model = dict(zip(names, self._names if by_position else names, strict=True))
         counts = []
@@ -144,13 +165,29 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
                 (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / name).write_bytes(content)
 
+    def _layout(self, X: Inputs) -> Layout | None:
+        """Say which columns of a data frame are read."""
+        known, features = (listed((self.settings or {}).get(key)) for key in _COLUMN_KEYS)
+        if not ((names := column_names(X)) or known or features):
+            return None
+        text = text_columns(names, known, features) if names else known or ["text"]
+        return Layout([*map(str, text)], [], False, None, 0, features={n: n for n in features})
+
+    def _chosen(self, X: Inputs) -> list[list[str]]:
+        """Return each text's labels. Of exclusive classes it gets one, whatever the rule."""
+        classifier = self._classifier()
+        if self._is_single and not classifier.model.rule.structure.is_single:
+            return classifier.predict(X, top_k=1)
+        return classifier.predict(X)
+
     def _config(self, home: Path) -> Config:
         named = {key: getattr(self, name) for name, key in _KEYS.items()}
         keys = {**(self.settings or {}), **{k: v for k, v in named.items() if v is not None}}
         for key in keys:
             if key in ("labels.map", "labels.hierarchy"):
                 raise ConfigError(f"{key} would change the classes. Apply it to y yourself.")
-            if key.startswith(("data.", "ray.")) or key in ("run", "shard.dir", "split.column"):
+            is_for_files = key.startswith(("data.", "ray.")) and key not in _COLUMN_KEYS
+            if is_for_files or key in ("run", "shard.dir", "split.column"):
                 raise ConfigError(f"{key} is for files. Leave it out, or use the train command.")
         keys = plain_values(keys)
         places = {
@@ -162,14 +199,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def _classifier(self) -> Classifier:
         check_is_fitted(self)
-        if self._opened is None:
+        if self._opened is None or (self.threads and self.threads != self._opened.model.cores):
             with tempfile.TemporaryDirectory(prefix="textclf-") as home:
                 self.save(Path(home, "run"))
                 self._opened = self._open(Path(home, "run"))
         return self._opened
 
     def _open(self, run: Path) -> Classifier:
-        return load(run, device=self.device or "auto")
+        return load(run, device=self.device or "auto", threads=self.threads)
 
     def _columns(self) -> list[int]:
         numbers = {name: number for number, name in enumerate(self._names)}
@@ -184,10 +221,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = True
-        tags.input_tags.two_d_array = tags.target_tags.single_output = False
+        tags.input_tags.two_d_array = False
         tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
         # scikit-learn refuses label lists as a classifier's y, and takes two classes for one
         # binary target. Where either could happen, it is not told that this is a classifier.
-        if not (self.__sklearn_is_fitted__() and self._is_matrix and len(self.classes_) > 2):
+        is_wide = self.__sklearn_is_fitted__() and self._is_matrix and len(self.classes_) > 2
+        if not (is_wide or self._is_single):
             tags.estimator_type = None
         return tags

@@ -15,6 +15,8 @@ def load(
     run: str | os.PathLike[str] | None = None,
     *,
     device: str = "auto",
+    threads: int | None = None,
+    label: str | None = None,
     goal: str | None = None,
     precision: float | None = None,
     threshold: float | None = None,
@@ -25,9 +27,11 @@ def load(
 ) -> Classifier:
     """Open a run or an export, by default the newest finished run under outputs/.
 
-    The arguments from `goal` on change its decision rule, as the keys under `threshold` do.
+    The arguments from `label` on change its decision rule, as the keys under `threshold` do.
     """
     keys = {
+        "threads": threads,
+        "threshold.label": label,
         "threshold.goal": goal,
         "threshold.precision": precision,
         "threshold.value": threshold,
@@ -38,7 +42,11 @@ def load(
     }
     given = {key: value for key, value in keys.items() if value is not None}
     config = make_config({"device": device} | plain_values(given))
-    return Classifier(open_bundle(named_or_newest(os.fspath(run) if run else None), config).model)
+    source = named_or_newest(os.fspath(run) if run else None)
+    layout = source.layout()
+    return Classifier(
+        open_bundle(source, config).model, layout.text if layout and not layout.width else ()
+    )
 
 
 def plain_values(keys: Mapping[str, Any]) -> dict[str, Any]:

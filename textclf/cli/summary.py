@@ -1,87 +1,96 @@
-"""What `train` and `search` end with: a run's scores, and the next steps."""
+"""What `train` and `search` end with: how good the model is, and what to do next."""
 
 import itertools
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from textclf.cli import terminal
-from textclf.cli.tables import show_scores
 from textclf.config import Config, as_typed, listed
 from textclf.corpus.detect.refusals import typed
 from textclf.datasets.settings import ShardSettings
 from textclf.report import PAGE
-from textclf.runs.metrics import UNKNOWN_SCORE, RunMetrics, verdict
+from textclf.runs.metrics import (
+    UNKNOWN_SCORE,
+    WORTHWHILE_GAIN,
+    RunMetrics,
+    gain_of_doubling,
+)
 from textclf.runs.run import Run
-from textclf.runs.settings import RunSettings
+from textclf.scoring.metrics import TWO_CLASSES, headline
 from textclf.system import log
-from textclf.system.installation import program
-from textclf.system.remote import is_remote
 
 _MOST_HELPED_BY_PRETRAINING = 50_000  # documents; see docs/accuracy.md
+_SHOWN = ("micro_f1", "macro_f1", "ndcg_at_20", "guessing_micro_f1", *TWO_CLASSES)
+_LABEL_CHARACTERS = 40
 _OF_ONE_RUN = ("run", "shard.dir", "data.path", "train.start_from", "train.keep_documents")
 _OF_THE_CORPUS = ("data.", "labels.map", "labels.min_count", "labels.hierarchy", "split.")
 
 
 def show_run(finished: Run) -> None:
-    """Print a finished run's summary."""
+    """Print a finished run's verdict. The report has the details."""
     metrics, folder = finished.metrics(), shlex.quote(str(finished.folder))
-    settings = finished.settings()
-    summary = settings.shards.summary
-    if not metrics.parts:
-        terminal.result(f"{UNKNOWN_SCORE}\nLabel next:   {suggesting_from(finished)}")
-        return
-    show_scores(metrics.parts)
-    value = metrics.threshold["value"]
-    goal = metrics.threshold["goal"] if value is None else value
-    tuned = f"The thresholds are for {goal}"
-    if history := metrics.history:
-        kept = f"{history.best_epoch} of {len(history.epochs)}"
-        tuned = f"Kept epoch {kept}, with thresholds for {goal}"
-    test_part = "a test part" if "test" in metrics.parts else "a test part (split.test=0.1)"
-    stages = ", ".join(f"{name} {time:,.1f}" for name, time in metrics.stage_seconds.items())
-    lines = [
-        f"\n{tuned}. Tuning flatters the validation scores slightly; "
-        f"{test_part} is never tuned on.",
-        *(summary.remarks() if summary else ()),
-        *metrics.remarks(),
-        *([verdict(metrics.learning_curve)] if metrics.learning_curve else []),
-        f"\nSeconds:      {metrics.seconds:,.0f} ({stages})",
-        *(f"Pretrained:   {source}" for source in metrics.pretrained),
-        f"Run:          {finished.folder}",
-        f"Report:       {finished.folder / PAGE}",
-    ]
-    if is_remote(finished.folder):  # TensorBoard reads few stores, and S3 is not among them.
-        lines.append(f"TensorBoard:  copy {finished.tensorboard} here, and pass it as --logdir")
-    elif finished.tensorboard.exists():
-        lines.append(f"TensorBoard:  {shlex.quote(program('tensorboard'))} --logdir {folder}")
-    lines.append(f"Predict:      python -m textclf.predict run={folder} input=FILE")
-    lines.append(f"Export:       python -m textclf.export run={folder}")
-    if summary and summary.unlabelled:
-        lines.append(f"Label next:   {suggesting_from(finished)}")
-    if finished.documents_to_check.exists():
-        listing = shlex.quote(str(finished.documents_to_check))
-        lines += [
-            f"\n{listing} lists earlier documents that probably have a new label. Until they do, "
-            "they teach the opposite. Correct that file, and type:",
-            f"  {training_with(finished, finished.documents_to_check)}",
-        ]
-    terminal.result("\n".join([*lines, *_advice(settings, metrics)]))
+    if metrics.parts:
+        terminal.result("")
+        _show_scores(metrics)
+    lines = metrics.outlook() if metrics.parts else [UNKNOWN_SCORE]
+    if weakest := metrics.weakest_labels:
+        scores = (f"{label[:_LABEL_CHARACTERS]} {f1:.2f}" for label, f1 in weakest.items())
+        lines.append(f"Weakest labels, by F1: {', '.join(scores)}.")
+    lines += [f"Next: {step}" for step in itertools.islice(_next_steps(finished, metrics), 2)]
+    lines += [f"\nRun:      {finished.folder} ({metrics.seconds:,.0f} s)"]
+    lines += [f"Report:   {finished.folder / PAGE}"] if metrics.parts else []
+    lines += [f"Predict:  python -m textclf.predict run={folder} input=FILE"]
+    terminal.result("\n".join(["", *lines]))
     for warning in metrics.change.warnings() if metrics.change else ():
         log.warn(warning)
 
 
-def _advice(settings: RunSettings, metrics: RunMetrics) -> list[str]:
-    """Name the recipe that would probably score higher, if there is one."""
-    if not settings.keys["train.adapt"]:
-        return ["The default recipe, model=auto, usually scores higher than this one."]
-    summary = settings.shards.summary
+def _show_scores(metrics: RunMetrics) -> None:
+    """Print the few scores that matter most, and a teacher's beside its student's."""
+    parts: dict[str, Any] = {name: part.main for name, part in metrics.parts.items()}
+    titles = headline(parts["valid"])
+    titles = {key: title for key, title in titles.items() if key in _SHOWN or title == "accuracy"}
+    if "roc_auc" in titles:
+        titles["average_precision"] += f" of {(metrics.positive_label or '')[:_LABEL_CHARACTERS]}"
+    if "exact_match" in titles:
+        del titles["micro_f1"]
+    rows = [[title, *(own.get(key, "") for own in parts.values())] for key, title in titles.items()]
+    header = ["", *parts]
+    if teacher := metrics.distillation:
+        header += [f"teacher, {name}" for name in parts]
+        rows[0] += teacher.micro_f1.values()
+        rates = teacher.student_documents_per_second, teacher.documents_per_second
+        rows.append(["documents a second", *(round(rate) for rate in rates for _ in parts)])
+    terminal.table(header, [[*row, *[""] * (len(header) - len(row))] for row in rows])
+
+
+def _next_steps(run: Run, metrics: RunMetrics) -> Iterator[str]:
+    """Yield what is worth doing, the most worthwhile first."""
+    settings = run.settings()
+    summary, curve = settings.shards.summary, metrics.learning_curve
+    if run.documents_to_check.exists():
+        yield (
+            f"{shlex.quote(str(run.documents_to_check))} lists earlier documents that probably "
+            "have a new label. Until they do, they teach the opposite. Correct it, and type:\n"
+            f"  {training_with(run, run.documents_to_check)}"
+        )
+    gain = gain_of_doubling(curve) if curve else 0.0
+    reason = f"Twice the documents last added {100 * gain:.1f} points. " * (gain >= WORTHWHILE_GAIN)
+    if not summary or summary.unlabelled:
+        yield f"{reason}Label more with: {suggesting_from(run)}"
+    elif reason:
+        yield f"{reason}Label more of them."
+    if not summary:
+        return
     is_pretrained = metrics.pretrained or settings.shards.settings.tokenizer.pretrained
-    if is_pretrained or not summary or summary.documents > _MOST_HELPED_BY_PRETRAINING:
-        return []
-    return [
-        "On a corpus of this size, model=pretrained usually scores higher. "
-        "It downloads a small model once."
-    ]
+    if not settings.keys["train.adapt"]:
+        yield "The default recipe, model=auto, usually scores higher than this one."
+    elif not is_pretrained and summary.documents <= _MOST_HELPED_BY_PRETRAINING:
+        yield "At this size model=pretrained usually scores higher. It downloads a small model."
+    if metrics.weakest_labels:
+        yield "Read the weakest labels' mistakes in the report, and its likely label errors."
 
 
 def training_with(run: Run, file: Path) -> str:

@@ -7,14 +7,13 @@ from textclf.cli import terminal
 from textclf.config import as_typed
 from textclf.model.classifier import Prediction
 from textclf.scoring.comparison import Standings
-from textclf.scoring.metrics import Metrics, ReviewPoint, cost_rows, headline
+from textclf.scoring.metrics import SHARES_SHOWN, Metrics, ReviewPoint, cost_rows, headline
 
 if TYPE_CHECKING:
     from textclf.jobs.compare import RunTable
 
 _SETTINGS_IN_A_CELL = 4
 _FEWEST_ROWS, _BAR_WIDTH = 5, 20
-_SHARES_SHOWN = (0, 0.05, 0.1, 0.2, 0.3, 0.5)
 
 
 def show_scores(parts: Mapping[str, Standings]) -> None:
@@ -31,7 +30,10 @@ def show_scores(parts: Mapping[str, Standings]) -> None:
                 f"(95% interval {points['low']:+.1f} to {points['high']:+.1f})."
             )
     titles = headline(main)
-    rows = [[title, *(found[key] for found in columns.values())] for key, title in titles.items()]
+    rows = [
+        [title, *(found.get(key, "") for found in columns.values())]
+        for key, title in titles.items()
+    ]
     for number, level in enumerate(main.get("levels", ())):
         for key in ("micro_f1", "macro_f1"):
             scores = (found["levels"][number][key] for found in columns.values())
@@ -60,7 +62,7 @@ def show_rule(part: str, metrics: Metrics) -> None:
 
 def show_review_curve(curve: Sequence[ReviewPoint]) -> None:
     """Print some points of the score against the share of documents sent to review."""
-    if points := [point for point in curve if point["share"] in _SHARES_SHOWN]:
+    if points := [point for point in curve if point["share"] in SHARES_SHOWN]:
         terminal.result("")
         terminal.table(
             ["least sure sent to review", *(f"{point['share']:.0%}" for point in points)],

@@ -17,11 +17,12 @@ from textclf.corpus.source import DOCUMENTS, UNLABELLED, Account, located
 from textclf.corpus.tools.suggestions import is_suggestion
 from textclf.errors import DataError
 from textclf.system import log
+from textclf.system.workbooks import cut_to_cell
 
 _GENERATED_ID = re.compile(r".*\.\w+:\d+")  # A row's number changes when its file is edited.
 _MOST_COMPARED, _CONTROLS = 1000, 50  # documents of the later file, and of the earlier
 _NEARER = 3  # times
-_FULL_CELL = 32_700  # characters, from which a text may be one that Excel has cut
+_CELL_SPARE = 67  # A text that leaves less room in a cell may be one that Excel has cut.
 REPLACED = "replaced by a later file"
 _CORRECTING = "taken as corrections of a ready-made part"
 _BLANK_AGAIN = "unlabelled repeats of an earlier row"
@@ -36,12 +37,15 @@ class Later:
 
     def __init__(self, documents: Iterable[Document]) -> None:
         self._keys: set[int] = set()
-        self._by_id: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)  # key and length
+        self._by_id: defaultdict[str, list[tuple[int, int]]] = defaultdict(
+            list
+        )  # key, and length if cut
         self._words: dict[str, frozenset[int]] = {}  # of the first documents, by id
         for document in documents:
             key = text_key(document.text)
             self._keys.add(key)
-            self._by_id[document.id].append((key, len(document.text)))
+            is_full = cut_to_cell(document.text, _CELL_SPARE) != document.text
+            self._by_id[document.id].append((key, len(document.text) * is_full))
             if len(self._words) < _MOST_COMPARED:
                 self._words[document.id] = _words(document)
 
@@ -53,7 +57,7 @@ class Later:
         return bool(self._keys) and (
             text_key(document.text) in self._keys
             or any(
-                length >= _FULL_CELL and key == text_key(document.text[:length])
+                length and key == text_key(document.text[:length])
                 for key, length in self._by_id.get(document.id, ())
             )
         )

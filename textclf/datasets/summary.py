@@ -18,6 +18,7 @@ _RARE = 5  # A label with fewer training documents is seldom learnt.
 _MANY_CUT = 0.05  # of the documents
 _MANY_UNKNOWN = 0.1  # of the validation tokens
 _NAMES_SHOWN = 5
+ONLY_IN_TEST = "Labels found only in the test part"
 _PERCENTILES = {"p5": 5, "p50": 50, "p95": 95, "p99": 99, "max": 100}
 
 
@@ -200,7 +201,7 @@ def unseen_label_warnings(
     unseen = [names[n] for n in np.flatnonzero(labels[parts != TEST].sum(axis=0) == 0)]
     if unseen and len(names) <= LONG_TAIL:
         yield (
-            f"Labels found only in the test part: {_counted(unseen)}. A model will not have them, "
+            f"{ONLY_IN_TEST}: {_counted(unseen)}. A model will not have them, "
             "so they count as misses in its test scores. Add training examples."
         )
 

@@ -2,13 +2,18 @@
 
 import ipaddress
 import os
+import signal
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from threading import Event
 
 from textclf.config import Config
-from textclf.corpus.document import with_cells
 from textclf.errors import ConfigError, needs
-from textclf.model.classifier import Classifier
-from textclf.runs.finding import named_or_only, open_bundle
+from textclf.model.bundle import Bundle
+from textclf.model.files import DESCRIPTION
+from textclf.runs.finding import named_or_newest, named_or_only, open_bundle
+from textclf.system.storage import version_of
 
 with needs("serve"):
     from textclf.serving.app import make_app
@@ -16,7 +21,6 @@ with needs("serve"):
     from textclf.serving.server import bind, run_server
 
 _TOKEN = "TEXTCLF_TOKEN"
-_WARM_UP = ["The first batch is slow, and no client should get it."] * 200
 
 
 def serve(config: Config, announce: Callable[[str], None], write_log: WriteLog) -> None:
@@ -32,10 +36,26 @@ def serve(config: Config, announce: Callable[[str], None], write_log: WriteLog) 
                 f"With serve.host={config.serve.host}, anyone who can reach this machine could use "
                 f"the model. Set {_TOKEN} to a secret, or type serve.open=true if that is meant."
             )
-        bundle = open_bundle(source, config)
-        blanks = dict.fromkeys(bundle.model.feature_columns, "")
-        Classifier(bundle.model).predict(with_cells(text, blanks) for text in _WARM_UP)
-        name = source.folder.absolute().name
-        app = make_app(bundle, name, token and token.strip(), config.serve, write_log)
+        hung_up, name = Event(), source.folder.absolute().name
+        signal.signal(signal.SIGHUP, lambda *_: hung_up.set())
+        load = partial(_load, source.folder, config)
+        app, reloader = make_app(load, name, token and token.strip(), config.serve, write_log)
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        run_server(app, listener, lambda: announce(f"Serving {source.folder} at http://{address}/"))
+        run_server(
+            app,
+            reloader,
+            hung_up,
+            listener,
+            lambda: announce(f"Serving {source.folder} at http://{address}/"),
+        )
+
+
+def _load(folder: Path, config: Config) -> Bundle:
+    """Read the model that a path has now, and again if another took its place meanwhile."""
+    while True:
+        source = named_or_newest(str(folder.resolve()))
+        description = source.model_folders.model / DESCRIPTION
+        version = version_of(description)
+        bundle = open_bundle(source, config)
+        if version_of(description) == version:
+            return bundle

@@ -83,12 +83,14 @@ class Dashboard:
         )
         self._write(step=step, summary=Summary(value=[value]))
 
-    def curves(self, ranking: Ranking, labels: list[str], epoch: int) -> None:
+    def curves(self, prefix: str, ranking: Ranking, labels: list[str], epoch: int) -> None:
         """Draw precision against recall for all labels together, and for the most frequent."""
         documents = ranking.documents
-        self._curve("pr/all_labels", ranking.curve(), documents * len(labels), epoch)
+        self._curve(f"{prefix}pr/all_labels", ranking.curve(), documents * len(labels), epoch)
         for label in np.argsort(-ranking.support, kind="stable")[:_LABEL_CURVES]:
-            self._curve(f"pr_by_label/{labels[label]}", ranking.curve(label), documents, epoch)
+            self._curve(
+                f"{prefix}pr_by_label/{labels[label]}", ranking.curve(label), documents, epoch
+            )
 
     def _curve(self, tag: str, curve: Curve, cells: int, epoch: int) -> None:
         """Write a curve at the even thresholds that TensorBoard wants."""

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
 
 FEWEST_TEXTS = 1000
-_MOST_WORDS, _WIDTH = 30_000, 256
+_MOST_WORDS, _WIDTH = 30_000, 192
 _FEWEST_USES, _MOST_SHARE = 2, 0.5  # of the texts, that a word is in
 _MOST_LABELLED, _CHUNK_CHARACTERS = 2000, 1_000_000
 _POWER_STEPS = 2

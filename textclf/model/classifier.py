@@ -1,15 +1,16 @@
 """Raw text in, scores and labels out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from textclf.corpus.document import Document
-from textclf.errors import ConfigError, DataError
+from textclf.errors import ConfigError
 from textclf.members.base import in_chunks
 from textclf.model.explain import LogOdds, Word, explain
+from textclf.model.inputs import Inputs, as_documents
 from textclf.model.model import Model
 from textclf.scoring.decision import DecisionRule
 from textclf.scoring.scores import Scores
@@ -30,8 +31,9 @@ class Prediction(TypedDict):
 class Classifier:
     """A model that is ready to label texts. `textclf.load` returns one."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, text_columns: Sequence[str] = ()) -> None:
         model.prepare()
+        self._text_columns = text_columns  # of a data frame, as the training file had them
         self.model, self._names = model, np.array(model.labels, object)
 
     @property
@@ -44,43 +46,46 @@ class Classifier:
         """float[labels]. A label is chosen from this score up, unless the model chooses one."""
         return self.model.rule.thresholds
 
-    def predict(self, texts: Iterable[str], *, top_k: int | None = None) -> list[list[str]]:
+    def predict(self, texts: Inputs, *, top_k: int | None = None) -> list[list[str]]:
         """Return each text's labels, the surest first; with `top_k`, that many."""
         if top_k is not None and top_k < 1:
             raise ConfigError(f"top_k={top_k} is not possible: it must be 1 or more.")
         rule = self.model.rule.overruled(top_k)
         return [
             [self.labels[label] for label in chosen]
-            for _, scores in self.scored(as_documents(texts))
+            for _, scores in self.scored(self._documents(texts))
             for chosen in rule.choose(scores)
         ]
 
-    def needs_review(self, texts: Iterable[str]) -> list[bool]:
+    def needs_review(self, texts: Inputs) -> list[bool]:
         """Tell for each text whether it is among the least sure, which a person should check."""
         flags: list[bool] = []
-        for _, scores in self.scored(as_documents(texts)):
+        for _, scores in self.scored(self._documents(texts)):
             if (flagged := self.model.rule.flagged(scores)) is None:
                 raise ConfigError("This model flags nothing. Load it with a share: review=0.1.")
             flags += flagged.tolist()
         return flags
 
-    def explain(self, text: str) -> dict[str, list[Word]]:
-        """Return the words that drove each chosen label, or the best label if none is chosen."""
-        [(documents, scores)] = self.scored(as_documents([text]))
+    def explain(self, text: str | Mapping[str, Any]) -> dict[str, list[Word]]:
+        """Return the words that drove each chosen label, or the closest if none is chosen."""
+        [(documents, scores)] = self.scored(self._documents([text]))
         [prediction] = self.describe(documents, scores, self.model.rule, self.log_odds)
         return prediction["explanations"]
 
-    def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
+    def predict_proba(self, texts: Inputs) -> np.ndarray:
         """Return float32[texts, labels] from 0 to 1."""
         empty = np.empty((0, len(self.labels)), np.float32)
-        blocks = (scores.toarray() for _, scores in self.scored(as_documents(texts)))
+        blocks = (scores.toarray() for _, scores in self.scored(self._documents(texts)))
         return np.concatenate([empty, *blocks])
 
-    def log_odds(self, texts: Iterable[str]) -> Scores:
+    def log_odds(self, texts: Inputs) -> Scores:
         """Return the scores before their sigmoid."""
-        chunks = in_chunks(as_documents(texts), len(self.labels))
+        chunks = in_chunks(self._documents(texts), len(self.labels))
         blocks = [self.model.log_odds([document.text for document in chunk]) for chunk in chunks]
         return Scores.joined(blocks or [Scores.dense(np.empty((0, len(self.labels))))])
+
+    def _documents(self, texts: Inputs) -> Iterator[Document]:
+        return as_documents(texts, self._text_columns, self.model.feature_columns)
 
     def scored(self, documents: Iterable[Document]) -> Iterator[tuple[list[Document], Scores]]:
         """Stream chunks of documents with their scores, in order and in bounded memory."""
@@ -114,19 +119,15 @@ class Classifier:
             if flags is not None:
                 prediction["review"] = bool(flags[row])
             if explained_by:
-                subjects = labels[row, is_chosen[row]].tolist() or labels[row, :1].tolist()
+                subjects = labels[row, is_chosen[row]].tolist() or [
+                    _closest(scores[row : row + 1], rule)
+                ]
                 words = explain(document.text, subjects, explained_by)
                 prediction["explanations"] = dict(zip(self._names[subjects], words, strict=True))
             yield prediction
 
 
-def as_documents(texts: Iterable[str]) -> Iterator[Document]:
-    """Check what a program passed as texts, and number them from 1."""
-    if isinstance(texts, str | bytes):
-        raise DataError("Expected several texts and got one. Pass it in a list: predict([text]).")
-    if getattr(texts, "ndim", 1) != 1:
-        raise DataError("Expected texts and got a table. Pass its one column: table['text'].")
-    for number, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise DataError(f"texts[{number}] is {text!r:.40}, not a string. Pass '' for no text.")
-        yield Document(str(number + 1), text)
+def _closest(scores: Scores, rule: DecisionRule) -> int:
+    """Return the label of one document that comes nearest to its threshold."""
+    labels = scores.all_labels[0]
+    return int(labels[np.argmax(scores.values[0] / rule.thresholds[labels].clip(1e-9))])

@@ -1,7 +1,7 @@
 """What a report is made from, and its two tables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -85,6 +85,8 @@ class Report:
     settings: RunSettings | None = None
     notes: Sequence[str] = ()  # warnings
     remarks: Sequence[str] = ()  # on how the model was made, and what to expect of it
+    outlook: Sequence[str] = ()  # those of them that stand beside the scores at the top
+    stage_seconds: Mapping[str, float] = field(default_factory=dict)
     rule: Sequence[str] = ()  # sentences on the decision rule
     learning_curve: Sequence[SizePoint] = ()
 

@@ -63,7 +63,7 @@ def details(report: Report) -> Details:
         mistakes["surest"].append(Mistake(row=case.row, score=round(case.score, 3)))
         is_cut = len(document.text) > _TEXT_CHARACTERS
         documents[case.row] = Quoted(
-            id=document.id[:_ID_CHARACTERS],
+            id=short_id(document.id),
             text=document.text[:_TEXT_CHARACTERS] + ("… (cut)" if is_cut else ""),
             given=document.labels,
             chosen=[report.labels[label] for label in case.chosen],
@@ -79,6 +79,12 @@ def details(report: Report) -> Details:
                 mistakes["instead"].append((other, count))
     others = (report.label_rows[number] for number in report.costliest[len(labels) :])
     return Details(labels, documents, list(map(_cells, others)))
+
+
+def short_id(id_: str) -> str:
+    """Cut a long id in the middle, since a generated one ends in its row's number."""
+    half = _ID_CHARACTERS // 2
+    return id_ if len(id_) <= _ID_CHARACTERS else f"{id_[:half]}…{id_[1 - half :]}"
 
 
 def _cells(row: LabelRow) -> list[str]:

@@ -5,6 +5,7 @@ const body = table.tBodies[0];
 const rows = [...body.rows];
 const dialog = find("#label");
 const SNIPPET = 300;
+const TAGS = 5;
 const count = (number) => number.toLocaleString("en");
 const opener = (row) => row.querySelector("button");
 const name = (row) => opener(row).textContent;
@@ -17,9 +18,18 @@ function shape(tag, attributes) {
 
 // One label's dialog.
 
-function tags(names) {
+// The open label comes first, then the others in which the two lists differ. The rest unfold.
+function tags(names, others) {
   if (!names.length) return [element("span", { className: "soft" }, "none"), " "];
-  return names.flatMap((text) => [element("bdi", { className: "tag" }, text), " "]);
+  const open = find("#name").textContent;
+  const rank = (text) => (text === open ? 0 : others.includes(text) ? 2 : 1);
+  const tag = (text) => [element("bdi", { className: `tag ${["open", "", "shared"][rank(text)]}` }, text), " "];
+  const sorted = [...names].sort((a, b) => rank(a) - rank(b));
+  const shown = sorted.slice(0, TAGS).flatMap(tag);
+  if (sorted.length <= TAGS) return shown;
+  const more = element("button", { className: "link" }, `and ${count(sorted.length - TAGS)} more`);
+  more.onclick = () => more.replaceWith(...sorted.slice(TAGS).flatMap(tag));
+  return [...shown, more];
 }
 
 function quoted(text) {
@@ -34,8 +44,8 @@ function mistake({ row, score }) {
   const { id, text, given, chosen } = documents[row];
   const lines = [
     [element("b", {}, `Score ${score.toFixed(3)} `), element("bdi", { className: "soft" }, id)],
-    ["Labelled: ", ...tags(given)],
-    ["Predicted: ", ...tags(chosen)],
+    ["Labelled: ", ...tags(given, chosen)],
+    ["Predicted: ", ...tags(chosen, given)],
   ];
   return element("li", {}, ...lines.map((line) => element("p", {}, ...line)), quoted(text));
 }

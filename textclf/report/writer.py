@@ -18,17 +18,18 @@ from textclf.report.charts import (
     logarithmic_axis,
 )
 from textclf.report.contents import LabelRow, Report
-from textclf.report.details import details
+from textclf.report.details import details, short_id
 from textclf.runs.metrics import verdict
 from textclf.scoring.comparison import Standings
-from textclf.scoring.metrics import cost_rows, headline
+from textclf.scoring.metrics import SHARES_SHOWN, cost_rows, headline
 from textclf.scoring.ranking import ENOUGH_EXAMPLES
 from textclf.system.outputs import Output
 from textclf.system.pages import render
 from textclf.system.sheets import label_cell, write_table
 from textclf.system.storage import replacing
+from textclf.system.workbooks import cut_to_cell
 
-_CELL_CHARACTERS = 32_000  # Excel holds no more.
+_CELL_SPARE = 767  # for the marks that are added to a text
 _MOST_ROWS = 1000  # of labels that show at once, since a browser lays a table out slowly
 _ERROR_FIELDS = (
     *("rank", "id", "part", "problem", "label", "score", "suspicion"),
@@ -71,6 +72,10 @@ def write_report(folder: Path, report: Report) -> None:
         titles={name: _title(name) for name in standings.rivals},
         rival=_chief_rival(standings),
         ENOUGH_EXAMPLES=ENOUGH_EXAMPLES,
+        short_id=short_id,
+        review_points=[
+            p for p in report.parts[report.shown].review_curve if p["share"] in SHARES_SHOWN
+        ],
         MOST_ROWS=_MOST_ROWS,
         details=details(report)._asdict(),
         verdict=verdict(report.learning_curve) if report.learning_curve else None,
@@ -96,9 +101,8 @@ def _chief_rival(standings: Standings) -> str | None:
 def _label_errors(report: Report) -> list[list[Any]]:
     rows = []
     for rank, (part, document, case) in enumerate(report.suspects, 1):
-        text = document.text
-        if len(text) > _CELL_CHARACTERS:
-            text = text[:_CELL_CHARACTERS] + "…"
+        if (text := cut_to_cell(document.text, _CELL_SPARE)) != document.text:
+            text += "…"
         problem = ["extra" if case.is_given else "missing", report.labels[case.label]]
         predicted = [report.labels[label] for label in case.chosen]
         labels = [label_cell(document.labels), label_cell(predicted)]

@@ -14,7 +14,8 @@ from textclf.datasets.dataset import Dataset
 from textclf.errors import ConfigError, StorageError, Unreachable
 from textclf.members.base import Hardware
 from textclf.model.bundle import Bundle
-from textclf.model.classifier import Classifier, as_documents
+from textclf.model.classifier import Classifier
+from textclf.model.inputs import as_documents
 from textclf.model.model import Model
 from textclf.runs.export import Export
 from textclf.runs.run import Run

@@ -9,7 +9,7 @@ from textclf.members import member_class
 from textclf.members.checkpoints import History, Setup
 from textclf.scoring.comparison import BLEND, Interval, Rival, Standings
 
-_WORTHWHILE_GAIN = 0.01  # in micro-F1, for a doubling
+WORTHWHILE_GAIN = 0.01  # in micro-F1, for a doubling
 FORMAT_VERSION = 1
 _NOTABLE_LOSS = 0.01
 UNKNOWN_SCORE = (
@@ -26,15 +26,20 @@ class SizePoint(NamedTuple):
     micro_f1: float
 
 
+def gain_of_doubling(curve: Sequence[SizePoint]) -> float:
+    """Return what twice the documents added to micro-F1, between the last two points of a curve."""
+    before, last = curve[-2:]
+    return (last.micro_f1 - before.micro_f1) / math.log2(last.documents / before.documents)
+
+
 def verdict(curve: Sequence[SizePoint]) -> str:
     """Say whether more documents would help, from the last two points of a curve."""
-    before, last = curve[-2:]
-    gain = (last.micro_f1 - before.micro_f1) / math.log2(last.documents / before.documents)
+    (before, last), gain = curve[-2:], gain_of_doubling(curve)
     course = (
         f"From {before.documents:,} to {last.documents:,} training documents, the quickest "
         f"member gained {100 * (last.micro_f1 - before.micro_f1):.1f} points of micro F1."
     )
-    if gain < _WORTHWHILE_GAIN:
+    if gain < WORTHWHILE_GAIN:
         return f"More documents would add little. {course} Look at the labels' mistakes instead."
     return (
         f"More documents would probably help. {course} That is {100 * gain:.1f} for each "
@@ -86,11 +91,12 @@ class Gain(NamedTuple):
 
     def remark(self) -> str:
         """Say how much they helped."""
-        if not (self.low or self.high):
+        if not self.difference:
             return f"The {self.texts:,} unlabelled texts did not help, so the model does without."
         return (
-            f"The {self.texts:,} unlabelled texts added {100 * self.difference:+.1f} points of "
-            f"micro F1 (95% interval {100 * self.low:+.1f} to {100 * self.high:+.1f})."
+            f"The {self.texts:,} unlabelled texts changed the micro F1 by "
+            f"{100 * self.difference:+.1f} points (95% interval {100 * self.low:+.1f} to "
+            f"{100 * self.high:+.1f})."
         )
 
 
@@ -125,12 +131,16 @@ class RunMetrics:
     learning_curve: list[SizePoint] = field(default_factory=list)
     distillation: Distillation | None = None
     unlabelled_gain: Gain | None = None
+    weakest_labels: dict[str, float] = field(
+        default_factory=dict
+    )  # the F1 of each, on the last part
+    positive_label: str | None = None  # of two classes
 
     def remarks(self) -> list[str]:
         """Say in sentences what the table of scores does not show."""
         if not (valid := self.parts.get("valid")):
             return [UNKNOWN_SCORE]
-        remarks = [self.unlabelled_gain.remark()] if self.unlabelled_gain else []
+        remarks = []
         if teacher := self.distillation:
             factor = teacher.student_documents_per_second / teacher.documents_per_second
             remarks.append(
@@ -154,15 +164,19 @@ class RunMetrics:
                 "After the validation part was scored, the model was fitted again with it, which "
                 "usually adds a little."
             )
-        if self.expected_micro_f1:
-            low, high = self.expected_micro_f1
-            remarks.append(
-                f"On {valid.main['documents']:,} new documents like these, expect a micro F1 of "
-                f"{low:.3f} to {high:.3f} (95% interval, allowing for the tuning)."
-            )
-        if self.change:
-            remarks.append(self.change.remark())
-        return remarks
+        return [*remarks, *self.outlook()]
+
+    def outlook(self) -> list[str]:
+        """Say how sure the score is, and how an earlier run or unlabelled texts bear on it."""
+        remarks = [own.remark() for own in (self.unlabelled_gain, self.change) if own]
+        if not self.expected_micro_f1:
+            return remarks
+        (low, high), documents = self.expected_micro_f1, self.parts["valid"].main["documents"]
+        return [
+            f"On {documents:,} new documents like these, expect a micro F1 of "
+            f"{low:.3f} to {high:.3f} (95% interval, allowing for the tuning).",
+            *remarks,
+        ]
 
     def stored(self) -> dict[str, Any]:
         """Return the form that docs/formats.md describes."""
@@ -187,6 +201,8 @@ class RunMetrics:
             "learning_curve": [point._asdict() for point in self.learning_curve],
             "teacher": self.distillation and self.distillation._asdict(),
             "unlabelled_gain": self.unlabelled_gain and self.unlabelled_gain._asdict(),
+            "weakest_labels": list(self.weakest_labels.items()),
+            "positive_label": self.positive_label,
             "seconds": self.seconds,
             "stage_seconds": self.stage_seconds,
         }
@@ -224,4 +240,6 @@ class RunMetrics:
             [SizePoint(**point) for point in stored.get("learning_curve", ())],
             Distillation(**teacher) if (teacher := stored.get("teacher")) else None,
             Gain(**gain) if (gain := stored.get("unlabelled_gain")) else None,
+            dict(stored.get("weakest_labels", ())),
+            stored.get("positive_label"),
         )

@@ -19,6 +19,7 @@ _FORECAST_VARIANCES = 3
 _INTERVAL_PERCENTILES = (2.5, 97.5)
 # The columns of a tally whose sums are each metric's numerator and denominator.
 _METRIC_COLUMNS = {"micro_f1": (0, 1), "precision_at_1": (2, 3)}
+_UNSEEN, _NARROWEST = 3, 0.001
 _HASH_BYTES = 8
 BLEND = "blend"  # what a model is called beside its members
 
@@ -73,6 +74,9 @@ def lead(ours: np.ndarray, theirs: np.ndarray) -> dict[str, dict[str, float]]:
         their_values = ratio(their_sums[:, numerator], their_sums[:, denominator])
         observed, *resampled = (our_values - their_values).tolist()
         low, high = np.percentile(resampled, _INTERVAL_PERCENTILES).tolist()
+        # A bootstrap cannot draw what was never seen, which may yet be 3 in as many documents.
+        unseen = max(_UNSEEN / len(ours), _NARROWEST) if high - low < _NARROWEST else 0
+        low, high = max(min(low, observed - unseen), -1), min(max(high, observed + unseen), 1)
         leads[metric] = {"difference": observed, "low": low, "high": high}
     return leads
 

@@ -30,6 +30,10 @@ HEADLINE = {
 # Shown after those where the labels are many.
 RANKING = {"ndcg_at_5": "nDCG@5", "ndcg_at_20": "nDCG@20", "recall_at_20": "recall@20"}
 _RANKS, _MANY_LABELS = 20, 100
+TWO_CLASSES = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
+_GUESSING = {"guessing_micro_f1": "micro F1 of always guessing"}
+SHARES_SHOWN = (0, 0.05, 0.1, 0.2, 0.3, 0.5)  # of the documents, sent to review
+_CLEARLY_RARER = 0.45  # of the documents
 
 
 class Level(TypedDict):
@@ -93,6 +97,10 @@ class Metrics(TypedDict):
     ndcg_at_5: NotRequired[float]
     ndcg_at_20: NotRequired[float]
     recall_at_20: NotRequired[float]
+    guessing_micro_f1: NotRequired[float]  # of giving every document the commonest labels
+    roc_auc: NotRequired[float]  # This and the next two are for two exclusive classes.
+    average_precision: NotRequired[float]
+    positive_class: NotRequired[int]  # the label that those are of, by its number
     accuracy: NotRequired[float]  # where exactly one label is chosen
     levels: NotRequired[list[Level]]
     rule_cost: NotRequired[RuleCost]
@@ -231,11 +239,40 @@ def measure(outcome: Outcome) -> Metrics:
         ndcg_at_20=_ndcg(hits, given, _RANKS),
         recall_at_20=float(ratio(hits.sum(axis=1), given).mean()),
     )
+    metrics["guessing_micro_f1"] = _guessing_f1(counts.support, documents, (given == 1).all())
+    if scores.label_count == 2 and (given == 1).all() and counts.support.all():
+        label = metrics["positive_class"] = _positive_class(outcome)
+        metrics["roc_auc"] = _roc_auc(
+            scores.at(np.arange(documents), np.array(label)),
+            outcome.truth[:, [label]].toarray()[:, 0] > 0,
+        )
+        metrics["average_precision"] = float(outcome.ranking.average_precisions[label])
     if outcome.structure.is_single:
         metrics["accuracy"] = metrics["exact_match"]
     if outcome.structure.levels:
         metrics["levels"] = _by_level(outcome.structure.levels, counts)
     return metrics
+
+
+def _guessing_f1(support: np.ndarray, documents: int, is_single: bool) -> float:
+    """Return the best micro-F1 that the same labels for every document can have."""
+    hits = np.cumsum(np.sort(support)[::-1][: 1 if is_single else None])
+    return float((2 * hits / (documents * np.arange(1, len(hits) + 1) + support.sum())).max())
+
+
+def _positive_class(outcome: Outcome) -> int:
+    """Of two classes, return the one with a rule, or else a clearly rarer, or else the second."""
+    rule, support = outcome.rule, outcome.counts.support
+    if rule and len(ruled := rule.last_added + rule.last_dropped) == 1:
+        return ruled[0]
+    return int(support[0] >= _CLEARLY_RARER * support.sum())
+
+
+def _roc_auc(scores: np.ndarray, is_true: np.ndarray) -> float:
+    """Return the chance that a true document outscores a false one, with half for a tie."""
+    others = np.sort(scores[~is_true])
+    below = (np.searchsorted(others, scores[is_true], side) for side in ("left", "right"))
+    return float(sum(own.mean() for own in below) / 2 / len(others))
 
 
 def _ndcg(hits: np.ndarray, given: np.ndarray, ranks: int) -> float:
@@ -291,9 +328,9 @@ def cost_rows(cost: RuleCost) -> list[CostRow]:
 
 def headline(metrics: Metrics) -> dict[str, str]:
     """Return the titles of the scores to show, by their keys."""
-    titles = HEADLINE
-    if metrics.get("labels", 0) > _MANY_LABELS:
-        titles = {k: v for k, v in HEADLINE.items() if k != "documents"} | RANKING | HEADLINE
+    further = (RANKING if metrics.get("labels", 0) > _MANY_LABELS else {}) | TWO_CLASSES | _GUESSING
+    titles = {k: v for k, v in HEADLINE.items() if k != "documents"}
+    titles |= {key: title for key, title in further.items() if key in metrics} | HEADLINE
     if "accuracy" not in metrics:
         return titles
     return {"exact_match": "accuracy"} | {k: v for k, v in titles.items() if k != "exact_match"}

@@ -40,12 +40,22 @@ class Policy(Record):
     def updated(self, config: ThresholdConfig, labels: Sequence[str]) -> Self:
         """Return the policy with the keys that were given in place of its own."""
         given = config.model_fields_set
-        changes: dict[str, Any] = config.model_dump(include=given - {*Goal.model_fields})
+        changes: dict[str, Any] = config.model_dump(include=given - {*Goal.model_fields, "label"})
         if config.sets_goal:
             changes["goal"] = Goal(goal=config.goal, precision=config.precision, value=config.value)
         if "rules" in given:
             path = config.rules
             changes["rules"] = read_label_rules(user_path(path), labels) if path else {}
+        if config.label:
+            if config.label not in labels:
+                raise ConfigError(
+                    f"threshold.label={config.label} is not among the labels: "
+                    f"{log.some(labels, _RULES_NAMED)}. Check its spelling."
+                )
+            rule = LabelRule(kind="precision", value=config.precision)
+            if config.value is not None:
+                rule = LabelRule(kind="threshold", value=config.value)
+            changes["rules"] = changes.get("rules", self.rules) | {config.label: rule}
         return self.model_copy(update=changes)._checked(labels)
 
     def _checked(self, labels: Sequence[str]) -> Self:

@@ -1,7 +1,7 @@
 """The routes."""
 
-import hashlib
 import hmac
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
@@ -11,12 +11,11 @@ from starlette.routing import Route
 
 from textclf.config import ServeConfig
 from textclf.model.bundle import Bundle
-from textclf.model.classifier import Classifier
 from textclf.serving.admission import Queue, read_query, while_connected
-from textclf.serving.batcher import QueryLabeller
 from textclf.serving.hosts import HostCheck
 from textclf.serving.metrics import CONTENT_TYPE, TEXT_COUNT, RequestLog, ServerMetrics, WriteLog
 from textclf.serving.schemas import Answer, Health, Labels, Query, Refusal
+from textclf.serving.service import Reloader, Service
 from textclf.system.pages import render
 from textclf.system.sheets import json_line
 
@@ -25,16 +24,21 @@ _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer
 
 
 def make_app(
-    bundle: Bundle, name: str, token: str | None, limits: ServeConfig, write_log: WriteLog
-) -> FastAPI:
-    """Return the service for one model. With a token, all but /health and the page need it."""
+    load: Callable[[], Bundle],
+    name: str,
+    token: str | None,
+    limits: ServeConfig,
+    write_log: WriteLog,
+) -> tuple[FastAPI, Reloader]:
+    """Return the service for the model that `load` reads, and what has it read again.
+
+    With a token, all but /health and the page need it.
+    """
     # FastAPI's own /docs pages load scripts from other hosts.
-    app = FastAPI(title="textclf", version="1", docs_url=None, redoc_url=None)
-    queue, classifier = Queue(limits), Classifier(bundle.model)
-    metrics = ServerMetrics(bundle, queue)
-    label = QueryLabeller(classifier, metrics)
+    app, queue = FastAPI(title="textclf", version="1", docs_url=None, redoc_url=None), Queue(limits)
+    metrics = ServerMetrics(queue)
+    current = Reloader(lambda: Service(load(), name, metrics), metrics, write_log)
     page = render("serving/playground.html", model=name, needs_token=bool(token))
-    identity, known_labels = _identity(bundle, name), _labels(classifier)
 
     async def authorise(credentials: _Credentials) -> None:
         sent = credentials.credentials if credentials else ""
@@ -58,54 +62,34 @@ def make_app(
         """Label a batch of texts. There is one prediction for each, in order."""
         query, cost = await read_query(request, limits)
         request.scope[TEXT_COUNT] = len(query.texts)
+        service = current.service
         with queue.holding(query, cost):
-            predictions = await while_connected(request, label(query))
-        return Response(json_line({"predictions": predictions}), media_type=_JSON)
+            predictions = await while_connected(request, service.label(query))
+        return Response(json_line({"predictions": predictions}), 200, service.headers, _JSON)
 
     @app.get("/labels", response_model=Labels, **guarded)
     async def labels() -> Response:
         """List the labels, with the least score at which each is chosen."""
-        return Response(json_line(known_labels.model_dump()), media_type=_JSON)
+        return Response(
+            json_line(current.service.labels.model_dump()), 200, current.service.headers, _JSON
+        )
 
     @app.get("/metrics", response_class=PlainTextResponse, **guarded)
     async def prometheus_metrics() -> Response:
         """Give Prometheus the requests, latency, queue, label mix and drift."""
-        return Response(metrics.page(), media_type=CONTENT_TYPE)
+        return Response(metrics.page(current.service.drift), media_type=CONTENT_TYPE)
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> Health:
         """Tell which model is being served. This needs no token."""
-        return identity
+        return current.service.identity
 
     @app.get("/", include_in_schema=False)
     async def playground() -> HTMLResponse:
-        return HTMLResponse(page)
+        return HTMLResponse(page, headers={"Cache-Control": "no-store"})
 
     routes = frozenset(route.path for route in app.routes if isinstance(route, Route))
     app.add_middleware(HostCheck, limits)
     app.add_middleware(RequestLog, metrics, routes, write_log)
-    return app
-
-
-def _labels(classifier: Classifier) -> Labels:
-    rule = classifier.model.rule
-    return Labels(
-        labels=classifier.labels,
-        thresholds=classifier.thresholds.tolist(),
-        chooses_one=rule.structure.is_single,
-        min_labels=rule.min_labels,
-        max_labels=rule.max_labels,
-        feature_columns=classifier.model.feature_columns,
-    )
-
-
-def _identity(bundle: Bundle, name: str) -> Health:
-    """Describe the model, with a hash of all that an answer depends on."""
-    model = bundle.model
-    digest = hashlib.sha256(bundle.file_hashes.encode() + model.rule.thresholds.tobytes())
-    if bundle.policy.has_constraints or bundle.policy.review:
-        digest.update(bundle.policy.model_dump_json().encode())
-    runtimes = [member.runtime for member in model.members.values() if member.runtime]
-    runtime = "+".join(runtimes) or "numpy"
-    return Health(status="ok", model=name, model_sha256=digest.hexdigest(), runtime=runtime)
+    return app, current

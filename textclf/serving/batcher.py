@@ -7,6 +7,7 @@ import json
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -16,12 +17,13 @@ from textclf.corpus.document import Document
 from textclf.model.classifier import Classifier, Prediction
 from textclf.model.explain import LogOdds
 from textclf.scoring.scores import Scores
-from textclf.serving.metrics import ServerMetrics
+from textclf.serving.metrics import DriftWatch, ServerMetrics
 from textclf.serving.schemas import Query
 
 # The cost of a text is counted in characters.
 _COST_OF_ANY_TEXT = 50
 _LEAST_BATCH_COST, _FIRST_BATCH_COST = 2_000, 20_000
+_SHORT_EXPLANATION_COST = 3_000
 _BATCH_SECONDS = 0.08  # about the longest that a small request waits for a large one
 _OLDEST_GOES_FIRST = 4  # in one batch of this many, so that a large request ends under any load
 Result = TypeVar("Result")
@@ -80,7 +82,9 @@ class Batcher:
             self._worker = asyncio.create_task(self._score_waiting())
         return await request.answer
 
-    async def lend(self, work: Callable[[LogOdds], Result]) -> Result:
+    async def lend(
+        self, work: Callable[[LogOdds], Result], threads: Executor | None = None
+    ) -> Result:
         """Run work on a thread, and give it a function that scores texts in their turn."""
         loop = asyncio.get_running_loop()
         ended: concurrent.futures.Future[None] = concurrent.futures.Future()
@@ -91,7 +95,7 @@ class Batcher:
             return scores.result()
 
         try:
-            return await asyncio.to_thread(work, score)
+            return await loop.run_in_executor(threads, work, score)
         finally:
             ended.set_result(None)
 
@@ -142,10 +146,14 @@ class Batcher:
 class QueryLabeller:
     """Answers many queries at once with one classifier. Use it from one event loop."""
 
-    def __init__(self, classifier: Classifier, metrics: ServerMetrics) -> None:
-        self._classifier, self._metrics = classifier, metrics
+    def __init__(self, classifier: Classifier, metrics: ServerMetrics, drift: DriftWatch) -> None:
+        self._classifier, self._metrics, self._drift = classifier, metrics, drift
         self._batcher = Batcher(classifier.log_odds)
-        self._explaining = asyncio.Lock()  # Each explanation holds many copies of its text.
+        # Each explanation holds many copies of its text, so few run at once. Short ones have
+        # threads of their own, and never wait for a long one.
+        self._explaining = {
+            is_long: ThreadPoolExecutor(1 if is_long else 2) for is_long in (False, True)
+        }
 
     async def __call__(self, query: Query) -> list[Prediction]:
         """Return one prediction for each text, in order."""
@@ -166,9 +174,11 @@ class QueryLabeller:
             return list(self._classifier.describe(documents, scores, rule, explained_by))
 
         if query.explain:
-            async with self._explaining:
-                predictions = await self._batcher.lend(describe)
+            is_long = sum(map(_cost, texts)) > _SHORT_EXPLANATION_COST
+            predictions = await self._batcher.lend(describe, self._explaining[is_long])
         else:
             predictions = describe()
-        self._metrics.add_predictions(query.texts, scores, predictions)
+        if query.count:
+            self._metrics.add_predictions(predictions)
+            self._drift.add(texts, scores)
         return predictions

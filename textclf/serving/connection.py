@@ -30,6 +30,7 @@ class Connection(H11Protocol):
         super().connection_made(transport)
         self._patience = self._most_patience = float(PATIENCE_SECONDS)
         self._opened, self._unsent_bytes = self.loop.time(), 0
+        self._is_between_requests = False  # which uvicorn times
         self._timer = self.loop.call_later(_TICK_SECONDS, self._tick)
         if len(self.connections) > self.most_open:
             idle = [c for c in self.connections if isinstance(c, Connection) and not c._is_working]
@@ -43,6 +44,8 @@ class Connection(H11Protocol):
 
     def data_received(self, data: bytes) -> None:
         """Allow more time for a body that is still wanted."""
+        if self._is_between_requests:
+            self._is_between_requests, self._patience = False, self._most_patience
         super().data_received(data)
         if self._owes_answer:
             self._allow_for(len(data))
@@ -51,6 +54,8 @@ class Connection(H11Protocol):
         """Give the next request its full time."""
         self._patience = self._most_patience
         super().on_response_complete()
+        is_whole = self.cycle.response_complete and not self.cycle.more_body
+        self._is_between_requests = is_whole and not self.conn.trailing_data[0]
 
     def shutdown(self) -> None:
         """Let a request finish, unless it stalls or takes very long."""
@@ -79,7 +84,7 @@ class Connection(H11Protocol):
         self._unsent_bytes = unsent
         if not self._is_working:
             self._patience -= _TICK_SECONDS
-        if self._patience > 0:
+        if self._patience > 0 or (self._is_between_requests and not unsent):
             self._timer = self.loop.call_later(_TICK_SECONDS, self._tick)
         else:
             self._give_up(HTTPStatus.REQUEST_TIMEOUT, "The request stopped arriving.")

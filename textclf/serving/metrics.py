@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from textclf.model.bundle import Bundle
 from textclf.model.classifier import Prediction
-from textclf.model.drift import DriftMonitor
+from textclf.model.drift import DriftMonitor, Reading
 from textclf.scoring.scores import Scores
 from textclf.serving.admission import Queue
 from textclf.system import log
@@ -27,14 +27,43 @@ _OTHER = "other"
 WriteLog = Callable[[str], bool]
 
 
+def now() -> str:
+    """Return the time for a line of the log."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+class DriftWatch:
+    """Measures the texts that one model labels, a few at a time."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._monitor = DriftMonitor(bundle, _DRIFT_MEMORY)
+        self._texts: list[str] = []
+        self._scores: list[Scores] = []
+
+    def add(self, texts: Sequence[str], scores: Scores) -> None:
+        """Take in one answer."""
+        if texts:
+            self._texts += texts
+            self._scores.append(scores)
+        if len(self._texts) >= _DRIFT_BATCH:
+            self._measure()
+
+    def readings(self) -> dict[str, Reading]:
+        """Return each measure, for all texts so far."""
+        self._measure()
+        return self._monitor.readings()
+
+    def _measure(self) -> None:
+        if self._texts:
+            self._monitor.add(self._texts, Scores.joined(self._scores))
+            self._texts, self._scores = [], []
+
+
 class ServerMetrics:
     """Counts requests and predictions. Use it from one event loop."""
 
-    def __init__(self, bundle: Bundle, queue: Queue) -> None:
+    def __init__(self, queue: Queue) -> None:
         self._registry = CollectorRegistry()
-        self._monitor = DriftMonitor(bundle, _DRIFT_MEMORY)
-        self._unmeasured_texts: list[str] = []
-        self._unmeasured_scores: list[Scores] = []
         self._requests = self._counter("requests", "Requests that have ended.", "route", "status")
         self._seconds = Histogram(
             "textclf_request_seconds",
@@ -50,6 +79,8 @@ class ServerMetrics:
         self.lost_log_lines = self._counter("lost_log_lines", "Lines that nothing was reading.")
         self._gauge("queue_requests", "Requests that wait.").set_function(lambda: queue.requests)
         self._gauge("queue_texts", "Texts in those requests.").set_function(lambda: queue.texts)
+        self._reloads = self._counter("reloads", "Times that SIGHUP was followed.", "outcome")
+        self._is_stale = self._gauge("reload_failed", "1 while the last reload has failed.")
         self._seen = self._gauge("drift_seen", "A measure of the latest texts.", "measure")
         self._usual = self._gauge("drift_usual", "The same of the validation part.", "measure")
         self._drifted = self._gauge("drift_detected", "1 if the two differ clearly.", "measure")
@@ -59,35 +90,29 @@ class ServerMetrics:
         self._requests.labels(route, status).inc()
         self._seconds.labels(route).observe(seconds)
 
-    def add_predictions(
-        self, texts: Sequence[str], scores: Scores, predictions: Sequence[Prediction]
-    ) -> None:
+    def add_reload(self, has_failed: bool) -> None:
+        """Count an attempt to load the model again."""
+        self._reloads.labels("failed" if has_failed else "loaded").inc()
+        self._is_stale.set(has_failed)
+
+    def add_predictions(self, predictions: Sequence[Prediction]) -> None:
         """Count one answer."""
-        self._documents.inc(len(texts))
+        self._documents.inc(len(predictions))
         self._empty.inc(sum(not found["labels"] for found in predictions))
         self._flagged.inc(sum(found.get("review", False) for found in predictions))
         chosen = collections.Counter(label for found in predictions for label in found["labels"])
         for label, count in chosen.items():
             self._labels.labels(log.inert(label)).inc(count)
-        if texts:
-            self._unmeasured_texts += texts
-            self._unmeasured_scores.append(scores)
-        if len(self._unmeasured_texts) >= _DRIFT_BATCH:
-            self._measure_drift()
 
-    def page(self) -> bytes:
+    def page(self, drift: DriftWatch) -> bytes:
         """Return all figures in Prometheus' text format."""
-        self._measure_drift()
-        for measure, reading in self._monitor.readings().items():
+        for gauge in (self._seen, self._usual, self._drifted):
+            gauge.clear()  # of an earlier model's
+        for measure, reading in drift.readings().items():
             self._seen.labels(measure).set(reading.seen)
             self._usual.labels(measure).set(reading.usual)
             self._drifted.labels(measure).set(reading.has_drifted)
         return generate_latest(self._registry)
-
-    def _measure_drift(self) -> None:
-        if self._unmeasured_texts:
-            self._monitor.add(self._unmeasured_texts, Scores.joined(self._unmeasured_scores))
-            self._unmeasured_texts, self._unmeasured_scores = [], []
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"textclf_{name}", meaning, labels, registry=self._registry)
@@ -124,7 +149,7 @@ class RequestLog:
         route = scope["path"] if scope["path"] in self._routes else _OTHER
         self._metrics.add_request(route, status, seconds)
         entry = {
-            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "time": now(),
             "method": scope["method"] if scope["method"] in HTTPMethod.__members__ else _OTHER,
             "route": route,
             "status": status,

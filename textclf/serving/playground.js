@@ -1,11 +1,13 @@
 // This follows system/page.js, which has `find` and `element`.
 const FEWEST_ROWS = 8;
-const TOO_LARGE = 413;
+const [UNAUTHORISED, TOO_LARGE, MALFORMED] = [401, 413, 422];
+const [SECONDS, SECONDS_TO_EXPLAIN] = [30, 120];
 const PROBLEMS = {
-  401: "The token is missing or wrong. Type it beside the button.",
+  [UNAUTHORISED]: "The token is missing or wrong. Type it beside the button.",
   403: "The server does not answer to this address. Start it with serve.allowed_hosts=NAME.",
   408: "The text did not reach the server in time. Try again.",
   [TOO_LARGE]: "This text is longer than the server accepts. Try a part of it.",
+  [MALFORMED]: "The model has just been replaced by one that needs other columns. Try again.",
   503: "The server is busy. Try again in a few seconds.",
 };
 let asking = new AbortController();
@@ -38,7 +40,7 @@ function showScores({ labels, scores, review }, rule) {
         "tr",
         { className: isChosen ? "chosen" : "soft" },
         element("td", { className: "text" }, element("bdi", {}, label)),
-        element("td", {}, isChosen ? "yes" : "no"),
+        element("td", {}, isChosen ? (score < threshold && !rule.chooses_one ? "yes, by the rule" : "yes") : "no"),
         element("td", {}, score.toFixed(3)),
         element("td", {}, threshold > 1 ? "never" : threshold.toFixed(3)),
         element("td", { className: "optional" }, bar(score, threshold)),
@@ -60,7 +62,7 @@ function highlight(text, button, words) {
   let done = 0;
   for (const [start, end, weight] of spans.sort((a, b) => a[0] - b[0])) {
     const mark = element("mark", {}, characters.slice(start, end).join(""));
-    mark.style.background = `rgb(245 160 40 / ${0.15 + (0.6 * weight) / words[0].weight})`;
+    mark.style.background = `hsl(36 95% ${88 - (28 * weight) / words[0].weight}%)`;
     pieces.push(characters.slice(done, start).join(""), mark);
     done = end;
   }
@@ -88,24 +90,55 @@ function showWords(text, { labels, explanations }) {
 
 // The server.
 
+// Returns the answer's content, with the hash of the model that gave it.
 async function ask(route, signal, query) {
   const token = find("#token").value.trim();
-  if (/[^ -~]/.test(token)) throw new Error(PROBLEMS[401]);
+  if (/[^ -~]/.test(token)) throw new Error(PROBLEMS[UNAUTHORISED]);
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   const post = query && { method: "POST", body: JSON.stringify(query) };
-  const response = await fetch(route, { headers, signal, ...post }).catch(() => {
-    throw new Error("The server cannot be reached. Check that it is still running.");
-  });
-  if (response.ok) return response.json();
+  const seconds = query?.explain ? SECONDS_TO_EXPLAIN : SECONDS;
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), 1000 * seconds);
+  let response, content;
+  try {
+    const options = { headers, cache: "no-store", signal: AbortSignal.any([signal, late.signal]) };
+    response = await fetch(route, { ...options, ...post });
+    content = response.ok && (await response.json());
+  } catch {
+    const lost = "The server cannot be reached. Check that it is still running.";
+    throw new Error(late.signal.aborted ? `The server did not answer in ${seconds} seconds. Try again.` : lost);
+  } finally {
+    clearTimeout(timer);
+  }
+  if (response.ok) return { ...content, model_sha256: content.model_sha256 ?? response.headers.get("Model-SHA256") };
+  if (response.status === UNAUTHORISED) find("#token").hidden = false;
   const problem = PROBLEMS[response.status] ?? `The server could not answer (status ${response.status}).`;
   throw new Error(problem, { cause: response.status });
 }
 
-async function explain(text, signal) {
+// Shows the name and the columns of the model that is served now, and returns its rule.
+async function refresh(signal) {
+  const [rule, { model }] = await Promise.all([ask("labels", signal), ask("health", signal)]);
+  find("h1").textContent = model;
+  document.title = `textclf: ${model}`;
+  const typed = cells();
+  if (JSON.stringify([...typed.keys()]) !== JSON.stringify(rule.feature_columns)) {
+    const field = (name) => element("input", { title: name, value: typed.get(name) ?? "", dir: "auto" });
+    const fields = rule.feature_columns.map((name) => element("label", {}, name, field(name)));
+    find("#columns").replaceChildren(...fields);
+  }
+  return rule;
+}
+
+function cells() {
+  return new Map([...document.querySelectorAll("#columns input")].map(({ title, value }) => [title, value]));
+}
+
+async function explain(query, signal) {
   find("#progress").textContent = "Looking for the words that drove this…";
   try {
-    const { predictions } = await ask("predict", signal, { texts: [text], explain: true });
-    showWords(text, predictions[0]);
+    const { predictions } = await ask("predict", signal, { ...query, explain: true, count: false });
+    showWords(query.texts[0], predictions[0]);
   } catch (error) {
     if (signal.aborted) return;
     find("#progress").textContent =
@@ -124,14 +157,21 @@ find("form").addEventListener("submit", async (event) => {
   find("#status").textContent = text.trim() ? "Working…" : "Type or paste a text first.";
   if (!text.trim()) return;
   try {
-    const questions = [ask("predict", signal, { texts: [text] }), ask("labels", signal)];
-    const [{ predictions }, rule] = await Promise.all(questions);
-    showScores(predictions[0], rule);
-    await explain(text, signal);
+    const rule = await refresh(signal);
+    const query = { texts: [text], columns: [Object.fromEntries(cells())] };
+    const { predictions, model_sha256 } = await ask("predict", signal, query);
+    showScores(predictions[0], model_sha256 === rule.model_sha256 ? rule : await refresh(signal));
+    await explain(query, signal);
   } catch (error) {
     if (!signal.aborted) find("#status").textContent = error.message;
   }
 });
+
+// The columns show as soon as they can be known. Any fault is told once a text is sent.
+const showColumns = () => refresh(asking.signal).catch(() => {});
+find("#token").addEventListener("change", showColumns);
+if (find("#token").hidden) showColumns();
+
 find("#text").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) find("form").requestSubmit();
 });

@@ -24,6 +24,9 @@ class Query(BaseModel):
     top_k: int | None = Field(None, ge=1, description="Choose this many labels.")
     threshold: float | None = Field(None, ge=0, le=1, description="The least score to choose.")
     explain: bool = Field(False, description="Add the words that drove each label. Slow.")
+    count: bool = Field(
+        True, description="False keeps texts that were sent before out of /metrics."
+    )
 
     @model_validator(mode="after")
     def _has_an_id_for_each(self) -> Self:

@@ -1,8 +1,11 @@
 """The socket, and the web server on it."""
 
+import asyncio
 import resource
+import signal
 import socket
 from collections.abc import Callable
+from threading import Event
 
 import uvicorn
 from fastapi import FastAPI
@@ -10,7 +13,9 @@ from fastapi import FastAPI
 from textclf.config import ServeConfig
 from textclf.errors import ConfigError
 from textclf.serving.connection import SECONDS_TO_FINISH, Connection
+from textclf.serving.service import Reloader
 
+_IDLE_SECONDS = 620  # between two requests, which is longer than load balancers wait
 _FILES_A_CONNECTION = 5  # Several backlogs of new connections are open before any makes room.
 
 
@@ -30,8 +35,17 @@ def bind(config: ServeConfig) -> socket.socket:
     return listener
 
 
-def run_server(app: FastAPI, listener: socket.socket, announce: Callable[[], None]) -> None:
-    """Accept connections, announce that, and answer requests until stopped."""
+def run_server(
+    app: FastAPI,
+    reloader: Reloader,
+    hung_up: Event,
+    listener: socket.socket,
+    announce: Callable[[], None],
+) -> None:
+    """Accept connections, announce that, and answer requests until stopped.
+
+    hung_up: is set if SIGHUP came before the server could follow it
+    """
     files = _allow_open_files(Connection.most_open * _FILES_A_CONNECTION)
     Connection.most_open = files // _FILES_A_CONNECTION
     settings = uvicorn.Config(
@@ -39,12 +53,22 @@ def run_server(app: FastAPI, listener: socket.socket, announce: Callable[[], Non
         http=Connection,
         ws="none",
         log_level="error",
+        timeout_keep_alive=_IDLE_SECONDS,
         backlog=Connection.most_open,
         timeout_graceful_shutdown=2 * SECONDS_TO_FINISH,
     )
-    listener.listen(Connection.most_open)
-    announce()
-    uvicorn.Server(settings).run([listener])
+
+    async def serve() -> None:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.ask)
+        if hung_up.is_set():
+            reloader.ask()
+        reloading = asyncio.create_task(reloader.run())
+        listener.listen(Connection.most_open)
+        announce()
+        await uvicorn.Server(settings).serve([listener])
+        reloading.cancel()
+
+    asyncio.run(serve())
 
 
 def _allow_open_files(wanted: int) -> int:

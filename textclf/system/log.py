@@ -66,6 +66,27 @@ def reporting_to(reporter: Reporter) -> Iterator[None]:
         _current.reset(token)
 
 
+class Holding(Reporter):
+    """Passes progress on to the reporter that was in use, and holds other things back."""
+
+    def __init__(self, infos: bool = False, warnings: bool = False) -> None:
+        self._outer, self._holds_infos, self._holds_warnings = current(), infos, warnings
+        self.warnings: list[str] = []
+
+    def info(self, message: str) -> None:
+        """Drop it or pass it on."""
+        if not self._holds_infos:
+            self._outer.info(message)
+
+    def warn(self, message: str) -> None:
+        """Keep it or pass it on."""
+        (self.warnings.append if self._holds_warnings else self._outer.warn)(message)
+
+    def progress(self, title: str, total: int | None, unit: str) -> AbstractContextManager[Advance]:
+        """Pass it on."""
+        return self._outer.progress(title, total, unit)
+
+
 def quiet() -> AbstractContextManager[None]:
     """Keep the block's progress off the terminal."""
     return reporting_to(Reporter())

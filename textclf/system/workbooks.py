@@ -60,9 +60,9 @@ class Worksheet:
             self._write_text(column, cell_text(value).encode(errors="replace").decode())
 
     def _write_text(self, column: int, text: str) -> None:
-        if len(text) > _CELL_CHARACTERS:
+        if (fitting := cut_to_cell(text)) != text:
             self.cut_rows.append(self._row + 1)
-            text = text[:_CELL_CHARACTERS]
+            text = fitting
         style = self._style(_TEXT)
         if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for XML.
             self._sheet.write_rich_string(self._row, column, text[0], style, text[1:], style)
@@ -97,6 +97,14 @@ def workbook(file: IO[bytes], widths: Sequence[int], wraps: bool = False) -> Ite
             f"Excel holds {_CELL_CHARACTERS:,} characters in a cell, so longer texts are cut, in "
             f"row {log.some(rows, _ROWS_NAMED)}. For whole texts, name a .jsonl or .csv file."
         )
+
+
+def cut_to_cell(text: str, spare: int = 0) -> str:
+    """Return as much of a text as Excel's cell holds. It counts an emoji as two characters."""
+    units = text[:_CELL_CHARACTERS].encode("utf-16-le", "surrogatepass")
+    if len(units) <= 2 * (_CELL_CHARACTERS - spare) and len(text) <= _CELL_CHARACTERS:
+        return text
+    return units[: 2 * (_CELL_CHARACTERS - spare)].decode("utf-16-le", "ignore")
 
 
 def _is_exact_number(value: Any) -> bool:

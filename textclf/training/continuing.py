@@ -48,7 +48,7 @@ class EarlierRun:
         bundle = run.load_bundle(Hardware(), with_dropped=True)
         self._run, self._labels, self.policy = run, bundle.model.labels, bundle.policy
         self.learnt, self._has_folds = learnt_texts(run, bundle), config.split.has_folds
-        self._is_joined, wanted = False, trainers(config.flat())
+        self.is_joined, wanted = False, trainers(config.flat())
         self._warm_starts = {
             name: WarmStart(member, self._labels)
             for name, member in bundle.members.items()
@@ -79,9 +79,7 @@ class EarlierRun:
         config: without the `inherited_keys`
         """
         shards = self._joined(own, config)
-        needs_no_weights = not self._warm_starts or (
-            self._is_joined and self._has_learnt_everything
-        )
+        needs_no_weights = not self._warm_starts or (self.is_joined and self._has_learnt_everything)
         if self.learnt is None or needs_no_weights or not self.gives_only_documents(shards):
             return shards
         settings, learnt, dataset = shards.manifest.settings, self.learnt, Dataset.of(shards)
@@ -119,7 +117,7 @@ class EarlierRun:
         settings = shards.manifest.settings
         if self._has_learnt_everything:
             settings = settings.updated({VECTORS_KEY: config.tokenizer.pretrained})
-        joined, self._is_joined = join.shards(settings, config.threads), True
+        joined, self.is_joined = join.shards(settings, config.threads), True
         log.info(
             f"With the documents of {self._run.folder}, each in the part that it had, there are "
             f"{joined.manifest.documents:,}. To leave those out, type train.keep_documents=false."
@@ -147,7 +145,7 @@ class EarlierRun:
 
     def notes(self, shards: Shards) -> list[str]:
         """Return warnings about what is lost, and about scores that may be flattered."""
-        notes, is_joined = [], self._is_joined
+        notes, is_joined = [], self.is_joined
         if lost := sorted({*shards.manifest.relabelling(self._labels)} - {*shards.labels}):
             remedy = "add documents that have them"
             if not is_joined and self._run.shards():

@@ -145,7 +145,8 @@ def _fit_folds(
     if not (waiting and (cluster := ray.current())):
         for number, fold in waiting.items():
             log.info(f"Fold {number} of {count}.")
-            _fit_fold(trainers, places, number, fold)
+            with log.reporting_to(log.Holding(infos=True)):  # Each would repeat the first's.
+                _fit_fold(trainers, places, number, fold)
         return
     share = cluster.share(len(waiting), may_use_gpu(trainers))
     sent = {name: trainer.with_keys(share.keys) for name, trainer in trainers.items()}
@@ -190,7 +191,10 @@ def refit(
         place = _place_again(name, trainer, places[name], "refit", valid)
         place = replace(place, first_fit=first[name].member)
         place.checkpoints.newest()  # sets a damaged one aside
-        members[name] = trainer.fit(train, valid[:1] if trainer.is_quick else valid, place).member
+        with log.reporting_to(log.Holding(infos=True)):
+            members[name] = trainer.fit(
+                train, valid[:1] if trainer.is_quick else valid, place
+            ).member
     return members
 
 

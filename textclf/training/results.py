@@ -33,6 +33,7 @@ from textclf.training.fitting import clear_work
 from textclf.training.new_labels import list_new_labels
 from textclf.training.plan import Plan
 
+_WEAKEST_LABELS = 3
 _CLASSIFIER = "classifier"  # the whole model's name in TensorBoard
 _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS, _CHARACTERS_A_SAMPLE = 300, 300_000, 20_000
 _PROFILED_TRAINING, _PROFILED_VALIDATION = 5000, 1000  # documents whose words are counted
@@ -77,9 +78,13 @@ def save_results(
         with stopwatch.stage("report"):
             if results.change and not run.documents_to_check.exists():  # or it may be corrected
                 list_new_labels(Run(user_path(results.change.run)), dataset, new.documents_to_check)
-            metrics = _metrics(results, plan, dataset.shards)
-            write_report(new.folder, _report(results, metrics, run, settings, notes))
-            _log_scores(metrics, plan, run)
+            metrics = replace(
+                _metrics(results, plan, dataset.shards), stage_seconds=dict(stopwatch.stages)
+            )
+            write_report(new.folder, report := _report(results, metrics, run, settings, notes))
+            _log_scores(metrics, results, plan, run)
+            weakest = (report.label_rows[label] for label in report.weakest[:_WEAKEST_LABELS])
+            metrics = replace(metrics, weakest_labels={row.label: row.f1 for row in weakest})
         new.write_metrics(
             replace(metrics, seconds=stopwatch.seconds, stage_seconds=stopwatch.stages)
         )
@@ -107,6 +112,7 @@ def _metrics(results: Results, plan: Plan, shards: Shards) -> RunMetrics:
     bundle, fitted = results.bundle, results.fitted
     sources = [shards.manifest.pretrained, *(member.source for member in bundle.members.values())]
     sources += results.distillation.pretrained if results.distillation else []
+    positive = [*results.parts.values()][-1].standings.main.get("positive_class")
     return RunMetrics(
         {name: part.standings for name, part in results.parts.items()},
         {name: own.seconds for name, own in fitted.items()},
@@ -122,6 +128,7 @@ def _metrics(results: Results, plan: Plan, shards: Shards) -> RunMetrics:
         learning_curve=results.learning_curve,
         distillation=results.distillation,
         unlabelled_gain=results.unlabelled_gain,
+        positive_label=None if positive is None else shards.labels[positive],
     )
 
 
@@ -140,7 +147,13 @@ def _report(
         notes=[*settings.notes, *notes],
         rule=results.bundle.policy.sentences(),
         learning_curve=results.learning_curve,
-        remarks=[*shards.manifest.summary.remarks(), *metrics.remarks()],
+        remarks=[
+            *shards.manifest.summary.remarks(),
+            *metrics.remarks(),
+            *(f"It builds on {source}." for source in metrics.pretrained),
+        ],
+        outlook=metrics.outlook(),
+        stage_seconds=metrics.stage_seconds,
     )
 
 
@@ -157,7 +170,7 @@ def _samples(dataset: Dataset) -> list[str]:
     return [with_cells(d.text[:_CHARACTERS_A_SAMPLE], cells_of(d.text)) for d in next(chunks)]
 
 
-def _log_scores(metrics: RunMetrics, plan: Plan, run: Run) -> None:
+def _log_scores(metrics: RunMetrics, results: Results, plan: Plan, run: Run) -> None:
     """Give the run and a sub-run for each member the same tags, so that they share a chart."""
     from textclf.members.dashboard import Dashboard  # slow to import
 
@@ -173,6 +186,8 @@ def _log_scores(metrics: RunMetrics, plan: Plan, run: Run) -> None:
             for part, found in parts.items():
                 dashboard.f1(part, found, step)
             if name == _CLASSIFIER:
+                ranking = results.parts["valid"].mistakes.ranking
+                dashboard.curves("", ranking, results.bundle.model.labels, step)
                 dashboard.text("final_scores", _table(scores), step)
                 if not metrics.history:
                     dashboard.hyperparameters(plan.hyperparameters, str(run.folder))

@@ -5,9 +5,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from textclf.config import Config, nest
+from textclf.config import Config, Keys, nest
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
+from textclf.datasets.summary import ONLY_IN_TEST
 from textclf.errors import Unreachable, WorkerLost
 from textclf.members import trainers
 from textclf.members.descriptions import read_descriptions
@@ -43,9 +44,7 @@ def start_new(
     """Prepare a new run, in a new folder under outputs/ unless one is given."""
     earlier = EarlierRun(config) if config.train.start_from else None
     inherited = earlier.inherited_keys(config) if earlier else {}
-    shards = source(config.with_keys(inherited))
-    if earlier:
-        shards = earlier.shards(shards, config)
+    shards = _continued(earlier, source, config, inherited) if earlier else source(config)
     shards = _with_described(shards, config)
     is_fresh = not earlier or earlier.gives_only_documents(shards)
     dataset = _hold(shards, run, locks)
@@ -100,6 +99,18 @@ def start_again(run: Run, stopped: StoppedRun, config: Config, locks: ExitStack)
     if config.train.start_from and plan.refits:  # Further fits start from its weights too.
         plan = replace(plan, warm_starts=EarlierRun(config).warm_starts(shards))
     return _started(plan, dataset, run, stopped.settings.model_copy(update={"config": nest(keys)}))
+
+
+def _continued(earlier: EarlierRun, source: ShardSource, config: Config, inherited: Keys) -> Shards:
+    """Return a continued run's shards. What the new documents alone lack, all may not."""
+    with log.reporting_to(held := log.Holding(warnings=True)):
+        own = source(config.with_keys(inherited))
+    shards = earlier.shards(own, config)
+    outdated = set(own.manifest.summary.warnings())
+    for warning in held.warnings:
+        if not (earlier.is_joined and (warning in outdated or warning.startswith(ONLY_IN_TEST))):
+            log.warn(warning)
+    return shards
 
 
 def _with_described(shards: Shards, config: Config) -> Shards:

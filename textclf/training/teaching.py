@@ -4,9 +4,9 @@ The student is judged on labels that people gave. For each group of held-out doc
 student of its own, and neither it, nor its teacher, nor that teacher's blend has seen the group.
 """
 
-from itertools import chain
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from scipy import sparse

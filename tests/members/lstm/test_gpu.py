@@ -120,11 +120,9 @@ def test_a_wait_is_found_where_there_is_one(work):
 
 
 @needs_kernels
-@pytest.mark.parametrize(
-    ("shape", "precision"), [*((s, "float32") for s in SHAPES), ({}, "bfloat16")]
-)
-def test_a_step_is_one_graph_in_which_the_host_never_waits(shape, precision):
-    ours = trainer(replace(MODEL, **(shape | DROPOUT)), precision, rare_label_weight=0.5)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_step_is_one_graph_in_which_the_host_never_waits(shape):
+    ours = trainer(replace(MODEL, **(shape | DROPOUT)), "float32", rare_label_weight=0.5)
     for function, is_training in ((ours._last_part, True), (ours.network._infer, False)):
         ops = operations(function)
         assert waits(ops) == []
@@ -135,7 +133,7 @@ def test_a_step_is_one_graph_in_which_the_host_never_waits(shape, precision):
             True,
             is_training,
         )
-        assert forward.get_attr("T") == (precision if is_training else "float32")
+        assert forward.get_attr("T") == "float32"
         assert "GPU" in forward.device
 
 
@@ -198,18 +196,11 @@ def cards(monkeypatch):
         ((7, 0), "9.11.0.98", {"device": "gpu"}, ("/GPU:0", "keras"), "before Turing"),
         ((7, 0), "9.10.2.21", {}, ("/GPU:0", "cudnn", 1, "float32"), ""),
         (
-            (7, 5),
-            "9.11.0.98",
-            {"train.precision": "bfloat16"},
-            ("/GPU:0", "cudnn", 1, "float32"),
-            "Ampere",
-        ),
-        (
             (8, 0),
             "9.11.0.98",
             {"train.precision": "bfloat16"},
-            ("/GPU:0", "cudnn", 1, "bfloat16"),
-            "",
+            ("/GPU:0", "cudnn", 1, "float32"),
+            "cudnn uses float32",
         ),
     ],
 )

@@ -85,7 +85,7 @@ class Chief:
         self.dashboard.scalars(
             "valid", {k: v for k, v in metrics.items() if k != "documents"}, epoch
         )
-        self.dashboard.curves(outcome.ranking, self._valid.labels, epoch)
+        self.dashboard.curves("epoch_", outcome.ranking, self._valid.labels, epoch)
         progress.end_epoch(EpochResult(epoch=epoch, **figures, valid=metrics))
         if progress.best_epoch == epoch:
             self._best_logits = logits

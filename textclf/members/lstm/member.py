@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,6 +43,9 @@ class LSTMMember(Member):
         self._labels = labels
         self._hardware = hardware
         self._engine = engine
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | ({"_engine": None} if self.weights else {})
 
     def prepare(self) -> None:
         """Start the engine."""

@@ -66,7 +66,7 @@ def stream(
         num_cpus=share.reserved_cores,
         num_gpus=share.gpus,
         max_restarts=RETRIES,
-        **as_arrow,
+        **as_arrow | {"batch_size": 1},  # Ray gives no GPU without a size, and a row is a parcel.
     )
     try:
         with explained(), closing(iter(results.iter_batches(**as_arrow))) as batches:

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from upath.extensions import ProxyUPath
 
-from textclf.system.remote.streams import Download, Upload, file_system, reaching
+from textclf.system.remote.streams import Download, Upload, downloaded, file_system, reaching
 
 _VERSION_FIELDS = ("size", "ETag", "etag", "mtime", "created")  # of which each store has some
 _BUCKET_WITH_SLASH = re.compile("(://[^/]+)/$")
@@ -90,11 +90,19 @@ class RemotePath(ProxyUPath):
         """Stream it in the mode "r", "rb" or "wb". What is written appears whole or not at all."""
         if mode == "wb":
             return Upload(str(self))
-        file = io.BufferedReader(Download(str(self)))
+        file = (
+            downloaded(str(self)).open("rb")
+            if self._is_on_the_web
+            else io.BufferedReader(Download(str(self)))
+        )
         return file if mode == "rb" else io.TextIOWrapper(file, **text_options)
 
     def read_bytes(self, start: int | None = None, end: int | None = None) -> bytes:
         """Return all of its bytes or some, in one request."""
+        if self._is_on_the_web:
+            with self.open("rb") as file:
+                file.seek(start or 0)
+                return file.read(-1 if end is None else end - (start or 0))
         return self._ask("cat_file", start=start, end=end)
 
     def write_bytes(self, data: bytes) -> int:
@@ -159,7 +167,13 @@ class RemotePath(ProxyUPath):
         with reaching(str(self)):
             return getattr(store, request)(key, *arguments, **options)
 
+    @property
+    def _is_on_the_web(self) -> bool:
+        return str(self).startswith(("http://", "https://"))
+
     def _facts(self) -> dict[str, Any]:
+        if self._is_on_the_web:
+            return {"type": "file", "size": downloaded(str(self)).stat().st_size}
         return self._listed or self._ask("info")
 
     def _type(self) -> str | None:

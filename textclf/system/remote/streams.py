@@ -4,11 +4,15 @@ import errno
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from textclf.errors import ConfigError, Unreachable
+from textclf.system.scratch import new_scratch_folder
 
 _ACCESS_FAULTS = ("Credential", "Profile", "Token")  # in the names of the libraries' errors
+_S3 = ("s3", "s3a")
 _READ_BYTES = 8 << 20  # in one request
 
 
@@ -23,10 +27,20 @@ def file_system(url: str) -> tuple[Any, str]:
         fsspec.get_filesystem_class(protocol)
     except ImportError as error:
         extra = "In textclf's folder, run: pip install '.[s3]'"
-        advice = extra if protocol in ("s3", "s3a") else error
+        advice = extra if protocol in _S3 else error
         raise Unreachable(f"{url} needs a package that is not installed. {advice}") from None
+    options = {"fixed_upload_size": True} if protocol in _S3 else {}  # as Cloudflare R2 demands
+    with reaching(url):  # Nothing is cached, since other machines write there too.
+        return fsspec.url_to_fs(url, use_listings_cache=False, **options)
+
+
+@cache
+def downloaded(url: str) -> Path:
+    """Fetch a web address once. Its server may tell no size and serve no ranges."""
+    (store, key), copy = file_system(url), new_scratch_folder() / "download"
     with reaching(url):
-        return fsspec.url_to_fs(url, use_listings_cache=False)  # Other machines write there too.
+        store.get_file(key, str(copy))
+    return copy
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 _CUDNN_PACKAGE = "nvidia-cudnn-cu12"  # that TensorFlow's wheels are built for
 _FIRST_WITHOUT_OLD_CARDS = (9, 11)
-_TURING, _AMPERE = (7, 5), (8, 0)  # compute capabilities
+_TURING = (7, 5)  # a compute capability
 OLD_CARD = (
     "cuDNN 9.11 and newer do not run on a card from before Turing. For cuDNN, run: "
     f"pip install '{_CUDNN_PACKAGE}<9.11'"
@@ -21,11 +21,6 @@ def supports(gpu: tf.config.PhysicalDevice) -> bool:
     return any(tuple(map(int, v.split(".")[:2])) < _FIRST_WITHOUT_OLD_CARDS for v in versions)
 
 
-def has_bfloat16(gpu: tf.config.PhysicalDevice) -> bool:
-    """Tell whether a card multiplies bfloat16 matrices."""
-    return _capability(gpu) >= _AMPERE
-
-
 def _capability(gpu: tf.config.PhysicalDevice) -> tuple[int, int]:
     return tf.config.experimental.get_device_details(gpu).get("compute_capability", (0, 0))
 
@@ -33,11 +28,11 @@ def _capability(gpu: tf.config.PhysicalDevice) -> tuple[int, int]:
 class CudnnLSTM:
     """Calls cuDNN on weights that are laid out as Keras lays them out.
 
-    precision: of its inputs, weights and states in training. It scores in float32.
+    It keeps to float32: TensorFlow's op accepts bfloat16, but gives no 16-bit LSTM for it.
     """
 
-    def __init__(self, units: int, precision: str) -> None:
-        self._units, self._training_type = units, tf.as_dtype(precision)
+    def __init__(self, units: int) -> None:
+        self._units = units
 
     def __call__(
         self, vectors: tf.Tensor, index: tf.Tensor, *weights: tf.Tensor, is_training: bool
@@ -47,20 +42,19 @@ class CudnnLSTM:
         TensorFlow takes cuDNN's slower, padded path unless the batch is time-major and all its
         rows have the full length. They may as well: callers ignore the states over the padding.
         """
-        kind = self._training_type if is_training else tf.float32
         steps, rows = tf.unstack(tf.shape(index))
-        start = tf.zeros([1, rows, self._units], kind)
+        start = tf.zeros([1, rows, self._units])
         states = tf.raw_ops.CudnnRNNV3(
-            input=tf.cast(tf.gather(vectors, index), kind),
+            input=tf.gather(vectors, index),
             input_h=start,
             input_c=start,
-            params=tf.cast(_packed(*weights), kind),
+            params=_packed(*weights),
             sequence_lengths=tf.fill([rows], steps),
             rnn_mode="lstm",
             is_training=is_training,  # which keeps every step's gates for the gradient
             time_major=True,
         )[0]
-        return tf.ensure_shape(tf.cast(states, tf.float32), [None, None, self._units])
+        return tf.ensure_shape(states, [None, None, self._units])
 
 
 def _packed(kernel: tf.Tensor, recurrent: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:

@@ -53,7 +53,7 @@ class Network:
             self.variables = {name: tf.Variable(value) for name, value in weights.items()}
             self._lstm: CudnnLSTM | StockLSTM
             if runtime.kernel == "cudnn":
-                self._lstm = CudnnLSTM(model.units, runtime.precision)
+                self._lstm = CudnnLSTM(model.units)
             else:
                 unroll = max_tokens if runtime.kernel == "unrolled" else None
                 self._lstm = StockLSTM(model.embedding_size, model.units, unroll)

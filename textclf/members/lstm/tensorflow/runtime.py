@@ -54,10 +54,7 @@ def start(settings: KernelSettings) -> Runtime:
     elif asked == "cudnn" and runtime.kernel != "cudnn":
         log.info("No GPU in use, so no cuDNN: the native kernel runs the same network.")
     if settings.precision not in ("auto", runtime.precision):
-        log.info(
-            f"{runtime.kernel} uses float32 here. train.precision is for the native kernel, and "
-            "bfloat16 also for cuDNN on Ampere and later cards."
-        )
+        log.info(f"{runtime.kernel} uses float32. train.precision is for the native kernel alone.")
     return runtime
 
 
@@ -72,8 +69,6 @@ def configure(settings: KernelSettings) -> Runtime:
     if process.is_dedicated():
         _configure_process(gpus, cores, only_reads_input=kernel == "native")
     precision = native_precision(settings) if kernel == "native" else "float32"
-    if (kernel, settings.precision) == ("cudnn", "bfloat16"):
-        precision = "bfloat16" if all(map(cudnn.has_bfloat16, gpus)) else "float32"
     return Runtime("/GPU:0" if gpus else HOST, kernel, cores, precision)
 
 
