@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ CORPORA = {
     "congress": _FEW,
     "arxiv": "data.path={} split.valid=0.1 split.test=0.1",
 }
+_TABLES = {"referrals": "data.path={}/train.csv data.test_path={}/test.csv"}  # with other columns
 HOME = Path("outputs/accuracy")
 _COST = "cost.json"
 _SECONDS_BETWEEN_SAMPLES = 1
@@ -49,7 +50,7 @@ class TimedRun(NamedTuple):
 
 def corpus_keys(corpora: Path, name: str) -> list[str]:
     """Return the keys that name a corpus's files and split."""
-    return [word.format(corpora.absolute() / name) for word in CORPORA[name].split()]
+    return [word.format(corpora.absolute() / name) for word in (CORPORA | _TABLES)[name].split()]
 
 
 def environment(checkout: Path | None) -> dict[str, str]:
@@ -98,8 +99,12 @@ def timed_run(
     seed: int = 1,
     checkout: Path | None = None,
     search_minutes: float | None = None,
+    more_keys: Sequence[str] = (),
 ) -> TimedRun:
-    """Train or search from the raw files into a folder under `out`, unless that has been done."""
+    """Train or search from the raw files into a folder under `out`, unless that has been done.
+
+    Runs with other `more_keys` need another `out`.
+    """
     kind = "released-" if checkout else f"search-{search_minutes:g}-" if search_minutes else ""
     folder = out / f"{kind}{_stem(name, recipe)}-{seed}"
     if not (folder / _COST).exists():
@@ -112,7 +117,7 @@ def timed_run(
             f"run={folder}",
             f"shard.dir={shards_of(folder)}",
         ]
-        cost = run_command([*command, *corpus_keys(corpora, name), *keys], checkout)
+        cost = run_command([*command, *corpus_keys(corpora, name), *keys, *more_keys], checkout)
         (folder / _COST).write_text(json.dumps(cost._asdict()))
     return _read(folder)
 

@@ -140,11 +140,11 @@ def test_grid_search_on_a_matrix_with_an_empty_column():
 @pytest.mark.parametrize(
     ("changes", "texts", "y", "message"),
     [
-        ({}, ["a", "b"], ["x", "y"], r"\[\[label\] for label in y\]"),
+        ({}, ["a", "b"], [["x"], "y"], "not a list of labels"),
         ({}, ["a", "b"], [["x"]], "2 texts and y 1 rows"),
         ({}, ["a", None], [["x"], []], r"texts\[1\]"),
         ({}, ["a", "b"], [[], []], "nothing to learn"),
-        ({}, pd.DataFrame({"text": ["a"]}), [["x"]], "one column"),
+        ({}, pd.DataFrame({"p": ["a"], "q": ["b"]}), [["x"]], "without the column"),
         ({}, ["a", "b"], np.array([[0, 2], [1, 0]]), "other than 0 and 1"),
         ({"epochs": 0}, ["a"], [["x"]], "train.epochs=0"),
         ({"settings": {"run": "here"}}, ["a"], [["x"]], "is for files"),

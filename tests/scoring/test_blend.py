@@ -144,7 +144,9 @@ def test_a_data_hungry_member_has_no_say_in_a_rare_label():
 def held_out(logits, truth, goal):
     summary = SimpleNamespace(is_single_label=False)
     manifest = SimpleNamespace(summary=summary, relabelling=Relabelling())
-    shards = SimpleNamespace(manifest=manifest, label_counts=lambda part: truth.sum(0))
+    shards = SimpleNamespace(
+        manifest=manifest, described=(), label_counts=lambda part: truth.sum(0)
+    )
     matrix = sparse.csr_array(truth * 1)
     documents = SimpleNamespace(shards=shards, truth=matrix, labels=list("abcdefgh"))
     return HeldOut(documents, stored(logits), {}, Policy(goal=Goal(goal=goal)))

@@ -95,9 +95,16 @@ def test_only_the_start_of_a_huge_unlabelled_file_is_read(corpus, monkeypatch, c
 
 
 def test_the_network_starts_from_the_word_vectors(corpus):
-    keys = ["model.members=[network]", "split.folds=1", "train.batch_size=8"]
-    plain, helped = (train(*keys, *more)[1] for more in ([], ["data.unlabelled_path=pool.jsonl"]))
-    assert helped["network"]["test"]["micro_f1"] > plain["network"]["test"]["micro_f1"] + 0.15
+    def likeness_within_a_topic(*keys):
+        recipe = ["model.members=[network]", "model.baseline=false", "tokenizer.min_count=1"]
+        folder, _ = train(*recipe, "split.folds=1", "train.epochs=1", *keys)
+        network = textclf.load(folder).model.members["network"]
+        [ids] = network.tokenizer.encode([" ".join(WORDS["garden"])])
+        vectors = normalize(network.weights["embedding"][ids[ids > 1]])
+        return np.median(vectors @ vectors.T)
+
+    plain, helped = (likeness_within_a_topic(*k) for k in ([], ["data.unlabelled_path=pool.jsonl"]))
+    assert abs(plain) < 0.02 and helped > 0.06
 
 
 @pytest.mark.parametrize("folds", [1, 3])
@@ -127,7 +134,7 @@ def test_a_student_ships_alone_and_never_learns_what_it_is_scored_on(folds, corp
 def test_a_label_with_a_description_and_no_example_can_be_chosen(recipe):
     write_jsonl(
         Path("a.jsonl"),
-        rows(400, 1, TOPICS[:3], is_named=True) + [{"text": "x", "labels": TOPICS[:2]}],
+        [*rows(400, 1, TOPICS[:3], is_named=True), {"text": "x", "labels": TOPICS[:2]}],
     )
     Path("d.csv").write_text("garden,\nplays,the theatre and its stage\n")
     keys = [f"{key}={value}" for key, value in TINY.items()] if "lstm" in recipe else []

@@ -68,7 +68,7 @@ def test_the_default_compares_its_members_and_changes_its_goal_without_training(
     done = command("train", "data.path=a.jsonl", "run=r", "train.epochs=2", *words(TINY))
     metrics = json.loads((tmp_path / "r/metrics.json").read_text())
     assert "model.dropout=" in done.stderr
-    assert "blend minus network" in done.stdout
+    assert "micro F1 differs by" in (tmp_path / "r/report.html").read_text()
     gap = metrics["valid"]["micro_f1"] - metrics["baseline"]["valid"]["micro_f1"]
     assert metrics["baseline"]["valid"]["blend_lead"]["micro_f1"]["difference"] == pytest.approx(
         gap

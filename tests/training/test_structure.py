@@ -35,8 +35,8 @@ def test_documents_with_one_label_each_get_exactly_one():
     assert {len(labels) for labels in chosen} == {1}
     truth = [row["labels"][0] for row in rows[400:]]
     assert scores["accuracy"] == pytest.approx(accuracy_score(truth, [c for [c] in chosen[:-3]]))
-    assert "exactly one label" in said and "accuracy" in said
-    assert "accuracy" in Path("run/report.html").read_text()
+    page = Path("run/report.html").read_text()
+    assert "accuracy" in said and "accuracy" in page and "exactly one label" in page
     assert len(classifier.predict(["hello"], top_k=2)[0]) == 2
     assert textclf.load("run", threshold=0.999).predict(VAGUE) == [[], [], []]
     export(make_config({"run": "run", "output": "strict", "threshold.value": 0.999}))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from textclf.cli import terminal
+from textclf.cli.tables import show_rule
 from textclf.config import Config, as_typed, listed
 from textclf.corpus.detect.refusals import typed
 from textclf.datasets.settings import ShardSettings
@@ -20,6 +21,8 @@ from textclf.runs.metrics import (
 from textclf.runs.run import Run
 from textclf.scoring.metrics import TWO_CLASSES, headline
 from textclf.system import log
+from textclf.system.installation import program
+from textclf.system.remote import is_remote
 
 _MOST_HELPED_BY_PRETRAINING = 50_000  # documents; see docs/accuracy.md
 _SHOWN = ("micro_f1", "macro_f1", "ndcg_at_20", "guessing_micro_f1", *TWO_CLASSES)
@@ -34,6 +37,8 @@ def show_run(finished: Run) -> None:
     if metrics.parts:
         terminal.result("")
         _show_scores(metrics)
+        part = "test" if "test" in metrics.parts else "valid"
+        show_rule(part, metrics.parts[part].main)
     lines = metrics.outlook() if metrics.parts else [UNKNOWN_SCORE]
     if weakest := metrics.weakest_labels:
         scores = (f"{label[:_LABEL_CHARACTERS]} {f1:.2f}" for label, f1 in weakest.items())
@@ -41,6 +46,10 @@ def show_run(finished: Run) -> None:
     lines += [f"Next: {step}" for step in itertools.islice(_next_steps(finished, metrics), 2)]
     lines += [f"\nRun:      {finished.folder} ({metrics.seconds:,.0f} s)"]
     lines += [f"Report:   {finished.folder / PAGE}"] if metrics.parts else []
+    if metrics.history and is_remote(finished.folder):  # TensorBoard reads few stores.
+        lines += [f"Epochs:   copy {finished.tensorboard} here, as TensorBoard's --logdir"]
+    elif metrics.history:
+        lines += [f"Epochs:   {shlex.quote(program('tensorboard'))} --logdir {folder}"]
     lines += [f"Predict:  python -m textclf.predict run={folder} input=FILE"]
     terminal.result("\n".join(["", *lines]))
     for warning in metrics.change.warnings() if metrics.change else ():
@@ -79,7 +88,8 @@ def _next_steps(run: Run, metrics: RunMetrics) -> Iterator[str]:
     gain = gain_of_doubling(curve) if curve else 0.0
     reason = f"Twice the documents last added {100 * gain:.1f} points. " * (gain >= WORTHWHILE_GAIN)
     if not summary or summary.unlabelled:
-        yield f"{reason}Label more with: {suggesting_from(run)}"
+        pool = f" of the {summary.unlabelled:,} unlabelled documents" if summary else ""
+        yield f"{reason}Label more{pool} with: {suggesting_from(run)}"
     elif reason:
         yield f"{reason}Label more of them."
     if not summary:

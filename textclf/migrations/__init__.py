@@ -8,8 +8,6 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 Content = dict[str, Any]
 
 FIRST_WORD_RULES = 1  # They kept no signs, and folded only the case.
@@ -67,6 +65,8 @@ def with_levels(arrays: Content) -> Content:
     """Complete a linear.npz from before weights were rounded: each is a level of its own."""
     if "levels" in arrays:
         return arrays
+    import numpy as np
+
     return arrays | {"levels": arrays["data"], "data": np.arange(len(arrays["data"]), dtype="u4")}
 
 

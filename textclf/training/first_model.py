@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from textclf.config import Config, listed, nest
+from textclf.corpus.detect import names
 from textclf.corpus.detect.refusals import NoSuchColumn
 from textclf.corpus.document import evenly_spaced
 from textclf.corpus.layout import UNLABELLED
@@ -44,7 +45,13 @@ def has_no_labels(config: Config) -> bool:
     settings = ShardSettings.of(config.with_keys({"data.blank_labels": UNLABELLED}))
     try:
         with log.quiet():
-            return not any(d.labels for d in open_readers(settings)["train"].rows(pass_over))
+            reader = open_readers(settings)["train"]
+            found = (label for document in reader.rows(pass_over) for label in document.labels)
+            columns = reader.layout.labels if reader.layout else []
+            if data.label_column or any(names.fits(name, names.LABELS) for name in columns):
+                return not any(found)
+            # The column was a guess, and may as well hold references or remarks.
+            return read_descriptions((), config.labels.descriptions).keys().isdisjoint(found)
     except DataError as error:  # Any other fault is reported when the corpus is read.
         return isinstance(error.__context__, NoSuchColumn) and not data.label_column
 

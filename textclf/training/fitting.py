@@ -191,10 +191,7 @@ def refit(
         place = _place_again(name, trainer, places[name], "refit", valid)
         place = replace(place, first_fit=first[name].member)
         place.checkpoints.newest()  # sets a damaged one aside
-        with log.reporting_to(log.Holding(infos=True)):
-            members[name] = trainer.fit(
-                train, valid[:1] if trainer.is_quick else valid, place
-            ).member
+        members[name] = trainer.fit(train, valid[:1] if trainer.is_quick else valid, place).member
     return members
 
 

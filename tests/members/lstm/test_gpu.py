@@ -154,12 +154,12 @@ def test_the_emulation_reads_the_weights_as_keras_hands_them_to_cudnn(emulated, 
 
 def test_gpu_check_passes_on_right_gradients_and_fails_on_wrong_ones(emulated, monkeypatch):
     monkeypatch.setattr(gpu_check, "SHAPES", dict(list(gpu_check.SHAPES.items())[-1:]))
-    [right] = gpu_check.compare_gradients(["float32"])
+    [right] = gpu_check.compare_gradients()
     assert right.is_within_limit
     assert right.gradients < 1e-4
     packed = cudnn._packed
     monkeypatch.setattr(cudnn, "_packed", lambda k, r, bias: packed(k, r, bias[::-1]))
-    assert not gpu_check.compare_gradients(["float32"])[0].is_within_limit
+    assert not gpu_check.compare_gradients()[0].is_within_limit
 
 
 def test_losses_are_read_in_bursts_and_none_is_lost(emulated):
