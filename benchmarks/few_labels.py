@@ -80,7 +80,7 @@ def _descriptions(_train: Train, options: argparse.Namespace) -> Iterator[Row]:
         cost = run_command(["train", *keys, f"run={folder}/run"])
         keys = [f"data.path={corpus}/test.jsonl.gz", f"output={folder}/scores"]
         run_command(["evaluate", *keys, f"run={folder}/run"])
-        test = json.loads(Path(folder, "scores/metrics.json").read_bytes())["test.jsonl.gz"]
+        test = json.loads(Path(folder, "scores/metrics.json").read_bytes())
     scores = f"{100 * test['micro_f1']:.1f} in {cost.seconds:.1f} s"
     yield "banking from descriptions", f"{scores}, P@1 {100 * test['precision_at_1']:.1f}", ""
 

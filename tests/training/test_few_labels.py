@@ -95,16 +95,15 @@ def test_only_the_start_of_a_huge_unlabelled_file_is_read(corpus, monkeypatch, c
 
 
 def test_the_network_starts_from_the_word_vectors(corpus):
-    def likeness_within_a_topic(*keys):
-        recipe = ["model.members=[network]", "model.baseline=false", "tokenizer.min_count=1"]
-        folder, _ = train(*recipe, "split.folds=1", "train.epochs=1", *keys)
-        network = textclf.load(folder).model.members["network"]
-        [ids] = network.tokenizer.encode([" ".join(WORDS["garden"])])
-        vectors = normalize(network.weights["embedding"][ids[ids > 1]])
-        return np.median(vectors @ vectors.T)
-
-    plain, helped = (likeness_within_a_topic(*k) for k in ([], ["data.unlabelled_path=pool.jsonl"]))
-    assert abs(plain) < 0.02 and helped > 0.06
+    recipe = ["model.members=[network]", "model.baseline=false", "tokenizer.min_count=1"]
+    folder, _ = train(*recipe, "split.folds=1", "train.epochs=1", "data.unlabelled_path=pool.jsonl")
+    network = textclf.load(folder).model.members["network"]
+    words = sorted({word for row in rows(60, 1) for word in row["text"].split()})
+    ids = np.concatenate(network.tokenizer.encode(words))
+    learnt = WordVectors.of(Dataset.of(Run(folder).shards()).part("train")).of_words(words)
+    pairs = np.triu_indices((ids > 1).sum(), 1)
+    ours, theirs = network.weights["embedding"][ids[ids > 1]], learnt[ids > 1]
+    assert np.corrcoef((ours @ ours.T)[pairs], (theirs @ theirs.T)[pairs])[0, 1] > 0.8
 
 
 @pytest.mark.parametrize("folds", [1, 3])
@@ -184,12 +183,10 @@ def test_the_guide_goes_from_no_labels_to_a_model_with_scores():
     assert Run(Path("second")).layout().text == ["note"]
 
 
-@pytest.mark.parametrize("labels", [None, []])
+@pytest.mark.parametrize("labels", [{"labels": None}, {"labels": []}, {}])
 def test_a_first_model_has_the_encoder_and_takes_blank_labels_for_none(labels):
     write_encoder(Path("tiny"))
-    write_jsonl(
-        Path("a.jsonl"), [{"text": t, "labels": labels} for t in ["my refund", "the parcel"] * 20]
-    )
+    write_jsonl(Path("a.jsonl"), [{"text": t} | labels for t in ["my refund", "the parcel"] * 20])
     Path("d.csv").write_text("money,a refund\npost,a parcel\n")
     train_with(
         compose(["data.path=a.jsonl", "labels.descriptions=d.csv", "encoder.name=tiny", "run=run"])

@@ -10,7 +10,7 @@ from textclf.corpus.cells import as_flag, as_grade, as_text
 from textclf.corpus.detect import names
 from textclf.corpus.detect.flags import aspect_columns, check_for_gaps, flag_columns
 from textclf.corpus.detect.grades import check_for_grades
-from textclf.corpus.detect.refusals import listing, no_column, several_columns, typed
+from textclf.corpus.detect.refusals import NoSuchColumn, listing, no_column, several_columns, typed
 from textclf.corpus.detect.shapes import LABEL_WORDS, Column, Columns, without
 from textclf.corpus.limits import Unreadable
 
@@ -187,7 +187,7 @@ def _choose_by_content(candidates: Columns, flags: list[str], columns: Columns) 
         chosen = names.best_fits(candidates, names.LABELS)[:1]
     if not chosen:
         if list(columns) == ["text"]:
-            raise Unreadable(
+            raise NoSuchColumn(
                 "no column seems to hold the labels, since each row is one text. If its first word "
                 "is the label, type data.delimiter=space. If this is a table, check data.delimiter "
                 "and data.header."
