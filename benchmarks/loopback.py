@@ -75,9 +75,12 @@ class RayCluster(ExitStack):
             self.add_node()
         return self
 
-    def add_node(self, prefix: Sequence[str] = ()) -> None:
-        """Start a worker node, by way of a program such as taskset if there is a `prefix`."""
-        options = [f"--address={self.address}", "--num-cpus=1"]
+    def add_node(self, prefix: Sequence[str] = (), gpus: int = 0) -> None:
+        """Start a worker node, by way of a program such as taskset if there is a `prefix`.
+
+        gpus: how many it tells Ray of, whether or not there are any
+        """
+        options = [f"--address={self.address}", "--num-cpus=1", f"--num-gpus={gpus}"]
         self.nodes.append(self._node(options, self.environment, prefix))
 
     def kill_node(self, index: int) -> None:

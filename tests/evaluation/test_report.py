@@ -12,6 +12,7 @@ from textclf.corpus.demo import _TOPICS
 from textclf.corpus.document import Document
 from textclf.evaluation.evaluating import Evaluation
 from textclf.report.contents import Report
+from textclf.report.details import short_id
 from textclf.report.writer import write_report
 from textclf.scoring.decision import DecisionRule
 from textclf.scoring.metrics import Outcome
@@ -133,3 +134,9 @@ def test_one_click_opens_the_weakest_labels_own_mistakes(page, tmp_path):
     assert dot in page.get_attribute("#curve polyline", "points").split()
     expected = 100 * recall[worst], 100 * precision[worst]
     assert tuple(map(float, dot.split(","))) == pytest.approx(expected, abs=0.1)
+
+
+def test_a_long_id_keeps_its_row_number():
+    cut = short_id(f"exports/{'support-tickets-' * 9}.csv:12345")
+    assert cut.startswith("exports/") and cut.endswith(".csv:12345") and len(cut) == 80
+    assert short_id("a.csv:2") == "a.csv:2"

@@ -53,6 +53,8 @@ def test_load_predict_evaluate_export_and_serve_agree(shipped):
     assert scored["review"]["share"] == pytest.approx(np.mean(flags))
     assert all(part in printed for part in ("recall of app", "sent to review", "flagged"))
     assert 'id="rule-cost"' in Path("scored/report.html").read_text()
+    figures = Path("scored/report.html").read_text().split('id="review-figures"')[1]
+    assert f"{scored['review_curve'][0]['micro_f1']:.3f}" in figures.partition("</table>")[0]
     assert f"micro F1 of {cost[1]:.3f}" in Path("out/README.md").read_text()
 
     undone = textclf.load("out", rules="", min_labels=0, max_labels=99, review=0)

@@ -183,3 +183,10 @@ def test_more_evidence_raises_a_sure_label_even_where_given_labels_are_noisy():
 def test_a_run_with_both_members_keeps_its_linear_members_macro_f1(shipped):
     metrics = json.loads((shipped.run / "metrics.json").read_text())
     assert metrics["valid"]["macro_f1"] >= metrics["baseline"]["valid"]["macro_f1"]
+
+
+@pytest.mark.parametrize(("hits", "expected"), [(0, (0, 0.03)), (2, (0.97, 1))])
+def test_an_interval_has_a_width_where_every_document_fares_alike(hits, expected):
+    """By the rule of three, what 100 documents never showed may yet happen to 3 in 100."""
+    low, high = forecast(np.tile([hits, 2, hits // 2, 1], (100, 1)))["micro_f1"]
+    assert 0 <= low <= expected[0] and expected[1] <= high <= 1

@@ -170,6 +170,16 @@ def test_a_folder_that_a_machine_does_not_see_is_refused(ray_cluster, on_ray, tm
 
 
 @needs_cluster
+def test_predict_works_on_a_node_that_ray_gives_a_gpu(on_ray, ray_cluster, shipped):
+    write_jsonl(Path("a.jsonl"), demo_rows(50))
+    keys = [f"run={shipped.run}", "input=a.jsonl"]
+    ray_cluster.add_node(gpus=1)
+    done = command("predict", *keys, on_ray)
+    ray_cluster.kill_node(-1)
+    assert done.stdout == command("predict", *keys).stdout
+
+
+@needs_cluster
 def test_one_worker_on_a_local_ray_gives_the_model_of_one_machine(loopback_only):
     keys = words(TINY | {"demo.documents": 400, "train.epochs": 2, "split.folds": 1})
     command("train", *keys, "run=alone")

@@ -265,3 +265,18 @@ def test_keys_with_a_doubled_slash_are_part_of_the_corpus(bucket):
         )
     assert shard(f"{bucket}/c").manifest.documents == 50
     assert [shard(f"{bucket}/c//{n}.jsonl").manifest.documents for n in (0, 1)] == [10, 10]
+
+
+@pytest.mark.cluster
+def test_an_uploads_parts_have_one_size_as_cloudflare_demands(bucket):
+    import s3fs
+
+    with (bucket / "large").open("wb") as file:
+        for size in [7_000_003, 11_000_001] * 8:
+            file.write(bytes(size))
+    heads = (
+        s3fs.S3FileSystem().call_s3("head_object", Bucket=bucket.drive, Key="large", PartNumber=n)
+        for n in (1, 2)
+    )
+    first, second = (head["ContentLength"] for head in heads)
+    assert first == second < (bucket / "large").stat().st_size / 2

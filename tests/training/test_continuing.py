@@ -5,7 +5,16 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import command, demo_rows, part_of, read_csv, shard, train_with, write_jsonl
+from tests.helpers import (
+    TINY,
+    command,
+    demo_rows,
+    part_of,
+    read_csv,
+    shard,
+    train_with,
+    write_jsonl,
+)
 from textclf.config import make_config
 from textclf.datasets.joining import Join
 from textclf.errors import ConfigError
@@ -116,3 +125,13 @@ def test_edited_texts_keep_their_parts_and_rare_labels_stay_dropped():
         == 80
     )
     assert joined.labels == earlier.labels and "odd" in new.labels
+
+
+def test_what_only_the_new_documents_lack_is_not_warned_of(capsys):
+    write_jsonl(Path("a.jsonl"), demo_rows(600))
+    write_jsonl(Path("b.jsonl"), demo_rows(12, seed=5))
+    train_with(TINY | {"data.path": "a.jsonl", "train.epochs": 1, "run": "first"})
+    shard(Path("b.jsonl"))
+    assert "Labels with under" in capsys.readouterr().err
+    train_with({"data.path": "b.jsonl", "train.epochs": 1, "train.start_from": "first"})
+    assert "Labels with under" not in capsys.readouterr().err

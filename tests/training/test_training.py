@@ -77,7 +77,7 @@ def test_tensorboard_reads_times_scores_curves_and_hyperparameters(trained):
         logged = [event.value for event in events.Scalars(f"epoch/{name}")]
         assert logged == pytest.approx([epoch[name] for epoch in trained.metrics["epochs"]])
     assert len(events.Scalars("valid/micro_f1")) == 4
-    assert "pr/all_labels" in events.PluginTagToContent("pr_curves")
+    assert [len(events.Tensors(f"{own}pr/all_labels")) for own in ("", "epoch_")] == [1, 4]
     assert b"train.learning_rate" in b"".join(events.PluginTagToContent("hparams").values())
 
 

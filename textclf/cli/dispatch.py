@@ -7,7 +7,7 @@ from textclf.cli.catalogue import COMMANDS, Command
 from textclf.cli.words import free_text, is_free_text, is_hydras, parse
 from textclf.config import KEYS, Config, as_typed, make_config
 from textclf.errors import ConfigError
-from textclf.system import log
+from textclf.system import log, process
 from textclf.system.storage import user_path
 
 _KEY_WIDTH = 36
@@ -40,7 +40,8 @@ def dispatch(name: str, arguments: list[str]) -> None:
 
         print(OmegaConf.to_yaml(config.model_dump()), end="")
     else:
-        getattr(commands, name)(config, *folders)
+        with process.stoppable():  # and no sooner, since Hydra turns a stop into other errors
+            getattr(commands, name)(config, *folders)
 
 
 def _composed(
@@ -53,7 +54,8 @@ def _composed(
     if flags.multirun or (name == "train" and composer.asks_for_sweep and not flags.cfg):
         from textclf.cli.sweep import sweep
 
-        sweep(composer, words)
+        with process.stoppable():
+            sweep(composer, words)
         return None
     config = composer.config(words)
     if COMMANDS[name].uses("train") and not config.run and (folder := composer.folder("run")):

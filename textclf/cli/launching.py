@@ -11,7 +11,7 @@ from textclf.cli import terminal
 from textclf.cli.catalogue import COMMANDS, usage
 from textclf.cli.first_process import SIGNAL_STATUS
 from textclf.errors import TextclfError
-from textclf.system import log, process
+from textclf.system import log
 
 
 def run_and_exit(name: str | None) -> NoReturn:
@@ -20,12 +20,11 @@ def run_and_exit(name: str | None) -> NoReturn:
     _enter_checkout_environment()
     _leave_ascii_locale()
     try:
-        with process.stoppable():
-            log.set_default(terminal.Terminal())
-            from textclf.cli.dispatch import dispatch
+        log.set_default(terminal.Terminal())
+        from textclf.cli.dispatch import dispatch
 
-            dispatch(name, sys.argv[1:])
-            sys.stdout.flush()
+        dispatch(name, sys.argv[1:])
+        sys.stdout.flush()
     except BrokenPipeError:  # as in `… | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(SIGNAL_STATUS + signal.SIGPIPE)

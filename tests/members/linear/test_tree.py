@@ -190,3 +190,14 @@ def test_rules_hierarchies_label_errors_and_continuing_work_with_a_tree(page, mo
     last = next(report.labels[n] for n in report.costliest[::-1] if "/" in report.labels[n])
     page.fill("#filter", last)
     assert page.locator("#per-label tbody tr:not([hidden]) td.text").all_inner_texts() == [last]
+
+
+def test_a_refit_keeps_the_clusters_and_the_ranker_and_learns_the_further_documents():
+    (first, before, *_), valid = fitted(rows_of(2000, 300), tree=True)
+    place = Workplace("", None, None, first_fit=first)
+    trainer = LinearTrainer(characters=False, tree=True)
+    again, after, *_ = trainer.fit(valid.whole.part("train", "valid"), valid, place)
+    assert first.ranker and again.ranker is first.ranker
+    np.testing.assert_array_equal(again.tree.labels, first.tree.labels)
+    lowest = [np.quantile(own.values[own.marks(valid.truth)], 0.02) for own in (before, after)]
+    assert lowest[0] < lowest[1]
