@@ -180,6 +180,19 @@ def test_predict_works_on_a_node_that_ray_gives_a_gpu(on_ray, ray_cluster, shipp
 
 
 @needs_cluster
+def test_rays_news_of_a_lost_node_stays_out_of_standard_output(on_ray):
+    program = (
+        "import sys; from textclf.config import make_config; from textclf.system import ray\n"
+        "with ray.connected(make_config({'ray.address': sys.argv[1]})):\n"
+        "    from ray._private import worker\n"
+        "    worker.print_to_stdstream({'lines': ['lost'], 'pid': 'raylet', 'is_err': 0}, False)\n"
+        "    print('ours')"
+    )
+    said = subprocess.check_output([sys.executable, "-c", program, on_ray.partition("=")[2]])
+    assert said == b"ours\n"
+
+
+@needs_cluster
 def test_one_worker_on_a_local_ray_gives_the_model_of_one_machine(loopback_only):
     keys = words(TINY | {"demo.documents": 400, "train.epochs": 2, "split.folds": 1})
     command("train", *keys, "run=alone")

@@ -3,8 +3,6 @@
 from contextlib import ExitStack
 from functools import partial
 
-from threadpoolctl import threadpool_limits
-
 from textclf.config import Config
 from textclf.corpus.layout import UNLABELLED
 from textclf.datasets.preparing import prepare
@@ -63,6 +61,8 @@ def train_here(config: Config, source: ShardSource, workers: cluster.Workers | N
     check_members(config)
     with ExitStack() as locks:
         if config.threads:
+            from threadpoolctl import threadpool_limits  # which `lite` lacks
+
             locks.enter_context(threadpool_limits(config.threads))  # those of NumPy's products
         if config.run:
             run, count = Run(user_path(config.run)), workers.workers if workers else 1

@@ -63,6 +63,8 @@ def session(config: Config) -> Iterator["Cluster"]:
 
         from textclf.system.ray.cluster import Cluster
 
+        # Ray tells of lost nodes on standard output, where predictions go, and has no option for it.
+        ray._private.worker._worker_logs_enabled = False
         ours = signal.getsignal(signal.SIGTERM)
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
