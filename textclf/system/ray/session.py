@@ -63,7 +63,7 @@ def session(config: Config) -> Iterator["Cluster"]:
 
         from textclf.system.ray.cluster import Cluster
 
-        # Ray tells of lost nodes on standard output, where predictions go, and has no option for it.
+        # Ray would tell of lost nodes on standard output, where predictions go.
         ray._private.worker._worker_logs_enabled = False
         ours = signal.getsignal(signal.SIGTERM)
         try:
