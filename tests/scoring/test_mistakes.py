@@ -5,7 +5,7 @@ from sklearn.calibration import calibration_curve
 
 from textclf.scoring.decision import DecisionRule
 from textclf.scoring.metrics import Outcome
-from textclf.scoring.mistakes import find_mistakes
+from textclf.scoring.mistakes import _first_of_each, find_mistakes
 from textclf.scoring.scores import Scores
 
 
@@ -63,3 +63,9 @@ def test_a_label_that_is_never_learnt_is_not_taken_for_an_error(reviewed):
     first, second, *rest = reviewed(matrix, truth).suspects
     assert [(c.row, c.is_given) for c in (first, second)] == [(3, False), (70, True)]
     assert all(case.weight < 0.01 for case in rest)
+
+
+def test_the_costliest_of_thousands_of_labels_get_several_cases():
+    labels = np.concatenate([np.arange(3000), np.full(40, 7)])
+    kept = labels[_first_of_each(labels, np.linspace(0, 1, len(labels)))]
+    assert len(kept) == 1500 and (kept == 7).sum() > 10

@@ -41,7 +41,7 @@ def show_run(finished: Run) -> None:
         show_rule(part, metrics.parts[part].main)
     lines = metrics.outlook() if metrics.parts else [UNKNOWN_SCORE]
     if weakest := metrics.weakest_labels:
-        scores = (f"{label[:_LABEL_CHARACTERS]} {f1:.2f}" for label, f1 in weakest.items())
+        scores = (f"{_short(label)} {f1:.2f}" for label, f1 in weakest.items())
         lines.append(f"Weakest labels, by F1: {', '.join(scores)}.")
     lines += [f"Next: {step}" for step in itertools.islice(_next_steps(finished, metrics), 2)]
     lines += [f"\nRun:      {finished.folder} ({metrics.seconds:,.0f} s)"]
@@ -62,7 +62,7 @@ def _show_scores(metrics: RunMetrics) -> None:
     titles = headline(parts["valid"])
     titles = {key: title for key, title in titles.items() if key in _SHOWN or title == "accuracy"}
     if "roc_auc" in titles:
-        titles["average_precision"] += f" of {(metrics.positive_label or '')[:_LABEL_CHARACTERS]}"
+        titles["average_precision"] += f" of {_short(metrics.positive_label or '')}"
     if "exact_match" in titles:
         del titles["micro_f1"]
     rows = [[title, *(own.get(key, "") for own in parts.values())] for key, title in titles.items()]
@@ -73,6 +73,10 @@ def _show_scores(metrics: RunMetrics) -> None:
         rates = teacher.student_documents_per_second, teacher.documents_per_second
         rows.append(["documents a second", *(round(rate) for rate in rates for _ in parts)])
     terminal.table(header, [[*row, *[""] * (len(header) - len(row))] for row in rows])
+
+
+def _short(label: str) -> str:
+    return label if len(label) <= _LABEL_CHARACTERS else f"{label[: _LABEL_CHARACTERS - 1]}…"
 
 
 def _next_steps(run: Run, metrics: RunMetrics) -> Iterator[str]:
@@ -88,8 +92,7 @@ def _next_steps(run: Run, metrics: RunMetrics) -> Iterator[str]:
     gain = gain_of_doubling(curve) if curve else 0.0
     reason = f"Twice the documents last added {100 * gain:.1f} points. " * (gain >= WORTHWHILE_GAIN)
     if not summary or summary.unlabelled:
-        pool = f" of the {summary.unlabelled:,} unlabelled documents" if summary else ""
-        yield f"{reason}Label more{pool} with: {suggesting_from(run)}"
+        yield f"{reason}Label more of the unlabelled documents with: {suggesting_from(run)}"
     elif reason:
         yield f"{reason}Label more of them."
     if not summary:

@@ -13,6 +13,7 @@ from textclf.scoring.scores import coordinates
 
 _CALIBRATION_BINS = 10
 _MOST_MISTAKES_A_LABEL, _MOST_MISTAKES = 50, 1500  # of each kind
+_COSTLIEST, _HEAD_START = 20, 10  # So many labels get so many cases before the others get any.
 MOST_SUSPECTS = 1000
 
 
@@ -137,5 +138,7 @@ def _first_of_each(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     in_order = labels[order]
     firsts, ends = (np.searchsorted(in_order, in_order, side) for side in ("left", "right"))
     ranks = np.arange(len(order)) - firsts
-    turns = np.lexsort((firsts - ends, ranks))  # In each round, labels with more cases go first.
+    is_costly = np.isin(in_order, np.argsort(-np.bincount(labels), kind="stable")[:_COSTLIEST])
+    rounds = ranks - _HEAD_START * is_costly
+    turns = np.lexsort((firsts - ends, rounds))  # In each round, labels with more cases go first.
     return order[turns[ranks[turns] < _MOST_MISTAKES_A_LABEL][:_MOST_MISTAKES]]

@@ -139,8 +139,7 @@ class Teacher:
         )
         trainer = settled(self.plan, self.fitted, [self._student])[self._student]
         # With many lessons, runs of characters add little, and take most of the time.
-        is_large = sum(map(len, chain(*self._texts.pieces))) > _MOST_FOR_CHARACTERS
-        if is_large or (self.plan.distills and self._texts.size > 2 * len(self._texts.labelled)):
+        if sum(map(len, chain(*self._texts.pieces))) > _MOST_FOR_CHARACTERS:
             trainer = trainer.with_keys({"train.linear_characters": False})
         place = replace(
             self.places[self._student], lessons=Lessons(self._texts.pieces, is_used, targets)
