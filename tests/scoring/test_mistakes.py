@@ -69,3 +69,12 @@ def test_the_costliest_of_thousands_of_labels_get_several_cases():
     labels = np.concatenate([np.arange(3000), np.full(40, 7)])
     kept = labels[_first_of_each(labels, np.linspace(0, 1, len(labels)))]
     assert len(kept) == 1500 and (kept == 7).sum() > 10
+
+
+def test_mistakes_keep_their_labels_in_whatever_order_a_document_lists_them():
+    scores = Scores.dense(np.array([[0.1, 0.9, 0.2, 0.8, 0.3]]))
+    truth = sparse.csr_array(([1, 1, 1], [4, 0, 2], [0, 3]), (1, 5))
+    rule = DecisionRule(np.full(5, 0.5))
+    found = find_mistakes(Outcome.of(scores, rule.chosen(scores), truth, rule))
+    for cases, labels in ((found.missed, [0, 2, 4]), (found.wrong, [1, 3]), (found.suspects, [1])):
+        assert [(c.label, c.score) for c in cases] == [(n, scores.values[0, n]) for n in labels]

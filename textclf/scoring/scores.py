@@ -191,7 +191,8 @@ class Scores:
 
 def coordinates(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows and columns of a matrix's entries, in the order in which it stores them."""
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices
+    columns = matrix.indices.copy()  # SciPy sorts its own in place, even for a comparison.
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), columns
 
 
 def has_entries(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
