@@ -126,7 +126,7 @@ def main() -> None:
         sys.exit("There is nothing to check, since cuDNN does not run on this card.")
     found = compare_gradients()
     rows = [
-        [*c[:2], f"{c.scores:.1e}", f"{c.gradients:.1e}", "ok" if c.is_within_limit else "WRONG"]
+        [c.shape, f"{c.scores:.1e}", f"{c.gradients:.1e}", "ok" if c.is_within_limit else "WRONG"]
         for c in found
     ]
     terminal.table(["network", "scores differ by", "gradients by", ""], rows)
