@@ -1,12 +1,11 @@
 """Score the recipes and two rivals on ten public corpora. Runs are kept, so this can resume."""
 
-import argparse
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.rivals import rivals_of
-from benchmarks.runs import CORPORA, HOME, TimedRun, finished_runs, timed_run
+from benchmarks.runs import CORPORA, TimedRun, finished_runs, parser_of_runs, timed_run
 from textclf.cli import terminal
 from textclf.members import MEMBERS
 from textclf.system import log
@@ -77,13 +76,11 @@ def table(out: Path, corpora: list[str], with_rivals: bool) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("make accuracy ARGS=", description=__doc__)
-    parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
+    parser = parser_of_runs("accuracy", __doc__)
     parser.add_argument("--only", nargs="+", choices=CORPORA, default=list(CORPORA))
     parser.add_argument("--recipes", nargs="*", choices=_RECIPES, default=_RECIPES)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--no-rivals", action="store_true")
-    parser.add_argument("--out", type=Path, default=HOME)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     corpora = [name for name in options.only if (options.corpora / name).is_dir()]

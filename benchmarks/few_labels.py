@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.classic_rivals import read
-from benchmarks.runs import HOME, TimedRun, run_command, timed_run
+from benchmarks.runs import TimedRun, parser_of_runs, run_command, timed_run
 from textclf.cli import terminal
 from textclf.corpus.document import text_key
 
@@ -94,10 +94,8 @@ _PARTS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.few_labels", description=__doc__)
-    parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
+    parser = parser_of_runs("few_labels", __doc__)
     parser.add_argument("--released", type=Path, help="another checkout, to be timed as a rival")
-    parser.add_argument("--out", type=Path, default=HOME)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--parts", nargs="+", choices=_PARTS, default=list(_PARTS))
     options = parser.parse_args()

@@ -1,6 +1,5 @@
 """The default recipe beside Parabel, a label tree, on a corpus with thousands of labels."""
 
-import argparse
 import json
 import subprocess
 import sys
@@ -11,22 +10,20 @@ from pathlib import Path
 
 import textclf
 from benchmarks.classic_rivals import read
-from benchmarks.runs import HOME, run_command, timed_run
+from benchmarks.runs import parser_of_runs, run_command, timed_run
 from textclf.cli import terminal
 
 _SCORES = {"p@1": "precision_at_1", "ndcg@20": "ndcg_at_20", "micro_f1": "micro_f1"}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.many_labels", description=__doc__)
-    parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
+    parser = parser_of_runs("many_labels", __doc__)
     parser.add_argument(
         "--rival",
         type=Path,
         default=Path("../shared/yardstick/label_tree.py"),
         help="a script that takes a corpus's folder and `parabel`, and prints its figures as JSON",
     )
-    parser.add_argument("--out", type=Path, default=HOME)
     options = parser.parse_args()
     corpus, kept = options.corpora / "congress", options.out / "parabel.json"
     run = timed_run(options.out, options.corpora, "congress", "auto")

@@ -1,12 +1,11 @@
 """Test score against wall-clock time from the raw file, beside fastText and a linear SVM."""
 
-import argparse
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from benchmarks.rivals import Point, rivals_of
-from benchmarks.runs import CORPORA, HOME, timed_run
+from benchmarks.runs import CORPORA, parser_of_runs, timed_run
 from textclf.cli import terminal
 
 _STYLES = {"fastText": ("#1766b5", "s"), "LinearSVC": ("#5b6673", "^"), "textclf": ("#d9620f", "o")}
@@ -43,10 +42,8 @@ def _plot(results: dict[str, list[Point]], path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.race", description=__doc__)
-    parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
+    parser = parser_of_runs("race", __doc__)
     parser.add_argument("--only", nargs="+", choices=CORPORA, default=["arxiv", "cooking"])
-    parser.add_argument("--out", type=Path, default=HOME)
     options = parser.parse_args()
     results = {name: _race(options.corpora, name, options.out) for name in options.only}
     rows = [[name, *point] for name, points in results.items() for point in points]

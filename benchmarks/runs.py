@@ -1,5 +1,6 @@
 """Whole commands in processes of their own. Training is timed from outside, and kept once done."""
 
+import argparse
 import json
 import os
 import shutil
@@ -46,6 +47,14 @@ class TimedRun(NamedTuple):
     folder: Path
     cost: Cost
     metrics: dict[str, Any]
+
+
+def parser_of_runs(module: str, description: str | None) -> argparse.ArgumentParser:
+    """Return a benchmark's parser, with where the corpora are and where its runs are kept."""
+    parser = argparse.ArgumentParser(f"python -m benchmarks.{module}", description=description)
+    parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
+    parser.add_argument("--out", type=Path, default=HOME)
+    return parser
 
 
 def corpus_keys(corpora: Path, name: str) -> list[str]:

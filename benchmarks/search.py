@@ -1,19 +1,14 @@
 """What `textclf search` gains on test data, beside fastText's autotune given the same time."""
 
-import argparse
-from pathlib import Path
-
 from benchmarks.rivals import rivals_of
-from benchmarks.runs import CORPORA, HOME, timed_run
+from benchmarks.runs import CORPORA, parser_of_runs, timed_run
 from textclf.cli import terminal
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.search", description=__doc__)
-    parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
+    parser = parser_of_runs("search", __doc__)
     parser.add_argument("--only", nargs="+", choices=CORPORA, default=["few/reuters", "goemotions"])
     parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--out", type=Path, default=HOME)
     options = parser.parse_args()
     rows = []
     for name in options.only:

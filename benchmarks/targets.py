@@ -3,7 +3,6 @@
 Each measurement is kept under --out, so this carries on where it stopped.
 """
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -20,10 +19,10 @@ from benchmarks.job import Figures
 from benchmarks.parts import BASE
 from benchmarks.report import rate_of
 from benchmarks.runs import (
-    HOME,
     TimedRun,
     corpus_keys,
     environment,
+    parser_of_runs,
     run_command,
     shards_of,
     timed_run,
@@ -183,10 +182,8 @@ _AGAINST_RELEASE = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.targets", description=__doc__)
-    parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
+    parser = parser_of_runs("targets", __doc__)
     parser.add_argument("--released", type=Path, help="another checkout, to be timed as a rival")
-    parser.add_argument("--out", type=Path, default=HOME)
     parser.add_argument("--parts", nargs="+", choices=[*_AGAINST_RELEASE, *_AGAINST_RIVALS])
     options = parser.parse_args()
     corpora, released, out = options.corpora, options.released, options.out

@@ -127,9 +127,8 @@ def training_with(run: Run, file: Path) -> str:
         if key not in _OF_ONE_RUN and value is not None
     ]
     recipe = f"model={settings.keys['model.name']}"
-    if (
-        metrics := run.metrics()
-    ).pretrained and not metrics.parts:  # to keep a first model's encoder
+    metrics = run.metrics()
+    if metrics.pretrained and not metrics.parts:  # to keep a first model's encoder
         recipe = "model=pretrained"
     return " ".join(["python -m textclf.train", typed("data.path", paths), *start, *words, recipe])
 

@@ -70,11 +70,8 @@ class _Trial:
             is_finished = _train([*self.words, *swept, f"run={run.folder}", "hydra.mode=RUN"]) == 0
             outcome = _Outcome(title=title, folder=str(run.folder), is_finished=is_finished)
             outcome.write(self.notes / _OUTCOMES / f"{number:06}.json")
-            return (
-                run.metrics().parts["valid"].main["micro_f1"]
-                if is_finished and run.metrics().parts
-                else math.nan
-            )
+            valid = run.metrics().parts.get("valid") if is_finished else None
+            return valid.main["micro_f1"] if valid else math.nan
 
 
 def sweep(composer: Composer, words: list[str]) -> None:

@@ -37,9 +37,8 @@ class Later:
 
     def __init__(self, documents: Iterable[Document]) -> None:
         self._keys: set[int] = set()
-        self._by_id: defaultdict[str, list[tuple[int, int]]] = defaultdict(
-            list
-        )  # key, and length if cut
+        # Each document's key, and its length if Excel may have cut it.
+        self._by_id: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
         self._words: dict[str, frozenset[int]] = {}  # of the first documents, by id
         for document in documents:
             key = text_key(document.text)

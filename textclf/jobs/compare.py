@@ -34,9 +34,10 @@ def compare(config: Config, *folders: str) -> "RunTable":
             raise ConfigError(f"compare writes CSV. Type output={path.stem}.csv.")
         for each in runs:
             output.check(files_read(config, each, [], path), config.overwrite)
-    if unscored := [str(run.folder) for run in runs if not run.metrics().parts]:
-        log.info(f"First models have no score to compare: {', '.join(unscored)}.")
-    if not (runs := [run for run in runs if run.metrics().parts]):
+    if unscored := [run for run in runs if not run.metrics().parts]:
+        folders_named = ", ".join(str(run.folder) for run in unscored)
+        log.info(f"First models have no score to compare: {folders_named}.")
+    if not (runs := [run for run in runs if run not in unscored]):
         raise ConfigError("Score a first model with: python -m textclf.evaluate data.path=FILE")
     table = RunTable(list(dict.fromkeys(runs)), rank_by=config.rank_by)
     if path:

@@ -38,12 +38,14 @@ class WordVectors:
     word_rules: np.ndarray  # one number
 
     @classmethod
-    def of(cls, dataset: "Dataset") -> Self:
+    def of(cls, dataset: "Dataset") -> "WordVectors":
         """Learn from the unlabelled texts and some of the training part, once for all members."""
-        labelled = dataset.whole.part("train").sample(_MOST_LABELLED)
-        return dataset.remembered(
-            __name__, lambda: cls.learnt([*dataset.unlabelled_texts(), *labelled.texts()])
-        )
+
+        def learn() -> WordVectors:
+            labelled = dataset.whole.part("train").sample(_MOST_LABELLED)
+            return cls.learnt([*dataset.unlabelled_texts(), *labelled.texts()])
+
+        return dataset.remembered(__name__, learn)
 
     @classmethod
     def learnt(cls, texts: Sequence[str]) -> Self:

@@ -1,6 +1,7 @@
 """What a program may pass as texts: strings, rows as mappings, or any library's data frame."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from textclf.corpus.cells import as_feature
@@ -51,10 +52,14 @@ def as_documents(
         rows = (dict(zip(wanted, row, strict=True)) for row in zip(*columns, strict=True))
     elif getattr(texts, "ndim", 1) != 1:
         raise ArgumentError("Expected texts and got a table. Pass its one column: table[:, 0].")
+    # Matching names is slow, and rows nearly always have the same ones.
+    text_among = cache(lambda names: text_columns(names, known, features))
+    feature_among = cache(_feature)
     for number, row in enumerate(rows):
         if isinstance(row, Mapping):
-            parts = [_text(row[name], number) for name in text_columns([*row], known, features)]
-            cells = {name: _cell(row[_feature(name, [*row])]) for name in features}
+            own = tuple(row)
+            parts = [_text(row[name], number) for name in text_among(own)]
+            cells = {name: _cell(row[feature_among(name, own)]) for name in features}
             row = with_cells("\n\n".join(filter(None, map(str.strip, parts))), cells)
         yield Document(str(number + 1), _text(row, number))
 

@@ -131,9 +131,7 @@ class RunMetrics:
     learning_curve: list[SizePoint] = field(default_factory=list)
     distillation: Distillation | None = None
     unlabelled_gain: Gain | None = None
-    weakest_labels: dict[str, float] = field(
-        default_factory=dict
-    )  # the F1 of each, on the last part
+    weakest_labels: dict[str, float] = field(default_factory=dict)  # F1 on the last part
     positive_label: str | None = None  # of two classes
 
     def remarks(self) -> list[str]:

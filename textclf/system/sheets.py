@@ -82,9 +82,8 @@ class Sheet:
         line = io.StringIO()
         csv.writer(line, delimiter=self._delimiter, quoting=quoting).writerow(cells)
         self._file.write(line.getvalue().removesuffix(_LINE_END).encode(errors="replace"))
-        if numbers is not None and len(
-            numbers
-        ):  # as JSON, which is ten times quicker than `csv` at spelling them
+        if numbers is not None and len(numbers):
+            # as JSON, which is ten times quicker than `csv` at spelling them
             spelt = b"," + orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
             self._file.write(spelt.replace(b"null", b"").replace(b",", self._delimiter.encode()))
         self._file.write(_LINE_END.encode())
