@@ -56,6 +56,14 @@ def test_a_run_of_each_recipe_and_an_export_predict_the_same(expected):
         assert textclf.load(folder).predict(expected["texts"]) == expected[folder]["labels"]
 
 
+def test_columns_a_hierarchy_topics_and_a_first_model_predict_the_same():
+    expected = unpack(HERE / "fd152fd.tar.xz")
+    assert len(expected["by_feature"]) == 8
+    for folder, answers in expected["by_feature"].items():
+        assert_predicts(folder, expected["rows"], answers, 1e-5)
+        assert textclf.load(folder).predict(expected["rows"]) == answers["labels"]
+
+
 def test_the_shards_are_used_as_they_are_and_keep_their_tokenizer(expected):
     before = {path: path.read_bytes() for path in Path("data/shards").glob("*/*")}
     shards = Run(Path("runs/lstm")).shards()
@@ -69,9 +77,10 @@ def test_the_shards_are_used_as_they_are_and_keep_their_tokenizer(expected):
 
 
 def test_signs_mean_to_a_stored_model_what_they_did(expected):
+    had_signs = "word_rules" in json.loads(Path("export/tokenizer.json").read_text())
     for folder in ("export", "runs/auto"):
         plain, signed = textclf.load(folder).predict_proba(["my refund 40", "my refund+ $40 :("])
-        np.testing.assert_array_equal(plain, signed)
+        assert np.array_equal(plain, signed) != had_signs
 
 
 def test_the_trainer_takes_every_weight_and_moment_of_a_checkpoint_exactly(expected):
@@ -101,8 +110,9 @@ def member_scores(folder, texts):
     return [members[name].logits(texts).sigmoid().values for name in ("network", "baseline")]
 
 
-def test_a_run_of_the_last_release_resumes_and_extends_to_the_same_model():
-    expected = unpack(HERE / "802c252.tar.xz")
+@pytest.mark.parametrize("release", ["802c252", "fd152fd"])
+def test_a_run_of_a_later_release_resumes_and_extends_to_the_same_model(release):
+    expected = unpack(HERE / f"{release}.tar.xz")
     resume(expected)
     assert_predicts("stopped", expected["texts"], expected["runs/auto"], 1e-3)
     extend(expected)
