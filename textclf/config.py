@@ -147,9 +147,9 @@ class ModelConfig(Section):
 class TrainConfig(Section):
     """How the members are trained. Most keys are for those that learn in epochs."""
 
-    adapt: bool = _key(False, "Choose the keys that are not given from the corpus's size.")
-    epochs: int = _key(3, "The most epochs to run.", ge=1)
-    batch_size: int = _key(128, "Documents per step.", ge=1)
+    adapt: bool = _key(False, "Let the corpus's size choose the network's shape too.")
+    epochs: int = _key(3, "The most epochs to run; more on a small corpus.", ge=1)
+    batch_size: int = _key(128, "Documents per step; fewer on a small corpus.", ge=1)
     learning_rate: float = _key(4e-3, "Adam's peak rate, which then falls linearly.", gt=0)
     warmup: float = _key(0.03, "Share of the steps over which the rate rises.", ge=0, lt=1)
     rare_label_weight: float = _key(

@@ -77,7 +77,7 @@ def test_the_shards_are_used_as_they_are_and_keep_their_tokenizer(expected):
 
 
 def test_signs_mean_to_a_stored_model_what_they_did(expected):
-    had_signs = "word_rules" in json.loads(Path("export/tokenizer.json").read_text())
+    had_signs = "word_rules" in json.loads(Path("runs/lstm/model/tokenizer.json").read_text())
     for folder in ("export", "runs/auto"):
         plain, signed = textclf.load(folder).predict_proba(["my refund 40", "my refund+ $40 :("])
         assert np.array_equal(plain, signed) != had_signs

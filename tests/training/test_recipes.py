@@ -1,10 +1,14 @@
 """One contract for every recipe: what was scored is what a moved run predicts."""
 
+import gzip
 import json
 import shutil
+from itertools import islice
+from pathlib import Path
 
 import pytest
 from sklearn.metrics import f1_score
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import textclf
 from tests.helpers import (
@@ -13,6 +17,7 @@ from tests.helpers import (
     command,
     demo_rows,
     keys_for,
+    shared,
     train_with,
     words,
     write_encoder,
@@ -93,4 +98,32 @@ def test_choices_follow_the_corpus_and_leave_given_keys_alone():
     for asking in ("model.members=[network]", "train.epochs=77", "model.units=32"):
         assert chosen(3000, 20, asking)["model.members"] == ["network"]
     assert chosen(3000, 20, "train.epochs=77")["train.epochs"] == 77
-    assert chosen(3000, 20, "model=lstm") == compose(["model=lstm"]).flat()
+
+
+@pytest.mark.parametrize("recipe", ["model=lstm", "model=cudnn_lstm"])
+def test_the_reference_network_keeps_its_shape_and_gets_enough_steps(recipe):
+    def changed(documents, *keys):
+        chosen = keys_for(CorpusSize(documents, 150 * documents, 90), recipe, *keys)
+        plain = compose([recipe, *keys]).flat()
+        return {key: value for key, value in chosen.items() if value != plain[key]}
+
+    assert changed(185_485) == {}
+    assert changed(4000) == {"train.batch_size": 32, "train.epochs": 20, "train.patience": 6}
+    assert changed(4000, "train.epochs=3", "train.batch_size=128").keys() == {"train.patience"}
+
+
+@pytest.mark.slow
+def test_the_reference_network_learns_5000_stories_and_the_verdict_names_a_better_pooling():
+    with gzip.open(shared("corpora/reuters/train.jsonl.gz"), "rt") as file:
+        Path("stories.jsonl").write_text("".join(islice(file, 5000)))
+    said = command("train", "model=cudnn_lstm", "data.path=stories.jsonl", "run=r").stdout
+    assert json.loads(Path("r/metrics.json").read_text())["valid"]["micro_f1"] > 0.68
+    assert "train.adapt=true" in said
+
+
+@pytest.mark.slow
+def test_a_first_run_without_data_goes_through_tf_data_to_tensorboard():
+    command("train", "run=r")
+    assert not json.loads(Path("r/config.json").read_text())["config"]["train"]["in_memory"]
+    events = EventAccumulator("r/tensorboard").Reload()
+    assert {"epoch/train_seconds", "valid/micro_f1"} <= {*events.Tags()["scalars"]}

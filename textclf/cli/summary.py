@@ -89,6 +89,13 @@ def _next_steps(run: Run, metrics: RunMetrics) -> Iterator[str]:
             "have a new label. Until they do, they teach the opposite. Correct it, and type:\n"
             f"  {training_with(run, run.documents_to_check)}"
         )
+    keys = settings.keys
+    has_last_state = "network" in metrics.train_seconds and keys["model.pooling"] == "last"
+    if has_last_state and not keys["train.adapt"] and "model.pooling" not in settings.typed:
+        yield (
+            "This network judges a text by its last state alone. With train.adapt=true it pools "
+            "all of them, and usually scores higher."
+        )
     gain = gain_of_doubling(curve) if curve else 0.0
     reason = f"Twice the documents last added {100 * gain:.1f} points. " * (gain >= WORTHWHILE_GAIN)
     if not summary or summary.unlabelled:

@@ -168,9 +168,19 @@ def asks_for_demo(config: Config) -> bool:
     return bool(config.demo.model_fields_set)
 
 
+def is_default_demo(shards: Shards) -> bool:
+    """Tell the shards of the corpus that a command takes when it is given no keys at all."""
+    settings = shards.manifest.settings
+    return settings.file_name == _demo_path(DemoConfig(), settings.seed).name
+
+
+def _demo_path(size: DemoConfig, seed: int) -> Path:
+    return _DEMO_HOME / f"demo-{size.documents}x{size.words}-{seed}.jsonl"
+
+
 def write_demo(size: DemoConfig, seed: int) -> Path:
     """Write the corpus unless it is there, under a name that says which it is."""
-    path = _DEMO_HOME / f"demo-{size.documents}x{size.words}-{seed}.jsonl"
+    path = _demo_path(size, seed)
     if not path.exists():
         with replacing(path) as partial, partial.open("wb") as file:
             write_lines(file, tickets(size.documents, size.words, seed))

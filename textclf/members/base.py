@@ -230,6 +230,7 @@ class CorpusSize(NamedTuple):
     is_english: bool = True
     is_continued: bool = False  # from an earlier run's weights
     unlabelled: int = 0  # texts
+    is_demo: bool = False  # The user named no corpus, and is to see the whole way to the LSTM.
 
 
 class Between(NamedTuple):
@@ -286,8 +287,12 @@ class Trainer(Hardware, ABC):
     def get_ready(self) -> None:
         """Start slow preparations that can go on in the background while other members train."""
 
+    def choose_schedule(self, size: CorpusSize, typed: Keys) -> Keys:
+        """Return how long to train on the corpus, in any recipe. Given keys overrule that."""
+        return {}
+
     def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
-        """Return values that suit the corpus, for `train.adapt`. Given keys overrule them."""
+        """Return values that suit the corpus, for `train.adapt`. They overrule the schedule."""
         return {}
 
     def obstacle(self, size: CorpusSize, typed: Keys) -> str | None:

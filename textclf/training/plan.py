@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from textclf.config import Config, Keys, SplitConfig, as_words
 from textclf.datasets.dataset import Dataset
+from textclf.datasets.preparing import is_default_demo
 from textclf.datasets.shards import Shards
 from textclf.errors import ConfigError
 from textclf.members import MEMBERS, member_class, trainers
@@ -96,24 +97,23 @@ def chosen_keys(
 
     A recipe's member that cannot work here is left out. The user's own all stay.
     """
-    keys, size = config.flat() | dict(inherited), _corpus_size(dataset, bool(inherited))
+    keys, size = config.flat() | dict(inherited), _corpus_size(dataset, bool(inherited), config)
     if "model.members" not in config.typed:
         for name, trainer in trainers(keys).items():
             if obstacle := trainer.obstacle(size, config.typed):
                 log.info(f"The {member_class(name).title} is left out. {obstacle}")
                 keys["model.members"] = [own for own in keys["model.members"] if own != name]
-    if not config.train.adapt:
-        return keys
-    if "model.members" not in config.typed and size.unlabelled:
+    adapts = config.train.adapt
+    if adapts and "model.members" not in config.typed and size.unlabelled:
         everyone = trainers(keys | {"model.members": list(MEMBERS)})
         volunteers = [name for name, trainer in everyone.items() if trainer.is_volunteer(size)]
         keys["model.members"] = list(dict.fromkeys([*keys["model.members"], *volunteers]))
     given, suited = config.given() | dict(inherited), _suited(keys, size, config.typed)
-    if may_fold and _suits_folds(dataset.shards) and "train.refit" not in given:
+    if adapts and may_fold and _suits_folds(dataset.shards) and "train.refit" not in given:
         suited = {"split.folds": _FOLDS} | suited
     # Most of very many labels have so few examples that those of the validation part count.
     is_quick = all(trainer.is_quick for trainer in trainers(keys).values())
-    if may_fold and is_quick and size.labels > LONG_TAIL:
+    if adapts and may_fold and is_quick and size.labels > LONG_TAIL:
         suited["train.refit"] = True
     chosen = {key: value for key, value in suited.items() if key not in given}
     if chosen:
@@ -126,22 +126,32 @@ def chosen_keys(
 
 def adaptable_keys(config: Config) -> set[str]:
     """Return the keys whose values the corpus will decide."""
-    if not config.train.adapt:
-        return set()
     suited = _suited(config.flat(), CorpusSize(documents=1, tokens=1, labels=1), config.typed)
-    return {*suited, "split.folds"} - config.given().keys()
+    return {*suited, *["split.folds"] * config.train.adapt} - config.given().keys()
 
 
 def _suited(keys: Keys, size: CorpusSize, typed: Keys) -> dict[str, Any]:
-    choices = (trainer.choose_keys(size, typed) for trainer in trainers(keys).values())
-    return {key: value for chosen in choices for key, value in chosen.items()}
+    suited: dict[str, Any] = {}
+    for trainer in trainers(keys).values():
+        suited |= trainer.choose_schedule(size, typed)
+        if keys["train.adapt"]:
+            suited |= trainer.choose_keys(size, typed)
+    return suited
 
 
-def _corpus_size(dataset: Dataset, is_continued: bool) -> CorpusSize:
+def _corpus_size(dataset: Dataset, is_continued: bool, config: Config) -> CorpusSize:
     shards, texts = dataset.shards, list(dataset.part("train")[:_LANGUAGE_SAMPLE].texts())
     train, has_vectors = shards.split("train"), bool(shards.manifest.settings.tokenizer.pretrained)
-    facts = has_vectors, is_english(texts), is_continued, shards.manifest.summary.unlabelled
-    return CorpusSize(train.documents, train.tokens, len(dataset.labels), *facts)
+    return CorpusSize(
+        train.documents,
+        train.tokens,
+        len(dataset.labels),
+        has_vectors,
+        is_english(texts),
+        is_continued,
+        shards.manifest.summary.unlabelled,
+        is_demo=not config.data.path and is_default_demo(shards),
+    )
 
 
 def _suits_folds(shards: Shards) -> bool:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
     from textclf.members.word_vectors import WordVectors
 _BATCH_SIZES = ((20_000, 128), (8000, 64), (0, 32))  # from so many documents, this size
+# The reference network has only its last state to go by, and takes longer to learn.
+_REFERENCE_STEPS, _REFERENCE_PATIENCE_STEPS, _FEWEST_REFERENCE_EPOCHS = 2500, 750, 3
 _STEPS = 1300  # about where the network stops gaining on a corpus of under 100,000 documents
 _TOKENS = 15_000_000  # to read in all, unless the fewest epochs take more
 _BIDIRECTIONAL_TOKENS = _TOKENS / 4
@@ -77,14 +79,24 @@ class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
             if not (is_cached("add_gradients") and is_cached("predict")):
                 compile_in_background("textclf.members.lstm.native", precision)
 
+    def choose_schedule(self, size: CorpusSize, typed: Keys) -> Keys:
+        """Choose the batch size, and the epochs and patience that give enough steps with it."""
+        steps = _steps_an_epoch(size, typed)
+        epochs = min(round(_REFERENCE_STEPS / steps), _MOST_EPOCHS)
+        return {
+            "train.batch_size": _batch_size(size),
+            "train.epochs": max(epochs, _FEWEST_REFERENCE_EPOCHS),
+            "train.patience": max(_PATIENCE_EPOCHS, math.ceil(_REFERENCE_PATIENCE_STEPS / steps)),
+        }
+
     def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
-        """Choose the batch size, the epochs, the pooling and the regularisation."""
+        """Choose the shape, the pooling and the regularisation, and the epochs that those need."""
         return _suited_keys(size, typed, self.max_batch_tokens)
 
     def obstacle(self, size: CorpusSize, typed: Keys) -> str | None:
         """Leave it out of the default recipe where the blend would not keep it."""
         own = self.keys().keys() - {"seed", *self.hardware.keys(), "model.name"}
-        is_asked_for = size.has_vectors or size.is_continued or own & typed.keys()
+        is_asked_for = size.has_vectors or size.is_continued or size.is_demo or own & typed.keys()
         needed = max(_FEWEST_DOCUMENTS, _FEWEST_DOCUMENTS_A_LABEL * size.labels)
         if not (self.adapts and self.has_baseline) or is_asked_for or size.documents >= needed:
             return None
@@ -153,10 +165,17 @@ class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
         assist(self, train, workers)
 
 
+def _batch_size(size: CorpusSize) -> int:
+    return next(batch for least, batch in _BATCH_SIZES if size.documents >= least)
+
+
+def _steps_an_epoch(size: CorpusSize, given: Keys) -> int:
+    return math.ceil(size.documents / given.get("train.batch_size", _batch_size(size)))
+
+
 def _suited_keys(size: CorpusSize, given: Keys, max_batch_tokens: int) -> Keys:
     """Return values that suit the corpus, and that go with the keys that are given already."""
-    batch_size = next(batch for least, batch in _BATCH_SIZES if size.documents >= least)
-    steps = math.ceil(size.documents / given.get("train.batch_size", batch_size))
+    steps = _steps_an_epoch(size, given)
     epochs = max(min(round(_STEPS / steps), _TOKENS // size.tokens, _MOST_EPOCHS), _FEWEST_EPOCHS)
     if size.documents < _FEW_DOCUMENTS and not size.has_vectors:
         epochs = min(epochs, _MOST_EPOCHS // 2)
@@ -166,10 +185,9 @@ def _suited_keys(size: CorpusSize, given: Keys, max_batch_tokens: int) -> Keys:
     is_attention_cheap = size.labels <= _MOST_ATTENDED_LABELS and size.tokens <= _MANY_TOKENS
     pooling = "attention" if is_attention_cheap else "mean_max"
     keys = {
-        "train.batch_size": batch_size,
         "train.epochs": epochs,
         "train.patience": max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS / steps)),
-        "train.in_memory": size.tokens <= _MOST_TOKENS_IN_MEMORY,
+        "train.in_memory": size.tokens <= _MOST_TOKENS_IN_MEMORY and not size.is_demo,
         "model.pooling": pooling,
         "model.bidirectional": size.has_vectors and is_short_run,
         **({} if size.has_vectors else _SMALL_SHAPE),

@@ -95,6 +95,8 @@ class Graph:
         self._nodes += [
             helper.make_node("Identity", [inputs[n]], [n]) for n in sorted(other.inputs)
         ]
+        for node in model.graph.node:  # PyTorch notes stack traces there, with the user's paths.
+            del node.metadata_props[:]
         self._nodes += model.graph.node
         self._constants += model.graph.initializer
         self._versions = {
