@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.classic_rivals import read
 from benchmarks.runs import TimedRun, parser_of_runs, run_command, timed_run
 from textclf.cli import terminal
-from textclf.corpus.document import text_key
+from textclf.corpus.identity import text_key
 
 Row = tuple[str, str, str]  # the work, the figure with the help, and the figure without it
 Train = Callable[..., list[TimedRun]]

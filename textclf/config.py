@@ -47,7 +47,7 @@ class DataConfig(Section):
         None, "The least share, count or grade that gives a label; 0 for labels as written.", ge=0
     )
     blank_labels: Literal["negative", "unlabelled"] | None = _key(
-        None, "A row with blank labels is negative (by default), or unlabelled and left out."
+        None, "A row with blank labels is negative, or unlabelled; by default as the data shows."
     )
     id_column: str | None = _key(None, "The ids' column, or none.")
     encoding: str | None = _key(None, "The files' encoding, such as cp1250.")
@@ -113,7 +113,7 @@ class TokenizerConfig(Section):
     """How texts become token ids."""
 
     vocabulary_size: int = _key(100_000, "Most tokens known, with padding and unknown.", ge=3)
-    min_count: int = _key(2, "Times a token must occur in training to be known.", ge=1)
+    min_count: int = _key(5, "Training documents that must have a token to know it.", ge=1)
     max_tokens: int = _key(2_000, "Longer documents are cut to this many tokens.", ge=1)
     keep: Literal["head", "tail"] = _key("head", "The end of a long document that is kept.")
     pretrained: str | None = _key(None, "Vectors: a Hugging Face name, a folder or a text file.")

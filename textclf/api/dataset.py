@@ -7,6 +7,7 @@ from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.errors import ConfigError
 from textclf.members.lstm.tensorflow.pipeline import Pipeline
+from textclf.scoring.hierarchy import Hierarchy
 from textclf.system.storage import user_path
 
 
@@ -32,4 +33,6 @@ def dataset(
     if shuffle is None:
         shuffle = split == "train"
     ids = Dataset.of(shards).ids() if with_ids else None
-    return Pipeline(shards, split, batch_size, shuffle).for_keras(seed, ids)
+    hierarchy = Hierarchy.of(shards.labels, shards.manifest.relabelling)
+    lineage = hierarchy.lineage if hierarchy else None
+    return Pipeline(shards, split, batch_size, shuffle).for_keras(seed, ids, lineage)

@@ -1,7 +1,6 @@
 """Training as a scikit-learn estimator."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Mapping
 from functools import partial
@@ -17,16 +16,18 @@ from textclf.api.targets import LabelLists, read_targets
 from textclf.cli.composing import recipe_keys
 from textclf.cli.terminal import Terminal
 from textclf.config import Config, listed, make_config
+from textclf.corpus.document import label_key
 from textclf.corpus.layout import Layout
+from textclf.corpus.side_tables import spell_as_known
 from textclf.datasets.building import shard_documents
 from textclf.errors import ArgumentError, ConfigError, StorageError
 from textclf.jobs.train import train_here
 from textclf.model.classifier import Classifier
-from textclf.model.inputs import Inputs, as_documents, column_names, text_columns
+from textclf.model.inputs import Inputs, as_documents, collected, column_names, text_columns
 from textclf.runs.run import METRICS
 from textclf.scoring.scores import label_matrix
 from textclf.system import log
-from textclf.system.folders import entries, replacing_folder
+from textclf.system.folders import entries, remove, replacing_folder
 from textclf.system.storage import user_path
 
 _KEYS = {
@@ -92,9 +93,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Inputs, y: Any) -> Self:
         """Train on texts or a data frame. Each row of `y` is a class, a list, or 0s and 1s."""
+        X = collected(X)
         layout = self._layout(X)
         documents = list(as_documents(X, *((layout.text, [*layout.features]) if layout else ())))
-        classes, names, rows, is_matrix, is_single = read_targets(y)
+        classes, _, rows, is_matrix, is_single = targets = read_targets(y)
         if len(rows) != len(documents):
             raise ArgumentError(
                 f"X has {len(documents):,} texts and y {len(rows):,} rows. Pair them."
@@ -109,19 +111,19 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             labelled = (d._replace(labels=tuple(n)) for d, n in zip(documents, rows, strict=True))
             finished = train_here(config, partial(shard_documents, labelled, layout))
             run, self.metrics_ = finished.folder, finished.metrics().stored()
-            shutil.rmtree(finished.checkpoints.folder)
+            remove(finished.checkpoints.folder)
             files = (path for path in run.rglob("*") if path.is_file())
             self._files = {str(path.relative_to(run)): path.read_bytes() for path in files}
             self._opened: Classifier | None = self._open(run)
-        self.classes_, self._names, self._is_matrix = classes, names, is_matrix
-        self._is_single = is_single
+        self.classes_, self._names, *_ = targets.with_labels(self._opened.labels)
+        self._is_matrix, self._is_single = is_matrix, is_single
         return self
 
     def predict_proba(self, X: Inputs) -> np.ndarray:
         """Return float[texts, classes]. A class that no text in `fit` had scores 0."""
-        learnt = self._classifier().predict_proba(X)
+        learnt, numbers = self._classifier().predict_proba(X), self._columns()
         scores = np.zeros((len(learnt), len(self._names)), np.float32)
-        scores[:, self._columns()] = learnt
+        scores[:, numbers[numbers >= 0]] = learnt[:, numbers >= 0]
         if not self._is_single:
             return scores
         return scores / scores.sum(axis=1, keepdims=True, dtype=np.float64)
@@ -146,7 +148,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
                 "y must have a row for each text, and the columns that fit was given."
             )
         by_position = is_matrix and set(names) != set(self._names)  # A DataFrame's have names.
-        in_model = dict(zip(names, self._names if by_position else names, strict=True))
+        known, by_key = set(self._names), {label_key(name): name for name in self._names}
+        spelt = [spell_as_known(name, known, by_key) for name in names]
+        in_model = dict(zip(names, self._names if by_position else spelt, strict=True))
         counts = []
         for row, chosen in zip(rows, predicted, strict=True):
             true = {in_model[name] for name in row}
@@ -208,9 +212,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def _open(self, run: Path) -> Classifier:
         return load(run, device=self.device or "auto", threads=self.threads)
 
-    def _columns(self) -> list[int]:
+    def _columns(self) -> np.ndarray:
+        """Return each label's place among the classes, or -1 if a matrix had no column for it."""
         numbers = {name: number for number, name in enumerate(self._names)}
-        return [numbers[name] for name in self._classifier().labels]
+        return np.array([numbers.get(name, -1) for name in self._classifier().labels])
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_opened": None}

@@ -77,9 +77,12 @@ def evaluate(config: Config) -> None:
     from textclf.cli.tables import show_review_curve, show_scores
     from textclf.jobs.evaluate import evaluate
 
-    [(name, part)] = evaluate(config).parts.items()
+    report = evaluate(config)
+    [(name, part)] = report.parts.items()
     show_scores({name: part.standings})
     show_review_curve(part.review_curve)
+    if report.outlook:
+        terminal.result("\n".join(["", *report.outlook]))
 
 
 def predict(config: Config) -> None:

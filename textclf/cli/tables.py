@@ -8,6 +8,7 @@ from textclf.config import as_typed
 from textclf.model.classifier import Prediction
 from textclf.scoring.comparison import Standings
 from textclf.scoring.metrics import SHARES_SHOWN, Metrics, ReviewPoint, cost_rows, headline
+from textclf.scoring.verdict import spell_interval
 
 if TYPE_CHECKING:
     from textclf.jobs.compare import RunTable
@@ -34,6 +35,8 @@ def show_scores(parts: Mapping[str, Standings]) -> None:
         [title, *(found.get(key, "") for found in columns.values())]
         for key, title in titles.items()
     ]
+    intervals = [spell_interval(found.get("micro_f1_interval")) for found in columns.values()]
+    rows.insert(1, ["  95% interval", *intervals])
     for number, level in enumerate(main.get("levels", ())):
         for key in ("micro_f1", "macro_f1"):
             scores = (found["levels"][number][key] for found in columns.values())

@@ -45,7 +45,9 @@ def as_feature(cell: Any) -> str:
     """Spell a cell of a feature column. A list is joined with `|`."""
     if isinstance(cell, list | tuple):
         return "|".join(map(as_feature, cell))
-    return as_text(cell).encode(errors="replace").decode()
+    text = as_text(cell).encode(errors="replace").decode()
+    # With one more digit, 4.125 cannot be taken for thousands.
+    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." else text
 
 
 def as_flag(cell: Any) -> bool | None:

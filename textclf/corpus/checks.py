@@ -14,8 +14,8 @@ from textclf.corpus.source import DOCUMENTS, NO_TEXT, REJECTED, Account, Source
 from textclf.corpus.tools.suggestions import CHECKED
 from textclf.errors import DataError
 
-_BLANK_KEY = "data.blank_labels"
-_ROWS_A_BLANK = 5  # From one blank in this many rows on, their meaning matters.
+BLANK_KEY, NEGATIVE = "data.blank_labels", "negative"
+_ROWS_A_BLANK = 5  # From one blank in this many rows on, only the user can say what they mean.
 _NAME_WORDS = 3  # A header seldom has more,
 _PROSE_TO_NAME = 2  # and its documents have this many times as many.
 
@@ -82,16 +82,26 @@ def check_blanks(
     paths, blanks, totals = zip(*sources, strict=True)
     for path, blank, documents in [*sources, (paths[0], sum(blanks) + missing, sum(totals))]:
         if blank and blank * _ROWS_A_BLANK >= documents:
-            raise DataError(
-                f"{path}: {blank:,} of {documents:,} documents have blank or missing labels. If "
-                f"they are not labelled yet, type {_BLANK_KEY}=unlabelled. If they are examples of "
-                f"having no label, type {_BLANK_KEY}=negative."
-            )
+            raise ask_about_blanks(path, blank, documents)
+
+
+def ask_about_blanks(name: Path | str, blank: int, documents: int) -> DataError:
+    """Return the error that asks what blank labels mean."""
+    return DataError(
+        f"{name}: {blank:,} of {documents:,} documents have blank or missing labels. If "
+        f"they are not labelled yet, type {BLANK_KEY}=unlabelled. If they are examples of "
+        f"having no label, type {BLANK_KEY}=negative."
+    )
 
 
 def about_rows(account: Account, config: DataConfig) -> Iterator[str]:
     """Yield what the user should know of the rows, once they are all read."""
     counts = account.counts
+    if account.disputed:
+        yield (
+            f"The annotators disagree on {account.disputed:,} documents. Each has the labels that "
+            "at least half of those who labelled it gave, or is unlabelled if none has."
+        )
     if account.unchecked:
         yield (
             f"{account.unchecked:,} suggested rows were neither changed nor marked in the column "

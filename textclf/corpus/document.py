@@ -1,13 +1,10 @@
-"""The one record that every reader yields, and when two of them, or two labels, are the same."""
+"""The one record that every reader yields, and how its text and its labels are spelt."""
 
-import hashlib
 import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
-
-import numpy as np
 
 # Letters that keyboards, fonts or capitals make of one letter, once the case is folded.
 _VARIANTS = {
@@ -22,11 +19,9 @@ _VARIANTS = {
 }
 _VARIANT = re.compile(f"[{''.join(_VARIANTS)}]")
 _DOTTED_I = "i\N{COMBINING DOT ABOVE}"  # what folding makes of İ
-_ASCII_SPACES = bytes(code for code in range(128) if chr(code).isspace())
-_ASCII_LOWER = bytes(range(256)).lower()
-_INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+_ANGLED = re.compile(r"^<([^<>]+)>$")  # as an address is written
 _LABEL_SPACING = re.compile(r"(?<=\D)[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|(?<=\w)\.$")
-_KEY_BYTES = 8
 T = TypeVar("T")
 
 
@@ -107,30 +102,6 @@ def folded(text: str) -> str:
     return _VARIANT.sub(lambda letter: _VARIANTS[letter[0]], text)
 
 
-def text_key(text: str) -> int:
-    """Hash a whole text. Two documents are the same if they differ only in case and spacing.
-
-    Stored models depend on these numbers.
-    """
-    if not text.isascii():
-        text = _INVISIBLE.sub("", "".join(folded(text).split()))
-    letters = text.encode(errors="replace").translate(_ASCII_LOWER, _ASCII_SPACES)
-    return int.from_bytes(hashlib.sha256(letters).digest()[:_KEY_BYTES])
-
-
-def text_keys(documents: Iterable[Document]) -> np.ndarray:
-    """Return uint64[documents], each one's `text_key`."""
-    return np.fromiter((text_key(document.text) for document in documents), np.uint64)
-
-
-def with_texts(
-    documents: Iterable[Document], keys: np.ndarray, is_wanted: bool = True
-) -> Iterator[Document]:
-    """Yield the documents that are among these `text_keys`, or those that are not."""
-    known = set(keys.tolist())
-    return (document for document in documents if (text_key(document.text) in known) == is_wanted)
-
-
 def label_key(name: str) -> str:
     """Return what `Bug report`, `bug_report` and `BUG-REPORT.` share, and `c` and `c#` do not."""
-    return _LABEL_SPACING.sub("", _INVISIBLE.sub("", folded(name)))
+    return _LABEL_SPACING.sub("", INVISIBLE.sub("", folded(_ANGLED.sub(r"\1", name))))

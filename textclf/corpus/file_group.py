@@ -55,6 +55,8 @@ def _describe_labels(layout: Layout) -> dict[str, str]:
         return {"data.label_column": f"{_listing(layout.labels)} ({kind})"} | facts
     if layout.aspects:
         return {"data.label_column": f"{_listing(layout.labels)} (each as column=value)"}
+    if padding := layout.notation.padding:
+        facts["padding"] = f"{_listing(padding)} (data.label_threshold=0 keeps it as a label)"
     separators = " and ".join(map(spelt, layout.notation.separators))
     return {
         "data.label_column": _listing(layout.labels),
@@ -90,6 +92,7 @@ class Findings:
         account.counts.update(later.account.counts)
         account.blank += later.account.blank
         account.unchecked += later.account.unchecked
+        account.disputed += later.account.disputed
         account.without_text = [*account.without_text, *later.account.without_text]
         del account.without_text[MOST_ROWS_NAMED:]
         self.labels |= later.labels

@@ -4,6 +4,7 @@ import html.entities
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -19,7 +20,8 @@ _HIDDEN_SEMICOLON = "\ufdd0"  # a noncharacter, which no text holds
 _LONGEST_PAIR = 200
 _ENDS_NAMES = ("#", "+")  # as in c# and c++
 _NAME_AND_GRADE = re.compile(
-    r"(?P<name>.+?)(?P<mark>\s*[-:=#(]\s*|[_ ])(?P<grade>-?[\d.]+ ?%?|true|false|yes|no)\)?",
+    r"(?P<name>.+?)(?P<mark>\s*(?::+|=>|[-=#(])\s*|[_ ])"
+    r"(?P<grade>-?[\d.]+ ?%?|true|false|yes|no)\)?",
     re.IGNORECASE,
 )
 _BITS = re.compile(r"""(?:'|=")?([01]+)(?:\.0|")?""")  # also as spreadsheets and pandas save them
@@ -48,7 +50,9 @@ def name_and_grade(item: str) -> GradedName | None:
     grade = (
         as_grade(pair["grade"]) if pair["grade"][-1] in "0123456789%" else as_flag(pair["grade"])
     )
-    return None if grade is None else GradedName(pair["name"], pair["mark"].strip(), float(grade))
+    return (
+        None if grade is None else GradedName(pair["name"], pair["mark"].strip()[:1], float(grade))
+    )
 
 
 def bits_in(text: str) -> str | None:
@@ -111,6 +115,7 @@ class Notation(NamedTuple):
     bits: int = 0  # the length of a vector that is written 011
     graded_names: bool = False  # `bug-1` and `app:0.25` are a name and its grade
     threshold: float | None = None  # the least grade that gives a label; 0 takes labels as written
+    padding: tuple[str, ...] = ()  # what fills a row's unused places, and is no label
 
     def read(self, cell: Any) -> tuple[str, ...]:
         """Return a cell's distinct labels. Items of a real list are never split further."""
@@ -123,6 +128,15 @@ class Notation(NamedTuple):
         if isinstance(cell, list | tuple):
             return _read_items(self, cell)
         return _read_text(self, as_text(cell))
+
+    def items(self, cell: Any) -> list[str]:
+        """Return what a cell lists, as it is written and with any repeats."""
+        if isinstance(cell, list | tuple):
+            return list(map(as_text, cell))
+        with suppress(BadLabels, literals.BadLiteral):
+            items = [item.strip() for item in _split(self, as_text(cell))]
+            return items[: -1 if len(items) > 1 and not items[-1] else None]
+        return []
 
 
 def read_flag(cell: Any, threshold: float | None) -> bool:
@@ -215,7 +229,7 @@ def _read_items(notation: Notation, items: Iterable[Any]) -> tuple[str, ...]:
             names.extend(_read_items(notation, [item["name"]]))
         elif isinstance(item, list | dict):
             raise BadLabels(f"{str(item)[:EXCERPT]} is not a label's name")
-        elif name := _name_in(notation, as_text(item)):
+        elif (name := _name_in(notation, as_text(item))) and name not in notation.padding:
             names.append(_normalise(notation, name))
     return tuple(dict.fromkeys(names))
 

@@ -25,6 +25,7 @@ class Layout:
     notation: Notation = Notation()  # noqa: RUF009
     ignores_ids: bool = False  # data.id_column=none was typed
     blank_labels: str | None = None  # as data.blank_labels was typed
+    settled_blanks: str | None = None  # what the data showed instead, if that key was not typed
     grades: str | None = None  # a column with a grade for each name in the labels' column
     whole_files: bool = False  # each file is one document
     label_first: bool = False  # each line is a label, a space and the text
@@ -91,5 +92,8 @@ class Layout:
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> Self:
         """Rebuild a layout from what `stored` returned."""
-        notation = stored["notation"] | {"separators": tuple(stored["notation"]["separators"])}
+        fields = stored["notation"].items()
+        notation = {
+            name: tuple(own) if isinstance(own, list | tuple) else own for name, own in fields
+        }
         return cls(**{**stored, "notation": Notation(**notation)})

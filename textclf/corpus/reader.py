@@ -1,7 +1,6 @@
 """A corpus as Documents, with an account of what was detected and of every row."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,15 +9,17 @@ from pathlib import Path
 from textclf.config import DataConfig
 from textclf.corpus import checks, whole_files
 from textclf.corpus.detect.names import BEST, BODY, rank
-from textclf.corpus.document import Document, text_key
+from textclf.corpus.document import Document
 from textclf.corpus.file_group import FileGroup, Findings, describe, show
 from textclf.corpus.files import display_names
 from textclf.corpus.formats import open_table
+from textclf.corpus.identity import document_key
 from textclf.corpus.labels import Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.rejects import Reject, stop
 from textclf.corpus.rows import Row, Table
 from textclf.corpus.source import DOCUMENTS, MERGED, UNLABELLED, Source, located
+from textclf.corpus.tools.votes import Answer, vote
 from textclf.errors import DataError
 from textclf.system import log
 
@@ -169,23 +170,20 @@ def _has_familiar_names(row: Row) -> bool:
 
 
 def _agreed(documents: Iterable[Document], findings: Findings) -> Iterator[Document]:
-    """Yield each document once, with the labels that half or more of those who labelled it gave."""
+    """Yield each document of several annotators' files once, with the labels of their `vote`."""
     copies: dict[tuple[str, int], list[Document]] = {}
     for document in documents:
-        copies.setdefault((document.id, text_key(document.text)), []).append(document)
-    account, disputed = findings.account, 0
+        copies.setdefault((document.id, document_key(document.text)), []).append(document)
+    account = findings.account
     for own in copies.values():
         own.sort(key=lambda copy: copy.is_blank or not copy.is_labelled)
-        answers = [copy.labels for copy in own if copy.is_labelled and not copy.is_blank]
-        votes = Counter(name for labels in answers for name in labels)
-        disputed += any(count < len(answers) for count in votes.values())
+        answers = [Answer.of(c.labels) for c in own if c.is_labelled and not c.is_blank]
+        labels, is_disputed, is_open = vote(answers)
+        account.disputed += is_disputed
         for spare in own[1:]:
             account.counts[DOCUMENTS if spare.is_labelled else UNLABELLED] -= 1
             account.counts[MERGED] += 1
             account.blank -= spare.is_blank and spare.is_labelled
-        yield own[0]._replace(labels=tuple(n for n in votes if 2 * votes[n] >= len(answers)))
-    if disputed:
-        findings.notes.append(
-            f"The annotators disagree on {disputed:,} documents. Each has the labels that at least "
-            "half of those who labelled it gave."
-        )
+        if is_open:
+            account.counts.update({DOCUMENTS: -1, UNLABELLED: 1})
+        yield own[0]._replace(labels=labels, is_labelled=own[0].is_labelled and not is_open)

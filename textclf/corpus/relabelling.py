@@ -1,4 +1,4 @@
-"""From a file's labels to a model's: respelt, renamed, with parents, and without rare ones."""
+"""From a file's labels to a model's: respelt, renamed, and without rare ones."""
 
 import graphlib
 import re
@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 from pydantic import field_serializer
 
-from textclf.config import LabelsConfig, character
+from textclf.config import character
 from textclf.corpus.cells import is_null_word
 from textclf.corpus.document import Document, label_key
 from textclf.corpus.layout import Layout
@@ -105,18 +105,11 @@ class Relabelling(Record):
     parents: dict[str, list[str]] = {}  # noqa: RUF012
     rare: frozenset[str] = frozenset()
     min_count: int = 1  # by which those were found
+    adds_parents: bool = False  # to each document's labels, so that a model learns them too
 
     @field_serializer("rare")
     def _in_order(self, rare: frozenset[str]) -> list[str]:
         return sorted(rare)
-
-    @classmethod
-    def of(cls, config: LabelsConfig) -> Self:
-        """Read the map and the hierarchy. `without_rare` adds what labels.min_count does."""
-        renames = _read_map(user_path(config.map)) if config.map else {}
-        if path := hierarchy_file(config.hierarchy):
-            return cls(renames=renames, parents=_read_parents(path, renames))
-        return cls(renames=renames, separator=character(config.hierarchy))
 
     def overruled(self, later: Self) -> Self:
         """Return the relabelling with another's renames added, and its hierarchy if it has one."""
@@ -129,6 +122,7 @@ class Relabelling(Record):
             parents=tree.parents,
             rare=self.rare | later.rare,
             min_count=max(self.min_count, later.min_count),
+            adds_parents=self.adds_parents and self.has_hierarchy,
         )
 
     def respelt(self, uses: LabelUses, known: Sequence[str], layout: Layout | None) -> Self:
@@ -175,13 +169,30 @@ class Relabelling(Record):
         """Return what a document's labels become."""
         spelt = (label for name in labels for label in self.spellings.get(name, (name,)))
         renamed = filter(None, (self.renames.get(name, name) for name in spelt))
-        implied = (name for child in renamed for name in (child, *self.ancestors(child)))
-        return tuple(dict.fromkeys(name for name in implied if name not in self.rare))
+        return tuple(dict.fromkeys(name for label in renamed for name in self._learnt_as(label)))
+
+    def _learnt_as(self, label: str) -> list[str]:
+        """Return the label, or in place of a rare one its nearest ancestors that are not."""
+        if self.adds_parents:
+            return [name for name in (label, *self.ancestors(label)) if name not in self.rare]
+        if label not in self.rare:
+            return [label]
+        common = [name for name in self.ancestors(label) if name not in self.rare]
+        return [name for name in common if name not in self.implied(common)]
+
+    def implied(self, labels: Iterable[str]) -> set[str]:
+        """Return the ancestors of some labels, less those that were dropped."""
+        return {name for label in labels for name in self.ancestors(label)} - self.rare
+
+    def with_parents(self) -> Self:
+        """Return the relabelling that also gives a document the parents of its labels."""
+        return self.model_copy(update={"adds_parents": True})
 
     @property
     def changes_anything(self) -> bool:
         """Whether any label could come out as another."""
-        return bool(self.spellings or self.renames or self.rare or self.has_hierarchy)
+        adds_parents = self.adds_parents and self.has_hierarchy
+        return bool(self.spellings or self.renames or self.rare or adds_parents)
 
     def applied(self, documents: Iterable[Document]) -> Iterator[Document]:
         """Yield the documents with what their labels become."""
@@ -237,39 +248,3 @@ class Relabelling(Record):
             )
         if self.has_hierarchy and not any(map(self.ancestors, self(given))):
             yield f"{HIERARCHY_KEY} gives no label a parent. Check it against the labels' names."
-
-
-def _read_map(path: Path) -> dict[str, str]:
-    """Read the renames. A header is one more, of a label that no document has."""
-    from textclf.corpus.pairs import pair_rows  # slow to import, and a stored model needs none
-
-    renames: dict[str, str] = {}
-    rows = list(pair_rows(path, MAP_KEY))
-    for old, new, place, _ in rows:
-        if renames.setdefault(old, new) != new:
-            raise DataError(f"{place}: {old!r} is here a second time. Keep one of its rows.")
-    for old, new, place, _ in rows:
-        if new and renames.get(new, new) != new:
-            raise DataError(
-                f"{place}: {old!r} becomes {new!r}, which is itself renamed or dropped. "
-                "Give each label its final name."
-            )
-    return renames
-
-
-def _read_parents(path: Path, renames: dict[str, str]) -> dict[str, list[str]]:
-    from textclf.corpus.pairs import pair_rows
-
-    parents: dict[str, list[str]] = {}
-    for pair in pair_rows(path, HIERARCHY_KEY):
-        child, parent = (renames.get(name, name) for name in (pair.label, pair.text))
-        if child and parent and child != parent:
-            parents.setdefault(child, []).append(parent)
-    try:
-        graphlib.TopologicalSorter(parents).prepare()
-    except graphlib.CycleError as error:
-        raise DataError(
-            f"{HIERARCHY_KEY}={path} goes round in a circle: {' > '.join(error.args[1])}. "
-            "Remove one of those rows."
-        ) from None
-    return parents

@@ -1,15 +1,16 @@
 """A corpus in several files, where a later label for a document replaces the earlier."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from functools import cached_property
 from pathlib import Path
 
 from textclf.config import DataConfig
-from textclf.corpus.document import Document, folded, text_key
+from textclf.corpus.corrections import Corrections, Pairing, matched_rows
+from textclf.corpus.document import Document
 from textclf.corpus.formats import open_table
+from textclf.corpus.identity import document_key
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over, stop
@@ -17,81 +18,11 @@ from textclf.corpus.source import DOCUMENTS, UNLABELLED, Account, located
 from textclf.corpus.tools.suggestions import is_suggestion
 from textclf.errors import DataError
 from textclf.system import log
-from textclf.system.workbooks import cut_to_cell
 
-_GENERATED_ID = re.compile(r".*\.\w+:\d+")  # A row's number changes when its file is edited.
-_MOST_COMPARED, _CONTROLS = 1000, 50  # documents of the later file, and of the earlier
-_NEARER = 3  # times
-_CELL_SPARE = 67  # A text that leaves less room in a cell may be one that Excel has cut.
 REPLACED = "replaced by a later file"
 _CORRECTING = "taken as corrections of a ready-made part"
 _BLANK_AGAIN = "unlabelled repeats of an earlier row"
 _IDS_NAMED = 5
-
-
-class Later:
-    """A later file's documents. One with the same text as an earlier one is that one again.
-
-    So is one with the same id, but only where the ids mean the same in both files.
-    """
-
-    def __init__(self, documents: Iterable[Document]) -> None:
-        self._keys: set[int] = set()
-        # Each document's key, and its length if Excel may have cut it.
-        self._by_id: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
-        self._words: dict[str, frozenset[int]] = {}  # of the first documents, by id
-        for document in documents:
-            key = text_key(document.text)
-            self._keys.add(key)
-            is_full = cut_to_cell(document.text, _CELL_SPARE) != document.text
-            self._by_id[document.id].append((key, len(document.text) * is_full))
-            if len(self._words) < _MOST_COMPARED:
-                self._words[document.id] = _words(document)
-
-    def __contains__(self, id_: str) -> bool:
-        return id_ in self._by_id
-
-    def has_same(self, document: Document) -> bool:
-        """Tell whether a document's text is here, or as much of it as a workbook's cell holds."""
-        return bool(self._keys) and (
-            text_key(document.text) in self._keys
-            or any(
-                length and key == text_key(document.text[:length])
-                for key, length in self._by_id.get(document.id, ())
-            )
-        )
-
-    def shares_ids(self, earlier: Iterable[Document]) -> bool:
-        """Tell whether an id means the same in both files, or each merely counts its own rows."""
-        earlier = iter(earlier)
-        first = list(islice(earlier, _CONTROLS))
-        controls = [(document.id, _words(document)) for document in first]
-        is_same, is_edited = [], []
-        for document in chain(first, earlier):
-            if document.id in self:
-                keys = (key for key, _ in self._by_id[document.id])
-                is_same.append(text_key(document.text) in keys)
-            if document.id in self._words:
-                is_edited.append(self._is_edited(document, controls))
-        counts_rows = self._by_id.keys() <= set(map(str, range(2 * len(self._by_id))))
-        return sum(is_same) >= len(is_same) / 2 or (
-            not counts_rows and sum(is_edited) > len(is_edited) / 2
-        )
-
-    def _is_edited(self, document: Document, controls: list[tuple[str, frozenset[int]]]) -> bool:
-        """Tell a text that is far nearer to the later one with its id than other texts are."""
-        later = self._words[document.id]
-        others = [len(later ^ words) for id_, words in controls if id_ != document.id]
-        return _NEARER * len(later ^ _words(document)) < min([len(later), *others])
-
-    def replaces(self, document: Document, shares_ids: bool) -> bool:
-        """Tell whether an earlier document is here again, given `shares_ids` for its file."""
-        is_edited = shares_ids and document.id in self and not _GENERATED_ID.fullmatch(document.id)
-        return is_edited or self.has_same(document)
-
-
-def _words(document: Document) -> frozenset[int]:
-    return frozenset(map(hash, folded(document.text).split()))
 
 
 class Revisions:
@@ -114,53 +45,65 @@ class Revisions:
         self.counts: Counter[str] = Counter()
         self.accounts: list[tuple[Path, Account]] = []  # as `Reader` has them
         self.notes: list[str] = []
-        self._ready_made = Later(())
-        self._corrections: dict[int, tuple[str, ...]] = {}  # by the key of the text
+        self._ready_made: dict[str, list[Pairing]] = {}  # by part, one for each later group
 
     @property
     def layout(self) -> Layout | None:
         """That of the first file."""
         return self._first.layout
 
-    def keep_apart(self, ready_made: Iterable[Document]) -> None:
-        """Have later rows about these documents go to `corrected`, and not into the corpus."""
-        self._ready_made = Later(ready_made)
+    @cached_property
+    def _later(self) -> list[Corrections]:
+        return [self._index(files, is_labelled=True) for files in self._groups[1:]]
 
-    def corrected(self, ready_made: Iterable[Document]) -> Iterator[Document]:
+    def keep_apart(self, part: str, documents: Callable[[], Iterable[Document]]) -> None:
+        """Have later rows about a ready-made part go to `corrected`, and not into the corpus."""
+        self._ready_made[part] = [later.pair(documents()) for later in self._later]
+
+    def corrected(self, part: str, documents: Iterable[Document]) -> Iterator[Document]:
         """Yield a ready-made part with the labels that later files gave, once `rows` is done."""
-        for document in ready_made:
-            labels = self._corrections.get(text_key(document.text))
-            yield (
-                document
-                if labels is None
-                else document._replace(labels=labels, is_labelled=True, is_blank=False)
-            )
+        newest_first = list(zip(self._later, self._ready_made[part], strict=True))[::-1]
+        for document in documents:
+            rows = (later.find(document, pairing) for later, pairing in newest_first)
+            if row := next(filter(None, rows), None):
+                document = document._replace(labels=row.labels, is_labelled=True, is_blank=False)
+            yield document
 
     def rows(self, reject: Reject = stop) -> Iterator[Document]:
         """Yield every document that stands, labelled or not."""
-        later = [self._index(files, is_labelled=True) for files in self._groups[1:]]
+        # For each group, the later ones with how they meet it.
+        rivals = [
+            [(later, later.pair(self._read_ahead(files))) for later in self._later[number:]]
+            for number, files in enumerate(self._groups)
+        ]
         blank = [self._index(files, is_labelled=False) for files in self._groups[1:]]
         known: dict[int, bool] = {}  # whether a document that comes again blank has labels
+        relabelled: set[str] = set()  # the ids of the later rows that replace labels
         for number, files in enumerate(self._groups):
             reader = self._open(files, self.layout) if number else self._first
-            rivals = [(each, each.shares_ids(self._read_ahead(files))) for each in later[number:]]
+            pairings = (own[number - 1] for own in self._ready_made.values() if number)
+            apart = set().union(*map(matched_rows, pairings))
             strangers, ignored = [], []
             for document in reader.rows(reject):
-                if any(each.replaces(document, shares_ids) for each, shares_ids in rivals):
+                key = document_key(document.text)
+                found = (later.find(document, pairing) for later, pairing in rivals[number])
+                if row := next(filter(None, found), None):
+                    relabelled.update([row.id] * document.is_labelled)
                     fate = REPLACED
-                elif number and document.is_labelled and self._ready_made.has_same(document):
-                    self._corrections[text_key(document.text)] = document.labels
+                elif document.is_labelled and (document.id, key) in apart:
                     fate = _CORRECTING
-                elif number and not document.is_labelled and text_key(document.text) in known:
-                    if document.is_blank and known[text_key(document.text)]:
+                elif number and not document.is_labelled and key in known:
+                    if document.is_blank and known[key]:
                         ignored.append(document.id)
                     fate = _BLANK_AGAIN
                 else:
-                    if any(document.id in each for each, _ in rivals):
+                    if any(later.has_id(document.id) for later, _ in rivals[number]):
                         strangers.append(document.id)
-                    if any(each.has_same(document) for each in blank[number:]):
-                        known[text_key(document.text)] = document.is_labelled
-                    yield document
+                    if any(each.has_content(document) for each in blank[number:]):
+                        known[key] = document.is_labelled
+                    # What was labelled before is as typical as it was, whoever chose it since.
+                    is_typical = document.id in relabelled
+                    yield document._replace(is_suggested=False) if is_typical else document
                     continue
                 reader.counts[DOCUMENTS if document.is_labelled else UNLABELLED] -= 1
                 reader.counts[fate] += 1
@@ -180,8 +123,8 @@ class Revisions:
             like = self._like if files is self._groups[0] else self.layout
             yield from self._open(files, like).rows(pass_over)
 
-    def _index(self, files: Sequence[Path], is_labelled: bool) -> Later:
-        return Later(d for d in self._read_ahead(files) if d.is_labelled == is_labelled)
+    def _index(self, files: Sequence[Path], is_labelled: bool) -> Corrections:
+        return Corrections(d for d in self._read_ahead(files) if d.is_labelled == is_labelled)
 
 
 def _notes(path: Path, strangers: list[str], ignored: list[str]) -> Iterator[str]:

@@ -19,7 +19,7 @@ from textclf.corpus.detect.merging import Merges, RowIndex
 from textclf.corpus.detect.notation import detect_notation, suggestion_notation
 from textclf.corpus.detect.refusals import NoSuchColumn
 from textclf.corpus.detect.shapes import columns_of
-from textclf.corpus.document import Document, cells_of
+from textclf.corpus.document import Document
 from textclf.corpus.formats import open_table
 from textclf.corpus.labels import BadLabels, Notation
 from textclf.corpus.layout import UNLABELLED, Layout
@@ -29,6 +29,7 @@ from textclf.corpus.rows import Row, Table, peek, pick, row_size
 from textclf.corpus.tools import Adapters
 from textclf.corpus.tools.base import Task
 from textclf.corpus.tools.suggestions import is_suggestion
+from textclf.corpus.tools.votes import Agreement, Answer, vote
 from textclf.errors import DataError
 
 # What became of a row, in the words of the account that is printed.
@@ -46,7 +47,7 @@ _DAMAGE = (  # what libraries raise for a damaged file
 
 
 @contextmanager
-def located(path: Path) -> Iterator[None]:
+def located(path: Path | str) -> Iterator[None]:
     """Turn a fault in reading a file into a DataError that names the file and line."""
     try:
         yield
@@ -65,6 +66,7 @@ class Account:
 
     counts: Counter[str] = field(default_factory=lambda: Counter({DOCUMENTS: 0}))
     blank: int = 0  # documents with blank labels, which count as having none
+    disputed: int = 0  # documents on which the annotators disagree
     unchecked: int = 0  # suggestions that nobody has marked or changed
     without_text: list[str] = field(default_factory=list)  # the first few, by file and row
 
@@ -143,7 +145,8 @@ class Source:
     def _detect(self, sample: list[dict[str, Any]], key_column: str | None) -> None:
         self.adapters = Adapters(sample)
         tasks = [self.adapters.task(cells) for cells in sample]
-        self._asks_label_by_label = any(task.is_about_one_label for task in tasks)
+        # A document may have a row for each annotator, or for each label that was asked about.
+        self._has_several_rows = any(task.is_about_one_label or task.annotator for task in tasks)
         self.columns = columns_of([task.cells for task in tasks])
         if tasks:
             self._detect_columns(key_column)
@@ -195,7 +198,7 @@ class Source:
             labels = [self._readable_labels(cells) for cells in rows]
             is_wide = self.layout.flags or self.layout.aspects
             may_be_long = not is_wide and all(len(found) < 2 for found in labels)
-            may_be_long = may_be_long and not self.path.is_dir()
+            may_be_long = (may_be_long or self._has_several_rows) and not self.path.is_dir()
             # Without labels or ids, every row is a document to predict for.
             if self._config.merge_rows or (may_be_long and (self._labelled or self.layout.id)):
                 self._detect_merges()
@@ -221,7 +224,7 @@ class Source:
         self._detect_notation(index.representative_cells())
         is_long = all(len(self._readable_labels(cells)) < 2 for cells in index.distinct_cells)
         is_asked = self._config.merge_rows
-        if is_asked is None and self._asks_label_by_label and self._labelled:
+        if is_asked is None and self._has_several_rows and self._labelled:
             is_asked = True
         if is_asked or (is_asked is None and is_long):
             self._merges = index.merges(self._readable_labels, bool(self.layout.id), bool(is_asked))
@@ -234,11 +237,7 @@ class Source:
             task = self.adapters.task(row.cells)
             text, id_ = self._text(task, row), self.layout.id_of(task.cells)
             if text is not None and not task.is_unlabelled and _is_text(id_, text):
-                # Rows whose feature columns differ are different documents.
-                whole = "\0".join([text, *cells_of(text).values()])
-                index.add(
-                    row.number, id_, whole, self.layout.label_cells(task.cells), task.is_denied
-                )
+                index.add(row.number, id_, text, self.layout.label_cells(task.cells), task)
         return index
 
     def _read_row(self, row: Row, file_name: str, account: Account) -> Document | Row | str:
@@ -256,7 +255,7 @@ class Source:
             return NO_TEXT
         has_answer = self._labelled and not task.is_unlabelled
         try:
-            labels = self._labels(task) if has_answer else ()
+            labels, is_disputed, is_open = self._agreed_labels(task) if has_answer else vote(())
         except BadLabels as error:
             return row._replace(fault=str(error))
         id_ = self.layout.id_of(task.cells) or _generated_id(file_name, row)
@@ -266,22 +265,25 @@ class Source:
             return MERGED
         key = as_text(pick(task.cells, self._key_column)) if self._key_column else ""
         labels = self._merges.labels.get(row.number, labels)
+        account.disputed += is_disputed or row.number in self._merges.disputed_rows
         is_blank = has_answer and not labels and self._is_blank(task)
-        if is_blank:
+        if is_open or row.number in self._merges.unsettled_rows:
+            has_answer = is_blank = False
+        elif is_blank:
             has_answer = self.layout.blank_labels != UNLABELLED
             account.blank += has_answer
         elif has_answer and self._is_unchecked(task, labels):
             has_answer, labels = False, ()
             account.unchecked += 1
-        elif row.number in self._merges.unsettled_rows:
-            has_answer = False
         is_labelled = has_answer or not self._labelled
         return Document(id_, text, labels, key, is_labelled, None, is_blank, task.is_suggested)
 
     def _is_blank(self, task: Task) -> bool:
         if task.is_denied or task.is_checked or task.proposal is not None:
             return False
-        return task.is_blank or all(map(is_blank, self.layout.label_cells(task.cells)))
+        cells, notation = self.layout.label_cells(task.cells), self.layout.notation
+        is_padding = notation.padding and all(map(notation.items, cells))
+        return bool(task.is_blank or is_padding or all(map(is_blank, cells)))
 
     def _is_unchecked(self, task: Task, labels: tuple[str, ...]) -> bool:
         """Tell labels that are still a model's proposal, and that nobody has vouched for."""
@@ -298,6 +300,15 @@ class Source:
         if len(text) > MOST_CHARACTERS:
             raise too_long(row.line)
         return text
+
+    def _agreed_labels(self, task: Task) -> Agreement:
+        """Return a row's labels, on which any annotators that share the row have voted."""
+        labels = self._labels(task)
+        if not task.answers:
+            return Agreement(labels, is_disputed=False, is_open=False)
+        rows = map(self.layout.label_cells, task.answers)
+        answered = (cells for cells in rows if any(cell is not None for cell in cells))
+        return vote([Answer.of(self.layout.read_labels(cells)) for cells in answered])
 
     def _labels(self, task: Task) -> tuple[str, ...]:
         if self._late and (late := list(self._late.label_columns(task.cells, self.layout))):

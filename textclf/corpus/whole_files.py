@@ -49,8 +49,9 @@ def read(files: Sequence[Path], config: DataConfig, labelled: bool) -> Table:
     skipped: Counter[str] = Counter()
     labels: _Labelled
     if label_files or not labelled:
-        kind, taken = "a document a file", set(label_files.values())
-        labels = ((p, _labels_in(label_files.get(p), config)) for p in files if p not in taken)
+        kind, taken = "a document a file", {path.with_suffix("") for path in label_files.values()}
+        texts = (p for p in files if p in label_files or p.with_suffix("") not in taken)
+        labels = ((path, _labels_in(label_files.get(path), config)) for path in texts)
     else:
         kind, labels = "a folder for each label", _by_folder(files, skipped)
 
@@ -73,7 +74,7 @@ def _is_text(path: Path) -> bool:
 def _label_files(files: Sequence[Path]) -> dict[Path, Path]:
     """Return each text's file of labels: of the same name, in its folder or in one beside it."""
     lists = {p for p in files if p.suffix in _LABEL_SUFFIXES or p.parent.name in _LABEL_FOLDERS}
-    beside = {path.with_suffix(""): path for path in lists}
+    beside = {path.with_suffix(""): path for path in sorted(lists)}  # Annif's .tsv comes last.
     apart = {
         path.parent.parent / path.stem: path for path in lists if path.parent.name in _LABEL_FOLDERS
     }
@@ -83,7 +84,7 @@ def _label_files(files: Sequence[Path]) -> dict[Path, Path]:
         if path.suffix.lower() == ".txt" and path not in lists
         if (found := beside.get(path.with_suffix("")) or apart.get(path.parent.parent / path.stem))
     }
-    return pairs if len(pairs) > 1 and len(pairs) >= _MOST_FILES * len(lists) else {}
+    return pairs if len(pairs) > 1 and len(pairs) >= _MOST_FILES * len(beside) else {}
 
 
 def _labels_in(path: Path | None, config: DataConfig) -> list[str] | None:

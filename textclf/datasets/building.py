@@ -12,6 +12,7 @@ import numpy as np
 from textclf.config import Config
 from textclf.corpus.checks import check_blanks
 from textclf.corpus.document import Document
+from textclf.corpus.label_files import read_relabelling
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, rejecting
@@ -19,11 +20,12 @@ from textclf.corpus.relabelling import Relabelling
 from textclf.corpus.revisions import Revisions, holds_suggestions
 from textclf.corpus.source import NO_TEXT, UNLABELLED
 from textclf.datasets import cleaning
+from textclf.datasets.blanks import Settled, settle_blanks
 from textclf.datasets.cleaning import Sources
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.settings import PATH_KEYS, ShardSettings
 from textclf.datasets.shards import TOKENIZER, VECTORS, Shards
-from textclf.datasets.sources import first_unlabelled, open_readers, open_unlabelled, source_chunks
+from textclf.datasets.sources import open_readers, open_unlabelled, sample_unlabelled, source_chunks
 from textclf.datasets.spool import Spool
 from textclf.datasets.writer import publish, staging, write_shards
 from textclf.errors import DataError
@@ -43,7 +45,9 @@ def shard_files(
     """Read the files that the settings name, and write their shards into `folder`."""
     stopwatch = Stopwatch()
     tokenizer, pretrained = _tokenizer(settings)
-    relabelling = Relabelling.of(settings.labels)
+    relabelling = read_relabelling(settings.labels)
+    if not settings.rules.guards:
+        relabelling = relabelling.with_parents()
     readers = open_readers(settings)
     cluster = ray.current()
     pool = Pool.on(cluster, cluster.share()) if cluster else Pool(threads)
@@ -51,7 +55,10 @@ def shard_files(
         if cluster:  # A folder in a bucket exists only by what is in it, such as its lock.
             firsts = [paths[0] for paths in settings.sources().values()]
             cluster.check_shared(folder if is_remote(folder) else scratch, *firsts)
-        spool, layout = Spool(scratch, tokenizer, settings.text_key, pool), readers["train"].layout
+        spool, layout = (
+            Spool(scratch, tokenizer, settings.rules.key_of, pool),
+            readers["train"].layout,
+        )
         with _unchanged(settings, fingerprint), rejecting(settings.data.rejects) as reject:
             rows: Sources = {
                 part: spool.add_chunks(chunks)
@@ -61,9 +68,10 @@ def shard_files(
         notes = [note for reader in readers.values() for note in reader.notes]
         if settings.rules.cleans:
             relabelling = cleaning.respelt(relabelling, spool, rows, layout)
-            rows = _without_blanks(spool, rows, readers, relabelling)
+            rows, blanks = _without_blanks(spool, rows, readers, relabelling, settings)
+            own_layout = own_layout and replace(own_layout, settled_blanks=blanks.meaning)
             rows, dropped = cleaning.without_overlap(spool, rows)
-            notes += dropped
+            notes += [*blanks.notes, *dropped]
         for part, span in rows.items():
             if span.start == span.stop:
                 raise _no_documents(PATH_KEYS[part], settings, readers[part].counts)
@@ -92,7 +100,7 @@ def _add_unlabelled(
         return layout
     is_ours = holds_suggestions(sources["train"][0])
     reader = open_unlabelled(files, settings.data, None if is_ours else layout)
-    spool.add(first_unlabelled(reader, reject))
+    spool.add(sample_unlabelled(reader, reject))
     return reader.layout if is_ours else layout
 
 
@@ -108,15 +116,31 @@ def _no_documents(key: str, settings: ShardSettings, rows: Counter[str]) -> Data
 
 
 def _without_blanks(
-    spool: Spool, rows: Sources, readers: Mapping[str, Reader | Revisions], relabelling: Relabelling
-) -> Sources:
-    """Refuse many blanks of unknown meaning, and do to `NA` what was done to a blank."""
+    spool: Spool,
+    rows: Sources,
+    readers: Mapping[str, Reader | Revisions],
+    relabelling: Relabelling,
+    settings: ShardSettings,
+) -> tuple[Sources, Settled]:
+    """Set the documents with blank labels, or with `NA`, aside if they are not labelled yet."""
     is_missing, layout = cleaning.is_missing(spool, relabelling), readers["train"].layout
     for part, reader in readers.items():
         check_blanks(reader.accounts, int(is_missing[rows[part]].sum()), layout)
-    if layout and layout.blank_labels == UNLABELLED:
-        return cleaning.without(spool, rows, is_missing, sets_aside=True)
-    return rows
+    if (layout and layout.blank_labels) or not settings.rules.guards:
+        is_aside = is_missing & (settings.data.blank_labels == UNLABELLED)
+        return cleaning.without(spool, rows, is_aside, sets_aside=True), Settled(None, [])
+    is_blank, is_aside = spool.is_blank() | is_missing, np.zeros(len(spool), bool)
+    says_none, settled = (np.diff(spool.labels()[1].indptr) == 0) & ~is_blank, Settled(None, [])
+    for part, span in rows.items():
+
+        def texts(is_wanted: np.ndarray, span: slice = span) -> Iterator[str]:
+            return spool.texts(np.pad(is_wanted, (span.start, len(spool) - span.stop)))
+
+        name = readers[part].accounts[0][0].name
+        own = settle_blanks(name, is_blank[span], says_none[span], texts, settled.meaning)
+        is_aside[span] = is_blank[span] & (own.meaning == UNLABELLED)
+        settled = Settled(settled.meaning or own.meaning, [*settled.notes, *own.notes])
+    return cleaning.without(spool, rows, is_aside, sets_aside=True), settled
 
 
 def shard_documents(documents: Iterable[Document], layout: Layout | None, config: Config) -> Shards:
@@ -125,7 +149,7 @@ def shard_documents(documents: Iterable[Document], layout: Layout | None, config
     tokenizer, pretrained = _tokenizer(settings)
     folder = Path(config.shard.dir or "")
     with staging(folder) as scratch, Pool(config.threads) as pool:
-        spool = Spool(scratch, tokenizer, settings.text_key, pool)
+        spool = Spool(scratch, tokenizer, settings.rules.key_of, pool)
         rows = {"train": spool.add(documents)}
         if not len(spool) or not spool.labels()[0]:
             raise DataError("There is nothing to learn from. Pass texts, some of them with labels.")
@@ -142,6 +166,7 @@ def shard_documents(documents: Iterable[Document], layout: Layout | None, config
 
 def shard_parts(
     parts: Mapping[str, Iterable[Document]],
+    relabelling: Relabelling,
     settings: ShardSettings,
     folder: Path,
     threads: int | None,
@@ -150,11 +175,11 @@ def shard_parts(
     """Write documents that are divided already. `facts` fill fields of the manifest."""
     tokenizer, pretrained = _tokenizer(settings)
     with staging(folder) as scratch, Pool(threads) as pool:
-        spool = Spool(scratch, tokenizer, settings.text_key, pool)
+        spool = Spool(scratch, tokenizer, settings.rules.key_of, pool)
         spans = {name: spool.add(documents) for name, documents in parts.items()}
         rows = {name: span for name, span in spans.items() if span.start < span.stop}
         undivided = settings.updated({"split.test": 0.0})
-        manifest = write_shards(spool, rows, Relabelling(), pretrained, undivided, fingerprint="")
+        manifest = write_shards(spool, rows, relabelling, pretrained, undivided, fingerprint="")
         return publish(scratch, folder, manifest.model_copy(update={"settings": settings, **facts}))
 
 
@@ -175,7 +200,7 @@ def shards_of(train: Dataset, valid: Dataset, threads: int | None) -> Iterator[D
     pretrained = own_vectors if settings.tokenizer.pretrained else None
     with scratch_folder() as folder:
         with staging(folder) as scratch, Pool(threads) as pool:
-            spool = Spool(scratch, tokenizer, settings.text_key, pool)
+            spool = Spool(scratch, tokenizer, settings.rules.key_of, pool)
             rows = {name: spool.add(own.documents()) for name, own in parts.items()}
             manifest = write_shards(spool, rows, Relabelling(), pretrained, settings, "")
             divided = publish(scratch, folder, manifest)

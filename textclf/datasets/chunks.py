@@ -16,9 +16,12 @@ from textclf.corpus.relabelling import Relabelling
 from textclf.datasets.split import PARTS
 from textclf.system import arrow
 from textclf.system.records import StoredFile
+from textclf.text.near_copies import signatures_of
 from textclf.text.tokenizer import Tokenizer, Tokens
+from textclf.text.words import Texts
 
 CELLS = "cells"  # the column with each document's feature columns, as JSON
+_RECURRING = ["labels.list.element", "split"]  # the columns whose values are worth numbering
 _GROUP_DOCUMENTS, _GROUP_CHARACTERS = 8192, 4_000_000  # A row group ends at either.
 
 
@@ -29,7 +32,7 @@ def _spelt_cells(text: str) -> bytes | None:
 def texts_in(table: arrow.Table) -> list[str]:
     """Return the texts of some stored documents, with their cells if the table has those."""
     texts = table["text"].to_pylist()
-    if CELLS not in table.column_names:
+    if CELLS not in table.column_names or table[CELLS].null_count == len(table):
         return texts
     cells = (own and orjson.loads(own) for own in table[CELLS].to_pylist())
     return list(map(with_cells, texts, cells))
@@ -53,7 +56,8 @@ class TextSummary(NamedTuple):
     """What stays in memory of a chunk's texts."""
 
     full_lengths: np.ndarray  # int32[documents], in tokens, before cutting
-    keys: np.ndarray  # uint64[documents], equal where texts are the same
+    keys: np.ndarray  # uint64[documents], equal where documents are the same
+    signatures: np.ndarray  # uint32[documents, hashes], alike for near copies
 
 
 class StoredTokens(NamedTuple):
@@ -87,12 +91,13 @@ class Chunk(NamedTuple):
         }
         self._write("documents", columns)
 
-    def tokenize(self, tokenizer: Tokenizer, text_key: Callable[[str], int]) -> TextSummary:
+    def tokenize(self, tokenizer: Tokenizer, key_of: Callable[[str], int]) -> TextSummary:
         """Tokenize the stored documents, and write their tokens."""
-        texts = self.documents()["text"].to_pylist()
+        texts = Texts(texts_in(self.documents()))
         tokens = tokenizer.split(texts)
         self._write_tokens(tokens)
-        return TextSummary(tokens.full_lengths, np.fromiter(map(text_key, texts), np.uint64))
+        keys = np.fromiter(map(key_of, texts), np.uint64)
+        return TextSummary(tokens.full_lengths, keys, signatures_of(texts))
 
     def some(self, is_taken: np.ndarray, ending: str) -> Chunk:
         """Write the documents for which bool[documents] is True as a chunk of their own."""
@@ -147,6 +152,7 @@ class Labels(NamedTuple):
     counts: np.ndarray  # int32[documents]
     keys: Numbered  # each document's value in split.column
     is_suggested: np.ndarray  # bool[documents]
+    is_blank: np.ndarray  # bool[documents]
 
 
 class StoredChunk(NamedTuple):
@@ -173,6 +179,7 @@ def _labels(documents: list[Document]) -> Labels:
         np.array([len(document.labels) for document in documents], np.int32),
         Numbered.of(document.key for document in documents),
         np.array([document.is_suggested for document in documents]),
+        np.array([document.is_blank for document in documents]),
     )
 
 
@@ -187,7 +194,7 @@ def write_documents(
 
     def table(chunk: Chunk, rows: np.ndarray) -> arrow.Table:
         columns = dict(zip((found := chunk.documents()).column_names, found.columns, strict=True))
-        columns |= {name: arrow.array(values[rows]) for name, values in facts.items()}
+        columns |= {name: _as_column(values[rows]) for name, values in facts.items()}
         columns["split"] = arrow.array(PARTS).take(columns["split"])
         if relabelling.changes_anything:
             labels = list(map(relabelling, found["labels"].to_pylist()))
@@ -195,6 +202,14 @@ def write_documents(
         return arrow.table(columns).drop_columns([] if has_cells else [CELLS])
 
     return _write(starmap(table, by_chunk(chunks, np.arange(len(facts["split"])))), path)
+
+
+def _as_column(values: np.ndarray) -> arrow.Array:
+    """Return a value for each document, or for a row of values their bytes."""
+    if values.ndim == 1:
+        return arrow.array(values)
+    buffers = [None, arrow.py_buffer(values)]
+    return arrow.Array.from_buffers(arrow.binary(values.strides[0]), len(values), buffers)
 
 
 def write_unlabelled(chunks: list[Chunk], has_cells: bool, path: Path) -> StoredFile:
@@ -208,7 +223,9 @@ def _write(tables: Iterable[arrow.Table], path: Path) -> StoredFile:
     first = next(groups)
     with (
         path.open("wb") as file,
-        arrow.parquet.ParquetWriter(file, first.schema, compression="lz4") as writer,
+        arrow.parquet.ParquetWriter(
+            file, first.schema, compression="lz4", use_dictionary=_RECURRING
+        ) as writer,
     ):
         writer.write_table(first)
         for group in groups:

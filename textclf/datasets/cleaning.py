@@ -35,7 +35,7 @@ def without_rare(
     relabelling: Relabelling, spool: Spool, sources: Sources, least: int
 ) -> Relabelling:
     """Return the relabelling that also does what labels.min_count asks."""
-    names, labels = relabelled(spool, relabelling)
+    names, labels = relabelled(spool, relabelling.with_parents())
     counts = _counts(names, labels[: _first_test_row(spool, sources)])
     return relabelling.without_rare(counts, least)
 
@@ -74,11 +74,11 @@ def without(
 
 
 def without_overlap(spool: Spool, sources: Sources) -> tuple[Sources, list[str]]:
-    """Leave a text that several sources have in the last of them alone. Also return notes.
+    """Leave a document that several sources have in the last of them alone. Also return notes.
 
     If nothing is left of a ready-made validation part, one is split off as usual.
     """
-    keys, is_removed, notes = spool.text_keys(), np.zeros(len(spool), bool), []
+    keys, is_removed, notes = spool.document_keys(), np.zeros(len(spool), bool), []
     for number, (part, rows) in enumerate(sources.items()):
         for later in reversed(list(sources)[number + 1 :]):
             is_repeated = np.isin(keys[rows], keys[sources[later]]) & ~is_removed[rows]

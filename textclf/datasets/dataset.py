@@ -12,12 +12,16 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from textclf.corpus.document import Document, evenly_spaced, text_keys, with_texts
+from textclf.corpus.document import Document, evenly_spaced
+from textclf.corpus.identity import KeySet, document_keys
 from textclf.datasets.chunks import CELLS, texts_in
+from textclf.datasets.settings import Rules
 from textclf.datasets.shards import DOCUMENTS, Shards
 from textclf.datasets.split import NOT_TEST, PARTS, TRAIN
 from textclf.system import arrow
 from textclf.system.parquet import open_parquet
+from textclf.text.native import SIGNATURE_SIZE
+from textclf.text.near_copies import stream_signatures
 
 _MOST_HELD_BYTES = 100_000_000
 _MOST_UNLABELLED, _MOST_UNLABELLED_CHARACTERS = 30_000, 30_000_000
@@ -52,7 +56,7 @@ class Dataset:
 
     def part(self, *names: str) -> Self:
         """Return the documents in some of the parts "train", "valid" and "test"."""
-        return self[np.isin(self._parts, [PARTS.index(name) for name in names])]
+        return self[np.isin(self.parts, [PARTS.index(name) for name in names])]
 
     def has(self, others: Self) -> np.ndarray:
         """Return bool[others]: which of some documents of the same shards are among these."""
@@ -62,11 +66,13 @@ class Dataset:
         """Return the documents that are not among `others`."""
         return self[~others.has(self)]
 
+    def without_copies(self, others: Self) -> Self:
+        """Return the documents that are neither among `others` nor copies of those."""
+        return self[~np.isin(self.groups, others.groups)]
+
     def without_suggested(self) -> Self:
         """Leave out the training documents that `suggest` chose, which are never held out."""
-        if not self.shards.manifest.summary.suggested:
-            return self
-        return self[~self._column("suggested") | (self._parts != TRAIN)]
+        return self[~self.is_suggested | (self.parts != TRAIN)]
 
     def sample(self, most: int) -> Self:
         """Return up to `most` documents, evenly spaced."""
@@ -81,6 +87,18 @@ class Dataset:
     def truth(self) -> sparse.csr_array:
         """The given labels, as 0/1 [documents, labels]."""
         return self.remembered("truth", self._read_truth)[self.rows]
+
+    @property
+    def is_suggested(self) -> np.ndarray:
+        """bool[documents]: those that `suggest` chose for being hard."""
+        if not self.shards.manifest.summary.suggested:
+            return np.zeros(len(self), bool)
+        return self._column("suggested")
+
+    @property
+    def kept_labels(self) -> int:
+        """How many of a document's best labels are worth holding, where not all can be."""
+        return self.shards.manifest.summary.kept_labels
 
     @property
     def frequencies(self) -> np.ndarray:
@@ -102,11 +120,34 @@ class Dataset:
         return self.remembered("characters", read)[self.rows]
 
     @property
-    def text_keys(self) -> np.ndarray:
-        """Each document's `text_key`, uint64[documents]."""
-        if self.shards.manifest.settings.rules.cleans:
+    def keys(self) -> np.ndarray:
+        """Each document's `document_key`, uint64[documents]."""
+        rules = self._rules
+        if rules.guards or (rules.cleans and not self.shards.feature_columns):
             return self._column("key")
-        return text_keys(self.documents())
+        return self.remembered("keys", lambda: document_keys(self.whole.documents()))[self.rows]
+
+    @property
+    def groups(self) -> np.ndarray:
+        """int[documents], equal for the copies and near copies that are held out together."""
+        if self._rules.guards:
+            return self._column("group")
+        return self._column("key") if self._rules.cleans else self.keys
+
+    @property
+    def signatures(self) -> np.ndarray:
+        """What near copies are found by, uint32[documents, hashes]."""
+        if not self._rules.guards:
+            return stream_signatures(self.texts())
+        column = self._read("signature").combine_chunks()
+        flat = np.frombuffer(column.buffers()[1], np.uint32, len(column) * SIGNATURE_SIZE)
+        return flat.reshape(-1, SIGNATURE_SIZE)[self.rows]
+
+    def is_among(self, keys: np.ndarray) -> np.ndarray:
+        """Return bool[documents]: those that are in the `KeySet` of some keys."""
+        if not self.shards.feature_columns:
+            return np.isin(self.keys, keys)
+        return np.fromiter(map(KeySet(keys).__contains__, self.documents()), bool)
 
     def documents(self) -> Iterator[Document]:
         """Stream the documents."""
@@ -127,7 +168,7 @@ class Dataset:
         def read() -> list[str]:
             every = math.ceil(self.shards.manifest.summary.unlabelled / _MOST_UNLABELLED) or 1
             some = islice(self.shards.unlabelled(), 0, None, every)
-            new = with_texts(some, self.whole.text_keys, is_wanted=False)
+            new = KeySet(self.whole.keys).exclude(some)
             return evenly_spaced([document.text for document in new], _MOST_UNLABELLED_CHARACTERS)
 
         return self.remembered("unlabelled", read)
@@ -159,11 +200,17 @@ class Dataset:
         return replace(self, rows=np.arange(self.shards.manifest.documents))
 
     @property
+    def _rules(self) -> Rules:
+        return self.shards.manifest.settings.rules
+
+    @property
     def _text_columns(self) -> list[str]:
         return ["text", CELLS] if self.shards.feature_columns else ["text"]
 
     @property
-    def _parts(self) -> np.ndarray:
+    def parts(self) -> np.ndarray:
+        """Each document's index into PARTS, int8[documents]."""
+
         def read() -> np.ndarray:
             return (
                 arrow.compute.index_in(self._read("split"), arrow.array(PARTS))

@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from textclf.corpus.document import Document, text_key, text_keys, with_texts
+from textclf.corpus.corrections import Corrections
+from textclf.corpus.document import Document, cells_of, with_cells
+from textclf.corpus.identity import KeySet, document_keys
 from textclf.corpus.relabelling import LabelUses, Relabelling
-from textclf.corpus.revisions import Later
 from textclf.datasets.building import shard_parts
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.shards import Shards
-from textclf.datasets.split import PARTS
+from textclf.datasets.split import PARTS, TRAIN
 from textclf.errors import ConfigError
 from textclf.system import log
 from textclf.system.permissions import no_more_readable_than
+from textclf.text.near_copies import group_copies
 
 _FINGERPRINT_DIGITS = 12
 _LABELS_NAMED = 10
@@ -25,35 +27,25 @@ _LABELS_NAMED = 10
 class Join:
     """Two corpora. A document that both have takes its labels from the new, and keeps its part.
 
-    Only a ready-made part of the new corpus keeps a document that the earlier one had elsewhere.
+    A near copy of an earlier document joins that one's part too. Only a ready-made part of the new
+    corpus keeps a document that the earlier one had elsewhere.
     """
 
     def __init__(self, earlier: Shards, new: Shards) -> None:
         self._earlier, self._new = Dataset.of(earlier), Dataset.of(new)
-        self._earlier_texts = {part: self._earlier.part(part).text_keys for part in PARTS}
-        self._new_texts = {part: self._new.part(part).text_keys for part in PARTS}
-        self._edited = np.empty(0, np.uint64)  # the earlier texts of those that have another now
-        self._follow_ids()
+        corrections = Corrections(self._new.documents())
+        pairing = corrections.pair(self._earlier_documents(self._earlier))
+        rows = (corrections.find(d, pairing) for d in self._earlier_documents(self._earlier))
+        # For each earlier document, the new one that stands for it, or -1.
+        self._successors = np.array([row.number if row else -1 for row in rows])
         self.relabelling = _joint_relabelling(earlier, new)
-
-    def _follow_ids(self) -> None:
-        """Let a text that was edited under its id stand for the earlier one."""
-        later = Later(self._new.documents())
-        shares_ids = later.shares_ids(self._earlier.documents())
-        for part in PARTS:
-            again = (
-                d for d in self._earlier.part(part).documents() if later.replaces(d, shares_ids)
-            )
-            edited = list(with_texts(again, np.concatenate([*self._new_texts.values()]), False))
-            if ids := {document.id for document in edited}:
-                now = text_keys(d for d in self._new.documents() if d.id in ids)
-                self._earlier_texts[part] = np.concatenate([self._earlier_texts[part], now])
-                self._edited = np.concatenate([self._edited, text_keys(edited)])
 
     @property
     def changes_anything(self) -> bool:
         """Whether the new corpus lacks an earlier document, or has one in another part."""
-        return not all(np.isin(self._earlier_texts[p], self._new_texts[p]).all() for p in PARTS)
+        if (self._successors < 0).any():
+            return True
+        return bool((self._new.parts[self._successors] != self._earlier.parts).any())
 
     @property
     def shares_labels(self) -> bool:
@@ -69,28 +61,52 @@ class Join:
                 f"the earlier model: {log.some(lost, _LABELS_NAMED)}. Leave it out: the "
                 "earlier run's limit still holds."
             )
-        parts = {part: self.relabelling.applied(self._documents(part)) for part in PARTS}
+        new_parts = self._new_parts()
+        parts = {part: self.relabelling.applied(self._documents(part, new_parts)) for part in PARTS}
         with no_more_readable_than(self._earlier.shards.text_files(), self._new.shards.folder):
             mark = self._earlier.shards.manifest.fingerprint
             return rewritten(self._new.shards, parts, self.relabelling, settings, mark, threads)
 
-    def _documents(self, part: str) -> Iterator[Document]:
+    @property
+    def _ready_made(self) -> Dataset:
+        return self._new.part(*self._new.shards.manifest.rows.keys() - {"train"})
+
+    def _new_parts(self) -> np.ndarray:
+        """Return int[new documents], each one's index into PARTS."""
+        earlier, new = self._earlier, self._new
+        groups = group_copies(
+            np.concatenate([earlier.keys, new.keys]),
+            np.concatenate([earlier.signatures, new.signatures]),
+        )
+        group_parts = np.full(len(groups), len(PARTS))
+        np.minimum.at(group_parts, groups[: len(earlier)], earlier.parts)
+        joined = group_parts[groups[len(earlier) :]]
+        parts = np.where(joined < len(PARTS), joined, new.parts)
+        parts[new.is_suggested] = TRAIN
+        is_replaced = self._successors >= 0
+        parts[self._successors[is_replaced]] = earlier.parts[is_replaced]
+        return np.where(self._ready_made.has(new), new.parts, parts)
+
+    def _documents(self, part: str, new_parts: np.ndarray) -> Iterator[Document]:
         """Yield a part's documents. The unlabelled ones come with the training part."""
-        new_texts = np.concatenate([*self._new_texts.values(), self._edited])
-        earlier_texts = np.concatenate(list(self._earlier_texts.values()))
-        yield from with_texts(self._earlier.part(part).documents(), new_texts, is_wanted=False)
-        earlier_parts = {key: p for p in PARTS for key in self._earlier_texts[p].tolist()}
+        earlier, new = self._earlier, self._new
+        left = self._earlier_documents(earlier[self._successors < 0].part(part))
+        yield from KeySet(self._ready_made.keys).exclude(left)
         for source in PARTS:
-            is_ready_made = source != "train" and source in self._new.shards.manifest.rows
-            for document in self._new.part(source).documents():
-                usual = "train" if document.is_suggested else source
-                own = source if is_ready_made else earlier_parts.get(text_key(document.text), usual)
-                if own == part:
-                    yield document
+            yield from new[new_parts == PARTS.index(part)].part(source).documents()
         if part == "train":
-            yield from with_texts(self._new.shards.unlabelled(), earlier_texts, is_wanted=False)
-            seen = np.concatenate([new_texts, text_keys(self._new.shards.unlabelled())])
-            yield from with_texts(self._earlier.shards.unlabelled(), seen, is_wanted=False)
+            yield from KeySet(earlier.keys).exclude(new.shards.unlabelled())
+            seen = KeySet(np.concatenate([new.keys, document_keys(new.shards.unlabelled())]))
+            yield from seen.exclude(map(self._with_new_columns, earlier.shards.unlabelled()))
+
+    def _earlier_documents(self, some: Dataset) -> Iterator[Document]:
+        return map(self._with_new_columns, some.documents())
+
+    def _with_new_columns(self, document: Document) -> Document:
+        """Give an earlier document the new corpus's feature columns, blank if it had none such."""
+        cells, names = cells_of(document.text), self._new.shards.feature_columns
+        text = with_cells(str(document.text), {name: cells.get(name, "") for name in names})
+        return document._replace(text=text)
 
 
 def rewritten(
@@ -114,10 +130,9 @@ def rewritten(
         "own_fingerprint": own.own_fingerprint or own.fingerprint or fingerprint,
         "rows": own.rows,
         "layout": own.layout,
-        "relabelling": relabelling,
     }
     with no_more_readable_than(shards.text_files(), folder):
-        return shard_parts(parts, settings, folder, threads, facts)
+        return shard_parts(parts, relabelling, settings, folder, threads, facts)
 
 
 def _joint_relabelling(earlier: Shards, new: Shards) -> Relabelling:
@@ -127,8 +142,10 @@ def _joint_relabelling(earlier: Shards, new: Shards) -> Relabelling:
     joint = joint.respelt(uses, joint(earlier.labels), layout=None)
     unlimited = joint.with_rare(frozenset(), joint.min_count)
     counts = Counter(
-        name for d in unlimited.applied(Dataset.of(new).documents()) for name in d.labels
+        name
+        for d in unlimited.with_parents().applied(Dataset.of(new).documents())
+        for name in d.labels
     )
-    candidates = {*joint.rare, *counts} - {*unlimited(earlier.labels)}
+    candidates = {*joint.rare, *counts} - {*unlimited.with_parents()(earlier.labels)}
     rare = {name for name in candidates if counts[name] < joint.min_count}
     return joint.with_rare(new.manifest.relabelling.rare | rare, joint.min_count)

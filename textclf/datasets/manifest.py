@@ -39,7 +39,7 @@ class Split(Record):
     documents: int
     tokens: int
     longest: int  # tokens in one document
-    labels: dict[str, int]  # how many of its documents have each of the corpus's labels
+    labels: dict[str, int]  # how many of its documents were given each of the corpus's labels
     shards: list[ShardFile]
 
 
@@ -48,7 +48,7 @@ class Manifest(StoredRecord):
 
     upgrade = staticmethod(migrations.manifest)
 
-    format_version: int = 3
+    format_version: int = 4
     fingerprint: str
     settings: ShardSettings
     documents: int
@@ -56,7 +56,7 @@ class Manifest(StoredRecord):
     vocabulary_size: int
     summary: Summary
     notes: list[str]
-    labels: dict[str, int]
+    labels: dict[str, int]  # A parent counts every document of its children too.
     splits: dict[str, Split]
     files: list[StoredFile]  # all but the shards
     rows: dict[str, dict[str, int]] = {}  # noqa: RUF012  (what became of each source's rows)

@@ -17,11 +17,7 @@ from textclf.scoring.scores import LONG_TAIL
 
 _SHARE_TOLERANCE = 0.02
 _FEWEST_TO_SPLIT = 10
-_KEPT_TOGETHER = {
-    "labels": "identical texts",
-    "order": "identical texts",
-    "group": "groups and identical texts",
-}
+_KEPT_TOGETHER = {"labels": "copies", "order": "copies", "group": "groups and copies"}
 # A date such as 03/04/2024, in which either number could be the month.
 _DAY_AND_MONTH = re.compile(
     r"(?P<first>\d\d?)(?P<separator>[-./])(?P<second>\d\d?)(?P=separator)\d{2,4}\b"
@@ -31,21 +27,25 @@ _DEFAULT_DATE = datetime(2000, 1, 1)  # supplies what a value leaves out, such a
 _CHARACTERS_QUOTED = 40
 
 
+class TooFew(DataError):
+    """Documents that cannot fill every part."""
+
+
 def assign_parts(
     labels: sparse.csr_array,
-    texts: np.ndarray,
     is_suggested: np.ndarray,
     keys: tuple[list[str], np.ndarray],
     sources: Mapping[str, slice],
     settings: ShardSettings,
+    texts: np.ndarray,
 ) -> tuple[np.ndarray, list[str]]:
     """Return each document's index into PARTS, and notes on the aims that were missed.
 
     labels: 0/1 [documents, labels]
-    texts: int[documents], equal where texts are the same
     is_suggested: bool[documents], those that stay in training unless there are hardly any others
     keys: the distinct values of split.column, and int[documents] into those
     sources: the rows read for each ready-made part; the others are split off "train"
+    texts: int[documents], equal for the copies that must stay together
     """
     split = settings.split
     parts = np.zeros(len(texts), np.int8)
@@ -74,7 +74,7 @@ def assign_parts(
         parts[pool] = stratify(labels, groups, sizes, settings.seed)
     counts = np.bincount(parts[pool], minlength=len(PARTS))
     if sizes[TRAIN] < 1 or any(size and not n for size, n in zip(sizes, counts, strict=True)):
-        raise DataError(
+        raise TooFew(
             f"{settings.data.path}: {len(pool):,} documents are too few to fill every part, since "
             f"{_KEPT_TOGETHER[split.by]} stay together and every label must occur in training. "
             "Add documents, or give a ready-made part with data.valid_path=FILE."

@@ -30,7 +30,7 @@ class _Latest(StoredRecord):
 
     upgrade = staticmethod(migrations.latest_shards)
 
-    format_version: int = 3
+    format_version: int = 4
     folder: str
     settings: ShardSettings
 
@@ -67,7 +67,7 @@ def current_shards(
         raise DataError(f"{pipes[0]} is a pipe or device. Save it to a file, and name that.")
     fingerprint = settings.fingerprint()
     folder = user_path(folder or default_folder(settings, fingerprint))
-    with no_more_readable_than(files, folder):
+    with no_more_readable_than([*files, *settings.side_files()], folder):
         if shards := _cached(folder, fingerprint, repair):  # The source may be more private now.
             narrow(folder / stored.file for stored in shards.manifest.all_files)
         else:

@@ -23,11 +23,12 @@ from textclf.config import (
     make_config,
     nest,
 )
-from textclf.corpus.document import text_key
 from textclf.corpus.files import find_files
+from textclf.corpus.identity import document_key, text_key
 from textclf.corpus.layout import UNLABELLED
 from textclf.corpus.relabelling import HIERARCHY_KEY, MAP_KEY, hierarchy_file
 from textclf.errors import DataError
+from textclf.system.folders import files_in
 from textclf.system.records import Record
 from textclf.system.storage import sha256, user_path
 from textclf.text.pretrained import VECTORS_KEY, find_pretrained
@@ -46,9 +47,20 @@ class Rules(Record):
     """How a corpus became shards. A stopped run whose shards are gone needs them again alike."""
 
     words: int = RULES  # by which texts are cut
-    cleans: bool = True  # False takes labels, parts and near copies as the files have them
-    salt: tuple[int, ...] = (2,)  # of the fingerprint
+    # False takes labels, parts and respelt copies as the files have them.
+    cleans: bool = True
+    # False splits by the text alone, takes every blank as negative, counts a token's occurrences
+    # and not its documents, and adds the parents to a document's labels.
+    guards: bool = True
+    salt: tuple[int, ...] = (3,)  # of the fingerprint
     hashed_keys: tuple[str, ...] | None = None  # in the fingerprint; by default all
+
+    @property
+    def key_of(self) -> Callable[[str], int]:
+        """What tells the documents that are the same."""
+        if self.guards:
+            return document_key
+        return text_key if self.cleans else migrations.exact_key
 
 
 class ShardSettings(Record):
@@ -112,11 +124,6 @@ class ShardSettings(Record):
     def _hashed_keys(self) -> tuple[str, ...]:
         return self.rules.hashed_keys or tuple(sorted(self.flat()))
 
-    @property
-    def text_key(self) -> Callable[[str], int]:
-        """What tells the texts that must stay in one part and in one fold."""
-        return text_key if self.rules.cleans else migrations.exact_key
-
     def without_vectors(self) -> Self:
         """Return the settings with no pretrained vectors."""
         return self.updated({VECTORS_KEY: None})
@@ -128,6 +135,12 @@ class ShardSettings(Record):
         if keys[VECTORS_KEY] and user_path(keys[VECTORS_KEY]).exists():  # else a name on the Hub
             paths.append(VECTORS_KEY)
         return self.updated({key: _absolute(keys[key]) for key in paths})
+
+    def side_files(self) -> list[Path]:
+        """Return the user's files, beside the corpus, of which shards hold something."""
+        vectors = [user_path(name) for name in listed(self.tokenizer.pretrained)]
+        inside = [file for path in vectors if path.is_dir() for file in files_in(path)]
+        return [*self._label_files().values(), *vectors, *inside]
 
     def _label_files(self) -> dict[str, Path]:
         """Return the files that say what becomes of the labels, by key."""

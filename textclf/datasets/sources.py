@@ -1,7 +1,9 @@
 """Read a corpus and its ready-made parts into chunks, in this process or on a cluster."""
 
 import itertools
-from collections.abc import Container, Iterator, Mapping, Sequence
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from textclf.config import DataConfig, listed
@@ -18,6 +20,7 @@ from textclf.datasets.spool import Spool
 from textclf.system import log
 
 _MOST_UNLABELLED, _MOST_UNLABELLED_CHARACTERS = 300_000, 150_000_000
+_THINNING, _SAMPLE_SEED = 0.9, 0
 
 
 def open_readers(settings: ShardSettings) -> dict[str, Reader | Revisions]:
@@ -45,18 +48,23 @@ def open_unlabelled(files: Sequence[Path], config: DataConfig, like: Layout | No
     return Reader(files, config.model_copy(update=keys), False, like)
 
 
-def first_unlabelled(reader: Reader, reject: Reject) -> Iterator[Document]:
-    """Yield a reader's texts up to a limit, so that a file of any size takes only seconds."""
-    characters = 0
-    for count, document in enumerate(reader.rows(reject)):
-        characters += len(document.text)
-        if count >= _MOST_UNLABELLED or characters > _MOST_UNLABELLED_CHARACTERS:
-            log.info(
-                f"The first {count:,} unlabelled texts are enough, so the others are not read."
-            )
-            return
-        if document.text:
-            yield document._replace(is_labelled=False)
+def sample_unlabelled(reader: Reader, reject: Reject) -> list[Document]:
+    """Return a reader's texts in their order, or past a limit a random sample of all of them."""
+    rng, texts = random.Random(_SAMPLE_SEED), 0
+    kept: list[tuple[float, Document]] = []  # each with its lot, which must stay below the bar
+    bar, characters = 1.0, 0
+    for document in reader.rows(reject):
+        texts += bool(document.text)
+        if document.text and (lot := rng.random()) < bar:
+            kept.append((lot, document._replace(is_labelled=False)))
+            characters += len(document.text)
+        while len(kept) > _MOST_UNLABELLED or characters > _MOST_UNLABELLED_CHARACTERS:
+            bar *= _THINNING
+            kept = [(lot, own) for lot, own in kept if lot < bar]
+            characters = sum(len(own.text) for _, own in kept)
+    if len(kept) < texts:
+        log.info(f"Of {texts:,} unlabelled texts, a random sample of {len(kept):,} is enough.")
+    return [document for _, document in kept]
 
 
 def source_chunks(
@@ -100,15 +108,14 @@ def _parts(
     """Return each source's documents, to be read in order. Later files correct every part."""
     parts = {part: reader.rows(reject) for part, reader in readers.items()}
     corpus, ready_made = readers["train"], parts.keys() - {"train"}
-    if isinstance(corpus, Revisions) and ready_made:
-        corpus.keep_apart(_read_ahead(settings, ready_made))
-        parts |= {part: corpus.corrected(parts[part]) for part in ready_made}
+    if isinstance(corpus, Revisions):
+        for part in ready_made:
+            corpus.keep_apart(part, partial(_read_ahead, settings, part))
+            parts[part] = corpus.corrected(part, parts[part])
     return parts
 
 
-def _read_ahead(settings: ShardSettings, parts: Container[str]) -> Iterator[Document]:
-    """Read some of the sources quietly, before the reading that counts."""
+def _read_ahead(settings: ShardSettings, part: str) -> Iterator[Document]:
+    """Read one of the sources quietly, before the reading that counts."""
     with log.quiet():
-        for part, reader in open_readers(settings).items():
-            if part in parts:
-                yield from reader.rows(pass_over)
+        yield from open_readers(settings)[part].rows(pass_over)

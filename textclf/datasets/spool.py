@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from textclf.corpus.document import Document
-from textclf.datasets.chunks import Chunk, Numbered, StoredChunk, by_chunk, store_chunks
+from textclf.datasets.chunks import Chunk, Numbered, StoredChunk, by_chunk, store_chunks, texts_in
 from textclf.system import log
 from textclf.system.pool import Pool
+from textclf.text.native import SIGNATURE_SIZE
 from textclf.text.tokenizer import Tokenizer
 
 _PENDING_CHUNKS_A_WORKER = 8
@@ -33,7 +34,7 @@ class Spool:
     """A corpus in chunks in a scratch folder, with what splitting needs to know in memory."""
 
     def __init__(
-        self, folder: Path, tokenizer: Tokenizer, text_key: Callable[[str], int], pool: Pool
+        self, folder: Path, tokenizer: Tokenizer, key_of: Callable[[str], int], pool: Pool
     ) -> None:
         self.folder = folder
         self.tokenizer = tokenizer
@@ -41,8 +42,9 @@ class Spool:
         self.chunks: list[Chunk] = []
         self.unlabelled: list[Chunk] = []
         self._full_lengths = array("i")
-        self._text_key, self._text_keys = text_key, array("Q")
-        self._is_suggested = array("b")
+        self._key_of, self._document_keys = key_of, array("Q")
+        self._signatures = array("I")
+        self._is_suggested, self._is_blank = array("b"), array("b")
         self._labels, self._keys = _Names(), _Names()
         self._label_counts = array("i")
 
@@ -65,10 +67,11 @@ class Spool:
     def add_chunks(self, chunks: Iterable[StoredChunk]) -> slice:
         """Take in chunks, which the pool tokenizes. Return the labelled documents' rows."""
         first_row = len(self)
-        calls = ((chunk, self.tokenizer, self._text_key) for chunk in self._labelled(chunks))
+        calls = ((chunk, self.tokenizer, self._key_of) for chunk in self._labelled(chunks))
         for summary in self.pool.map(Chunk.tokenize, calls, _PENDING_CHUNKS_A_WORKER):
             self._full_lengths.frombytes(summary.full_lengths.astype(np.int32).tobytes())
-            self._text_keys.frombytes(summary.keys.tobytes())
+            self._document_keys.frombytes(summary.keys.tobytes())
+            self._signatures.frombytes(summary.signatures.tobytes())
         return slice(first_row, len(self))
 
     def _labelled(self, chunks: Iterable[StoredChunk]) -> Iterator[Chunk]:
@@ -84,15 +87,30 @@ class Spool:
                 self._label_counts.frombytes(labels.counts.tobytes())
                 self._keys.extend(labels.keys)
                 self._is_suggested.frombytes(labels.is_suggested.tobytes())
+                self._is_blank.frombytes(labels.is_blank.tobytes())
                 yield chunk
 
     def full_lengths(self) -> np.ndarray:
         """Return int32[documents], each text's number of tokens before cutting."""
         return np.array(self._full_lengths)
 
-    def text_keys(self) -> np.ndarray:
-        """Return uint64[documents], equal where texts are the same."""
-        return np.array(self._text_keys)
+    def document_keys(self) -> np.ndarray:
+        """Return uint64[documents], equal where documents are the same."""
+        return np.array(self._document_keys)
+
+    def signatures(self) -> np.ndarray:
+        """Return uint32[documents, hashes], alike for near copies."""
+        return np.array(self._signatures).reshape(-1, SIGNATURE_SIZE)
+
+    def is_blank(self) -> np.ndarray:
+        """Return bool[documents]: those for whose labels nothing was entered."""
+        return np.array(self._is_blank, bool)
+
+    def texts(self, is_wanted: np.ndarray) -> Iterator[str]:
+        """Yield the texts of the documents for which bool[documents] is True."""
+        for chunk, own in by_chunk(self.chunks, is_wanted):
+            if own.any():
+                yield from texts_in(chunk.documents().filter(own))
 
     def is_suggested(self) -> np.ndarray:
         """Return bool[documents]: those that a model chose for being hard."""
@@ -107,8 +125,9 @@ class Spool:
             if not own.all():
                 self.chunks.append(chunk.some(~own, "kept") if own.any() else chunk)
         _keep(self._labels.numbers, np.repeat(~is_removed, self._label_counts))
-        by_document = self._full_lengths, self._text_keys, self._is_suggested, self._label_counts
-        for values in (*by_document, self._keys.numbers):
+        _keep(self._signatures, np.repeat(~is_removed, SIGNATURE_SIZE))
+        numbers = self._full_lengths, self._document_keys, self._label_counts, self._keys.numbers
+        for values in (*numbers, self._is_suggested, self._is_blank):
             _keep(values, ~is_removed)
 
     def keys(self) -> tuple[list[str], np.ndarray]:

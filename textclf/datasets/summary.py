@@ -10,7 +10,7 @@ from scipy import sparse
 from textclf.corpus.cells import is_null_word
 from textclf.corpus.document import label_key
 from textclf.datasets.split import TEST, TRAIN, VALID
-from textclf.scoring.scores import LONG_TAIL
+from textclf.scoring.scores import FEW_LABELS, KEPT_LABELS, LONG_TAIL, labels_to_keep
 from textclf.system.records import Record
 
 _RARE = 5  # A label with fewer training documents is seldom learnt.
@@ -44,6 +44,8 @@ class Summary(Record):
     suggested: int = 0  # documents that `suggest` chose, which are not held out
     is_single_label: bool = False  # Each document outside the test part has one of several labels.
     labels_on_every_document: list[str] = []  # noqa: RUF012
+    kept_labels: int = KEPT_LABELS  # of a document's best, where the labels are too many to hold
+    documents_over_kept: int = 0  # that have more labels than that
 
     @classmethod
     def of(
@@ -76,6 +78,7 @@ class Summary(Record):
         disagrees = abs(labels[repeats] - labels[originals[repeats]]).sum(axis=1) > 0
         percentiles = np.percentile(lengths, list(_PERCENTILES.values()), method="nearest")
         kept = np.minimum(lengths, max_tokens)
+        kept_labels = labels_to_keep(per_document[parts != TEST])
         return cls(
             documents=len(parts),
             tokens=dict(zip(_PERCENTILES, percentiles.tolist(), strict=True)),
@@ -97,6 +100,8 @@ class Summary(Record):
             unlabelled=unlabelled,
             is_single_label=bool((per_document[parts != TEST] == 1).all() and is_learnt.sum() > 1),
             labels_on_every_document=named(labels.sum(axis=0) == len(parts)),
+            kept_labels=kept_labels,
+            documents_over_kept=int((per_document > kept_labels).sum()) * (len(names) > FEW_LABELS),
         )
 
     def table(self) -> list[tuple[str, str]]:
@@ -137,7 +142,7 @@ class Summary(Record):
         if self.unknown_token_share > _MANY_UNKNOWN:
             yield (
                 f"{self.unknown_token_share:.0%} of the validation tokens are unknown. Add "
-                "documents, or try tokenizer.min_count=1 or a larger tokenizer.vocabulary_size."
+                "documents, or try tokenizer.min_count=2 or a larger tokenizer.vocabulary_size."
             )
 
     def warnings(self) -> Iterator[str]:
@@ -175,6 +180,12 @@ class Summary(Record):
             yield (
                 f"{self.duplicates_with_other_labels:,} documents repeat an earlier text with "
                 "other labels. Correct them, or type data.merge_rows=true to join their labels."
+            )
+        if self.documents_over_kept:
+            yield (
+                f"{self.documents_over_kept:,} documents have far more labels than the others. "
+                f"Only a document's best {self.kept_labels:,} are scored, so expect some of theirs "
+                "to be missed."
             )
         if self.labels_on_every_document:
             yield (

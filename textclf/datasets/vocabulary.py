@@ -2,46 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from textclf.config import TokenizerConfig
 from textclf.datasets.chunks import StoredTokens
+from textclf.datasets.settings import ShardSettings
 from textclf.system import arrow
+from textclf.text.privacy import count_documents, has_long_number, is_private
 from textclf.text.tokenizer import RESERVED
 
 _ROWS_WORTH_MERGING = 1_000_000  # of token counts
 
 
 def count_tokens(chunks: Iterable[tuple[StoredTokens, np.ndarray]]) -> arrow.Table:
-    """Return a table of each `token` and its `count`.
+    """Return a table of each `token`, its `count`, and how many `documents` have it.
 
     chunks: tokenized texts, each with bool[texts] that is True for the texts to count
     """
 
     def counted(tokens: StoredTokens, is_chosen: np.ndarray) -> arrow.Table:
-        chosen_indices = tokens.indices[np.repeat(is_chosen, tokens.lengths)]
-        counts = np.bincount(chosen_indices, minlength=len(tokens.distinct))
-        return arrow.table({"token": tokens.distinct, "count": counts})
+        indices, size = tokens.indices[np.repeat(is_chosen, tokens.lengths)], len(tokens.distinct)
+        counts = np.bincount(indices, minlength=size)
+        documents = count_documents(indices, tokens.lengths[is_chosen], size)
+        return arrow.table({"token": tokens.distinct, "count": counts, "documents": documents})
 
-    return _sum_counts(counted(*chunk) for chunk in chunks)
+    return sum_counts(counted(*chunk) for chunk in chunks)
 
 
-def choose_vocabulary(counts: Iterable[arrow.Table], config: TokenizerConfig) -> list[str]:
+def choose_vocabulary(counts: arrow.Table, settings: ShardSettings) -> list[str]:
     """Return the reserved tokens and then the most frequent ones, with ties in order of spelling.
 
-    counts: from `count_tokens`, for each piece of the corpus
+    counts: from `count_tokens`
     """
-    is_wanted = (arrow.compute.field("count") >= config.min_count) & (
-        arrow.compute.field("token") != ""
-    )
-    wanted = _sum_counts(counts).filter(is_wanted)
+    config, guards, field = settings.tokenizer, settings.rules.guards, arrow.compute.field
+    is_common = field("documents" if guards else "count") >= config.min_count
+    wanted = counts.filter(is_common & (field("token") != ""))
     ranked = wanted.sort_by([("count", "descending"), ("token", "ascending")])
-    return RESERVED + ranked["token"][: config.vocabulary_size - len(RESERVED)].to_pylist()
+    tokens = ranked["token"][: config.vocabulary_size - len(RESERVED)].to_pylist()
+    return RESERVED + [token for token in tokens if not (guards and has_long_number(token))]
 
 
-def _sum_counts(counts: Iterable[arrow.Table]) -> arrow.Table:
+def private_ids(vocabulary: Sequence[str], counts: arrow.Table) -> list[int]:
+    """Return the ids of the words that an export must not name, given `count_tokens`' table."""
+    rows = arrow.compute.index_in(arrow.array(vocabulary, arrow.string()), counts["token"])
+    documents = counts["documents"].take(rows).fill_null(0).to_pylist()
+    ids = range(len(RESERVED), len(vocabulary))
+    return [id_ for id_ in ids if is_private(vocabulary[id_], documents[id_])]
+
+
+def sum_counts(counts: Iterable[arrow.Table]) -> arrow.Table:
+    """Add up what `count_tokens` gave for each piece of a corpus."""
     tables: list[arrow.Table] = []
     for table in counts:
         tables.append(table)
@@ -53,5 +64,6 @@ def _sum_counts(counts: Iterable[arrow.Table]) -> arrow.Table:
 
 
 def _merge_counts(tables: list[arrow.Table]) -> arrow.Table:
-    sums = arrow.concat_tables(tables).group_by("token").aggregate([("count", "sum")])
-    return arrow.table({"token": sums["token"], "count": sums["count_sum"]})
+    names = "count", "documents"
+    sums = arrow.concat_tables(tables).group_by("token").aggregate([(n, "sum") for n in names])
+    return arrow.table({"token": sums["token"], **{name: sums[f"{name}_sum"] for name in names}})

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,20 +17,22 @@ from textclf.corpus.relabelling import Relabelling
 from textclf.datasets.chunks import Chunk, by_chunk, write_documents, write_unlabelled
 from textclf.datasets.cleaning import relabelled
 from textclf.datasets.manifest import Manifest, ShardFile, Split
-from textclf.datasets.parts import assign_parts
+from textclf.datasets.parts import TooFew, assign_parts
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.shards import DOCUMENTS, MANIFEST, TOKENIZER, UNLABELLED, VECTORS, Shards
 from textclf.datasets.shuffling import INT32, Places, write_ids, write_shard
 from textclf.datasets.split import PARTS, TRAIN
 from textclf.datasets.spool import Spool
 from textclf.datasets.summary import Summary, unseen_label_warnings
-from textclf.datasets.vocabulary import choose_vocabulary, count_tokens
+from textclf.datasets.vocabulary import choose_vocabulary, count_tokens, private_ids, sum_counts
 from textclf.errors import DataError, StorageError
+from textclf.scoring.scores import label_matrix
 from textclf.system import arrow
 from textclf.system.folders import entries, swapping, transfer, unfinished_files, workspace
 from textclf.system.locks import claimed
 from textclf.system.records import StoredFile
 from textclf.system.storage import write_arrays
+from textclf.text.near_copies import group_copies
 from textclf.text.pretrained import Pretrained
 
 _CHUNKS_A_TASK = 8
@@ -57,14 +60,27 @@ def write_shards(
             "Name the labels' column with data.label_column=NAME."
         )
 
-    def label_counts(rows: np.ndarray | slice) -> dict[str, int]:
-        return dict(zip(names, labels[rows].sum(axis=0).tolist(), strict=True))
+    all_names, with_parents = names, labels
+    if relabelling.has_hierarchy:
+        all_names, with_parents = relabelled(spool, relabelling.with_parents())
+    numbered = labels @ label_matrix(([name] for name in names), all_names)[0]
+    numbered.sort_indices()
 
-    keys, is_suggested, full_lengths = spool.text_keys(), spool.is_suggested(), spool.full_lengths()
+    def label_counts(matrix: sparse.csr_array) -> dict[str, int]:
+        return dict(zip(all_names, matrix.sum(axis=0).tolist(), strict=True))
+
+    keys, signatures = spool.document_keys(), spool.signatures()
+    is_suggested, full_lengths = spool.is_suggested(), spool.full_lengths()
     texts = np.unique(keys, return_inverse=True)[1]
     lengths = np.minimum(full_lengths, max_tokens)
-    parts, notes = assign_parts(labels, texts, is_suggested, spool.keys(), sources, settings)
+    groups = _group_copies(keys, signatures, sources) if settings.rules.guards else texts
+    split = partial(assign_parts, labels, is_suggested, spool.keys(), sources, settings)
+    try:
+        parts, notes = split(groups)
+    except TooFew:  # Each label has one form of text, which new documents will have too.
+        parts, notes = split(groups := texts)
     facts = {"split": parts, "key": keys, "suggested": is_suggested}
+    facts |= {"group": groups, "signature": signatures}
     path, has_cells = folder / DOCUMENTS, bool(settings.data.feature_columns)
     tables = [spool.pool.submit(write_documents, spool.chunks, relabelling, facts, has_cells, path)]
     if spool.unlabelled:
@@ -78,7 +94,7 @@ def write_shards(
     shards = {}
     for name, rows in part_rows.items():
         count = min(len(rows), math.ceil(settings.count * len(rows) / len(part_rows["train"])))
-        shards[name] = _start_shards(spool, name, np.array_split(rows, count), places, labels)
+        shards[name] = _start_shards(spool, name, np.array_split(rows, count), places, numbered)
     summary = Summary.of(
         names, labels, parts, texts, full_lengths, unknown, max_tokens, spool.unlabelled_count
     ).model_copy(update={"suggested": int(is_suggested.sum())})
@@ -92,13 +108,13 @@ def write_shards(
         vocabulary_size=vocabulary_size,
         summary=summary,
         notes=[*notes, *summary.warnings(), *unseen_label_warnings(names, labels, parts)],
-        labels=label_counts(slice(None)),
+        labels=label_counts(with_parents),
         splits={
             name: Split(
                 documents=len(rows),
                 tokens=int(lengths[rows].sum()),
                 longest=int(lengths[rows].max()),
-                labels=label_counts(rows),
+                labels=label_counts(numbered[rows]),
                 shards=[shard.result() for shard in shards[name]],
             )
             for name, rows in part_rows.items()
@@ -106,6 +122,17 @@ def write_shards(
         files=[documents, *(StoredFile.of(folder / name) for name in other_files), *unlabelled],
         pretrained=pretrained.model.source if pretrained and pretrained.model else None,
         relabelling=relabelling,
+    )
+
+
+def _group_copies(
+    keys: np.ndarray, signatures: np.ndarray, sources: Mapping[str, slice]
+) -> np.ndarray:
+    """Number the groups of copies and near copies. A ready-made test part has its own."""
+    end = sources["test"].start if "test" in sources else len(keys)
+    spans = filter(lambda rows: rows.start < rows.stop, (slice(0, end), slice(end, len(keys))))
+    return np.concatenate(
+        [rows.start + group_copies(keys[rows], signatures[rows]) for rows in spans]
     )
 
 
@@ -121,11 +148,13 @@ def _write_tokenizer(
 ) -> int:
     """Choose the vocabulary from the training part, store it, and return its size."""
     calls = ((chunks, parts[rows] == TRAIN) for chunks, rows in _batches(spool))
-    vocabulary = choose_vocabulary(spool.pool.map(_count, calls), settings.tokenizer)
+    counts = sum_counts(spool.pool.map(_count, calls))
+    vocabulary = choose_vocabulary(counts, settings)
     if pretrained:
         vocabulary, vectors = pretrained.vectors(vocabulary, settings.tokenizer.vocabulary_size)
         write_arrays(spool.folder / VECTORS, {"vectors": vectors})
-    replace(spool.tokenizer, vocabulary=vocabulary).save(spool.folder / TOKENIZER)
+    private = [] if spool.tokenizer.subwords else private_ids(vocabulary, counts)
+    replace(spool.tokenizer, vocabulary=vocabulary, private=private).save(spool.folder / TOKENIZER)
     return len(vocabulary)
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from textclf.corpus.document import Document
-from textclf.errors import DataError
+from textclf.datasets.dataset import Dataset
+from textclf.evaluation.copies import Copies
 from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.predictions import Predictions
 from textclf.members.base import Member, in_chunks, in_pieces
@@ -41,6 +42,7 @@ class Evaluation(NamedTuple):
         outcome: Outcome,
         rivals: dict[str, Rival],
         documents: Iterable[Document],
+        copies: Copies,
         bundle: Bundle | None = None,
     ) -> Self:
         """Measure the outcome of a bundle's model, or without one of another program."""
@@ -52,12 +54,15 @@ class Evaluation(NamedTuple):
                 metrics["review"] = flagged
             if cost := bundle.rule_cost(outcome):
                 metrics["rule_cost"] = cost
-        rows, named, hashes = mistakes.rows, {}, []
+        rows, named, hashes, seen = mistakes.rows, {}, [], Counter[int]()
         for row, document in enumerate(documents):
-            hashes.append(identify(document))
+            own = identify(document)
+            hashes.append(own ^ seen[own])  # Each copy is paired with its own counterpart.
+            seen[own] += 1
             if row in rows:
                 named[row] = document
         tallies = Tallies(np.array(hashes, np.uint64), tally_of(outcome))
+        copies.add_scores(metrics, tallies.counts)
         standings = Standings(metrics, rivals, BLEND if bundle else THEIRS)
         return cls(standings, mistakes, named, tallies, curve)
 
@@ -67,7 +72,7 @@ class Evaluation(NamedTuple):
         return self.standings.main.get("unknown_labels", {})
 
 
-def evaluate(labelled: Labelled, bundle: Bundle) -> Evaluation:
+def evaluate(labelled: Labelled, copies: Copies, bundle: Bundle) -> Evaluation:
     """Score a model beside each of its members alone. A label that it lacks counts as a miss."""
     truth, unknown = _truth(labelled, bundle.model.labels)
     scored = labelled.held_out_logits or bundle.members
@@ -75,21 +80,27 @@ def evaluate(labelled: Labelled, bundle: Bundle) -> Evaluation:
     outcomes = _outcomes({BLEND: bundle.model, **alone}, labelled, truth)
     main = outcomes.pop(BLEND)
     rivals = {name: Rival.of(outcome, main) for name, outcome in outcomes.items()}
-    evaluation = Evaluation.of(main, rivals, labelled.documents(), bundle)
+    evaluation = Evaluation.of(main, rivals, labelled.documents(), copies, bundle)
     evaluation.standings.main["unknown_labels"] = unknown
     evaluation.standings.main["unreachable_labels"] = bundle.model.unreachable_labels
     return evaluation
 
 
+def evaluate_test_part(dataset: Dataset, learnt: Dataset, bundle: Bundle) -> Evaluation:
+    """Score a model that has learnt some documents of the shards on their test part."""
+    copies = Copies.of_part(dataset.part("test"), learnt)
+    return evaluate(Labelled.of_part(dataset, "test"), copies, bundle)
+
+
 def compare(
-    labelled: Labelled, labels: list[str], theirs: Predictions, ours: Model | None
+    labelled: Labelled, copies: Copies, labels: list[str], theirs: Predictions, ours: Model | None
 ) -> Evaluation:
     """Score predictions, and beside them a model if there is one, which then gives the `labels`."""
     truth, unknown = _truth(labelled, labels)
     main, never_given = theirs.outcome(labelled, [*labels, *unknown], truth)
     outcomes = _outcomes({OURS: ours}, labelled, truth) if ours else {}
     rivals = {name: Rival.of(outcome, main) for name, outcome in outcomes.items()}
-    evaluation = Evaluation.of(main, rivals, labelled.documents())
+    evaluation = Evaluation.of(main, rivals, labelled.documents(), copies)
     evaluation.standings.main["unknown_labels"] = unknown
     evaluation.standings.main["unknown_predicted_labels"] = dict(never_given.most_common())
     if ours:
@@ -107,7 +118,7 @@ def _outcomes(
     for logits in _logits(members, labelled, truth, max(own.cores for own in models.values())):
         for name, model in models.items():
             block = model.blend(logits)
-            scores[name].append(block.compact())
+            scores[name].append(block.compact(model.blend.kept_labels))
             chosen[name].append(model.rule.chosen(block))
     return {
         name: Outcome.of(
@@ -154,6 +165,4 @@ def _truth(labelled: Labelled, labels: list[str]) -> tuple[sparse.csr_array, dic
     known = set(labels)
     unknown = {name: count for name, count in counts.most_common() if name not in known}
     truth, _ = label_matrix((d.labels for d in labelled.documents()), [*labels, *unknown])
-    if not truth.shape[0]:
-        raise DataError("There are no documents to score. Check data.path.")
     return truth, unknown

@@ -39,12 +39,14 @@ class Labelled(NamedTuple):
     def spooled(cls, name: str, documents: Iterable[Document], scratch: IO[bytes]) -> Self:
         """Read a stream once, and keep it in a scratch file."""
         for document in documents:
-            fields = [document.id, document.text, document.labels, cells_of(document.text)]
+            marks = document.is_blank, document.is_suggested
+            fields = [document.id, document.text, document.labels, cells_of(document.text), *marks]
             scratch.write(orjson.dumps(fields) + b"\n")
 
         def again() -> Iterator[Document]:
             scratch.seek(0)
-            for id_, text, labels, cells in map(orjson.loads, scratch):
-                yield Document(id_, with_cells(text, cells), tuple(labels))
+            for id_, text, labels, cells, is_blank, is_suggested in map(orjson.loads, scratch):
+                marks = {"is_blank": is_blank, "is_suggested": is_suggested}
+                yield Document(id_, with_cells(text, cells), tuple(labels), **marks)
 
         return cls(name, again, lambda: [document.id for document in again()], [])

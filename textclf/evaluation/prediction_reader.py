@@ -86,6 +86,8 @@ def _parse(row: Row, notation: Callable[[], Notation], like: Layout | None) -> P
     text = as_text(row.cells["text"]) if "text" in row.cells else None
     if like and all(has_field(row.cells, name) for name in like.text):
         text = like.text_of({name: _unguarded(cell) for name, cell in row.cells.items()})
+        has_cells = all(has_field(row.cells, name) for name in like.features.values())
+        return PredictedRow(id_, text if has_cells else str(text), labels, scores)
     return PredictedRow(id_, text and unguarded(text), labels, scores)
 
 

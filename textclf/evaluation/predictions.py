@@ -12,15 +12,16 @@ import orjson
 from scipy import sparse
 
 from textclf.config import Config
-from textclf.corpus.document import text_key, text_keys
+from textclf.corpus.document import Document, cells_of
 from textclf.corpus.files import find_files
+from textclf.corpus.identity import document_key, document_keys, text_key
 from textclf.corpus.layout import Layout
 from textclf.corpus.relabelling import LabelUses, Relabelling
 from textclf.errors import DataError
 from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.prediction_reader import read_predictions
 from textclf.scoring.metrics import Outcome
-from textclf.scoring.scores import FEW_LABELS, KEPT_LABELS, Scores, label_matrix
+from textclf.scoring.scores import FEW_LABELS, Scores, label_matrix, labels_to_keep
 from textclf.system import log
 
 _ROWS_AT_ONCE = 4096
@@ -49,6 +50,7 @@ class Predictions:
         self._offsets: list[int] = []
         self._ids: list[str | None] = []
         self._text_keys: list[int | None] = []
+        self._has_cells = False  # Its texts come with their feature columns.
         self._relabelling = Relabelling()
         self.labels: set[str] = set()
         self.notes: list[str] = []
@@ -64,7 +66,8 @@ class Predictions:
                     chosen = [name for name, score in scores.items() if score >= least]
                 self.labels.update(chosen, scores)
                 self._ids.append(id_)
-                self._text_keys.append(None if text is None else text_key(text))
+                self._text_keys.append(None if text is None else document_key(text))
+                self._has_cells |= bool(cells_of(text or ""))
                 self._offsets.append(self._file.tell())
                 self._file.write(orjson.dumps([chosen, dict.fromkeys(chosen, 1) | scores]) + b"\n")
 
@@ -92,7 +95,8 @@ class Predictions:
         rows = self._paired(labelled, labels, truth)
         if (spare := len(self._ids) - len(set(rows.tolist()))) > 0:
             log.warn(f"{spare:,} rows of {self.name} match no document that is scored.")
-        choices, blocks, most = [], [], len(labels) if len(labels) <= FEW_LABELS else KEPT_LABELS
+        kept = labels_to_keep(np.diff(truth.indptr))
+        choices, blocks, most = [], [], len(labels) if len(labels) <= FEW_LABELS else kept
         for first in range(0, len(rows), _ROWS_AT_ONCE):
             some = list(map(self._row, rows[first : first + _ROWS_AT_ONCE]))
             known = [
@@ -103,9 +107,16 @@ class Predictions:
             block.data = np.array(values, np.float32)
             blocks.append(block)
             choices += [chosen for chosen, _ in some]
+        if self._relabelling.has_hierarchy and not self._relabelling.adds_parents:
+            choices = list(map(self._without_implied, choices, labelled.documents()))
         chosen, unknown = label_matrix(choices, labels)
         scores = Scores.of_matrix(sparse.vstack(blocks, "csr"))
         return Outcome.of(scores, chosen, truth), unknown
+
+    def _without_implied(self, chosen: Sequence[str], document: Document) -> list[str]:
+        """Drop the parents that only follow from chosen labels, and that nobody gave either."""
+        implied = self._relabelling.implied(chosen) - {*document.labels}
+        return [name for name in chosen if name not in implied]
 
     def _row(self, number: int) -> tuple[Sequence[str], dict[str, float]]:
         """Return one row's labels and scores. Labels that become one keep their best score."""
@@ -130,6 +141,7 @@ class Predictions:
         own_ids = [id_ for id_ in self._ids if id_ is not None]
         if not (has_texts and (not own_ids or are_places(own_ids))):
             rows = self._by_id(labelled)
+            self._check_repeats(labelled)
         if (rows < 0).any():
             lacking = next(islice(labelled.documents(), int(rows.argmin()), None))
             raise DataError(
@@ -142,6 +154,17 @@ class Predictions:
         if are_places(own_ids) and not is_by_name:
             self._check_places(rows, labelled, labels, truth)
         return rows
+
+    def _check_repeats(self, labelled: Labelled) -> None:
+        """Refuse ids that several rows share, unless both files have those rows in one order."""
+        ours = [document.id for document in labelled.documents()]
+        counts = Counter(ours) | Counter(self._ids)
+        repeated = {id_ for id_ in {*ours} & {*self._ids} if counts[id_] > 1}
+        if [i for i in ours if i in repeated] != [i for i in self._ids if i in repeated]:
+            raise DataError(
+                f"Several rows have the id {min(map(str, repeated))!r}, so nothing shows which "
+                f"document each row of {self.name} is for. {_GIVE_TEXTS}"
+            )
 
     def _check_places(
         self, rows: np.ndarray, labelled: Labelled, labels: list[str], truth: sparse.csr_array
@@ -166,7 +189,11 @@ class Predictions:
 
     def _by_text(self, labelled: Labelled) -> np.ndarray:
         """Return each document's row with the same text, or -1. Copies may share a row."""
-        keys = text_keys(labelled.documents()).tolist()
+        keys = document_keys(labelled.documents()).tolist()
+        if not self._has_cells:  # A text that stands in several documents tells none of them.
+            texts = [text_key(document.text) for document in labelled.documents()]
+            uses = Counter(text for text, _ in set(zip(texts, keys, strict=True)))
+            keys = [text if uses[text] == 1 else -1 for text in texts]
         any_row = {key: row for row, key in enumerate(self._text_keys)}
         rows = _lined_up(keys, self._text_keys)
         return np.where(rows >= 0, rows, [any_row.get(key, -1) for key in keys])

@@ -11,7 +11,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import orjson
 
-from textclf.corpus.document import Document, cells_of, text_key
+from textclf.corpus.document import Document, cells_of
+from textclf.corpus.identity import document_key
 from textclf.corpus.tools.suggestions import COLUMNS, PROPOSED, REASON, UNSURE
 from textclf.members.base import in_chunks
 from textclf.model.bundle import Bundle
@@ -138,6 +139,7 @@ def select(bundle: Bundle, documents: Iterable[Document], count: int) -> list[Su
     most = max(_SHORTLIST * count, _FEWEST_SHORTLISTED)
     shortlist, rng = None, np.random.default_rng(_SEED)
     for chunk in in_chunks((d for d in documents if d.text.strip()), len(model.labels)):
+        model.check_cells(chunk)
         scores = model.scores([document.text for document in chunk])
         more = _candidates(chunk, scores, model, examples, rng)
         if not bundle.ranking:  # A first model's go by lot, so that they can be held out.
@@ -163,8 +165,10 @@ def _candidates(
     """Keep what choosing needs of some scores."""
     slots = scores.with_values(_worth(scores.values, examples[scores.labels])).top(_LABELS_KEPT)
     labels, kept = (np.take_along_axis(a, slots, 1) for a in (scores.all_labels, scores.values))
-    best = model.rule.overruled(top_k=1).choose(scores)
-    proposals = [chosen or top for chosen, top in zip(model.rule.choose(scores), best, strict=True)]
+    best = scores.listed(scores.values == scores.values.max(axis=1, keepdims=True))
+    proposals = [
+        chosen or top[:1] for chosen, top in zip(model.rule.choose(scores), best, strict=True)
+    ]
     luck = np.exp(_LUCK * rng.gumbel(size=len(documents)))
     weights = luck / (scores.values.sum(axis=1) + _FEWEST_EXPECTED_LABELS) ** _FOCUS
     return Candidates(documents, labels, kept, weights, proposals)
@@ -209,7 +213,7 @@ def _best(
         )
     rows: dict[int, int] = {}
     for row in np.argsort(-more.worth(examples), kind="stable").tolist():
-        rows.setdefault(text_key(more.documents[row].text), row)
+        rows.setdefault(document_key(more.documents[row].text), row)
     return more.taken(np.array(list(rows.values())[:most]))
 
 

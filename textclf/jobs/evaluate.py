@@ -3,24 +3,34 @@
 import re
 import tempfile
 from collections import Counter
-from contextlib import ExitStack, closing
+from collections.abc import Iterable
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from textclf import native
 from textclf.config import Config, listed
 from textclf.corpus.checks import check_blanks
-from textclf.corpus.document import chunked, text_key, text_keys
+from textclf.corpus.document import Document, chunked
 from textclf.corpus.files import find_files
+from textclf.corpus.identity import KeySet
+from textclf.corpus.label_files import read_relabelling
 from textclf.corpus.layout import Layout
+from textclf.corpus.reader import Reader
 from textclf.corpus.relabelling import LabelUses, Relabelling, spelling_notes
+from textclf.corpus.revisions import Revisions
 from textclf.corpus.source import UNLABELLED
+from textclf.corpus.tools.suggestions import REASON
+from textclf.datasets.blanks import settle_blanks
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
-from textclf.errors import ConfigError, DataError
+from textclf.errors import ConfigError, DataError, Unreachable
 from textclf.evaluation import evaluating
+from textclf.evaluation.copies import Copies
 from textclf.evaluation.evaluating import unknown_label_notes
 from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.predictions import Predictions
@@ -33,12 +43,16 @@ from textclf.report.writer import report_files, write_report
 from textclf.runs.export import Export
 from textclf.runs.finding import HOME, learnt_texts, named_or_newest, new_folder, open_bundle
 from textclf.runs.run import Run
+from textclf.runs.side_files import side_files
+from textclf.scoring.comparison import Interval
+from textclf.scoring.verdict import judge
 from textclf.system import log
 from textclf.system.outputs import Output
 from textclf.system.permissions import no_more_readable_than
 from textclf.system.storage import user_path, write_json
 
-_FILE_KEYS = ("input", "data.path", "data.test_path")  # The first that is given names the file.
+# The first that is given names the file, so the keys of a training score its held-out part.
+_FILE_KEYS = ("input", "data.test_path", "data.valid_path", "data.path")
 _METRICS, _METRICS_VERSION = "metrics.json", 1
 _METRICS_START = re.compile(rb'{\n "format_version": 1,\n "documents": \d+,\n "micro_f1": ')
 _MOST_UNKNOWN_LABELS = 10_000
@@ -54,6 +68,7 @@ class _Truth(NamedTuple):
     has_test_part: bool = False
     notes: tuple[str, ...] = ()
     learnt: int = 0  # documents that were left out, since the model was trained on them
+    copies: Copies | None = None  # where the run's own shards tell them
 
 
 def evaluate(config: Config) -> Report:
@@ -63,7 +78,9 @@ def evaluate(config: Config) -> Report:
     needs_model = config.run or not (config.predictions and names_truth)
     source = named_or_newest(config.run) if needs_model else None
     keys = config.flat()
-    given = [key for key in (file_key, "predictions") if key and keys[key]]
+    given = [key for key in (*_FILE_KEYS, "predictions") if keys[key]]
+    if config.input and len({*given} & {*_FILE_KEYS}) > 1:
+        raise ConfigError(f"Both input and {given[1]} name a file to score. Leave one of them out.")
     files = [path for key in given for path in find_files(keys[key], key)]
     output = _output_folder(config, source, files)
     with ExitStack() as stack:
@@ -71,7 +88,7 @@ def evaluate(config: Config) -> Report:
             open_bundle(source, config, with_dropped=not config.predictions) if source else None
         )
         shards = None if file_key else _shards(source, config)
-        texts = [*files, *(shards.text_files() if shards else ())]
+        texts = [*files, *side_files(keys), *(shards.text_files() if shards else ())]
         stack.enter_context(no_more_readable_than(texts, output or HOME))
 
         def predictions(layout: Layout | None) -> Predictions | None:
@@ -133,19 +150,73 @@ def _from_file(
     paths = listed(config.flat()[key])
     reader = open_revisions([find_files(path, key) for path in paths], source, config)
     documents = (document for document in read_all(reader, config) if document.is_labelled)
+    if others := [k for k in _FILE_KEYS if k != key and config.flat()[k]]:
+        log.info(f"Scoring {key}. To score {others[-1]} instead, name that alone.")
     written = Labelled.spooled(Path(paths[0]).name, documents, scratch)
-    relabelling, layout = Relabelling.of(config.labels), reader.layout
+    relabelling, layout = read_relabelling(config.labels), reader.layout
     if bundle:
         relabelling = bundle.relabelling.overruled(relabelling)
     uses = LabelUses.of(document.labels for document in written.documents())
     relabelling = relabelling.respelt(uses, bundle.model.labels if bundle else (), layout)
-    missing = sum(relabelling.is_missing(document.labels) for document in written.documents())
-    check_blanks(reader.accounts, missing, layout)
-    if layout and layout.blank_labels == UNLABELLED:
-        written = written.only(lambda document: not relabelling.is_missing(document.labels))
-    labelled = written._replace(documents=lambda: relabelling.applied(written.documents()))
-    notes = spelling_notes({n: to for n, to in relabelling.spellings.items() if n in uses.counts})
+    notes = [
+        *spelling_notes({n: to for n, to in relabelling.spellings.items() if n in uses.counts})
+    ]
+    trained_on = source.layout() if source else None
+    usual = trained_on.settled_blanks if trained_on else None
+    answered = _without_blanks(written, reader, relabelling, usual, notes)
+    typical = _without_suggested(answered, notes)
+    if not any(True for _ in typical.documents()):
+        raise DataError(f"There are no documents to score. Check {key}.")
+    labelled = typical._replace(documents=lambda: relabelling.applied(typical.documents()))
     return _Truth(labelled, relabelling, dict(reader.counts), notes=tuple(notes)), layout
+
+
+def _without_blanks(
+    labelled: Labelled,
+    reader: Reader | Revisions,
+    relabelling: Relabelling,
+    usual: str | None,
+    notes: list[str],
+) -> Labelled:
+    """Leave out the documents with blank labels, if they are unlabelled, and add to `notes`.
+
+    usual: what a blank turned out to mean in the model's own corpus
+    """
+
+    def is_blank(document: Document) -> bool:
+        return document.is_blank or relabelling.is_missing(document.labels)
+
+    marks = [(d.is_blank, is_blank(d), not d.labels) for d in labelled.documents()]
+    written_blank, blanks, empty = np.array(marks, bool).reshape(-1, 3).T
+    check_blanks(reader.accounts, int((blanks & ~written_blank).sum()), reader.layout)
+    meaning = reader.layout.blank_labels if reader.layout else None
+    if not meaning:
+
+        def texts(is_wanted: np.ndarray) -> Iterable[str]:
+            return (document.text for document in compress(labelled.documents(), is_wanted))
+
+        found = settle_blanks(labelled.name, blanks, empty & ~blanks, texts, usual)
+        meaning = found.meaning
+        notes += found.notes
+    return labelled.only(lambda d: not is_blank(d)) if meaning == UNLABELLED else labelled
+
+
+def _without_suggested(labelled: Labelled, notes: list[str]) -> Labelled:
+    """Leave out the documents that were chosen for being hard, and add to `notes`."""
+    is_hard = [document.is_suggested for document in labelled.documents()]
+    if not any(is_hard):
+        return labelled
+    if all(is_hard):
+        raise DataError(
+            f"suggest chose every document of {labelled.name} for being hard, so a score on them "
+            "would be too low. Train on them, and score documents that were drawn at random. To "
+            f"score these all the same, delete their column {REASON}."
+        )
+    notes.append(
+        f"suggest chose {sum(is_hard):,} of these {len(is_hard):,} documents for being hard. The "
+        f"scores are those of the other {is_hard.count(False):,}."
+    )
+    return labelled.only(lambda document: not document.is_suggested)
 
 
 def _shards(source: Run | Export | None, config: Config) -> Shards:
@@ -176,18 +247,24 @@ def _from_shards(
     if learnt == shards.manifest.fingerprint and labelled.name == "valid":
         raise _all_learnt(labelled)
     is_tuned_on = is_runs_own and labelled.name == "valid"
+    scored = dataset.part(labelled.name)
     if is_tuned_on and isinstance(source, Run) and (held_out := source.held_out(dataset)):
         documents, logits = held_out
         rows = dataset.part("valid").has(documents) | (theirs is None)
         logits = {name: own[rows] for name, own in logits.items()}
-        labelled = labelled._replace(documents=documents[rows].documents, held_out_logits=logits)
+        scored = documents[rows]
+        labelled = labelled._replace(documents=scored.documents, held_out_logits=logits)
     relabelling = shards.manifest.relabelling
     if bundle and not is_runs_own:
         uses, known = LabelUses(Counter(shards.manifest.labels), set()), bundle.model.labels
         relabelling = bundle.relabelling.overruled(relabelling).respelt(uses, known, None)
         stored = labelled.documents
         labelled = labelled._replace(documents=lambda: relabelling.applied(stored()))
-    return _Truth(labelled, relabelling, None, is_tuned_on, "test" in splits)
+    truth = _Truth(labelled, relabelling, None, is_tuned_on, "test" in splits)
+    if not (is_runs_own and isinstance(source, Run)):
+        return truth
+    learnt_parts = ("train",) if is_tuned_on else source.learnt_parts
+    return truth._replace(copies=Copies.of_part(scored, dataset.part(*learnt_parts)))
 
 
 def _without_learnt(truth: _Truth, source: Run | Export, bundle: Bundle) -> _Truth:
@@ -199,19 +276,19 @@ def _without_learnt(truth: _Truth, source: Run | Export, bundle: Bundle) -> _Tru
             "learnt. Any of those among these flatter the scores."
         )
         return truth._replace(notes=(*truth.notes, note))
-    keys = text_keys(labelled.documents())
-    is_learnt = np.isin(keys, learnt)
+    seen = KeySet(learnt)
+    is_learnt = np.fromiter(map(seen.__contains__, labelled.documents()), bool)
     if not is_learnt.any():
         return truth
     if is_learnt.all():
         raise _all_learnt(labelled)
-    seen = set(keys[is_learnt].tolist())
     note = (
-        f"The model was trained on {is_learnt.sum():,} of these {len(keys):,} documents. The "
+        f"The model was trained on {is_learnt.sum():,} of these {len(is_learnt):,} documents. The "
         f"scores are those of the other {(~is_learnt).sum():,}."
     )
     return truth._replace(
-        labelled=labelled.only(lambda document: text_key(document.text) not in seen),
+        labelled=labelled.only(lambda document: document not in seen),
+        copies=None,
         notes=(*truth.notes, note),
         learnt=int(is_learnt.sum()),
     )
@@ -243,14 +320,25 @@ def _score(
                 "know. Check data.label_column and data.label_separator."
             )
     else:
-        labels = sorted(given.union(labelled.labels, theirs.labels if theirs else ()))
+        predicted = theirs.labels - truth.relabelling.implied(theirs.labels) if theirs else set()
+        labels = sorted(given.union(labelled.labels, predicted))
     cut_notes = _cut_notes(labelled, model) if model else []
+    if model and not labelled.is_from_shards:
+        model.check_cells(labelled.documents())
+    learnt = _learnt_documents(source)
+    copies = truth.copies or Copies.of_documents(labelled.documents(), learnt)
     if theirs:
-        part = evaluating.compare(labelled, labels, theirs, model)
+        part = evaluating.compare(labelled, copies, labels, theirs, model)
     else:
         assert bundle  # `evaluate` has seen to that
-        part = evaluating.evaluate(labelled, bundle)
+        part = evaluating.evaluate(labelled, copies, bundle)
     notes = [*truth.notes, *(theirs.notes if theirs else ()), *cut_notes]
+    outlook = list(judge(part.standings.main, "documents", _expected(source, truth, theirs)))
+    if source and bundle and bundle.ranking and not (learnt or truth.copies):
+        outlook.append(
+            "Near copies of learnt texts were not looked for, and would flatter this score. That "
+            "needs the run with its shards, and the full package."
+        )
     scored = user_path(theirs.name if theirs else source.folder if source else "").absolute().name
     report = Report(
         f"{scored} on {labelled.name}",
@@ -259,6 +347,7 @@ def _score(
         is_tuned=truth.is_tuned_on,
         has_test_part=truth.has_test_part,
         notes=notes + unknown_label_notes(part),
+        outlook=outlook,
         rule=bundle.policy.sentences() if bundle and not theirs else (),
     )
     if isinstance(source, Run) and source.is_started and not theirs:
@@ -270,6 +359,23 @@ def _score(
             learning_curve=metrics.learning_curve,
         )
     return report
+
+
+def _learnt_documents(source: Run | Export | None) -> Dataset | None:
+    """Return what a run has learnt, if that can be searched. An export keeps nothing of it."""
+    if isinstance(source, Run) and not native.obstacle():
+        with suppress(Unreachable):
+            if shards := source.whole_shards():
+                return Dataset.of(shards).part(*source.learnt_parts)
+    return None
+
+
+def _expected(
+    source: Run | Export | None, truth: _Truth, theirs: Predictions | None
+) -> Interval | None:
+    """Return the score that a run's validation part promised, if it is that run which is scored."""
+    is_new = isinstance(source, Run) and not (theirs or truth.is_tuned_on)
+    return source.metrics().expected_micro_f1 if is_new and isinstance(source, Run) else None
 
 
 def _cut_notes(labelled: Labelled, model: Model) -> list[str]:

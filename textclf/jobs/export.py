@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from textclf.config import Config, TokenizerConfig
 from textclf.corpus.document import Document, cells_of, chunked, with_cells
 from textclf.corpus.files import find_files
@@ -18,6 +20,7 @@ from textclf.members.base import Hardware
 from textclf.model.bundle import Bundle
 from textclf.model.classifier import Classifier
 from textclf.model.files import describe_bundle, load_bundle
+from textclf.model.model import Model
 from textclf.report.model_card import MODEL_CARD, write_model_card
 from textclf.runs.export import (
     DOCKERFILE,
@@ -29,6 +32,7 @@ from textclf.runs.export import (
 )
 from textclf.runs.finding import learnt_texts, named_or_only, open_bundle
 from textclf.runs.run import Run
+from textclf.runs.side_files import side_files
 from textclf.system import log
 from textclf.system.folders import entries, files_in, replacing_folder
 from textclf.system.outputs import Output
@@ -89,9 +93,8 @@ def _first_texts(documents: Iterable[Document]) -> list[str]:
 
 
 def _check_replaceable(target: Path, overwrite: bool) -> None:
-    """Accept a new or empty folder, or an earlier export that nothing was added to."""
-    earlier = Export(target)
-    ours = set(earlier.description().files) if earlier.is_finished else set()
+    """Accept a new or empty folder, or an earlier export, even damaged, with nothing added."""
+    ours = Export(target).own_names()
     is_foreign = target.is_file() or entries(target) - ours
     if is_foreign or any(path.suffix != ".npz" for path in files_in(target / VALIDATION)):
         raise StorageError(
@@ -109,9 +112,11 @@ def _check_replaceable(target: Path, overwrite: bool) -> None:
 def _write(run: Run, bundle: Bundle, texts: list[str], target: Path, config: Config) -> Check:
     """Write an export, unless its scores for `texts` differ from the model's."""
     model = bundle.model
-    expected = Classifier(model).predict_proba(texts)
+    expected = _scores(model, texts)
     with (
-        no_more_readable_than(files_in(run.model_folders.model), target),
+        no_more_readable_than(
+            [*files_in(run.model_folders.model), *side_files(config.flat())], target
+        ),
         replacing_folder(target, EXPORT_DESCRIPTION) as folder,
     ):
         written, further = Export(folder), {}
@@ -127,7 +132,7 @@ def _write(run: Run, bundle: Bundle, texts: list[str], target: Path, config: Con
             log.warn("No member of this model has a SavedModel, so none is written.")
         gaps = {}
         for file, copy in copies.items():
-            gaps[file] = float(abs(Classifier(copy).predict_proba(texts) - expected).max())
+            gaps[file] = float(abs(_scores(copy, texts) - expected).max())
             if not gaps[file] <= TOLERANCE:
                 raise TextclfError(
                     f"{file} differs from the trained model by {gaps[file]:.1e}, over the limit "
@@ -140,6 +145,10 @@ def _write(run: Run, bundle: Bundle, texts: list[str], target: Path, config: Con
     for output in _editable(target):
         output.leave_receipt()
     return check
+
+
+def _scores(model: Model, texts: list[str]) -> np.ndarray:
+    return Classifier(model).log_odds(texts).sigmoid().toarray()
 
 
 def _editable(export: Path) -> list[Output]:

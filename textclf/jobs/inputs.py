@@ -17,6 +17,7 @@ from textclf.corpus.standard_input import StandardInput
 from textclf.errors import ConfigError
 from textclf.runs.export import Export
 from textclf.runs.run import Run
+from textclf.runs.side_files import side_files
 from textclf.system import log
 from textclf.system.outputs import File, Inputs
 from textclf.system.storage import user_path
@@ -66,8 +67,8 @@ def files_read(
     config: Config, source: Run | Export | None, files: Iterable[File], output: Path | None
 ) -> Inputs:
     """Return all that a command reads or stems from, none of which `output` may replace."""
-    keys = config.threshold.rules, config.labels.map, config.labels.hierarchy, config.data.rejects
-    named = [user_path(name) for name in (*keys, config.file) if name]
+    named = [user_path(name) for name in (config.data.rejects, config.file) if name]
+    named += side_files(config.flat())
     inputs: dict[str, Iterable[File]] = {"the input": [*files, *named]}
     if source:
         inputs["the run's corpus"] = source.corpus_files(output)

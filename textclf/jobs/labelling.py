@@ -20,7 +20,7 @@ from textclf.model.prediction_files import Answer, Block, Columns, encoder
 from textclf.runs.export import Export
 from textclf.runs.finding import open_bundle
 from textclf.runs.run import Run
-from textclf.scoring.scores import Scores
+from textclf.scoring.scores import FEW_LABELS, Scores
 from textclf.system.threads import in_parallel
 
 if TYPE_CHECKING:
@@ -90,6 +90,7 @@ class Labeller:
     def __call__(self, documents: list[Document]) -> LabelledChunk:
         """Label one chunk."""
         texts = [document.text for document in documents]
+        self._classifier.model.check_cells(documents)
         scores = self._classifier.model.scores(texts)
         found = answers(self._classifier, documents, scores, self._config)
         summary = PredictionSummary()
@@ -114,13 +115,13 @@ def answers(
     classifier: Classifier, documents: list[Document], scores: Scores, config: Config
 ) -> list[Answer]:
     """Choose the labels of documents that have been scored, as the keys ask."""
-    if config.threshold.model_fields_set - {"review"}:
-        rule = classifier.model.rule.at_most(config.top_k)
-    else:  # A count alone ignores the thresholds.
-        rule = classifier.model.rule.overruled(config.top_k)
+    rule = classifier.model.rule.for_request(config.top_k)
     explained_by = classifier.log_odds if config.explain else None
     predictions = classifier.describe(documents, scores, rule, explained_by)
-    return list(map(Answer, documents, predictions, scores.values))
+    table = (
+        classifier.score_table(scores) if len(classifier.labels) <= FEW_LABELS else scores.values
+    )
+    return list(map(Answer, documents, predictions, table))
 
 
 def label_on_cluster(

@@ -137,7 +137,7 @@ def _columns(model: Model, config: Config) -> Columns:
         fields.append("review")
     if config.explain:
         fields.append("explanations")
-    return Columns(model.labels, fields, config.keep_columns)
+    return Columns(model.answer_labels, fields, config.keep_columns)
 
 
 def _surveyed(

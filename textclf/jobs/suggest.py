@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from textclf.config import Config
-from textclf.corpus.document import Document, with_texts
+from textclf.corpus.document import Document
 from textclf.corpus.files import find_files
+from textclf.corpus.identity import KeySet
 from textclf.corpus.layout import UNLABELLED
 from textclf.corpus.revisions import holds_suggestions
 from textclf.datasets.dataset import Dataset
@@ -102,4 +103,4 @@ def _unlabelled(
         )
     if not shards:
         return documents
-    return with_texts(documents, Dataset.of(shards).text_keys, is_wanted=False)
+    return KeySet(Dataset.of(shards).keys).exclude(documents)

@@ -9,6 +9,7 @@ from textclf.datasets.preparing import prepare
 from textclf.errors import ConfigError
 from textclf.runs.finding import HOME, new_folder
 from textclf.runs.run import Run, folder_in_use
+from textclf.runs.side_files import side_files
 from textclf.system import cluster, ray
 from textclf.system.permissions import no_more_readable_than
 from textclf.system.stopwatch import Stopwatch
@@ -43,7 +44,8 @@ def _first_model(config: Config) -> Run:
     check_members(config)
     with ExitStack() as stack:
         home = user_path(config.run) if config.run else HOME
-        stack.enter_context(no_more_readable_than(settings.sources()[UNLABELLED], home))
+        sources = [*settings.sources()[UNLABELLED], *side_files(config.flat())]
+        stack.enter_context(no_more_readable_than(sources, home))
         run = Run(home if config.run else new_folder(settings.corpus_name))
         stack.enter_context(run.lock())
         if stopped_run(run, config, None):

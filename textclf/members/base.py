@@ -19,6 +19,7 @@ from textclf.system.cluster import Workers
 from textclf.system.machine import usable_cores
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.threads import in_parallel
+from textclf.text.feature_columns import FeatureColumns
 from textclf.text.words import Texts
 
 if TYPE_CHECKING:  # Predicting needs nothing of the shards, and should not wait for their import.
@@ -95,7 +96,8 @@ class Member(ABC):
         with log.progress(f"Scoring with the {self.title}", len(dataset)) as advance:
             for chunk in in_chunks(dataset.documents(), len(dataset.labels)):
                 texts = [document.text for document in chunk]
-                blocks += map(Scores.compact, in_pieces(self.logits, texts, cores))
+                pieces = in_pieces(self.logits, texts, cores)
+                blocks += (piece.compact(dataset.kept_labels) for piece in pieces)
                 advance(len(chunk))
         return Scores.joined(blocks)
 
@@ -129,9 +131,9 @@ class Member(ABC):
         """Do any slow set-up that the first call of `logits` would otherwise do."""
 
     @property
-    def feature_columns(self) -> list[str]:
-        """The columns whose cells each text must carry."""
-        return []
+    def table(self) -> FeatureColumns | None:
+        """The feature columns whose cells each text must carry, if it reads any."""
+        return None
 
     @property
     def runtime(self) -> str | None:

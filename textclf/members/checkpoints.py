@@ -1,7 +1,7 @@
 """How far training has come, and the files from which it carries on."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypedDict
@@ -11,11 +11,12 @@ import numpy as np
 from textclf.errors import Damaged
 from textclf.scoring.metrics import Metrics
 from textclf.system import log
+from textclf.system.folders import remove
 from textclf.system.storage import parse_json, read_arrays, write_arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PROGRESS = "progress.json"  # inside the archive, whose checksums then cover it too
-_KEPT = 2  # so that one can be damaged
+_KEPT = 2  # while training goes on, so that one can be damaged
 _STARVED_SHARE = 0.1
 _PIPELINE_START_SECONDS = 2
 
@@ -153,6 +154,13 @@ class Checkpoints:
         write_arrays(self.folder / name, {_PROGRESS: encoded, **arrays})
         for path in self.paths()[_KEPT:]:
             path.unlink()
+
+    def keep_newest_alone(self, others: Container[Path] = ()) -> None:
+        """Delete all but the newest checkpoint and some other files, once the run is finished."""
+        newest = self.paths()[:1]
+        for path in list(self.folder.glob("*")):
+            if not newest or (path not in newest and path not in others):
+                remove(path)
 
     def newest(self) -> Progress | None:
         """Set damaged checkpoints aside, and return how far the newest whole one had come."""

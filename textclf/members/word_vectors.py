@@ -15,6 +15,7 @@ from textclf.corpus.document import chunked_texts
 from textclf.members.head import directions
 from textclf.system import log
 from textclf.system.compact import Compact, compacted, expanded, is_large
+from textclf.text.privacy import FEWEST_DOCUMENTS
 from textclf.text.words import RULES, Words, split_words
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 FEWEST_TEXTS = 1000
 _MOST_WORDS, _WIDTH = 30_000, 192
-_FEWEST_USES, _MOST_SHARE = 2, 0.5  # of the texts, that a word is in
+_MOST_SHARE = 0.5  # of the texts, that a word is in
 _MOST_LABELLED, _CHUNK_CHARACTERS = 2000, 1_000_000
 _POWER_STEPS = 2
 
@@ -57,7 +58,7 @@ class WordVectors:
         hashes = np.unique(np.fromiter(chain(*(own.hashes for own in blocks)), np.uint32))
         counts = sparse.vstack([_counts(own, hashes) for own in blocks], "csr")
         uses = np.bincount(counts.indices, minlength=len(hashes))
-        is_telling = (uses >= _FEWEST_USES) & (uses < _MOST_SHARE * len(texts))
+        is_telling = (uses >= FEWEST_DOCUMENTS) & (uses < _MOST_SHARE * len(texts))
         kept = np.argsort(-uses * is_telling, kind="stable")[
             : np.clip(is_telling.sum(), 1, _MOST_WORDS)
         ]

@@ -33,17 +33,27 @@ _FIRST_MODEL_FILES = ("tokenizer.json", "linear.npz", "weights.npz", "model.onnx
 
 def manifest(content: Content, _path: Path) -> Content:
     """Upgrade a shard folder's manifest.json."""
-    return content | {"settings": _shard_settings(content["settings"])}
+    settings = _shard_settings(content["settings"])
+    return _with_learnt_parents(content) | {"settings": settings}
 
 
 latest_shards = manifest  # latest.json has the settings in the same place
 
 
+def _with_learnt_parents(content: Content) -> Content:
+    """Up to fd152fd, a document's labels included their parents, and a model learnt those too."""
+    return content | {"relabelling": content.get("relabelling", {}) | {"adds_parents": True}}
+
+
 def _shard_settings(keys: Content) -> Content:
+    rules = keys.get("rules") or _first_rules(keys)
+    return keys | {"rules": rules | {"guards": False}}
+
+
+def _first_rules(keys: Content) -> Content:
     later = [key for key, usual in _LATER_KEYS.items() if keys.get(key, usual) != usual]
     hashed = [*_FIRST_KEYS, *later]
-    rules = {"words": FIRST_WORD_RULES, "cleans": False, "salt": (1, 3), "hashed_keys": hashed}
-    return keys | {"rules": rules}
+    return {"words": FIRST_WORD_RULES, "cleans": False, "salt": (1, 3), "hashed_keys": hashed}
 
 
 def exact_key(text: str) -> int:
@@ -52,8 +62,9 @@ def exact_key(text: str) -> int:
 
 
 def tokenizer(content: Content, _path: Path) -> Content:
-    """Upgrade a tokenizer.json."""
-    return with_word_rules(content)
+    """Upgrade a tokenizer.json. Nothing says which words many documents had, so none is public."""
+    private = [] if content.get("subwords") else list(range(2, len(content["vocabulary"])))
+    return with_word_rules(content) | {"private": private}
 
 
 def with_word_rules(content: Content) -> Content:
@@ -75,7 +86,7 @@ def run_settings(content: Content, _path: Path) -> Content:
     shards, config = content["shards"], content["config"]
     shards = shards | {
         "settings": _shard_settings(shards["settings"]),
-        "learns_test_labels": content["format_version"] == 1,
+        "learns_test_labels": shards.get("learns_test_labels", content["format_version"] == 1),
     }
     if config["model"].get("kernel") == "portable":
         config["model"]["kernel"] = "auto"
@@ -84,7 +95,7 @@ def run_settings(content: Content, _path: Path) -> Content:
 
 def model(content: Content, path: Path) -> Content:
     """Upgrade a model.json. Version 1 has no hashes, so its files are taken as they are."""
-    content = {key: value for key, value in content.items() if key != "model"}
+    content = _with_learnt_parents({key: own for key, own in content.items() if key != "model"})
     if content.get("files") is not None:
         return content
     from textclf.system.records import StoredFile

@@ -32,7 +32,7 @@ class Bundle:
     alone: dict[str, "Bundle"] = field(default_factory=dict)  # each of several members, to compare
     sample: ScoreSample | None = None  # of the validation part, for review and drift
     words: KnownWords | None = None  # for drift
-    learnt: np.ndarray | None = None  # uint64: the `text_key` of each text that it has learnt
+    learnt: np.ndarray | None = None  # uint64: the keys of the documents that it has learnt
     file_hashes: str = ""  # identifies the files that it was read from
 
     @property

@@ -6,7 +6,7 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
-from textclf.corpus.document import Document
+from textclf.corpus.document import Document, chunked
 from textclf.errors import ConfigError
 from textclf.members.base import in_chunks
 from textclf.model.explain import LogOdds, Word, explain
@@ -39,20 +39,24 @@ class Classifier:
     @property
     def labels(self) -> list[str]:
         """The label names, in the order of `predict_proba`'s columns."""
-        return self.model.labels
+        return self.model.answer_labels
 
     @property
     def thresholds(self) -> np.ndarray:
         """float[labels]. A label is chosen from this score up, unless the model chooses one."""
-        return self.model.rule.thresholds
+        thresholds, hierarchy = self.model.rule.thresholds, self.model.hierarchy
+        return -hierarchy.lift(-thresholds[None])[0] if hierarchy else thresholds
 
     def predict(self, texts: Inputs, *, top_k: int | None = None) -> list[list[str]]:
-        """Return each text's labels, the surest first; with `top_k`, that many."""
+        """Return each text's labels, the surest first, and then their parents.
+
+        top_k: choose that many, or at most that many if the model was loaded with a rule
+        """
         if top_k is not None and top_k < 1:
             raise ConfigError(f"top_k={top_k} is not possible: it must be 1 or more.")
-        rule = self.model.rule.overruled(top_k)
+        rule = self.model.rule.for_request(top_k)
         return [
-            [self.labels[label] for label in chosen]
+            self._with_parents([self.model.labels[label] for label in chosen])
             for _, scores in self.scored(self._documents(texts))
             for chosen in rule.choose(scores)
         ]
@@ -75,17 +79,28 @@ class Classifier:
     def predict_proba(self, texts: Inputs) -> np.ndarray:
         """Return float32[texts, labels] from 0 to 1."""
         empty = np.empty((0, len(self.labels)), np.float32)
-        blocks = (scores.toarray() for _, scores in self.scored(self._documents(texts)))
+        blocks = (self.score_table(scores) for _, scores in self.scored(self._documents(texts)))
         return np.concatenate([empty, *blocks])
 
-    def log_odds(self, texts: Inputs) -> Scores:
+    def log_odds(self, texts: Iterable[str]) -> Scores:
         """Return the scores before their sigmoid."""
-        chunks = in_chunks(self._documents(texts), len(self.labels))
+        labels = len(self.model.labels)
+        chunks = in_chunks(as_documents(texts), labels)
         blocks = [self.model.log_odds([document.text for document in chunk]) for chunk in chunks]
-        return Scores.joined(blocks or [Scores.dense(np.empty((0, len(self.labels))))])
+        return Scores.joined(blocks or [Scores.dense(np.empty((0, labels)))])
+
+    def score_table(self, scores: Scores) -> np.ndarray:
+        """Return a model's scores as float32[texts, labels]. A parent has its best child's."""
+        hierarchy = self.model.hierarchy
+        return hierarchy.lift(scores.toarray()) if hierarchy else scores.toarray()
+
+    def _with_parents(self, chosen: list[str]) -> list[str]:
+        return self.model.hierarchy.complete_names(chosen) if self.model.hierarchy else chosen
 
     def _documents(self, texts: Inputs) -> Iterator[Document]:
-        return as_documents(texts, self._text_columns, self.model.feature_columns)
+        for chunk in chunked(as_documents(texts, self._text_columns, self.model.feature_columns)):
+            self.model.check_cells(chunk)
+            yield from chunk
 
     def scored(self, documents: Iterable[Document]) -> Iterator[tuple[list[Document], Scores]]:
         """Stream chunks of documents with their scores, in order and in bounded memory."""
@@ -104,7 +119,7 @@ class Classifier:
         rule: chooses the labels. The flag for review is always that of the model's own rule.
         explained_by: scores a text's variants, if explanations are wanted
         """
-        scores, flags = rule.structure.completed(scores), self.model.rule.flagged(scores)
+        flags, hierarchy = self.model.rule.flagged(scores), self.model.hierarchy
         is_chosen = rule.marks(scores)
         lowest_chosen = scores.values.min(axis=1, keepdims=True, where=is_chosen, initial=np.inf)
         slots = scores.top((scores.values >= lowest_chosen).sum(axis=1).max(initial=_SCORES_SHOWN))
@@ -115,7 +130,10 @@ class Classifier:
             shown = dict(zip(names[:_SCORES_SHOWN], own, strict=False))
             if any(marks[_SCORES_SHOWN:]):
                 shown.update(compress(zip(names, own, strict=True), marks))
-            prediction = Prediction(id=document.id, labels=[*compress(names, marks)], scores=shown)
+            chosen = [*compress(names, marks)]
+            if hierarchy:
+                chosen, shown = hierarchy.complete_names(chosen), hierarchy.lift_names(shown)
+            prediction = Prediction(id=document.id, labels=chosen, scores=shown)
             if flags is not None:
                 prediction["review"] = bool(flags[row])
             if explained_by:

@@ -20,6 +20,7 @@ from textclf.scoring.decision import DecisionRule, LabelStructure
 from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.review import ScoreSample
+from textclf.scoring.scores import KEPT_LABELS
 from textclf.system.records import Record, StoredFile, StoredRecord, describe_files, verify_files
 from textclf.system.storage import read_arrays, sha256, write_arrays
 from textclf.text.known_words import KnownWords
@@ -54,6 +55,7 @@ class _Head(Record):
     review_above: float | None = None
     sums_to_one: bool = False
     claims: tuple[int, ...] = ()
+    kept_labels: int = KEPT_LABELS
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
@@ -69,6 +71,7 @@ class _Head(Record):
             review_above=model.rule.review_above,
             sums_to_one=model.blend.sums_to_one,
             claims=model.rule.claims,
+            kept_labels=model.blend.kept_labels,
         )
 
     def goal_rule(self, structure: LabelStructure) -> DecisionRule:
@@ -85,7 +88,7 @@ class _Head(Record):
     def blend(self) -> Blend:
         bias, commonness = np.array([self.bias, self.commonness], np.float32)
         rare = ForRareLabels(**self.rare) if self.rare else None
-        return Blend(self.weights, bias, commonness, rare, self.sums_to_one)
+        return Blend(self.weights, bias, commonness, rare, self.sums_to_one, self.kept_labels)
 
 
 class _Description(StoredRecord):
@@ -93,7 +96,7 @@ class _Description(StoredRecord):
 
     model_config = ConfigDict(extra="forbid")
     upgrade = staticmethod(migrations.model)
-    format_version: int = 4
+    format_version: int = 5
     labels: list[str]
     heads: dict[str, _Head]
     relabelling: Relabelling = Relabelling()

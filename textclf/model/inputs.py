@@ -10,12 +10,27 @@ from textclf.corpus.document import Document, with_cells
 from textclf.errors import ArgumentError
 
 Inputs = Iterable[str] | Iterable[Mapping[str, Any]] | Any
-_MISSING = ("<NA>", "NaT")  # as pandas spells its own missing values
+_MISSING = ("NAType", "NaTType")  # the types of pandas' own missing values
 
 
 def column_names(texts: Inputs) -> list[Any]:
     """Return the names of a data frame's columns, and none for anything else."""
-    return list(texts.columns) if hasattr(type(texts), "columns") else []  # type: ignore[union-attr]
+    for name in ("column_names", "columns"):  # In an Arrow table, the second has the cells.
+        if hasattr(type(texts), name):
+            return list(getattr(texts, name))
+    return []
+
+
+def collected(table: Any) -> Any:
+    """Return a lazy frame's result, and anything else as it is."""
+    return table.collect() if type(table).__name__ == "LazyFrame" else table
+
+
+def plain_cells(column: Any) -> list[Any]:
+    """Return any library's column as Python's own values, with None for the missing ones."""
+    methods = (getattr(column, name, None) for name in ("to_pylist", "to_list", "tolist"))
+    cells = next(filter(None, methods), lambda: column)()
+    return [None if type(cell).__name__ in _MISSING else cell for cell in cells]
 
 
 def text_columns(names: Sequence[Any], known: Sequence[str], features: Sequence[str]) -> list[Any]:
@@ -45,13 +60,16 @@ def as_documents(
         raise ArgumentError(
             "Expected several texts and got one. Pass it in a list: predict([text])."
         )
+    texts = collected(texts)
     rows: Iterable[Any] = texts
     if names := column_names(texts):
         wanted = [*text_columns(names, known, features), *(_feature(n, names) for n in features)]
-        columns = [texts[name].to_list() for name in wanted]  # type: ignore[index]
+        columns = [plain_cells(texts[name]) for name in wanted]
         rows = (dict(zip(wanted, row, strict=True)) for row in zip(*columns, strict=True))
     elif getattr(texts, "ndim", 1) != 1:
         raise ArgumentError("Expected texts and got a table. Pass its one column: table[:, 0].")
+    elif hasattr(texts, "to_pylist"):  # Arrow's own scalars are no strings.
+        rows = plain_cells(texts)
     # Matching names is slow, and rows nearly always have the same ones.
     text_among = cache(lambda names: text_columns(names, known, features))
     feature_among = cache(_feature)
@@ -84,5 +102,5 @@ def _text(text: Any, number: int) -> str:
 
 
 def _cell(cell: Any) -> str:
-    spelt = as_feature(cell.tolist() if hasattr(cell, "tolist") else cell)
-    return "" if spelt in _MISSING else spelt
+    [cell] = plain_cells([cell.tolist() if hasattr(cell, "tolist") else cell])
+    return as_feature(cell)

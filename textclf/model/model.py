@@ -1,25 +1,28 @@
 """A trained model: members, their blend, and a rule from scores to labels."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from textclf.corpus.document import Document
 from textclf.members.base import Member, in_pieces
 from textclf.scoring.blend import Blend
 from textclf.scoring.decision import DecisionRule
+from textclf.scoring.hierarchy import Hierarchy
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import NEVER
 from textclf.system.forks import no_fork
+from textclf.text.feature_columns import FeatureColumns
 
 
 @dataclass(frozen=True)
 class Model:
     """Everything that a prediction depends on."""
 
-    labels: list[str]
+    labels: list[str]  # that it has learnt, in the order of its scores
     members: dict[str, Member]
     blend: Blend
     rule: DecisionRule
@@ -61,9 +64,28 @@ class Model:
         ]
 
     @property
+    def hierarchy(self) -> Hierarchy | None:
+        """The parents that its answers get."""
+        return self.rule.structure.hierarchy
+
+    @property
+    def answer_labels(self) -> list[str]:
+        """The labels that an answer may have: those that it has learnt, and their parents."""
+        return self.hierarchy.labels if self.hierarchy else self.labels
+
+    @property
     def feature_columns(self) -> list[str]:
         """The columns whose cells each text must carry."""
-        return [name for member in self.members.values() for name in member.feature_columns]
+        return [column.name for column in self._table.columns] if self._table else []
+
+    def check_cells(self, documents: Iterable[Document]) -> None:
+        """Refuse documents whose cells in the feature columns cannot be read."""
+        if self._table:
+            self._table.check(documents)
+
+    @property
+    def _table(self) -> FeatureColumns | None:
+        return next((member.table for member in self.members.values() if member.table), None)
 
     @property
     def unreachable_labels(self) -> list[str]:

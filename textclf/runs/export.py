@@ -1,7 +1,9 @@
 """An export folder: a model that needs no training framework, and none of the user's documents."""
 
+import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +12,10 @@ from pydantic import Field
 from textclf import migrations
 from textclf.corpus.layout import Layout
 from textclf.datasets.manifest import StoredLayout
+from textclf.errors import Damaged
 from textclf.members.base import Hardware
 from textclf.model.bundle import Bundle
-from textclf.model.files import ModelFolders, load_bundle
+from textclf.model.files import DESCRIPTION, ModelFolders, load_bundle
 from textclf.system.installation import CONF, LITE_PROJECT, PACKAGE
 from textclf.system.records import Record, StoredRecord
 from textclf.system.storage import sha256
@@ -21,6 +24,11 @@ EXPORT_DESCRIPTION = "export.json"
 VALIDATION = "validation"
 _GRAPHS = "*.onnx"
 SOURCE, DOCKERFILE = "textclf-source.zip", "Dockerfile"
+_MARKS = (EXPORT_DESCRIPTION, SOURCE, DESCRIPTION)  # Any two show that a folder was an export.
+_OURS = re.compile(
+    rf"(export|model|tokenizer|weights|linear|topics|sentences|encoder)\.(json|npz|onnx)"
+    rf"|saved_model|README\.md|{VALIDATION}|{DOCKERFILE}|{SOURCE}"
+)
 _SUFFIXES = (".py", ".typed", ".html", ".js", ".css", ".md", ".yaml")
 _STEPS = f"""\
 # Serves this export with the TensorFlow-free package.
@@ -52,7 +60,7 @@ class ExportDescription(StoredRecord):
 
     upgrade = staticmethod(migrations.export)
 
-    format_version: int = 3
+    format_version: int = 4
     run: str
     graph_sha256: str | None  # None where no member has a graph
     layout: StoredLayout = None
@@ -105,6 +113,13 @@ class Export:
         """Yield the files that the export consists of."""
         yield from (self.folder / name for name in self.description().files)
         yield from self.model_folders.validation.glob("*")
+
+    def own_names(self) -> set[str]:
+        """Name what export wrote here. If the list is lost, that is what any export may have."""
+        with suppress(Damaged):
+            return set(self.description().files)
+        has_marks = sum((self.folder / name).exists() for name in _MARKS) > 1
+        return {p.name for p in self.folder.glob("*") if has_marks and _OURS.fullmatch(p.name)}
 
     def load_bundle(self, hardware: Hardware, with_dropped: bool = False) -> Bundle:
         """Read the model, with all that is stored beside it."""

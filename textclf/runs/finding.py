@@ -82,7 +82,13 @@ def open_bundle(source: Run | Export, config: Config, with_dropped: bool = False
     if config.threshold.review and not bundle.sample and bundle.ranking:
         bundle = replace(bundle, sample=_new_sample(source, bundle.model))
     if config.threshold.model_fields_set:
-        bundle = bundle.following(bundle.policy.updated(config.threshold, bundle.model.labels))
+        labels = bundle.model.labels
+        bundle = bundle.following(
+            bundle.policy.updated(config.threshold, labels, bundle.relabelling)
+        )
+        if config.threshold.model_fields_set - {"review"}:
+            rule = replace(bundle.model.rule, keeps_thresholds=True)
+            bundle = replace(bundle, model=replace(bundle.model, rule=rule))
         for warning in bundle.rule_warnings():
             log.warn(warning)
     return bundle
@@ -93,7 +99,7 @@ def learnt_texts(source: Run | Export, bundle: Bundle) -> np.ndarray | None:
     if bundle.learnt is None and isinstance(source, Run):
         with suppress(Unreachable):
             if shards := source.whole_shards():
-                return np.unique(Dataset.of(shards).part(*source.learnt_parts).text_keys)
+                return np.unique(Dataset.of(shards).part(*source.learnt_parts).keys)
     return bundle.learnt
 
 
@@ -108,7 +114,9 @@ def _new_sample(source: Run | Export, model: Model) -> ScoreSample:
             "threshold.review by. Name its run instead, or export that again with the key."
         )
     scored = Classifier(model).scored(as_documents(texts))
-    return ScoreSample.of(Scores.joined(scores.compact() for _, scores in scored))
+    return ScoreSample.of(
+        Scores.joined(scores.compact(model.blend.kept_labels) for _, scores in scored)
+    )
 
 
 def finished_runs() -> list[Run]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, cast
 from textclf.members import member_class
 from textclf.members.checkpoints import History, Setup
 from textclf.scoring.comparison import BLEND, Interval, Rival, Standings
+from textclf.scoring.verdict import judge, spell_interval
 
 WORTHWHILE_GAIN = 0.01  # in micro-F1, for a doubling
 FORMAT_VERSION = 1
@@ -165,16 +166,26 @@ class RunMetrics:
         return [*remarks, *self.outlook()]
 
     def outlook(self) -> list[str]:
-        """Say how sure the score is, and how an earlier run or unlabelled texts bear on it."""
+        """Say how far the score holds, and how an earlier run or unlabelled texts bear on it."""
         remarks = [own.remark() for own in (self.unlabelled_gain, self.change) if own]
-        if not self.expected_micro_f1:
-            return remarks
-        (low, high), documents = self.expected_micro_f1, self.parts["valid"].main["documents"]
-        return [
-            f"On {documents:,} new documents like these, expect a micro F1 of "
-            f"{low:.3f} to {high:.3f} (95% interval, allowing for the tuning).",
-            *remarks,
-        ]
+        valid, expected = self.parts["valid"].main, self.expected_micro_f1
+        if "test" in self.parts:
+            test = self.parts["test"].main
+            verdict = list(judge(test, "test documents", expected))
+            if ends := test.get("micro_f1_interval"):
+                verdict.append(
+                    f"The {test['documents']:,} test documents have a micro F1 of "
+                    f"{test['micro_f1']:.3f} (95% interval {spell_interval(ends)})."
+                )
+            return [*verdict, *remarks]
+        verdict = list(judge(valid, "validation documents"))
+        if expected:
+            verdict.append(
+                f"On {valid['documents']:,} new documents like these, expect a micro F1 of "
+                f"{expected.low:.3f} to {expected.high:.3f} (95% interval, allowing for the "
+                "tuning)."
+            )
+        return [*verdict, *remarks]
 
     def stored(self) -> dict[str, Any]:
         """Return the form that docs/formats.md describes."""

@@ -153,6 +153,10 @@ class Run:
         if not self.was_stopped_while_publishing:
             remove(self.folder / _EARLIER_MODEL)
 
+    def clear_finished_work(self) -> None:
+        """Delete all among the checkpoints that more epochs would not need."""
+        self.checkpoints.keep_newest_alone([self.checkpoints.folder / _INHERITED])
+
     def settings(self) -> RunSettings:
         """Read how the run was started."""
         return RunSettings.read(self.folder / _SETTINGS)
@@ -183,7 +187,8 @@ class Run:
         if not self._is_refitted:
             return None
         stored, folder = _HeldOut.read(self.folder / _HELD_OUT_DESCRIPTION), self.folder / _HELD_OUT
-        logits = {n: Scores.load(folder / f"{n}.npy", len(dataset.labels)) for n in stored.members}
+        counts = len(dataset.labels), dataset.kept_labels
+        logits = {name: Scores.load(folder / f"{name}.npy", *counts) for name in stored.members}
         return dataset.part(*stored.parts).without_suggested(), logits
 
     @property

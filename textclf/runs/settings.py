@@ -66,11 +66,12 @@ class RunSettings(StoredRecord):
 
     upgrade = staticmethod(migrations.run_settings)
 
-    format_version: int = 3
+    format_version: int = 4
     config: dict[str, Any]  # not a Config, so that a key of a later release does not block it
     shards: ShardsUsed
     notes: list[str] = []  # noqa: RUF012
     typed: list[str] = []  # noqa: RUF012  (the keys that the user gave)
+    side_files: dict[str, str] = {}  # noqa: RUF012  (the hash of the file that each key names)
     kept_policy: Policy | None = None  # of the run that this one continues
 
     @property

@@ -53,6 +53,7 @@ class Blend:
     commonness: np.ndarray  # float32[labels], the log of the training count less its mean
     rare: ForRareLabels | None = None
     sums_to_one: bool = False  # Each document has exactly one label.
+    kept_labels: int = KEPT_LABELS  # of a document, where the labels are too many to hold
 
     def __call__(self, logits: Mapping[str, Scores]) -> Scores:
         """Return scores from 0 to 1."""
@@ -60,7 +61,7 @@ class Blend:
 
     def log_odds(self, logits: Mapping[str, Scores]) -> Scores:
         """Return the scores before their sigmoid."""
-        logits = aligned({member: logits[member] for member in self.weights})
+        logits = aligned({member: logits[member] for member in self.weights}, self.kept_labels)
         first = next(iter(logits.values()))
         return Scores.joined(
             self._log_odds({member: own[rows] for member, own in logits.items()})
@@ -90,7 +91,7 @@ class Blend:
         }
 
 
-def aligned(logits: Mapping[str, Scores]) -> Mapping[str, Scores]:
+def aligned(logits: Mapping[str, Scores], kept: int) -> Mapping[str, Scores]:
     """Give all members' logits the same labels: for each document, the best that any proposes.
 
     A member gives a label that it did not keep its lowest logit for the document.
@@ -98,7 +99,7 @@ def aligned(logits: Mapping[str, Scores]) -> Mapping[str, Scores]:
     first = next(iter(logits.values()))
     if all(np.array_equal(own.labels, first.labels) for own in logits.values()):
         return logits
-    labels = Scores.highest([own.compact() for own in logits.values()], KEPT_LABELS).labels
+    labels = Scores.highest([own.compact(kept) for own in logits.values()], kept).labels
     return {
         member: own.of_labels(labels, own.values.min(axis=1, keepdims=True))
         for member, own in logits.items()

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from textclf.scoring.blend import FEATURES, Blend, ForRareLabels, aligned, features, likely_slopes
 from textclf.scoring.regression import Cells, Fit, Floors, regress
-from textclf.scoring.scores import Scores
+from textclf.scoring.scores import KEPT_LABELS, Scores
 
 _MOST_CELLS = 600_000  # (document, label) pairs that a blend is fitted on
 _MOST_BOOST = 10  # times its score, as a cell's chance of being drawn
@@ -33,6 +33,7 @@ class Blender:
     data_hungry: the members that are poor at a label with few examples
     sums_to_one: each document has exactly one label
     described: the labels that have a description and no example anywhere
+    kept_labels: as `Blend` has it
     """
 
     def __init__(
@@ -43,15 +44,16 @@ class Blender:
         data_hungry: Collection[str] = (),
         sums_to_one: bool = False,
         described: Sequence[int] = (),
+        kept_labels: int = KEPT_LABELS,
     ) -> None:
-        self._sums_to_one = sums_to_one
+        self._sums_to_one, self._kept_labels = sums_to_one, kept_labels
         documents, self._labels = truth.shape
         self.slices = min(_SLICES if documents < _MANY_DOCUMENTS else _SLICES_OF_MANY, documents)
         self.slice_of = np.arange(documents) % self.slices
         self._members, self._support, self._data_hungry = list(logits), support, data_hungry
         logs = np.log1p(support)
         self._commonness = (logs - logs.mean()).astype(np.float32)
-        self._cells = _sample(aligned(logits), truth, self._commonness)
+        self._cells = _sample(aligned(logits, kept_labels), truth, self._commonness)
         # Where only the best labels are kept, a label tree ranks such labels by their names.
         self._described = list(described) if next(iter(logits.values())).is_dense else []
         if self._described:
@@ -136,9 +138,8 @@ class Blender:
         fit = self._fit(tuple(members), without_slice)
         weights = fit.weights.reshape(len(members), FEATURES)
         by_member = dict(zip(members, weights.tolist(), strict=True))
-        return Blend(
-            by_member, fit.bias.astype(np.float32), self._commonness, sums_to_one=self._sums_to_one
-        )
+        bias = fit.bias.astype(np.float32)
+        return Blend(by_member, bias, self._commonness, None, self._sums_to_one, self._kept_labels)
 
     def _fit(self, members: tuple[str, ...], without_slice: int | None) -> Fit:
         even = np.tile(np.eye(FEATURES)[0] / len(members), len(members))

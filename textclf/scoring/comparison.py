@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from textclf.corpus.document import Document
-from textclf.scoring.metrics import Counts, Metrics, Outcome, measure, ratio
+from textclf.scoring.metrics import Counts, Ends, Metrics, Outcome, measure, ratio
 from textclf.scoring.scores import Scores
 
 _RESAMPLES = 1000
@@ -79,6 +79,18 @@ def lead(ours: np.ndarray, theirs: np.ndarray) -> dict[str, dict[str, float]]:
         low, high = max(min(low, observed - unseen), -1), min(max(high, observed + unseen), 1)
         leads[metric] = {"difference": observed, "low": low, "high": high}
     return leads
+
+
+def by_group(counts: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Sum a tally over each group of copies, since those are not drawn one by one."""
+    numbers = np.unique(groups, return_inverse=True)[1]
+    return np.stack([np.bincount(numbers, column) for column in counts.T], axis=1).astype(int)
+
+
+def score_with_interval(counts: np.ndarray) -> tuple[float, Ends]:
+    """Return a tally's micro-F1, and its 95% interval."""
+    found = lead(counts, np.zeros_like(counts))["micro_f1"]
+    return found["difference"], Ends(low=max(found["low"], 0.0), high=found["high"])
 
 
 def forecast(ours: np.ndarray, theirs: np.ndarray | None = None) -> dict[str, Interval]:

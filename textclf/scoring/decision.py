@@ -9,7 +9,8 @@ from scipy import sparse
 
 from textclf.config import Goal
 from textclf.corpus.relabelling import Relabelling
-from textclf.scoring.scores import Scores, coordinates, label_matrix
+from textclf.scoring.hierarchy import Hierarchy
+from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import NEVER
 
 _NEGLIGIBLE = 0.01
@@ -20,57 +21,26 @@ _PREFERRED, _CHOSEN = 2, 4
 
 @dataclass(frozen=True)
 class LabelStructure:
-    """What every document's labels obey: there is exactly one, or a child implies its parents.
-
-    Marks are bool[documents, slots], for the slots of the scores that come with them.
-    """
+    """What every document's labels obey: there is exactly one, or a child implies its parents."""
 
     is_single: bool = False
-    ancestors: sparse.csr_array | None = None  # 0/1 [labels, the labels that they imply]
-    levels: tuple[int, ...] = ()  # of each label in a hierarchy, from 1 at the top
+    hierarchy: Hierarchy | None = None
 
     @classmethod
     def of(cls, labels: list[str], relabelling: Relabelling, is_single: bool) -> Self:
         """Describe a model's labels."""
-        if relabelling.has_hierarchy:
-            ancestors, _ = label_matrix(map(relabelling.ancestors, labels), labels)
-            if ancestors.nnz:
-                return cls(is_single, ancestors, tuple(map(relabelling.level, labels)))
-        return cls(is_single)
+        return cls(is_single, Hierarchy.of(labels, relabelling))
 
     def for_goal(self, goal: Goal) -> Self:
         """Return the structure under a goal. A threshold or a precision may leave no label."""
         is_tuned_for_f1 = goal.value is None and goal.goal != "precision"
         return replace(self, is_single=self.is_single and is_tuned_for_f1)
 
-    def completed(self, scores: Scores) -> Scores:
-        """Give the ancestors of each document's labels slots too."""
-        if self.ancestors is None or scores.is_dense:
-            return scores
-        kept = scores.matrix(np.ones(scores.values.shape, bool))
-        return scores.of_labels(Scores.of_matrix(kept + kept @ self.ancestors).labels)
-
-    def with_ancestors(self, scores: Scores, marks: np.ndarray) -> np.ndarray:
-        """Also mark the labels that the marked ones imply."""
-        if self.ancestors is None:
-            return marks
-        return marks | scores.marks(scores.matrix(marks) @ self.ancestors)
-
-    def with_descendants(self, scores: Scores, marks: np.ndarray) -> np.ndarray:
-        """Also mark the labels that imply the marked ones."""
-        if self.ancestors is None:
-            return marks
-        return marks | scores.marks(scores.matrix(marks) @ self.ancestors.T)
-
-    def best_first(self, scores: Scores, merits: np.ndarray) -> np.ndarray:
-        """Order the slots by float[documents, slots], but with no child before its parent."""
-        if self.ancestors is None:
-            return np.argsort(-merits, axis=1, kind="stable")
-        cells, parents = coordinates(self.ancestors[scores.all_labels.ravel()])
-        rows, lifted = cells // merits.shape[1], merits.copy()
-        slots, has_slot = scores.slots_of(rows, parents)
-        np.maximum.at(lifted, (rows[has_slot], slots[has_slot]), merits.ravel()[cells[has_slot]])
-        return np.lexsort((np.array(self.levels)[scores.all_labels], -lifted))
+    @property
+    def learnt_parents(self) -> sparse.csr_array | None:
+        """The hierarchy's `lineage`, if the model has learnt the parents as labels of their own."""
+        is_learnt = self.hierarchy and self.hierarchy.has_learnt_parents
+        return self.hierarchy.lineage if self.hierarchy and is_learnt else None
 
 
 FREE = LabelStructure()  # Each label is chosen by its own threshold.
@@ -80,7 +50,7 @@ FREE = LabelStructure()  # Each label is chosen by its own threshold.
 class DecisionRule:
     """A label is chosen if it reaches its threshold, and then a document's count is put in bounds.
 
-    The structure may ask for exactly one label instead, or add the chosen labels' parents.
+    The structure may ask for exactly one label instead.
     """
 
     thresholds: np.ndarray  # float64[labels]
@@ -91,23 +61,27 @@ class DecisionRule:
     last_dropped: tuple[int, ...] = ()  # labels that are promised to be found
     claims: tuple[int, ...] = ()  # labels that win where only one is chosen, once they reach
     review_above: float | None = None  # the `doubt` from which a document is flagged
+    keeps_thresholds: bool = False  # beside a count, since the user has just asked for them
 
     def chosen(self, scores: Scores) -> sparse.csr_array:
-        """Return the chosen labels as 0/1 [documents, labels]."""
-        blocks = (self.structure.completed(scores[rows]) for rows in scores.blocks())
-        return sparse.vstack([block.matrix(self.marks(block)) for block in blocks], "csr")
+        """Return the chosen labels as 0/1 [documents, labels], as they are scored."""
+        blocks = (scores[rows] for rows in scores.blocks())
+        chosen = sparse.vstack([block.matrix(self.marks(block)) for block in blocks], "csr")
+        lineage = self.structure.learnt_parents
+        return chosen if lineage is None else (chosen @ lineage).sign().sorted_indices()
 
     def choose(self, scores: Scores) -> list[list[int]]:
-        """Return each document's chosen labels, the surest first."""
-        scores = self.structure.completed(scores)
+        """Return each document's chosen labels, the surest first, without those that they imply."""
         return scores.listed(self.marks(scores))
 
     def marks(self, scores: Scores) -> np.ndarray:
-        """Return bool[documents, slots]: the chosen ones among `structure.completed` scores."""
-        structure, reaches = self.structure, scores.values >= self.thresholds[scores.labels]
-        is_barred = structure.with_descendants(scores, self._is_strict[scores.labels] & ~reaches)
-        is_chosen = self._best_alone(scores, reaches) if structure.is_single else reaches
-        is_chosen = structure.with_ancestors(scores, is_chosen & ~is_barred)
+        """Return bool[documents, slots]: the chosen ones."""
+        reaches = scores.values >= self.thresholds[scores.labels]
+        is_barred = self._is_strict[scores.labels] & ~reaches
+        if (lineage := self.structure.learnt_parents) is not None:  # Those hold children back.
+            is_barred = scores.marks(scores.matrix(is_barred) @ lineage.T)
+        is_chosen = self._best_alone(scores, reaches) if self.structure.is_single else reaches
+        is_chosen &= ~is_barred
         if self.min_labels or self.max_labels:
             self._put_in_bounds(scores, is_chosen)
         return is_chosen
@@ -118,16 +92,17 @@ class DecisionRule:
             return None
         return doubt(scores, self.chosen(scores)) > self.review_above
 
-    def at_most(self, top_k: int | None) -> Self:
-        """Return the rule with a further limit on a document's labels, if one is given."""
-        if top_k is None or (self.max_labels and self.max_labels <= top_k):
-            return self
-        return replace(self, min_labels=min(self.min_labels, top_k), max_labels=top_k)
+    def for_request(self, top_k: int | None, threshold: float | None = None) -> Self:
+        """Return the rule for one request.
 
-    def overruled(self, top_k: int | None, threshold: float | None = None) -> Self:
-        """Return the rule for one request. A count without a threshold gives exactly that many."""
+        A count gives exactly that many labels, or at most that many beside a threshold that was
+        asked for, here or when the model was loaded.
+        """
         if top_k is None and threshold is None:
             return self
+        if top_k is not None and threshold is None and self.keeps_thresholds:
+            most = min(top_k, self.max_labels or top_k)
+            return replace(self, min_labels=min(self.min_labels, most), max_labels=most)
         thresholds = np.full(len(self.thresholds), threshold or 0, np.float32)
         return type(self)(thresholds, replace(self.structure, is_single=False), max_labels=top_k)
 
@@ -149,7 +124,7 @@ class DecisionRule:
         to_add = _PREFERRED * ~self._is_strict[some.labels]
         merits = some.values.astype(np.float64) + np.where(is_chosen[rows], to_keep, to_add)
         is_wanted = np.arange(merits.shape[1]) < wanted[rows, None]
-        is_chosen[rows[:, None], self.structure.best_first(some, merits)] = is_wanted
+        is_chosen[rows[:, None], np.argsort(-merits, axis=1, kind="stable")] = is_wanted
 
     @cached_property
     def _is_strict(self) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from textclf.scoring.decision import FREE, DecisionRule, LabelStructure
+from textclf.scoring.hierarchy import Hierarchy
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import NEVER
@@ -78,6 +79,21 @@ class ReviewPoint(TypedDict):
     micro_f1_corrected: float  # of all, once those that were sent have their given labels
 
 
+class Ends(TypedDict):
+    """A 95% interval."""
+
+    low: float
+    high: float
+
+
+class Rest(TypedDict):
+    """The score of the documents that are left when some are put aside."""
+
+    documents: int
+    micro_f1: NotRequired[float]  # This and the next are lacking where none is left.
+    micro_f1_interval: NotRequired[Ends]
+
+
 class Metrics(TypedDict):
     """One classifier's scores on some documents, under their names in metrics.json."""
 
@@ -97,6 +113,8 @@ class Metrics(TypedDict):
     ndcg_at_5: NotRequired[float]
     ndcg_at_20: NotRequired[float]
     recall_at_20: NotRequired[float]
+    micro_f1_interval: NotRequired[Ends]  # from these documents alone
+    without_near_copies: NotRequired[Rest]  # where some are near copies of learnt documents
     guessing_micro_f1: NotRequired[float]  # of giving every document the commonest labels
     roc_auc: NotRequired[float]  # This and the next two are for two exclusive classes.
     average_precision: NotRequired[float]
@@ -249,8 +267,8 @@ def measure(outcome: Outcome) -> Metrics:
         metrics["average_precision"] = float(outcome.ranking.average_precisions[label])
     if outcome.structure.is_single:
         metrics["accuracy"] = metrics["exact_match"]
-    if outcome.structure.levels:
-        metrics["levels"] = _by_level(outcome.structure.levels, counts)
+    if hierarchy := outcome.structure.hierarchy:
+        metrics["levels"] = _by_level(hierarchy, outcome)
     return metrics
 
 
@@ -336,7 +354,11 @@ def headline(metrics: Metrics) -> dict[str, str]:
     return {"exact_match": "accuracy"} | {k: v for k, v in titles.items() if k != "exact_match"}
 
 
-def _by_level(levels: tuple[int, ...], counts: Counts) -> list[Level]:
+def _by_level(hierarchy: Hierarchy, outcome: Outcome) -> list[Level]:
+    """Score each level, with the parents added to both the chosen and the given labels."""
+    levels, learnt = hierarchy.levels, len(hierarchy.ancestors)
+    chosen, truth = (hierarchy.complete(own[:, :learnt]) for own in (outcome.chosen, outcome.truth))
+    counts = Counts.of(chosen, truth)
     by_level = {n: counts.where(np.flatnonzero(np.equal(levels, n))) for n in sorted(set(levels))}
     return [
         Level(level=level, labels=len(own.hits), micro_f1=own.micro_f1, macro_f1=own.macro_f1)

@@ -7,8 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from textclf.config import Goal, ThresholdConfig
+from textclf.corpus.relabelling import Relabelling
 from textclf.errors import ConfigError
 from textclf.scoring.decision import DecisionRule, LabelStructure
+from textclf.scoring.hierarchy import Hierarchy
 from textclf.scoring.label_rules import LabelRule, read_label_rules
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.thresholds import NEVER, Precision, lowered_for_recall, tune_thresholds
@@ -31,31 +33,41 @@ class Policy(Record):
     review: float = 0.0
 
     @classmethod
-    def of(cls, config: ThresholdConfig, labels: Sequence[str], kept: Self | None = None) -> Self:
+    def of(
+        cls,
+        config: ThresholdConfig,
+        labels: Sequence[str],
+        relabelling: Relabelling,
+        kept: Self | None = None,
+    ) -> Self:
         """Return a new model's policy, with whatever it has `kept` of an earlier model's."""
-        policy = cls(goal=Goal()).updated(config, labels)
+        policy = cls(goal=Goal()).updated(config, labels, relabelling)
         inherited = {k: getattr(kept, k) for k in _CONSTRAINTS if kept and not getattr(policy, k)}
         return policy.model_copy(update=inherited)._checked(labels)
 
-    def updated(self, config: ThresholdConfig, labels: Sequence[str]) -> Self:
+    def updated(
+        self, config: ThresholdConfig, labels: Sequence[str], relabelling: Relabelling
+    ) -> Self:
         """Return the policy with the keys that were given in place of its own."""
-        given = config.model_fields_set
+        given, hierarchy = config.model_fields_set, Hierarchy.of(labels, relabelling)
+        known = hierarchy.labels if hierarchy else labels
         changes: dict[str, Any] = config.model_dump(include=given - {*Goal.model_fields, "label"})
         if config.sets_goal:
             changes["goal"] = Goal(goal=config.goal, precision=config.precision, value=config.value)
         if "rules" in given:
-            path = config.rules
-            changes["rules"] = read_label_rules(user_path(path), labels) if path else {}
+            rules = read_label_rules(user_path(config.rules), known) if config.rules else {}
+            changes["rules"] = _by_learnt_label(rules, hierarchy)
         if config.label:
-            if config.label not in labels:
+            if config.label not in known:
                 raise ConfigError(
                     f"threshold.label={config.label} is not among the labels: "
-                    f"{log.some(labels, _RULES_NAMED)}. Check its spelling."
+                    f"{log.some(known, _RULES_NAMED)}. Check its spelling."
                 )
             rule = LabelRule(kind="precision", value=config.precision)
             if config.value is not None:
                 rule = LabelRule(kind="threshold", value=config.value)
-            changes["rules"] = changes.get("rules", self.rules) | {config.label: rule}
+            own = _by_learnt_label({config.label: rule}, hierarchy)
+            changes["rules"] = changes.get("rules", self.rules) | own
         return self.model_copy(update=changes)._checked(labels)
 
     def _checked(self, labels: Sequence[str]) -> Self:
@@ -150,3 +162,16 @@ class Policy(Record):
                 yield f"{shortfall}, and is never chosen. Ask for less, or add examples of it."
             elif own.kind == "recall" and support[number] / (support[number] + 1) < own.value:
                 yield f"{shortfall}, so expect to miss more than that. Add examples of it."
+
+
+def _by_learnt_label(
+    rules: dict[str, LabelRule], hierarchy: Hierarchy | None
+) -> dict[str, LabelRule]:
+    """Keep a parent's rule by asking it of each label below that has no nearer rule."""
+    if not hierarchy or hierarchy.has_learnt_parents:
+        return rules
+    nearest = {
+        label: next((rules[name] for name in (label, *above) if name in rules), None)
+        for label, above in hierarchy.ancestors.items()
+    }
+    return {label: rule for label, rule in nearest.items() if rule}

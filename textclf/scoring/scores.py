@@ -1,5 +1,6 @@
 """Each document's best labels, with their scores. Every member gives these, and every metric."""
 
+import math
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,8 @@ from scipy.special import expit
 from textclf.system.storage import damaged, replacing
 
 FEW_LABELS = 500  # With no more than these, a document keeps them all,
-KEPT_LABELS = 150  # and with more, this many of its best.
+KEPT_LABELS = 150  # and with more, at least this many of its best.
+_ROOM, _USUAL_PERCENTILE = 1.25, 99  # Room is kept beyond the labels of all but a few documents.
 LONG_TAIL = 1000  # With more labels most are rare, and a tree is quicker and scores higher.
 BLOCK_CELLS = 2_000_000  # to work on at once
 
@@ -120,9 +122,9 @@ class Scores:
         count = min(count, self.values.shape[1])
         return np.sort(np.argpartition(-self.values, count - 1, axis=1)[:, :count], axis=1)
 
-    def compact(self) -> Self:
-        """Return as much as is worth holding for many documents."""
-        return self if self.label_count <= FEW_LABELS else self.best(KEPT_LABELS)
+    def compact(self, kept: int) -> Self:
+        """Return as much as is worth holding for many documents: all, or each one's best `kept`."""
+        return self if self.label_count <= FEW_LABELS else self.best(kept)
 
     def slots_of(self, rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the slots of some (row, label) pairs, and whether each has one."""
@@ -181,12 +183,17 @@ class Scores:
                 np.save(file, content)
 
     @classmethod
-    def load(cls, path: Path, label_count: int) -> Self:
+    def load(cls, path: Path, label_count: int, kept: int) -> Self:
         """Read what `save` wrote."""
         values = _load_array(path)
         if values.shape[1] == label_count:
-            return cls.dense(values).compact()
+            return cls.dense(values).compact(kept)
         return cls(values, _load_array(_labels_file(path)), label_count)
+
+
+def labels_to_keep(given: np.ndarray) -> int:
+    """Return how many labels to keep for each document, from how many some documents have."""
+    return max(math.ceil(_ROOM * np.percentile(given, _USUAL_PERCENTILE)), KEPT_LABELS)
 
 
 def coordinates(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

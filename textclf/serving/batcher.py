@@ -14,6 +14,7 @@ import numpy as np
 from fastapi import HTTPException
 
 from textclf.corpus.document import Document
+from textclf.errors import ArgumentError
 from textclf.model.classifier import Classifier, Prediction
 from textclf.model.explain import LogOdds
 from textclf.scoring.scores import Scores
@@ -167,7 +168,11 @@ class QueryLabeller:
             )
             raise HTTPException(422, detail) from None
         documents = list(map(Document, ids, texts))
-        rule = self._classifier.model.rule.overruled(query.top_k, query.threshold)
+        try:
+            self._classifier.model.check_cells(documents)
+        except ArgumentError as error:
+            raise HTTPException(422, str(error)) from None
+        rule = self._classifier.model.rule.for_request(query.top_k, query.threshold)
         scores = (await self._batcher(texts)).sigmoid()
 
         def describe(explained_by: LogOdds | None = None) -> list[Prediction]:

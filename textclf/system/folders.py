@@ -1,12 +1,14 @@
 """Fill, move, replace and delete whole folders, on a disk or in a bucket."""
 
+import glob
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from textclf.errors import Unreachable
+from textclf.errors import StorageError, Unreachable
 from textclf.system import log
 from textclf.system.locks import locked
 from textclf.system.permissions import inherit_mode
@@ -103,7 +105,8 @@ def replacing_folder(path: Path, last: str) -> Iterator[Path]:
     partial, old = (
         path.with_name(f".{path.name}.{os.getpid()}.{end}") for end in ("partial", "old")
     )
-    with workspace(partial) as folder:
+    _clear_leftovers(path)
+    with workspace(partial) as folder, locked(folder):
         yield folder
         if is_remote(path):
             _upload_folder(folder, path, last)
@@ -116,6 +119,20 @@ def replacing_folder(path: Path, last: str) -> Iterator[Path]:
             path.rename(old)
         folder.rename(path)
         remove(old)
+
+
+def _clear_leftovers(path: Path) -> None:
+    """Delete what killed commands left beside a folder. One that had moved it aside moves back."""
+    if is_remote(path):
+        return
+    for other in path.parent.glob(f".{glob.escape(path.name)}.*"):
+        if not (found := re.fullmatch(r"(\d+)\.(partial|old)", other.name[len(path.name) + 2 :])):
+            continue
+        partial = other.with_suffix(".partial")
+        with suppress(StorageError), locked(partial) if partial.exists() else nullcontext():
+            if found[2] == "old" and not path.exists():
+                other.rename(path)
+            remove(other)
 
 
 def _upload_folder(source: Path, target: Path, last: str) -> None:

@@ -1,97 +1,34 @@
 """A table's further columns as sparse features: categories, lists, numbers and dates."""
 
-import re
 import zlib
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property, lru_cache
-from typing import Literal, NamedTuple, Self
+from itertools import starmap
+from typing import Self
 
 import numpy as np
 import orjson
 from scipy import sparse
 
-from textclf.corpus.cells import is_date, says_nothing
-from textclf.corpus.document import cells_of, folded
-from textclf.errors import DataError
+from textclf.corpus.document import Document, cells_of
+from textclf.errors import ArgumentError, DataError
+from textclf.text.column_kinds import Column
 
-_BETWEEN_ITEMS = re.compile(r"[|;,\n]")
-_NUMBER = re.compile(r"[$€£¥]?\s*(?P<digits>[-+]?[.,]?\d[\d.,\s']*(e[-+]?\d+)?)[$€£¥%]?")
-_DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})$|^-?0,|\.\d{3},")
-_DAY_FIRST = re.compile(r"(1[3-9]|[23]\d)[-/]\d\d?[-/]|\d\d?\.")
-_LEAST_SHARE = 0.9  # of the filled cells, for a column to be of numbers or of dates
-_RANGES = 16  # into which those are divided, and then into half as many, and so on
+MOST_DOCUMENTS = 100_000  # from which the columns' kinds and values are learnt
 _FEWEST_USES = 2  # of a value, since one that is as unique as an id teaches nothing
 _SCALE = 0.07  # of a weight, beside a text's words, which have a length of 1
 _SHARING = 0.75
-
-Kind = Literal["category", "number", "date"]
-
-
-class Column(NamedTuple):
-    """How the cells of one column are read."""
-
-    name: str
-    kind: Kind = "category"
-    has_decimal_comma: bool = False
-    has_day_first: bool = False
-    bounds: tuple[float, ...] = ()  # between its ranges
-
-    @classmethod
-    def of(cls, name: str, cells: Sequence[str]) -> Self:
-        """Tell a column's kind from its training cells."""
-        filled = [cell for cell in cells if not says_nothing(cell)]
-        has_comma = any(map(_DECIMAL_COMMA.search, filled))
-        plain = cls(name, "category", has_comma, any(map(_DAY_FIRST.match, filled)))
-        for column in (plain._replace(kind="date"), plain._replace(kind="number")):
-            values = [value for value in map(column.value, filled) if value is not None]
-            if values and len(values) >= _LEAST_SHARE * len(filled):
-                shares = np.arange(1, _RANGES) / _RANGES
-                return column._replace(
-                    bounds=tuple(np.quantile(values, shares, method="higher").tolist())
-                )
-        return plain
-
-    def value(self, cell: str) -> float | None:
-        """Read a number, or a date as its day's number. Return None for anything else."""
-        with suppress(ValueError, OverflowError):
-            if self.kind == "date" and is_date(cell):
-                return float(_date(cell, self.has_day_first).toordinal())
-            if self.kind == "number" and (number := _NUMBER.fullmatch(cell.lower())):
-                digits = re.sub(r"[\s']", "", number["digits"])
-                if _DECIMAL_COMMA.search(digits) or (self.has_decimal_comma and "," in digits):
-                    digits = digits.replace(".", "").replace(",", ".")
-                return float(np.clip(float(digits.replace(",", "")), -1e300, 1e300))
-        return None
-
-    def terms(self, cell: str) -> Iterator[str]:
-        """Name what a cell says. A number is also in some ranges, so near ones are alike."""
-        if (value := self.value(cell)) is None:
-            items = (item.strip(" []'\"") for item in _BETWEEN_ITEMS.split(folded(cell)))
-            yield from (f"={item}" for item in items if item)
-            return
-        place = bisect_right(self.bounds, value)
-        yield from (f"/{width}:{place // width}" for width in (1, 2, 4, 8))
-        if self.kind == "date":
-            day = datetime.fromordinal(int(value))
-            yield from (f"y{day.year}", f"m{day.month}", f"w{day.weekday()}")
-        else:
-            yield f"={value}"
-
-
-def _date(cell: str, has_day_first: bool) -> datetime:
-    from dateutil import parser  # slow to import
-
-    return parser.parse(cell, dayfirst=has_day_first and not cell[:4].isdigit(), ignoretz=True)
+_CELL_EXCERPT = 40
 
 
 @lru_cache(2**14)
 def _hashes(column: Column, cell: str) -> frozenset[int]:
     return frozenset(zlib.crc32(f"{column.name}{term}".encode()) for term in column.terms(cell))
+
+
+_fits = lru_cache(2**14)(Column.fits)
 
 
 @dataclass(frozen=True)
@@ -127,6 +64,19 @@ class FeatureColumns:
         entries = weighed, np.array(places, np.int32), np.array(starts, np.int32)
         return sparse.csr_array(entries, (len(texts), len(self.hashes)))
 
+    def check(self, documents: Iterable[Document]) -> None:
+        """Refuse a cell that cannot be read as its column's were, since it would be passed over."""
+        for document in documents:
+            for column in self.columns:
+                cell = _cell(document.text, column.name)
+                if not (_fits(column, cell) or self._places.keys() >= _hashes(column, cell)):
+                    example = "2024-01-31" if column.kind == "date" else "1234.5"
+                    raise ArgumentError(
+                        f"Document {document.id} has {cell[:_CELL_EXCERPT]!r} in the column "
+                        f"{column.name!r}, which the model reads as {column.reading}. Write it "
+                        f"like {example}, or leave it blank."
+                    )
+
     @cached_property
     def _places(self) -> dict[int, int]:
         return {own: place for place, own in enumerate(self.hashes.tolist())}
@@ -146,7 +96,7 @@ class FeatureColumns:
         if "table/columns" not in arrays:
             return None
         rows = orjson.loads(arrays["table/columns"].tobytes())
-        columns = [Column(*row)._replace(bounds=tuple(row[-1])) for row in rows]
+        columns = [own._replace(bounds=tuple(own.bounds)) for own in starmap(Column, rows)]
         return cls(columns, arrays["table/hashes"], arrays["table/weights"])
 
 

@@ -28,7 +28,7 @@ _PICKLES = ("pytorch_model.bin", "pytorch_model.bin.index.json")
 
 
 class _Absent(ConfigError):
-    """A file that the model does not have, or that cannot be reached."""
+    """A file that the model does not have."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class HubModel:
         return f"{self.name.partition('@')[0]}@{self.folder.name}"
 
     def find(self, file: str) -> Path | None:
-        """Return a file that it may have. Offline, one that is not cached counts as absent."""
+        """Return a file that it may have. Only with HF_HUB_OFFLINE does the cache alone decide."""
         with suppress(_Absent):
             return self.file(file)
         return None
@@ -124,8 +124,10 @@ class HubModel:
         try:
             found = hub.try_to_load_from_cache(repository, file, revision=revision)
             found = found or hub.hf_hub_download(repository, file, revision=revision)
-        except errors.LocalEntryNotFoundError as error:
-            raise _Absent(f"{self.key}={self.name} {self._explain(error, file)}") from error
+        except errors.LocalEntryNotFoundError as error:  # also a 429, a 503 or a lost connection
+            is_offline = isinstance(error.__cause__, errors.OfflineModeIsEnabled)
+            fault = f"{self.key}={self.name} {self._explain(error, file)}"
+            raise (_Absent if is_offline else ConfigError)(fault) from error
         except errors.EntryNotFoundError:
             found = None
         except Exception as error:  # The Hub's client raises its HTTP library's errors too.
@@ -158,7 +160,8 @@ class HubModel:
         return (
             f"is no file or folder here, its {file} is not in the cache, and Hugging Face cannot "
             f"be reached ({type(cause).__name__}). While offline, copy the model's files into a "
-            f"folder and type {self.key}=FOLDER, or use model=auto, which downloads nothing."
+            f"folder and type {self.key}=FOLDER, or use model=auto, which downloads nothing. If "
+            "the cache has the whole model, set HF_HUB_OFFLINE=1."
         )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from textclf import migrations
 from textclf.system.storage import read_arrays, write_arrays
+from textclf.text.privacy import count_documents, is_private
 from textclf.text.tokenizer import Tokenizer, Tokens
 from textclf.text.words import RULES
 
@@ -30,8 +31,11 @@ class KnownWords:
     def of(cls, training: Sequence[str], validation: Sequence[str]) -> Self:
         """Learn the words of the one, and count the unknown ones in the other."""
         tokens, hashes = _hashed(training, RULES)
-        commonest = np.argsort(-np.bincount(tokens.indices), kind="stable")[:_MOST_WORDS]
-        known = np.unique(hashes[commonest])
+        uses = count_documents(tokens.indices, tokens.lengths, len(hashes))
+        commonest = np.argsort(-uses, kind="stable")[:_MOST_WORDS].tolist()
+        # A short hash would not hide a private word from someone who tries many.
+        public = [n for n in commonest if not is_private(tokens.distinct[n], uses[n])]
+        known = np.unique(hashes[public or commonest[:1]])
         return cls(known, cls(known, np.empty(0), RULES).unknown_shares(validation), RULES)
 
     def unknown_shares(self, texts: Sequence[str]) -> np.ndarray:

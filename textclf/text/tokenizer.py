@@ -1,7 +1,7 @@
 """From texts to token ids: cutting to length, the vocabulary, and their stored form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -10,10 +10,11 @@ import numpy as np
 
 from textclf import migrations
 from textclf.system.storage import read_json, write_json
+from textclf.text.privacy import is_masked, masked
 from textclf.text.subwords import Subwords
 from textclf.text.words import RULES, split_words
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RESERVED = ["<padding>", "<unknown>"]  # the first tokens of every vocabulary
 UNKNOWN = RESERVED.index("<unknown>")
 _cached_subwords = lru_cache(4)(Subwords)  # shared within a process, as it caches the words it cut
@@ -37,6 +38,7 @@ class Tokenizer:
     vocabulary: Sequence[str] = ()  # a token's position is its id
     subwords: str | None = None  # a pretrained model's tokenizer.json
     word_rules: int = RULES
+    private: Sequence[int] = ()  # the ids of the words that an export must not name
 
     def split(self, texts: Sequence[str]) -> Tokens:
         """Split texts into at most `max_tokens` tokens each. This needs no vocabulary."""
@@ -61,12 +63,28 @@ class Tokenizer:
         """Look tokens up in the vocabulary. Returns int32[tokens], UNKNOWN for those it lacks."""
         id_by_token = self._id_by_token
         distinct_ids = [id_by_token.get(token, UNKNOWN) for token in tokens.distinct]
+        if self._has_masks:
+            distinct_ids = [
+                id_by_token.get(masked(token), UNKNOWN) if id_ == UNKNOWN else id_
+                for token, id_ in zip(tokens.distinct, distinct_ids, strict=True)
+            ]
         return np.array(distinct_ids, np.int32)[tokens.indices]
 
     def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
         """Return each text's int32 ids. An empty text is one unknown token."""
         tokens = self.split(texts)
         return np.split(self.ids(tokens), np.cumsum(tokens.lengths))[:-1]
+
+    def mask_private(self) -> Self:
+        """Return a tokenizer that gives the same ids, and has hashes for its private words."""
+        vocabulary = list(self.vocabulary)
+        for id_ in self.private:
+            vocabulary[id_] = masked(vocabulary[id_])
+        return replace(self, vocabulary=vocabulary, private=())
+
+    @cached_property
+    def _has_masks(self) -> bool:
+        return any(map(is_masked, self.vocabulary))
 
     @cached_property
     def _id_by_token(self) -> dict[str, int]:

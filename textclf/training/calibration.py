@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from textclf.datasets.dataset import Dataset
+from textclf.evaluation.copies import Copies
 from textclf.evaluation.evaluating import Evaluation
 from textclf.members.base import Member
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
 from textclf.scoring.blending import HALF_TRUSTS, Blender
-from textclf.scoring.comparison import Interval, Rival, forecast, lead, tally, tally_of
+from textclf.scoring.comparison import Interval, Rival, by_group, forecast, lead, tally, tally_of
 from textclf.scoring.decision import LabelStructure
 from textclf.scoring.metrics import Outcome, measure
 from textclf.scoring.policy import Policy
@@ -47,7 +48,9 @@ class HeldOut:
         support = documents.shards.label_counts("train")
         data_hungry = [name for name, member in members.items() if member.is_data_hungry]
         described = np.searchsorted(documents.labels, documents.shards.described).tolist()
-        self._blender = Blender(logits, self._truth, support, data_hungry, is_single, described)
+        self._blender = Blender(
+            logits, self._truth, support, data_hungry, is_single, described, documents.kept_labels
+        )
         self._results: dict[tuple[str, ...], tuple[Bundle, Outcome]] = {}  # of `tuned`
         self._half_trusts: dict[tuple[str, ...], int] = {}  # that `tuned` chose for some members
 
@@ -138,8 +141,11 @@ class HeldOut:
                 leads[metric] |= {"low": min(low, seen), "high": max(high, seen)}
             rivals[name] = Rival(measure(theirs), leads)
             advance(1)
-        evaluation = Evaluation.of(outcome, rivals, self.documents.documents(), bundle)
-        return replace(bundle, alone=alone), evaluation, forecast(untuned)["micro_f1"]
+        copies = Copies.of_part(self.documents, self.documents.whole.part("train"))
+        evaluation = Evaluation.of(outcome, rivals, self.documents.documents(), copies, bundle)
+        is_new = ~copies.is_learnt | copies.is_learnt.all()
+        expected = forecast(by_group(untuned[is_new], copies.groups[is_new]))["micro_f1"]
+        return replace(bundle, alone=alone), evaluation, expected
 
     def _untuned_tally(self, names: Sequence[str]) -> np.ndarray:
         """Tally each slice of the documents under a blend and thresholds from the other slices."""

@@ -1,15 +1,16 @@
 """Start a run from an earlier one: with its documents, and from its weights. Compare the two."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from textclf.config import Config
-from textclf.corpus.document import Document, text_key, with_texts
+from textclf.config import Config, listed
+from textclf.corpus.corrections import Corrections
+from textclf.corpus.document import Document, cells_of, with_cells
+from textclf.corpus.identity import KeySet, text_key
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.joining import Join, rewritten
 from textclf.datasets.shards import Shards
@@ -24,7 +25,7 @@ from textclf.runs.metrics import Change
 from textclf.runs.run import Run
 from textclf.scoring.comparison import lead, tally
 from textclf.scoring.metrics import Counts
-from textclf.scoring.scores import label_matrix
+from textclf.scoring.scores import Scores, label_matrix
 from textclf.system import log
 from textclf.system.storage import user_path
 from textclf.text.pretrained import VECTORS_KEY
@@ -48,6 +49,9 @@ class EarlierRun:
         bundle = run.load_bundle(Hardware(), with_dropped=True)
         self._run, self._labels, self.policy = run, bundle.model.labels, bundle.policy
         self.learnt, self._has_folds = learnt_texts(run, bundle), config.split.has_folds
+        columns = sorted(bundle.model.feature_columns)
+        if columns and config.data.path and columns != sorted(listed(config.data.feature_columns)):
+            self.learnt = _learnt_bare_texts(run)  # Its keys cover cells that are not read now.
         self.is_joined, wanted = False, trainers(config.flat())
         self._warm_starts = {
             name: WarmStart(member, self._labels)
@@ -83,11 +87,11 @@ class EarlierRun:
         if self.learnt is None or needs_no_weights or not self.gives_only_documents(shards):
             return shards
         settings, learnt, dataset = shards.manifest.settings, self.learnt, Dataset.of(shards)
-        is_new = ~np.isin(dataset.part("valid").text_keys, learnt)
+        is_new = ~dataset.part("valid").is_among(learnt)
         parts: dict[str, Iterable[Document]] = {p: dataset.part(p).documents() for p in PARTS}
         if is_new.sum() >= min(_FEWEST_TO_VALIDATE, len(is_new) / 2) and not self._has_folds:
-            moved = list(with_texts(dataset.part(*_HELD_OUT).documents(), learnt))
-            parts |= {part: with_texts(parts[part], learnt, is_wanted=False) for part in _HELD_OUT}
+            moved = list(KeySet(learnt).select(dataset.part(*_HELD_OUT).documents()))
+            parts |= {part: KeySet(learnt).exclude(parts[part]) for part in _HELD_OUT}
             parts["train"] = chain(parts["train"], moved)
             log.warn(
                 f"The earlier model has learnt {len(moved):,} of the held-out documents. They move "
@@ -136,8 +140,8 @@ class EarlierRun:
         """Tell whether its weights are left out: they have learnt what these shards hold out."""
         if self.learnt is None or not (self._warm_starts or self._has_learnt_everything):
             return False
-        held_out = Dataset.of(shards).part(*(PARTS if self._has_folds else _HELD_OUT)).text_keys
-        return bool(np.isin(held_out, self.learnt).any())
+        held_out = Dataset.of(shards).part(*(PARTS if self._has_folds else _HELD_OUT))
+        return bool(held_out.is_among(self.learnt).any())
 
     def warm_starts(self, shards: Shards) -> dict[str, WarmStart]:
         """Return the members that a run on these shards starts from."""
@@ -182,6 +186,13 @@ class EarlierRun:
         return notes
 
 
+def _learnt_bare_texts(run: Run) -> np.ndarray | None:
+    if not (shards := run.whole_shards()):
+        return None
+    texts = Dataset.of(shards).part(*run.learnt_parts).texts()
+    return np.unique(np.fromiter(map(text_key, texts), np.uint64))
+
+
 def compare_with_earlier(plan: Plan, model: Model, dataset: Dataset) -> Change | None:
     """Score a continued run's model, before any refit, beside the earlier one if that is there.
 
@@ -201,7 +212,7 @@ def compare_with_earlier(plan: Plan, model: Model, dataset: Dataset) -> Change |
     lists = (
         _corrected_labels(valid, dataset),
         _choices(run, earlier, valid),
-        Classifier(model).predict(valid.texts()),
+        _predicted(model, valid),
     )
     truth, old, new = (label_matrix(map(relabelled, own), labels)[0] for own in lists)
     before, now = Counts.of(old, truth), Counts.of(new, truth)
@@ -212,18 +223,30 @@ def compare_with_earlier(plan: Plan, model: Model, dataset: Dataset) -> Change |
 
 def _corrected_labels(earlier: Dataset, dataset: Dataset) -> Iterator[tuple[str, ...]]:
     """Yield each earlier document's labels, or those that its text has instead now."""
-    now: defaultdict[int, list[tuple[str, ...]]] = defaultdict(list)
-    for document in dataset[np.isin(dataset.text_keys, earlier.text_keys)].documents():
-        now[text_key(document.text)].append(document.labels)
-    for _, text, labels, *_ in earlier.documents():
-        given = now[text_key(text)]
-        yield labels if labels in given or not given else given[-1]
+    corrections = Corrections(dataset[dataset.is_among(earlier.keys)].documents())
+    pairing = corrections.pair(earlier.documents())
+    for document in earlier.documents():
+        yield (corrections.find(document, pairing) or document).labels
 
 
 def _choices(run: Run, model: Model, valid: Dataset) -> list[list[str]]:
     """Return what a run's model chose, from before any refit let it learn these documents."""
     if not (held_out := run.held_out(valid.whole)):
-        return Classifier(model).predict(valid.texts())
+        return _predicted(model, valid)
     documents, logits = held_out
-    chosen = model.rule.choose(model.blend(logits)[valid.has(documents)])
-    return [[model.labels[label] for label in labels] for labels in chosen]
+    return _named(model, model.blend(logits)[valid.has(documents)])
+
+
+def _predicted(model: Model, valid: Dataset) -> list[list[str]]:
+    blanks = dict.fromkeys(model.feature_columns, "")
+    documents = (
+        own._replace(text=with_cells(own.text, {**blanks, **cells_of(own.text)}))
+        for own in valid.documents()
+    )
+    return [
+        own for _, scores in Classifier(model).scored(documents) for own in _named(model, scores)
+    ]
+
+
+def _named(model: Model, scores: Scores) -> list[list[str]]:
+    return [[model.labels[label] for label in labels] for labels in model.rule.choose(scores)]

@@ -1,5 +1,6 @@
 """A first model from the labels' descriptions and unlabelled texts, before anything is labelled."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,16 +9,16 @@ import numpy as np
 from textclf.config import Config, listed, nest
 from textclf.corpus.detect import names
 from textclf.corpus.detect.refusals import NoSuchColumn
-from textclf.corpus.document import evenly_spaced
+from textclf.corpus.document import evenly_spaced, label_key
+from textclf.corpus.label_files import read_descriptions, read_relabelling
 from textclf.corpus.layout import UNLABELLED
 from textclf.corpus.rejects import pass_over, rejecting
-from textclf.corpus.relabelling import Relabelling
 from textclf.datasets.settings import ShardSettings
-from textclf.datasets.sources import first_unlabelled, open_readers, open_unlabelled
+from textclf.datasets.sources import open_readers, open_unlabelled, sample_unlabelled
 from textclf.errors import ConfigError, DataError
 from textclf.members import trainers
 from textclf.members.base import CorpusSize, Member, Trainer
-from textclf.members.descriptions import label_texts, read_descriptions
+from textclf.members.descriptions import label_texts
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
 from textclf.runs.metrics import RunMetrics
@@ -33,6 +34,7 @@ from textclf.text.words import Texts, is_english
 
 _MOST_LABELS, _FEWEST_TEXTS = 2000, 10
 _MOST_CHARACTERS, _MOST_CELLS = 3_000_000, 10_000_000  # texts times labels
+_USES_OF_REMARKS = 1.2  # on average, of the values in a column that holds no labels
 _WEIGHT = 0.8  # of a member's logits in the log odds
 _SAMPLES, _LANGUAGE_SAMPLE = 100, 200
 
@@ -50,8 +52,12 @@ def has_no_labels(config: Config) -> bool:
             columns = reader.layout.labels if reader.layout else []
             if data.label_column or any(names.fits(name, names.LABELS) for name in columns):
                 return not any(found)
-            # The column was a guess, and may as well hold references or remarks.
-            return read_descriptions((), config.labels.descriptions).keys().isdisjoint(found)
+            # The column was a guess. It may as well hold references or remarks, which do not recur.
+            uses = Counter(map(label_key, found))
+            described = map(label_key, read_descriptions((), config.labels.descriptions))
+            return uses.keys().isdisjoint(described) and uses.total() <= _USES_OF_REMARKS * len(
+                uses
+            )
     except DataError as error:  # Any other fault is reported when the corpus is read.
         return isinstance(error.__context__, NoSuchColumn) and not data.label_column
 
@@ -75,7 +81,7 @@ def unlabelled_settings(config: Config) -> ShardSettings:
 
 def train_first_model(config: Config, settings: ShardSettings, run: Run) -> None:
     """Write a run that has a model and no scores."""
-    stopwatch, relabelling = Stopwatch(), Relabelling.of(config.labels)
+    stopwatch, relabelling = Stopwatch(), read_relabelling(config.labels)
     descriptions = read_descriptions((), config.labels.descriptions)
     labels = sorted(relabelling(descriptions))
     if not 1 < len(labels) <= _MOST_LABELS:
@@ -85,7 +91,7 @@ def train_first_model(config: Config, settings: ShardSettings, run: Run) -> None
         )
     reader = open_unlabelled(settings.sources()[UNLABELLED], config.data, None)
     with rejecting(config.data.rejects) as reject:
-        texts = [document.text for document in first_unlabelled(reader, reject)]
+        texts = [document.text for document in sample_unlabelled(reader, reject)]
     if len(texts) < _FEWEST_TEXTS:
         raise DataError(
             f"A first model needs {_FEWEST_TEXTS} texts or more. Add some to {settings.file_name}."

@@ -112,7 +112,7 @@ def cross_validate(
         if number not in further:
             return first[name].logits
         path = _logits_file(name, trainers[name], places[name], number, further[number])
-        return Scores.load(path, len(held_out.labels))
+        return Scores.load(path, len(held_out.labels), held_out.kept_labels)
 
     order = np.argsort(np.argsort(numbers, kind="stable"))
     return {name: Scores.joined(logits(name, n) for n in by_fold)[order] for name in trainers}
@@ -126,7 +126,7 @@ def fold_numbers(documents: Dataset, folds: int) -> np.ndarray:
     is_valid = documents.part("valid").has(documents)
     is_fold = abs(is_valid.mean() * folds - 1) <= _SIZE_TOLERANCE
     is_left = ~(is_valid & is_fold)
-    groups = np.unique(documents[is_left].text_keys, return_inverse=True)[1]
+    groups = np.unique(documents[is_left].groups, return_inverse=True)[1]
     sizes = [len(rows) for rows in np.array_split(groups, folds - int(is_fold))]
     numbers, seed = np.ones(len(documents), int), documents.shards.manifest.settings.seed
     numbers[is_left] = folds - stratify(documents[is_left].truth, groups, sizes, seed, pin=False)
@@ -160,7 +160,7 @@ def _fit_folds(
 
 def _fit_fold(trainers: Trainers, places: Places, number: int, fold: Dataset) -> None:
     """Leave each member's logits for the documents of one fold among its checkpoints."""
-    train = fold.whole.part(*NOT_TEST).without(fold)
+    train = fold.whole.part(*NOT_TEST).without_copies(fold)
     for name, trainer in trainers.items():
         if not (path := _logits_file(name, trainer, places[name], number, fold)).exists():
             place = _place_again(name, trainer, places[name], f"fold-{number}", fold)
@@ -178,7 +178,8 @@ def lesson_logits(
 ) -> dict[str, Scores]:
     """Return the logits for the `LessonTexts` that the teachers of a further fold have left."""
     paths = {n: _logits_file(n, trainers[n], places[n], number, fold) for n in trainers}
-    return {n: Scores.load(paths[n].with_suffix(_LESSONS), len(fold.labels)) for n in paths}
+    counts = len(fold.labels), fold.kept_labels
+    return {name: Scores.load(path.with_suffix(_LESSONS), *counts) for name, path in paths.items()}
 
 
 def refit(
@@ -193,11 +194,6 @@ def refit(
         place.checkpoints.newest()  # sets a damaged one aside
         members[name] = trainer.fit(train, valid[:1] if trainer.is_quick else valid, place).member
     return members
-
-
-def clear_work(checkpoints: Checkpoints) -> None:
-    """Delete what only a stopped run would need."""
-    remove(checkpoints.folder / _AGAIN)
 
 
 def _place_again(

@@ -54,6 +54,6 @@ class LessonTexts(NamedTuple):
         blocks = []
         with log.progress(f"Labelling with the {member.title}", self.size) as advance:
             for scores in in_parallel(member.logits, self.pieces, cores):
-                blocks.append(scores.compact())
+                blocks.append(scores.compact(self.labelled.kept_labels))
                 advance(len(scores))
         return Scores.joined(blocks)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf.corpus.document import Document, chunked, with_texts
+from textclf.corpus.document import Document, chunked
+from textclf.corpus.identity import KeySet
 from textclf.datasets.dataset import Dataset
 from textclf.evaluation.suggestions import Suggestion, write_suggestions
 from textclf.runs.run import Run
@@ -82,7 +83,7 @@ def _finds(labels: list[str], earlier: Dataset, dataset: Dataset) -> Iterator[_F
         _bar(model.decision_function(vectors[:, columns]), name, sample)
         for name, model in zip(labels, models, strict=True)
     ]
-    old_documents = with_texts(dataset.documents(), earlier.text_keys)
+    old_documents = KeySet(earlier.keys).select(dataset.documents())
     for chunk in chunked(old_documents):
         block = unit_vectors(word_counts([document.text for document in chunk]), weights)[
             :, columns

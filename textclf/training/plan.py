@@ -8,6 +8,7 @@ from textclf.config import Config, Keys, SplitConfig, as_words
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.preparing import is_default_demo
 from textclf.datasets.shards import Shards
+from textclf.datasets.split import NOT_TEST
 from textclf.errors import ConfigError
 from textclf.members import MEMBERS, member_class, trainers
 from textclf.members.base import CorpusSize, Hardware, Trainer, WarmStart
@@ -46,6 +47,11 @@ class Plan:
     def cores(self) -> int:
         """How many cores to keep busy."""
         return Hardware().with_keys(self.keys).cores
+
+    @property
+    def learnt_parts(self) -> tuple[str, ...]:
+        """The parts of the shards that the finished model has learnt from."""
+        return NOT_TEST if self.refits else ("train",)
 
     @property
     def distills(self) -> bool:
@@ -88,6 +94,16 @@ def check_members(config: Config) -> None:
         )
     for trainer in members.values():
         trainer.check(config.typed)
+
+
+def teaching_notes(keys: Keys) -> list[str]:
+    """Warn if distillation was asked for, and all members are quick."""
+    if not (keys["train.distill"] and all(own.is_quick for own in trainers(keys).values())):
+        return []
+    return [
+        "train.distill=true does nothing here, since there is no slower member to learn from. "
+        "For one, type model=pretrained."
+    ]
 
 
 def chosen_keys(

@@ -29,7 +29,6 @@ from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
 from textclf.text.known_words import CHARACTERS_READ, KnownWords
 from textclf.training.calibration import HeldOut
-from textclf.training.fitting import clear_work
 from textclf.training.new_labels import list_new_labels
 from textclf.training.plan import Plan
 
@@ -66,8 +65,8 @@ def save_results(
     with run.publishing() as new:
         with stopwatch.stage("saving"):
             log.info("Writing the model and its report.")
-            learnt = dataset.part(*NOT_TEST) if plan.refits else dataset.part("train")
-            learnt_keys = np.union1d(learnt.text_keys, run.inherited_texts())
+            learnt = dataset.part(*plan.learnt_parts)
+            learnt_keys = np.union1d(learnt.keys, run.inherited_texts())
             bundle = replace(results.bundle, words=_known_words(dataset), learnt=learnt_keys)
             new.write_result(bundle, _samples(dataset), settings)
             if plan.refits:
@@ -88,9 +87,9 @@ def save_results(
         new.write_metrics(
             replace(metrics, seconds=stopwatch.seconds, stage_seconds=stopwatch.stages)
         )
-    clear_work(run.checkpoints)
     if results.distillation:  # The teacher is large, and is not what the run is for.
         remove(run.checkpoints.folder)
+    run.clear_finished_work()
 
 
 def _warn(results: Results, plan: Plan) -> list[str]:

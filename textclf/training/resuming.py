@@ -13,6 +13,7 @@ from textclf.errors import ConfigError, StorageError
 from textclf.runs.finding import all_runs
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings
+from textclf.runs.side_files import hash_side_files
 from textclf.system import log
 from textclf.system.folders import remove
 from textclf.system.installation import command_for
@@ -68,7 +69,11 @@ class StoppedRun:
             if own and not names_other_shards:
                 return as_they_are(own, config)
             return prepare(config, like=used.settings)
-        wanted = used.settings.updated(ShardSettings.of(config).flat())
+        # A default that has changed since the run began leaves the run's own value as it is.
+        keys = ShardSettings.of(config).flat()
+        if "tokenizer.min_count" not in {*config.given(), *self.settings.typed}:
+            del keys["tokenizer.min_count"]
+        wanted = used.settings.updated(keys)
         self._refuse(used.differences(wanted))
         if own:
             own.verify()
@@ -149,11 +154,17 @@ def changes(
     stored: RunSettings, keys: Keys, shards: Shards, may_change: Container[str] = _MAY_CHANGE
 ) -> list[str]:
     """Name what a stopped run had that differs now."""
-    before = stored.keys
+    before, hashes = stored.keys, hash_side_files(keys)
+    compared = hashes.keys() & stored.side_files.keys()  # by their contents, wherever they lie
     changed = [
         f"{key}={before[key]}, not {keys[key]}"
         for key in _CHECKED
-        if before[key] != keys[key] and key not in may_change
+        if before[key] != keys[key] and key not in may_change and key not in compared
+    ]
+    changed += [
+        f"other contents in {key}={keys[key]}"
+        for key in sorted(compared)
+        if hashes[key] != stored.side_files[key]
     ]
     if stored.shards.fingerprint != shards.manifest.fingerprint:
         changed.append(f"other data than that in {shards.folder} (data.path or shard.dir)")

@@ -6,22 +6,23 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from textclf.config import Config, Keys, nest
+from textclf.corpus.label_files import read_descriptions
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.datasets.summary import ONLY_IN_TEST
 from textclf.errors import Unreachable, WorkerLost
 from textclf.members import trainers
-from textclf.members.descriptions import read_descriptions
 from textclf.runs.finding import HOME, new_folder
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings, ShardsUsed
+from textclf.runs.side_files import hash_side_files, side_files
 from textclf.scoring.policy import Policy
 from textclf.system import log, process, ray
 from textclf.system.installation import command_for
 from textclf.system.permissions import no_more_readable_than
+from textclf.training.column_notes import giveaway_notes, reading_notes
 from textclf.training.continuing import EarlierRun
-from textclf.training.giveaways import giveaway_notes
-from textclf.training.plan import Plan, chosen_keys
+from textclf.training.plan import Plan, chosen_keys, teaching_notes
 from textclf.training.resuming import StoppedRun, discard_stale_members, point_out_unfinished
 
 _LABELS_NAMED = 5
@@ -47,10 +48,10 @@ def start_new(
     shards = _continued(earlier, source, config, inherited) if earlier else source(config)
     shards = _with_described(shards, config)
     is_fresh = not earlier or earlier.gives_only_documents(shards)
-    dataset = _hold(shards, run, locks)
+    dataset = _hold(shards, run, config, locks)
     config.split.check_folds(shards.manifest.settings.split.by)
     kept_policy = earlier.policy.passed_on(config.typed, shards.labels) if earlier else None
-    policy = Policy.of(config.threshold, shards.labels, kept_policy)
+    policy = Policy.of(config.threshold, shards.labels, shards.manifest.relabelling, kept_policy)
     for sentence in kept_policy.sentences() if kept_policy else ():
         log.info(f"Kept from the earlier model's decision rule: {sentence}")
     # An earlier model may have learnt the documents that further folds would hold out.
@@ -62,7 +63,7 @@ def start_new(
         run = Run(new_folder(shards.manifest.settings.corpus_name))
         locks.enter_context(run.lock())
     notes = earlier.notes(shards) if earlier else []
-    notes += giveaway_notes(dataset)
+    notes += [*reading_notes(dataset), *giveaway_notes(dataset), *teaching_notes(keys)]
     if shards.described:
         notes.append(
             f"{len(shards.described):,} labels have a description and no example, so only a text "
@@ -76,6 +77,7 @@ def start_new(
         config=nest(keys),
         shards=ShardsUsed.of(shards, is_continued=earlier is not None),
         typed=sorted(config.typed),
+        side_files=hash_side_files(keys),
         kept_policy=kept_policy,
         notes=notes,
     )
@@ -91,11 +93,10 @@ def start_new(
 def start_again(run: Run, stopped: StoppedRun, config: Config, locks: ExitStack) -> Start:
     """Prepare to carry on from a checkpoint."""
     shards, keys = stopped.shards(config), stopped.keys(config)
-    dataset = _hold(shards, run, locks)
+    dataset = _hold(shards, run, config, locks)
     stopped.check(keys, shards)
-    plan = Plan.of(
-        keys, Policy.of(config.threshold, shards.labels, stopped.settings.kept_policy), {}
-    )
+    relabelling, kept = shards.manifest.relabelling, stopped.settings.kept_policy
+    plan = Plan.of(keys, Policy.of(config.threshold, shards.labels, relabelling, kept), {})
     if config.train.start_from and plan.refits:  # Further fits start from its weights too.
         plan = replace(plan, warm_starts=EarlierRun(config).warm_starts(shards))
     return _started(plan, dataset, run, stopped.settings.model_copy(update={"config": nest(keys)}))
@@ -118,15 +119,15 @@ def _with_described(shards: Shards, config: Config) -> Shards:
     if config.labels.min_count > 1:
         return shards
     relabelling = shards.manifest.relabelling
-    return shards.with_described(
-        relabelling(read_descriptions(shards.labels, config.labels.descriptions))
-    )
+    described = relabelling(read_descriptions(shards.labels, config.labels.descriptions))
+    return shards.with_described({*described} - relabelling.implied([*shards.labels, *described]))
 
 
-def _hold(shards: Shards, run: Run | None, locks: ExitStack) -> Dataset:
-    """Keep the shards from being replaced, and the run no more readable than they are."""
+def _hold(shards: Shards, run: Run | None, config: Config, locks: ExitStack) -> Dataset:
+    """Keep the shards from being replaced, and the run no more readable than what it reads."""
     locks.enter_context(shards.in_use())
-    locks.enter_context(no_more_readable_than(shards.text_files(), run.folder if run else HOME))
+    sources = [*shards.text_files(), *side_files(config.flat())]
+    locks.enter_context(no_more_readable_than(sources, run.folder if run else HOME))
     return Dataset.of(shards)
 
 

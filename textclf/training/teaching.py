@@ -15,8 +15,7 @@ from scipy.special import logit
 from textclf.config import Goal
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import NOT_TEST
-from textclf.evaluation.evaluating import evaluate
-from textclf.evaluation.labelled import Labelled
+from textclf.evaluation.evaluating import evaluate_test_part
 from textclf.members.base import Fitted, Lessons, Member
 from textclf.model.model import Model
 from textclf.runs.metrics import Distillation, Gain
@@ -81,7 +80,8 @@ class Teacher:
         model = replace(bundle.model.with_members(refitted), cores=student.cores)
         scores, whole = {"valid": outcome.counts.micro_f1}, self.held_out.documents.whole
         if len(whole.part("test")):
-            test = evaluate(Labelled.of_part(whole, "test"), replace(bundle, model=model))
+            learnt = whole.part(*self.plan.learnt_parts)
+            test = evaluate_test_part(whole, learnt, replace(bundle, model=model))
             scores["test"] = test.standings.main["micro_f1"]
         rates = (documents_a_second(own, whole) for own in (model, student))
         sources = [member.source for member in model.members.values() if member.source]
@@ -105,11 +105,9 @@ class Teacher:
         documents = self.held_out.documents
         whole, valid = documents.whole, documents.part("valid")
         if not self.plan.folds:
-            yield from (
-                (whole.part("train"), half, first)
-                for half in (valid[::2], valid[1::2])
-                if len(half)
-            )
+            is_odd = np.unique(valid.groups, return_inverse=True)[1] % 2 > 0
+            halves = valid[~is_odd], valid[is_odd]
+            yield from ((whole.part("train"), half, first) for half in halves if len(half))
             return
         trainers = settled(self.plan, self.fitted, self.names)
         numbers = fold_numbers(documents, self.plan.folds)
@@ -117,7 +115,7 @@ class Teacher:
             fold = documents[numbers == number]
             is_first = np.array_equal(fold.rows, valid.rows)
             logits = first if is_first else lesson_logits(trainers, self.places, number, fold)
-            yield whole.part(*NOT_TEST).without(fold), fold, logits
+            yield whole.part(*NOT_TEST).without_copies(fold), fold, logits
 
     def _logits(self, members: Mapping[str, Member]) -> dict[str, Scores]:
         return {name: self._texts.logits(members[name], self.plan.cores) for name in self.names}

@@ -6,8 +6,7 @@ from typing import Any
 
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import NOT_TEST
-from textclf.evaluation.evaluating import evaluate
-from textclf.evaluation.labelled import Labelled
+from textclf.evaluation.evaluating import evaluate_test_part
 from textclf.members.base import Fitted, Member, Workplace
 from textclf.members.epochs import EpochTrainer
 from textclf.runs.run import Run
@@ -69,7 +68,7 @@ def train(
     parts = {"valid": valid}
     if len(dataset.part("test")):
         with stopwatch.stage("test"):
-            parts["test"] = evaluate(Labelled.of_part(dataset, "test"), bundle)
+            parts["test"] = evaluate_test_part(dataset, dataset.part(*plan.learnt_parts), bundle)
     distillation = teacher.beside(bundle.model, again) if is_taught and plan.distills else None
     gain = teacher.gain_of_unlabelled(held_out.tuned(kept)[1])
     results = Results(

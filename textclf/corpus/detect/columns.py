@@ -10,7 +10,7 @@ from textclf.corpus.detect.grades import grades_beside
 from textclf.corpus.detect.label_columns import detect_label_columns
 from textclf.corpus.detect.refusals import listing, typed, unknown_column
 from textclf.corpus.detect.shapes import Column, Columns, without
-from textclf.corpus.detect.text_columns import detect_text_columns
+from textclf.corpus.detect.text_columns import check_texts, detect_text_columns
 from textclf.corpus.labels import Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import Unreadable
@@ -67,6 +67,8 @@ def detect_layout(
 
     if not text:
         text = detect_text_columns(without(columns, labels + ids), has_names)
+        if labelled and not like:
+            check_texts(text, without(columns, labels + ids))
         if like and has_names:
             _check_stand_ins(text, like.text, columns)
     flags, aspects, grades = False, False, None

@@ -9,7 +9,7 @@ from textclf.config import character
 from textclf.corpus import literals
 from textclf.corpus.cells import as_flag, as_grade, as_text
 from textclf.corpus.detect.separators import detect_separators, split_cell
-from textclf.corpus.detect.structure import bit_string_length, with_structure
+from textclf.corpus.detect.structure import bit_string_length, find_padding, with_structure
 from textclf.corpus.labels import (
     EMPTY_MARKERS,
     FASTTEXT_PREFIX,
@@ -66,6 +66,9 @@ def detect_notation(
     positions = _are_vectors(lists, threshold)
     notation = Notation(separators, brackets, positions=positions, threshold=threshold)
     if threshold != 0 and not positions:
+        items = [[item for cell in row for item in notation.items(cell)] for row in rows]
+        padding = like.padding if like and like.padding else find_padding(items)
+        notation = notation._replace(padding=padding)
         notation = with_structure(cells, notation, like, is_separator_typed=bool(given))
     return notation._replace(whole_numbers=_are_whole_numbers(cells, notation))
 

@@ -25,6 +25,8 @@ _MIXED_AT_COMMAS, _MIXED_AT_SPACES, _TOO_MIXED_FOR_NAMES = 0.4, 0.5, 0.7
 _COMBINATIONS_A_LABEL = 1.5  # more kinds of cell than this for each piece suggest combinations
 _SETTLED_USES = 3  # Cells that come this often on average may be fixed names.
 _FEWEST_UNDERSCORED = 3
+_LINKING_WORDS = {"and", "of", "the", "for", "in", "to", "or", "&", "-", "und", "de", "et"}
+_FEW_WORDS = 0.1
 _USUAL_TO_SLIP = 10  # A mark this many times as common as another is the usual one.
 
 
@@ -98,6 +100,16 @@ def _separates(cells: Counter[str], mark: str) -> bool:
     return _separates_by_company(cells, mark, joined)
 
 
+def _are_phrases(cells: Counter[str]) -> bool:
+    """Tell `smoked cheese` from a list of tags, in which any word may also be the last."""
+    phrases = [cell.split() for cell in cells]
+    lasts = {words[-1] for words in phrases}
+    leading = [word for words in phrases for word in words[:-1]]
+    links = sum(word.lower() in _LINKING_WORDS for word in leading)
+    endings = sum(word in lasts for word in leading)
+    return endings <= _FEW_WORDS * len(leading) or links > _FEW_WORDS * len(leading)
+
+
 def _separates_by_company(cells: Counter[str], mark: str, joined: list[str]) -> bool:
     """Judge a comma or a space whose pieces do not often stand alone, by how they mix."""
     kinds_of_cell = Counter(piece for cell in cells for piece in set(split_cell(cell, mark)))
@@ -108,7 +120,8 @@ def _separates_by_company(cells: Counter[str], mark: str, joined: list[str]) -> 
     if mark == " ":
         alone = _share_alone(cells, mark)
         are_combinations = len(cells) > _COMBINATIONS_A_LABEL * len(kinds_of_cell)
-        if mixed >= _MIXED_AT_SPACES and (are_combinations or (not is_settled and alone > 0)):
+        is_mixed = mixed >= _MIXED_AT_SPACES and not _are_phrases(cells)
+        if is_mixed and (are_combinations or (not is_settled and alone > 0)):
             return True
         are_names = alone <= _SELDOM_ALONE and len(cells) <= len(kinds_of_cell)
         if are_names and (is_settled or mixed < _TOO_MIXED_FOR_NAMES):

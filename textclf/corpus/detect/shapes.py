@@ -27,6 +27,9 @@ _LOWEST_GRADE, _HIGHEST_GRADE = -10, 100
 _ZEROS_IN_COUNTS = 0.2  # the least share, in a column of votes that go higher
 _NUMBERS = 0.5  # the least share among grades; others may say NA
 _FLAG_LENGTH = 30
+_WITH_DIGITS = re.compile(r"\b[^\W\d]*+\d\w*+")
+_UNIQUE_SHARE, _FEWEST_IDENTIFIERS, _IDENTIFIER_WORDS = 0.9, 10, 6
+_FORM_SHARE = 0.2  # of identifiers that still differ without their numbers, at most
 _CELLS_TO_MEASURE = 200
 _CHARACTERS_TO_SPLIT = 2000
 
@@ -113,6 +116,15 @@ class Column:
         if self.has_lists or self.is_figures:
             return False
         return self.words >= _PROSE_WORDS and self.is_varied
+
+    @cached_property
+    def is_identifiers(self) -> bool:
+        """Whether the cells name their rows: each is unique, but only by its numbers."""
+        is_unique = len(self.distinct) > max(_UNIQUE_SHARE * len(self.texts), _FEWEST_IDENTIFIERS)
+        if self.has_lists or not is_unique or self.words > _IDENTIFIER_WORDS:
+            return False
+        forms = {_WITH_DIGITS.sub("0", text[:_CHARACTERS_TO_SPLIT]) for text in self.distinct}
+        return len(forms) <= _FORM_SHARE * len(self.distinct) and self.mostly(_WITH_DIGITS.search)
 
     @cached_property
     def recurs(self) -> bool:

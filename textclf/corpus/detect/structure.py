@@ -6,9 +6,12 @@ Where its meaning is plain it is read. Otherwise the job stops, since a model wo
 import re
 import shlex
 from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from textclf.config import spelt
+from textclf.corpus.cells import says_nothing
 from textclf.corpus.labels import (
     BadLabels,
     NeedsThreshold,
@@ -26,6 +29,7 @@ _FEWEST_BITS = 3  # 10 and 11 could well be classes.
 _FEWEST_KINDS = 3
 _RUN_OF_NUMBERS = re.compile(r"\d[\d.]*(?:(?P<separator>[ ,;|]) *\d[\d.]*)+")
 _MANY_RUNS = 0.2  # of the distinct labels
+_PADDING = re.compile(r"[-.?_*]+|\W?pad(ding)?\W?", re.IGNORECASE)
 _MANY_GRADED = 0.05  # of the cells
 _AS_WRITTEN = "If they are names as they stand, type data.label_threshold=0."
 
@@ -78,6 +82,25 @@ def with_structure(
             f"If they are, {threshold_advice(grades)} {_AS_WRITTEN}"
         )
     return notation
+
+
+def find_padding(rows: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    """Return what fills rows of labels up to one length, such as `NA`.
+
+    It only ever trails. It is a word for nothing, or else comes twice in a row and never first.
+    """
+    width = max(map(len, rows), default=0)
+    full = [row for row in rows if len(row) == width and all(row)]
+    if width < 2 or len(full) < _NEARLY_ALL * len(rows):
+        return ()
+    followed = {name for row in rows for name, after in pairwise(row) if after not in ("", name)}
+    trailing = {row[-1] for row in full if row[-1] != row[0]} - followed
+    repeated, firsts = {row[-1] for row in full if row[-1] == row[-2]}, {row[0] for row in full}
+    return tuple(
+        name
+        for name in sorted(trailing)
+        if says_nothing(name) or _PADDING.fullmatch(name) or name in repeated - firsts
+    )
 
 
 def _check_for_pieces(labels: list[str]) -> None:

@@ -1,8 +1,8 @@
 """Find the columns that hold the text: by name, or else by content."""
 
 from textclf.corpus.detect import names
-from textclf.corpus.detect.refusals import no_column, several_columns
-from textclf.corpus.detect.shapes import Column, Columns
+from textclf.corpus.detect.refusals import listing, no_column, several_columns, typed
+from textclf.corpus.detect.shapes import Column, Columns, without
 from textclf.corpus.limits import Unreadable
 
 _KEY = "data.text_column"
@@ -12,7 +12,32 @@ _CLEAR_LEAD = 3  # The text is at least this many times as long as any other pro
 
 
 def detect_text_columns(columns: Columns, has_names: bool) -> list[str]:
-    """Return the columns to join into the text, titles first."""
+    """Return the columns to join into the text, titles first. Identifiers are no texts."""
+    identifiers = [
+        name
+        for name, column in columns.items()
+        if (column.is_identifiers or names.fits(name, names.ID))
+        and names.rank(name, names.BODY) != names.BEST
+    ]
+    others = without(columns, identifiers)
+    return _guess(others if identifiers and _prose(others) else columns, has_names)
+
+
+def check_texts(found: list[str], columns: Columns) -> None:
+    """Stop where the columns that were taken for a corpus's text only hold identifiers."""
+    if not all(columns[name].is_identifiers for name in found):
+        return
+    if rivals := _prose(without(columns, found)):
+        raise _ambiguous([*rivals, *found])
+    if all(columns[name].words < 2 for name in found):
+        raise Unreadable(
+            f"{listing(found)} holds identifiers such as {listing(columns[found[0]].texts[:1])}, "
+            f"and no column seems to hold texts; found {listing(columns)}. Add the texts. To learn "
+            f"from the identifiers themselves, type {typed(_KEY, found)}."
+        )
+
+
+def _guess(columns: Columns, has_names: bool) -> list[str]:
     if len(columns) == 1:
         return list(columns)
     candidates = _candidates(columns)

@@ -22,6 +22,7 @@ from textclf.corpus.unpacking import ZIP_MAGIC, blocks
 
 _PARQUET_MAGIC = b"PAR1"
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{\s*"|\[\s*\n)')
+_ROW_START = re.compile(r'\s*\[\s*[\["]')
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _COMPRESSION_SUFFIXES = (".gz", ".xz", ".bz2", ".zst", ".zip")
 _HEAD_PIECES = 2  # pieces of decoded text from which the format is told
@@ -80,9 +81,10 @@ def _read_text(pieces: Iterator[str], config: DataConfig, suffix: str) -> Table:
         raise Unreadable("the data is inside a Markdown code fence. Remove the ``` lines.", 1)
     if not config.delimiter:
         unsupported.check_text(head)
-        if suffix in _JSON_SUFFIXES or _JSON_START.match(head):
-            if json_lines.is_json_lines(head):
-                return json_lines.read(split_lines(pieces))
+        is_json = suffix in _JSON_SUFFIXES or _JSON_START.match(head)
+        if (is_json or _ROW_START.match(head)) and json_lines.is_json_lines(head):
+            return json_lines.read(split_lines(pieces))
+        if is_json:
             return json_records.read(pieces)
         if plain.is_fasttext(head):
             return plain.read_fasttext(split_lines(pieces))

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import orjson
 
@@ -19,11 +20,21 @@ def is_json_lines(head: str) -> bool:
     lines = [line.strip() for line in first_lines if line.strip()]
     if len(lines) < 2:
         return False
+    if all(map(_is_row, lines[:2])):
+        return True
     if lines[0] == "{" or lines[0].startswith("[") or lines[0].endswith("["):
         return False
     if all(line.startswith('"') and line.endswith('"') for line in lines):
         return True  # bare texts
     return any(line.startswith("{") and line.rstrip(",").endswith("}") for line in lines)
+
+
+def _is_row(line: str) -> bool:
+    """Tell an array of cells, such as the labels and the text, from an array of records."""
+    with suppress(ValueError):
+        cells = orjson.loads(line)
+        return isinstance(cells, list) and any(isinstance(cell, str) for cell in cells)
+    return False
 
 
 def read(lines: Iterable[Line]) -> Table:

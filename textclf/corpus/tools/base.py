@@ -1,5 +1,6 @@
 """The interface behind which each labelling tool keeps its quirks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,8 @@ class Task:
     proposal: str | None = None  # a model's labels, which count only if someone has changed them
     is_checked: bool = False  # someone vouches for its labels, even if there are none
     is_suggested: bool = False  # as `Document` has it
+    annotator: str = ""  # where each of several people has a row of their own
+    answers: Sequence[dict[str, Any]] = ()  # where they share a row: its cells for each alone
 
 
 class Adapter:

@@ -125,7 +125,8 @@ class SentenceTrainer(Trainer, EncoderSettings):
             embedder, *fit_head(directions(examples), train.truth, names, self.cost)
         )
         blocks = np.split(held_out, range(_CHUNK_DOCUMENTS, len(held_out), _CHUNK_DOCUMENTS))
-        return Fitted(member, Scores.joined(member.from_vectors(b).compact() for b in blocks))
+        logits = (member.from_vectors(block).compact(valid.kept_labels) for block in blocks)
+        return Fitted(member, Scores.joined(logits))
 
     def guess(self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray) -> Member:
         """Score a text by its likeness to each description, beyond what all of those share."""

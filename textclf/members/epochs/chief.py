@@ -17,6 +17,7 @@ from textclf.members.checkpoints import (
     Setup,
 )
 from textclf.members.dashboard import Dashboard
+from textclf.members.epochs.changed_rows import Bases, with_unchanged, without_unchanged
 from textclf.members.epochs.learner import Feed, Learner, Schedule, Step
 from textclf.scoring.decision import DecisionRule
 from textclf.scoring.metrics import Outcome, measure
@@ -32,11 +33,29 @@ _STEPS_BETWEEN_POINTS = 20  # in TensorBoard
 
 
 class Chief:
-    """Making one takes the learner to the newest checkpoint, if there is any."""
+    """Making one takes the learner to the newest checkpoint, if there is any.
+
+    pretrained: tables that some weights started as, and that will be given again on resuming
+    """
 
     def __init__(
-        self, learner: Learner, schedule: Schedule, valid: Dataset, feed: Feed, place: Workplace
+        self,
+        learner: Learner,
+        schedule: Schedule,
+        valid: Dataset,
+        feed: Feed,
+        place: Workplace,
+        pretrained: Bases | None = None,
     ) -> None:
+        self._bases: dict[str, np.ndarray] = {}
+        for name, table in (pretrained or {}).items():
+            zeros = np.broadcast_to(np.float32(0), table.shape)
+            self._bases |= {
+                name: table,
+                _BEST + name: table,
+                f"m/{name}": zeros,
+                f"v/{name}": zeros,
+            }
         self._learner, self._schedule, self._place = learner, schedule, place
         self._valid, self._valid_passes = valid, feed.epochs(0, 0)
         # These are overwritten in place, to spare memory.
@@ -120,7 +139,7 @@ class Chief:
                 block = self._learner.logits(np.asarray(batch.ids), np.asarray(batch.lengths))
                 if not np.isfinite(block).all():  # The last step's own loss came before the harm.
                     raise self._learner.diverged(np.nan, self._learner.step)
-                blocks.append(Scores.dense(block).compact())
+                blocks.append(Scores.dense(block).compact(self._valid.kept_labels))
                 rows.append(np.asarray(batch.rows))
                 advance(len(block))
         return Scores.joined(blocks)[np.argsort(np.concatenate(rows))]
@@ -128,7 +147,7 @@ class Chief:
     def _restore(self) -> Progress | None:
         if not (checkpoint := self._place.checkpoints.load()):
             return None
-        progress, arrays = checkpoint
+        progress, arrays = checkpoint.progress, with_unchanged(checkpoint.arrays, self._bases)
         log.info(
             f"Resuming at step {progress.step:,}, with {len(progress.epochs)} of "
             f"{self._schedule.epochs} epochs done."
@@ -152,7 +171,7 @@ class Chief:
             arrays = arrays | {_BEST + name: value for name, value in self.best_weights.items()}
         progress.events, progress.seconds = self.dashboard.sizes(), stopwatch.seconds
         with stopwatch.stage("checkpoints"):
-            self._place.checkpoints.save(progress, arrays)
+            self._place.checkpoints.save(progress, without_unchanged(arrays, self._bases))
         self._saved_at = time.monotonic()
 
 

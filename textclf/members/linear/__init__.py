@@ -60,7 +60,8 @@ class LinearTrainer(Trainer):
         del vectors
         blocks = vectors_of(valid, member.features, threads)
         logits = Scores.joined(
-            own.compact() for own in in_parallel(member.logits_for, blocks, threads)
+            own.compact(valid.kept_labels)
+            for own in in_parallel(member.logits_for, blocks, threads)
         )
         characters = member.features.has_characters
         settled = {"train.linear_cost": cost, "train.linear_characters": characters}

@@ -31,11 +31,6 @@ class Features:
         """How many features there are."""
         return len(self.idf) + (len(self.table.hashes) if self.table else 0)
 
-    @property
-    def feature_columns(self) -> list[str]:
-        """The names of the columns that it reads beside the text."""
-        return [column.name for column in self.table.columns] if self.table else []
-
     @cached_property
     def has_characters(self) -> bool:
         """Whether runs of characters are among the features."""

@@ -16,6 +16,7 @@ from textclf.members.linear.rounding import Weights
 from textclf.native.arrays import Matrix, round_up, zeros
 from textclf.scoring.scores import Scores
 from textclf.system.storage import read_arrays, write_arrays
+from textclf.text.feature_columns import FeatureColumns
 
 LOG_ODDS_OF_MARGIN = np.float32(4)  # An SVM's margin of 1 is about these log odds.
 FILE = "linear.npz"
@@ -64,9 +65,9 @@ class LinearMember(Member):
         return fuller.toarray(out=zeros(fuller.shape)), rows
 
     @property
-    def feature_columns(self) -> list[str]:
+    def table(self) -> FeatureColumns | None:
         """Those of its features."""
-        return self.features.feature_columns
+        return self.features.table
 
     def save(self, folder: Path) -> None:
         """Write the features and the weights as one archive."""

@@ -19,7 +19,7 @@ from textclf.native.arrays import Matrix
 from textclf.system import log
 from textclf.system.machine import release_memory
 from textclf.system.threads import in_parallel
-from textclf.text.feature_columns import FeatureColumns
+from textclf.text.feature_columns import MOST_DOCUMENTS, FeatureColumns
 from textclf.text.ngrams import WIDTH, count_ngrams
 from textclf.text.words import Texts
 
@@ -27,7 +27,6 @@ from textclf.text.words import Texts
 _MOST_ENTRIES = 60_000_000
 _MOST_CHARACTER_WORK = 5e9  # entries times labels, past which character runs are left out
 _MOST_FEATURES = 1_000_000
-_MOST_FOR_COLUMNS = 100_000  # documents, from which the feature columns' values are learnt
 _CHUNK_CHARACTERS = 1_000_000
 _MOST_CACHED_TOKENS = 1_000_000  # of a corpus whose counts are kept for further folds
 
@@ -67,7 +66,7 @@ def training_vectors(
     )
     features, matrix = _weighed(blocks, truth.shape, 1 + bool(lessons.pieces), threads)
     if names := train.shards.feature_columns:
-        table = FeatureColumns.learnt(names, list(train.sample(_MOST_FOR_COLUMNS).texts()))
+        table = FeatureColumns.learnt(names, list(train.sample(MOST_DOCUMENTS).texts()))
         pieces = chunked_texts(chain(train.texts(), lessons.texts()), _CHUNK_CHARACTERS)
         cells = sparse.vstack([*map(table.of, pieces)], "csr")
         cells.resize(sum(truth.shape), cells.shape[1])

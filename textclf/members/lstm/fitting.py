@@ -105,7 +105,7 @@ def fit(
         learner, feed, count = make_worker(trainer, train, place.workers, place.warm_start, words)
         fitting = max(trainer.max_batch_tokens // shards.split("valid").longest, 1)
         valid_feed = _feed(trainer, valid, "valid", min(_VALIDATION_BATCH, fitting))
-        chief = Chief(learner, trainer, valid, valid_feed, place)
+        chief = Chief(learner, trainer, valid, valid_feed, place, _pretrained(trainer, shards))
     with closing(chief):
         setup, devices = learner.setup, f", {count} devices" * (count > 1)
         log.info(
@@ -123,6 +123,13 @@ def fit(
     else:
         logits = chief.best_logits()
     return Fitted(member, logits, {"train.epochs": chief.history.best_epoch}, chief.history)
+
+
+def _pretrained(trainer: LSTMTrainer, shards: Shards) -> Weights:
+    """Return the shards' vectors, if the embedding starts as those very numbers."""
+    vectors = shards.vectors()
+    fits = vectors is not None and vectors.shape[1] == trainer.embedding_size
+    return {"embedding": vectors} if vectors is not None and fits else {}
 
 
 def assist(trainer: LSTMTrainer, train: Dataset, workers: Workers) -> None:

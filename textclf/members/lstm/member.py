@@ -112,10 +112,11 @@ class LSTMMember(Member):
         return cls(tokenizer, labels, weights, hardware)
 
     def export(self, folder: Path, options: ExportConfig) -> Mapping[str, Member]:
-        """Write what `save` does and an ONNX graph, and on request a TensorFlow SavedModel."""
+        """Write what `save` does, less private words, and an ONNX graph or also a SavedModel."""
         from textclf.members.lstm.onnx_graph import build_graph
 
-        self.save(folder)
+        tokenizer = self.tokenizer.mask_private()
+        LSTMMember(tokenizer, self._labels, self.weights, self._hardware).save(folder)
         (folder / _GRAPH).write_bytes(build_graph(architecture_of(self.weights), self.weights))
         engines = {_GRAPH: onnx_engine((folder / _GRAPH).read_bytes())}
         if options.saved_model:
@@ -123,7 +124,7 @@ class LSTMMember(Member):
 
             engines[_SAVED_MODEL] = write_saved_model(self.weights, folder / _SAVED_MODEL)
         return {
-            file: LSTMMember(self.tokenizer, self._labels, {}, self._hardware, engine)
+            file: LSTMMember(tokenizer, self._labels, {}, self._hardware, engine)
             for file, engine in engines.items()
         }
 

@@ -1,4 +1,4 @@
-"""Cutting words and counting n-grams, as compiled code. `words` and `ngrams` say what comes out."""
+"""The compiled code of `words`, `ngrams` and `near_copies`, which say what comes out."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ FIRST_CHARACTER_COLUMN = 2**BITS  # Words and bigrams fill the columns before it
 LONGEST_CHARACTER_NGRAM = 5
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
+SIGNATURE_SIZE, NO_HASH = 24, np.uint32(2**32 - 1)  # which fills up a short text's signature
+
 
 class Spellings(NamedTuple):
     """Some strings, end to end."""
@@ -25,3 +27,6 @@ class Spellings(NamedTuple):
 
 cut_words = Program(f"{__name__}.words", "cut_words")
 count_ngrams = Program(f"{__name__}.ngrams", "count_ngrams")
+sign_texts = Program(f"{__name__}.near_copies", "sign_texts")
+find_partners = Program(f"{__name__}.near_copies", "find_partners")
+join_partners = Program(f"{__name__}.near_copies", "join_partners")

@@ -36,7 +36,8 @@ def fit(
     kept_back = train.sample(count) if count >= _FEWEST_TO_RANK else train[:0]
     learnt = train.without(kept_back)
     vectors = training_vectors(learnt, characters, seed, threads, material)
-    features, tree = vectors.features, grow(vectors, cost, seed, threads)
+    features = vectors.features
+    tree = replace(grow(vectors, cost, seed, threads), kept=train.kept_labels)
     del vectors
     names = Names.of(train.labels, material.descriptions)
     if len(names.phrases) and len(kept_back):
@@ -59,7 +60,7 @@ def refit(
 ) -> TreeMember:
     """Fit the nodes on more documents. The clusters and the ranker stay, so none is kept back."""
     vectors = training_vectors(train, first.features.has_characters, seed, threads, material)
-    tree = grow(vectors, cost, seed, threads, first.tree.labels)
+    tree = replace(grow(vectors, cost, seed, threads, first.tree.labels), kept=first.tree.kept)
     knowledge = Knowledge.of(first.knowledge.names, train.truth)
     return TreeMember(vectors.features, tree, knowledge, first.ranker)
 

@@ -12,8 +12,9 @@ from textclf.members.linear.features import Features
 from textclf.members.linear.member import FILE, LOG_ODDS_OF_MARGIN, LinearMember
 from textclf.members.linear.tree.ranker import Evidence, Knowledge, Ranker
 from textclf.members.linear.tree.search import Tree
-from textclf.scoring.scores import FEW_LABELS, KEPT_LABELS, Scores
+from textclf.scoring.scores import FEW_LABELS, Scores
 from textclf.system.storage import write_arrays
+from textclf.text.feature_columns import FeatureColumns
 from textclf.text.words import Texts, split_words
 
 _UNLIKELY = -15.0  # the log odds of a label that is no candidate, where scores are dense
@@ -39,7 +40,7 @@ class TreeMember(Member):
         else:
             labels, margins, path = self.tree.candidates(self.features.of(texts))
             values = LOG_ODDS_OF_MARGIN * (margins + path / 2)
-        best = Scores(values, labels, count).best(min(KEPT_LABELS, count))
+        best = Scores(values, labels, count).best(min(self.tree.kept, count))
         order = np.argsort(best.labels, axis=1)
         values, labels = (np.take_along_axis(a, order, 1) for a in (best.values, best.labels))
         scores = Scores(values.astype(np.float32), labels, count)
@@ -52,9 +53,9 @@ class TreeMember(Member):
         return self.knowledge.evidence(found, split_words(texts, rules=self.features.word_rules))
 
     @property
-    def feature_columns(self) -> list[str]:
+    def table(self) -> FeatureColumns | None:
         """Those of its features."""
-        return self.features.feature_columns
+        return self.features.table
 
     def save(self, folder: Path) -> None:
         """Write everything as one archive."""

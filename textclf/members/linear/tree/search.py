@@ -45,17 +45,16 @@ class Candidates(NamedTuple):
         return Candidates(*(np.take_along_axis(field, slots, 1) for field in self))
 
 
-def _beam(found: Candidates, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _beam(found: Candidates, count: int, kept: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each text's likeliest of a level's `count` nodes, in rising order, and their chances.
 
     A slot that a text does not need holds `count`, which has no children.
     """
-    best = found.at(np.argsort(-found.chances, axis=1, kind="stable")[:, :_WIDEST_BEAM])
-    is_wanted = (best.chances > _LEAST_LOG_CHANCE) | (
-        np.arange(best.nodes.shape[1]) < _NARROWEST_BEAM
-    )
+    narrowest, widest = (-(-beam * kept // KEPT_LABELS) for beam in (_NARROWEST_BEAM, _WIDEST_BEAM))
+    best = found.at(np.argsort(-found.chances, axis=1, kind="stable")[:, :widest])
+    is_wanted = (best.chances > _LEAST_LOG_CHANCE) | (np.arange(best.nodes.shape[1]) < narrowest)
     nodes = np.where(is_wanted, best.nodes.clip(max=count), count)
-    order = np.argsort(nodes, axis=1)[:, : is_wanted.sum(axis=1).max(initial=_NARROWEST_BEAM)]
+    order = np.argsort(nodes, axis=1)[:, : is_wanted.sum(axis=1).max(initial=narrowest)]
     return np.take_along_axis(nodes, order, 1), np.take_along_axis(best.chances, order, 1)
 
 
@@ -66,14 +65,16 @@ class Tree:
     levels: list[Level]  # from the root's children down to the labels
     fan_out: int
     labels: np.ndarray  # int32: the label of each node of the last level
+    kept: int = KEPT_LABELS  # candidates for each text. The beam widens in step with these.
 
     def candidates(self, vectors: sparse.csr_array) -> Candidates:
         """Return the likeliest labels of float32[texts, features], in rising order."""
         parents = np.zeros((vectors.shape[0], 1), np.int32)
         found = self._children(vectors, 0, parents, np.zeros(parents.shape, np.float32))
         for level in range(1, len(self.levels)):
-            found = self._children(vectors, level, *_beam(found, len(self.levels[level - 1].bias)))
-        count = min(KEPT_LABELS, len(self.labels))
+            beam = _beam(found, len(self.levels[level - 1].bias), self.kept)
+            found = self._children(vectors, level, *beam)
+        count = min(self.kept, len(self.labels))
         found = found.at(np.argpartition(-found.chances, count - 1, axis=1)[:, :count])
         found = found._replace(nodes=self.labels[found.nodes])
         return found.at(np.argsort(found.nodes, axis=1))
@@ -121,6 +122,7 @@ class Tree:
     def stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
         arrays = {"fan_out": np.array(self.fan_out), "tree_labels": self.labels}
+        arrays["kept"] = np.array(self.kept)
         for number, (weights, bias) in enumerate(self.levels):
             own = weights.stored() | {"bias": bias}
             arrays |= {f"level{number}/{name}": array for name, array in own.items()}
@@ -133,4 +135,5 @@ class Tree:
         while f"{(prefix := f'level{len(levels)}/')}bias" in arrays:
             own = {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
             levels.append(Level(Weights.restored(own, (features, len(own["bias"]))), own["bias"]))
-        return cls(levels, int(arrays["fan_out"]), arrays["tree_labels"])
+        kept = int(arrays.get("kept", KEPT_LABELS))
+        return cls(levels, int(arrays["fan_out"]), arrays["tree_labels"], kept)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from scipy import sparse
 
 from textclf.datasets.manifest import ShardFile
 from textclf.datasets.shards import Shards
@@ -110,13 +111,21 @@ class Pipeline:
             yield itertools.chain(own, [None] * (self.steps - max(self._own_steps, skipped)))
             skipped = 0
 
-    def for_keras(self, seed: int, names: Sequence[str] | None = None) -> tf.data.Dataset:
+    def for_keras(
+        self, seed: int, names: Sequence[str] | None = None, lineage: sparse.csr_array | None = None
+    ) -> tf.data.Dataset:
         """Return (ids, targets) pairs, which if shuffled come in a new order on each pass.
 
         names: one for each row of the corpus, to give each pair its documents' as a third part
+        lineage: 0/1 [labels, labels], to give a document the parents of its labels too
         """
         seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
         batches = seeds.flat_map(self._batches)
+        if lineage is not None:
+            places = np.column_stack(lineage.nonzero()).astype(np.int64)
+            matrix = tf.SparseTensor(places, tf.ones(len(places)), lineage.shape)
+            product = tf.sparse.sparse_dense_matmul
+            batches = batches.map(lambda b: b._replace(targets=tf.sign(product(b.targets, matrix))))
         if names is None:
             elements = batches.map(lambda batch: (batch.ids, batch.targets))
         else:

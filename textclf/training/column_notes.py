@@ -1,24 +1,46 @@
-"""Find feature columns that give the labels away, as one that was filled in afterwards does."""
+"""What to tell the user of the feature columns: how each is read, and which gives labels away."""
+
+from collections import Counter
 
 import numpy as np
 from scipy import sparse
 
+from textclf.corpus.document import cells_of
+from textclf.corpus.limits import NAME_EXCERPT
 from textclf.datasets.dataset import Dataset
 from textclf.scoring.metrics import Counts
 from textclf.system import log
-from textclf.text.feature_columns import FeatureColumns
+from textclf.text.column_kinds import Column
+from textclf.text.feature_columns import MOST_DOCUMENTS, FeatureColumns
 
-_MOST_DOCUMENTS, _FEWEST_EXAMPLES = 6000, 15
+_MOST_TRIED, _FEWEST_EXAMPLES = 6000, 15
 _SURE_SHARE, _FEWEST_USES = 0.8, 2  # of a value's documents that have a label, for it to imply that
 _ALL_LABELS, _ONE_LABEL = 0.85, 0.95  # the F1 from which a column is suspect
 _MOST_SHARE = 0.7  # A label that more documents have is easy to guess anyway.
 _LABELS_NAMED = 5
 
 
+def reading_notes(dataset: Dataset) -> list[str]:
+    """Say how each column is read. Return warnings of the cells that cannot be read that way."""
+    names, notes = dataset.shards.feature_columns, []
+    texts = list(dataset.part("train").sample(MOST_DOCUMENTS).texts()) if names else []
+    for name in names:
+        column = Column.of(name, [cells_of(text)[name] for text in texts])
+        log.info(f"The column {name!r} is read as {column.reading}.")
+        cells = Counter(cells_of(text)[name] for text in dataset.texts())
+        if odd := [cell for cell in cells if not column._replace(has_words=False).fits(cell)]:
+            notes.append(
+                f"{sum(map(cells.__getitem__, odd)):,} cells of the column {name!r} are no "
+                f"{column.kind}s, and count as categories: "
+                f"{log.some([repr(cell[:NAME_EXCERPT]) for cell in odd], _LABELS_NAMED)}."
+            )
+    return notes
+
+
 def giveaway_notes(dataset: Dataset) -> list[str]:
     """Warn of each column whose values, learnt on half of some documents, label the other half."""
     names, notes = dataset.shards.feature_columns, []
-    sample = dataset.part("train").sample(_MOST_DOCUMENTS)
+    sample = dataset.part("train").sample(_MOST_TRIED)
     texts = list(sample.texts()) if names else []
     for name in names:
         values = FeatureColumns.learnt([name], texts).of(texts).sign()

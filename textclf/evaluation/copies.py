@@ -1,0 +1,56 @@
+"""How the documents that are scored hang together, and with those that the model has learnt."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from textclf import native
+from textclf.corpus.document import Document, chunked
+from textclf.corpus.identity import document_keys
+from textclf.datasets.dataset import Dataset
+from textclf.scoring.comparison import by_group, score_with_interval
+from textclf.scoring.metrics import Metrics, Rest
+from textclf.text.near_copies import find_near_copies, group_copies, stream_signatures
+
+
+class Copies(NamedTuple):
+    """One value for each document that is scored."""
+
+    groups: np.ndarray  # int, equal for copies and near copies
+    is_learnt: np.ndarray  # bool: it is a near copy of a document that the model has learnt
+
+    @classmethod
+    def of_part(cls, documents: Dataset, learnt: Dataset) -> Self:
+        """Describe held-out documents. Only a ready-made part can have copies of learnt ones."""
+        is_learnt = np.zeros(len(documents), bool)
+        ready_made = documents.part(*documents.shards.manifest.rows.keys() - {"train"})
+        if len(ready_made) == len(documents) and not native.obstacle():
+            is_learnt = find_near_copies(documents.signatures, learnt.signatures)
+        return cls(documents.groups, is_learnt)
+
+    @classmethod
+    def of_documents(cls, documents: Iterable[Document], learnt: Dataset | None) -> Self:
+        """Describe any documents. Without compiled code, only exact copies are found."""
+        if native.obstacle():
+            keys = document_keys(documents)
+            return cls(keys, np.zeros(len(keys), bool))
+        blocks = [
+            (document_keys(chunk), stream_signatures(document.text for document in chunk))
+            for chunk in chunked(documents)
+        ]
+        keys, signatures = map(np.concatenate, zip(*blocks, strict=True))
+        is_learnt = np.zeros(len(keys), bool)
+        if learnt:
+            is_learnt = find_near_copies(signatures, learnt.signatures)
+        return cls(group_copies(keys, signatures), is_learnt)
+
+    def add_scores(self, metrics: Metrics, counts: np.ndarray) -> None:
+        """Add the micro-F1's interval, and the score without near copies, from a `tally`."""
+        _, metrics["micro_f1_interval"] = score_with_interval(by_group(counts, self.groups))
+        if self.is_learnt.any():
+            is_new = ~self.is_learnt
+            rest = metrics["without_near_copies"] = Rest(documents=int(is_new.sum()))
+            if is_new.any():
+                others = by_group(counts[is_new], self.groups[is_new])
+                rest["micro_f1"], rest["micro_f1_interval"] = score_with_interval(others)

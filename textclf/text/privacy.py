@@ -1,0 +1,42 @@
+"""Which words may leave the training machine. Passwords and account numbers are rare words."""
+
+import hashlib
+import re
+
+import numpy as np
+
+FEWEST_DOCUMENTS = 5  # that must have a word, for an export to name it
+_LONG_NUMBER = re.compile(r"\d{6}")
+_MASK = "<private>"  # starts a masked word. No text has such a token.
+_MASK_DIGITS = 12
+_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
+
+
+def is_private(word: str, documents: int) -> bool:
+    """Tell a word that few of the training documents have, or that holds a long number."""
+    return documents < FEWEST_DOCUMENTS or has_long_number(word)
+
+
+def has_long_number(word: str) -> bool:
+    """Tell a word with as many digits in a row as a card or an account has."""
+    return bool(_LONG_NUMBER.search(word))
+
+
+def masked(word: str) -> str:
+    """Return what stands for a private word: a hash, by which the word is still recognised."""
+    return _MASK + hashlib.sha256(word.encode()).hexdigest()[:_MASK_DIGITS].translate(_AS_LETTERS)
+
+
+def is_masked(token: str) -> bool:
+    """Tell what `masked` returns from a word."""
+    return token.startswith(_MASK)
+
+
+def count_documents(indices: np.ndarray, lengths: np.ndarray, distinct: int) -> np.ndarray:
+    """Return int[distinct]: how many texts have each token, given their tokens end to end."""
+    kind = np.min_scalar_type(distinct * (len(lengths) + 1))
+    pairs = np.repeat(np.arange(len(lengths), dtype=kind), lengths) * kind.type(distinct)
+    pairs += indices.astype(kind)
+    pairs.sort()
+    is_first = np.append(len(pairs) > 0, pairs[1:] != pairs[:-1])[: len(pairs)]
+    return np.bincount(pairs[is_first] % kind.type(distinct), minlength=distinct)
