@@ -19,7 +19,7 @@ def test_help_shows_what_would_really_run():
     usual, plain = defaults(), defaults("model=lstm")
     keys = ("model", "model.name", "model.baseline", "train.learning_rate", "train.epochs")
     assert [usual[key] for key in keys] == ["auto", "auto", "true", "0.011", "(by"]
-    assert [plain[key] for key in keys] == ["lstm", "lstm", "false", "0.004", "3"]
+    assert [plain[key] for key in keys] == ["lstm", "lstm", "false", "0.004", "(by"]
 
 
 @pytest.mark.parametrize("corpus", [["data.path=a.jsonl"], ["demo.documents=200"]])

@@ -116,7 +116,9 @@ def test_a_newer_format_is_refused(corpus):
 def test_vocabulary_comes_from_training_and_cuts_are_counted(tmp_path):
     train = write_jsonl(tmp_path / "a.jsonl", [{"text": "red red red red", "labels": ["x"]}])
     valid = write_jsonl(tmp_path / "b.jsonl", [{"text": "blue blue", "labels": []}])
-    shards = shard(train, data__valid_path=str(valid), tokenizer__max_tokens=3)
+    shards = shard(
+        train, data__valid_path=str(valid), tokenizer__max_tokens=3, tokenizer__min_count=1
+    )
     assert shards.tokenizer().vocabulary[2:] == ["red"]
     assert (shards.manifest.documents, shards.manifest.truncated) == (2, 1)
 

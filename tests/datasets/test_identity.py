@@ -7,7 +7,8 @@ import pytest
 
 from tests.helpers import demo_rows, part_of, shard, write_jsonl
 from textclf.config import make_config
-from textclf.corpus.document import label_key, text_key
+from textclf.corpus.document import label_key
+from textclf.corpus.identity import text_key
 from textclf.datasets.joining import Join
 from textclf.datasets.preparing import prepare
 from textclf.datasets.split import PARTS
@@ -61,7 +62,7 @@ def test_retyped_copies_share_a_part_and_a_fold():
     shards = shard(file("a.jsonl", ROWS + retyped(ROWS)), split__test=0.2)
     assert sum(len(texts(shards, part)) for part in PARTS) == len(ROWS)
     documents = part_of(shards, "train", "valid")
-    folds = zip(documents.text_keys, fold_numbers(documents, 4), strict=True)
+    folds = zip(documents.keys, fold_numbers(documents, 4), strict=True)
     assert len(set(folds)) == len(texts(shards, "train", "valid"))
 
 

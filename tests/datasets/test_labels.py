@@ -150,10 +150,11 @@ def test_a_child_implies_its_parents_which_outlast_a_rare_child():
     shards = shard(path, labels__hierarchy="/", labels__min_count=11)
     assert shards.manifest.labels == {"a": 30, "a/b": 20, "a/b/c": 20, "e": 30}
     assert "dropped 1 labels: a/d" in notes(shards)
+    assert shards.labels == ["a", "a/b/c", "e"]
     saved("child,parent\nx,y\nx,z\nz,top\n", "tree.csv")
     shards = shard(corpus(["x"], ["y"]), labels__hierarchy="tree.csv")
     assert shards.manifest.labels == {"top": 30, "x": 30, "y": 60, "z": 30}
-    assert "every document has: 1 ('y')" in notes(shards)
+    assert shards.labels == ["x", "y"]
 
 
 def test_renaming_a_labels_folder_shards_again():

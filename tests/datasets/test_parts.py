@@ -47,7 +47,9 @@ def test_the_summary_counts_what_is_there_and_warns(tmp_path):
         write_jsonl(tmp_path / name, [{"text": text, "labels": labels} for text, labels in rows])
         for name, rows in (("a.jsonl", train), ("b.jsonl", valid))
     )
-    manifest = shard(first, data__valid_path=str(second), tokenizer__max_tokens=4).manifest
+    manifest = shard(
+        first, data__valid_path=str(second), tokenizer__max_tokens=4, tokenizer__min_count=2
+    ).manifest
     assert manifest.summary.model_dump() == {
         "documents": 6,
         "tokens": {"p5": 1, "p50": 3, "p95": 6, "p99": 6, "max": 6},
@@ -68,6 +70,8 @@ def test_the_summary_counts_what_is_there_and_warns(tmp_path):
         "unlabelled": 0,
         "is_single_label": False,
         "labels_on_every_document": [],
+        "kept_labels": 150,
+        "documents_over_kept": 0,
     }
     assert "1 documents repeat an earlier text with other labels" in " ".join(manifest.notes)
 

@@ -10,6 +10,7 @@ import textclf
 from tests.helpers import HOSTILE, part_of, read_csv
 from textclf.corpus.demo import _TOPICS
 from textclf.corpus.document import Document
+from textclf.evaluation.copies import Copies
 from textclf.evaluation.evaluating import Evaluation
 from textclf.report.contents import Report
 from textclf.report.details import short_id
@@ -84,7 +85,8 @@ def open_report(page, folder, count):
     scores = Scores.dense(values)
     outcome = Outcome.of(scores, rule.chosen(scores), sparse.csr_array(truth * 1), rule)
     documents = (Document(str(n), "word " * n) for n in range(len(truth)))
-    write_report(folder, Report("title", labels, {"file": Evaluation.of(outcome, {}, documents)}))
+    evaluation = Evaluation.of(outcome, {}, documents, Copies.of_documents(documents, None))
+    write_report(folder, Report("title", labels, {"file": evaluation}))
     page.goto((folder / "report.html").as_uri())
     return SimpleNamespace(labels=labels, truth=truth, chosen=values >= 0.58)
 

@@ -65,7 +65,8 @@ def test_evaluate_repeats_the_runs_scores(trained, valid, tmp_path):
     done = command("evaluate", f"run={trained.run}", f"data.path={source}", "output=scores")
     metrics = json.loads((tmp_path / "scores/metrics.json").read_text())
     for name, value in trained.metrics["valid"].items():
-        assert metrics[name] == pytest.approx(value, abs=1e-4)
+        # A bootstrap draws other samples from documents that are grouped a little differently.
+        assert metrics[name] == pytest.approx(value, abs=5e-3 if "interval" in name else 1e-4)
     assert "flatters" not in done.stderr
 
 

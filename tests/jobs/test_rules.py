@@ -84,7 +84,7 @@ def test_a_rule_given_to_train_is_kept_and_a_later_key_changes_only_itself():
 
 
 def test_a_bad_rule_stops_train_before_it_trains():
-    Path("rules.csv").write_text("label,precision\nShipping,0.9\n")
+    Path("rules.csv").write_text("label,precision\nshiping,0.9\n")
     keys = [*words(TINY), "demo.documents=200", "run=run", "threshold.rules=rules.csv"]
     assert "Did you mean 'shipping'" in command("train", *keys, ok=False).stderr
     assert not list(Path().glob("run/checkpoints/*"))

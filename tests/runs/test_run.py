@@ -20,6 +20,7 @@ def versions(tmp_path_factory):
     home = tmp_path_factory.mktemp("versions")
     keys = TINY | {"data.path": str(write_jsonl(home / "a.jsonl", demo_rows(300)))}
     keys |= {"model.baseline": True, "shard.dir": str(home / "shards"), "train.epochs": 2}
+    keys["train.learning_rate"] = 0.03
     train(make_config(keys | {"run": str(home / "old"), "train.epochs": 1}))
     train(make_config(keys | {"run": str(shutil.copytree(home / "old", home / "new"))}))
     return home, keys | {"run": "run"}

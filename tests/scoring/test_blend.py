@@ -148,7 +148,9 @@ def held_out(logits, truth, goal):
         manifest=manifest, described=(), label_counts=lambda part: truth.sum(0)
     )
     matrix = sparse.csr_array(truth * 1)
-    documents = SimpleNamespace(shards=shards, truth=matrix, labels=list("abcdefgh"))
+    documents = SimpleNamespace(
+        shards=shards, truth=matrix, labels=list("abcdefgh"), kept_labels=150
+    )
     return HeldOut(documents, stored(logits), {}, Policy(goal=Goal(goal=goal)))
 
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.metrics import f1_score, precision_score, recall_score
 
 from textclf.config import make_config
+from textclf.corpus.relabelling import Relabelling
 from textclf.errors import TextclfError
 from textclf.scoring.decision import FREE, DecisionRule, LabelStructure, doubt
 from textclf.scoring.label_rules import LabelRule, read_label_rules
@@ -25,7 +26,7 @@ TRUTH = RNG.random((3000, 4)) < SCORES.values
 
 def rule_for(**keys):
     config = make_config({f"threshold.{key}": value for key, value in keys.items()})
-    policy = Policy.of(config.threshold, LABELS)
+    policy = Policy.of(config.threshold, LABELS, Relabelling())
     ranking = Ranking.of(SCORES, sparse.csr_array(TRUTH * 1))
     return policy.constrained(policy.goal_rule(ranking, FREE), ranking, LABELS)
 
@@ -69,6 +70,8 @@ def test_bounds_spare_the_labels_that_have_a_promise(tmp_path):
         ("Rules for March\n\nlabel,precision,recall\n=d,0.9\n", "utf-8"),
         ("sep=;\nlabel;precision\n=d;0.9\n", "utf-8"),
         ("Label ; Recall;Precision \r\n'=d ;;0,9\r\n;;\r\na;;\r\n", "utf-8-sig"),
+        ("Category,precision,recall\n=D.,0.9,NA\n", "utf-8"),
+        ('[{"label": "=d", "precision": 0.9}, {"label": "a"}]', "utf-8"),
         ("precision\tlabel\tnote\n90%\t=d\tlegal asked\n", "utf-16"),
     ],
 )
@@ -80,15 +83,15 @@ def test_rules_are_read_as_people_save_them(content, encoding, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("label,precision\nA,0.9\n", "rules.csv:2.*Did you mean 'a'"),
-        ("label,precision\na,0,9\n", "no column name"),
+        ("label,precision\naa,0.9\n", "rules.csv:2.*Did you mean 'a'"),
+        ("label,precision\na,0,9\n", "3 cells instead of 2"),
         ("label,precision\na,90\n", "0.9 or 90%"),
         ("label,precision\na,high\n", "not from 0 to 1"),
         ("label,precision\na,1\n", "0.99 or less"),
         ("label,precision,recall\na,0.9,0.5\n", "Keep one figure"),
         ("label,precision\na,0.9\na,0.8\n", "rules.csv:3.*a rule already"),
         ("label,precison\na,0.9\n", "'precison' is not a kind"),
-        ("name,precision\na,0.9\n", "no column 'label'"),
+        ("a,0.9\n", "no column 'label'"),
         ("label,precision\n", "no rule|no documents|empty"),
     ],
 )
@@ -129,11 +132,17 @@ def test_documents_that_tie_as_the_least_sure_are_all_flagged():
         assert flagging.flagged(values).tolist() == [True] * count + [False] * (10 - count)
 
 
-def test_a_parents_rule_holds_its_children_back():
-    structure = LabelStructure(ancestors=sparse.csr_array([[0, 0], [1, 0]]), levels=(1, 2))
+def test_a_parents_rule_is_asked_of_the_labels_below_it():
+    config = make_config({"threshold.label": "a", "threshold.value": 0.9}).threshold
+    policy = Policy.of(config, ["a/b", "a/c", "d"], Relabelling(separator="/"))
+    assert policy.rules == dict.fromkeys(["a/b", "a/c"], LabelRule(kind="threshold", value=0.9))
+
+
+def test_a_learnt_parents_rule_holds_its_children_back():
+    structure = LabelStructure.of(["a", "a/b"], Relabelling(separator="/").with_parents(), False)
     scores = Scores.dense(np.array([[0.95, 0.8], [0.4, 0.8]]))
     plain = DecisionRule(np.array([0.9, 0.5]), structure)
-    assert plain.choose(scores) == [[0, 1], [1, 0]]
+    assert plain.chosen(scores).toarray().tolist() == [[1, 1], [1, 1]]
     assert replace(plain, last_added=(0,)).choose(scores) == [[0, 1], []]
 
 
@@ -145,5 +154,5 @@ def test_a_single_label_model_takes_the_next_best_where_a_rule_bars_one(threshol
 
 
 def test_a_further_limit_never_raises_the_rules_own():
-    rule = DecisionRule(np.zeros(4), max_labels=2)
-    assert [len(rule.at_most(k).choose(SCORES[:1])[0]) for k in (1, 3, None)] == [1, 2, 2]
+    rule = DecisionRule(np.zeros(4), max_labels=2, keeps_thresholds=True)
+    assert [len(rule.for_request(k).choose(SCORES[:1])[0]) for k in (1, 3, None)] == [1, 2, 2]

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn import metrics as reference
 
 from textclf.config import Goal
+from textclf.corpus.relabelling import Relabelling
 from textclf.scoring.blend import aligned
 from textclf.scoring.blending import Blender
 from textclf.scoring.decision import DecisionRule, LabelStructure, doubt
@@ -60,17 +61,20 @@ def test_thresholds_and_metrics_are_those_of_the_full_array(seed, goal):
 @given(seeds, st.sampled_from([None, 2]))
 def test_a_parent_without_a_slot_still_comes_with_its_child(seed, most):
     best, full, _ = world(seed, labels=600)
-    children = np.arange(10, 600)
-    ancestors = sparse.csr_array((np.ones(590, int), (children, children % 10)), (600, 600))
-    structure = LabelStructure(ancestors=ancestors, levels=(1,) * 10 + (2,) * 590)
+    names = [f"{number:03}" for number in range(600)]
+    parents = {name: [names[number % 10]] for number, name in enumerate(names) if number >= 10}
+    structure = LabelStructure.of(names, Relabelling(parents=parents).with_parents(), False)
     rule = DecisionRule(np.full(600, 0.795), structure, max_labels=most)
-    assert rule.choose(best) == rule.choose(Scores.dense(full))
+    chosen = rule.chosen(best).toarray()
+    np.testing.assert_array_equal(chosen, rule.chosen(Scores.dense(full)).toarray())
+    rows, labels = chosen.nonzero()
+    assert chosen[rows, labels % 10].all()
 
 
 def test_members_that_keep_different_labels_are_blended_on_the_best_of_all():
     ours = Scores(np.float32([[3, -1]]), np.array([[2, 700]]), 1000)
     theirs = Scores(np.float32([[-2, 4]]), np.array([[2, 5]]), 1000)
-    both = aligned({"ours": ours, "theirs": theirs})
+    both = aligned({"ours": ours, "theirs": theirs}, 150)
     found = {name: own.at(0, np.array([2, 5, 700])).tolist() for name, own in both.items()}
     assert found == {"ours": [3, -1, -1], "theirs": [-2, 4, -2]}
 
@@ -78,7 +82,7 @@ def test_members_that_keep_different_labels_are_blended_on_the_best_of_all():
 def test_sparse_scores_are_stored_and_read_whole(tmp_path):
     best, full, _ = world(0, labels=600)
     best.save(tmp_path / "a.npy")
-    np.testing.assert_array_equal(Scores.load(tmp_path / "a.npy", 600).toarray(), full)
+    np.testing.assert_array_equal(Scores.load(tmp_path / "a.npy", 600, 150).toarray(), full)
 
 
 def test_nothing_needs_a_cell_for_each_document_and_label():

@@ -116,7 +116,7 @@ def test_a_short_explanation_does_not_wait_for_a_long_one():
             assert len(documents[0].text) < 100 or may_end.wait(60)
             return [documents[0].text[:5]]
 
-        model = SimpleNamespace(feature_columns=[], rule=Mock())
+        model = SimpleNamespace(feature_columns=[], rule=Mock(), check_cells=Mock())
         scores = lambda texts: Scores.dense(np.zeros((len(texts), 1)))  # noqa: E731
         label = QueryLabeller(
             SimpleNamespace(model=model, log_odds=scores, describe=describe), Mock(), Mock()

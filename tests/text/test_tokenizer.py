@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from textclf.config import TokenizerConfig
-from textclf.datasets.vocabulary import choose_vocabulary, count_tokens
+from textclf.config import make_config
+from textclf.datasets.settings import ShardSettings
+from textclf.datasets.vocabulary import choose_vocabulary, count_tokens, sum_counts
 from textclf.text.ngrams import count_ngrams
 from textclf.text.tokenizer import RESERVED, Tokenizer
 from textclf.text.words import split_in_python, split_words, word_spans
@@ -46,18 +47,24 @@ def test_long_texts_are_cut_at_the_chosen_end(keep, kept):
     assert [ids.tolist() for ids in encoded] == [[3], kept, [1], [1, 2]]
 
 
+def vocabulary(counts, **keys):
+    keys = {f"tokenizer.{name}": value for name, value in keys.items()}
+    return choose_vocabulary(counts, ShardSettings.of(make_config(keys)))[len(RESERVED) :]
+
+
 def test_vocabulary_is_ranked_by_count_then_spelling_over_chosen_texts():
-    tokens = Tokenizer(9, "head").split(["c c c b b a a once", "hidden " * 8, ""])
-    chunks = [count_tokens([(tokens, np.array([True, False, True]))])]
-    assert choose_vocabulary(chunks, TokenizerConfig()) == [*RESERVED, "c", "a", "b"]
-    assert choose_vocabulary(chunks, TokenizerConfig(vocabulary_size=3)) == [*RESERVED, "c"]
+    texts = ["c c b a once once 1234567", "hidden " * 8, "c b a 1234567", "hidden"]
+    counts = count_tokens([(Tokenizer(9, "head").split(texts), np.array([True, False] * 2))])
+    assert vocabulary(counts, min_count=2) == ["c", "a", "b"]
+    assert vocabulary(counts, min_count=2, vocabulary_size=3) == ["c"]
+    assert vocabulary(counts) == []
 
 
 def test_counts_add_up_across_chunks():
     tokenizer = Tokenizer(9, "head")
-    chunks = [(tokenizer.split([text]), np.array([True])) for text in ("a a b", "b c", "b")]
+    chunks = [(tokenizer.split([text]), np.array([True])) for text in ("a a b", "b c", "b a")]
     counts = [count_tokens(chunks[:2]), count_tokens(chunks[2:])]
-    assert choose_vocabulary(counts, TokenizerConfig()) == [*RESERVED, "b", "a"]
+    assert vocabulary(sum_counts(counts), min_count=2) == ["a", "b"]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
 import textclf
-from tests.helpers import TINY, command, read_csv, train_with, write_encoder, write_jsonl
+from tests.helpers import TINY, command, read_csv, shared, train_with, write_encoder, write_jsonl
 from textclf.cli.composing import compose
 from textclf.config import make_config
 from textclf.datasets import sources
@@ -61,7 +61,7 @@ def test_word_vectors_are_scikit_learns_latent_semantic_analysis(monkeypatch):
     monkeypatch.setattr(word_vectors, "_WIDTH", 4)
     monkeypatch.setattr(word_vectors, "_POWER_STEPS", 10)
     texts = [row["text"] for row in rows(800, 1, length=15)]
-    tfidf = TfidfVectorizer(sublinear_tf=True, min_df=2, smooth_idf=False).fit_transform(texts)
+    tfidf = TfidfVectorizer(sublinear_tf=True, min_df=5, smooth_idf=False).fit_transform(texts)
     svd = TruncatedSVD(4, algorithm="arpack").fit(tfidf)
     theirs = tfidf @ normalize(svd.components_.T * svd.singular_values_)
     theirs, ours = normalize(theirs - theirs.mean(0)), WordVectors.learnt(texts).of_texts(texts)
@@ -86,12 +86,33 @@ def test_unlabelled_texts_help_and_none_of_any_part_is_among_them(corpus):
     ]
 
 
-def test_only_the_start_of_a_huge_unlabelled_file_is_read(corpus, monkeypatch, capsys):
+def test_a_huge_unlabelled_file_is_sampled_from_all_over(corpus, monkeypatch, capsys):
     monkeypatch.setattr(sources, "_MOST_UNLABELLED", 50)
     folder, metrics = train("data.unlabelled_path=pool.jsonl")
-    assert Run(folder).shards().manifest.summary.unlabelled == 50
-    assert "The first 50 unlabelled texts" in capsys.readouterr().err
+    lines = [int(document.id.split(":")[1]) for document in Run(folder).shards().unlabelled()]
+    assert 40 <= len(lines) <= 50 and np.histogram(lines, 4, (0, 2360))[0].min() >= 5
+    assert "Of 2,360 unlabelled texts, a random sample" in capsys.readouterr().err
     assert metrics["unlabelled_gain"] is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2])
+def test_unlabelled_texts_are_used_only_for_a_gain_beyond_chance(seed):
+    few, whole = shared("corpora/few/reuters"), shared("corpora/reuters/train.jsonl.gz")
+    keys = [
+        f"data.path={few}/train.jsonl.gz",
+        f"data.test_path={few}/test.jsonl.gz",
+        f"seed={seed}",
+    ]
+    _, plain = train_with(compose(keys))
+    _, helped = train_with(compose([*keys, f"data.unlabelled_path={whole}"]))
+    is_sure = helped["unlabelled_gain"]["low"] > 0
+    assert is_sure or helped["test"]["micro_f1"] == plain["test"]["micro_f1"]
+
+
+def test_distilling_without_a_slower_member_says_so(corpus, capsys):
+    train("train.distill=true")
+    assert "no slower member to learn from" in capsys.readouterr().err
 
 
 def test_the_network_starts_from_the_word_vectors(corpus):

@@ -119,9 +119,13 @@ def suggest(config: Config) -> None:
 
     rows, path, source = suggest(config)
     log.info(f"Listed {len(rows):,} documents{f' in {path}' if path else ''}, the best first.")
-    if len(rows) < config.suggest.count and not config.suggest.errors:
-        log.info("The others are labelled already, or nearly the same as one of these.")
-    if path and isinstance(source, Run) and source.is_started:
+    if len(rows) < config.suggest.count:
+        log.info(
+            "No other label is likely to be wrong."
+            if config.suggest.errors
+            else "The others are labelled already, or nearly the same as one of these."
+        )
+    if rows and path and isinstance(source, Run) and source.is_started:
         log.info(
             f"Correct the labels that are wrong, mark the right ones in the column {CHECKED}, and "
             f"type:\n  {training_with(source, path)}"

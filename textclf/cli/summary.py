@@ -20,7 +20,6 @@ from textclf.runs.metrics import (
 )
 from textclf.runs.run import Run
 from textclf.scoring.metrics import TWO_CLASSES, headline
-from textclf.scoring.verdict import spell_interval
 from textclf.system import log
 from textclf.system.installation import program
 from textclf.system.remote import is_remote
@@ -67,8 +66,6 @@ def _show_scores(metrics: RunMetrics) -> None:
     if "exact_match" in titles:
         del titles["micro_f1"]
     rows = [[title, *(own.get(key, "") for own in parts.values())] for key, title in titles.items()]
-    intervals = [spell_interval(own.get("micro_f1_interval")) for own in parts.values()]
-    rows[1:1] = [["  95% interval", *intervals]] * any(intervals)
     header = ["", *parts]
     if teacher := metrics.distillation:
         header += [f"teacher, {name}" for name in parts]

@@ -92,8 +92,7 @@ class Layout:
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> Self:
         """Rebuild a layout from what `stored` returned."""
-        fields = stored["notation"].items()
-        notation = {
-            name: tuple(own) if isinstance(own, list | tuple) else own for name, own in fields
-        }
-        return cls(**{**stored, "notation": Notation(**notation)})
+        notation = Notation(**stored["notation"])
+        separators, padding = tuple(notation.separators), tuple(notation.padding)
+        notation = notation._replace(separators=separators, padding=padding)
+        return cls(**{**stored, "notation": notation})

@@ -9,8 +9,8 @@ from textclf import native
 from textclf.corpus.document import Document, chunked
 from textclf.corpus.identity import document_keys
 from textclf.datasets.dataset import Dataset
-from textclf.scoring.comparison import by_group, score_with_interval
-from textclf.scoring.metrics import Metrics, Rest
+from textclf.scoring.comparison import by_group, score_with_interval, tally_of
+from textclf.scoring.metrics import Metrics, Outcome, Rest, measure
 from textclf.text.near_copies import find_near_copies, group_copies, stream_signatures
 
 
@@ -45,8 +45,9 @@ class Copies(NamedTuple):
             is_learnt = find_near_copies(signatures, learnt.signatures)
         return cls(group_copies(keys, signatures), is_learnt)
 
-    def add_scores(self, metrics: Metrics, counts: np.ndarray) -> None:
-        """Add the micro-F1's interval, and the score without near copies, from a `tally`."""
+    def measure(self, outcome: Outcome) -> Metrics:
+        """Return the scores, with the micro-F1's interval and its value without near copies."""
+        metrics, counts = measure(outcome), tally_of(outcome)
         _, metrics["micro_f1_interval"] = score_with_interval(by_group(counts, self.groups))
         if self.is_learnt.any():
             is_new = ~self.is_learnt
@@ -54,3 +55,4 @@ class Copies(NamedTuple):
             if is_new.any():
                 others = by_group(counts[is_new], self.groups[is_new])
                 rest["micro_f1"], rest["micro_f1_interval"] = score_with_interval(others)
+        return metrics

@@ -15,8 +15,8 @@ from textclf.evaluation.predictions import Predictions
 from textclf.members.base import Member, in_chunks, in_pieces
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
-from textclf.scoring.comparison import BLEND, Rival, Standings, Tallies, identify, tally_of
-from textclf.scoring.metrics import Outcome, ReviewPoint, measure
+from textclf.scoring.comparison import BLEND, Rival, Standings, Tallies, identify, lead, tally_of
+from textclf.scoring.metrics import Outcome, ReviewPoint
 from textclf.scoring.mistakes import Mistakes, find_mistakes
 from textclf.scoring.review import Review
 from textclf.scoring.scores import Scores, label_matrix
@@ -46,7 +46,7 @@ class Evaluation(NamedTuple):
         bundle: Bundle | None = None,
     ) -> Self:
         """Measure the outcome of a bundle's model, or without one of another program."""
-        metrics, mistakes, curve = measure(outcome), find_mistakes(outcome), []
+        metrics, mistakes, curve = copies.measure(outcome), find_mistakes(outcome), []
         if bundle:
             review = Review(outcome)
             curve = review.curve()
@@ -62,7 +62,6 @@ class Evaluation(NamedTuple):
             if row in rows:
                 named[row] = document
         tallies = Tallies(np.array(hashes, np.uint64), tally_of(outcome))
-        copies.add_scores(metrics, tallies.counts)
         standings = Standings(metrics, rivals, BLEND if bundle else THEIRS)
         return cls(standings, mistakes, named, tallies, curve)
 
@@ -79,7 +78,7 @@ def evaluate(labelled: Labelled, copies: Copies, bundle: Bundle) -> Evaluation:
     alone = {name: own.model for name, own in bundle.alone.items() if name in scored}
     outcomes = _outcomes({BLEND: bundle.model, **alone}, labelled, truth)
     main = outcomes.pop(BLEND)
-    rivals = {name: Rival.of(outcome, main) for name, outcome in outcomes.items()}
+    rivals = {name: _rival(outcome, main, copies) for name, outcome in outcomes.items()}
     evaluation = Evaluation.of(main, rivals, labelled.documents(), copies, bundle)
     evaluation.standings.main["unknown_labels"] = unknown
     evaluation.standings.main["unreachable_labels"] = bundle.model.unreachable_labels
@@ -99,13 +98,17 @@ def compare(
     truth, unknown = _truth(labelled, labels)
     main, never_given = theirs.outcome(labelled, [*labels, *unknown], truth)
     outcomes = _outcomes({OURS: ours}, labelled, truth) if ours else {}
-    rivals = {name: Rival.of(outcome, main) for name, outcome in outcomes.items()}
+    rivals = {name: _rival(outcome, main, copies) for name, outcome in outcomes.items()}
     evaluation = Evaluation.of(main, rivals, labelled.documents(), copies)
     evaluation.standings.main["unknown_labels"] = unknown
     evaluation.standings.main["unknown_predicted_labels"] = dict(never_given.most_common())
     if ours:
         evaluation.standings.main["unreachable_labels"] = ours.unreachable_labels
     return evaluation
+
+
+def _rival(outcome: Outcome, main: Outcome, copies: Copies) -> Rival:
+    return Rival(copies.measure(outcome), lead(tally_of(main), tally_of(outcome)))
 
 
 def _outcomes(

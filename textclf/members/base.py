@@ -222,6 +222,14 @@ class Fitted(NamedTuple):
     seconds: float = 0.0  # that it took, which the caller fills in
 
 
+class Guess(NamedTuple):
+    """A member that was made without labels."""
+
+    member: Member
+    # `count_near_best` of the evidence so far. Its own logits may no longer show that.
+    near_best: float
+
+
 class CorpusSize(NamedTuple):
     """What recipes that adapt choose their settings from. Counts are of the training part."""
 
@@ -271,7 +279,7 @@ class Trainer(Hardware, ABC):
 
     def guess(
         self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray
-    ) -> Member | None:
+    ) -> Guess | None:
         """Make a member from each label's description and some unlabelled texts, if it can.
 
         Its logits should vary by about 1 for each label. Their level does not matter.

@@ -54,15 +54,17 @@ class Bundle:
 
     def following(self, policy: Policy) -> Self:
         """Return the bundle with the rule that a policy comes to on its validation data."""
-        if self.ranking is None:
+        if self.ranking is None and policy.needs_labels(self.policy):
             raise Damaged(
                 "The model's validation folder is missing, or it is a first model and has none, so "
-                "its thresholds cannot be set anew. Restore that, or leave the threshold keys out."
+                "it cannot be tuned for a goal, a precision or a recall. Restore that folder, or "
+                "give thresholds of your own, such as threshold.value=0.6."
             )
-        goal_rule = self.goal_rule
-        if policy.goal != self.policy.goal:
-            goal_rule = policy.goal_rule(self.ranking, self._structure)
-        rule = policy.constrained(goal_rule, self.ranking, self.model.labels)
+        goal_rule, labels = self.goal_rule, self.model.labels
+        ranking = self.ranking or Ranking.empty(len(labels))
+        if policy.goal != self.policy.goal and (self.ranking or policy.value is not None):
+            goal_rule = policy.goal_rule(ranking, self._structure)
+        rule = policy.constrained(goal_rule, ranking, labels)
         if policy.review and self.sample:
             rule = replace(rule, review_above=self.sample.doubt_of_least_sure(policy.review, rule))
         alone = {name: own.following(policy) for name, own in self.alone.items()}

@@ -141,7 +141,10 @@ class Classifier:
                     _closest(scores[row : row + 1], rule)
                 ]
                 words = explain(document.text, subjects, explained_by)
-                prediction["explanations"] = dict(zip(self._names[subjects], words, strict=True))
+                by_label = dict(zip(self._names[subjects], words, strict=True))
+                if hierarchy and chosen:
+                    by_label = hierarchy.pass_up(by_label)
+                prediction["explanations"] = by_label
             yield prediction
 
 

@@ -56,6 +56,7 @@ class _Head(Record):
     sums_to_one: bool = False
     claims: tuple[int, ...] = ()
     kept_labels: int = KEPT_LABELS
+    rivalry: float = 0.0
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
@@ -71,6 +72,7 @@ class _Head(Record):
             review_above=model.rule.review_above,
             sums_to_one=model.blend.sums_to_one,
             claims=model.rule.claims,
+            rivalry=model.blend.rivalry,
             kept_labels=model.blend.kept_labels,
         )
 
@@ -88,7 +90,9 @@ class _Head(Record):
     def blend(self) -> Blend:
         bias, commonness = np.array([self.bias, self.commonness], np.float32)
         rare = ForRareLabels(**self.rare) if self.rare else None
-        return Blend(self.weights, bias, commonness, rare, self.sums_to_one, self.kept_labels)
+        return Blend(
+            self.weights, bias, commonness, rare, self.sums_to_one, self.kept_labels, self.rivalry
+        )
 
 
 class _Description(StoredRecord):

@@ -50,6 +50,8 @@ def inlined(function: F) -> F:
 
 def _internal(function: F, forceinline: bool) -> F:
     dispatcher = numba.njit(**_OPTIONS, **_WITHOUT_WRAPPERS, forceinline=forceinline)(function)
+    if dispatcher is function:  # Numba is switched off.
+        return function
     template = dispatcher.get_call_template
     # Numba would otherwise compile the function anew for each constant that it is called with.
     dispatcher.get_call_template = lambda args, kws: template(list(map(unliteral, args)), kws)

@@ -30,7 +30,8 @@ class Program:
     def __call__(self, *arguments: Any) -> int:
         """Run the function. With Numba switched off, one without vectors runs as Python."""
         if not self._variants and obstacle():
-            return getattr(import_module(self._module), self._name)(*arguments)
+            with np.errstate(over="ignore"):  # Hashes wrap around.
+                return getattr(import_module(self._module), self._name)(*arguments)
         for entry in list(self._variants.values()):
             if (result := _run(entry, arguments)) != WRONG_TYPES:
                 return result

@@ -79,7 +79,7 @@ def named_or_only(name: str | None) -> Run | Export:
 def open_bundle(source: Run | Export, config: Config, with_dropped: bool = False) -> Bundle:
     """Load a model for the config's hardware, with the changes to its rule that it asks for."""
     bundle = source.load_bundle(Hardware(config.device, config.threads), with_dropped)
-    if config.threshold.review and not bundle.sample and bundle.ranking:
+    if config.threshold.review and not bundle.sample:
         bundle = replace(bundle, sample=_new_sample(source, bundle.model))
     if config.threshold.model_fields_set:
         labels = bundle.model.labels

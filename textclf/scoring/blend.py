@@ -54,6 +54,7 @@ class Blend:
     rare: ForRareLabels | None = None
     sums_to_one: bool = False  # Each document has exactly one label.
     kept_labels: int = KEPT_LABELS  # of a document, where the labels are too many to hold
+    rivalry: float = 0.0  # In a first model, this share of a text's best log odds is taken off all.
 
     def __call__(self, logits: Mapping[str, Scores]) -> Scores:
         """Return scores from 0 to 1."""
@@ -75,6 +76,8 @@ class Blend:
             inputs = features(logits[member].values, commonness)
             for weight, feature in zip(weights, inputs, strict=True):
                 total = total + weight[first.labels] * feature
+        if self.rivalry:
+            total = total - self.rivalry * total.max(axis=1, keepdims=True)
         return first.with_values(_as_shares(total) if self.sums_to_one else total)
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from textclf.corpus.document import Document
-from textclf.scoring.metrics import Counts, Ends, Metrics, Outcome, measure, ratio
+from textclf.scoring.metrics import Counts, Ends, Metrics, Outcome, ratio
 from textclf.scoring.scores import Scores
 
 _RESAMPLES = 1000
@@ -131,11 +131,6 @@ class Rival(NamedTuple):
 
     metrics: Metrics
     lead: Mapping[str, Mapping[str, float]]  # the main one's over it, from `lead`
-
-    @classmethod
-    def of(cls, outcome: Outcome, main: Outcome) -> Self:
-        """Measure a classifier, and the main one's lead on the same documents."""
-        return cls(measure(outcome), lead(tally_of(main), tally_of(outcome)))
 
     def stored(self, subject: str) -> dict[str, Any]:
         """Return its entry in metrics.json, where `subject` names the main classifier."""

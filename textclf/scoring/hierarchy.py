@@ -7,13 +7,15 @@ answers afterwards, so a hierarchy changes nothing of that.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from textclf.corpus.relabelling import Relabelling
 from textclf.scoring.scores import label_matrix
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,15 @@ class Hierarchy:
 
     def lift_names(self, scores: Mapping[str, float]) -> dict[str, float]:
         """Do what `lift` does for one text's best scores, which stay in falling order."""
-        if self.has_learnt_parents:
-            return dict(scores)
-        lifted: dict[str, float] = {}
-        for label, score in scores.items():
+        return dict(scores) if self.has_learnt_parents else self.pass_up(scores)
+
+    def pass_up(self, by_label: Mapping[str, T]) -> dict[str, T]:
+        """Give each label the value of the first learnt label that is at or below it."""
+        passed: dict[str, T] = {}
+        for label, value in by_label.items():
             for name in (label, *self.ancestors[label]):
-                lifted.setdefault(name, score)
-        return lifted
+                passed.setdefault(name, value)
+        return passed
 
     @cached_property
     def _descendants(self) -> sparse.csr_array:

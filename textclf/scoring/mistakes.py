@@ -15,6 +15,7 @@ _CALIBRATION_BINS = 10
 _MOST_MISTAKES_A_LABEL, _MOST_MISTAKES = 50, 1500  # of each kind
 _COSTLIEST, _HEAD_START = 20, 10  # So many labels get so many cases before the others get any.
 MOST_SUSPECTS = 1000
+_LIKELY = 0.7  # Below this suspicion, the model is far more often at fault than the label.
 
 
 class Case(NamedTuple):
@@ -96,7 +97,7 @@ def find_mistakes(outcome: Outcome, most_suspects: int = MOST_SUSPECTS) -> Mista
     sums = np.add.reduceat(np.append(ranking.scores, 0.0), ranking.starts[:-1])
     usual = (sums[labels] - cells.scores) / np.maximum(ranking.support[labels], 1)
     suspicion = np.where(cells.is_given, usual - cells.scores, cells.scores)
-    order = np.argsort(-suspicion, kind="stable")[: (suspicion >= 0).sum()]
+    order = np.argsort(-suspicion, kind="stable")[: (suspicion >= _LIKELY).sum()]
     one_a_document = order[np.sort(np.unique(rows[order], return_index=True)[1])]
     return Mistakes(
         ranking=ranking,

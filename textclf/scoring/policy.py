@@ -92,6 +92,16 @@ class Policy(Record):
         """Whether anything but the goal decides a document's labels."""
         return bool(self.rules or self.min_labels or self.max_labels)
 
+    @property
+    def value(self) -> float | None:
+        """The user's own threshold for all labels, if there is one."""
+        return self.goal.value if self.goal else None
+
+    def needs_labels(self, before: Self) -> bool:
+        """Tell whether it takes labelled documents to get here from a model's earlier policy."""
+        is_tuned = self.value is None and (self.goal or Goal()) != (before.goal or Goal())
+        return is_tuned or any(rule.kind != "threshold" for rule in self.rules.values())
+
     def goal_rule(self, ranking: Ranking, structure: LabelStructure) -> DecisionRule:
         """Return the rule that the goal alone gives."""
         goal = self.goal or Goal()

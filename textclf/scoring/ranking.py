@@ -78,6 +78,12 @@ class Ranking:
         starts = np.searchsorted(labels, np.arange(scores.label_count + 1))
         return cls(len(scores), starts, true_scores, ranks, below)
 
+    @classmethod
+    def empty(cls, labels: int) -> Self:
+        """Return the ranking of no documents."""
+        pairs = np.empty(0, np.float32), np.empty((2, 0), int), np.empty((2, 0), np.float32)
+        return cls(0, np.zeros(labels + 1, int), *pairs)
+
     @property
     def support(self) -> np.ndarray:
         """The number of documents that truly have each label, int[labels]."""

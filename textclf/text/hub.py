@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -125,9 +126,13 @@ class HubModel:
             found = hub.try_to_load_from_cache(repository, file, revision=revision)
             found = found or hub.hf_hub_download(repository, file, revision=revision)
         except errors.LocalEntryNotFoundError as error:  # also a 429, a 503 or a lost connection
-            is_offline = isinstance(error.__cause__, errors.OfflineModeIsEnabled)
+            cause = error.__cause__
+            status = cause.response.status_code if isinstance(cause, errors.HfHubHTTPError) else 0
+            is_absent = status == HTTPStatus.NOT_FOUND or isinstance(
+                cause, errors.OfflineModeIsEnabled
+            )
             fault = f"{self.key}={self.name} {self._explain(error, file)}"
-            raise (_Absent if is_offline else ConfigError)(fault) from error
+            raise (_Absent if is_absent else ConfigError)(fault) from error
         except errors.EntryNotFoundError:
             found = None
         except Exception as error:  # The Hub's client raises its HTTP library's errors too.

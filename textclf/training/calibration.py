@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from textclf.model.model import Model
 from textclf.scoring.blending import HALF_TRUSTS, Blender
 from textclf.scoring.comparison import Interval, Rival, by_group, forecast, lead, tally, tally_of
 from textclf.scoring.decision import LabelStructure
-from textclf.scoring.metrics import Outcome, measure
+from textclf.scoring.metrics import Outcome
 from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.review import ScoreSample
@@ -54,13 +55,17 @@ class HeldOut:
         self._results: dict[tuple[str, ...], tuple[Bundle, Outcome]] = {}  # of `tuned`
         self._half_trusts: dict[tuple[str, ...], int] = {}  # that `tuned` chose for some members
 
-    def useful(self, droppable: Sequence[str]) -> list[str]:
+    @cached_property
+    def _copies(self) -> Copies:
+        return Copies.of_part(self.documents, self.documents.whole.part("train"))
+
+    def useful(self, droppable: Sequence[str], among: Sequence[str] = ()) -> list[str]:
         """Return the members that are left once those that add nothing have been dropped.
 
         A blend is judged on documents that it was not fitted to. Of two members that make each
         other needless, the earlier in `droppable` goes, unless it is clearly the better one.
         """
-        names = list(self.logits)
+        names = list(among or self.logits)
         while len(names) > 1:
             whole, needless = self._blender.losses(names), {}
             for name in (name for name in droppable if name in names):
@@ -74,9 +79,17 @@ class HeldOut:
             names.remove(next(name for name in needless if needless[name] < least + _LEAST_GAIN))
         return names
 
-    def loss(self, names: Sequence[str]) -> float:
-        """Return the loss of these members' blend on documents that it was not fitted to."""
-        return float(self._blender.losses(names).sum())
+    def is_surely_better(
+        self, names: Sequence[str], other: "HeldOut", theirs: Sequence[str]
+    ) -> bool:
+        """Tell whether some members beat others on the same documents by more than chance.
+
+        They must lower the loss, and the interval of their lead in micro-F1 must lie above 0.
+        """
+        if self._blender.losses(names).sum() >= other._blender.losses(theirs).sum():
+            return False
+        tallies = tally_of(self.tuned(names)[1]), tally_of(other.tuned(theirs)[1])
+        return lead(*(by_group(own, self._copies.groups) for own in tallies))["micro_f1"]["low"] > 0
 
     def without(self, documents: Dataset) -> "HeldOut":
         """Return the same for all but some of the documents."""
@@ -139,9 +152,9 @@ class HeldOut:
             for metric, (low, high) in forecast(untuned[rows], own._untuned_tally([name])).items():
                 seen = leads[metric]["difference"]
                 leads[metric] |= {"low": min(low, seen), "high": max(high, seen)}
-            rivals[name] = Rival(measure(theirs), leads)
+            rivals[name] = Rival(own._copies.measure(theirs), leads)
             advance(1)
-        copies = Copies.of_part(self.documents, self.documents.whole.part("train"))
+        copies = self._copies
         evaluation = Evaluation.of(outcome, rivals, self.documents.documents(), copies, bundle)
         is_new = ~copies.is_learnt | copies.is_learnt.all()
         expected = forecast(by_group(untuned[is_new], copies.groups[is_new]))["micro_f1"]

@@ -26,8 +26,9 @@ from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings, ShardsUsed
 from textclf.scoring.blend import FEATURES, Blend
 from textclf.scoring.decision import DecisionRule, LabelStructure
-from textclf.scoring.guesses import guessed_threshold
+from textclf.scoring.guesses import GuessedRule
 from textclf.scoring.policy import Policy
+from textclf.scoring.review import ScoreSample
 from textclf.system import log
 from textclf.system.stopwatch import Stopwatch
 from textclf.text.words import Texts, is_english
@@ -35,7 +36,7 @@ from textclf.text.words import Texts, is_english
 _MOST_LABELS, _FEWEST_TEXTS = 2000, 10
 _MOST_CHARACTERS, _MOST_CELLS = 3_000_000, 10_000_000  # texts times labels
 _USES_OF_REMARKS = 1.2  # on average, of the values in a column that holds no labels
-_WEIGHT = 0.8  # of a member's logits in the log odds
+_SPREAD = 2.0  # the standard deviation of the log odds
 _SAMPLES, _LANGUAGE_SAMPLE = 100, 200
 
 
@@ -83,11 +84,17 @@ def train_first_model(config: Config, settings: ShardSettings, run: Run) -> None
     """Write a run that has a model and no scores."""
     stopwatch, relabelling = Stopwatch(), read_relabelling(config.labels)
     descriptions = read_descriptions((), config.labels.descriptions)
-    labels = sorted(relabelling(descriptions))
+    labels = sorted({*relabelling(descriptions)} - relabelling.implied(relabelling(descriptions)))
     if not 1 < len(labels) <= _MOST_LABELS:
         raise DataError(
             f"{config.labels.descriptions} describes {len(labels):,} labels, and a first model "
             f"takes from 2 to {_MOST_LABELS:,}. Give it a row for each: the label, and its meaning."
+        )
+    policy = Policy.of(config.threshold, labels, relabelling)
+    if policy.needs_labels(Policy()):
+        raise ConfigError(
+            "There are no labels yet, so nothing can be tuned for a goal, a precision or a recall. "
+            "Leave that out, or give thresholds of your own, such as threshold.value=0.6."
         )
     reader = open_unlabelled(settings.sources()[UNLABELLED], config.data, None)
     with rejecting(config.data.rejects) as reject:
@@ -100,22 +107,20 @@ def train_first_model(config: Config, settings: ShardSettings, run: Run) -> None
 
     log.info(f"Making a first model from {len(labels):,} descriptions and {len(texts):,} texts.")
     guessers = _guessers(config, texts)
-    model = _guessed(guessers, labels, label_texts(labels, descriptions), Texts(texts))
+    texts = Texts(texts)
+    model = _guessed(guessers, labels, label_texts(labels, descriptions), texts)
     structure = LabelStructure.of(labels, relabelling, is_single=False)
     model = replace(model, rule=replace(model.rule, structure=structure))
+    sample = ScoreSample.of(model.blend({n: own.logits(texts) for n, own in model.members.items()}))
+    bundle = Bundle(model, Policy(), model.rule, None, relabelling, is_single_label=False)
+    bundle = replace(bundle, sample=sample, learnt=np.empty(0, np.uint64)).following(policy)
     keys = config.flat() | {"model.members": list(model.members), "model.baseline": False}
     used = ShardsUsed(fingerprint="", settings=settings.absolute(), layout=reader.layout)
     stored = RunSettings(config=nest(keys), shards=used, typed=sorted(config.typed))
     sources = [member.source for member in model.members.values() if member.source]
     run.write_settings(stored)
     with run.publishing() as new:
-        new.write_result(
-            Bundle(
-                model, Policy(), model.rule, None, relabelling, False, learnt=np.empty(0, np.uint64)
-            ),
-            texts[:_SAMPLES],
-            stored,
-        )
+        new.write_result(bundle, texts[:_SAMPLES], stored)
         threshold = nest(keys)["threshold"]
         new.write_metrics(
             RunMetrics({}, {}, None, threshold, [], stopwatch.seconds, pretrained=sources)
@@ -145,10 +150,15 @@ def _guessed(
     members: dict[str, Member] = {}
     total = np.zeros((len(texts), len(labels)), np.float32)
     for name, trainer in guessers.items():
-        if member := trainer.guess(described, texts, total - total.mean(axis=0)):
-            members[name] = member
-            total += member.logits(texts).toarray()
-    level = total.mean(axis=0) + guessed_threshold(total - total.mean(axis=0))
-    weights = {n: (_WEIGHT * np.eye(FEATURES)[0]).tolist() for n in members}
-    blend = Blend(weights, -_WEIGHT * level, np.zeros(len(labels), np.float32))
+        if guess := trainer.guess(described, texts, total - total.mean(axis=0)):
+            members[name], near_best = guess
+            total += guess.member.logits(texts).toarray()
+    means = total.mean(axis=0)
+    rule, weight = (
+        GuessedRule.of(total - means, near_best),
+        _SPREAD / (float((total - means).std()) or 1),
+    )
+    bias = -weight * (means + rule.threshold / (1 - rule.rivalry))
+    weights = {name: (weight * np.eye(FEATURES)[0]).tolist() for name in members}
+    blend = Blend(weights, bias, np.zeros(len(labels), np.float32), rivalry=rule.rivalry)
     return Model(labels, members, blend, DecisionRule(np.full(len(labels), 0.5)))

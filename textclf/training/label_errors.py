@@ -2,24 +2,27 @@
 
 import numpy as np
 
-from textclf.config import Config, Goal
+from textclf.config import Config
+from textclf.corpus.label_files import DESCRIPTIONS_KEY
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import NOT_TEST
 from textclf.evaluation.suggestions import Suggestion
+from textclf.members.base import Fitted
 from textclf.model.model import Model
 from textclf.runs.run import Run
 from textclf.scoring.metrics import Outcome
 from textclf.scoring.mistakes import find_mistakes
 from textclf.scoring.policy import Policy
+from textclf.scoring.scores import Scores
 from textclf.system import log
 from textclf.system.scratch import scratch_folder
 from textclf.system.stopwatch import Stopwatch
-from textclf.training.calibration import HeldOut
-from textclf.training.fitting import cross_validate, fit_members, settled
+from textclf.system.storage import user_path
+from textclf.training.fitting import cross_validate
 from textclf.training.plan import Plan
 from textclf.training.training import workplaces
 
-_FOLDS, _LINEAR = 5, "baseline"
+_FOLDS = 5
 
 
 def likely_errors(run: Run, dataset: Dataset, model: Model, config: Config) -> list[Suggestion]:
@@ -41,22 +44,41 @@ def likely_errors(run: Run, dataset: Dataset, model: Model, config: Config) -> l
 
 
 def held_out_outcome(run: Run, checked: Dataset, model: Model, threads: int | None) -> Outcome:
-    """Return the outcome on the training and validation parts.
+    """Return the whole model's outcome on the training and validation parts.
 
-    A run with folds has such scores. For any other, the linear member is cross-validated. The test
-    part is left alone: mending only the errors that a model sees there would flatter that model.
+    A run with folds has such scores. For any other, its members are cross-validated. The test part
+    is left alone: mending only the errors that a model sees there would flatter that model.
     """
-    held_out = run.held_out(checked.whole)
-    if held_out and len(held_out[0]) == len(checked):
-        scores = model.blend(held_out[1])
-        return Outcome.of(scores, model.rule.chosen(scores), checked.truth, model.rule)
-    log.info(f"To score every document unseen, the linear member is trained in {_FOLDS} folds.")
-    keys = Config().flat() | {"model.members": [_LINEAR], "threads": threads}
-    plan = Plan.of(keys, Policy(goal=Goal()), {})
+    documents, logits = run.held_out(checked.whole) or (checked.part("valid"), {})
+    if len(documents) < len(checked):
+        valid = checked.part("valid")
+        first = {
+            name: Fitted(
+                member,
+                logits[name][valid.has(documents)]
+                if logits
+                else member.logits_of(valid, model.cores),
+            )
+            for name, member in model.members.items()
+        }
+        logits = _cross_validate(run, checked, first, threads)
+    scores = model.blend(logits)
+    return Outcome.of(scores, model.rule.chosen(scores), checked.truth, model.rule)
+
+
+def _cross_validate(
+    run: Run, checked: Dataset, first: dict[str, Fitted], threads: int | None
+) -> dict[str, Scores]:
+    """Fit the members as the run did, on each further fold. `first` are the run's own."""
+    titles = " and the ".join(own.member.title for own in first.values())
+    log.info(f"To score every document unseen, the {titles} will be trained in {_FOLDS} folds.")
+    keys = run.settings().keys | {"model.members": list(first), "threads": threads}
+    keys |= {"model.baseline": False, "train.distill": False}
+    if history := run.metrics().history:
+        keys["train.epochs"] = history.best_epoch
+    if not user_path(str(keys[DESCRIPTIONS_KEY])).is_file():
+        keys[DESCRIPTIONS_KEY] = None
+    plan = Plan.of(keys, Policy(), {})
     with scratch_folder() as folder:
         places = workplaces(plan, Run(folder), Stopwatch())
-        fitted = fit_members(plan, checked, places)
-        logits = cross_validate(settled(plan, fitted, fitted), fitted, checked, _FOLDS, places)
-    return HeldOut(checked, logits, {_LINEAR: fitted[_LINEAR].member}, plan.policy).tuned(
-        [_LINEAR]
-    )[1]
+        return cross_validate(plan.members, first, checked, _FOLDS, places)

@@ -47,8 +47,8 @@ def train(
     if plan.teaches(dataset):
         with stopwatch.stage("teaching"):
             students = teacher.students()
-            useful = students[1].useful(list(students[0]))
-            if is_taught := plan.distills or students[1].loss(useful) < held_out.loss(kept):
+            useful = useful_members(plan, students[1])
+            if is_taught := plan.distills or students[1].is_surely_better(useful, held_out, kept):
                 (fitted, held_out), kept = students, useful
 
     with stopwatch.stage("calibration"), log.thread_pool(1) as aside:
@@ -95,8 +95,17 @@ def hold_out(plan: Plan, fitted: Mapping[str, Fitted], dataset: Dataset, places:
 
 
 def useful_members(plan: Plan, held_out: HeldOut) -> list[str]:
-    """Return the members that the model keeps. Of two that do alike, the slow one goes."""
-    return held_out.useful(list(dict.fromkeys([*_slow_members(plan), *plan.members])))
+    """Return the members that the model keeps. Of two that do alike, the slow one goes.
+
+    Those that joined for the unlabelled texts stay only for a gain that chance does not explain.
+    """
+    droppable = list(dict.fromkeys([*_slow_members(plan), *plan.members]))
+    useful = held_out.useful(droppable)
+    plain = [name for name in held_out.logits if not plan.members[name].reads_unlabelled]
+    if not plain or {*useful} <= {*plain}:
+        return useful
+    without = held_out.useful(droppable, plain)
+    return useful if held_out.is_surely_better(useful, held_out, without) else without
 
 
 def workplaces(plan: Plan, run: Run, stopwatch: Stopwatch, **fields: Any) -> Places:

@@ -15,7 +15,7 @@ from textclf.members.base import (
     Between,
     CorpusSize,
     Fitted,
-    Member,
+    Guess,
     SearchSpace,
     Trainer,
     Workplace,
@@ -35,7 +35,7 @@ from textclf.members.encoder.transformer import (
     Transformer,
 )
 from textclf.members.head import directions
-from textclf.scoring.guesses import deviations
+from textclf.scoring.guesses import count_near_best, deviations, standardised
 from textclf.scoring.scores import Scores
 from textclf.system import log
 from textclf.text.pretrained import VECTORS_KEY
@@ -47,6 +47,9 @@ if TYPE_CHECKING:
 _PACKAGES = ("onnx", "onnxruntime")
 _MOST_TOKENS = 2_000_000  # past which encoding takes longer than all the rest, and adds little
 _CHUNK_DOCUMENTS, _CHUNK_CHARACTERS = 128, 1_000_000
+# A text fits no description unless it comes this share of the way from a usual one to the best.
+_LEAST_FIT, _USUAL_QUANTILE = 0.55, 0.3
+_MISFIT_COST = 20  # in logits, for the whole way
 _MEMBERS_TO_TYPE = "'model.members=[network,sentences]'"
 
 
@@ -128,7 +131,7 @@ class SentenceTrainer(Trainer, EncoderSettings):
         logits = (member.from_vectors(block).compact(valid.kept_labels) for block in blocks)
         return Fitted(member, Scores.joined(logits))
 
-    def guess(self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray) -> Member:
+    def guess(self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray) -> Guess:
         """Score a text by its likeness to each description, beyond what all of those share."""
         embedder = _embedder(
             self.name or ENGLISH, self.max_tokens, self.int8 is not False, self.cores
@@ -139,7 +142,18 @@ class SentenceTrainer(Trainer, EncoderSettings):
         names = directions(embedder.vectors(described))
         kernel = directions(names - (names if len(names) > 1 else vectors).mean(axis=0)).T
         kernel /= deviations(vectors @ kernel)
-        return SentenceMember(embedder, kernel, np.zeros(len(names), np.float32))
+        bias, fit = np.zeros(len(names), np.float32), _fit(vectors, names)
+        near_best = count_near_best(so_far + standardised(vectors @ kernel))
+        return Guess(SentenceMember(embedder, kernel, bias, fit), near_best)
+
+
+def _fit(vectors: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """Return `EncoderMember.fit`, from how near texts come to their best description and to any."""
+    likeness = vectors @ names.T
+    usual, best = np.quantile(likeness, _USUAL_QUANTILE), np.median(likeness.max(axis=1))
+    slope = _MISFIT_COST / max(best - usual, 1e-3)
+    least = np.full(len(names), usual + _LEAST_FIT * (best - usual))
+    return (slope * np.vstack([names.T, -least])).astype(np.float32)
 
 
 def _runnable(name: str) -> None:

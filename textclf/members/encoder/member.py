@@ -22,6 +22,9 @@ class EncoderMember(Member):
     embedder: Embedder
     kernel: np.ndarray  # float32[width, labels]
     bias: np.ndarray  # float32[labels]
+    # In a first model, float32[width + 1, labels]: how well a vector fits each description, with a
+    # bias in the last row. Where the best fit is below 0, all logits fall by that much.
+    fit: np.ndarray | None = None
 
     def logits(self, texts: Sequence[str]) -> Scores:
         """Encode the texts, and apply the dense layer."""
@@ -29,7 +32,12 @@ class EncoderMember(Member):
 
     def from_vectors(self, vectors: np.ndarray) -> Scores:
         """Return the logits of texts that have been encoded already."""
-        return Scores.dense(vectors @ self.kernel + self.bias)
+        logits = vectors @ self.kernel + self.bias
+        if self.fit is not None:
+            logits += (
+                (vectors @ self.fit[:-1] + self.fit[-1]).max(axis=1, keepdims=True).clip(max=0)
+            )
+        return Scores.dense(logits)
 
     @property
     def max_tokens(self) -> int:
@@ -58,7 +66,8 @@ class EncoderMember(Member):
         """Write the graph, the tokenizer and the dense layer."""
         graph = folder / self.main_file
         self.embedder.save(graph)
-        write_arrays(graph.with_suffix(".npz"), {"kernel": self.kernel, "bias": self.bias})
+        dense = {"kernel": self.kernel, "bias": self.bias, "fit": self.fit}
+        write_arrays(graph.with_suffix(".npz"), {n: a for n, a in dense.items() if a is not None})
 
     @classmethod
     def load(cls, stored: StoredMember) -> Self:
@@ -68,7 +77,7 @@ class EncoderMember(Member):
         if len(dense["bias"]) != len(stored.labels):
             raise ValueError(f"{graph.stem}.npz is for other labels")
         embedder = Embedder.load(graph, stored.hardware.cores)
-        return cls(embedder, dense["kernel"], dense["bias"])
+        return cls(embedder, dense["kernel"], dense["bias"], dense.get("fit"))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from textclf.config import Keys
 from textclf.errors import require
-from textclf.members.base import Between, Fitted, Member, SearchSpace, Trainer, Workplace, key
+from textclf.members.base import Between, Fitted, Guess, SearchSpace, Trainer, Workplace, key
 from textclf.members.linear.member import LinearMember
 from textclf.scoring.scores import LONG_TAIL, Scores
 from textclf.system.machine import usable_memory
@@ -86,7 +86,7 @@ class LinearTrainer(Trainer):
         settled = {"train.linear_characters": member.features.has_characters}
         return Fitted(member, member.logits_of(valid, threads), settled)
 
-    def guess(self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray) -> Member:
+    def guess(self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray) -> Guess:
         """Learn the labels that shared runs of characters and the earlier members point to."""
         from textclf.members.linear.fitting import guess
 

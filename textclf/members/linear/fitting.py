@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from textclf.members.base import Guess
 from textclf.members.linear.clustering import similar_order
 from textclf.members.linear.member import LinearMember
 from textclf.members.linear.native import add_columns
@@ -13,7 +14,7 @@ from textclf.members.linear.svm import Examples, Fit, fit_block
 from textclf.members.linear.vectors import Vectors, unlabelled_vectors
 from textclf.native.arrays import Matrix
 from textclf.native.target import LANES
-from textclf.scoring.guesses import guessed_threshold, soft_labels, standardised
+from textclf.scoring.guesses import GuessedRule, count_near_best, soft_labels, standardised
 from textclf.system import log
 from textclf.system.threads import in_parallel
 
@@ -21,6 +22,7 @@ _FEWEST_WEIGHTS, _MOST_WEIGHTS = 2_000_000, 16_000_000
 _WEIGHTS_AN_ENTRY = 3  # between those two, so that a small corpus gives a small model
 
 _LETTERS_WEIGHT = 0.7  # in a guess, beside an encoder's opinion
+_SHARPNESS = 1.5  # by which a guess's margin is multiplied, to give a label from 0 to 1
 
 # Choosing the SVM's cost.
 _COSTS = (0.2, 0.5, 1.2)
@@ -54,7 +56,7 @@ def guess(
     characters: bool,
     seed: int,
     threads: int,
-) -> LinearMember:
+) -> Guess:
     """Fit every label on the texts that are most like its description, as `Trainer.guess` asks."""
     features, matrix = unlabelled_vectors(texts, described, characters)
     rows = matrix.as_scipy(features.width)
@@ -63,8 +65,10 @@ def guess(
     names.data *= np.log((1 + len(described)) / np.bincount(names.indices)[names.indices])
     likeness = so_far + _LETTERS_WEIGHT * standardised((rows[: len(texts)] @ names.T).toarray())
     likeness /= likeness.std() or 1
-    truth = sparse.csr_array(soft_labels(likeness - guessed_threshold(likeness)))
-    return fit(Vectors(features, matrix, truth), _USUAL_COST, seed, threads)
+    near_best = count_near_best(likeness)
+    margins = GuessedRule.of(likeness, near_best).margins(likeness)
+    truth = sparse.csr_array(soft_labels(_SHARPNESS * margins))
+    return Guess(fit(Vectors(features, matrix, truth), _USUAL_COST, seed, threads), near_best)
 
 
 def _fit_labels(

@@ -25,7 +25,7 @@ from textclf.system import log, process
 from textclf.system.folders import files_in, remove, transfer
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import snapshot
-from textclf.training.fitting import Places, clear_work, fit_members
+from textclf.training.fitting import Places, fit_members
 from textclf.training.plan import Plan
 from textclf.training.search.study import Pruner
 from textclf.training.starting import Start
@@ -110,9 +110,9 @@ class Trials:
         """Give a finished run its members' checkpoints and curves, and delete all other work."""
         for name in self._plan.with_keys(keys).members:
             own = self._workplace(name, keys)
-            clear_work(own.checkpoints)
             transfer(files_in(own.folder), own.folder, run.folder)
         remove(self._folder)
+        run.clear_finished_work()
 
     def _workplace(self, name: str, keys: Keys) -> Run:
         own = json.dumps({key: keys.get(key) for key in self.spaces[name]})
