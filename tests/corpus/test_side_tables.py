@@ -73,7 +73,10 @@ def test_a_map_follows_its_header(content):
 
 @pytest.mark.parametrize(
     ("content", "fault"),
-    [("a,x\nb,NA\n", "a.csv:2: 'NA' could be a new name"), ("a,x\nb,y,z\n", "a.csv:2.*3 cells")],
+    [
+        ("a,x\nb,NA\n", "a.csv:2: 'NA' could be a new name"),
+        ("a,x\nc,x\nd,x\nb,y,z\n", "a.csv:4.*3 cells"),
+    ],
 )
 def test_a_doubtful_map_is_refused(content, fault):
     with pytest.raises(DataError, match=fault):

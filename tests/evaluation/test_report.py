@@ -84,7 +84,7 @@ def open_report(page, folder, count):
     labels, rule = [f"label {n}" for n in range(count)], DecisionRule(np.full(count, 0.58))
     scores = Scores.dense(values)
     outcome = Outcome.of(scores, rule.chosen(scores), sparse.csr_array(truth * 1), rule)
-    documents = (Document(str(n), "word " * n) for n in range(len(truth)))
+    documents = [Document(str(n), "word " * n) for n in range(len(truth))]
     evaluation = Evaluation.of(outcome, {}, documents, Copies.of_documents(documents, None))
     write_report(folder, Report("title", labels, {"file": evaluation}))
     page.goto((folder / "report.html").as_uri())

@@ -64,6 +64,14 @@ def test_columns_a_hierarchy_topics_and_a_first_model_predict_the_same():
         assert textclf.load(folder).predict(expected["rows"]) == answers["labels"]
 
 
+def test_a_run_with_columns_still_knows_the_documents_that_it_learnt():
+    unpack(HERE / "fd152fd.tar.xz")
+    keys = ["input=table.csv", "data.label_column=labels"]
+    command("evaluate", "run=runs/columns", *keys, "output=scored")
+    scored = json.loads(Path("scored/metrics.json").read_text())
+    assert (scored["documents"], scored["learnt_documents"]) == (30, 120)
+
+
 def test_the_shards_are_used_as_they_are_and_keep_their_tokenizer(expected):
     before = {path: path.read_bytes() for path in Path("data/shards").glob("*/*")}
     shards = Run(Path("runs/lstm")).shards()

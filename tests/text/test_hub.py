@@ -30,6 +30,9 @@ def outcome(name):
         return str(error)
 print(json.dumps({name: outcome(name) for name in sys.argv[1:]}))
 """
+FIND_OPTIONAL = FIND.replace("model.source", "model.find('modules.json')").replace(
+    "import json, sys", "import json, sys, time; time.sleep = lambda _: None  # between retries"
+)
 
 
 @pytest.fixture
@@ -46,6 +49,8 @@ def hub(tmp_path):
             commit = {"main": NEW, "v1": OLD, NEW: NEW, OLD: OLD}.get(revision)
             if name == "gated":
                 return self.answer(401, {"X-Error-Code": "GatedRepo"}, b"")
+            if name.isdigit() and file == "modules.json":
+                return self.answer(int(name), {}, b"")
             if not (tmp_path / name).is_dir():
                 return self.answer(404, {"X-Error-Code": "RepoNotFound"}, b"")
             if not commit:
@@ -77,12 +82,12 @@ def hub(tmp_path):
         server.shutdown()
 
 
-def outcomes(address, *names, **more):
+def outcomes(address, *names, script=FIND, **more):
     env = {
         k: v for k, v in os.environ.items() if not k.startswith("HF_") and "proxy" not in k.lower()
     }
     env |= {"HF_ENDPOINT": address, "HF_HOME": "home", **more}
-    return json.loads(subprocess.check_output([sys.executable, "-c", FIND, *names], env=env))
+    return json.loads(subprocess.check_output([sys.executable, "-c", script, *names], env=env))
 
 
 def test_each_way_for_a_name_to_fail_has_its_own_message(hub):
@@ -101,6 +106,14 @@ def test_each_way_for_a_name_to_fail_has_its_own_message(hub):
     assert offline["a/plain"] == f"a/plain@{NEW}"
     assert offline[f"a/plain@{OLD}"] == f"a/plain@{OLD}"
     assert "cannot be reached" in offline["a/other"]
+
+
+@pytest.mark.parametrize("status", ["429", "503"])
+def test_a_busy_hub_is_not_taken_for_a_missing_file(status, hub):
+    shutil.copytree("plain", status)
+    found = outcomes(hub, "a/plain", f"a/{status}", script=FIND_OPTIONAL)
+    assert found["a/plain"] is None
+    assert f"refused its modules.json with status {status}" in found[f"a/{status}"]
 
 
 def vectors(folder):

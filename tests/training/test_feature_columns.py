@@ -11,7 +11,7 @@ import pytest
 import textclf
 from tests.helpers import call, command, read_csv, serving, train_with
 from textclf.config import make_config
-from textclf.errors import ConfigError, DataError
+from textclf.errors import ConfigError, DataError, TextclfError
 from textclf.jobs.evaluate import evaluate
 from textclf.jobs.export import export
 from textclf.jobs.predict import predict
@@ -93,6 +93,24 @@ def test_a_missing_column_is_refused_by_name_everywhere(run):
     assert predict(make_config({"run": run, "input": "b.csv"} | renamed)).documents == 5
 
 
+@pytest.mark.parametrize("odd", [{"amount": "12 or 13"}, {"day": "03/04/2021"}, {"day": "Q3 21"}])
+def test_a_cell_that_cannot_be_read_is_refused_everywhere(odd, run):
+    [(column, cell)] = odd.items()
+    table(5).assign(**odd).to_csv("b.csv", index=False)
+    fault = f"'{cell}' in the column '{column}'"
+    for job in (predict, evaluate, suggest):
+        with pytest.raises(TextclfError, match=fault):
+            job(make_config({"run": run, "input": "b.csv"}))
+    with pytest.raises(TextclfError, match=fault):
+        textclf.load(run).predict([ROW | odd])
+
+
+@pytest.mark.parametrize("day", ["Jan 5, 2021", "5.1.2021", "44201", "1609848000", "20210105"])
+def test_a_cell_in_another_clear_form_is_read_rightly(day, run):
+    first, other = textclf.load(run).predict_proba([ROW, ROW | {"day": day, "amount": "$990.00"}])
+    assert first.tolist() == other.tolist()
+
+
 def test_python_standard_input_and_explanations_have_the_columns(run):
     model, odd = textclf.load(run), ROW | {"team": "east", "amount": None, "tags": []}
     for rows in ([ROW, odd], pd.DataFrame([ROW, odd]), pl.DataFrame([ROW, odd])):
@@ -108,6 +126,8 @@ def test_the_server_and_its_page_take_the_columns(run, page):
     with serving(run) as url:
         status, refusal = call(url + "predict", {"texts": ["help"]})
         assert (status, "'team'" in refusal["detail"]) == (422, True)
+        odd = {"texts": ["help"], "columns": [ROW | {"day": "Q3 21"}]}
+        assert call(url + "predict", odd)[0] == 422
         [found] = call(url + "predict", {"texts": ["help"], "columns": [ROW]})[1]["predictions"]
         assert set(found["labels"]) == LABELS
         page.goto(url)
@@ -135,6 +155,7 @@ def test_a_column_that_gives_labels_away_is_named_and_none_is_guessed(is_tree, c
     keys = {"data.path": "a.csv", "data.label_column": "labels", "train.linear_tree": is_tree}
     _, metrics = train_with(KEYS | keys | {"data.feature_columns": ["noise", "queue"]})
     said = capsys.readouterr().err
+    assert "The column 'noise' is read as categories" in said
     assert "'queue' alone nearly gives the labels away" in said and "'noise' alone" not in said
     _, plain = train_with(KEYS | keys | {"data.feature_columns": None})
     assert plain["valid"]["micro_f1"] < 0.8 < 0.95 < metrics["valid"]["micro_f1"]

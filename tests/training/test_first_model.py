@@ -71,7 +71,7 @@ def test_a_labelled_corpus_is_never_taken_for_an_unlabelled_one():
     Path("a.tsv").write_text("\n".join(lines))
     Path("d.tsv").write_text("".join(f"<http://x.org/{topic}>\t{topic}\n" for topic in TOPICS[:3]))
     keys = ["data.path=a.tsv", "labels.descriptions=d.tsv", "model=linear"]
-    assert train_with(compose(keys))[1]["valid"]["documents"] == 45
+    assert train_with(compose(keys))[1]["valid"]["micro_f1"] == 1
     Path("d.tsv").write_text("one\tthe first thing of all\nother\tthe second thing of all\n")
     with pytest.raises(DataError, match="names none of the labels"):
         train_with(compose(keys))

@@ -112,6 +112,7 @@ def test_a_stopped_run_resumes_to_the_same_model_and_ships_without_pytorch():
     classifier = textclf.load("export")
     assert classifier.explain("My refund.")["refund"][0]["word"] == "refund"
     assert "torch" not in sys.modules
+    assert os.fsencode(sys.prefix) not in Path("export/encoder.onnx").read_bytes()
 
 
 def test_the_training_process_does_not_outlive_a_killed_command():

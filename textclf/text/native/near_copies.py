@@ -55,7 +55,7 @@ def _keep_lowest(signature: np.ndarray, hashed: np.uint64) -> None:
         return
     place = 0
     for slot in range(SIGNATURE_SIZE):
-        place += signature[slot] < hashed
+        place += int(signature[slot] < hashed)
     if signature[place] != hashed:
         for slot in range(SIGNATURE_SIZE - 1, place, -1):
             signature[slot] = signature[slot - 1]
@@ -71,11 +71,11 @@ def _likeness(one: np.ndarray, other: np.ndarray) -> float:
     last = min(one[SIGNATURE_SIZE - 1], other[SIGNATURE_SIZE - 1], NO_HASH - 1)
     ones = others = shared = 0
     for slot in range(SIGNATURE_SIZE):
-        ones += one[slot] <= last
-        others += other[slot] <= last
+        ones += int(one[slot] <= last)
+        others += int(other[slot] <= last)
     for slot in range(ones):
         for theirs in range(SIGNATURE_SIZE):
-            shared += one[slot] == other[theirs]
+            shared += int(one[slot] == other[theirs])
     is_contained = shared > 0 and 5 * shared >= _SHARED_FIFTHS * min(ones, others)
     if is_contained and max(ones, others) - shared <= max(_FREE_EXTRAS, 2 * shared - 6):
         return shared / (ones + others - shared)
@@ -93,6 +93,7 @@ def find_partners(
     """Give each text some of the later texts that it is a near copy of.
 
     A text that has four fifths of another's hashes has one of any fifth, and so of the rarest.
+    They are taken from a signature's lower half, since a longer text's signature ends sooner.
 
     signatures: the shortest texts first
     entries: uint64, sorted. Each is a hash, and below it its place in the flat signatures.
@@ -109,13 +110,15 @@ def find_partners(
             first = end
     for text in range(len(signatures)):
         signature, start, size, found = signatures[text], text * SIGNATURE_SIZE, 0, 0
-        probes = 1
         while size < SIGNATURE_SIZE and signature[size] != NO_HASH:
-            probes += (size % 5 == _SHARED_FIFTHS) - (uses_at[start + size] == 0)
             size += 1
-        for _ in range(min(probes, size)):
+        probes, half = min(1 + size // 5, size), min(size, SIGNATURE_SIZE // 2)
+        for place in range(start, start + half):
+            if not uses_at[place]:  # No other text has this hash.
+                probes -= 1
+        for _ in range(probes):
             rarest = start
-            for place in range(start, start + size):
+            for place in range(start, start + half):
                 if uses_at[place] and (not uses_at[rarest] or uses_at[place] < uses_at[rarest]):
                     rarest = place
             own, uses_at[rarest] = int(np.int64(entry_at[rarest])), 0
