@@ -61,7 +61,8 @@ def test_workers_read_disjoint_documents_that_make_up_the_whole(files, workers, 
 
 def job(stack, run):
     """Only the chief is told of the corpus and the run, and the other works in an empty folder."""
-    keys = TINY | {"model": "lstm", "shard.count": 3, "threads": 1, "train.checkpoint_minutes": 0}
+    keys = TINY | {"model": "lstm", "shard.count": 3, "threads": 1}
+    keys |= {"train.epochs": 3, "train.checkpoint_minutes": 0}
     chief, other = tf_configs(2)
     line = ["-m", "textclf.train"]
     return [
