@@ -22,7 +22,7 @@ from textclf import TextClassifier
 from textclf.config import make_config
 from textclf.jobs.evaluate import evaluate
 
-ROWS = demo_rows(600)
+ROWS = demo_rows(1200)
 TEXTS = [row["text"] for row in ROWS]
 IS_REFUND = np.array([("refund" in row["labels"]) != (n % 9 == 0) for n, row in enumerate(ROWS)])
 CLASSES = np.where(IS_REFUND, "refund", "usual")
@@ -74,7 +74,7 @@ def test_a_y_that_is_no_classes_is_a_value_error(y):
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_frame_gives_the_text_and_the_feature_columns(library):
     frame = library.DataFrame(
-        {"subject": ["Hello"] * 600, "body": TEXTS, "desk": CLASSES, "n": range(600)}
+        {"subject": ["Hello"] * 1200, "body": TEXTS, "desk": CLASSES, "n": range(1200)}
     )
     settings = {"data.text_column": ["subject", "body"], "data.feature_columns": ["desk"]}
     with pytest.warns(UserWarning, match="'desk' alone"):

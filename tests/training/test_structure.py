@@ -70,7 +70,7 @@ def test_a_hierarchy_costs_the_given_labels_nothing_and_its_parents_come_on_top(
     keys = {"data.path": "a.jsonl", "model.members": ["baseline"], "split.test": 0.2}
     _, flat = train_with(keys | {"run": "flat"})
     _, deep = train_with(keys | {"run": "deep", "labels.hierarchy": "/"})
-    assert deep["test"].pop("levels")[0]["micro_f1"] > deep["test"]["micro_f1"]
+    assert deep["test"].pop("levels")[1]["micro_f1"] == flat["test"]["micro_f1"]
     assert deep["test"] == flat["test"]
     assert not compare(make_config({}), "flat", "deep").notes
     texts, model = [row["text"] for row in rows[:50]] + VAGUE, textclf.load("deep")

@@ -10,6 +10,7 @@ from textclf.evaluation.suggestions import Suggestion
 from textclf.members.base import Fitted
 from textclf.model.model import Model
 from textclf.runs.run import Run
+from textclf.scoring.decision import DecisionRule
 from textclf.scoring.metrics import Outcome
 from textclf.scoring.mistakes import find_mistakes
 from textclf.scoring.policy import Policy
@@ -62,8 +63,9 @@ def held_out_outcome(run: Run, checked: Dataset, model: Model, threads: int | No
             for name, member in model.members.items()
         }
         logits = _cross_validate(run, checked, first, threads)
-    scores = model.blend(logits)
-    return Outcome.of(scores, model.rule.chosen(scores), checked.truth, model.rule)
+    # What is likely does not depend on the user's decision rule.
+    scores, rule = model.blend(logits), DecisionRule(np.full(len(model.labels), 0.5))
+    return Outcome.of(scores, rule.chosen(scores), checked.truth, rule)
 
 
 def _cross_validate(

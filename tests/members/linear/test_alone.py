@@ -33,7 +33,9 @@ def test_every_command(bare, shipped, tmp_path):
     command("export", "run=run", "output=export", "threshold.goal=macro_f1", env=bare)
     assert len(set(textclf.load("export").thresholds)) > 1
     command("evaluate", "run=export", "data.path=a.jsonl", "output=scores", env=bare)
-    assert json.loads(Path("scores/metrics.json").read_text())["micro_f1"] > 0.9
+    command("evaluate", "run=run", "threshold.goal=macro_f1", "output=own", env=bare)
+    scores, own = (json.loads(Path(n, "metrics.json").read_text()) for n in ("scores", "own"))
+    assert scores["micro_f1"] == own["micro_f1"] > 2 * own["guessing_micro_f1"]
     text, labels = shipped.rows[1]["text"], shipped.rows[1]["labels"]
     line = command("predict", "run=run", "explain=true", stdin=text, env=bare).stdout
     assert sorted(json.loads(line)["explanations"]) == sorted(labels)
