@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ def write_copies(corpus: str, times: int, folder: Path) -> int:
     count = 0
     for number, path in enumerate(find_files(corpus)):
         with log.quiet():
-            documents = list(Reader([path], DataConfig()).documents())
+            documents = list(chain(*Reader([path], DataConfig()).batches()))
         for copy in range(times):
             rows = ({"text": f"{d.text} copy{copy}", "labels": d.labels} for d in documents)
             (folder / f"{copy}-{number}.jsonl").write_bytes(b"\n".join(map(orjson.dumps, rows)))

@@ -17,6 +17,7 @@ from textclf.model.classifier import Classifier
 from textclf.model.drift import DriftMonitor
 from textclf.runs.run import Run
 from textclf.scoring.scores import Scores
+from textclf.text.texts import Texts
 
 _FOREIGN_DOCUMENTS = 300
 _SMALL_FILE, _SMALL_FILES = 50, 100
@@ -24,7 +25,7 @@ _SMALL_FILE, _SMALL_FILES = 50, 100
 
 def warns(bundle: Bundle, texts: list[str], scores: np.ndarray) -> bool:
     monitor = DriftMonitor(bundle)
-    monitor.add(texts, Scores.dense(scores))
+    monitor.add(Texts.of(texts), Scores.dense(scores))
     return bool(monitor.warning())
 
 

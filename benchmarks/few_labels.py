@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.classic_rivals import read
 from benchmarks.runs import TimedRun, parser_of_runs, run_command, timed_run
 from textclf.cli import terminal
-from textclf.corpus.identity import text_key
+from textclf.text.identity import document_key
 
 Row = tuple[str, str, str]  # the work, the figure with the help, and the figure without it
 Train = Callable[..., list[TimedRun]]
@@ -29,9 +29,9 @@ def _unlabelled_key(corpora: Path, name: str, out: Path) -> str:
     path = out / f"unlabelled-{name}.jsonl"
     if not path.exists():
         parts = [str(part) for part in (corpora / "few" / name).iterdir()]
-        used = {text_key(text) for text, _ in read(parts)}
+        used = {document_key(text) for text, _ in read(parts)}
         files = sorted(map(str, (corpora / name).glob(_POOLS[name])))
-        texts = [text for text, _ in read(files) if text_key(text) not in used]
+        texts = [text for text, _ in read(files) if document_key(text) not in used]
         drawn = random.Random(0).sample(texts, min(len(texts), _UNLABELLED))
         path.write_text("".join(json.dumps({"text": text}) + "\n" for text in drawn))
     return f"data.unlabelled_path={path}"

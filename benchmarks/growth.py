@@ -23,7 +23,7 @@ def shard(job: Job, name: str, copies: int = 0, source: str = "") -> Figures:
     if copies:
         with path.open("wb") as file:
             for copy, part in itertools.product(range(copies), job.shards.manifest.splits):
-                for document in job.part(part).documents():
+                for document in itertools.chain.from_iterable(job.part(part).batches()):
                     row = {"text": f"{document.text} {copy}", "labels": document.labels}
                     file.write(orjson.dumps(row) + b"\n")
     figures = _capped(["shard", f"data.path={path}", f"shard.dir={name}"], bool)

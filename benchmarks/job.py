@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from textclf.corpus.document import chunked
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.system.storage import read_arrays, write_arrays
@@ -40,8 +39,8 @@ class Job:
         """Store the training part, shuffled, for rivals that do not read shards."""
         tokenizer = self.shards.tokenizer()
         encoded = []
-        for chunk in chunked(self.part("train").documents()):
-            encoded += tokenizer.encode([document.text for document in chunk])
+        for texts in self.part("train").pieces():
+            encoded += tokenizer.encode(texts)
         order = np.random.default_rng(0).permutation(len(encoded))
         arrays = {
             "ids": np.concatenate([encoded[row] for row in order]),

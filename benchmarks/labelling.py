@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 from textclf.cli import terminal
 from textclf.cli.composing import recipe_keys
 from textclf.config import DataConfig, make_config
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document, Documents, gather
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
 from textclf.datasets.building import shard_documents
@@ -51,7 +51,7 @@ def pool_and_test(corpora: Path, name: str) -> tuple[list[Document], list[Docume
 
 
 def _read(path: Path) -> list[Document]:
-    documents = list(Reader(find_files(str(path)), DataConfig()).documents())
+    documents = list(itertools.chain(*Reader(find_files(str(path)), DataConfig()).batches()))
     return random.Random(0).sample(documents, min(len(documents), _POOL + 2 * _TEST))
 
 
@@ -75,7 +75,7 @@ def _rounds(
     for _ in range(_ROUNDS):
         chosen = list(left)[:_STEP]
         if way == "suggest":
-            chosen = [row.id for row in select(bundle, left.values(), _STEP)]
+            chosen = [row.id for row in select(bundle, gather(left.values()), _STEP)]
         labelled = labelled + [left.pop(id_) for id_ in chosen]
         bundle = _trained(labelled, seed, recipe)
         yield bundle
@@ -87,7 +87,7 @@ def _trained(documents: list[Document], seed: int, recipe: str) -> Bundle:
         keys = {"data.path": "pool", "shard.dir": f"{home}/shards", "run": f"{home}/run"}
         settings = {"seed": seed, "threads": 1, "split.folds": _FOLDS}
         config = make_config(keys | settings, recipe_keys(recipe))
-        run = train_here(config, partial(shard_documents, documents))
+        run = train_here(config, partial(shard_documents, Documents.of(documents)))
         return run.load_bundle(Hardware(threads=1))
 
 

@@ -8,6 +8,7 @@ import random
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from textclf.api.loading import load
 from textclf.cli import terminal
 from textclf.cli.composing import recipe_keys
 from textclf.config import DataConfig, make_config
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document
 from textclf.corpus.files import find_files
 from textclf.corpus.reader import Reader
 from textclf.datasets.dataset import Dataset
@@ -29,7 +30,7 @@ from textclf.model.explain import without
 from textclf.scoring.metrics import Outcome
 from textclf.scoring.mistakes import find_mistakes
 from textclf.system import log, process
-from textclf.text.words import word_spans
+from textclf.text.word_rules import word_spans
 from textclf.training.label_errors import held_out_outcome
 
 
@@ -103,7 +104,7 @@ def _cleanlab_rankings(outcome: Outcome) -> dict[str, list[int]]:
 
 
 def _read(path: str) -> Iterator[Document]:
-    return Reader(find_files(path), DataConfig()).documents()
+    return chain.from_iterable(Reader(find_files(path), DataConfig()).batches())
 
 
 def main() -> None:

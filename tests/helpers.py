@@ -167,6 +167,16 @@ def part_of(shards, *names):
     return Dataset.of(Shards.open(shards) if isinstance(shards, Path) else shards).part(*names)
 
 
+def documents_of(shards, *names):
+    return [document for batch in part_of(shards, *names).batches() for document in batch]
+
+
+def tokens_in(words):
+    """Return each text's tokens."""
+    distinct = list(words.distinct)
+    return [[distinct[n] for n in own] for own in np.split(words.indices, words.starts[1:])[:-1]]
+
+
 def train_with(keys):
     """Train here, from a config or its keys. Return the run's folder and its metrics.json."""
     run = train(make_config(keys) if isinstance(keys, dict) else keys)

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import command, part_of, write_jsonl
+from tests.helpers import command, documents_of, write_jsonl
 from textclf.datasets.shards import Shards
 
 
 @pytest.mark.parametrize("split", ["train", "test"])
 def test_ids_name_the_documents_and_the_tokenizer_gives_their_tokens(split, trained):
     shards, tokenizer = Shards.open(trained.shards), textclf.tokenizer(trained.shards)
-    documents = {document.id: document for document in part_of(shards, split).documents()}
+    documents = {document.id: document for document in documents_of(shards, split)}
     for tokens, targets, ids in textclf.dataset(trained.shards, split, with_ids=True):
         batch = [documents.pop(id_.decode()) for id_ in ids.numpy()]
         np.testing.assert_array_equal(tokenizer.encode(d.text for d in batch), tokens)
@@ -30,7 +30,7 @@ def test_ids_name_the_documents_and_the_tokenizer_gives_their_tokens(split, trai
 
 
 def test_predictions_without_ids_or_texts_are_refused(trained):
-    rows = [{"id": d.id, "labels": d.labels} for d in part_of(trained.shards, "test").documents()]
+    rows = [{"id": d.id, "labels": d.labels} for d in documents_of(trained.shards, "test")]
     for keys, ok in [(("id", "labels"), True), (("labels",), False)]:
         write_jsonl(Path("theirs.jsonl"), [{key: row[key] for key in keys} for row in rows])
         done = command("evaluate", f"run={trained.run}", "predictions=theirs.jsonl", ok=ok)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from textclf.config import DataConfig
 from textclf.corpus.reader import Reader
-from textclf.corpus.rejects import rejecting
+from textclf.corpus.rejects import rejecting, stop
 
 TEXTS = [
     "The parcel is late, and nobody answers.",
@@ -22,11 +22,15 @@ def saved(content, name="a.csv"):
     return Path(name)
 
 
+def labelled_in(reader, reject=stop):
+    return [document for batch in reader.batches(reject) for document in batch[batch.is_labelled]]
+
+
 def read(path, labelled=True, **keys):
     """Return the documents and the reader."""
     reader = Reader([Path(path)], DataConfig(**keys), labelled)
     with rejecting(keys.get("rejects")) as reject:
-        return list(reader.documents(reject)), reader
+        return labelled_in(reader, reject), reader
 
 
 def pairs(path, **keys):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.corpus.reading import counts, pairs, read, saved
+from tests.corpus.reading import counts, labelled_in, pairs, read, saved
 from tests.helpers import demo_rows
 from textclf.config import DataConfig
 from textclf.corpus.files import find_files
@@ -78,7 +78,7 @@ def test_an_annif_folder_may_have_both_files_of_labels():
         saved(text, f"docs/{number}.txt")
         saved("\n".join(own), f"docs/{number}.key")
         saved("\n".join(f"<http://x.org/{name}>\t{name}" for name in own), f"docs/{number}.tsv")
-    documents = Reader(find_files("docs"), DataConfig()).documents()
+    documents = labelled_in(Reader(find_files("docs"), DataConfig()))
     assert [(document.text, document.labels) for document in documents] == PAIRS[:9]
 
 

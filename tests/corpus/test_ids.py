@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from tests.corpus.reading import TEXTS, read, saved
+from tests.corpus.reading import TEXTS, labelled_in, read, saved
 from textclf.config import DataConfig
 from textclf.corpus.files import display_names
 from textclf.corpus.layout import Layout
@@ -35,7 +35,7 @@ def writes(content):
 
 def ids(files, labelled=True, like=None, names=None, **keys):
     reader = Reader(list(map(Path, files)), DataConfig(**keys), labelled, like, names=names)
-    return [document.id for document in reader.documents()]
+    return [document.id for document in labelled_in(reader)]
 
 
 def piped_ids(monkeypatch, content, like=None, **keys):

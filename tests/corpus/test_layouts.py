@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.corpus.reading import LABELS, PAIRS, TEXTS, counts, pairs, read, saved
+from tests.corpus.reading import LABELS, PAIRS, TEXTS, counts, labelled_in, pairs, read, saved
 from tests.helpers import shared, write_jsonl
 from textclf.config import DataConfig
 from textclf.corpus.reader import Reader
@@ -39,7 +39,7 @@ def test_every_sample_layout_gives_its_counts(number):
     ],
 )
 def test_corpora_in_their_native_layouts(names, documents, labels):
-    found = list(Reader([shared(f"corpora/{name}") for name in names], DataConfig()).documents())
+    found = labelled_in(Reader([shared(f"corpora/{name}") for name in names], DataConfig()))
     assert (len(found), len({name for d in found for name in d.labels})) == (documents, labels)
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.corpus.reading import pairs, read, saved
+from tests.corpus.reading import labelled_in, pairs, read, saved
 from tests.corpus.test_layouts import table, with_cells
 from tests.helpers import shard, shared, write_jsonl
 from textclf.cli.composing import compose
@@ -47,7 +47,7 @@ def columns(rows, header=NAMES):
 
 
 def folder_documents(path, **keys):
-    return list(Reader(files.find_files(str(path)), DataConfig(**keys)).documents())
+    return labelled_in(Reader(files.find_files(str(path)), DataConfig(**keys)))
 
 
 @pytest.mark.parametrize("number", range(19))
@@ -322,7 +322,7 @@ def test_prodigys_view_is_no_id():
 def test_a_header_that_training_saw_is_no_document(name):
     layout = read(table([("Kundenstimme", "tags"), *((t, "a|b") for t in TEXTS)]))[1].layout
     path = saved("Kundenstimme\nKaputt\nZu teuer\n", name)
-    found = Reader([path], DataConfig(), labelled=False, like=layout).documents()
+    found = labelled_in(Reader([path], DataConfig(), labelled=False, like=layout))
     assert [document.text for document in found] == ["Kaputt", "Zu teuer"]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.corpus.reading import pairs, saved
-from tests.helpers import part_of, shard, shared, write_jsonl
+from tests.helpers import documents_of, shard, shared, write_jsonl
 from textclf.cli.composing import compose
 from textclf.datasets.preparing import prepare
 from textclf.errors import DataError
@@ -68,7 +68,7 @@ def test_doccanos_files_for_each_member_give_each_document_once():
         ]
         lines(rows, f"export/{member}.jsonl")
     shards = shard("export", data__blank_labels="unlabelled")
-    assert [(d.text, d.labels) for d in part_of(shards, "train", "valid").documents()] == TRUTH[:10]
+    assert [(d.text, d.labels) for d in documents_of(shards, "train", "valid")] == TRUTH[:10]
     assert shards.manifest.summary.unlabelled == 2
     assert shard("export").manifest.documents == 12
 

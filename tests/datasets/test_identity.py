@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.helpers import demo_rows, part_of, shard, write_jsonl
+from tests.helpers import demo_rows, documents_of, part_of, shard, write_jsonl
 from textclf.config import make_config
-from textclf.corpus.document import label_key
-from textclf.corpus.identity import text_key
+from textclf.corpus.labels import label_key
 from textclf.datasets.joining import Join
 from textclf.datasets.preparing import prepare
 from textclf.datasets.split import PARTS
 from textclf.errors import DataError
 from textclf.evaluation.suggestions import Suggestion, write_suggestions
+from textclf.text.identity import document_key
 from textclf.training.fitting import fold_numbers
 
 ROWS = list({row["text"]: row for row in demo_rows(330, words=20)}.values())[:300]
@@ -29,9 +29,7 @@ def joined(*paths, **keys):
 
 
 def texts(shards, *parts):
-    return {
-        "".join(document.text.lower().split()) for document in part_of(shards, *parts).documents()
-    }
+    return {"".join(document.text.lower().split()) for document in documents_of(shards, *parts)}
 
 
 def retyped(rows):
@@ -55,7 +53,7 @@ def with_cells(cells):
     ],
 )
 def test_texts_are_the_same_but_for_case_and_spacing(one, other, is_same):
-    assert (text_key(one) == text_key(other)) == is_same
+    assert (document_key(one) == document_key(other)) == is_same
 
 
 def test_retyped_copies_share_a_part_and_a_fold():
@@ -120,9 +118,7 @@ def test_spellings_are_merged_into_the_commonest_unless_the_map_keeps_them():
     ] * 2
     shards = shard(with_cells(cells))
     assert shards.manifest.labels == {"Billing": 15, "Late fee": 11, "US": 6}
-    assert {name for d in part_of(shards, *PARTS).documents() for name in d.labels} == set(
-        shards.labels
-    )
+    assert {name for d in documents_of(shards, *PARTS) for name in d.labels} == set(shards.labels)
     assert "'billing' as 'Billing'" in " ".join(shards.manifest.notes)
     Path("map.csv").write_text("us,us\nUS,US\nbilling,money\n")
     mapped = shard("a.csv", labels__map="map.csv").manifest.labels

@@ -1,6 +1,7 @@
 """Unlabelled rows, later files that correct earlier ones, and the keys under `labels`."""
 
 import json
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from tests.corpus.reading import saved
 from tests.corpus.test_layouts import table
 from tests.corpus.test_misreads import write_folders
-from tests.helpers import demo_rows, part_of, shard, write_jsonl
+from tests.helpers import demo_rows, documents_of, shard, write_jsonl
 from textclf.config import make_config
 from textclf.datasets.preparing import prepare
 from textclf.datasets.split import PARTS
@@ -18,7 +19,7 @@ ROWS = demo_rows(60)
 
 
 def by_id(shards):
-    return {document.id: set(document.labels) for document in part_of(shards, *PARTS).documents()}
+    return {document.id: set(document.labels) for document in documents_of(shards, *PARTS)}
 
 
 def notes(shards):
@@ -40,7 +41,9 @@ def test_many_blanks_stop_the_job_until_the_key_says_what_they_mean():
     assert negative.manifest.documents == 60 and "blank" not in notes(negative)
     shards = shard(half_labelled(), data__blank_labels="unlabelled")
     assert list(by_id(shards)) == [row["id"] for row in ROWS[:20]]
-    assert [document.text for document in shards.unlabelled()] == [r["text"] for r in ROWS[20:]]
+    assert [document.text for document in chain(*shards.unlabelled())] == [
+        r["text"] for r in ROWS[20:]
+    ]
     summary = shards.manifest.summary
     assert (summary.documents, summary.unlabelled, summary.documents_without_labels) == (20, 40, 2)
 
@@ -91,7 +94,7 @@ def test_a_later_label_replaces_the_earlier_and_a_later_blank_does_not():
     assert shards.manifest.summary.unlabelled == 39 and "1 rows of b.jsonl are blank" in notes(
         shards
     )
-    assert ROWS[30]["id"] not in {document.id for document in shards.unlabelled()}
+    assert ROWS[30]["id"] not in {document.id for document in chain(*shards.unlabelled())}
 
 
 def test_files_that_each_count_from_one_lose_nothing():
@@ -109,7 +112,7 @@ def test_a_correction_to_the_test_part_stays_there():
     b = write_jsonl(Path("b.jsonl"), [ROWS[50] | {"labels": ["login", "refund"]}])
     shards = several(a, b, **{"data.test_path": str(test)})
     assert shards.manifest.documents == 60
-    assert {d.id: d.labels for d in part_of(shards, "test").documents()}[ROWS[50]["id"]] == (
+    assert {d.id: d.labels for d in documents_of(shards, "test")}[ROWS[50]["id"]] == (
         "login",
         "refund",
     )

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.helpers import command, part_of, shard, train_with, write_jsonl
+from tests.helpers import command, documents_of, part_of, shard, train_with, write_jsonl
 from textclf.config import make_config
 from textclf.datasets.joining import Join
 from textclf.datasets.preparing import prepare
 from textclf.datasets.split import PARTS
 from textclf.jobs.evaluate import evaluate
-from textclf.text.near_copies import find_near_copies, group_copies, stream_signatures
+from textclf.text.near_copies import find_near_copies, group_copies, signatures_of
+from textclf.text.texts import Texts
 from textclf.training.fitting import fold_numbers
 
 WORDS = [a + b + c for a in "bdfgklmnprst" for b in "aeiou" for c in ("n", "sk", "ll", "mp", "x")]
@@ -51,7 +52,7 @@ def originals(documents):
 @pytest.mark.parametrize("length", [8, 40, 600])
 def test_near_copies_form_a_group_and_other_texts_do_not(length):
     texts = [row["text"] for row in copied(noise(200, length=length))]
-    groups = group_copies(np.arange(800), stream_signatures(texts)).reshape(4, 200)
+    groups = group_copies(np.arange(800), signatures_of(Texts.of(texts))).reshape(4, 200)
     assert (groups == groups[0]).all(axis=0).mean() > 0.97
     assert len(set(groups[0])) == 200
 
@@ -61,11 +62,13 @@ def test_a_template_and_a_chain_do_not_become_one_group():
     words = noise(1, length=2030)[0]["text"].split()
     chain = [" ".join(words[n : n + 30]) for n in range(2000)]
     for texts in (template, chain):
-        assert np.bincount(group_copies(np.arange(2000), stream_signatures(texts))).max() <= 40
+        assert (
+            np.bincount(group_copies(np.arange(2000), signatures_of(Texts.of(texts)))).max() <= 40
+        )
 
 
 def test_texts_without_words_are_no_near_copies():
-    signatures = stream_signatures(["", "12", "?", "34"])
+    signatures = signatures_of(Texts.of(["", "12", "?", "34"]))
     assert not find_near_copies(signatures[:2], signatures[2:]).any()
 
 
@@ -143,7 +146,7 @@ def test_a_correction_with_an_id_changes_that_row_alone(columns):
     ]
     keys = {"data.path": paths, "data.test_path": file("b.jsonl", test), "data.merge_rows": False}
     shards = prepare(make_config(keys | {"data.feature_columns": columns}))
-    changed = {d.id for d in part_of(shards, *PARTS).documents() if d.labels == ("new",)}
+    changed = {d.id for d in documents_of(shards, *PARTS) if d.labels == ("new",)}
     assert (shards.manifest.documents, changed) == (300, {"t0", "t1", "t2", "t207"})
 
 

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from tests.helpers import command, part_of, shard, write_jsonl
+from tests.helpers import command, documents_of, shard, write_jsonl
 from textclf.errors import DataError
 
 
@@ -17,7 +17,7 @@ def corpus(folder, column, count=100):
 
 
 def ids(shards, part):
-    return {int(document.id) for document in part_of(shards, part).documents()}
+    return {int(document.id) for document in documents_of(shards, part)}
 
 
 def test_a_group_stays_on_one_side(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.helpers import demo_rows, part_of, shard, write_jsonl
+from tests.helpers import demo_rows, documents_of, shard, write_jsonl
 from textclf.config import make_config
 from textclf.datasets.preparing import prepare
 from textclf.errors import ConfigError
@@ -12,7 +12,7 @@ def corpus(tmp_path):
 
 
 def held_out(shards):
-    return [document.id for document in part_of(shards, "valid").documents()]
+    return [document.id for document in documents_of(shards, "valid")]
 
 
 def test_split_seed_decides_the_split_and_is_seed_by_default(corpus):

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from tests.helpers import part_of, write_jsonl
+from tests.helpers import documents_of, write_jsonl
 from textclf.config import make_config
 from textclf.errors import ConfigError, DataError
 from textclf.jobs.evaluate import evaluate as evaluation
@@ -14,7 +14,7 @@ from textclf.jobs.predict import predict as predict_job
 
 @pytest.fixture
 def valid(shipped):
-    return list(part_of(shipped.shards, "valid").documents())
+    return documents_of(shipped.shards, "valid")
 
 
 def evaluate(**keys):

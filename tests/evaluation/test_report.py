@@ -7,9 +7,9 @@ from scipy import sparse
 from sklearn.metrics import precision_recall_fscore_support
 
 import textclf
-from tests.helpers import HOSTILE, part_of, read_csv
+from tests.helpers import HOSTILE, documents_of, read_csv
 from textclf.corpus.demo import _TOPICS
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document, Documents
 from textclf.evaluation.copies import Copies
 from textclf.evaluation.evaluating import Evaluation
 from textclf.report.contents import Report
@@ -27,7 +27,7 @@ def column(page, number):
 
 def test_the_table_of_labels_equals_scikit_learns(shipped):
     classifier = textclf.load(shipped.export)
-    valid = list(part_of(shipped.shards, "valid").documents())
+    valid = documents_of(shipped.shards, "valid")
     truth, said = (
         label_matrix(lists, classifier.labels)[0]
         for lists in ([d.labels for d in valid], classifier.predict(d.text for d in valid))
@@ -84,7 +84,7 @@ def open_report(page, folder, count):
     labels, rule = [f"label {n}" for n in range(count)], DecisionRule(np.full(count, 0.58))
     scores = Scores.dense(values)
     outcome = Outcome.of(scores, rule.chosen(scores), sparse.csr_array(truth * 1), rule)
-    documents = [Document(str(n), "word " * n) for n in range(len(truth))]
+    documents = [Documents.of([Document(str(n), "word " * n) for n in range(len(truth))])]
     evaluation = Evaluation.of(outcome, {}, documents, Copies.of_documents(documents, None))
     write_report(folder, Report("title", labels, {"file": evaluation}))
     page.goto((folder / "report.html").as_uri())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import command, demo_rows, part_of, read_csv, train_with
+from tests.helpers import command, demo_rows, documents_of, read_csv, train_with
 from textclf.config import make_config
 from textclf.errors import DataError
 from textclf.evaluation.predictions import id_aliases
@@ -45,7 +45,7 @@ def test_a_blank_text_and_a_ready_made_part_shift_nothing(names):
     _, metrics = train_with(LINEAR | {"data.path": corpus, "data.test_path": test})
     ids = predicted_ids(test)
     assert ids == [f"{test}:{row}" for row in range(2, 103)]
-    assert [d.id for d in part_of(Path("shards"), "test").documents()] == ids[:3] + ids[4:]
+    assert [d.id for d in documents_of(Path("shards"), "test")] == ids[:3] + ids[4:]
     for keys in ({"run": "run"}, {"input": test}):
         assert scores(**keys)["micro_f1"] == pytest.approx(metrics["test"]["micro_f1"])
 

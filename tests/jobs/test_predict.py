@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import textclf
-from tests.helpers import command, part_of, read_csv, write_jsonl
+from tests.helpers import command, documents_of, read_csv, write_jsonl
 from textclf.config import make_config
 from textclf.jobs.evaluate import evaluate as evaluation
 from textclf.jobs.predict import predict as predict_job
@@ -18,7 +18,7 @@ from textclf.system.sheets import guarded, label_cell
 
 @pytest.fixture(scope="module")
 def valid(trained):
-    return list(part_of(trained.shards, "valid").documents())
+    return documents_of(trained.shards, "valid")
 
 
 def test_a_moved_run_predicts_exactly_what_was_scored(trained, valid, tmp_path):

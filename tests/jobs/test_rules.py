@@ -8,7 +8,16 @@ import pytest
 from sklearn.metrics import f1_score
 
 import textclf
-from tests.helpers import TINY, call, command, demo_rows, part_of, serving, words, write_jsonl
+from tests.helpers import (
+    TINY,
+    call,
+    command,
+    demo_rows,
+    documents_of,
+    serving,
+    words,
+    write_jsonl,
+)
 from textclf.scoring.scores import label_matrix
 
 KEYS = {"rules": "rules.csv", "min_labels": 1, "max_labels": 2, "review": 0.1}
@@ -26,7 +35,7 @@ def micro_f1(documents, said, labels):
 
 
 def test_load_predict_evaluate_export_and_serve_agree(shipped):
-    valid = list(part_of(shipped.shards, "valid").documents())
+    valid = documents_of(shipped.shards, "valid")
     texts = [document.text for document in valid]
     classifier = textclf.load(shipped.run, **KEYS)
     labels, flags = classifier.predict(texts), classifier.needs_review(texts)

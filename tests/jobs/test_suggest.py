@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 
 from tests.corpus.test_layouts import table
-from tests.helpers import command, demo_rows, part_of, read_csv, write_jsonl
+from tests.helpers import command, demo_rows, documents_of, part_of, read_csv, write_jsonl
 from textclf.cli.composing import compose
 from textclf.config import make_config
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document, Documents
 from textclf.datasets.preparing import prepare
 from textclf.datasets.split import PARTS
 from textclf.evaluation.suggestions import Candidates, Suggestion, choose, write_suggestions
@@ -54,7 +54,7 @@ def test_the_printed_command_trains_on_the_corrected_sheet(sheet):
     config = compose(shlex.split(done.stderr.splitlines()[-1])[3:])
     assert (config.model.name, config.train.linear_cost, config.run) == ("linear", 2, None)
     shards = prepare(config)
-    added = [d for d in part_of(shards, *PARTS).documents() if d.labels == ("billing", "mine")]
+    added = [d for d in documents_of(shards, *PARTS) if d.labels == ("billing", "mine")]
     assert {d.text for d in added} == {row["text"][1:] for row in rows}
     before = json.loads((sheet.run / "config.json").read_text())["shards"]["summary"]
     assert shards.manifest.summary.unlabelled == before["unlabelled"] - 20
@@ -74,8 +74,8 @@ def test_labelled_texts_and_near_duplicates_are_not_suggested(sheet):
 def test_the_unsure_the_rare_and_the_different_come_first():
     texts = ["sure thing", "common doubt", "rare doubt here", "here rare doubt", "other words"]
     scores = np.array([[0.99, 0.0], [0.5, 0.0], [0.0, 0.5], [0.0, 0.49], [0.0, 0.4]])
-    documents = [Document(str(n), text) for n, text in enumerate(texts)]
-    shortlist = Candidates(documents, np.tile([0, 1], (5, 1)), scores, np.ones(5), [[]] * 5)
+    documents = Documents.of([Document(str(n), text) for n, text in enumerate(texts)])
+    shortlist = Candidates(documents, np.arange(5), np.tile([0, 1], (5, 1)), scores, np.ones(5))
     assert list(choose(shortlist, np.array([20, 1]), 3)) == [2, 4, 1]
 
 
@@ -111,7 +111,7 @@ def test_every_format_is_read_back(name):
         mark_as_checked(Path(name))
     paths = [str(write_jsonl(Path("a.jsonl"), first)), name]
     shards = prepare(make_config({"data.path": paths, "data.blank_labels": "unlabelled"}))
-    found = {d.id: (d.text, list(d.labels)) for d in part_of(shards, *PARTS).documents()}
+    found = {d.id: (d.text, list(d.labels)) for d in documents_of(shards, *PARTS)}
     assert shards.manifest.documents == 40
     assert [found[row.id] for row in rows] == [(row.text, row.labels) for row in rows]
 

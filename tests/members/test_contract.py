@@ -22,9 +22,10 @@ from textclf.members.base import Hardware, StoredMember, Workplace
 from textclf.members.epochs import EpochTrainer
 from textclf.runs.run import Run
 from textclf.scoring.scores import Scores
+from textclf.text.texts import Texts
 
 KEYS = TINY | {"train.epochs": 4, "train.learning_rate": 0.03}
-ODD_TEXTS = ["", " \n", "未知 Ünï 😀", "word " * 5000]
+ODD_TEXTS = Texts.of(["", " \n", "未知 Ünï 😀", "word " * 5000])
 
 
 def fit(name, dataset, folder):
@@ -52,7 +53,7 @@ def corpus(tmp_path_factory):
 def case(request, corpus, tmp_path_factory):
     dataset = Dataset.of(shard(corpus, shard__dir=str(corpus.parent / "shards")))
     fitted = fit(request.param, dataset, tmp_path_factory.mktemp("member"))
-    texts = list(dataset.part("valid").texts())
+    texts = dataset.part("valid").read_texts()
     return SimpleNamespace(
         name=request.param,
         dataset=dataset,
@@ -85,7 +86,7 @@ def test_validation_logits_from_training_are_its_own_in_the_corpus_order(case):
 
 def test_a_row_depends_on_its_own_text_alone_in_any_thread(case):
     with ThreadPoolExecutor(4) as threads:
-        rows = list(threads.map(case.member.logits, ([text] for text in case.texts[:40])))
+        rows = list(threads.map(case.member.logits, (case.texts[n : n + 1] for n in range(40))))
     np.testing.assert_allclose(Scores.joined(rows).toarray(), case.logits[:40], atol=1e-4)
 
 

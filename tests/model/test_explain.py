@@ -4,17 +4,20 @@ from hypothesis import strategies as st
 
 import textclf
 from benchmarks.trust import score_falls
+from tests.helpers import tokens_in
 from textclf.model.explain import explain, without
 from textclf.scoring.scores import Scores
-from textclf.text.words import split_words, word_spans
+from textclf.text.texts import Texts
+from textclf.text.word_rules import word_spans
+from textclf.text.words import split_words
 
 
 @given(st.text("aB é!?中文😀,\n\u00ad\u200bß", max_size=20))
 def test_spans_are_the_tokenizers_words(text):
     spans = sorted((span, word) for word, own in word_spans(text).items() for span in own)
-    assert [word for _, word in spans] == [w for w in split_words([text]).lists()[0] if w]
+    assert [word for _, word in spans] == [w for w in tokens_in(split_words([text]))[0] if w]
     for (start, end), word in spans:
-        assert split_words([text[start:end]]).lists() == [[word]]
+        assert tokens_in(split_words([text[start:end]])) == [[word]]
 
 
 def test_deleting_a_span_never_joins_its_neighbours():
@@ -28,9 +31,9 @@ def test_words_come_strongest_first_without_faint_or_opposing_ones():
         rows = [[0, sum(weights[word] for word in text.split())] for text in texts]
         return Scores.dense(np.array(rows))
 
-    [words] = explain(" ".join(weights), [1], log_odds)
+    [words] = explain(Texts.of([" ".join(weights)]), [1], log_odds)
     assert [(word["word"], word["weight"]) for word in words] == [("strong", 4), ("weak", 1)]
-    assert explain("", [1], log_odds) == [[]]
+    assert explain(Texts.of([""]), [1], log_odds) == [[]]
 
 
 def test_deleting_the_words_hurts_far_more_than_deleting_random_ones(shipped):
@@ -48,7 +51,7 @@ def test_a_long_text_is_narrowed_down_to_each_labels_word():
         trials.extend(rows)
         return Scores.dense(np.array(rows))
 
-    [first], [second] = explain(text, [0, 1], log_odds)
+    [first], [second] = explain(Texts.of([text]), [0, 1], log_odds)
     assert (first["word"], first["weight"], second["word"]) == ("w77", 3, "w4321")
     assert text[slice(*first["spans"][0])] == "w77"
     assert len(trials) < 500

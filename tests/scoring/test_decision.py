@@ -31,6 +31,10 @@ def rule_for(**keys):
     return policy.constrained(policy.goal_rule(ranking, FREE), ranking, LABELS)
 
 
+def listed(ranked):
+    return ranked.split(ranked.labels.tolist())
+
+
 def rules_file(tmp_path, content, encoding="utf-8"):
     (path := tmp_path / "rules.csv").write_text(content, encoding)
     return path
@@ -41,7 +45,7 @@ def test_bounds_add_the_best_and_drop_the_weakest(seed, least, extra):
     scores = np.random.default_rng(seed).random((20, 6), np.float32)
     most = max(least + extra, 1)
     rule = DecisionRule(np.full(6, 0.5), min_labels=least, max_labels=most)
-    for row, chosen in zip(scores, rule.choose(Scores.dense(scores)), strict=True):
+    for row, chosen in zip(scores, listed(rule.choose(Scores.dense(scores))), strict=True):
         count = min(max((row >= 0.5).sum(), least), most)
         assert chosen == np.argsort(-row)[:count].tolist()
 
@@ -143,16 +147,20 @@ def test_a_learnt_parents_rule_holds_its_children_back():
     scores = Scores.dense(np.array([[0.95, 0.8], [0.4, 0.8]]))
     plain = DecisionRule(np.array([0.9, 0.5]), structure)
     assert plain.chosen(scores).toarray().tolist() == [[1, 1], [1, 1]]
-    assert replace(plain, last_added=(0,)).choose(scores) == [[0, 1], []]
+    assert listed(replace(plain, last_added=(0,)).choose(scores)) == [[0, 1], []]
 
 
 @pytest.mark.parametrize("threshold", [0.1, 0.99])
 def test_a_single_label_model_takes_the_next_best_where_a_rule_bars_one(threshold):
     rule = DecisionRule(np.array([threshold, 0.8]), LabelStructure(is_single=True), last_added=(0,))
     scores = Scores.dense(np.array([[0.9 * threshold, 0.05], [1, 0.05]]))
-    assert rule.choose(scores) == [[1], [0]]
+    assert listed(rule.choose(scores)) == [[1], [0]]
 
 
 def test_a_further_limit_never_raises_the_rules_own():
     rule = DecisionRule(np.zeros(4), max_labels=2, keeps_thresholds=True)
-    assert [len(rule.for_request(k).choose(SCORES[:1])[0]) for k in (1, 3, None)] == [1, 2, 2]
+    assert [len(listed(rule.for_request(k).choose(SCORES[:1]))[0]) for k in (1, 3, None)] == [
+        1,
+        2,
+        2,
+    ]

@@ -1,7 +1,6 @@
 import asyncio
 import threading
 from threading import Event
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
@@ -9,12 +8,14 @@ import pytest
 from fastapi import HTTPException
 
 from textclf.config import ServeConfig
+from textclf.model.answers import Answers
 from textclf.scoring.scores import Scores
 from textclf.serving.admission import Queue
 from textclf.serving.batcher import Batcher, QueryLabeller
 from textclf.serving.schemas import Query
+from textclf.text.texts import Texts
 
-LARGE = [f"{number:1000}" for number in range(3000)]
+LARGE = Texts.of(f"{number:1000}" for number in range(3000))
 
 
 class Model:
@@ -24,7 +25,7 @@ class Model:
         self.batches, self.allowed = [], threading.Semaphore(0)
 
     def __call__(self, texts):
-        self.batches.append(texts)
+        self.batches.append(list(texts))
         assert self.allowed.acquire(timeout=60)
         return Scores.dense(np.array([[float(text)] for text in texts]).reshape(-1, 1))
 
@@ -38,7 +39,10 @@ def test_a_small_request_passes_large_ones_and_all_get_their_own_rows():
         batcher = Batcher(model := Model())
         large = [asyncio.create_task(batcher(LARGE[first:])) for first in range(3)]
         await model.has_begun(1)
-        small, empty = asyncio.create_task(batcher(["-1"])), asyncio.create_task(batcher([]))
+        small, empty = (
+            asyncio.create_task(batcher(Texts.of(["-1"]))),
+            asyncio.create_task(batcher(Texts.of([]))),
+        )
         model.allowed.release(2)
         assert ((await small).values.tolist(), (await empty).values.shape) == ([[-1]], (0, 1))
         assert model.batches[1] == ["-1"]
@@ -57,7 +61,7 @@ def test_a_large_request_ends_however_many_small_ones_come():
 
         async def keep_asking():
             while not large.done():
-                await batcher(["1"])
+                await batcher(Texts.of(["1"]))
 
         await asyncio.wait_for(asyncio.gather(*(keep_asking() for _ in range(20))), 60)
         assert len(large.result()) == len(LARGE)
@@ -77,7 +81,7 @@ def test_a_cancelled_request_gets_no_more_work(is_lent):
         task.cancel()
         await asyncio.wait([task])
         model.allowed.release(10_000)
-        await batcher(["7"])
+        await batcher(Texts.of(["7"]))
         return model.batches
 
     first, *others = asyncio.run(scenario())
@@ -90,8 +94,8 @@ def test_an_error_reaches_its_request_and_spares_the_next():
         batcher = Batcher(model := Model())
         model.allowed.release(2)
         with pytest.raises(ValueError, match="oops"):
-            await batcher(["oops"])
-        assert (await batcher(["2"])).values.tolist() == [[2]]
+            await batcher(Texts.of(["oops"]))
+        assert (await batcher(Texts.of(["2"]))).values.tolist() == [[2]]
 
     asyncio.run(scenario())
 
@@ -108,19 +112,18 @@ def test_a_full_queue_refuses_large_requests_and_takes_small_ones():
         assert queue.requests == 1
 
 
-def test_a_short_explanation_does_not_wait_for_a_long_one():
+def test_a_short_explanation_does_not_wait_for_a_long_one(monkeypatch):
     async def scenario():
         may_end = Event()
 
-        def describe(documents, *_):
-            assert len(documents[0].text) < 100 or may_end.wait(60)
-            return [documents[0].text[:5]]
+        def predictions(answers):
+            [text] = answers.documents.texts
+            assert len(text) < 100 or may_end.wait(60)
+            return [text[:5]]
 
-        model = SimpleNamespace(feature_columns=[], rule=Mock(), check_cells=Mock())
-        scores = lambda texts: Scores.dense(np.zeros((len(texts), 1)))  # noqa: E731
-        label = QueryLabeller(
-            SimpleNamespace(model=model, log_odds=scores, describe=describe), Mock(), Mock()
-        )
+        monkeypatch.setattr(Answers, "predictions", predictions)
+        model = Mock(feature_columns=[], log_odds=lambda t: Scores.dense(np.zeros((len(t), 1))))
+        label = QueryLabeller(model, Mock(), Mock())
         long = [
             asyncio.create_task(label(Query(texts=["long " * 5000], explain=True)))
             for _ in range(9)

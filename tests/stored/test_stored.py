@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import part_of
+from tests.helpers import documents_of
 from textclf.config import make_config
 from textclf.datasets.shards import Shards
 from textclf.jobs.evaluate import evaluate as evaluation
@@ -39,7 +39,7 @@ def test_shards_give_the_tokens_of_their_documents(expected):
     shards = Shards.open(Path("shards"))
     batches = textclf.dataset("shards", "train").as_numpy_iterator()
     stored = [np.trim_zeros(row).tolist() for ids, _ in batches for row in ids]
-    encoded = shards.tokenizer().encode([d.text for d in part_of(shards, "train").documents()])
+    encoded = shards.tokenizer().encode([d.text for d in documents_of(shards, "train")])
     assert sorted(stored) == sorted(ids.tolist() for ids in encoded)
 
 

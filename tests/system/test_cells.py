@@ -1,7 +1,7 @@
 import openpyxl
 
 from textclf.corpus.corrections import Corrections
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document, Documents
 from textclf.system.workbooks import workbook
 
 
@@ -12,4 +12,8 @@ def test_excels_limit_counts_an_emoji_twice_and_the_cut_text_is_still_known(tmp_
     cell = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A1"].value
     assert cell == text[: 2 + (32_767 - 2) // 2]
     assert "longer texts are cut" in capsys.readouterr().err
-    assert Corrections([Document("7", cell)]).has_content(Document("7", text))
+    assert (
+        Corrections([Documents.of([Document("7", cell)])])
+        .has_content(Documents.of([Document("7", text)]))
+        .all()
+    )

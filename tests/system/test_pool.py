@@ -1,7 +1,6 @@
 import threading
 
-from textclf.system.pool import Pool
-from textclf.system.threads import in_parallel
+from textclf.system.pool import Pool, in_parallel
 
 
 def test_results_come_in_order_and_little_is_read_ahead():

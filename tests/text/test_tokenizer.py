@@ -1,16 +1,19 @@
 import itertools
+import random
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.helpers import tokens_in
 from textclf.config import make_config
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.vocabulary import choose_vocabulary, count_tokens, sum_counts
+from textclf.text.folding import fold
 from textclf.text.ngrams import count_ngrams
 from textclf.text.tokenizer import RESERVED, Tokenizer
-from textclf.text.words import split_in_python, split_words, word_spans
+from textclf.text.word_rules import letters_of, tokens_of, word_spans
+from textclf.text.words import Words, split_words
 
 
 @pytest.mark.parametrize(
@@ -31,12 +34,12 @@ from textclf.text.words import split_in_python, split_words, word_spans
     ],
 )
 def test_words_in_any_script(text, tokens):
-    assert split_words([text]).lists() == [tokens]
+    assert tokens_in(split_words([text])) == [tokens]
 
 
 @given(st.text(st.characters(max_codepoint=127)))
 def test_the_ascii_shortcut_agrees_with_the_general_path(text):
-    plain, general = split_words([f"{text} e", f"{text} é"]).lists()
+    plain, general = tokens_in(split_words([f"{text} e", f"{text} é"]))
     assert plain[:-1] == general[:-1]
 
 
@@ -52,9 +55,9 @@ def vocabulary(counts, **keys):
     return choose_vocabulary(counts, ShardSettings.of(make_config(keys)))[len(RESERVED) :]
 
 
-def test_vocabulary_is_ranked_by_count_then_spelling_over_chosen_texts():
-    texts = ["c c b a once once 1234567", "hidden " * 8, "c b a 1234567", "hidden"]
-    counts = count_tokens([(Tokenizer(9, "head").split(texts), np.array([True, False] * 2))])
+def test_vocabulary_is_ranked_by_count_then_spelling():
+    texts = ["c c b a once once 1234567", "c b a 1234567"]
+    counts = count_tokens([Tokenizer(9, "head").split(texts)])
     assert vocabulary(counts, min_count=2) == ["c", "a", "b"]
     assert vocabulary(counts, min_count=2, vocabulary_size=3) == ["c"]
     assert vocabulary(counts) == []
@@ -62,7 +65,7 @@ def test_vocabulary_is_ranked_by_count_then_spelling_over_chosen_texts():
 
 def test_counts_add_up_across_chunks():
     tokenizer = Tokenizer(9, "head")
-    chunks = [(tokenizer.split([text]), np.array([True])) for text in ("a a b", "b c", "b a")]
+    chunks = [tokenizer.split([text]) for text in ("a a b", "b c", "b a")]
     counts = [count_tokens(chunks[:2]), count_tokens(chunks[2:])]
     assert vocabulary(sum_counts(counts), min_count=2) == ["a", "b"]
 
@@ -79,26 +82,51 @@ def test_counts_add_up_across_chunks():
     ],
 )
 def test_signs_stay_and_spellings_are_folded(text, tokens):
-    assert split_words([text]).lists()[0] == tokens.split()
+    assert tokens_in(split_words([text]))[0] == tokens.split()
     spans = sorted((span, word) for word, own in word_spans(text).items() for span in own)
     assert [word for _, word in spans] == tokens.split()
 
 
 SIGNS = "abcdpz39٣_ \n-+#%$€:;=<()[',.!?/中ก😀\u00ad\u0301\u200b\ud800"
+# Characters that fold to several, compose with their neighbours, or change places with them.
+TANGLES = "aB i+\0İıßﬁ…½ẹ\u093c\u094d\u0301\u0307\u0bc6\u0bbe"
+TANGLES += "ㅋㅠ가\u1100\u1161\u11a8カﾞ\u3099\u0e38\u0e48\u0627\u0653㍿ΐ"
 some_texts = st.lists(st.text(st.sampled_from(SIGNS), max_size=12) | st.text(), max_size=30)
 
 
 @settings(max_examples=300)
 @given(some_texts, st.booleans(), st.sampled_from([1, 2]))
 def test_compiled_code_cuts_words_as_the_pattern_does(texts, whole_runs, rules):
-    found, expected = (f(texts, whole_runs, rules) for f in (split_words, split_in_python))
-    assert (found.lists(), found.distinct) == (expected.lists(), expected.distinct)
+    check_words(texts, whole_runs, rules)
+
+
+def check_words(texts, whole_runs=False, rules=2):
+    found = split_words(texts, whole_runs, rules)
+    expected = Words.of(tokens_of(text, whole_runs, rules) for text in texts)
+    assert (tokens_in(found), list(found.distinct)) == (
+        tokens_in(expected),
+        list(expected.distinct),
+    )
+    assert found.hashes.tolist() == expected.hashes.tolist()
+    assert [*map(bytes, found.letters.views())] == [letters_of(fold(own, rules)) for own in texts]
+
+
+@pytest.mark.parametrize("rules", [1, 2])
+def test_compiled_code_folds_as_unicodedata_does(rules):
+    rng = random.Random(0)
+
+    def character():
+        return rng.choice(TANGLES) if rng.random() < 0.9 else chr(rng.randrange(0x3000))
+
+    ends = ["", "abcdefgh", "x" * 37]
+    texts = ["".join(character() for _ in range(n % 12)) + rng.choice(ends) for n in range(20_000)]
+    check_words(texts, rules=rules)
 
 
 def test_compiled_code_agrees_on_every_short_run_of_signs():
     texts = ["".join(run) for run in itertools.product("ad3 -+#%$:=<)'.", repeat=4)]
     texts += [f"{grade}-{end}" for grade in ("ab", "az", "bbb", "abcc", "za") for end in " /a"]
-    assert split_words(texts).lists() == split_in_python(texts, False, 2).lists()
+    check_words(texts)
 
 
 @given(some_texts, st.booleans())

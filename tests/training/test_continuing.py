@@ -9,7 +9,7 @@ from tests.helpers import (
     TINY,
     command,
     demo_rows,
-    part_of,
+    documents_of,
     read_csv,
     shard,
     train_with,
@@ -52,10 +52,8 @@ def test_known_words_and_labels_keep_their_weights(shipped, tmp_path, capsys):
         "not have them: shipping." in s for s in (said, (folder / "report.html").read_text())
     )
     assert "They move into training" in said
-    held_out = {document.text for document in part_of(Run(folder).shards(), "valid").documents()}
-    assert held_out.isdisjoint(
-        d.text for d in part_of(Run(shipped.run).shards(), "train").documents()
-    )
+    held_out = {document.text for document in documents_of(Run(folder).shards(), "valid")}
+    assert held_out.isdisjoint(d.text for d in documents_of(Run(shipped.run).shards(), "train"))
 
 
 def test_a_short_continued_run_scores_well_and_another_shape_is_refused(trained, tmp_path):
@@ -68,9 +66,7 @@ def test_a_short_continued_run_scores_well_and_another_shape_is_refused(trained,
 
 def texts_by_part(run):
     shards = Run(Path(run)).shards()
-    return {
-        part: {d.text for d in part_of(shards, part).documents()} for part in shards.manifest.splits
-    }
+    return {part: {d.text for d in documents_of(shards, part)} for part in shards.manifest.splits}
 
 
 def test_earlier_documents_come_along_in_their_parts_and_the_run_can_be_extended(trained):
@@ -117,13 +113,10 @@ def test_edited_texts_keep_their_parts_and_rare_labels_stay_dropped():
     new = shard(write_jsonl(Path("new.jsonl"), edited))
     joined = Join(earlier, new).shards(new.manifest.settings, threads=1)
     for part in ("train", "valid"):
-        assert sorted(d.id for d in part_of(joined, part).documents()) == sorted(
-            d.id for d in part_of(earlier, part).documents()
+        assert sorted(d.id for d in documents_of(joined, part)) == sorted(
+            d.id for d in documents_of(earlier, part)
         )
-    assert (
-        sum(d.text.endswith("(edited)") for d in part_of(joined, "train", "valid").documents())
-        == 80
-    )
+    assert sum(d.text.endswith("(edited)") for d in documents_of(joined, "train", "valid")) == 80
     assert joined.labels == earlier.labels and "odd" in new.labels
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 from datetime import date, timedelta
 
 import pandas as pd
@@ -11,12 +12,12 @@ import pytest
 import textclf
 from tests.helpers import call, command, read_csv, serving, train_with
 from textclf.config import make_config
+from textclf.corpus.feature_columns import Column
 from textclf.errors import ConfigError, DataError, TextclfError
 from textclf.jobs.evaluate import evaluate
 from textclf.jobs.export import export
 from textclf.jobs.predict import predict
 from textclf.jobs.suggest import suggest
-from textclf.text.feature_columns import Column
 
 COLUMNS = ["team", "tags", "amount", "day"]
 KEYS = {"model.members": ["baseline"], "data.feature_columns": COLUMNS}
@@ -58,7 +59,7 @@ def run(tmp_path_factory):
     ],
 )
 def test_cells_are_read_as_people_write_them(cells, kind, cell, value):
-    column = Column.of("c", cells)
+    column = Column.of("c", Counter(cells))
     assert (column.kind, column.value(cell)) == (kind, value)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from textclf.members.linear import LinearTrainer
 from textclf.members.word_vectors import WordVectors
 from textclf.runs.run import Run
 from textclf.system.sheets import write_table
+from textclf.text.texts import Texts
 
 TOPICS = ["harbour", "garden", "kitchen", "theatre"]
 _letters = random.Random(0)
@@ -64,7 +66,10 @@ def test_word_vectors_are_scikit_learns_latent_semantic_analysis(monkeypatch):
     tfidf = TfidfVectorizer(sublinear_tf=True, min_df=5, smooth_idf=False).fit_transform(texts)
     svd = TruncatedSVD(4, algorithm="arpack").fit(tfidf)
     theirs = tfidf @ normalize(svd.components_.T * svd.singular_values_)
-    theirs, ours = normalize(theirs - theirs.mean(0)), WordVectors.learnt(texts).of_texts(texts)
+    theirs, ours = (
+        normalize(theirs - theirs.mean(0)),
+        WordVectors.learn(Texts.of(texts)).of_texts(texts),
+    )
     np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-3)
 
 
@@ -89,7 +94,9 @@ def test_unlabelled_texts_help_and_none_of_any_part_is_among_them(corpus):
 def test_a_huge_unlabelled_file_is_sampled_from_all_over(corpus, monkeypatch, capsys):
     monkeypatch.setattr(sources, "_MOST_UNLABELLED", 50)
     folder, metrics = train("data.unlabelled_path=pool.jsonl")
-    lines = [int(document.id.split(":")[1]) for document in Run(folder).shards().unlabelled()]
+    lines = [
+        int(document.id.split(":")[1]) for document in chain(*Run(folder).shards().unlabelled())
+    ]
     assert 40 <= len(lines) <= 50 and np.histogram(lines, 4, (0, 2360))[0].min() >= 5
     assert "Of 2,360 unlabelled texts, a random sample" in capsys.readouterr().err
     assert metrics["unlabelled_gain"] is None
@@ -134,7 +141,9 @@ def test_a_student_ships_alone_and_never_learns_what_it_is_scored_on(folds, corp
 
     def watched(trainer, train, valid, place):
         if place.lessons and len(valid) > 1:
-            overlaps.append({*place.lessons.texts(), *train.texts()} & {*valid.texts()})
+            overlaps.append(
+                {*chain(*place.lessons.used_texts()), *train.texts()} & {*valid.texts()}
+            )
         return fit(trainer, train, valid, place)
 
     monkeypatch.setattr(LinearTrainer, "fit", watched)

@@ -1,12 +1,22 @@
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
 import textclf
-from tests.helpers import TINY, demo_rows, part_of, shard, train_with, words, write_jsonl
+from tests.helpers import (
+    TINY,
+    demo_rows,
+    documents_of,
+    part_of,
+    shard,
+    train_with,
+    words,
+    write_jsonl,
+)
 from textclf.cli.composing import compose
 from textclf.config import make_config
 from textclf.datasets import building
@@ -16,6 +26,7 @@ from textclf.jobs.evaluate import evaluate
 from textclf.jobs.export import export
 from textclf.jobs.train import train
 from textclf.members.linear import LinearTrainer
+from textclf.members.lstm import fitting
 from textclf.members.lstm.member import LSTMMember
 from textclf.runs.run import Run
 from textclf.training.fitting import fold_numbers
@@ -61,7 +72,7 @@ def test_folds_are_even_and_stratified_and_keep_identical_texts_together(tmp_pat
     numbers = fold_numbers(documents, 5)
     assert ((numbers == 1) == part_of(shards, "valid").has(documents)).all()
     assert np.ptp(np.bincount(numbers)[2:]) <= 2
-    texts = [document.text for document in part_of(shards, *NOT_TEST).documents()]
+    texts = [document.text for document in documents_of(shards, *NOT_TEST)]
     assert len(set(zip(texts, numbers, strict=True))) == len(set(texts)) < len(texts)
     for count in (2, 3, 10):
         sizes = np.bincount(fold_numbers(documents, count))[1:]
@@ -186,11 +197,12 @@ def test_a_continued_run_holds_out_nothing_learnt_and_refits_from_its_parent_aft
     assert "keep their weights" in capsys.readouterr().err.partition("Fitting again")[2]
 
 
-def test_a_fold_has_the_pretrained_vectors_of_its_shards(tmp_path):
+def test_each_fit_of_the_network_starts_from_the_vectors_of_the_only_shards(tmp_path, monkeypatch):
     (tmp_path / "v.txt").write_text("my 1 0\nthe -1 3\n")
-    shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(99)), tokenizer__pretrained="v.txt")
-    with building.shards_of(part_of(shards, *NOT_TEST), part_of(shards, "valid"), 1) as again:
-        assert again.shards.folder != shards.folder
-        both = shards, again.shards
-        before, after = (s.vectors()[s.tokenizer().encode(["my the refund"])[0]] for s in both)
-    np.testing.assert_array_equal(before, after)
+    write_jsonl(tmp_path / "a.jsonl", demo_rows(99))
+    monkeypatch.setattr(building, "write_shards", written := Mock(wraps=building.write_shards))
+    monkeypatch.setattr(fitting, "initial_weights", starts := Mock(wraps=fitting.initial_weights))
+    trained("model=lstm", *words(TINY), "tokenizer.pretrained=v.txt", "split.folds=5")
+    assert (written.call_count, starts.call_count) == (1, 1 + 4 + 1)
+    for call in starts.call_args_list:
+        np.testing.assert_array_equal(call.args[-1], Run(Path("run")).shards().vectors())

@@ -65,11 +65,16 @@ def test_trials_reuse_members_leave_the_test_part_and_never_lose(trials, monkeyp
 
     def watch(owner, name, describe):
         original = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *a: (events.append(describe(*a)), original(*a))[1])
+
+        def watched(*arguments, **keywords):
+            events.append(describe(*arguments))
+            return original(*arguments, **keywords)
+
+        monkeypatch.setattr(owner, name, watched)
 
     watch(LinearTrainer, "fit", lambda *_: "baseline")
     watch(loop, "_run_epoch", lambda learner, batches, progress, *_: progress.step)
-    for reading in ("texts", "documents"):
+    for reading in ("pieces", "read_texts", "batches"):
         watch(Dataset, reading, lambda self: "test" if len(self.part("test")) else None)
     watch(searching, "train", lambda *_: "finish")
     trials(7)

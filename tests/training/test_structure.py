@@ -9,7 +9,14 @@ from sklearn.metrics import accuracy_score, f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import textclf
-from tests.helpers import command, demo_rows, part_of, read_csv, train_with, write_jsonl
+from tests.helpers import (
+    command,
+    demo_rows,
+    documents_of,
+    read_csv,
+    train_with,
+    write_jsonl,
+)
 from textclf.config import make_config
 from textclf.jobs.compare import compare
 from textclf.jobs.evaluate import evaluate
@@ -85,7 +92,7 @@ def test_a_hierarchy_costs_the_given_labels_nothing_and_its_parents_come_on_top(
     assert theirs.standings.main["micro_f1"] == flat["test"]["micro_f1"]
     shards = Run(Path("deep")).shards()
     totals = sum(y.sum(axis=0) for _, y in textclf.dataset(shards.folder).as_numpy_iterator())
-    given = part_of(shards, "train").documents()
+    given = documents_of(shards, "train")
     assert totals[0] == sum(any(name[0] == "0" for name in d.labels) for d in given)
 
 

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +17,8 @@ from textclf.api.targets import LabelLists, read_targets
 from textclf.cli.composing import recipe_keys
 from textclf.cli.terminal import Terminal
 from textclf.config import Config, listed, make_config
-from textclf.corpus.document import label_key
+from textclf.corpus.documents import Documents
+from textclf.corpus.labels import label_key
 from textclf.corpus.layout import Layout
 from textclf.corpus.side_tables import spell_as_known
 from textclf.datasets.building import shard_documents
@@ -29,6 +31,7 @@ from textclf.scoring.scores import label_matrix
 from textclf.system import log
 from textclf.system.folders import entries, remove, replacing_folder
 from textclf.system.storage import user_path
+from textclf.text.columns import Coded
 
 _KEYS = {
     "epochs": "train.epochs",
@@ -95,7 +98,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Train on texts or a data frame. Each row of `y` is a class, a list, or 0s and 1s."""
         X = collected(X)
         layout = self._layout(X)
-        documents = list(as_documents(X, *((layout.text, [*layout.features]) if layout else ())))
+        batches = as_documents(X, *((layout.text, [*layout.features]) if layout else ()))
+        documents = Documents.concat([Documents.of([]), *batches])
         classes, _, rows, is_matrix, is_single = targets = read_targets(y)
         if len(rows) != len(documents):
             raise ArgumentError(
@@ -108,7 +112,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             log.reporting_to(Terminal() if self.verbose else log.Reporter()),
         ):
             config = self._config(Path(home))
-            labelled = (d._replace(labels=tuple(n)) for d, n in zip(documents, rows, strict=True))
+            labelled = replace(documents, labels=Coded.of(map(tuple, rows)))
             finished = train_here(config, partial(shard_documents, labelled, layout))
             run, self.metrics_ = finished.folder, finished.metrics().stored()
             remove(finished.checkpoints.folder)

@@ -7,8 +7,9 @@ import numpy as np
 
 from textclf.datasets.shards import TOKENIZER
 from textclf.errors import StorageError
-from textclf.model.classifier import as_documents
+from textclf.model.inputs import as_documents
 from textclf.system.storage import user_path
+from textclf.text.texts import Texts
 from textclf.text.tokenizer import Tokenizer
 
 
@@ -25,7 +26,7 @@ class TextEncoder:
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """Return int32[texts, time], padded on the right with 0."""
-        tokens = self._stored.split([document.text for document in as_documents(texts)])
+        tokens = self._stored.split(Texts.concat([own.texts for own in as_documents(texts)]))
         is_token = np.arange(tokens.lengths.max(initial=1)) < tokens.lengths[:, None]
         ids = np.zeros(is_token.shape, np.int32)
         ids[is_token] = self._stored.ids(tokens)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from textclf.cli import terminal
 from textclf.config import as_typed
-from textclf.model.classifier import Prediction
+from textclf.model.answers import Prediction
 from textclf.scoring.comparison import Standings
 from textclf.scoring.metrics import SHARES_SHOWN, Metrics, ReviewPoint, cost_rows, headline
 from textclf.scoring.verdict import spell_interval

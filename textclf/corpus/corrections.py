@@ -6,14 +6,19 @@ alone, however many others have the same text.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import chain, islice
+from itertools import chain
+from typing import NamedTuple
 
-from textclf.corpus.document import Document, folded
-from textclf.corpus.identity import document_key, text_key
+import numpy as np
+
+from textclf.corpus.documents import Documents
 from textclf.system.workbooks import cut_to_cell
+from textclf.text.columns import Coded
+from textclf.text.folding import fold
+from textclf.text.identity import document_key, document_keys, text_keys
 
 _GENERATED_ID = re.compile(r".*\.\w+:\d+")  # A row's number changes when its file is edited.
 _MOST_COMPARED, _CONTROLS = 1000, 50  # documents of the later file, and of the earlier
@@ -37,6 +42,18 @@ class _Match(IntEnum):
 _ONLY_IF_UNIQUE = (_Match.CONTENT_UNDER_ANOTHER_ID, _Match.ID)
 
 
+class _Keyed(NamedTuple):
+    """What a document is matched by."""
+
+    id: str
+    text: str
+    key: int
+
+
+def _keyed(documents: Documents) -> Iterator[_Keyed]:
+    return map(_Keyed, documents.ids, documents.texts, document_keys(documents.texts).tolist())
+
+
 @dataclass(eq=False)
 class Correction:
     """One row of the later file."""
@@ -56,42 +73,47 @@ Pairing = frozenset[tuple[Correction, _Match]]  # the matches that hold with one
 class Corrections:
     """A later file's rows. `pair` them with every earlier source before anything else is asked."""
 
-    def __init__(self, documents: Iterable[Document]) -> None:
+    def __init__(self, batches: Iterable[Documents]) -> None:
         self._by_id: defaultdict[str, list[Correction]] = defaultdict(list)
         self._by_key: defaultdict[int, list[Correction]] = defaultdict(list)
         self._words: dict[str, frozenset[int]] = {}  # of the first documents, by id
-        for number, (id_, text, labels, *_) in enumerate(documents):
+        rows = chain.from_iterable(
+            zip(_keyed(own), text_keys(own.texts).tolist(), own.labels, strict=True)
+            for own in batches
+        )
+        for number, ((id_, text, key), bare_key, labels) in enumerate(rows):
             cut_at = len(text) * (cut_to_cell(text, _CELL_SPARE) != text)
-            row = Correction(number, id_, document_key(text), text_key(text), cut_at, labels)
+            row = Correction(number, id_, key, bare_key, cut_at, labels)
             self._by_id[id_].append(row)
-            self._by_key[row.key].append(row)
+            self._by_key[key].append(row)
             if len(self._words) < _MOST_COMPARED:
                 self._words[id_] = _words(text)
         self._counts_rows = self._by_id.keys() <= set(map(str, range(2 * len(self._by_id))))
 
-    def has_id(self, id_: str) -> bool:
-        """Tell whether any row has an id."""
-        return id_ in self._by_id
+    def has_ids(self, documents: Documents) -> np.ndarray:
+        """Return bool[documents]: those whose id some row has."""
+        return np.fromiter(map(self._by_id.__contains__, documents.ids), bool, len(documents))
 
-    def has_content(self, document: Document) -> bool:
-        """Tell whether a document is here again, or as much of it as a workbook's cell holds."""
-        return bool(self._by_key) and any(
-            match != _Match.ID for _, match in self._matches(document)
-        )
+    def has_content(self, documents: Documents) -> np.ndarray:
+        """Return bool[documents]: those that are here again, or as much as a cell holds."""
+        is_here = np.zeros(len(documents), bool)
+        for place, document in self._candidates(documents):
+            is_here[place] = any(match != _Match.ID for _, match in self._matches(document))
+        return is_here
 
-    def pair(self, earlier: Iterable[Document]) -> Pairing:
+    def pair(self, earlier: Iterable[Documents]) -> Pairing:
         """Go through one earlier source, and see what each row matches there."""
-        earlier = iter(earlier)
-        first = list(islice(earlier, _CONTROLS))
-        controls = [(document.id, _words(document.text)) for document in first]
+        controls: list[tuple[str, frozenset[int]]] = []
         found: Counter[tuple[Correction, _Match]] = Counter()
         is_same, is_edited = [], []
-        for document in chain(first, earlier):
-            found.update(self._matches(document))
-            if rows := self._by_id.get(document.id):
-                is_same.append(any(_has_text(row, document.text) for row in rows))
-            if document.id in self._words:
-                is_edited.append(self._is_edited(document, controls))
+        for batch in earlier:
+            controls += ((own.id, _words(own.text)) for own in batch[: _CONTROLS - len(controls)])
+            for _, document in self._candidates(batch):
+                found.update(self._matches(document))
+                if rows := self._by_id.get(document.id):
+                    is_same.append(any(_has_text(row, document.text) for row in rows))
+                if document.id in self._words:
+                    is_edited.append(self._is_edited(document, controls))
         # Two files may have the same ids merely because each counts its own rows.
         shares_ids = bool(is_same) and (
             sum(is_same) >= len(is_same) / 2
@@ -107,17 +129,23 @@ class Corrections:
             row.best = max(row.best, match)
         return matches
 
-    def find(self, document: Document, pairing: Pairing) -> Correction | None:
-        """Return the last row that stands for an earlier document, if any does."""
-        rows = [
-            row
-            for row, match in self._matches(document)
-            if match == row.best and (row, match) in pairing
-        ]
-        return max(rows, key=lambda row: row.number, default=None)
+    def find(self, documents: Documents, pairing: Pairing) -> dict[int, Correction]:
+        """Return the last row that stands for each of some earlier documents, by its place."""
+        found = {}
+        for place, document in self._candidates(documents):
+            matches = pairing.intersection(self._matches(document))
+            if rows := [row for row, match in matches if match == row.best]:
+                found[place] = max(rows, key=lambda row: row.number)
+        return found
 
-    def _matches(self, document: Document) -> Iterator[tuple[Correction, _Match]]:
-        key, has_id = document_key(document.text), _is_own(document.id)
+    def _candidates(self, documents: Documents) -> Iterator[tuple[int, _Keyed]]:
+        """Yield the documents that share an id or a key with some row, each after its place."""
+        for place, document in enumerate(_keyed(documents) if self._by_key else ()):
+            if document.id in self._by_id or document.key in self._by_key:
+                yield place, document
+
+    def _matches(self, document: _Keyed) -> Iterator[tuple[Correction, _Match]]:
+        key, has_id = document.key, _is_own(document.id)
         for row in self._by_id.get(document.id, ()):
             if row.key == key:
                 yield row, _Match.ID_AND_CONTENT if has_id else _Match.CONTENT
@@ -130,11 +158,21 @@ class Corrections:
                 have_ids = has_id and _is_own(row.id) and not self._counts_rows
                 yield row, _Match.CONTENT_UNDER_ANOTHER_ID if have_ids else _Match.CONTENT
 
-    def _is_edited(self, document: Document, controls: list[tuple[str, frozenset[int]]]) -> bool:
+    def _is_edited(self, document: _Keyed, controls: list[tuple[str, frozenset[int]]]) -> bool:
         """Tell a text that is far nearer to the later one with its id than other texts are."""
         later = self._words[document.id]
         others = [len(later ^ words) for id_, words in controls if id_ != document.id]
         return _NEARER * len(later ^ _words(document.text)) < min([len(later), *others])
+
+
+def correct_labels(documents: Documents, found: Mapping[int, Correction]) -> Documents:
+    """Give some documents the labels of the rows that `Corrections.find` found for them."""
+    labels = Coded.of(
+        found[n].labels if n in found else own for n, own in enumerate(documents.labels)
+    )
+    is_found = np.isin(np.arange(len(documents)), list(found))
+    is_labelled, is_blank = documents.is_labelled | is_found, documents.is_blank & ~is_found
+    return replace(documents, labels=labels, is_labelled=is_labelled, is_blank=is_blank)
 
 
 def matched_rows(pairing: Pairing) -> set[tuple[str, int]]:
@@ -143,7 +181,7 @@ def matched_rows(pairing: Pairing) -> set[tuple[str, int]]:
 
 
 def _has_text(row: Correction, text: str) -> bool:
-    return row.text_key == text_key(text[: row.cut_at or None])
+    return row.text_key == document_key(text[: row.cut_at or None])
 
 
 def _is_own(id_: str) -> bool:
@@ -151,4 +189,4 @@ def _is_own(id_: str) -> bool:
 
 
 def _words(text: str) -> frozenset[int]:
-    return frozenset(map(hash, folded(text).split()))
+    return frozenset(map(hash, fold(text).split()))

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document
 
 
 class _Topic(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 from textclf.config import DataConfig, spelt
 from textclf.corpus import checks
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Documents
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import FREE_BYTES, MOST_LABELS, NAME_EXCERPT, check_expansion
 from textclf.corpus.rejects import Reject, stop
@@ -77,7 +77,7 @@ class Findings:
 
     account: Account = field(default_factory=Account)
     labels: set[str] = field(default_factory=set)
-    characters: int = 0
+    text_bytes: int = 0
     notes: list[str] = field(default_factory=list)
     titles: dict[str, str] = field(default_factory=dict)  # as `Table` has them
     types: dict[str, Any] = field(default_factory=dict)
@@ -96,7 +96,7 @@ class Findings:
         account.without_text = [*account.without_text, *later.account.without_text]
         del account.without_text[MOST_ROWS_NAMED:]
         self.labels |= later.labels
-        self.characters += later.characters
+        self.text_bytes += later.text_bytes
         self.notes += later.notes
         self.titles |= later.titles
         self.types |= later.types
@@ -109,9 +109,9 @@ class Findings:
                 f"{path}: there are more labels than the limit of {MOST_LABELS:,}. "
                 "Check data.label_column and data.label_separator."
             )
-        if self.characters > FREE_BYTES:
+        if self.text_bytes > FREE_BYTES:
             with located(path):
-                check_expansion(self.characters, packed)
+                check_expansion(self.text_bytes, packed)
 
 
 @dataclass(frozen=True)
@@ -128,14 +128,14 @@ class FileGroup:
     packed: int  # the bytes of the whole corpus
     is_first: bool = True
 
-    def rows(
+    def batches(
         self,
         findings: Findings,
         reject: Reject,
         show: Show,
-        with_columns: bool = False,
+        keeps_own_rows: bool = False,
         first: Source | None = None,
-    ) -> Iterator[Document]:
+    ) -> Iterator[Documents]:
         """Yield the documents, and add to `findings`. `first` is the first file, if it is open."""
         for number, path in enumerate(self.files):
             leads = self.is_first and not number
@@ -147,11 +147,11 @@ class FileGroup:
             findings.titles |= source.table.titles
             findings.types |= source.table.types
             name = self.names.get(source.path, "")
-            for document in source.documents(name, findings.account, reject, with_columns):
-                findings.labels.update(document.labels)
-                findings.characters += len(document.text)
+            for batch in source.batches(name, findings.account, reject, keeps_own_rows):
+                findings.labels.update(*batch.labels.values)
+                findings.text_bytes += len(batch.texts.data)
                 findings.check_limits(source.path, self.packed)
-                yield document
+                yield batch
             # An encoding or a label may show only late in a file.
             show(source.path, describe(source, self.labelled))
             findings.notes += source.table.notes
@@ -159,8 +159,10 @@ class FileGroup:
             if leads and not source.is_empty:
                 findings.layout = source.layout
 
-    def rows_on_worker(self, findings: Findings, with_columns: bool = False) -> Iterator[Document]:
-        """Do what `rows` does, and keep in `findings` what `Reader.take` then passes on."""
+    def read_on_worker(
+        self, findings: Findings, keeps_own_rows: bool = False
+    ) -> Iterator[Documents]:
+        """Do what `batches` does, and keep in `findings` what `Reader.take` then passes on."""
 
         def keep_reject(path: Path, row: Row) -> None:
             findings.rejects.append((path, row))
@@ -169,4 +171,4 @@ class FileGroup:
             findings.facts.append((path, facts))
 
         reject = keep_reject if self.config.rejects else stop
-        return self.rows(findings, reject, keep_facts, with_columns)
+        return self.batches(findings, reject, keep_facts, keeps_own_rows)

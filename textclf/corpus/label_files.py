@@ -8,7 +8,7 @@ from pathlib import Path
 from textclf.config import LabelsConfig, character
 from textclf.corpus.cells import is_null_word, says_nothing
 from textclf.corpus.detect import names
-from textclf.corpus.document import label_key
+from textclf.corpus.labels import label_key
 from textclf.corpus.relabelling import HIERARCHY_KEY, MAP_KEY, Relabelling, hierarchy_file
 from textclf.corpus.side_tables import (
     LABEL_WORDS,

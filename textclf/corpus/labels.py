@@ -1,4 +1,4 @@
-"""The labels in one cell."""
+"""The labels in one cell, and how their names are spelt."""
 
 import html.entities
 import re
@@ -12,6 +12,7 @@ from textclf.corpus import literals
 from textclf.corpus.cells import SQL_NULL, as_flag, as_grade, as_text
 from textclf.corpus.limits import EXCERPT
 from textclf.corpus.rows import is_id_map
+from textclf.text.folding import INVISIBLE, fold
 
 FASTTEXT_PREFIX = "__label__"
 _AFTER_A_NAME = ",;| \t\n"
@@ -27,7 +28,14 @@ _NAME_AND_GRADE = re.compile(
 _BITS = re.compile(r"""(?:'|=")?([01]+)(?:\.0|")?""")  # also as spreadsheets and pandas save them
 EMPTY_MARKERS = (SQL_NULL, "character(0)")  # as SQL dumps and R write "no labels"
 _ANGLED = re.compile(r"(\s*<[^<>]+>)+")
+_ADDRESS = re.compile(r"^<([^<>]+)>$")
+_LABEL_SPACING = re.compile(r"(?<=\D)[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|(?<=\w)\.$")
 _CACHED_CELLS = 16_384  # The same few sets of labels fill most of a column.
+
+
+def label_key(name: str) -> str:
+    """Return what `Bug report`, `bug_report` and `BUG-REPORT.` share, and `c` and `c#` do not."""
+    return _LABEL_SPACING.sub("", INVISIBLE.sub("", fold(_ADDRESS.sub(r"\1", name))))
 
 
 class GradedName(NamedTuple):

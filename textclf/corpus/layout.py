@@ -6,7 +6,6 @@ from itertools import zip_longest
 from typing import Any, Self
 
 from textclf.corpus.cells import as_feature, as_flag, as_grade, as_text, says_nothing
-from textclf.corpus.document import with_cells
 from textclf.corpus.labels import FASTTEXT_PREFIX, Notation, read_flag
 from textclf.corpus.rows import pick
 
@@ -34,16 +33,14 @@ class Layout:
     features: dict[str, str] = field(default_factory=dict)
 
     def text_of(self, cells: dict[str, Any]) -> str:
-        """Join a row's text columns as paragraphs. The text carries the feature columns."""
+        """Join a row's text columns as paragraphs."""
         if len(self.text) == 1:
-            text = as_text(pick(cells, self.text[0]))
-        else:
-            text = "\n\n".join(filter(None, (as_text(pick(cells, name)) for name in self.text)))
-        if not self.features:
-            return text
-        return with_cells(
-            text, {n: as_feature(pick(cells, own)) for n, own in self.features.items()}
-        )
+            return as_text(pick(cells, self.text[0]))
+        return "\n\n".join(filter(None, (as_text(pick(cells, name)) for name in self.text)))
+
+    def features_of(self, cells: dict[str, Any]) -> dict[str, str]:
+        """Return a row's cells in the feature columns, by the names that a model knows."""
+        return {name: as_feature(pick(cells, own)) for name, own in self.features.items()}
 
     def id_of(self, cells: dict[str, Any]) -> str:
         """Return the user's id for a row, or "" if it has none."""

@@ -9,11 +9,10 @@ from pathlib import Path
 from textclf.config import DataConfig
 from textclf.corpus import checks, whole_files
 from textclf.corpus.detect.names import BEST, BODY, rank
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document, Documents, gather
 from textclf.corpus.file_group import FileGroup, Findings, describe, show
 from textclf.corpus.files import display_names
 from textclf.corpus.formats import open_table
-from textclf.corpus.identity import document_key
 from textclf.corpus.labels import Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.rejects import Reject, stop
@@ -22,6 +21,7 @@ from textclf.corpus.source import DOCUMENTS, MERGED, UNLABELLED, Source, located
 from textclf.corpus.tools.votes import Answer, vote
 from textclf.errors import DataError
 from textclf.system import log
+from textclf.text.identity import document_keys
 
 _FILES_TRIED = 3
 _MOST_GROUPS = 4096
@@ -32,7 +32,7 @@ class Reader:
 
     labelled: labels must be there, and rows without text are left out
     like: the layout of a related file, which is followed as far as these files have its columns
-    key_column: the column that fills `Document.key`
+    key_column: the column that fills `Documents.split_values`
     names: what generated ids call each file; by default `display_names(files)`
     """
 
@@ -73,20 +73,16 @@ class Reader:
         log.info(f"Reading {files[0]}{others} as {self._first.table.kind}.")
         show(self._shown_facts)
 
-    def documents(self, reject: Reject = stop) -> Iterator[Document]:
-        """Yield the documents that `rows` does, less the unlabelled ones."""
-        return (document for document in self.rows(reject) if document.is_labelled)
-
-    def rows(self, reject: Reject = stop, with_columns: bool = False) -> Iterator[Document]:
+    def batches(self, reject: Reject = stop, keeps_own_rows: bool = False) -> Iterator[Documents]:
         """Yield every document, once, and then report the account. Bad rows go to `reject`."""
-        documents = self._all.rows(
-            self.findings, reject, self._show_changes, with_columns, self._first
+        batches = self._all.batches(
+            self.findings, reject, self._show_changes, keeps_own_rows, self._first
         )
-        yield from _agreed(documents, self.findings) if self._joins_annotators else documents
+        yield from gather(_agreed(batches, self.findings)) if self._joins_annotators else batches
         self.finish()
 
     def groups(self) -> list[FileGroup]:
-        """Divide the files for workers to read, in place of `rows`. There may be none.
+        """Divide the files for workers to read, in place of `batches`. There may be none.
 
         Pass each group's findings to `take` in order, and then call `finish`.
         """
@@ -169,11 +165,12 @@ def _has_familiar_names(row: Row) -> bool:
     return len(row.cells) > 1 and any(rank(name, BODY) == BEST for name in row.cells)
 
 
-def _agreed(documents: Iterable[Document], findings: Findings) -> Iterator[Document]:
+def _agreed(batches: Iterable[Documents], findings: Findings) -> Iterator[Document]:
     """Yield each document of several annotators' files once, with the labels of their `vote`."""
     copies: dict[tuple[str, int], list[Document]] = {}
-    for document in documents:
-        copies.setdefault((document.id, document_key(document.text)), []).append(document)
+    for batch in batches:
+        for document, key in zip(batch, document_keys(batch.texts).tolist(), strict=True):
+            copies.setdefault((document.id, key), []).append(document)
     account = findings.account
     for own in copies.values():
         own.sort(key=lambda copy: copy.is_blank or not copy.is_labelled)

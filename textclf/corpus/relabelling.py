@@ -4,6 +4,7 @@ import graphlib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -12,12 +13,14 @@ from pydantic import field_serializer
 
 from textclf.config import character
 from textclf.corpus.cells import is_null_word
-from textclf.corpus.document import Document, label_key
+from textclf.corpus.documents import Documents, Labels
+from textclf.corpus.labels import label_key
 from textclf.corpus.layout import Layout
 from textclf.errors import DataError
 from textclf.system import log
 from textclf.system.records import Record
 from textclf.system.storage import user_path
+from textclf.text.columns import Coded
 
 Spellings = dict[str, list[str]]  # the labels that a name stands for: one, none or several
 _JOINING_MARK = re.compile(r"\s*[|;,]\s*")
@@ -35,11 +38,11 @@ class LabelUses(NamedTuple):
     in_company: set[str]  # the names that stand beside others somewhere
 
     @classmethod
-    def of(cls, label_lists: Iterable[Sequence[str]]) -> Self:
+    def of(cls, labels: Coded[Labels]) -> Self:
         """Count each document's names."""
         uses = cls(Counter(), set())
-        for names in label_lists:
-            uses.counts.update(names)
+        for names, documents in labels.counts().items():
+            uses.counts.update(dict.fromkeys(names, documents))
             uses.in_company.update(names if len(names) > 1 else ())
         return uses
 
@@ -194,11 +197,13 @@ class Relabelling(Record):
         adds_parents = self.adds_parents and self.has_hierarchy
         return bool(self.spellings or self.renames or self.rare or adds_parents)
 
-    def applied(self, documents: Iterable[Document]) -> Iterator[Document]:
+    def map(self, labels: Coded[Labels]) -> Coded[Labels]:
+        """Return what some documents' labels become."""
+        return labels.map(self) if self.changes_anything else labels
+
+    def apply(self, batches: Iterable[Documents]) -> Iterator[Documents]:
         """Yield the documents with what their labels become."""
-        if not self.changes_anything:
-            return iter(documents)
-        return (document._replace(labels=self(document.labels)) for document in documents)
+        return (replace(batch, labels=self.map(batch.labels)) for batch in batches)
 
     def ancestors(self, label: str) -> list[str]:
         """Return every label that this one implies."""

@@ -3,14 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from textclf.config import DataConfig
-from textclf.corpus.corrections import Corrections, Pairing, matched_rows
-from textclf.corpus.document import Document
+from textclf.corpus.corrections import (
+    Correction,
+    Corrections,
+    Pairing,
+    correct_labels,
+    matched_rows,
+)
+from textclf.corpus.documents import Documents
 from textclf.corpus.formats import open_table
-from textclf.corpus.identity import document_key
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over, stop
@@ -18,6 +26,7 @@ from textclf.corpus.source import DOCUMENTS, UNLABELLED, Account, located
 from textclf.corpus.tools.suggestions import is_suggestion
 from textclf.errors import DataError
 from textclf.system import log
+from textclf.text.identity import document_keys
 
 REPLACED = "replaced by a later file"
 _CORRECTING = "taken as corrections of a ready-made part"
@@ -56,20 +65,18 @@ class Revisions:
     def _later(self) -> list[Corrections]:
         return [self._index(files, is_labelled=True) for files in self._groups[1:]]
 
-    def keep_apart(self, part: str, documents: Callable[[], Iterable[Document]]) -> None:
-        """Have later rows about a ready-made part go to `corrected`, and not into the corpus."""
-        self._ready_made[part] = [later.pair(documents()) for later in self._later]
+    def keep_apart(self, part: str, batches: Callable[[], Iterable[Documents]]) -> None:
+        """Have later rows about a ready-made part go to `correct`, and not into the corpus."""
+        self._ready_made[part] = [later.pair(batches()) for later in self._later]
 
-    def corrected(self, part: str, documents: Iterable[Document]) -> Iterator[Document]:
-        """Yield a ready-made part with the labels that later files gave, once `rows` is done."""
-        newest_first = list(zip(self._later, self._ready_made[part], strict=True))[::-1]
-        for document in documents:
-            rows = (later.find(document, pairing) for later, pairing in newest_first)
-            if row := next(filter(None, rows), None):
-                document = document._replace(labels=row.labels, is_labelled=True, is_blank=False)
-            yield document
+    def correct(self, part: str, batches: Iterable[Documents]) -> Iterator[Documents]:
+        """Yield a ready-made part with the labels that later files gave."""
+        for batch in batches:
+            yield correct_labels(
+                batch, _find(batch, zip(self._later, self._ready_made[part], strict=True))
+            )
 
-    def rows(self, reject: Reject = stop) -> Iterator[Document]:
+    def batches(self, reject: Reject = stop) -> Iterator[Documents]:
         """Yield every document that stands, labelled or not."""
         # For each group, the later ones with how they meet it.
         rivals = [
@@ -82,32 +89,30 @@ class Revisions:
         for number, files in enumerate(self._groups):
             reader = self._open(files, self.layout) if number else self._first
             pairings = (own[number - 1] for own in self._ready_made.values() if number)
-            apart = set().union(*map(matched_rows, pairings))
-            strangers, ignored = [], []
-            for document in reader.rows(reject):
-                key = document_key(document.text)
-                found = (later.find(document, pairing) for later, pairing in rivals[number])
-                if row := next(filter(None, found), None):
-                    relabelled.update([row.id] * document.is_labelled)
-                    fate = REPLACED
-                elif document.is_labelled and (document.id, key) in apart:
-                    fate = _CORRECTING
-                elif number and not document.is_labelled and key in known:
-                    if document.is_blank and known[key]:
-                        ignored.append(document.id)
-                    fate = _BLANK_AGAIN
-                else:
-                    if any(later.has_id(document.id) for later, _ in rivals[number]):
-                        strangers.append(document.id)
-                    if any(each.has_content(document) for each in blank[number:]):
-                        known[key] = document.is_labelled
-                    # What was labelled before is as typical as it was, whoever chose it since.
-                    is_typical = document.id in relabelled
-                    yield document._replace(is_suggested=False) if is_typical else document
-                    continue
-                reader.counts[DOCUMENTS if document.is_labelled else UNLABELLED] -= 1
-                reader.counts[fate] += 1
-                reader.findings.account.blank -= document.is_blank and document.is_labelled
+            apart, earlier = set().union(*map(matched_rows, pairings)), dict(known)
+            strangers: list[str] = []
+            ignored: list[str] = []
+            for batch in reader.batches(reject):
+                keys, found = document_keys(batch.texts).tolist(), _find(batch, rivals[number])
+                relabelled.update(row.id for n, row in found.items() if batch.is_labelled[n])
+                fates = {
+                    REPLACED: np.isin(np.arange(len(batch)), list(found)),
+                    _CORRECTING: batch.is_labelled
+                    & [own in apart for own in zip(batch.ids, keys, strict=True)],
+                    _BLANK_AGAIN: ~batch.is_labelled & [key in earlier for key in keys],
+                }
+                stays = _count_out(reader, batch, fates)
+                had_labels = np.array([earlier.get(key, False) for key in keys])
+                ignored += batch.ids[fates[_BLANK_AGAIN] & batch.is_blank & had_labels]
+                has_id = np.any([later.has_ids(batch) for later, _ in rivals[number]], axis=0)
+                strangers += batch.ids[stays & has_id]
+                comes_again = np.any([each.has_content(batch) for each in blank[number:]], axis=0)
+                known |= {
+                    keys[n]: batch.is_labelled[n] for n in np.flatnonzero(stays & comes_again)
+                }
+                # What was labelled before is as typical as it was, whoever chose it since.
+                is_hard = batch.is_suggested & [id_ not in relabelled for id_ in batch.ids]
+                yield replace(batch, is_suggested=is_hard)[stays]
             self.counts.update(reader.counts)
             self.accounts += reader.accounts
             self.notes += [*reader.notes, *_notes(files[0], strangers, ignored)]
@@ -118,13 +123,35 @@ class Revisions:
     def _open(self, files: Sequence[Path], like: Layout | None) -> Reader:
         return open_labelled(files, self._config, like, self._key_column, self._names)
 
-    def _read_ahead(self, files: Sequence[Path]) -> Iterator[Document]:
+    def _read_ahead(self, files: Sequence[Path]) -> Iterator[Documents]:
         with log.quiet():
             like = self._like if files is self._groups[0] else self.layout
-            yield from self._open(files, like).rows(pass_over)
+            yield from self._open(files, like).batches(pass_over)
 
     def _index(self, files: Sequence[Path], is_labelled: bool) -> Corrections:
-        return Corrections(d for d in self._read_ahead(files) if d.is_labelled == is_labelled)
+        return Corrections(own[own.is_labelled == is_labelled] for own in self._read_ahead(files))
+
+
+def _find(batch: Documents, files: Iterable[tuple[Corrections, Pairing]]) -> dict[int, Correction]:
+    """Return the row of the last of some files that stands for each document, by its place."""
+    return {n: row for later, pairing in files for n, row in later.find(batch, pairing).items()}
+
+
+def _count_out(reader: Reader, batch: Documents, fates: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Account for the documents that meet any fate, and narrow each to those that met no earlier.
+
+    Returns bool[documents], the others.
+    """
+    stays = np.ones(len(batch), bool)
+    for fate, rows in fates.items():
+        rows &= stays
+        stays &= ~rows
+        if count := int(rows.sum()):
+            labelled = int(batch.is_labelled[rows].sum())
+            reader.counts.subtract(+Counter({DOCUMENTS: labelled, UNLABELLED: count - labelled}))
+            reader.counts[fate] += count
+            reader.findings.account.blank -= int((batch.is_blank & batch.is_labelled)[rows].sum())
+    return stays
 
 
 def _notes(path: Path, strangers: list[str], ignored: list[str]) -> Iterator[str]:

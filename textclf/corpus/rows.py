@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,6 +28,14 @@ class Row(NamedTuple):
         return self.cells | dict(zip(self.cells, self.as_written or (), strict=False))
 
 
+class Block(NamedTuple):
+    """Many of a file's next rows, all of them regular, which Arrow has read as columns."""
+
+    columns: Any  # Arrow's table
+    cells: Callable[[Any], Iterable[dict[str, Any]]]  # of a part of that, as each `Row` has them
+    skip: Callable[[], None]  # Unless this is called, the same rows still come one by one.
+
+
 @dataclass
 class Table:
     """An opened file. Its rows can be read once."""
@@ -42,6 +50,9 @@ class Table:
     notes: list[str] = field(default_factory=list)  # warnings, complete once the rows are read
     titles: dict[str, str] = field(default_factory=dict)  # the header's cell for each column
     types: dict[str, Any] = field(default_factory=dict)  # a Parquet file's, for each column
+    # Given the number of the last row that was taken and the cells of the first ones, this returns
+    # the next block, if the format has those and no row has been read ahead.
+    next_block: Callable[[int, list[dict[str, Any]]], Block | None] = lambda *_: None
 
 
 def peek(items: Iterator[T], size: Callable[[T], int]) -> tuple[list[T], Iterator[T]]:

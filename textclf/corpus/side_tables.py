@@ -15,9 +15,8 @@ from textclf.config import DataConfig
 from textclf.corpus.cells import SQL_NULL, as_text, is_number, word_count
 from textclf.corpus.detect import names
 from textclf.corpus.detect.header import MOST_TITLE_ROWS
-from textclf.corpus.document import label_key
 from textclf.corpus.formats import open_table
-from textclf.corpus.labels import BadLabels, Notation
+from textclf.corpus.labels import BadLabels, Notation, label_key
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.rows import Row
 from textclf.corpus.source import located

@@ -8,10 +8,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from textclf.config import DataConfig
+from textclf.corpus.blocks import Irregular, Picked, Picker, ReadCells, is_empty
 from textclf.corpus.cells import as_text, is_blank
 from textclf.corpus.detect.columns import detect_layout, find_column
 from textclf.corpus.detect.late import LateColumns, with_new_fields
@@ -19,18 +23,19 @@ from textclf.corpus.detect.merging import Merges, RowIndex
 from textclf.corpus.detect.notation import detect_notation, suggestion_notation
 from textclf.corpus.detect.refusals import NoSuchColumn
 from textclf.corpus.detect.shapes import columns_of
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document, Documents, Labels, gather
 from textclf.corpus.formats import open_table
 from textclf.corpus.labels import BadLabels, Notation
 from textclf.corpus.layout import UNLABELLED, Layout
 from textclf.corpus.limits import MOST_CHARACTERS, MOST_ROWS_SEARCHED, Unreadable, too_long
 from textclf.corpus.rejects import Reject
-from textclf.corpus.rows import Row, Table, peek, pick, row_size
+from textclf.corpus.rows import Block, Row, Table, peek, pick, row_size
 from textclf.corpus.tools import Adapters
 from textclf.corpus.tools.base import Task
 from textclf.corpus.tools.suggestions import is_suggestion
 from textclf.corpus.tools.votes import Agreement, Answer, vote
 from textclf.errors import DataError
+from textclf.text.columns import Strings
 
 # What became of a row, in the words of the account that is printed.
 DOCUMENTS = "documents"
@@ -39,7 +44,10 @@ MERGED = "merged into an earlier row"
 REJECTED = "rejected"
 MOST_ROWS_NAMED = 10
 
-_NOT_TEXT = "this row has bytes that are not text. Mend it, or check data.encoding."
+_NOT_TEXT, _CHECK_ENCODING = (
+    "this row has bytes that are not text",
+    "Mend it, or check data.encoding.",
+)
 _DAMAGE = (  # what libraries raise for a damaged file
     *(EOFError, OSError, SyntaxError, KeyError, ValueError, NotImplementedError),
     *(lzma.LZMAError, zlib.error, zipfile.BadZipFile),
@@ -69,6 +77,16 @@ class Account:
     disputed: int = 0  # documents on which the annotators disagree
     unchecked: int = 0  # suggestions that nobody has marked or changed
     without_text: list[str] = field(default_factory=list)  # the first few, by file and row
+
+
+class _Answer(NamedTuple):
+    """What a row says of its document's labels."""
+
+    labels: Labels
+    is_labelled: bool = True
+    is_blank: bool = False
+    is_disputed: bool = False
+    is_unchecked: bool = False
 
 
 class Source:
@@ -103,7 +121,7 @@ class Source:
                 self._config = config.model_copy(update=keys)
                 self.table = opener(path, self._config)
                 sample = self._sample()
-            self.is_empty = not sample
+            self.is_empty, self._first_cells = not sample, sample
             self._holds_suggestions = any(map(is_suggestion, sample[:1]))
             try:
                 self._detect(sample, key_column)
@@ -112,26 +130,91 @@ class Source:
                     raise
                 self._detect(later, key_column)
 
-    def documents(
-        self, name: str, account: Account, reject: Reject, with_columns: bool = False
-    ) -> Iterator[Document]:
+    def batches(
+        self, name: str, account: Account, reject: Reject, keeps_own_rows: bool = False
+    ) -> Iterator[Documents]:
         """Yield the documents once, unlabelled ones too, and count what becomes of every row.
 
         name: what generated ids call this file
         """
-        counts = account.counts
-        with located(self.path):
-            for row in self.table.rows:
-                outcome = self._read_row(row, name, account)
-                if isinstance(outcome, Document):
-                    counts[DOCUMENTS if outcome.is_labelled else UNLABELLED] += 1
-                    yield outcome._replace(columns=row.own_columns()) if with_columns else outcome
+
+        def items() -> Iterator[Document | Documents]:
+            takes_blocks = not (keeps_own_rows or self._merges.labels)
+            for item in self._stream(self.table, self._answer if takes_blocks else None):
+                if isinstance(item, Picked):
+                    yield self._read_block(item, name, account)
+                elif isinstance(outcome := self._read_row(item, name, account), Document):
+                    yield (
+                        outcome._replace(own_row=item.own_columns()) if keeps_own_rows else outcome
+                    )
                 elif isinstance(outcome, Row):
                     reject(self.path, outcome)
-                    counts[REJECTED] += 1
+                    account.counts[REJECTED] += 1
                 else:
-                    counts[outcome] += 1
-        counts.update(self.table.skipped)
+                    account.counts[outcome] += 1
+
+        with located(self.path):
+            for batch in filter(None, gather(items())):
+                labelled = int(batch.is_labelled.sum())
+                account.counts.update(
+                    +Counter({DOCUMENTS: labelled, UNLABELLED: len(batch) - labelled})
+                )
+                account.blank += int((batch.is_blank & batch.is_labelled).sum())
+                yield batch
+        account.counts.update(self.table.skipped)
+
+    def _stream(self, table: Table, read_labels: ReadCells | None) -> Iterator[Row | Picked]:
+        """Yield a table's rows, but as columns where many are regular and need no adapter.
+
+        read_labels: makes something of a row's label cells. Without it, only rows are yielded.
+        """
+        last, layout, picker = 0, None, None
+        while True:
+            if read_labels and (block := table.next_block(last, self._first_cells)):
+                if not picker or layout is not self.layout:  # It has gained a late column.
+                    layout = self.layout
+                    picker = Picker(layout, self._key_column, read_labels)
+                try:
+                    self._check_plain(block)
+                    picked = picker(block, last)
+                except (Irregular, BadLabels):
+                    pass  # Its rows come next, and any fault is then reported with its line.
+                else:
+                    block.skip()
+                    last += len(block.columns)
+                    yield picked
+                    continue
+            if not (row := next(table.rows, None)):
+                return
+            last = row.number
+            yield row
+
+    def _check_plain(self, block: Block) -> None:
+        """Refuse a block that a tool's adapter must see, or that fills a column which was empty."""
+        names = block.columns.column_names
+        watched = self._late.watched(names) if self._late else []
+        if self.adapters.recognise(names) or not all(is_empty(block, name) for name in watched):
+            raise Irregular
+
+    def _read_block(self, block: Picked, file_name: str, account: Account) -> Documents:
+        """Do what `_read_row` does for each of many rows."""
+        ids, has_text = block.ids, (block.texts.sizes > 0) | (not self._labelled)
+        if len(lacking := np.flatnonzero(ids.sizes == 0)):
+            ids = ids.put(lacking, _generated_ids(file_name, block.numbers[lacking]))
+        documents = Documents.of_texts(
+            ids,
+            block.texts,
+            labels=block.labels.map(attrgetter("labels")),
+            split_values=block.split_values,
+            is_labelled=block.labels.where(attrgetter("is_labelled")),
+            is_blank=block.labels.where(attrgetter("is_blank")),
+        )
+        if has_text.all():
+            return documents
+        account.counts[NO_TEXT] += int((~has_text).sum())
+        named = block.numbers[~has_text][: MOST_ROWS_NAMED - len(account.without_text)]
+        account.without_text += _generated_ids(file_name, named)
+        return documents[has_text]
 
     def _sample(self) -> list[dict[str, Any]]:
         """Return the cells of the first good rows, and leave them in the table."""
@@ -231,13 +314,22 @@ class Source:
 
     def _index_rows(self) -> RowIndex:
         index = RowIndex()
-        for row in self._open(self.path, self._config).rows:
-            if row.fault:
-                continue
-            task = self.adapters.task(row.cells)
-            text, id_ = self._text(task, row), self.layout.id_of(task.cells)
-            if text is not None and not task.is_unlabelled and _is_text(id_, text):
-                index.add(row.number, id_, text, self.layout.label_cells(task.cells), task)
+
+        def code_of(cells: dict[str, Any]) -> int:
+            return index.code_of(self.layout.label_cells(cells), Task(cells))
+
+        for item in self._stream(self._open(self.path, self._config), code_of):
+            if isinstance(item, Picked):
+                rows = (item.texts.sizes > 0) | (not self._labelled)
+                codes = np.array(item.labels.values)[item.labels.codes]
+                index.add(item.numbers[rows], item.ids[rows], item.texts[rows], codes[rows])
+            elif not item.fault:
+                task = self.adapters.task(item.cells)
+                text, id_ = self._text(task, item), self.layout.id_of(task.cells)
+                if text is not None and not task.is_unlabelled and _is_text(id_, text):
+                    document = Document(id_, text, cells=self.layout.features_of(task.cells))
+                    code = index.code_of(self.layout.label_cells(task.cells), task)
+                    index.add_row(item.number, document, code)
         return index
 
     def _read_row(self, row: Row, file_name: str, account: Account) -> Document | Row | str:
@@ -250,33 +342,46 @@ class Source:
             if len(account.without_text) < MOST_ROWS_NAMED:
                 is_file = not row.line
                 account.without_text.append(
-                    row.cells["id"] if is_file else _generated_id(file_name, row)
+                    row.cells["id"] if is_file else _generated_id(file_name, row.number)
                 )
             return NO_TEXT
-        has_answer = self._labelled and not task.is_unlabelled
         try:
-            labels, is_disputed, is_open = self._agreed_labels(task) if has_answer else vote(())
+            answer = self._judge(task, row.number)
         except BadLabels as error:
             return row._replace(fault=str(error))
-        id_ = self.layout.id_of(task.cells) or _generated_id(file_name, row)
-        if not _is_text(id_, text, *labels):
-            return row._replace(fault=_NOT_TEXT)
+        id_ = self.layout.id_of(task.cells) or _generated_id(file_name, row.number)
+        if not _is_text(id_, text):
+            return row._replace(fault=f"{_NOT_TEXT}. {_CHECK_ENCODING}")
         if row.number in self._merges.later_rows:
             return MERGED
-        key = as_text(pick(task.cells, self._key_column)) if self._key_column else ""
-        labels = self._merges.labels.get(row.number, labels)
-        account.disputed += is_disputed or row.number in self._merges.disputed_rows
-        is_blank = has_answer and not labels and self._is_blank(task)
-        if is_open or row.number in self._merges.unsettled_rows:
-            has_answer = is_blank = False
-        elif is_blank:
-            has_answer = self.layout.blank_labels != UNLABELLED
-            account.blank += has_answer
-        elif has_answer and self._is_unchecked(task, labels):
-            has_answer, labels = False, ()
-            account.unchecked += 1
-        is_labelled = has_answer or not self._labelled
-        return Document(id_, text, labels, key, is_labelled, None, is_blank, task.is_suggested)
+        account.disputed += answer.is_disputed
+        account.unchecked += answer.is_unchecked
+        split_value = as_text(pick(task.cells, self._key_column)) if self._key_column else ""
+        marks = answer.is_labelled, answer.is_blank, task.is_suggested
+        cells = self.layout.features_of(task.cells)
+        return Document(id_, text, answer.labels, cells, split_value, *marks)
+
+    def _answer(self, label_cells: dict[str, Any]) -> _Answer:
+        return self._judge(Task(label_cells), number=0)  # which no row has
+
+    def _judge(self, task: Task, number: int) -> _Answer:
+        """Read what a row says of its labels, with any rows merged into it. Raises BadLabels."""
+        if not self._labelled or task.is_unlabelled:
+            return _Answer((), is_labelled=not self._labelled)
+        labels, is_disputed, is_open = self._agreed_labels(task)
+        if not _is_text(*labels):
+            raise BadLabels(_NOT_TEXT, _CHECK_ENCODING)
+        labels = self._merges.labels.get(number, labels)
+        answer = _Answer(labels, is_disputed=is_disputed or number in self._merges.disputed_rows)
+        if is_open or number in self._merges.unsettled_rows:
+            return answer._replace(is_labelled=False)
+        if not labels and self._is_blank(task):
+            return answer._replace(
+                is_labelled=self.layout.blank_labels != UNLABELLED, is_blank=True
+            )
+        if self._is_unchecked(task, labels):
+            return answer._replace(labels=(), is_labelled=False, is_unchecked=True)
+        return answer
 
     def _is_blank(self, task: Task) -> bool:
         if task.is_denied or task.is_checked or task.proposal is not None:
@@ -325,9 +430,13 @@ class Source:
             return ()
 
 
-def _generated_id(file_name: str, row: Row) -> str:
+def _generated_id(file_name: str, number: int) -> str:
     """Name a row by its file, or on standard input by its number alone."""
-    return f"{file_name}:{row.number}" if file_name else str(row.number)
+    return f"{file_name}:{number}" if file_name else str(number)
+
+
+def _generated_ids(file_name: str, numbers: np.ndarray) -> Strings:
+    return Strings.of([_generated_id(file_name, number) for number in numbers.tolist()])
 
 
 def _is_text(*strings: str) -> bool:

@@ -3,19 +3,19 @@
 import itertools
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from io import BufferedReader
 from pathlib import Path
 from typing import Any, cast
 
 from textclf.config import DataConfig
-from textclf.corpus.decoding import Decoder, Line, split_lines
+from textclf.corpus.decoding import Decoder, Line, Lines
 from textclf.corpus.detect import names
 from textclf.corpus.detect.columns import detect_layout
 from textclf.corpus.detect.header import MOST_TITLE_ROWS
 from textclf.corpus.detect.shapes import columns_of
-from textclf.corpus.document import Document, cells_of, with_cells
+from textclf.corpus.documents import Document
 from textclf.corpus.formats import json_lines
 from textclf.corpus.layout import Layout
 from textclf.corpus.limits import MOST_CHARACTERS, Unreadable
@@ -59,12 +59,12 @@ class StandardInput:
 
     def documents(self) -> Iterator[Document]:
         """Yield plain texts, or JSON if the first line is that. A generated id is the line."""
-        lines = self._lines()
+        lines = _TextLines(Decoder(self._blocks, self._config.encoding or "utf-8"))
         try:
             if _JSON_LINE.match(self._first) and self._config.delimiter != "none":
                 yield from _json_documents(lines, self._config, self._like)
             else:
-                yield from (Document(str(n), text, columns={"text": text}) for n, text in lines)
+                yield from (Document(str(n), text, own_row={"text": text}) for n, text in lines)
         except Unreadable as error:
             raise DataError(f"standard input:{error.line or 1}: {error}") from None
 
@@ -90,16 +90,18 @@ class StandardInput:
                 return True
         return "\t" in self._first
 
-    def _lines(self) -> Iterator[Line]:
-        for number, text in split_lines(Decoder(self._blocks, self._config.encoding or "utf-8")):
-            if text != _encodable(text):
-                raise Unreadable("this is not UTF-8. Type data.encoding=NAME.", number)
-            yield number, text
+
+class _TextLines(Lines):
+    """Refuses a line that has bytes which are not text."""
+
+    def __next__(self) -> Line:
+        number, text = super().__next__()
+        if text != _encodable(text):
+            raise Unreadable("this is not UTF-8. Type data.encoding=NAME.", number)
+        return number, text
 
 
-def _json_documents(
-    lines: Iterable[Line], config: DataConfig, like: Layout | None
-) -> Iterator[Document]:
+def _json_documents(lines: Lines, config: DataConfig, like: Layout | None) -> Iterator[Document]:
     layout = None
     for row in json_lines.read(lines).rows:
         if row.fault:
@@ -107,9 +109,8 @@ def _json_documents(
         if layout is None:
             layout = _layout_of(row.cells, config, like)
         id_ = layout.id_of(row.cells) or str(row.line)
-        text = layout.text_of(row.cells)
-        text = with_cells(_encodable(text), cells_of(text))
-        yield Document(_encodable(id_), text, columns=row.cells)
+        text, cells = _encodable(layout.text_of(row.cells)), layout.features_of(row.cells)
+        yield Document(_encodable(id_), text, cells=cells, own_row=row.cells)
 
 
 def _layout_of(first: dict[str, Any], config: DataConfig, like: Layout | None) -> Layout:

@@ -5,15 +5,15 @@ import gzip
 import lzma
 import re
 import zipfile
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from io import BufferedReader
+from itertools import repeat, takewhile
 from pathlib import Path
 from typing import IO, Any, cast
 
 from textclf.corpus.limits import Unreadable, check_expansion
 from textclf.system import arrow
+from textclf.system.pool import Pool
 
 ZIP_MAGIC = b"PK\x03\x04"
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -23,17 +23,14 @@ _BZIP2_MAGIC = re.compile(rb"BZh\d1AY&SY")
 _LONGEST_MAGIC = 10
 _ENCRYPTED = 0x1  # among a zip member's flag bits
 _BLOCK = 1 << 20
-_MOST_AHEAD = 24  # blocks, once it is plain that more than the file's start is wanted
+_BLOCKS_AHEAD = 6
 
 
 def blocks(path: Path) -> Iterator[bytes]:
     """Yield a file's bytes in blocks, while a thread uncompresses the next few."""
     packed, unpacked = path.stat().st_size, 0
-    with path.open("rb") as file, _uncompressed(file) as stream, ThreadPoolExecutor(1) as thread:
-        ahead = deque([thread.submit(stream.read, _BLOCK)])
-        while block := ahead.popleft().result():
-            for _ in range(min(2, _MOST_AHEAD - len(ahead))):
-                ahead.append(thread.submit(stream.read, _BLOCK))
+    with path.open("rb") as file, _uncompressed(file) as stream, Pool(1) as thread:
+        for block in takewhile(len, thread.map(stream.read, repeat((_BLOCK,)), _BLOCKS_AHEAD)):
             unpacked += len(block)
             check_expansion(unpacked, packed)
             yield block

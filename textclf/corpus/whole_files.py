@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from textclf.config import DataConfig, character
-from textclf.corpus.decoding import Decoder
+from textclf.corpus.decoding import Decoder, decode
 from textclf.corpus.detect.names import names_a_part
 from textclf.corpus.formats import unsupported
 from textclf.corpus.limits import MOST_CHARACTERS, Unreadable, too_long
@@ -135,7 +135,7 @@ def _text(path: Path, config: DataConfig) -> str:
     with path.open("rb") as file:
         unsupported.check_magic(file.read(unsupported.LONGEST_MAGIC))
     pieces, size = [], 0
-    for piece in Decoder(blocks(path), config.encoding):
+    for piece in decode(Decoder(blocks(path), config.encoding)):
         pieces.append(piece)
         size += len(piece)
         if size > MOST_CHARACTERS:

@@ -1,6 +1,5 @@
 """What blank labels mean: that a document has none, or that nobody has labelled it yet."""
 
-from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,10 @@ from scipy import sparse
 
 from textclf.corpus.checks import BLANK_KEY, NEGATIVE, ask_about_blanks
 from textclf.corpus.layout import UNLABELLED
+from textclf.corpus.spool import Spool
+from textclf.datasets.dataset import Dataset
 from textclf.text.bags import inverse_frequencies, unit_vectors, word_counts
+from textclf.text.texts import Texts
 
 _LEAST_SHARE, _FEWEST = 0.03, 5  # Fewer blanks do little harm either way.
 _IN_STRETCHES = 0.8  # the share of the blanks that follow a blank, where work stopped or jumped
@@ -16,8 +18,6 @@ _MOST_COMPARED, _CHARACTERS_READ, _FOLDS = 1500, 2000, 5
 # The chance that a blank text outscores a labelled one, under a model that tells the two apart.
 # It is a half where they are alike. Texts that are about none of the labels reach the higher value.
 _ALIKE, _DISTINCT, _STANDARD_ERRORS = 0.5, 0.7, 2.5
-
-Texts = Callable[[np.ndarray], Iterable[str]]  # yields those for which bool[documents] is True
 
 
 class Settled(NamedTuple):
@@ -28,7 +28,11 @@ class Settled(NamedTuple):
 
 
 def settle_blanks(
-    name: str, is_blank: np.ndarray, says_none: np.ndarray, texts: Texts, usual: str | None = None
+    name: str,
+    is_blank: np.ndarray,
+    says_none: np.ndarray,
+    spool: Spool | Dataset,
+    usual: str | None = None,
 ) -> Settled:
     """Tell from the data what its blanks mean, or raise a DataError that asks.
 
@@ -42,7 +46,7 @@ def settle_blanks(
     if says_none.sum() >= _FEWEST:
         meaning, reason = UNLABELLED, "other documents are marked as having no label"
     else:
-        auc, error = _separation(is_blank, texts)
+        auc, error = _separation(is_blank, spool)
         is_distinct = auc - _STANDARD_ERRORS * error > _ALIKE
         in_stretches = (is_blank[1:] & is_blank[:-1]).sum() >= _IN_STRETCHES * (blanks - 1)
         if is_distinct and not in_stretches:
@@ -64,12 +68,13 @@ def settle_blanks(
     return Settled(meaning, [note])
 
 
-def _separation(is_blank: np.ndarray, texts: Texts) -> tuple[float, float]:
+def _separation(is_blank: np.ndarray, spool: Spool | Dataset) -> tuple[float, float]:
     """Return the ROC AUC of telling blank documents by their words, and its standard error."""
     is_wanted = np.zeros(len(is_blank), bool)
     for rows in (np.flatnonzero(is_blank), np.flatnonzero(~is_blank)):
         is_wanted[rows[:: len(rows) // _MOST_COMPARED + 1]] = True
-    counts = word_counts([text[:_CHARACTERS_READ] for text in texts(is_wanted)])
+    batches = spool[is_wanted].batches()
+    counts = word_counts(Texts.concat([own.texts.shorten(_CHARACTERS_READ) for own in batches]))
     vectors, truth = unit_vectors(counts, inverse_frequencies(counts)), is_blank[is_wanted]
     # Of texts with the same words, one is kept. Each fold has its share of the blanks.
     prints = np.unique(counts @ np.sqrt(np.arange(counts.shape[1])), return_index=True)[1]

@@ -1,39 +1,33 @@
 """Make shards from a corpus's files, or from documents in memory."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from textclf.config import Config
-from textclf.corpus.checks import check_blanks
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Documents
 from textclf.corpus.label_files import read_relabelling
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, rejecting
-from textclf.corpus.relabelling import Relabelling
+from textclf.corpus.relabelling import LabelUses, Relabelling
 from textclf.corpus.revisions import Revisions, holds_suggestions
 from textclf.corpus.source import NO_TEXT, UNLABELLED
+from textclf.corpus.spool import Spool
 from textclf.datasets import cleaning
-from textclf.datasets.blanks import Settled, settle_blanks
-from textclf.datasets.cleaning import Sources
-from textclf.datasets.dataset import Dataset
+from textclf.datasets.blanks import Settled
+from textclf.datasets.intake import Intake, Stored
 from textclf.datasets.settings import PATH_KEYS, ShardSettings
-from textclf.datasets.shards import TOKENIZER, VECTORS, Shards
-from textclf.datasets.sources import open_readers, open_unlabelled, sample_unlabelled, source_chunks
-from textclf.datasets.spool import Spool
+from textclf.datasets.shards import Shards
+from textclf.datasets.sources import open_readers, open_unlabelled, read_sources, sample_unlabelled
 from textclf.datasets.writer import publish, staging, write_shards
 from textclf.errors import DataError
 from textclf.system import arrow, log, ray
 from textclf.system.machine import release_memory
 from textclf.system.pool import Pool
 from textclf.system.remote import is_remote
-from textclf.system.scratch import scratch_folder
 from textclf.system.stopwatch import Stopwatch
 from textclf.text.pretrained import Pretrained, find_pretrained
 from textclf.text.tokenizer import Tokenizer
@@ -43,47 +37,38 @@ def shard_files(
     settings: ShardSettings, fingerprint: str, folder: Path, threads: int | None
 ) -> Shards:
     """Read the files that the settings name, and write their shards into `folder`."""
-    stopwatch = Stopwatch()
-    tokenizer, pretrained = _tokenizer(settings)
+    stopwatch, (tokenizer, pretrained) = Stopwatch(), _tokenizer(settings)
     relabelling = read_relabelling(settings.labels)
     if not settings.rules.guards:
         relabelling = relabelling.with_parents()
-    readers = open_readers(settings)
-    cluster = ray.current()
+    readers, cluster = open_readers(settings), ray.current()
     pool = Pool.on(cluster, cluster.share()) if cluster else Pool(threads)
-    with staging(folder, shared=bool(cluster)) as scratch, pool:
+    with staging(folder, shared=bool(cluster)) as scratch, pool, Pool(1) as checker:
         if cluster:  # A folder in a bucket exists only by what is in it, such as its lock.
             firsts = [paths[0] for paths in settings.sources().values()]
             cluster.check_shared(folder if is_remote(folder) else scratch, *firsts)
-        spool, layout = (
-            Spool(scratch, tokenizer, settings.rules.key_of, pool),
-            readers["train"].layout,
-        )
-        with _unchanged(settings, fingerprint), rejecting(settings.data.rejects) as reject:
-            rows: Sources = {
-                part: spool.add_chunks(chunks)
-                for part, chunks in source_chunks(readers, settings, spool, reject)
-            }
-            own_layout = _add_unlabelled(spool, settings, readers["train"].layout, reject)
-        notes = [note for reader in readers.values() for note in reader.notes]
-        if settings.rules.cleans:
-            relabelling = cleaning.respelt(relabelling, spool, rows, layout)
-            rows, blanks = _without_blanks(spool, rows, readers, relabelling, settings)
-            own_layout = own_layout and replace(own_layout, settled_blanks=blanks.meaning)
-            rows, dropped = cleaning.without_overlap(spool, rows)
-            notes += [*blanks.notes, *dropped]
-        for part, span in rows.items():
-            if span.start == span.stop:
-                raise _no_documents(PATH_KEYS[part], settings, readers[part].counts)
-        relabelling = cleaning.without_rare(relabelling, spool, rows, settings.labels.min_count)
-        log.info(f"Splitting {len(spool):,} documents and writing shards.")
-        manifest = write_shards(spool, rows, relabelling, pretrained, settings, fingerprint)
-        given = set(spool.labels()[0])
+        intake = Intake(scratch, tokenizer, settings.rules, pool)
+        try:
+            with rejecting(settings.data.rejects) as reject:
+                read_sources(readers, settings, intake, reject)
+                layout = _add_unlabelled(intake, settings, readers["train"].layout, reject)
+            check = checker.submit(_check_unchanged, settings, fingerprint)
+            stored, relabelling, findings = _clean(intake.finish(), readers, relabelling, settings)
+        except DataError:  # A change of the files is the true cause of a row that broke.
+            _check_unchanged(settings, fingerprint)
+            raise
+        corpus = stored.labelled
+        log.info(f"Splitting {len(corpus):,} documents and writing shards.")
+        manifest = write_shards(intake, stored, relabelling, pretrained, settings)
+        notes = [*(note for reader in readers.values() for note in reader.notes), *findings.notes]
+        given = set().union(*corpus.labels.values)
         reading = {
+            "fingerprint": fingerprint,
             "notes": [*dict.fromkeys(notes), *relabelling.notes(given), *manifest.notes],
-            "rows": {part: dict(reader.counts) for part, reader in readers.items() if part in rows},
-            "layout": own_layout,
+            "rows": {part: dict(readers[part].counts) for part in corpus.spans},
+            "layout": layout and replace(layout, settled_blanks=findings.meaning),
         }
+        check.result()
         shards = publish(scratch, folder, manifest.model_copy(update=reading))
     arrow.default_memory_pool().release_unused()
     release_memory()
@@ -91,8 +76,34 @@ def shard_files(
     return shards
 
 
+def _clean(
+    stored: Stored,
+    readers: Mapping[str, Reader | Revisions],
+    relabelling: Relabelling,
+    settings: ShardSettings,
+) -> tuple[Stored, Relabelling, Settled]:
+    """Mend the labels, set unlabelled documents aside, and drop the sources' overlap."""
+    (corpus, unlabelled), rules, settled = stored, settings.rules, Settled(None, [])
+    if rules.cleans:
+        relabelling = cleaning.mend_spellings(relabelling, corpus, readers["train"].layout)
+        is_aside, settled = cleaning.find_unlabelled(corpus, readers, relabelling, rules.guards)
+        if is_aside.any():
+            corpus, unlabelled = (
+                corpus[~is_aside],
+                Spool.concat([unlabelled, corpus.spool[is_aside]]),
+            )
+    for part, reader in readers.items():
+        if part not in corpus.spans:
+            raise _no_documents(PATH_KEYS[part], settings, reader.counts)
+    if rules.cleans:
+        corpus, dropped = cleaning.drop_overlap(corpus)
+        settled.notes.extend(dropped)
+    relabelling = cleaning.drop_rare(relabelling, corpus, settings.labels.min_count)
+    return Stored(corpus, unlabelled), relabelling, settled
+
+
 def _add_unlabelled(
-    spool: Spool, settings: ShardSettings, layout: Layout | None, reject: Reject
+    intake: Intake, settings: ShardSettings, layout: Layout | None, reject: Reject
 ) -> Layout | None:
     """Take in `data.unlabelled_path`. Return the layout that the user's later files will have."""
     sources = settings.sources()
@@ -100,7 +111,7 @@ def _add_unlabelled(
         return layout
     is_ours = holds_suggestions(sources["train"][0])
     reader = open_unlabelled(files, settings.data, None if is_ours else layout)
-    spool.add(sample_unlabelled(reader, reject))
+    intake.add([sample_unlabelled(reader, reject)], "train")
     return reader.layout if is_ours else layout
 
 
@@ -115,96 +126,39 @@ def _no_documents(key: str, settings: ShardSettings, rows: Counter[str]) -> Data
     )
 
 
-def _without_blanks(
-    spool: Spool,
-    rows: Sources,
-    readers: Mapping[str, Reader | Revisions],
-    relabelling: Relabelling,
-    settings: ShardSettings,
-) -> tuple[Sources, Settled]:
-    """Set the documents with blank labels, or with `NA`, aside if they are not labelled yet."""
-    is_missing, layout = cleaning.is_missing(spool, relabelling), readers["train"].layout
-    for part, reader in readers.items():
-        check_blanks(reader.accounts, int(is_missing[rows[part]].sum()), layout)
-    if (layout and layout.blank_labels) or not settings.rules.guards:
-        is_aside = is_missing & (settings.data.blank_labels == UNLABELLED)
-        return cleaning.without(spool, rows, is_aside, sets_aside=True), Settled(None, [])
-    is_blank, is_aside = spool.is_blank() | is_missing, np.zeros(len(spool), bool)
-    says_none, settled = (np.diff(spool.labels()[1].indptr) == 0) & ~is_blank, Settled(None, [])
-    for part, span in rows.items():
-
-        def texts(is_wanted: np.ndarray, span: slice = span) -> Iterator[str]:
-            return spool.texts(np.pad(is_wanted, (span.start, len(spool) - span.stop)))
-
-        name = readers[part].accounts[0][0].name
-        own = settle_blanks(name, is_blank[span], says_none[span], texts, settled.meaning)
-        is_aside[span] = is_blank[span] & (own.meaning == UNLABELLED)
-        settled = Settled(settled.meaning or own.meaning, [*settled.notes, *own.notes])
-    return cleaning.without(spool, rows, is_aside, sets_aside=True), settled
-
-
-def shard_documents(documents: Iterable[Document], layout: Layout | None, config: Config) -> Shards:
+def shard_documents(documents: Documents, layout: Layout | None, config: Config) -> Shards:
     """Shard documents that come from no file into `shard.dir`."""
-    settings = ShardSettings.of(config)
-    tokenizer, pretrained = _tokenizer(settings)
-    folder = Path(config.shard.dir or "")
-    with staging(folder) as scratch, Pool(config.threads) as pool:
-        spool = Spool(scratch, tokenizer, settings.rules.key_of, pool)
-        rows = {"train": spool.add(documents)}
-        if not len(spool) or not spool.labels()[0]:
-            raise DataError("There is nothing to learn from. Pass texts, some of them with labels.")
-        relabelling = cleaning.without_rare(Relabelling(), spool, rows, settings.labels.min_count)
-        manifest = write_shards(spool, rows, relabelling, pretrained, settings, fingerprint="")
-        fileless = manifest.settings.updated({"data.path": "texts"})
-        shards = publish(
-            scratch, folder, manifest.model_copy(update={"settings": fileless, "layout": layout})
-        )
+    if not any(documents.labels.values):
+        raise DataError("There is nothing to learn from. Pass texts, some of them with labels.")
+    settings, folder = ShardSettings.of(config), Path(config.shard.dir or "")
+    relabelling = Relabelling().without_rare(
+        LabelUses.of(documents.labels).counts, settings.labels.min_count
+    )
+    facts = {"settings": settings.absolute().updated({"data.path": "texts"}), "layout": layout}
+    shards = shard_parts(
+        {"train": [documents]}, relabelling, settings, folder, config.threads, facts
+    )
     for note in shards.manifest.notes:
         log.warn(note)
     return shards
 
 
 def shard_parts(
-    parts: Mapping[str, Iterable[Document]],
+    parts: Mapping[str, Iterable[Documents]],
     relabelling: Relabelling,
     settings: ShardSettings,
     folder: Path,
     threads: int | None,
     facts: Mapping[str, Any],
 ) -> Shards:
-    """Write documents that are divided already. `facts` fill fields of the manifest."""
+    """Write the documents of "train", and of any ready-made parts. `facts` fill the manifest."""
     tokenizer, pretrained = _tokenizer(settings)
     with staging(folder) as scratch, Pool(threads) as pool:
-        spool = Spool(scratch, tokenizer, settings.rules.key_of, pool)
-        spans = {name: spool.add(documents) for name, documents in parts.items()}
-        rows = {name: span for name, span in spans.items() if span.start < span.stop}
-        undivided = settings.updated({"split.test": 0.0})
-        manifest = write_shards(spool, rows, relabelling, pretrained, undivided, fingerprint="")
-        return publish(scratch, folder, manifest.model_copy(update={"settings": settings, **facts}))
-
-
-@contextmanager
-def shards_of(train: Dataset, valid: Dataset, threads: int | None) -> Iterator[Dataset]:
-    """Yield the documents of shards that have just these as their training and validation parts.
-
-    For a fold those are scratch shards, whose vocabulary is that of its own training documents.
-    """
-    shards, whole = train.shards, Dataset.of(train.shards)
-    parts = {"train": train, "valid": valid}
-    if all(np.array_equal(own.rows, whole.part(name).rows) for name, own in parts.items()):
-        yield whole
-        return
-    settings = shards.manifest.settings.updated({"split.test": 0.0})
-    tokenizer = replace(shards.tokenizer(), vocabulary=())
-    own_vectors = Pretrained([shards.folder / TOKENIZER, shards.folder / VECTORS], is_scaled=True)
-    pretrained = own_vectors if settings.tokenizer.pretrained else None
-    with scratch_folder() as folder:
-        with staging(folder) as scratch, Pool(threads) as pool:
-            spool = Spool(scratch, tokenizer, settings.rules.key_of, pool)
-            rows = {name: spool.add(own.documents()) for name, own in parts.items()}
-            manifest = write_shards(spool, rows, Relabelling(), pretrained, settings, "")
-            divided = publish(scratch, folder, manifest)
-        yield Dataset.of(replace(divided, labels=train.labels))
+        intake = Intake(scratch, tokenizer, settings.rules, pool)
+        for part, batches in parts.items():
+            intake.add(batches, part)
+        manifest = write_shards(intake, intake.finish(), relabelling, pretrained, settings)
+        return publish(scratch, folder, manifest.model_copy(update=facts))
 
 
 def _tokenizer(settings: ShardSettings) -> tuple[Tokenizer, Pretrained | None]:
@@ -214,20 +168,9 @@ def _tokenizer(settings: ShardSettings) -> tuple[Tokenizer, Pretrained | None]:
     return Tokenizer(keys.max_tokens, keys.keep, (), subwords, settings.rules.words), pretrained
 
 
-@contextmanager
-def _unchanged(settings: ShardSettings, fingerprint: str) -> Iterator[None]:
-    """Check the files after reading. A change is also the true cause of a row that broke."""
-
-    def check() -> None:
-        if settings.fingerprint() != fingerprint:
-            raise DataError(
-                f"{settings.data.path} changed while it was read. "
-                "Run the command again once nothing is writing to it."
-            )
-
-    try:
-        yield
-    except DataError:
-        check()
-        raise
-    check()
+def _check_unchanged(settings: ShardSettings, fingerprint: str) -> None:
+    if settings.fingerprint() != fingerprint:
+        raise DataError(
+            f"{settings.data.path} changed while it was read. "
+            "Run the command again once nothing is writing to it."
+        )

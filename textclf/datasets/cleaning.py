@@ -1,87 +1,72 @@
 """What can be settled only once the whole corpus has been read: its labels, and its overlaps."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import sparse
 
-from textclf.corpus.layout import Layout
+from textclf.corpus.checks import check_blanks
+from textclf.corpus.layout import UNLABELLED, Layout
+from textclf.corpus.reader import Reader
 from textclf.corpus.relabelling import LabelUses, Relabelling
-from textclf.datasets.spool import Spool
+from textclf.corpus.revisions import Revisions
+from textclf.datasets.blanks import Settled, settle_blanks
+from textclf.datasets.intake import Corpus
+from textclf.datasets.split import TEST
 from textclf.errors import DataError
-from textclf.scoring.scores import label_matrix
-
-Sources = Mapping[str, slice]  # the spool's rows of the corpus and of each ready-made part
 
 _TITLES = {"train": "training", "valid": "validation", "test": "test"}
 
 
-def respelt(
-    relabelling: Relabelling, spool: Spool, sources: Sources, layout: Layout | None
-) -> Relabelling:
+def mend_spellings(relabelling: Relabelling, corpus: Corpus, layout: Layout | None) -> Relabelling:
     """Return the relabelling that also mends the corpus's names. A test part follows the others."""
-    names, labels = spool.labels()
     known: tuple[str, ...] = ()
-    for end in dict.fromkeys([_first_test_row(spool, sources), len(spool)]):
-        counts = _counts(names, labels[:end])
-        in_company = _counts(names, labels[:end][np.diff(labels.indptr)[:end] > 1])
-        relabelling = relabelling.respelt(LabelUses(counts, set(in_company)), known, layout)
-        known = relabelling(counts)
+    for end in dict.fromkeys([int((corpus.sources != TEST).sum()), len(corpus)]):
+        uses = LabelUses.of(corpus.labels[:end])
+        relabelling = relabelling.respelt(uses, known, layout)
+        known = relabelling(sorted(uses.counts))
     return relabelling
 
 
-def without_rare(
-    relabelling: Relabelling, spool: Spool, sources: Sources, least: int
-) -> Relabelling:
+def drop_rare(relabelling: Relabelling, corpus: Corpus, least: int) -> Relabelling:
     """Return the relabelling that also does what labels.min_count asks."""
-    names, labels = relabelled(spool, relabelling.with_parents())
-    counts = _counts(names, labels[: _first_test_row(spool, sources)])
-    return relabelling.without_rare(counts, least)
+    if least < 2:
+        return relabelling.without_rare({}, least)
+    labels = relabelling.with_parents().map(corpus.labels[corpus.sources != TEST])
+    return relabelling.without_rare(LabelUses.of(labels).counts, least)
 
 
-def relabelled(spool: Spool, relabelling: Relabelling) -> tuple[list[str], sparse.csr_array]:
-    """Return what the spool's labels become: their sorted names, and 0/1 [documents, labels]."""
-    names, labels = spool.labels()
-    if relabelling.changes_anything:
-        results = [relabelling([name]) for name in names]
-        names = sorted({name for result in results for name in result})
-        labels = (labels @ label_matrix(results, names)[0]).sign().sorted_indices()
-    used = np.flatnonzero(labels.sum(axis=0))
-    if len(used) == len(names):
-        return names, labels
-    return [names[label] for label in used], labels[:, used]
+def find_unlabelled(
+    corpus: Corpus,
+    readers: Mapping[str, Reader | Revisions],
+    relabelling: Relabelling,
+    may_settle: bool,
+) -> tuple[np.ndarray, Settled]:
+    """Return bool[documents]: those whose blank labels, or `NA`, mean that nobody has given any."""
+    is_missing, layout = corpus.labels.where(relabelling.is_missing), readers["train"].layout
+    for part, rows in corpus.spans.items():
+        check_blanks(readers[part].accounts, int(is_missing[rows].sum()), layout)
+    typed, settled = layout.blank_labels if layout else None, Settled(None, [])
+    if typed or not may_settle:
+        return is_missing & (typed == UNLABELLED), settled
+    is_blank, is_unlabelled = corpus.is_blank | is_missing, np.zeros(len(corpus), bool)
+    says_none = ~corpus.labels.where(len) & ~is_blank
+    for part, rows in corpus.spans.items():
+        name, own_rows = readers[part].accounts[0][0].name, corpus.spool[rows]
+        own = settle_blanks(name, is_blank[rows], says_none[rows], own_rows, settled.meaning)
+        is_unlabelled[rows] = is_blank[rows] & (own.meaning == UNLABELLED)
+        settled = Settled(settled.meaning or own.meaning, [*settled.notes, *own.notes])
+    return is_unlabelled, settled
 
 
-def is_missing(spool: Spool, relabelling: Relabelling) -> np.ndarray:
-    """Return bool[documents]: those whose labels only say `NA` or the like."""
-    names, labels = spool.labels()
-    is_null = np.array([relabelling.is_missing([name]) for name in names], int)
-    return (labels @ is_null > 0) & (np.diff(labels.indptr) == 1)
-
-
-def without(
-    spool: Spool, sources: Sources, is_removed: np.ndarray, sets_aside: bool = False
-) -> Sources:
-    """Do what `Spool.remove` does, and return the sources' rows afterwards."""
-    if not is_removed.any():
-        return sources
-    spool.remove(is_removed, sets_aside)
-    new_rows = np.append(0, np.cumsum(~is_removed)).tolist()
-    return {
-        part: slice(new_rows[rows.start], new_rows[rows.stop]) for part, rows in sources.items()
-    }
-
-
-def without_overlap(spool: Spool, sources: Sources) -> tuple[Sources, list[str]]:
+def drop_overlap(corpus: Corpus) -> tuple[Corpus, list[str]]:
     """Leave a document that several sources have in the last of them alone. Also return notes.
 
     If nothing is left of a ready-made validation part, one is split off as usual.
     """
-    keys, is_removed, notes = spool.document_keys(), np.zeros(len(spool), bool), []
-    for number, (part, rows) in enumerate(sources.items()):
-        for later in reversed(list(sources)[number + 1 :]):
-            is_repeated = np.isin(keys[rows], keys[sources[later]]) & ~is_removed[rows]
+    keys, spans, is_removed, notes = corpus.keys, corpus.spans, np.zeros(len(corpus), bool), []
+    for number, (part, rows) in enumerate(spans.items()):
+        for later in reversed(list(spans)[number + 1 :]):
+            is_repeated = np.isin(keys[rows], keys[spans[later]]) & ~is_removed[rows]
             is_removed[rows] |= is_repeated
             if part == "train" and is_repeated.any() and is_removed[rows].all():
                 raise DataError(
@@ -94,18 +79,4 @@ def without_overlap(spool: Spool, sources: Sources) -> tuple[Sources, list[str]]
                     f"part too. They were dropped from {_TITLES[part]}, or they would flatter its "
                     "scores."
                 )
-    emptied = {
-        part
-        for part, rows in sources.items()
-        if is_removed[rows].sum() == rows.stop - rows.start > 0
-    }
-    left = without(spool, sources, is_removed)
-    return {part: rows for part, rows in left.items() if part not in emptied}, notes
-
-
-def _first_test_row(spool: Spool, sources: Sources) -> int:
-    return sources["test"].start if "test" in sources else len(spool)
-
-
-def _counts(names: list[str], labels: sparse.csr_array) -> Counter[str]:
-    return +Counter(dict(zip(names, labels.sum(axis=0).tolist(), strict=True)))
+    return corpus[~is_removed] if is_removed.any() else corpus, notes

@@ -6,22 +6,23 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import chain
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from textclf.corpus.document import Document, evenly_spaced
-from textclf.corpus.identity import KeySet, document_keys
-from textclf.datasets.chunks import CELLS, texts_in
+from textclf.corpus.documents import Documents, exclude
 from textclf.datasets.settings import Rules
 from textclf.datasets.shards import DOCUMENTS, Shards
 from textclf.datasets.split import NOT_TEST, PARTS, TRAIN
+from textclf.datasets.tables import CELLS, documents_in, texts_in
 from textclf.system import arrow
 from textclf.system.parquet import open_parquet
+from textclf.text.identity import KeySet, document_keys
 from textclf.text.native import SIGNATURE_SIZE
-from textclf.text.near_copies import stream_signatures
+from textclf.text.near_copies import signatures_of
+from textclf.text.texts import PIECE_BYTES, PIECE_ROWS, Texts, rebatch
 
 _MOST_HELD_BYTES = 100_000_000
 _MOST_UNLABELLED, _MOST_UNLABELLED_CHARACTERS = 30_000, 30_000_000
@@ -110,12 +111,8 @@ class Dataset:
         """Each text's length, int[documents]."""
 
         def read() -> np.ndarray:
-            return np.concatenate(
-                [
-                    arrow.compute.utf8_length(t["text"]).to_numpy()
-                    for t in self.whole._tables("text")
-                ]
-            )
+            texts = (table["text"] for table in self.whole._tables("text"))
+            return np.concatenate([arrow.compute.utf8_length(own).to_numpy() for own in texts])
 
         return self.remembered("characters", read)[self.rows]
 
@@ -125,7 +122,8 @@ class Dataset:
         rules = self._rules
         if rules.guards or (rules.cleans and not self.shards.feature_columns):
             return self._column("key")
-        return self.remembered("keys", lambda: document_keys(self.whole.documents()))[self.rows]
+        pieces = self.whole.pieces()
+        return self.remembered("keys", lambda: np.hstack([*map(document_keys, pieces)]))[self.rows]
 
     @property
     def groups(self) -> np.ndarray:
@@ -138,38 +136,46 @@ class Dataset:
     def signatures(self) -> np.ndarray:
         """What near copies are found by, uint32[documents, hashes]."""
         if not self._rules.guards:
-            return stream_signatures(self.texts())
+            return np.vstack([*map(signatures_of, self.pieces() if self else [Texts.of([])])])
         column = self._read("signature").combine_chunks()
         flat = np.frombuffer(column.buffers()[1], np.uint32, len(column) * SIGNATURE_SIZE)
         return flat.reshape(-1, SIGNATURE_SIZE)[self.rows]
 
     def is_among(self, keys: np.ndarray) -> np.ndarray:
         """Return bool[documents]: those that are in the `KeySet` of some keys."""
-        if not self.shards.feature_columns:
+        if not (self.shards.feature_columns and self):
             return np.isin(self.keys, keys)
-        return np.fromiter(map(KeySet(keys).__contains__, self.documents()), bool)
+        return np.concatenate(list(map(KeySet(keys).has, self.pieces())))
 
-    def documents(self) -> Iterator[Document]:
+    def batches(self) -> Iterator[Documents]:
         """Stream the documents."""
         marks = ["suggested"] if self.shards.manifest.summary.suggested else []
-        for table in self._tables("id", "labels", *marks, *self._text_columns):
-            columns = (table[name].to_pylist() for name in ("id", "labels", *marks))
-            for text, id_, labels, *is_suggested in zip(texts_in(table), *columns, strict=True):
-                yield Document(id_, text, tuple(labels), is_suggested=any(is_suggested))
+        return map(documents_in, self._tables("id", "labels", *marks, *self._text_columns))
+
+    def pieces(self, most_bytes: int = PIECE_BYTES, most_rows: int = PIECE_ROWS) -> Iterator[Texts]:
+        """Stream the texts, with their cells, some at a time."""
+        return rebatch(map(texts_in, self._tables(*self._text_columns)), most_bytes, most_rows)
 
     def texts(self) -> Iterator[str]:
-        """Stream the texts."""
-        for table in self._tables(*self._text_columns):
-            yield from texts_in(table)
+        """Stream the texts one by one."""
+        return chain.from_iterable(self.pieces())
 
-    def unlabelled_texts(self) -> list[str]:
+    def read_texts(self) -> Texts:
+        """Return all texts at once, with their cells."""
+        return Texts.concat(list(map(texts_in, self._tables(*self._text_columns))))
+
+    def token_ids(self) -> list[bytes]:
+        """Return each document's int32 ids, as the TFRecords have them."""
+        by_row = self.shards.token_ids(PARTS[part] for part in np.unique(self.parts))
+        return [by_row[row] for row in self.rows.tolist()]
+
+    def unlabelled_texts(self) -> Texts:
         """Return a sample of the shards' unlabelled texts, but none that is also in any part."""
 
-        def read() -> list[str]:
+        def read() -> Texts:
             every = math.ceil(self.shards.manifest.summary.unlabelled / _MOST_UNLABELLED) or 1
-            some = islice(self.shards.unlabelled(), 0, None, every)
-            new = KeySet(self.whole.keys).exclude(some)
-            return evenly_spaced([document.text for document in new], _MOST_UNLABELLED_CHARACTERS)
+            new = exclude((own[::every] for own in self.shards.unlabelled()), self.whole.keys)
+            return Texts.concat([own.texts for own in new]).sample(_MOST_UNLABELLED_CHARACTERS)
 
         return self.remembered("unlabelled", read)
 

@@ -3,12 +3,12 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from textclf.corpus.corrections import Corrections
-from textclf.corpus.document import Document, cells_of, with_cells
-from textclf.corpus.identity import KeySet, document_keys
+from textclf.corpus.documents import Documents, exclude
 from textclf.corpus.relabelling import LabelUses, Relabelling
 from textclf.datasets.building import shard_parts
 from textclf.datasets.dataset import Dataset
@@ -18,6 +18,8 @@ from textclf.datasets.split import PARTS, TRAIN
 from textclf.errors import ConfigError
 from textclf.system import log
 from textclf.system.permissions import no_more_readable_than
+from textclf.text.columns import Coded
+from textclf.text.identity import document_keys
 from textclf.text.near_copies import group_copies
 
 _FINGERPRINT_DIGITS = 12
@@ -33,11 +35,13 @@ class Join:
 
     def __init__(self, earlier: Shards, new: Shards) -> None:
         self._earlier, self._new = Dataset.of(earlier), Dataset.of(new)
-        corrections = Corrections(self._new.documents())
-        pairing = corrections.pair(self._earlier_documents(self._earlier))
-        rows = (corrections.find(d, pairing) for d in self._earlier_documents(self._earlier))
+        corrections, successors = Corrections(self._new.batches()), []
+        pairing = corrections.pair(self._with_new_columns(self._earlier.batches()))
+        for batch in self._with_new_columns(self._earlier.batches()):
+            found = corrections.find(batch, pairing)
+            successors += [found[n].number if n in found else -1 for n in range(len(batch))]
         # For each earlier document, the new one that stands for it, or -1.
-        self._successors = np.array([row.number if row else -1 for row in rows])
+        self._successors = np.array(successors)
         self.relabelling = _joint_relabelling(earlier, new)
 
     @property
@@ -62,7 +66,7 @@ class Join:
                 "earlier run's limit still holds."
             )
         new_parts = self._new_parts()
-        parts = {part: self.relabelling.applied(self._documents(part, new_parts)) for part in PARTS}
+        parts = {part: self.relabelling.apply(self._documents(part, new_parts)) for part in PARTS}
         with no_more_readable_than(self._earlier.shards.text_files(), self._new.shards.folder):
             mark = self._earlier.shards.manifest.fingerprint
             return rewritten(self._new.shards, parts, self.relabelling, settings, mark, threads)
@@ -87,31 +91,27 @@ class Join:
         parts[self._successors[is_replaced]] = earlier.parts[is_replaced]
         return np.where(self._ready_made.has(new), new.parts, parts)
 
-    def _documents(self, part: str, new_parts: np.ndarray) -> Iterator[Document]:
+    def _documents(self, part: str, new_parts: np.ndarray) -> Iterator[Documents]:
         """Yield a part's documents. The unlabelled ones come with the training part."""
         earlier, new = self._earlier, self._new
-        left = self._earlier_documents(earlier[self._successors < 0].part(part))
-        yield from KeySet(self._ready_made.keys).exclude(left)
+        left = self._with_new_columns(earlier[self._successors < 0].part(part).batches())
+        yield from exclude(left, self._ready_made.keys)
         for source in PARTS:
-            yield from new[new_parts == PARTS.index(part)].part(source).documents()
+            yield from new[new_parts == PARTS.index(part)].part(source).batches()
         if part == "train":
-            yield from KeySet(earlier.keys).exclude(new.shards.unlabelled())
-            seen = KeySet(np.concatenate([new.keys, document_keys(new.shards.unlabelled())]))
-            yield from seen.exclude(map(self._with_new_columns, earlier.shards.unlabelled()))
+            yield from exclude(new.shards.unlabelled(), earlier.keys)
+            seen = [new.keys, *(document_keys(own.texts) for own in new.shards.unlabelled())]
+            yield from exclude(self._with_new_columns(earlier.shards.unlabelled()), np.hstack(seen))
 
-    def _earlier_documents(self, some: Dataset) -> Iterator[Document]:
-        return map(self._with_new_columns, some.documents())
-
-    def _with_new_columns(self, document: Document) -> Document:
-        """Give an earlier document the new corpus's feature columns, blank if it had none such."""
-        cells, names = cells_of(document.text), self._new.shards.feature_columns
-        text = with_cells(str(document.text), {name: cells.get(name, "") for name in names})
-        return document._replace(text=text)
+    def _with_new_columns(self, batches: Iterable[Documents]) -> Iterator[Documents]:
+        """Give earlier documents the new corpus's feature columns, blank if they had none such."""
+        names = self._new.shards.feature_columns
+        return (replace(own, texts=own.texts.with_columns(names)) for own in batches)
 
 
 def rewritten(
     shards: Shards,
-    parts: Mapping[str, Iterable[Document]],
+    parts: Mapping[str, Iterable[Documents]],
     relabelling: Relabelling,
     settings: ShardSettings,
     mark: str,
@@ -130,9 +130,11 @@ def rewritten(
         "own_fingerprint": own.own_fingerprint or own.fingerprint or fingerprint,
         "rows": own.rows,
         "layout": own.layout,
+        "settings": settings,
     }
+    undivided = settings.updated({"split.test": 0.0})
     with no_more_readable_than(shards.text_files(), folder):
-        return shard_parts(parts, relabelling, settings, folder, threads, facts)
+        return shard_parts(parts, relabelling, undivided, folder, threads, facts)
 
 
 def _joint_relabelling(earlier: Shards, new: Shards) -> Relabelling:
@@ -141,11 +143,8 @@ def _joint_relabelling(earlier: Shards, new: Shards) -> Relabelling:
     uses = LabelUses(Counter(new.manifest.labels), set())
     joint = joint.respelt(uses, joint(earlier.labels), layout=None)
     unlimited = joint.with_rare(frozenset(), joint.min_count)
-    counts = Counter(
-        name
-        for d in unlimited.with_parents().applied(Dataset.of(new).documents())
-        for name in d.labels
-    )
+    labels = Coded.concat([own.labels for own in Dataset.of(new).batches()])
+    counts = LabelUses.of(unlimited.with_parents().map(labels)).counts
     candidates = {*joint.rare, *counts} - {*unlimited.with_parents()(earlier.labels)}
     rare = {name for name in candidates if counts[name] < joint.min_count}
     return joint.with_rare(new.manifest.relabelling.rare | rare, joint.min_count)

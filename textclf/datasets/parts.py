@@ -1,7 +1,7 @@
 """Which part each document belongs to, and what had to give way for it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -10,6 +10,7 @@ from dateutil import parser
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from textclf.datasets.intake import Corpus
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.split import PARTS, TEST, TRAIN, part_sizes, stratify
 from textclf.errors import DataError
@@ -32,36 +33,28 @@ class TooFew(DataError):
 
 
 def assign_parts(
-    labels: sparse.csr_array,
-    is_suggested: np.ndarray,
-    keys: tuple[list[str], np.ndarray],
-    sources: Mapping[str, slice],
-    settings: ShardSettings,
-    texts: np.ndarray,
+    corpus: Corpus, labels: sparse.csr_array, copies: np.ndarray, settings: ShardSettings
 ) -> tuple[np.ndarray, list[str]]:
     """Return each document's index into PARTS, and notes on the aims that were missed.
 
+    Parts that are not ready-made are split off the corpus. Suggested documents stay in training,
+    unless there are hardly any others.
+
     labels: 0/1 [documents, labels]
-    is_suggested: bool[documents], those that stay in training unless there are hardly any others
-    keys: the distinct values of split.column, and int[documents] into those
-    sources: the rows read for each ready-made part; the others are split off "train"
-    texts: int[documents], equal for the copies that must stay together
+    copies: int[documents], equal for those that must stay together
     """
-    split = settings.split
-    parts = np.zeros(len(texts), np.int8)
-    for name, rows in sources.items():
-        parts[rows] = PARTS.index(name)
+    split, sources, parts = settings.split, corpus.spans, corpus.sources.copy()
     shares = [0.0 if "valid" in sources else split.valid, 0.0 if "test" in sources else split.test]
     if not any(shares):
         return parts, []
     pool = np.arange(sources["train"].stop)
-    others = pool[~np.isin(texts[pool], texts[is_suggested])]
+    others = pool[~np.isin(copies[pool], copies[corpus.is_suggested])]
     pool = others if len(others) >= _FEWEST_TO_SPLIT else pool
     # A label that only a ready-made test part has must not sway the split.
     labels = labels[pool][:, np.flatnonzero(labels[parts != TEST].sum(axis=0))]
     sizes = part_sizes(len(pool), shares)
-    groups = np.unique(texts[pool], return_inverse=True)[1]
-    key_values, key_numbers = keys[0], keys[1][pool]
+    groups = np.unique(copies[pool], return_inverse=True)[1]
+    key_values, key_numbers = corpus.split_values.values, corpus.split_values.codes[pool]
     if sizes[TRAIN] > 0 and split.by == "order":
         moments = pool
         if split.column:

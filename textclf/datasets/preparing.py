@@ -10,7 +10,7 @@ import orjson
 from textclf import migrations
 from textclf.config import Config, DemoConfig
 from textclf.corpus.demo import tickets
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document
 from textclf.datasets.settings import Rules, ShardSettings
 from textclf.datasets.shards import MANIFEST, Shards
 from textclf.errors import ConfigError, DataError, StorageError, Unreachable

@@ -3,14 +3,13 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from pydantic import ConfigDict, model_serializer, model_validator
 
-from textclf import migrations
 from textclf.config import (
     Config,
     DataConfig,
@@ -24,15 +23,16 @@ from textclf.config import (
     nest,
 )
 from textclf.corpus.files import find_files
-from textclf.corpus.identity import document_key, text_key
 from textclf.corpus.layout import UNLABELLED
 from textclf.corpus.relabelling import HIERARCHY_KEY, MAP_KEY, hierarchy_file
 from textclf.errors import DataError
 from textclf.system.folders import files_in
 from textclf.system.records import Record
 from textclf.system.storage import sha256, user_path
+from textclf.text.folding import RULES
+from textclf.text.identity import document_keys, hash_keys, text_keys
 from textclf.text.pretrained import VECTORS_KEY, find_pretrained
-from textclf.text.words import RULES
+from textclf.text.texts import Texts
 
 PATH_KEYS = {
     "train": "data.path",
@@ -55,12 +55,11 @@ class Rules(Record):
     salt: tuple[int, ...] = (3,)  # of the fingerprint
     hashed_keys: tuple[str, ...] | None = None  # in the fingerprint; by default all
 
-    @property
-    def key_of(self) -> Callable[[str], int]:
-        """What tells the documents that are the same."""
+    def keys_of(self, texts: Texts) -> np.ndarray:
+        """Return uint64[texts], equal for the documents that are the same."""
         if self.guards:
-            return document_key
-        return text_key if self.cleans else migrations.exact_key
+            return document_keys(texts)
+        return text_keys(texts) if self.cleans else hash_keys(texts.views())
 
 
 class ShardSettings(Record):

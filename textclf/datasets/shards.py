@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from textclf.corpus.document import Document
-from textclf.datasets.chunks import texts_in
+from textclf.corpus.documents import Documents
 from textclf.datasets.manifest import Manifest, Split
+from textclf.datasets.tables import documents_in
 from textclf.datasets.tfrecords import decode_tokens, read_records
 from textclf.errors import Damaged, StorageError, Unreachable
 from textclf.system.locks import locked
@@ -96,22 +96,21 @@ class Shards:
         counts = self.split(split).labels
         return np.array([counts.get(name, 0) for name in self.labels])
 
-    def token_ids(self, split: str) -> list[bytes]:
-        """Read a part's records. Return each document's int32 ids, in the corpus's order."""
+    def token_ids(self, parts: Iterable[str]) -> dict[int, bytes]:
+        """Read some parts' records. Return each document's int32 ids, by its row."""
         by_row: dict[int, bytes] = {}
-        for path in self.readable(*(shard.file for shard in self.split(split).shards)):
+        for path in self.readable(*(own.file for part in parts for own in self.split(part).shards)):
             with path.open("rb") as file:
                 for example in read_records(file):
                     by_row.update(decode_tokens(example))
-        return [by_row[row] for row in sorted(by_row)]
+        return by_row
 
-    def unlabelled(self) -> Iterator[Document]:
+    def unlabelled(self) -> Iterator[Documents]:
         """Stream the documents that were set aside, since nobody has labelled them yet."""
         if self.manifest.summary.unlabelled:
             with open_parquet(*self.readable(UNLABELLED)) as parquet:
-                for group in map(parquet.read_row_group, range(parquet.num_row_groups)):
-                    for id_, text in zip(group["id"].to_pylist(), texts_in(group), strict=True):
-                        yield Document(id_, text, is_labelled=False)
+                for number in range(parquet.num_row_groups):
+                    yield documents_in(parquet.read_row_group(number))
 
     def text_files(self) -> list[Path]:
         """Return the files that hold the texts, which show who may read those."""

@@ -1,25 +1,26 @@
-"""Read a corpus and its ready-made parts into chunks, in this process or on a cluster."""
+"""Read a corpus and its ready-made parts, in this process or on a cluster."""
 
-import itertools
-import random
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 
+import numpy as np
+
 from textclf.config import DataConfig, listed
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Documents
 from textclf.corpus.file_group import FileGroup, Findings
 from textclf.corpus.files import display_names, find_files
 from textclf.corpus.layout import UNLABELLED, Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over
 from textclf.corpus.revisions import Revisions, open_labelled
-from textclf.datasets.chunks import StoredChunk, store_chunks
+from textclf.datasets.intake import Intake, Stored, Storer
 from textclf.datasets.settings import ShardSettings
-from textclf.datasets.spool import Spool
 from textclf.system import log
 
-_MOST_UNLABELLED, _MOST_UNLABELLED_CHARACTERS = 300_000, 150_000_000
+_MOST_UNLABELLED, _MOST_UNLABELLED_BYTES = 300_000, 150_000_000
 _THINNING, _SAMPLE_SEED = 0.9, 0
 
 
@@ -48,74 +49,63 @@ def open_unlabelled(files: Sequence[Path], config: DataConfig, like: Layout | No
     return Reader(files, config.model_copy(update=keys), False, like)
 
 
-def sample_unlabelled(reader: Reader, reject: Reject) -> list[Document]:
+def sample_unlabelled(reader: Reader, reject: Reject) -> Documents:
     """Return a reader's texts in their order, or past a limit a random sample of all of them."""
-    rng, texts = random.Random(_SAMPLE_SEED), 0
-    kept: list[tuple[float, Document]] = []  # each with its lot, which must stay below the bar
-    bar, characters = 1.0, 0
-    for document in reader.rows(reject):
-        texts += bool(document.text)
-        if document.text and (lot := rng.random()) < bar:
-            kept.append((lot, document._replace(is_labelled=False)))
-            characters += len(document.text)
-        while len(kept) > _MOST_UNLABELLED or characters > _MOST_UNLABELLED_CHARACTERS:
+    rng, texts, bar = np.random.default_rng(_SAMPLE_SEED), 0, 1.0
+    kept = [(np.empty(0), Documents.of([]))]  # each with its lot, which must stay below the bar
+    for batch in reader.batches(reject):
+        lots = np.where(batch.sizes > 0, rng.random(len(batch)), 1)
+        kept.append((lots[lots < bar], batch[lots < bar]))
+        texts += int((lots < 1).sum())
+        while (
+            sum(len(own) for _, own in kept) > _MOST_UNLABELLED
+            or sum(len(own.texts.data) for _, own in kept) > _MOST_UNLABELLED_BYTES
+        ):
             bar *= _THINNING
-            kept = [(lot, own) for lot, own in kept if lot < bar]
-            characters = sum(len(own.text) for _, own in kept)
-    if len(kept) < texts:
-        log.info(f"Of {texts:,} unlabelled texts, a random sample of {len(kept):,} is enough.")
-    return [document for _, document in kept]
+            kept = [(lots[lots < bar], own[lots < bar]) for lots, own in kept]
+    sample = Documents.concat([own for _, own in kept])
+    if len(sample) < texts:
+        log.info(f"Of {texts:,} unlabelled texts, a random sample of {len(sample):,} is enough.")
+    return replace(sample, is_labelled=np.zeros(len(sample), bool))
 
 
-def source_chunks(
+def read_sources(
     readers: Mapping[str, Reader | Revisions],
     settings: ShardSettings,
-    spool: Spool,
+    intake: Intake,
     reject: Reject,
-) -> Iterator[tuple[str, Iterator[StoredChunk]]]:
-    """Yield each source's chunks, to be read in order.
+) -> None:
+    """Take every source in. Later files correct the ready-made parts too.
 
-    Workers read several files side by side, unless later files correct earlier ones.
+    Without such files, a cluster's workers read several files side by side.
     """
-
-    def read_by_workers(reader: Reader, groups: list[FileGroup]) -> Iterator[StoredChunk]:
-        stem = spool.new_stem()
-        stems = (stem.with_name(f"{stem.name}-{number}") for number in itertools.count())
-        calls = zip(groups, stems, strict=False)
-        for chunks, findings in spool.pool.map(_store_group, calls, ahead=1):
-            reader.take(findings, reject)
-            yield from chunks
-        reader.finish()
-
-    may_share_files = spool.pool.is_cluster and not isinstance(readers["train"], Revisions)
-    for part, documents in _parts(readers, settings, reject).items():
-        reader = readers[part]
-        groups = reader.groups() if isinstance(reader, Reader) and may_share_files else []
-        if isinstance(reader, Reader) and len(groups) > 1:
-            yield part, read_by_workers(reader, groups)
-        else:
-            yield part, store_chunks(documents, spool.new_stem())
-
-
-def _store_group(group: FileGroup, stem: Path) -> tuple[list[StoredChunk], Findings]:
-    findings = Findings()
-    return list(store_chunks(group.rows_on_worker(findings), stem)), findings
-
-
-def _parts(
-    readers: Mapping[str, Reader | Revisions], settings: ShardSettings, reject: Reject
-) -> dict[str, Iterator[Document]]:
-    """Return each source's documents, to be read in order. Later files correct every part."""
-    parts = {part: reader.rows(reject) for part, reader in readers.items()}
-    corpus, ready_made = readers["train"], parts.keys() - {"train"}
+    corpus, streams = readers["train"], {part: own.batches(reject) for part, own in readers.items()}
     if isinstance(corpus, Revisions):
-        for part in ready_made:
+        for part in streams.keys() - {"train"}:
             corpus.keep_apart(part, partial(_read_ahead, settings, part))
-            parts[part] = corpus.corrected(part, parts[part])
-    return parts
+            streams[part] = corpus.correct(part, streams[part])
+    may_share = intake.pool.is_cluster and not isinstance(corpus, Revisions)
+    for part, reader in readers.items():
+        if may_share and isinstance(reader, Reader) and len(reader.groups()) > 1:
+            intake.add_stored(_read_on_workers(reader, part, intake, reject))
+        else:
+            intake.add(streams[part], part)
 
 
-def _read_ahead(settings: ShardSettings, part: str) -> Iterator[Document]:
+def _read_on_workers(reader: Reader, part: str, intake: Intake, reject: Reject) -> Iterator[Stored]:
+    calls = ((group, intake.storer(part), intake.new_stem()) for group in reader.groups())
+    for stored, findings in intake.pool.map(_store_group, calls, ahead=1):
+        reader.take(findings, reject)
+        yield from stored
+    reader.finish()
+
+
+def _store_group(group: FileGroup, store: Storer, stem: Path) -> tuple[list[Stored], Findings]:
+    findings = Findings()
+    return list(starmap(store, store.calls(group.read_on_worker(findings), stem))), findings
+
+
+def _read_ahead(settings: ShardSettings, part: str) -> Iterator[Documents]:
     """Read one of the sources quietly, before the reading that counts."""
     with log.quiet():
-        yield from open_readers(settings)[part].rows(pass_over)
+        yield from open_readers(settings)[part].batches(pass_over)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from textclf.corpus.cells import is_null_word
-from textclf.corpus.document import label_key
+from textclf.corpus.labels import label_key
 from textclf.datasets.split import TEST, TRAIN, VALID
 from textclf.scoring.scores import FEW_LABELS, KEPT_LABELS, LONG_TAIL, labels_to_keep
 from textclf.system.records import Record

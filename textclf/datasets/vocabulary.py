@@ -6,28 +6,23 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from textclf.datasets.chunks import StoredTokens
 from textclf.datasets.settings import ShardSettings
 from textclf.system import arrow
-from textclf.text.privacy import count_documents, has_long_number, is_private
-from textclf.text.tokenizer import RESERVED
+from textclf.text.privacy import count_uses, has_long_number, is_private
+from textclf.text.tokenizer import RESERVED, Tokens
 
 _ROWS_WORTH_MERGING = 1_000_000  # of token counts
 
 
-def count_tokens(chunks: Iterable[tuple[StoredTokens, np.ndarray]]) -> arrow.Table:
-    """Return a table of each `token`, its `count`, and how many `documents` have it.
+def count_tokens(pieces: Iterable[Tokens]) -> arrow.Table:
+    """Return a table of each `token` of a corpus, its `count`, and how many `documents` have it."""
 
-    chunks: tokenized texts, each with bool[texts] that is True for the texts to count
-    """
+    def count(tokens: Tokens) -> arrow.Table:
+        counts, documents = count_uses(tokens.indices, tokens.lengths, len(tokens.distinct))
+        columns = {"count": counts.astype(np.int64), "documents": documents.astype(np.int64)}
+        return arrow.table({"token": tokens.distinct.to_arrow(), **columns})
 
-    def counted(tokens: StoredTokens, is_chosen: np.ndarray) -> arrow.Table:
-        indices, size = tokens.indices[np.repeat(is_chosen, tokens.lengths)], len(tokens.distinct)
-        counts = np.bincount(indices, minlength=size)
-        documents = count_documents(indices, tokens.lengths[is_chosen], size)
-        return arrow.table({"token": tokens.distinct, "count": counts, "documents": documents})
-
-    return sum_counts(counted(*chunk) for chunk in chunks)
+    return sum_counts(map(count, pieces))
 
 
 def choose_vocabulary(counts: arrow.Table, settings: ShardSettings) -> list[str]:

@@ -3,37 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from textclf.corpus.relabelling import Relabelling
-from textclf.datasets.chunks import Chunk, by_chunk, write_documents, write_unlabelled
-from textclf.datasets.cleaning import relabelled
+from textclf.corpus.spool import Spool
+from textclf.datasets.intake import Corpus, Intake, Stored, read_tokens
 from textclf.datasets.manifest import Manifest, ShardFile, Split
 from textclf.datasets.parts import TooFew, assign_parts
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.shards import DOCUMENTS, MANIFEST, TOKENIZER, UNLABELLED, VECTORS, Shards
-from textclf.datasets.shuffling import INT32, Places, write_ids, write_shard
-from textclf.datasets.split import PARTS, TRAIN
-from textclf.datasets.spool import Spool
+from textclf.datasets.shuffling import INT32, Locations, write_ids, write_shard
+from textclf.datasets.split import PARTS, TEST, TRAIN
 from textclf.datasets.summary import Summary, unseen_label_warnings
+from textclf.datasets.tables import write_documents, write_unlabelled
 from textclf.datasets.vocabulary import choose_vocabulary, count_tokens, private_ids, sum_counts
 from textclf.errors import DataError, StorageError
 from textclf.scoring.scores import label_matrix
 from textclf.system import arrow
 from textclf.system.folders import entries, swapping, transfer, unfinished_files, workspace
 from textclf.system.locks import claimed
+from textclf.system.pool import Pool
 from textclf.system.records import StoredFile
 from textclf.system.storage import write_arrays
+from textclf.text.columns import Strings, offsets_of
 from textclf.text.near_copies import group_copies
 from textclf.text.pretrained import Pretrained
+from textclf.text.tokenizer import RESERVED, Tokenizer
 
 _CHUNKS_A_TASK = 8
 _SHUFFLE_STREAM = 1  # tells this use of the seed from the others
@@ -41,20 +43,16 @@ _SCRATCH = ".textclf-scratch"
 
 
 def write_shards(
-    spool: Spool,
-    sources: Mapping[str, slice],
+    intake: Intake,
+    stored: Stored,
     relabelling: Relabelling,
     pretrained: Pretrained | None,
     settings: ShardSettings,
-    fingerprint: str,
 ) -> Manifest:
-    """Write every file into the spool's folder, and return their manifest.
-
-    sources: the spool's rows that were read for the corpus and for each ready-made part
-    """
-    folder, max_tokens = spool.folder, settings.tokenizer.max_tokens
-    names, labels = relabelled(spool, relabelling)
-    if not labels[sources["train"]].nnz:
+    """Write every file into the intake's folder, and return their manifest."""
+    (corpus, unlabelled), folder, pool = stored, intake.folder, intake.pool
+    names, labels = corpus.label_matrix(relabelling)
+    if not labels[corpus.spans["train"]].nnz:
         raise DataError(
             f"{settings.data.path}: no document has a label. "
             "Name the labels' column with data.label_column=NAME."
@@ -62,49 +60,49 @@ def write_shards(
 
     all_names, with_parents = names, labels
     if relabelling.has_hierarchy:
-        all_names, with_parents = relabelled(spool, relabelling.with_parents())
+        all_names, with_parents = corpus.label_matrix(relabelling.with_parents())
     numbered = labels @ label_matrix(([name] for name in names), all_names)[0]
     numbered.sort_indices()
 
     def label_counts(matrix: sparse.csr_array) -> dict[str, int]:
         return dict(zip(all_names, matrix.sum(axis=0).tolist(), strict=True))
 
-    keys, signatures = spool.document_keys(), spool.signatures()
-    is_suggested, full_lengths = spool.is_suggested(), spool.full_lengths()
-    texts = np.unique(keys, return_inverse=True)[1]
-    lengths = np.minimum(full_lengths, max_tokens)
-    groups = _group_copies(keys, signatures, sources) if settings.rules.guards else texts
-    split = partial(assign_parts, labels, is_suggested, spool.keys(), sources, settings)
+    texts, max_tokens = (
+        np.unique(corpus.keys, return_inverse=True)[1],
+        settings.tokenizer.max_tokens,
+    )
+    lengths = np.minimum(corpus.full_lengths, max_tokens)
+    groups = _group_copies(corpus) if settings.rules.guards else texts
     try:
-        parts, notes = split(groups)
+        parts, notes = assign_parts(corpus, labels, groups, settings)
     except TooFew:  # Each label has one form of text, which new documents will have too.
-        parts, notes = split(groups := texts)
-    facts = {"split": parts, "key": keys, "suggested": is_suggested}
-    facts |= {"group": groups, "signature": signatures}
-    path, has_cells = folder / DOCUMENTS, bool(settings.data.feature_columns)
-    tables = [spool.pool.submit(write_documents, spool.chunks, relabelling, facts, has_cells, path)]
-    if spool.unlabelled:
-        tables.append(
-            spool.pool.submit(write_unlabelled, spool.unlabelled, has_cells, folder / UNLABELLED)
-        )
-    vocabulary_size = _write_tokenizer(spool, parts, pretrained, settings)
-    order = _shuffled(sources, len(spool), settings.seed)
+        parts, notes = assign_parts(corpus, labels, groups := texts, settings)
+    facts = {"split": parts, "key": corpus.keys, "suggested": corpus.is_suggested}
+    facts |= {"group": groups, "signature": corpus.signatures}
+    final_labels = relabelling.map(corpus.labels)
+    tables = [pool.submit(write_documents, corpus.spool, final_labels, facts, folder / DOCUMENTS)]
+    if unlabelled:
+        tables.append(pool.submit(write_unlabelled, unlabelled, folder / UNLABELLED))
+    vocabulary_size = _write_tokenizer(intake, corpus.spool[parts == TRAIN], pretrained, settings)
+    order = _shuffle(corpus, settings.seed)
     part_rows = {PARTS[part]: order[parts[order] == part] for part in np.unique(parts)}
-    places, unknown = _encode(spool, np.concatenate(list(part_rows.values())), lengths)
-    shards = {}
+    where, unknown = _encode(intake, corpus.spool, np.concatenate([*part_rows.values()]), lengths)
+    shards: dict[str, list[Future[ShardFile]]] = {name: [] for name in part_rows}
     for name, rows in part_rows.items():
         count = min(len(rows), math.ceil(settings.count * len(rows) / len(part_rows["train"])))
-        shards[name] = _start_shards(spool, name, np.array_split(rows, count), places, numbered)
+        for number, own in enumerate(np.array_split(rows, count)):
+            path = folder / f"{name}-{number:05}-of-{count:05}.tfrecord"
+            shards[name].append(pool.submit(write_shard, path, own, where[own], numbered[own]))
     summary = Summary.of(
-        names, labels, parts, texts, full_lengths, unknown, max_tokens, spool.unlabelled_count
-    ).model_copy(update={"suggested": int(is_suggested.sum())})
-    documents, *unlabelled = (table.result() for table in tables)
+        names, labels, parts, texts, corpus.full_lengths, unknown, max_tokens, len(unlabelled)
+    ).model_copy(update={"suggested": int(corpus.is_suggested.sum())})
+    documents, *others = (table.result() for table in tables)
     other_files = [TOKENIZER, VECTORS] if pretrained else [TOKENIZER]
     return Manifest(
-        fingerprint=fingerprint,
+        fingerprint="",
         settings=settings.absolute(),
-        documents=len(spool),
-        truncated=int((full_lengths > lengths).sum()),
+        documents=len(corpus),
+        truncated=int((corpus.full_lengths > lengths).sum()),
         vocabulary_size=vocabulary_size,
         summary=summary,
         notes=[*notes, *summary.warnings(), *unseen_label_warnings(names, labels, parts)],
@@ -119,88 +117,68 @@ def write_shards(
             )
             for name, rows in part_rows.items()
         },
-        files=[documents, *(StoredFile.of(folder / name) for name in other_files), *unlabelled],
+        files=[documents, *(StoredFile.of(folder / name) for name in other_files), *others],
         pretrained=pretrained.model.source if pretrained and pretrained.model else None,
         relabelling=relabelling,
     )
 
 
-def _group_copies(
-    keys: np.ndarray, signatures: np.ndarray, sources: Mapping[str, slice]
-) -> np.ndarray:
+def _group_copies(corpus: Corpus) -> np.ndarray:
     """Number the groups of copies and near copies. A ready-made test part has its own."""
-    end = sources["test"].start if "test" in sources else len(keys)
+    end, keys, signatures = int((corpus.sources != TEST).sum()), corpus.keys, corpus.signatures
     spans = filter(lambda rows: rows.start < rows.stop, (slice(0, end), slice(end, len(keys))))
     return np.concatenate(
         [rows.start + group_copies(keys[rows], signatures[rows]) for rows in spans]
     )
 
 
-def _shuffled(sources: Mapping[str, slice], documents: int, seed: int) -> np.ndarray:
+def _shuffle(corpus: Corpus, seed: int) -> np.ndarray:
     """Return all rows in random order. A ready-made test part has no say in that of the others."""
-    rng = np.random.default_rng([seed, _SHUFFLE_STREAM])
-    others = sources["test"].start if "test" in sources else documents
-    return np.concatenate([rng.permutation(others), others + rng.permutation(documents - others)])
+    rng, others = np.random.default_rng([seed, _SHUFFLE_STREAM]), (corpus.sources != TEST).sum()
+    return np.concatenate([rng.permutation(others), others + rng.permutation(len(corpus) - others)])
 
 
 def _write_tokenizer(
-    spool: Spool, parts: np.ndarray, pretrained: Pretrained | None, settings: ShardSettings
+    intake: Intake, train: Spool, pretrained: Pretrained | None, settings: ShardSettings
 ) -> int:
     """Choose the vocabulary from the training part, store it, and return its size."""
-    calls = ((chunks, parts[rows] == TRAIN) for chunks, rows in _batches(spool))
-    counts = sum_counts(spool.pool.map(_count, calls))
-    vocabulary = choose_vocabulary(counts, settings)
+    counts = sum_counts(intake.pool.map(_count_tokens, zip(_tasks(train, intake.pool))))
+    vocabulary, tokenizer = choose_vocabulary(counts, settings), intake.tokenizer
     if pretrained:
         vocabulary, vectors = pretrained.vectors(vocabulary, settings.tokenizer.vocabulary_size)
-        write_arrays(spool.folder / VECTORS, {"vectors": vectors})
-    private = [] if spool.tokenizer.subwords else private_ids(vocabulary, counts)
-    replace(spool.tokenizer, vocabulary=vocabulary, private=private).save(spool.folder / TOKENIZER)
+        write_arrays(intake.folder / VECTORS, {"vectors": vectors})
+    private = [] if tokenizer.subwords else private_ids(vocabulary, counts)
+    replace(tokenizer, vocabulary=vocabulary, private=private).save(intake.folder / TOKENIZER)
     return len(vocabulary)
 
 
-def _batches(spool: Spool) -> Iterator[tuple[list[Chunk], slice]]:
-    """Yield the chunks of each task, with their rows."""
-    size, first_row = min(math.ceil(len(spool.chunks) / spool.pool.size), _CHUNKS_A_TASK), 0
-    for first in range(0, len(spool.chunks), size):
-        chunks = spool.chunks[first : first + size]
-        rows = slice(first_row, first_row + sum(chunk.size for chunk in chunks))
-        yield chunks, rows
-        first_row = rows.stop
+def _count_tokens(spool: Spool) -> arrow.Table:
+    return count_tokens(map(read_tokens, spool.chunks))
 
 
-def _count(chunks: list[Chunk], is_chosen: np.ndarray) -> arrow.Table:
-    return count_tokens((chunk.tokens(), own) for chunk, own in by_chunk(chunks, is_chosen))
+def _tasks(spool: Spool, pool: Pool) -> list[Spool]:
+    """Divide the chunks among the workers."""
+    chunks, size = spool.chunks, min(math.ceil(len(spool.chunks) / pool.size), _CHUNKS_A_TASK)
+    return [Spool(chunks[first : first + size]) for first in range(0, len(chunks), size)]
 
 
-def _encode(spool: Spool, order: np.ndarray, lengths: np.ndarray) -> tuple[Places, np.ndarray]:
+def _encode(
+    intake: Intake, spool: Spool, order: np.ndarray, lengths: np.ndarray
+) -> tuple[Locations, np.ndarray]:
     """Write the files of ids. Return where each document is, and its count of unknown tokens.
 
     order: all rows, as the shards will have them one after the other
     """
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order))
-    places = Places(np.empty_like(lengths), np.empty_like(order), lengths * INT32.itemsize)
-
-    def calls() -> Iterator[tuple[Path, int, list[Chunk], np.ndarray]]:
-        for number, (chunks, rows) in enumerate(_batches(spool)):
-            own_order = np.argsort(ranks[rows])
-            sizes = places.sizes[rows][own_order]
-            places.files[rows] = number
-            places.starts[rows][own_order] = np.cumsum(sizes) - sizes
-            yield spool.folder, number, chunks, own_order
-
-    return places, np.concatenate(list(spool.pool.map(write_ids, calls())))
-
-
-def _start_shards(
-    spool: Spool, part: str, shards: list[np.ndarray], places: Places, labels: sparse.csr_array
-) -> list[Future[ShardFile]]:
-    """Have the pool write one file for each array of rows in `shards`."""
-    tasks = []
-    for number, rows in enumerate(shards):
-        path = spool.folder / f"{part}-{number:05}-of-{len(shards):05}.tfrecord"
-        tasks.append(spool.pool.submit(write_shard, path, rows, places.of(rows), labels[rows]))
-    return tasks
+    ranks, rows, calls = np.argsort(order), slice(0, 0), []
+    where = Locations(np.empty_like(lengths), np.empty_like(order), lengths * INT32.itemsize)
+    vocabulary = Strings.of(Tokenizer.load(intake.folder / TOKENIZER).vocabulary[len(RESERVED) :])
+    for number, task in enumerate(_tasks(spool, intake.pool)):
+        rows = slice(rows.stop, rows.stop + len(task))
+        own_order = np.argsort(ranks[rows])
+        where.files[rows] = number
+        where.starts[rows][own_order] = offsets_of(where.sizes[rows][own_order])[:-1]
+        calls.append((intake.folder, number, task, vocabulary, own_order))
+    return where, np.concatenate(list(intake.pool.map(write_ids, calls)))
 
 
 @contextmanager

@@ -6,12 +6,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from textclf import native
-from textclf.corpus.document import Document, chunked
-from textclf.corpus.identity import document_keys
+from textclf.corpus.documents import Documents
 from textclf.datasets.dataset import Dataset
 from textclf.scoring.comparison import by_group, score_with_interval, tally_of
 from textclf.scoring.metrics import Metrics, Outcome, Rest, measure
-from textclf.text.near_copies import find_near_copies, group_copies, stream_signatures
+from textclf.text.identity import document_keys
+from textclf.text.near_copies import find_near_copies, group_copies, signatures_of
+from textclf.text.texts import rebatch
 
 
 class Copies(NamedTuple):
@@ -30,15 +31,13 @@ class Copies(NamedTuple):
         return cls(documents.groups, is_learnt)
 
     @classmethod
-    def of_documents(cls, documents: Iterable[Document], learnt: Dataset | None) -> Self:
+    def of_documents(cls, batches: Iterable[Documents], learnt: Dataset | None) -> Self:
         """Describe any documents. Without compiled code, only exact copies are found."""
+        pieces = rebatch(own.texts for own in batches)
         if native.obstacle():
-            keys = document_keys(documents)
+            keys = np.concatenate([*map(document_keys, pieces)])
             return cls(keys, np.zeros(len(keys), bool))
-        blocks = [
-            (document_keys(chunk), stream_signatures(document.text for document in chunk))
-            for chunk in chunked(documents)
-        ]
+        blocks = [(document_keys(own), signatures_of(own)) for own in pieces]
         keys, signatures = map(np.concatenate, zip(*blocks, strict=True))
         is_learnt = np.zeros(len(keys), bool)
         if learnt:

@@ -1,18 +1,20 @@
 """Score a model, or another model's predictions, on labelled documents. Nothing is tuned here."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document, Documents
+from textclf.corpus.relabelling import LabelUses
 from textclf.datasets.dataset import Dataset
 from textclf.evaluation.copies import Copies
 from textclf.evaluation.labelled import Labelled
 from textclf.evaluation.predictions import Predictions
-from textclf.members.base import Member, in_chunks, in_pieces
+from textclf.members.base import most_rows
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
 from textclf.scoring.comparison import BLEND, Rival, Standings, Tallies, identify, lead, tally_of
@@ -21,7 +23,8 @@ from textclf.scoring.mistakes import Mistakes, find_mistakes
 from textclf.scoring.review import Review
 from textclf.scoring.scores import Scores, label_matrix
 from textclf.system import log
-from textclf.text.words import Texts
+from textclf.system.pool import in_parallel
+from textclf.text.texts import Texts, rebatch
 
 THEIRS, OURS = "predictions", "run"  # what the two are called beside each other
 _LABELS_NAMED = 10
@@ -41,7 +44,7 @@ class Evaluation(NamedTuple):
         cls,
         outcome: Outcome,
         rivals: dict[str, Rival],
-        documents: Iterable[Document],
+        batches: Iterable[Documents],
         copies: Copies,
         bundle: Bundle | None = None,
     ) -> Self:
@@ -54,13 +57,19 @@ class Evaluation(NamedTuple):
                 metrics["review"] = flagged
             if cost := bundle.rule_cost(outcome):
                 metrics["rule_cost"] = cost
-        rows, named, hashes, seen = mistakes.rows, {}, [], Counter[int]()
-        for row, document in enumerate(documents):
-            own = identify(document)
-            hashes.append(own ^ seen[own])  # Each copy is paired with its own counterpart.
-            seen[own] += 1
-            if row in rows:
-                named[row] = document
+        rows, named, hashes, first = (
+            np.array(sorted(mistakes.rows), int),
+            dict[int, Document](),
+            [],
+            0,
+        )
+        for batch in batches:
+            own = rows[(first <= rows) & (rows < first + len(batch))]
+            named.update(zip(own.tolist(), batch[own - first], strict=True))
+            hashes += identify(batch).tolist()
+            first += len(batch)
+        copy_numbers = defaultdict[int, Iterator[int]](count)  # Each copy has its own counterpart.
+        hashes = [own ^ next(copy_numbers[own]) for own in hashes]
         tallies = Tallies(np.array(hashes, np.uint64), tally_of(outcome))
         standings = Standings(metrics, rivals, BLEND if bundle else THEIRS)
         return cls(standings, mistakes, named, tallies, curve)
@@ -79,7 +88,7 @@ def evaluate(labelled: Labelled, copies: Copies, bundle: Bundle) -> Evaluation:
     outcomes = _outcomes({BLEND: bundle.model, **alone}, labelled, truth)
     main = outcomes.pop(BLEND)
     rivals = {name: _rival(outcome, main, copies) for name, outcome in outcomes.items()}
-    evaluation = Evaluation.of(main, rivals, labelled.documents(), copies, bundle)
+    evaluation = Evaluation.of(main, rivals, labelled.batches(), copies, bundle)
     evaluation.standings.main["unknown_labels"] = unknown
     evaluation.standings.main["unreachable_labels"] = bundle.model.unreachable_labels
     return evaluation
@@ -99,7 +108,7 @@ def compare(
     main, never_given = theirs.outcome(labelled, [*labels, *unknown], truth)
     outcomes = _outcomes({OURS: ours}, labelled, truth) if ours else {}
     rivals = {name: _rival(outcome, main, copies) for name, outcome in outcomes.items()}
-    evaluation = Evaluation.of(main, rivals, labelled.documents(), copies)
+    evaluation = Evaluation.of(main, rivals, labelled.batches(), copies)
     evaluation.standings.main["unknown_labels"] = unknown
     evaluation.standings.main["unknown_predicted_labels"] = dict(never_given.most_common())
     if ours:
@@ -117,12 +126,10 @@ def _outcomes(
     """Let each model choose exactly as it would in predicting. They share their members' work."""
     scores: dict[str, list[Scores]] = {name: [] for name in models}
     chosen: dict[str, list[sparse.csr_array]] = {name: [] for name in models}
-    members = {name: member for model in models.values() for name, member in model.members.items()}
-    for logits in _logits(members, labelled, truth, max(own.cores for own in models.values())):
-        for name, model in models.items():
-            block = model.blend(logits)
-            scores[name].append(block.compact(model.blend.kept_labels))
-            chosen[name].append(model.rule.chosen(block))
+    for block in _decide(models, labelled):
+        for name, (own_scores, own_chosen) in block.items():
+            scores[name].append(own_scores)
+            chosen[name].append(own_chosen)
     return {
         name: Outcome.of(
             Scores.joined(scores[name]), sparse.vstack(chosen[name], "csr"), truth, model.rule
@@ -131,19 +138,28 @@ def _outcomes(
     }
 
 
-def _logits(
-    members: Mapping[str, Member], labelled: Labelled, truth: sparse.csr_array, cores: int
-) -> Iterator[Mapping[str, Scores]]:
-    def logits(texts: Texts) -> dict[str, Scores]:
-        return {name: member.logits(texts) for name, member in members.items()}
+def _decide(
+    models: Mapping[str, Model], labelled: Labelled
+) -> Iterator[dict[str, tuple[Scores, sparse.csr_array]]]:
+    """Yield each model's scores and chosen labels, for some documents at a time."""
+    members = {name: member for model in models.values() for name, member in model.members.items()}
+
+    def from_logits(logits: Mapping[str, Scores]) -> dict[str, tuple[Scores, sparse.csr_array]]:
+        blocks = ((name, model, model.blend(logits)) for name, model in models.items())
+        return {n: (own.compact(m.blend.kept_labels), m.rule.chosen(own)) for n, m, own in blocks}
+
+    def from_texts(texts: Texts) -> dict[str, tuple[Scores, sparse.csr_array]]:
+        advance(len(texts))
+        return from_logits({name: member.logits(texts) for name, member in members.items()})
 
     if labelled.held_out_logits:
-        yield labelled.held_out_logits
+        yield from_logits(labelled.held_out_logits)
         return
-    with log.progress("Scoring", truth.shape[0]) as advance:
-        for chunk in in_chunks(labelled.documents(), truth.shape[1]):
-            yield from in_pieces(logits, [document.text for document in chunk], cores)
-            advance(len(chunk))
+    main = next(iter(models.values()))
+    rows = min(most_rows(len(main.labels)), len(labelled) // main.cores + 1)
+    pieces = rebatch((own.texts for own in labelled.documents.batches()), most_rows=rows)
+    with log.progress("Scoring", len(labelled)) as advance:
+        yield from in_parallel(from_texts, pieces, main.cores)
 
 
 def unknown_label_notes(part: Evaluation) -> list[str]:
@@ -164,8 +180,8 @@ def unknown_label_notes(part: Evaluation) -> list[str]:
 
 def _truth(labelled: Labelled, labels: list[str]) -> tuple[sparse.csr_array, dict[str, int]]:
     """Return 0/1 [documents, labels and then unknown ones], and how often each of those occurs."""
-    counts = Counter(name for document in labelled.documents() for name in document.labels)
+    counts = LabelUses.of(labelled.labels).counts
     known = set(labels)
     unknown = {name: count for name, count in counts.most_common() if name not in known}
-    truth, _ = label_matrix((d.labels for d in labelled.documents()), [*labels, *unknown])
-    return truth, unknown
+    truth, _ = label_matrix(labelled.labels.values, [*labels, *unknown])
+    return truth[labelled.labels.codes], unknown

@@ -1,30 +1,34 @@
 """The labelled documents that a classifier is scored on."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import IO, NamedTuple, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
-import orjson
+import numpy as np
 
-from textclf.corpus.document import Document, cells_of, with_cells
+from textclf.corpus.documents import Documents, Labels
+from textclf.corpus.spool import Spool
 from textclf.datasets.dataset import Dataset
 from textclf.scoring.scores import Scores
+from textclf.text.columns import Coded
 
 
-class Labelled(NamedTuple):
-    """Documents that can be gone through several times."""
+@dataclass(frozen=True)
+class Labelled:
+    """Documents that stay on disk, with the labels that count for them."""
 
     name: str
-    documents: Callable[[], Iterable[Document]]  # each call starts them again
-    source_ids: Callable[[], list[str]]  # of all documents in the files that they came from
-    labels: list[str]  # that exist, even if none of the documents has them
+    documents: Dataset | Spool
+    labels: Coded[Labels]
+    source: Dataset | Spool  # all documents of the files that they came from
     # Where the model has learnt from these documents: its members' logits from before they did.
     held_out_logits: Mapping[str, Scores] | None = None
 
-    is_from_shards: bool = False  # so that their generated ids cannot have moved
-
-    def only(self, is_wanted: Callable[[Document], bool]) -> Self:
-        """Return some of the documents."""
-        return self._replace(documents=lambda: filter(is_wanted, self.documents()))
+    @classmethod
+    def of(cls, name: str, documents: Dataset | Spool) -> Self:
+        """Take documents with their own labels."""
+        columns = [own.labels for own in documents.batches()] or [Coded.of([])]
+        return cls(name, documents, Coded.concat(columns), documents)
 
     @classmethod
     def of_part(cls, dataset: Dataset, part: str) -> Self:
@@ -32,21 +36,26 @@ class Labelled(NamedTuple):
         manifest = dataset.shards.manifest
         ready_made = manifest.rows.keys() - {"train"}
         read_together = [part] if part in ready_made else manifest.splits.keys() - ready_made
-        documents, ids = dataset.part(part).documents, dataset.part(*read_together).ids
-        return cls(part, documents, ids, dataset.labels, is_from_shards=True)
+        return replace(cls.of(part, dataset.part(part)), source=dataset.part(*read_together))
 
-    @classmethod
-    def spooled(cls, name: str, documents: Iterable[Document], scratch: IO[bytes]) -> Self:
-        """Read a stream once, and keep it in a scratch file."""
-        for document in documents:
-            marks = document.is_blank, document.is_suggested
-            fields = [document.id, document.text, document.labels, cells_of(document.text), *marks]
-            scratch.write(orjson.dumps(fields) + b"\n")
+    def __len__(self) -> int:
+        return len(self.labels)
 
-        def again() -> Iterator[Document]:
-            scratch.seek(0)
-            for id_, text, labels, cells, is_blank, is_suggested in map(orjson.loads, scratch):
-                marks = {"is_blank": is_blank, "is_suggested": is_suggested}
-                yield Document(id_, with_cells(text, cells), tuple(labels), **marks)
+    def __getitem__(self, is_wanted: np.ndarray) -> Self:
+        return replace(self, documents=self.documents[is_wanted], labels=self.labels[is_wanted])
 
-        return cls(name, again, lambda: [document.id for document in again()], [])
+    def batches(self) -> Iterator[Documents]:
+        """Stream the documents."""
+        rows = slice(0, 0)
+        for batch in self.documents.batches():
+            rows = slice(rows.stop, rows.stop + len(batch))
+            yield replace(batch, labels=self.labels[rows])
+
+    def column(self, compute: Callable[[Documents], np.ndarray]) -> np.ndarray:
+        """Return a value for each document, which a function gives for each batch."""
+        return np.concatenate([*map(compute, self.documents.batches())] or [np.empty(0, bool)])
+
+    @property
+    def known_labels(self) -> Sequence[str]:
+        """The labels that exist, even if none of the documents has them."""
+        return self.documents.labels if isinstance(self.documents, Dataset) else ()

@@ -20,6 +20,7 @@ from textclf.corpus.rows import Row, has_field, peek, row_size
 from textclf.corpus.source import located
 from textclf.model.prediction_files import PREDICTED, SCORE_PREFIX
 from textclf.system.sheets import unguarded
+from textclf.text.texts import Cells
 
 _FIELDS_NAMED = 6
 _PREFIXES = re.compile(f"^({PREDICTED})+")
@@ -32,6 +33,7 @@ class PredictedRow(NamedTuple):
     text: str | None
     labels: list[str] | None
     scores: dict[str, float]
+    cells: Cells | None = None  # in the feature columns, if it has them all
 
 
 def read_predictions(
@@ -85,9 +87,10 @@ def _parse(row: Row, notation: Callable[[], Notation], like: Layout | None) -> P
     id_ = unguarded(as_text(row.cells["id"])) if "id" in row.cells else None
     text = as_text(row.cells["text"]) if "text" in row.cells else None
     if like and all(has_field(row.cells, name) for name in like.text):
-        text = like.text_of({name: _unguarded(cell) for name, cell in row.cells.items()})
-        has_cells = all(has_field(row.cells, name) for name in like.features.values())
-        return PredictedRow(id_, text if has_cells else str(text), labels, scores)
+        own = {name: _unguarded(cell) for name, cell in row.cells.items()}
+        has_cells = all(has_field(own, name) for name in like.features.values())
+        cells = like.features_of(own) if has_cells else None
+        return PredictedRow(id_, like.text_of(own), labels, scores, cells)
     return PredictedRow(id_, text and unguarded(text), labels, scores)
 
 

@@ -5,23 +5,25 @@ were chosen in simulations on training documents; docs/labelling.md has the resu
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 import orjson
 
-from textclf.corpus.document import Document, cells_of
-from textclf.corpus.identity import document_key
+from textclf.corpus.documents import Document, Documents
 from textclf.corpus.tools.suggestions import COLUMNS, PROPOSED, REASON, UNSURE
-from textclf.members.base import in_chunks
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
-from textclf.scoring.scores import Scores
 from textclf.system import arrow, file_formats
 from textclf.system.file_formats import SPREADSHEET_FORMATS, write_spreadsheet
 from textclf.system.sheets import json_line, label_cell
 from textclf.text.bags import inverse_frequencies, unit_vectors, word_counts
+from textclf.text.columns import Coded, Columns
+from textclf.text.identity import document_keys
+from textclf.text.texts import Cells
 
 _NO_LABELS = "[]"  # A blank could mean that the row was not looked at.
 _COLUMN_WIDTHS, _FEATURE_WIDTH = (18, 90, 30, 9, 40), 18
@@ -48,19 +50,25 @@ class Suggestion(NamedTuple):
     text: str
     labels: list[str]
     reason: str
+    cells: Cells = {}  # noqa: RUF012  (in the feature columns)
+
+    @classmethod
+    def of(cls, document: Document, labels: Iterable[str], reason: str) -> Self:
+        """Propose labels for a document."""
+        return cls(document.id, document.text, list(labels), reason, document.cells)
 
 
 def write_suggestions(file: IO[bytes], name: Path | None, rows: Sequence[Suggestion]) -> None:
     """Write in the format that the file's name asks for, by default JSON Lines."""
     format_ = file_formats.format_of(name)
-    features = list(dict.fromkeys(name for row in rows for name in cells_of(row.text)))
+    features = list(dict.fromkeys(name for row in rows for name in row.cells))
     header = [*COLUMNS, *features]
     records = [
         dict(zip(header, (*row[:3], False, _reason(row), *_features(row, features)), strict=True))
         for row in rows
     ]
     cells = [
-        (row.id, str(row.text), _cell(row.labels), "", _reason(row), *_features(row, features))
+        (row.id, row.text, _cell(row.labels), "", _reason(row), *_features(row, features))
         for row in rows
     ]
     if format_ in SPREADSHEET_FORMATS:
@@ -89,7 +97,7 @@ def write_suggestions(file: IO[bytes], name: Path | None, rows: Sequence[Suggest
 
 
 def _features(row: Suggestion, names: Sequence[str]) -> list[str]:
-    return [cells_of(row.text).get(name, "") for name in names]
+    return [row.cells.get(name, "") for name in names]
 
 
 def _cell(labels: list[str]) -> str:
@@ -105,73 +113,67 @@ def _label_studio_task(row: Suggestion) -> dict[str, Any]:
     """Offer the labels as a prediction, so that only what a person submits is read back."""
     choice = {"from_name": "labels", "to_name": "text", "type": "choices"}
     return {
-        "data": {"id": row.id, "text": row.text, REASON: _reason(row), **cells_of(row.text)},
+        "data": {"id": row.id, "text": row.text, REASON: _reason(row), **row.cells},
         "annotations": [],
         "predictions": [{"result": [choice | {"value": {"choices": row.labels}}]}],
     }
 
 
-class Candidates(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Candidates(Columns):
     """Documents, each with the labels that the model is least sure of."""
 
-    documents: list[Document]
+    documents: Documents  # with the labels that the model proposes
+    keys: np.ndarray  # uint64[documents]
     labels: np.ndarray  # int[documents, kept]
     scores: np.ndarray  # float[documents, kept]
     weights: np.ndarray  # float[documents]: the factors of their worth that never change
-    proposals: list[list[int]]
-
-    def taken(self, rows: np.ndarray) -> "Candidates":
-        """Return some of the documents."""
-        documents, proposals = [self.documents[n] for n in rows], [self.proposals[n] for n in rows]
-        return Candidates(
-            documents, self.labels[rows], self.scores[rows], self.weights[rows], proposals
-        )
 
     def worth(self, examples: np.ndarray) -> np.ndarray:
         """Return float[documents], given how many examples each label has."""
         return _worth(self.scores, examples[self.labels]).sum(axis=1) * self.weights
 
 
-def select(bundle: Bundle, documents: Iterable[Document], count: int) -> list[Suggestion]:
+def select(bundle: Bundle, batches: Iterable[Documents], count: int) -> list[Suggestion]:
     """Return up to `count` documents, the most instructive first, in bounded memory."""
     model = bundle.model
     examples = bundle.ranking.support if bundle.ranking else np.zeros(len(model.labels))
     most = max(_SHORTLIST * count, _FEWEST_SHORTLISTED)
-    shortlist, rng = None, np.random.default_rng(_SEED)
-    for chunk in in_chunks((d for d in documents if d.text.strip()), len(model.labels)):
-        model.check_cells(chunk)
-        scores = model.scores([document.text for document in chunk])
-        more = _candidates(chunk, scores, model, examples, rng)
-        if not bundle.ranking:  # A first model's go by lot, so that they can be held out.
-            more = more._replace(
-                scores=np.full(more.scores.shape, 0.5), weights=rng.random(len(chunk))
+    found, rng = list[Candidates](), np.random.default_rng(_SEED)
+    pieces = model.pieces(own[own.sizes > 0] for own in batches)
+    for more in model.map(partial(_candidates, examples), pieces):
+        if bundle.ranking:
+            more = replace(more, weights=more.weights * np.exp(_LUCK * rng.gumbel(size=len(more))))
+        else:  # A first model's go by lot, so that they can be held out.
+            more = replace(
+                more, scores=np.full(more.scores.shape, 0.5), weights=rng.random(len(more))
             )
-        shortlist = _best(shortlist, more, examples, most)
-    if shortlist is None:
+        found.append(more)
+        if sum(map(len, found)) > 2 * most:
+            found = [_best(found, examples, most)]
+    if not found:
         return []
+    shortlist = _best(found, examples, most)
     if not bundle.ranking:
-        rows = range(min(count, len(shortlist.documents)))
-        return [_described(shortlist, row, model)._replace(reason=_BY_LOT) for row in rows]
-    return [_described(shortlist, row, model) for row in choose(shortlist, examples, count)]
+        return [Suggestion.of(own, own.labels, _BY_LOT) for own in shortlist.documents[:count]]
+    chosen = shortlist[np.fromiter(choose(shortlist, examples, count), int)]
+    reasons = map(partial(_doubts, model.labels), chosen.labels, chosen.scores)
+    return list(map(Suggestion.of, chosen.documents, chosen.documents.labels, reasons))
 
 
-def _candidates(
-    documents: list[Document],
-    scores: Scores,
-    model: Model,
-    examples: np.ndarray,
-    rng: np.random.Generator,
-) -> Candidates:
-    """Keep what choosing needs of some scores."""
+def _candidates(examples: np.ndarray, model: Model, documents: Documents) -> Candidates:
+    """Score documents, and keep what choosing needs."""
+    scores = model.score(documents)
     slots = scores.with_values(_worth(scores.values, examples[scores.labels])).top(_LABELS_KEPT)
     labels, kept = (np.take_along_axis(a, slots, 1) for a in (scores.all_labels, scores.values))
-    best = scores.listed(scores.values == scores.values.max(axis=1, keepdims=True))
-    proposals = [
-        chosen or top[:1] for chosen, top in zip(model.rule.choose(scores), best, strict=True)
-    ]
-    luck = np.exp(_LUCK * rng.gumbel(size=len(documents)))
-    weights = luck / (scores.values.sum(axis=1) + _FEWEST_EXPECTED_LABELS) ** _FOCUS
-    return Candidates(documents, labels, kept, weights, proposals)
+    marks = model.rule.marks(scores)
+    marks[np.arange(len(marks)), scores.values.argmax(axis=1)] |= ~marks.any(axis=1)
+    proposals = Coded.of(map(tuple, scores.rank(marks).names(model.labels)))
+    weights = (scores.values.sum(axis=1) + _FEWEST_EXPECTED_LABELS) ** -_FOCUS
+    keys, texts = document_keys(documents.texts), documents.texts[:]  # without their words
+    return Candidates(
+        replace(documents, texts=texts, labels=proposals), keys, labels, kept, weights
+    )
 
 
 def choose(shortlist: Candidates, examples: np.ndarray, count: int) -> Iterator[int]:
@@ -179,7 +181,7 @@ def choose(shortlist: Candidates, examples: np.ndarray, count: int) -> Iterator[
 
     A chosen document counts as its expected examples, so that the next is about other labels.
     """
-    counts = word_counts([document.text for document in shortlist.documents])
+    counts = word_counts(shortlist.documents.texts)
     vectors = unit_vectors(counts, inverse_frequencies(counts))
     by_word = vectors.T.tocsr()
     typicality = (vectors @ vectors.mean(axis=0)) ** _TYPICALITY
@@ -199,28 +201,14 @@ def _worth(scores: np.ndarray, examples: np.ndarray) -> np.ndarray:
     return scores * (1 - scores) / (examples + _PRIOR_EXAMPLES)
 
 
-def _best(
-    so_far: Candidates | None, more: Candidates, examples: np.ndarray, most: int
-) -> Candidates:
-    """Join two lists, and keep the `most` worthiest distinct texts."""
-    if so_far is not None:
-        more = Candidates(
-            so_far.documents + more.documents,
-            np.concatenate([so_far.labels, more.labels]),
-            np.concatenate([so_far.scores, more.scores]),
-            np.concatenate([so_far.weights, more.weights]),
-            so_far.proposals + more.proposals,
-        )
-    rows: dict[int, int] = {}
-    for row in np.argsort(-more.worth(examples), kind="stable").tolist():
-        rows.setdefault(document_key(more.documents[row].text), row)
-    return more.taken(np.array(list(rows.values())[:most]))
+def _best(several: Sequence[Candidates], examples: np.ndarray, most: int) -> Candidates:
+    """Join some lists, and keep the `most` worthiest distinct texts."""
+    every = Candidates.concat(several)
+    order = np.argsort(-every.worth(examples), kind="stable")
+    return every[order[np.sort(np.unique(every.keys[order], return_index=True)[1])[:most]]]
 
 
-def _described(shortlist: Candidates, row: int, model: Model) -> Suggestion:
-    document = shortlist.documents[row]
-    scores = shortlist.scores[row]
+def _doubts(names: Sequence[str], labels: np.ndarray, scores: np.ndarray) -> str:
+    """Name the labels of one document that the model is least sure of."""
     doubtful = np.argsort(-scores * (1 - scores), kind="stable")[:_LABELS_NAMED]
-    doubts = (f"{model.labels[shortlist.labels[row, n]]} {scores[n]:.2f}" for n in doubtful)
-    proposal = [model.labels[label] for label in shortlist.proposals[row]]
-    return Suggestion(document.id, document.text, proposal, UNSURE + ", ".join(doubts))
+    return UNSURE + ", ".join(f"{names[labels[n]]} {scores[n]:.2f}" for n in doubtful)

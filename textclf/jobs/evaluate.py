@@ -1,29 +1,23 @@
 """Score a run, or another model's predictions, on labelled documents."""
 
 import re
-import tempfile
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from textclf import native
 from textclf.config import Config, listed
 from textclf.corpus.checks import check_blanks
-from textclf.corpus.document import Document, chunked
 from textclf.corpus.files import find_files
-from textclf.corpus.identity import KeySet
 from textclf.corpus.label_files import read_relabelling
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.relabelling import LabelUses, Relabelling, spelling_notes
 from textclf.corpus.revisions import Revisions
 from textclf.corpus.source import UNLABELLED
+from textclf.corpus.spool import Spool
 from textclf.corpus.tools.suggestions import REASON
 from textclf.datasets.blanks import settle_blanks
 from textclf.datasets.dataset import Dataset
@@ -49,7 +43,9 @@ from textclf.scoring.verdict import judge
 from textclf.system import log
 from textclf.system.outputs import Output
 from textclf.system.permissions import no_more_readable_than
+from textclf.system.scratch import scratch_folder
 from textclf.system.storage import user_path, write_json
+from textclf.text.identity import KeySet
 
 # The first that is given names the file, so the keys of a training score its held-out part.
 _FILE_KEYS = ("input", "data.test_path", "data.valid_path", "data.path")
@@ -91,18 +87,13 @@ def evaluate(config: Config) -> Report:
         texts = [*files, *side_files(keys), *(shards.text_files() if shards else ())]
         stack.enter_context(no_more_readable_than(texts, output or HOME))
 
-        def predictions(layout: Layout | None) -> Predictions | None:
-            if not config.predictions:
-                return None
-            return stack.enter_context(closing(Predictions(config, layout)))
-
         if shards:
-            theirs = predictions(shards.manifest.layout)
+            theirs = Predictions(config, shards.manifest.layout) if config.predictions else None
             truth = _from_shards(Dataset.of(shards), source, bundle, theirs)
         else:
-            scratch = stack.enter_context(tempfile.TemporaryFile())
+            scratch = stack.enter_context(scratch_folder())
             truth, layout = _from_file(file_key or "", source, config, scratch, bundle)
-            theirs = predictions(layout)
+            theirs = Predictions(config, layout) if config.predictions else None
         if source and bundle and not truth.labelled.held_out_logits:
             truth = _without_learnt(truth, source, bundle)
         report = _score(truth, source, bundle, theirs)
@@ -144,19 +135,19 @@ def _output_folder(config: Config, source: Run | Export | None, files: list[Path
 
 
 def _from_file(
-    key: str, source: Run | Export | None, config: Config, scratch: IO[bytes], bundle: Bundle | None
+    key: str, source: Run | Export | None, config: Config, scratch: Path, bundle: Bundle | None
 ) -> tuple[_Truth, Layout | None]:
     """Read a file's labelled documents, whose labels become what they became in training."""
     paths = listed(config.flat()[key])
     reader = open_revisions([find_files(path, key) for path in paths], source, config)
-    documents = (document for document in read_all(reader, config) if document.is_labelled)
+    documents = (batch[batch.is_labelled] for batch in read_all(reader, config))
     if others := [k for k in _FILE_KEYS if k != key and config.flat()[k]]:
         log.info(f"Scoring {key}. To score {others[-1]} instead, name that alone.")
-    written = Labelled.spooled(Path(paths[0]).name, documents, scratch)
+    written = Labelled.of(Path(paths[0]).name, Spool.write(documents, scratch))
     relabelling, layout = read_relabelling(config.labels), reader.layout
     if bundle:
         relabelling = bundle.relabelling.overruled(relabelling)
-    uses = LabelUses.of(document.labels for document in written.documents())
+    uses = LabelUses.of(written.labels)
     relabelling = relabelling.respelt(uses, bundle.model.labels if bundle else (), layout)
     notes = [
         *spelling_notes({n: to for n, to in relabelling.spellings.items() if n in uses.counts})
@@ -165,9 +156,9 @@ def _from_file(
     usual = trained_on.settled_blanks if trained_on else None
     answered = _without_blanks(written, reader, relabelling, usual, notes)
     typical = _without_suggested(answered, notes)
-    if not any(True for _ in typical.documents()):
+    if not typical:
         raise DataError(f"There are no documents to score. Check {key}.")
-    labelled = typical._replace(documents=lambda: relabelling.applied(typical.documents()))
+    labelled = replace(typical, labels=relabelling.map(typical.labels))
     return _Truth(labelled, relabelling, dict(reader.counts), notes=tuple(notes)), layout
 
 
@@ -183,40 +174,35 @@ def _without_blanks(
     usual: what a blank turned out to mean in the model's own corpus
     """
 
-    def is_blank(document: Document) -> bool:
-        return document.is_blank or relabelling.is_missing(document.labels)
-
-    marks = [(d.is_blank, is_blank(d), not d.labels) for d in labelled.documents()]
-    written_blank, blanks, empty = np.array(marks, bool).reshape(-1, 3).T
+    written_blank = labelled.column(lambda own: own.is_blank)
+    blanks = written_blank | labelled.labels.where(relabelling.is_missing)
     check_blanks(reader.accounts, int((blanks & ~written_blank).sum()), reader.layout)
     meaning = reader.layout.blank_labels if reader.layout else None
     if not meaning:
-
-        def texts(is_wanted: np.ndarray) -> Iterable[str]:
-            return (document.text for document in compress(labelled.documents(), is_wanted))
-
-        found = settle_blanks(labelled.name, blanks, empty & ~blanks, texts, usual)
-        meaning = found.meaning
-        notes += found.notes
-    return labelled.only(lambda d: not is_blank(d)) if meaning == UNLABELLED else labelled
+        says_none = ~labelled.labels.where(bool) & ~blanks
+        meaning, reasons = settle_blanks(
+            labelled.name, blanks, says_none, labelled.documents, usual
+        )
+        notes += reasons
+    return labelled[~blanks] if meaning == UNLABELLED else labelled
 
 
 def _without_suggested(labelled: Labelled, notes: list[str]) -> Labelled:
     """Leave out the documents that were chosen for being hard, and add to `notes`."""
-    is_hard = [document.is_suggested for document in labelled.documents()]
-    if not any(is_hard):
+    is_hard = labelled.column(lambda own: own.is_suggested)
+    if not is_hard.any():
         return labelled
-    if all(is_hard):
+    if is_hard.all():
         raise DataError(
             f"suggest chose every document of {labelled.name} for being hard, so a score on them "
             "would be too low. Train on them, and score documents that were drawn at random. To "
             f"score these all the same, delete their column {REASON}."
         )
     notes.append(
-        f"suggest chose {sum(is_hard):,} of these {len(is_hard):,} documents for being hard. The "
-        f"scores are those of the other {is_hard.count(False):,}."
+        f"suggest chose {is_hard.sum():,} of these {len(is_hard):,} documents for being hard. The "
+        f"scores are those of the other {(~is_hard).sum():,}."
     )
-    return labelled.only(lambda document: not document.is_suggested)
+    return labelled[~is_hard]
 
 
 def _shards(source: Run | Export | None, config: Config) -> Shards:
@@ -253,13 +239,14 @@ def _from_shards(
         rows = dataset.part("valid").has(documents) | (theirs is None)
         logits = {name: own[rows] for name, own in logits.items()}
         scored = documents[rows]
-        labelled = labelled._replace(documents=scored.documents, held_out_logits=logits)
+        labelled = replace(
+            Labelled.of("valid", scored), source=labelled.source, held_out_logits=logits
+        )
     relabelling = shards.manifest.relabelling
     if bundle and not is_runs_own:
         uses, known = LabelUses(Counter(shards.manifest.labels), set()), bundle.model.labels
         relabelling = bundle.relabelling.overruled(relabelling).respelt(uses, known, None)
-        stored = labelled.documents
-        labelled = labelled._replace(documents=lambda: relabelling.applied(stored()))
+        labelled = replace(labelled, labels=relabelling.map(labelled.labels))
     truth = _Truth(labelled, relabelling, None, is_tuned_on, "test" in splits)
     if not (is_runs_own and isinstance(source, Run)):
         return truth
@@ -277,7 +264,7 @@ def _without_learnt(truth: _Truth, source: Run | Export, bundle: Bundle) -> _Tru
         )
         return truth._replace(notes=(*truth.notes, note))
     seen = KeySet(learnt)
-    is_learnt = np.fromiter(map(seen.__contains__, labelled.documents()), bool)
+    is_learnt = labelled.column(lambda own: seen.has(own.texts))
     if not is_learnt.any():
         return truth
     if is_learnt.all():
@@ -287,7 +274,7 @@ def _without_learnt(truth: _Truth, source: Run | Export, bundle: Bundle) -> _Tru
         f"scores are those of the other {(~is_learnt).sum():,}."
     )
     return truth._replace(
-        labelled=labelled.only(lambda document: document not in seen),
+        labelled=labelled[~is_learnt],
         copies=None,
         notes=(*truth.notes, note),
         learnt=int(is_learnt.sum()),
@@ -309,7 +296,7 @@ def _score(
     theirs: Predictions | None,
 ) -> Report:
     labelled, model = truth.labelled, bundle.model if bundle else None
-    given = {name for document in labelled.documents() for name in document.labels}
+    given = set[str]().union(*labelled.labels.values)
     if theirs:
         theirs.relabel(truth.relabelling, [*(model.labels if model else ()), *sorted(given)])
     if model:
@@ -321,12 +308,13 @@ def _score(
             )
     else:
         predicted = theirs.labels - truth.relabelling.implied(theirs.labels) if theirs else set()
-        labels = sorted(given.union(labelled.labels, predicted))
+        labels = sorted(given.union(labelled.known_labels, predicted))
     cut_notes = _cut_notes(labelled, model) if model else []
-    if model and not labelled.is_from_shards:
-        model.check_cells(labelled.documents())
+    if model and model.feature_columns and isinstance(labelled.documents, Spool):
+        for batch in labelled.documents.batches():
+            model.check_cells(batch)
     learnt = _learnt_documents(source)
-    copies = truth.copies or Copies.of_documents(labelled.documents(), learnt)
+    copies = truth.copies or Copies.of_documents(labelled.documents.batches(), learnt)
     if theirs:
         part = evaluating.compare(labelled, copies, labels, theirs, model)
     else:
@@ -379,11 +367,8 @@ def _expected(
 
 
 def _cut_notes(labelled: Labelled, model: Model) -> list[str]:
-    cut, texts = Counter[str](), 0
-    for chunk in chunked(labelled.documents()):
-        cut.update(model.count_cut([document.text for document in chunk]))
-        texts += len(chunk)
-    return model.cut_notes(cut, texts)
+    pieces = model.pieces(own.texts for own in labelled.documents.batches())
+    return model.cut_notes(sum(map(model.count_cut, pieces), Counter()), len(labelled))
 
 
 def _save(report: Report, metrics: dict[str, Any], folder: Path | None) -> None:

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from textclf.config import Config, TokenizerConfig
-from textclf.corpus.document import Document, cells_of, chunked, with_cells
 from textclf.corpus.files import find_files
 from textclf.datasets.dataset import Dataset
 from textclf.errors import ConfigError, StorageError, TextclfError
@@ -18,7 +16,6 @@ from textclf.jobs.inputs import open_reader, read_all
 from textclf.members import new_member_folder
 from textclf.members.base import Hardware
 from textclf.model.bundle import Bundle
-from textclf.model.classifier import Classifier
 from textclf.model.files import describe_bundle, load_bundle
 from textclf.model.model import Model
 from textclf.report.model_card import MODEL_CARD, write_model_card
@@ -31,15 +28,15 @@ from textclf.runs.export import (
     write_container_files,
 )
 from textclf.runs.finding import learnt_texts, named_or_only, open_bundle
-from textclf.runs.run import Run
+from textclf.runs.run import Run, sample_texts
 from textclf.runs.side_files import side_files
 from textclf.system import log
 from textclf.system.folders import entries, files_in, replacing_folder
 from textclf.system.outputs import Output
 from textclf.system.permissions import no_more_readable_than
 from textclf.system.storage import user_path
+from textclf.text.texts import Texts
 
-_CHECKED_DOCUMENTS, _CHECKED_CHARACTERS = 500, 500_000
 _MOST_WORDS = 5000  # in the one long text
 TOLERANCE = 1e-4
 
@@ -67,14 +64,14 @@ def export(config: Config) -> Exported:
     return Exported(target, _write(source, bundle, _texts_to_check(source, config), target, config))
 
 
-def _texts_to_check(source: Run, config: Config) -> list[str]:
+def _texts_to_check(source: Run, config: Config) -> Texts:
     """Return real texts, an empty one, and one of the full length that a text is cut to."""
     texts = source.samples()
     if config.input:
         reader = open_reader(find_files(config.input, "input"), source, config, labelled=False)
-        texts = _first_texts(read_all(reader, config))
+        texts = sample_texts(read_all(reader, config))
     elif not texts and (shards := source.shards()):
-        texts = _first_texts(Dataset.of(shards).part("valid").documents())
+        texts = sample_texts(Dataset.of(shards).part("valid").batches())
     if not texts:
         raise ConfigError(
             f"There are no texts to check {source.folder} on. Name some with input=FILE."
@@ -84,12 +81,7 @@ def _texts_to_check(source: Run, config: Config) -> list[str]:
         tokenizer = source.settings().shards.settings.tokenizer
     words = itertools.cycle(" ".join(texts).split())
     longest = " ".join(itertools.islice(words, min(tokenizer.max_tokens, _MOST_WORDS)))
-    return [*texts, *(with_cells(text, cells_of(texts[0])) for text in ("", longest))]
-
-
-def _first_texts(documents: Iterable[Document]) -> list[str]:
-    chunks = chunked(documents, _CHECKED_DOCUMENTS, _CHECKED_CHARACTERS)
-    return [document.text for document in next(chunks, [])]
+    return Texts.concat([texts, Texts.of(["", longest], texts[:1].cells_by_row() * 2)])
 
 
 def _check_replaceable(target: Path, overwrite: bool) -> None:
@@ -109,7 +101,7 @@ def _check_replaceable(target: Path, overwrite: bool) -> None:
         raise ConfigError("An export takes a whole folder. Name a new one, as in output=export.")
 
 
-def _write(run: Run, bundle: Bundle, texts: list[str], target: Path, config: Config) -> Check:
+def _write(run: Run, bundle: Bundle, texts: Texts, target: Path, config: Config) -> Check:
     """Write an export, unless its scores for `texts` differ from the model's."""
     model = bundle.model
     expected = _scores(model, texts)
@@ -147,8 +139,8 @@ def _write(run: Run, bundle: Bundle, texts: list[str], target: Path, config: Con
     return check
 
 
-def _scores(model: Model, texts: list[str]) -> np.ndarray:
-    return Classifier(model).log_odds(texts).sigmoid().toarray()
+def _scores(model: Model, texts: Texts) -> np.ndarray:
+    return model.scores(texts).toarray()
 
 
 def _editable(export: Path) -> list[Output]:

@@ -8,7 +8,7 @@ from threading import Thread
 from typing import NamedTuple
 
 from textclf.config import Config
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document, Documents, gather
 from textclf.corpus.files import display_names, find_files
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
@@ -52,13 +52,13 @@ def open_revisions(
     return Revisions(groups, config.data, source.layout() if source else None, None, names)
 
 
-def read_all(reader: Reader | Revisions, config: Config) -> Iterator[Document]:
+def read_all(reader: Reader | Revisions, config: Config) -> Iterator[Documents]:
     """Stream the documents, and then print the reader's warnings."""
     with rejecting(config.data.rejects) as reject:
         if config.keep_columns and isinstance(reader, Reader):
-            yield from reader.rows(reject, with_columns=True)
+            yield from reader.batches(reject, keeps_own_rows=True)
         else:
-            yield from reader.rows(reject)
+            yield from reader.batches(reject)
     for note in reader.notes:
         log.warn(note)
 
@@ -85,7 +85,7 @@ def _names(files: list[Path], source: Run | Export | None) -> dict[Path, str]:
 class Input(NamedTuple):
     """Documents that can be read once."""
 
-    groups: Iterable[Iterable[Document]]  # Answers are flushed after each.
+    groups: Iterable[Iterable[Documents]]  # Answers are flushed after each.
     reader: Reader | None = None  # if they come from files
 
 
@@ -104,7 +104,7 @@ def input_files(config: Config) -> list[Path]:
 def open_input(config: Config, source: Run | Export, files: list[Path]) -> Input:
     """Open the `input_files`. A table on standard input is saved first, and read as any file."""
     if config.text is not None:
-        return Input([[Document("1", config.text, columns={"text": config.text})]])
+        return Input([gather([Document("1", config.text, own_row={"text": config.text})])])
     if files != [_STANDARD_INPUT]:
         reader = open_reader(files, source, config, labelled=False)
         return Input([read_all(reader, config)], reader)
@@ -118,7 +118,7 @@ def open_input(config: Config, source: Run | Export, files: list[Path]) -> Input
     return Input([read_all(reader, config)], reader)
 
 
-def _as_they_arrive(documents: Iterable[Document]) -> Iterator[list[Document]]:
+def _as_they_arrive(documents: Iterable[Document]) -> Iterator[Iterator[Documents]]:
     """Group whatever has been read, so that a slow writer gets answers and a fast one batches."""
     queue: Queue[Document | Exception | None] = Queue(_MOST_WAITING)  # None ends it
 
@@ -133,7 +133,7 @@ def _as_they_arrive(documents: Iterable[Document]) -> Iterator[list[Document]]:
     Thread(target=read, daemon=True).start()
     while True:
         items = [queue.get() for _ in range(max(queue.qsize(), 1))]
-        yield [item for item in items if isinstance(item, Document)]
+        yield gather([item for item in items if isinstance(item, Document)])
         if isinstance(items[-1], Exception):
             raise items[-1]
         if items[-1] is None:

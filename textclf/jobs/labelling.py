@@ -1,27 +1,27 @@
-"""Label chunks of documents for `predict`, in this process or on a Ray cluster's workers."""
+"""Label batches of documents for `predict`, in this process or on a Ray cluster's workers."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+import numpy as np
+
 from textclf.config import Config
-from textclf.corpus.document import Document, chunked
+from textclf.corpus.documents import Documents
 from textclf.corpus.file_group import FileGroup, Findings
 from textclf.errors import StorageError
-from textclf.members.base import in_chunks
+from textclf.members.base import most_rows
+from textclf.model.answers import Answers
 from textclf.model.bundle import Bundle
-from textclf.model.classifier import Classifier, Prediction
 from textclf.model.drift import DriftMonitor, Measured
-from textclf.model.prediction_files import Answer, Block, Columns, encoder
+from textclf.model.model import Model
+from textclf.model.prediction_files import Block, OutputColumns, encoder
 from textclf.runs.export import Export
 from textclf.runs.finding import open_bundle
 from textclf.runs.run import Run
-from textclf.scoring.scores import FEW_LABELS, Scores
-from textclf.system.threads import in_parallel
+from textclf.text.texts import PIECE_BYTES, rebatch
 
 if TYPE_CHECKING:
     from textclf.system.ray.cluster import Cluster
@@ -38,13 +38,18 @@ class PredictionSummary:
         self.labels: Counter[str] = Counter()
         self.cut: Counter[str] = Counter()  # the texts that each member did not read whole
 
-    def add(self, prediction: Prediction) -> None:
-        """Count one."""
-        self.documents += 1
-        self.empty += not prediction["labels"]
-        self.labels.update(prediction["labels"])
-        if "review" in prediction:
-            self.flagged = (self.flagged or 0) + prediction["review"]
+    @classmethod
+    def of(cls, answers: Answers) -> Self:
+        """Count one batch."""
+        summary, chosen, names = cls(), answers.chosen, answers.model.answer_labels
+        summary.documents, summary.empty = (
+            chosen.documents,
+            int((np.diff(chosen.offsets) == 0).sum()),
+        )
+        summary.labels.update(map(names.__getitem__, chosen.labels.tolist()))
+        summary.flagged = None if answers.review is None else int(answers.review.sum())
+        summary.cut = answers.model.count_cut(answers.documents.texts)
+        return summary
 
     def merge(self, other: Self) -> None:
         """Count all that another has counted."""
@@ -56,10 +61,9 @@ class PredictionSummary:
             self.flagged = (self.flagged or 0) + other.flagged
 
 
-class LabelledChunk(NamedTuple):
-    """What becomes of a chunk."""
+class LabelledBlock(NamedTuple):
+    """A block of the output, with what its documents add to the closing notes."""
 
-    documents: int
     block: Block
     summary: PredictionSummary
     drift: Measured | None
@@ -71,63 +75,41 @@ class Task(NamedTuple):
     source: Run | Export
     config: Config
     format_: str
-    columns: Columns
+    columns: OutputColumns
 
-    def chunks(self, documents: Iterable[Document]) -> Iterator[list[Document]]:
+    def pieces(self, batches: Iterable[Documents]) -> Iterator[Documents]:
         """Group documents for a `Labeller`."""
-        if self.config.explain:
-            return chunked(documents, _EXPLAINED_AT_ONCE)
-        return in_chunks(documents, len(self.columns.labels))
+        rows = _EXPLAINED_AT_ONCE if self.config.explain else most_rows(len(self.columns.labels))
+        return rebatch(batches, PIECE_BYTES, rows)
 
 
 class Labeller:
-    """Turns chunks of documents into blocks of the output."""
+    """Turns documents into blocks of the output."""
 
     def __init__(self, bundle: Bundle, task: Task) -> None:
-        self._classifier, self._config = Classifier(bundle.model), task.config
-        self._encode, self._drift = encoder(task.format_, task.columns), DriftMonitor(bundle)
+        self._config, self._drift = task.config, DriftMonitor(bundle)
+        self._encode = encoder(task.format_, task.columns)
 
-    def __call__(self, documents: list[Document]) -> LabelledChunk:
-        """Label one chunk."""
-        texts = [document.text for document in documents]
-        self._classifier.model.check_cells(documents)
-        scores = self._classifier.model.scores(texts)
-        found = answers(self._classifier, documents, scores, self._config)
-        summary = PredictionSummary()
-        summary.cut = self._classifier.model.count_cut(texts)
-        for answer in found:
-            summary.add(answer.prediction)
-        drift = self._drift.measure(texts, scores)
-        return LabelledChunk(len(documents), self._encode(found), summary, drift)
+    def __call__(self, model: Model, documents: Documents) -> LabelledBlock:
+        """Label one piece."""
+        answers = answer(model, documents, self._config)
+        drift = self._drift.measure(documents.texts, answers.scores)
+        return LabelledBlock(self._encode(answers), PredictionSummary.of(answers), drift)
 
 
-def label_all(
-    chunks: Iterator[list[Document]], bundle: Bundle, task: Task
-) -> Iterator[LabelledChunk]:
-    """Label a chunk on each core while the next are read. A lone chunk is shared among them."""
-    first, cores = list(islice(chunks, 2)), bundle.model.cores
-    if len(first) > 1:
-        bundle = replace(bundle, model=replace(bundle.model, cores=1))
-    return in_parallel(Labeller(bundle, task), chain(first, chunks), cores)
-
-
-def answers(
-    classifier: Classifier, documents: list[Document], scores: Scores, config: Config
-) -> list[Answer]:
-    """Choose the labels of documents that have been scored, as the keys ask."""
-    rule = classifier.model.rule.for_request(config.top_k)
-    explained_by = classifier.log_odds if config.explain else None
-    predictions = classifier.describe(documents, scores, rule, explained_by)
-    table = (
-        classifier.score_table(scores) if len(classifier.labels) <= FEW_LABELS else scores.values
+def answer(model: Model, documents: Documents, config: Config) -> Answers:
+    """Score documents, and choose their labels as the keys ask."""
+    rule, explained_by = (
+        model.rule.for_request(config.top_k),
+        model.log_odds if config.explain else None,
     )
-    return list(map(Answer, documents, predictions, table))
+    return Answers(model, documents, model.score(documents), rule, explained_by)
 
 
 def label_on_cluster(
     cluster: "Cluster", groups: list[FileGroup], bundle: Bundle, task: Task
-) -> AbstractContextManager[Iterator[LabelledChunk | Findings]]:
-    """Stream each group's chunks, labelled, and after them what reading the group showed."""
+) -> AbstractContextManager[Iterator[LabelledBlock | Findings]]:
+    """Stream each group's documents, labelled, and after them what reading the group showed."""
     from textclf.system.ray.streaming import stream
 
     cluster.check_shared(task.source.folder, groups[0].files[0])
@@ -139,20 +121,21 @@ def label_on_cluster(
     return stream(sources, partial(_worker, task, bundle.file_hashes), share)
 
 
-def _read(group: FileGroup, task: Task) -> Iterator[list[Document] | Findings]:
+def _read(group: FileGroup, task: Task) -> Iterator[Documents | Findings]:
     findings = Findings()
-    yield from task.chunks(group.rows_on_worker(findings, task.config.keep_columns))
+    yield from task.pieces(group.read_on_worker(findings, task.config.keep_columns))
     yield findings
 
 
 def _worker(
     task: Task, file_hashes: str
-) -> Callable[[list[Document] | Findings], LabelledChunk | Findings]:
+) -> Callable[[Documents | Findings], LabelledBlock | Findings]:
     bundle = open_bundle(task.source, task.config)
     if bundle.file_hashes != file_hashes:
         raise StorageError(
             f"A worker found another model at {task.source.folder}. Run the command again once "
             "nothing is writing to it."
         )
-    label = Labeller(bundle, task)
+    bundle.model.prepare()
+    label = partial(Labeller(bundle, task), bundle.model)
     return lambda item: item if isinstance(item, Findings) else label(item)

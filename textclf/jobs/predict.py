@@ -1,35 +1,34 @@
 """Label one text, or the documents of files or of standard input."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO
 
 from textclf.config import Config
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Documents
 from textclf.corpus.file_group import FileGroup, Findings
-from textclf.corpus.own_columns import OwnColumns
+from textclf.corpus.own_columns import column_types, own_rows
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
+from textclf.corpus.spool import Spool
 from textclf.errors import ConfigError
 from textclf.jobs.inputs import STREAM, Input, files_read, input_files, open_input
 from textclf.jobs.labelling import (
-    LabelledChunk,
+    LabelledBlock,
     Labeller,
     PredictionSummary,
     Task,
-    answers,
-    label_all,
+    answer,
     label_on_cluster,
 )
+from textclf.model.answers import Prediction
 from textclf.model.bundle import Bundle
-from textclf.model.classifier import Classifier, Prediction
 from textclf.model.drift import DriftMonitor
 from textclf.model.model import Model
-from textclf.model.prediction_files import BARE_START, Columns, writing
+from textclf.model.prediction_files import BARE_START, OutputColumns, writing
 from textclf.runs.export import Export
 from textclf.runs.finding import named_or_newest, open_bundle
 from textclf.runs.run import Run
@@ -37,6 +36,7 @@ from textclf.system import log, ray, workbooks
 from textclf.system.file_formats import JSON_LINES, PARQUET, WORKBOOK, format_of
 from textclf.system.outputs import Output
 from textclf.system.permissions import no_more_readable_than
+from textclf.system.scratch import scratch_folder
 from textclf.system.storage import user_path
 
 
@@ -54,12 +54,11 @@ def predict(config: Config) -> Prediction | PredictionSummary:
         bundle = open_bundle(source, config)
         if config.text is None or config.output:
             return _label_all(documents, source, bundle, config, output)
-    classifier, model = Classifier(bundle.model), bundle.model
-    [(chunk, scores)] = classifier.scored(chain(*documents.groups))
-    [answer] = answers(classifier, chunk, scores, config)
-    for note in model.cut_notes(model.count_cut([chunk[0].text]), 1):
+    model, [[document]] = bundle.model, documents.groups
+    [prediction] = answer(model, document, config).predictions()
+    for note in model.cut_notes(model.count_cut(document.texts), 1):
         log.info(note)
-    return answer.prediction
+    return prediction
 
 
 def _label_all(
@@ -73,30 +72,27 @@ def _label_all(
             stack.enter_context(ray.connected(config))
         else:
             model.prepare()
-        scratch = stack.enter_context(tempfile.TemporaryFile())
-        surveyed, columns = _surveyed(documents, _columns(model, config), format_, scratch)
+        surveyed, columns = _survey(documents, _columns(model, config), format_, stack)
         task = Task(source, config, format_, columns)
         if cluster := ray.current():
             results = stack.enter_context(label_on_cluster(cluster, file_groups, bundle, task))
-            chunks = _accounted(results, None if surveyed else documents.reader, config)
+            blocks = _account_for(results, None if surveyed else documents.reader, config)
         else:
-            groups = surveyed or documents.groups
-            waiting = chain.from_iterable(map(task.chunks, groups))
-            is_live = not documents.reader  # Reading ahead would hold an answer back.
-            chunks = (
-                map(Labeller(bundle, task), waiting)
-                if is_live
-                else label_all(waiting, bundle, task)
+            pieces = chain.from_iterable(map(task.pieces, surveyed or documents.groups))
+            label = Labeller(bundle, task)
+            # Reading standard input ahead would hold an answer back.
+            blocks = (
+                model.map(label, pieces) if documents.reader else map(partial(label, model), pieces)
             )
         file = stack.enter_context(output.open())
         write = stack.enter_context(writing(file, format_, columns))
         advance = stack.enter_context(log.progress("Labelling")) if path else lambda _: None
-        for labelled in chunks:
+        for labelled in blocks:
             write(labelled.block)
             file.flush()
             summary.merge(labelled.summary)
             drift.add_measured(labelled.drift)
-            advance(labelled.documents)
+            advance(labelled.summary.documents)
     for note in model.cut_notes(summary.cut, summary.documents):
         log.info(note)
     if warning := drift.warning():
@@ -113,16 +109,16 @@ def _groups_for_cluster(documents: Input, config: Config) -> list[FileGroup]:
     return groups
 
 
-def _accounted(
-    results: Iterable[LabelledChunk | Findings], reader: Reader | None, config: Config
-) -> Iterator[LabelledChunk]:
-    """Pass chunks on, and tell the reader what the workers found, unless it has read it all."""
+def _account_for(
+    results: Iterable[LabelledBlock | Findings], reader: Reader | None, config: Config
+) -> Iterator[LabelledBlock]:
+    """Pass blocks on, and tell the reader what the workers found, unless it has read it all."""
     if not reader:
-        yield from (result for result in results if isinstance(result, LabelledChunk))
+        yield from (result for result in results if isinstance(result, LabelledBlock))
         return
     with rejecting(config.data.rejects) as reject:
         for result in results:
-            if isinstance(result, LabelledChunk):
+            if isinstance(result, LabelledBlock):
                 yield result
             else:
                 reader.take(result, reject)
@@ -131,18 +127,18 @@ def _accounted(
         log.warn(note)
 
 
-def _columns(model: Model, config: Config) -> Columns:
+def _columns(model: Model, config: Config) -> OutputColumns:
     fields = ["id", "labels", "scores"]
     if model.rule.review_above is not None:
         fields.append("review")
     if config.explain:
         fields.append("explanations")
-    return Columns(model.answer_labels, fields, config.keep_columns)
+    return OutputColumns(model.answer_labels, fields, config.keep_columns)
 
 
-def _surveyed(
-    documents: Input, columns: Columns, format_: str, scratch: IO[bytes]
-) -> tuple[list[Iterable[Document]], Columns]:
+def _survey(
+    documents: Input, columns: OutputColumns, format_: str, stack: ExitStack
+) -> tuple[list[Iterable[Documents]], OutputColumns]:
     """Read the whole input first, where the output needs its columns or has a limit of rows.
 
     Returns the documents again if it did, and the columns.
@@ -151,21 +147,19 @@ def _surveyed(
     is_live = format_ == JSON_LINES and not reader
     if is_live or not (columns.keeps_own or format_ == WORKBOOK):
         return [], columns
-    own = OwnColumns(scratch)
-    own.take(chain.from_iterable(groups))
+    spool = Spool.write(chain.from_iterable(groups), stack.enter_context(scratch_folder()))
     if columns.keeps_own:
         titles, declared = (reader.findings.titles, reader.findings.types) if reader else ({}, {})
-        names = dict.fromkeys([*titles, *own.names])
-        columns = replace(
-            columns,
-            own={name: titles.get(name, name) for name in names},
-            own_types=own.types(names, declared) if format_ == PARQUET else {},
-            is_ascii=own.is_ascii,
-        )
-    rows, width = own.documents + 1, len(columns.header())
+        names, is_ascii = dict(titles), True
+        for row in own_rows(spool):
+            names.update((name, name) for name in row if name not in names)
+            is_ascii = is_ascii and str(row).isascii()
+        types = column_types(spool, names, declared) if format_ == PARQUET else {}
+        columns = replace(columns, own=names, own_types=types, is_ascii=is_ascii)
+    rows, width = len(spool) + 1, len(columns.header())
     if format_ == WORKBOOK and (rows > workbooks.MOST_ROWS or width > workbooks.MOST_COLUMNS):
         raise ConfigError(
             f"The output would have {rows:,} rows and {width:,} columns, and Excel's limits are "
             f"{workbooks.MOST_ROWS:,} and {workbooks.MOST_COLUMNS:,}. Name a .csv or .parquet file."
         )
-    return [chain.from_iterable(own.chunks())], columns
+    return [spool.batches()], columns

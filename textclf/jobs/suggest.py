@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from textclf.config import Config
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Documents, exclude
 from textclf.corpus.files import find_files
-from textclf.corpus.identity import KeySet
 from textclf.corpus.layout import UNLABELLED
 from textclf.corpus.revisions import holds_suggestions
 from textclf.datasets.dataset import Dataset
@@ -90,7 +89,7 @@ def _keep_earlier(output: Path) -> None:
 
 def _unlabelled(
     files: list[Path], source: Run | Export, shards: Shards | None, config: Config
-) -> Iterable[Document]:
+) -> Iterable[Documents]:
     """Return the documents to choose from, less those whose texts the run has labels for."""
     if files:
         documents = read_all(open_reader(files, source, config, labelled=False), config)
@@ -103,4 +102,4 @@ def _unlabelled(
         )
     if not shards:
         return documents
-    return KeySet(Dataset.of(shards).keys).exclude(documents)
+    return exclude(documents, Dataset.of(shards).keys)

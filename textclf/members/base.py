@@ -1,9 +1,8 @@
 """What a member is, and what trains one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from itertools import chain, compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
@@ -11,24 +10,22 @@ import numpy as np
 from scipy import sparse
 
 from textclf.config import KEYS, ExportConfig, Keys
-from textclf.corpus.document import Document, chunked, chunked_texts
+from textclf.corpus.feature_columns import FeatureColumns
 from textclf.members.checkpoints import Checkpoints, EpochResult, History
 from textclf.scoring.scores import BLOCK_CELLS, Scores
 from textclf.system import log
 from textclf.system.cluster import Workers
 from textclf.system.machine import usable_cores
+from textclf.system.pool import in_parallel
 from textclf.system.stopwatch import Stopwatch
-from textclf.system.threads import in_parallel
-from textclf.text.feature_columns import FeatureColumns
-from textclf.text.words import Texts
+from textclf.text.texts import PIECE_BYTES, PIECE_ROWS, Texts, rebatch
 
 if TYPE_CHECKING:  # Predicting needs nothing of the shards, and should not wait for their import.
     from textclf.datasets.dataset import Dataset
 
 T = TypeVar("T")
-_CHUNK_DOCUMENTS, _CHUNK_CHARACTERS = 4096, 2_000_000
-_FEWEST_A_CHUNK = 256  # documents. Where labels are that many, few of them get a score.
-_LEAST_A_PIECE, _MOST_A_PIECE = 10_000, 1_000_000  # characters
+_FEWEST_ROWS = 256  # Where labels are that many, few of them get a score.
+_LEAST_BYTES = 10_000  # that are worth a thread
 
 
 def key(name: str) -> Any:
@@ -83,7 +80,7 @@ class Member(ABC):
     has_own_folder: ClassVar[bool] = True
 
     @abstractmethod
-    def logits(self, texts: Sequence[str]) -> Scores:
+    def logits(self, texts: Texts) -> Scores:
         """Return roughly the log odds of all labels or of the best, which the blend calibrates.
 
         A text's logits depend on that text alone. Several threads may call this at once, so each
@@ -92,13 +89,11 @@ class Member(ABC):
 
     def logits_of(self, dataset: "Dataset", cores: int) -> Scores:
         """Return the logits of a dataset's documents, as far as they are worth holding."""
-        blocks: list[Scores] = []
+        rows, blocks = min(most_rows(len(dataset.labels)), len(dataset) // cores + 1), []
         with log.progress(f"Scoring with the {self.title}", len(dataset)) as advance:
-            for chunk in in_chunks(dataset.documents(), len(dataset.labels)):
-                texts = [document.text for document in chunk]
-                pieces = in_pieces(self.logits, texts, cores)
-                blocks += (piece.compact(dataset.kept_labels) for piece in pieces)
-                advance(len(chunk))
+            for logits in in_parallel(self.logits, dataset.pieces(most_rows=rows), cores):
+                blocks.append(logits.compact(dataset.kept_labels))
+                advance(len(logits))
         return Scores.joined(blocks)
 
     @abstractmethod
@@ -123,7 +118,7 @@ class Member(ABC):
         """How many tokens of a text it reads, if there is a limit."""
         return None
 
-    def count_cut(self, texts: Sequence[str]) -> int:
+    def count_cut(self, texts: Texts) -> int:
         """Count the texts that have more than `max_tokens`."""
         return 0
 
@@ -156,17 +151,15 @@ class Member(ABC):
         return {}
 
 
-def in_chunks(documents: Iterable[Document], labels: int) -> Iterator[list[Document]]:
-    """Group documents so that neither their texts nor their scores take much memory."""
-    most = min(_CHUNK_DOCUMENTS, max(BLOCK_CELLS // labels, _FEWEST_A_CHUNK))
-    return chunked(documents, most, _CHUNK_CHARACTERS)
+def most_rows(labels: int) -> int:
+    """Return how many documents to score at once, so that their scores take little memory."""
+    return min(PIECE_ROWS, max(BLOCK_CELLS // labels, _FEWEST_ROWS))
 
 
-def in_pieces(score: Callable[[Texts], T], texts: Sequence[str], cores: int) -> Iterator[T]:
+def in_pieces(score: Callable[[Texts], T], texts: Texts, cores: int) -> Iterator[T]:
     """Score texts on several threads, in pieces whose words stay in the cache."""
-    characters = max(min(sum(map(len, texts)) // cores + 1, _MOST_A_PIECE), _LEAST_A_PIECE)
-    pieces = [*chunked_texts(texts, characters, _CHUNK_DOCUMENTS)] or [[]]
-    return in_parallel(score, map(Texts, pieces), cores)
+    size = max(min(len(texts.data) // cores + 1, PIECE_BYTES), _LEAST_BYTES)
+    return in_parallel(score, [*rebatch([texts], size)] or [texts], cores)
 
 
 class WarmStart(NamedTuple):
@@ -188,9 +181,9 @@ class Lessons(NamedTuple):
         ends = np.cumsum([len(piece) for piece in self.pieces], dtype=int)
         return zip(self.pieces, np.split(self.is_used, ends), strict=False)
 
-    def texts(self) -> Iterator[str]:
-        """Yield the texts that are used."""
-        return compress(chain(*self.pieces), self.is_used)
+    def used_texts(self) -> Iterator[Texts]:
+        """Yield the texts that are used, some at a time."""
+        return (piece[is_used] for piece, is_used in self.by_piece())
 
 
 @dataclass(frozen=True)
@@ -277,9 +270,7 @@ class Trainer(Hardware, ABC):
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Learn from `train`, and score `valid`. Import heavy libraries here, not at the top."""
 
-    def guess(
-        self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray
-    ) -> Guess | None:
+    def guess(self, described: Sequence[str], texts: Texts, so_far: np.ndarray) -> Guess | None:
         """Make a member from each label's description and some unlabelled texts, if it can.
 
         Its logits should vary by about 1 for each label. Their level does not matter.

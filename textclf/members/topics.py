@@ -1,6 +1,5 @@
 """The topic model: a dense layer on word vectors that were learnt from unlabelled texts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -12,7 +11,7 @@ from textclf.members.head import fit_head
 from textclf.members.word_vectors import FEWEST_TEXTS, WordVectors
 from textclf.scoring.scores import LONG_TAIL, Scores
 from textclf.system.storage import read_arrays, write_arrays
-from textclf.text.words import shared
+from textclf.text.texts import Texts
 
 if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
@@ -33,9 +32,9 @@ class TopicMember(Member):
     kernel: np.ndarray  # float32[width, labels]
     bias: np.ndarray  # float32[labels]
 
-    def logits(self, texts: Sequence[str]) -> Scores:
+    def logits(self, texts: Texts) -> Scores:
         """Sum each text's word vectors, and apply the dense layer."""
-        vectors = shared(texts, self.words, self.words.of_texts)
+        vectors = texts.cached(self.words, self.words.of_texts)
         return Scores.dense(np.einsum("tw,wl->tl", vectors, self.kernel) + self.bias)
 
     def save(self, folder: Path) -> None:
@@ -75,7 +74,7 @@ class TopicTrainer(Trainer):
         # That a label exists may be known only from the held-out document that has it.
         is_known = (train.truth.sum(axis=0) > 0) | [name in descriptions for name in train.labels]
         names[~is_known] = names[is_known].mean(axis=0) if is_known.any() else 0
-        vectors = train.cached("topics", lambda own: words.of_texts(list(own.texts())))
+        vectors = train.cached("topics", lambda own: words.of_texts(own.read_texts()))
         member = TopicMember(words, *fit_head(vectors, train.truth, names, _COST))
         return Fitted(member, member.logits_of(valid, self.cores))
 

@@ -5,18 +5,19 @@ Words that stand in the same texts get near vectors. No label is read, and no te
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy import sparse
 
-from textclf.corpus.document import chunked_texts
 from textclf.members.head import directions
 from textclf.system import log
 from textclf.system.compact import Compact, compacted, expanded, is_large
+from textclf.text.bags import idf, unit_vectors
+from textclf.text.folding import RULES
 from textclf.text.privacy import FEWEST_DOCUMENTS
-from textclf.text.words import RULES, Words, split_words
+from textclf.text.texts import Texts, rebatch
+from textclf.text.words import Words, split_words
 
 if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 FEWEST_TEXTS = 1000
 _MOST_WORDS, _WIDTH = 30_000, 192
 _MOST_SHARE = 0.5  # of the texts, that a word is in
-_MOST_LABELLED, _CHUNK_CHARACTERS = 2000, 1_000_000
+_MOST_LABELLED = 2000
 _POWER_STEPS = 2
 
 
@@ -44,18 +45,18 @@ class WordVectors:
 
         def learn() -> WordVectors:
             labelled = dataset.whole.part("train").sample(_MOST_LABELLED)
-            return cls.learnt([*dataset.unlabelled_texts(), *labelled.texts()])
+            return cls.learn(Texts.concat([dataset.unlabelled_texts(), labelled.read_texts()]))
 
         return dataset.remembered(__name__, learn)
 
     @classmethod
-    def learnt(cls, texts: Sequence[str]) -> Self:
+    def learn(cls, texts: Texts) -> Self:
         """Learn from any texts."""
         from sklearn.utils.extmath import randomized_svd  # slow to import
 
         log.info(f"Learning word vectors from {len(texts):,} texts.")
-        blocks = list(map(split_words, chunked_texts(texts, _CHUNK_CHARACTERS)))
-        hashes = np.unique(np.fromiter(chain(*(own.hashes for own in blocks)), np.uint32))
+        blocks = list(map(split_words, rebatch([texts])))
+        hashes = np.unique(np.concatenate([own.hashes for own in blocks]))
         counts = sparse.vstack([_counts(own, hashes) for own in blocks], "csr")
         uses = np.bincount(counts.indices, minlength=len(hashes))
         is_telling = (uses >= FEWEST_DOCUMENTS) & (uses < _MOST_SHARE * len(texts))
@@ -63,17 +64,17 @@ class WordVectors:
             : np.clip(is_telling.sum(), 1, _MOST_WORDS)
         ]
         kept.sort()
-        idf = (1 + np.log(len(texts) / uses[kept])).astype(np.float32)
-        matrix = _weighed(counts[:, kept], idf)
+        weights = idf(uses[kept], len(texts))
+        matrix = unit_vectors(counts[:, kept], weights)
         _, strengths, axes = randomized_svd(matrix, _WIDTH, n_iter=_POWER_STEPS, random_state=0)
         table = np.ascontiguousarray(directions(axes.T * strengths))
         table = Compact.of(table).table() if is_large(table) else table
-        return cls(hashes[kept], idf, table, matrix.mean(axis=0) @ table, np.array(RULES))
+        return cls(hashes[kept], weights, table, matrix.mean(axis=0) @ table, np.array(RULES))
 
     def of_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Return float32[texts, width], each of length 1."""
         counts = _counts(split_words(texts, rules=int(self.word_rules)), self.hashes)
-        return directions(_weighed(counts, self.idf) @ self.table - self.centre)
+        return directions(unit_vectors(counts, self.idf) @ self.table - self.centre)
 
     def of_words(self, words: Sequence[str]) -> np.ndarray:
         """Return float32[words, width] about a mean of 0, with zeros for an unknown word."""
@@ -99,11 +100,4 @@ def _counts(words: Words, hashes: np.ndarray) -> sparse.csr_array:
     counts = sparse.csr_array(entries, (len(words.lengths), len(hashes))).tocsc().tocsr()  # sorts
     counts.sum_duplicates()
     counts.eliminate_zeros()
-    return counts
-
-
-def _weighed(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
-    """Turn counts into TF-IDF vectors of length 1, in place."""
-    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-    counts.data /= np.repeat(np.sqrt((counts * counts).sum(axis=1)), np.diff(counts.indptr))
     return counts

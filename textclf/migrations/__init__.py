@@ -4,7 +4,6 @@ Each function takes the content of an older JSON file and its path, and returns 
 docs/formats.md lists the versions. The files themselves are never changed.
 """
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -54,11 +53,6 @@ def _first_rules(keys: Content) -> Content:
     later = [key for key, usual in _LATER_KEYS.items() if keys.get(key, usual) != usual]
     hashed = [*_FIRST_KEYS, *later]
     return {"words": FIRST_WORD_RULES, "cleans": False, "salt": (1, 3), "hashed_keys": hashed}
-
-
-def exact_key(text: str) -> int:
-    """Hash a text for shards up to version 2, in which only identical texts were the same."""
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])
 
 
 def tokenizer(content: Content, _path: Path) -> Content:

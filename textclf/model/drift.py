@@ -1,7 +1,5 @@
 """Notice when the documents that a model labels are unlike those that it was validated on."""
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +8,8 @@ from scipy import sparse
 from textclf.model.bundle import Bundle
 from textclf.scoring.review import notable
 from textclf.scoring.scores import Scores, coordinates
+from textclf.text.texts import Texts
 
-_TEXTS_READ = 256  # of each batch, for their unknown words
 _FEWEST_DOCUMENTS = 20
 # A measure has drifted if it has moved further than chance explains, by this much again:
 _STANDARD_ERRORS = 3
@@ -58,17 +56,16 @@ class DriftMonitor:
         self._sums = {name: np.zeros(2) for name in self._usual}  # of the values, and of ones
         self._mix = np.zeros(len(bundle.model.labels))
 
-    def add(self, texts: Sequence[str], scores: Scores) -> None:
+    def add(self, texts: Texts, scores: Scores) -> None:
         """Take in some documents and their scores."""
         self.add_measured(self.measure(texts, scores))
 
-    def measure(self, texts: Sequence[str], scores: Scores) -> Measured | None:
+    def measure(self, texts: Texts, scores: Scores) -> Measured | None:
         """Do the slow part of `add`, which changes nothing here, so any process can do it."""
         if not (self._usual and self._words and len(texts)):
             return None
         kept = notable(scores)
-        measures, some_texts = self._measures(kept), texts[:: math.ceil(len(texts) / _TEXTS_READ)]
-        measures["unknown_words"] = self._words.unknown_shares(some_texts)
+        measures = self._measures(kept) | {"unknown_words": self._words.unknown_shares(texts)}
         means = {name: values.mean() for name, values in measures.items()}
         return Measured(len(texts), means, kept.sum(axis=0))
 

@@ -9,9 +9,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from textclf.corpus.document import cells_of, with_cells
 from textclf.scoring.scores import Scores
-from textclf.text.words import Span, word_spans
+from textclf.text.texts import Texts
+from textclf.text.word_rules import Span, word_spans
 
 _WORDS_SHOWN = 8
 _LEAST_SHARE = 0.05  # of the strongest word's weight, for a word to be shown
@@ -21,7 +21,7 @@ _WEIGHT_DECIMALS = 4
 _CHARACTERS_PER_ROUND = 2_000_000
 _FEWEST_TRIALS, _MOST_TRIALS = 16, 256
 _NARROWING = 4  # One group of words in this many goes on to the next round.
-LogOdds = Callable[[Iterable[str]], Scores]  # a model's, for some texts
+LogOdds = Callable[[Texts], Scores]  # a model's, for some texts
 
 
 class Word(TypedDict):
@@ -32,23 +32,24 @@ class Word(TypedDict):
     spans: list[Span]  # where it stands in the text
 
 
-def explain(text: str, labels: list[int], log_odds: LogOdds) -> list[list[Word]]:
-    """Return the words that drove each of these labels, the strongest first.
+def explain(document: Texts, labels: list[int], log_odds: LogOdds) -> list[list[Word]]:
+    """Return the words that drove each of these labels of one text, the strongest first.
 
     A text of many different words is narrowed down: groups go first, then the best groups' words.
     """
-    spans, cells = word_spans(text), cells_of(text)
+    [text], [cells] = document, document.cells_by_row()
+    spans = word_spans(text)
     columns = {f"{name}={cell}": name for name, cell in cells.items() if cell}
     spans |= {word: [] for word in columns}
 
-    def variant(group: list[str]) -> str:
-        blanks = {columns[word]: "" for word in group if word in columns}
-        rest = without(text, (span for word in group for span in spans[word]))
-        return with_cells(rest, {**cells, **blanks})
+    def variants(groups: list[list[str]]) -> Texts:
+        rests = (without(text, (span for word in own for span in spans[word])) for own in groups)
+        blanks = ({columns[word]: "" for word in own if word in columns} for own in groups)
+        return Texts.of(rests, [{**cells, **own} for own in blanks])
 
     def falls_without(groups: list[list[str]]) -> np.ndarray:
         """Return float[groups, labels]: how far the log odds fall without each group of words."""
-        trials = log_odds(map(variant, [[], *groups]))
+        trials = log_odds(variants([[], *groups]))
         lowest = trials.values.min(axis=1, keepdims=True)
         trial_log_odds = trials.of_labels(np.array([labels]), lowest).values
         with_every_word = trial_log_odds[0]

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import count
 from typing import Any
 
+from textclf.corpus.blocks import join_paragraphs, stripped
 from textclf.corpus.cells import as_feature
 from textclf.corpus.detect.names import are_alike
-from textclf.corpus.document import Document, with_cells
+from textclf.corpus.documents import BATCH_ROWS, Document, Documents, gather
 from textclf.errors import ArgumentError
+from textclf.system import arrow
+from textclf.text.columns import Coded, Strings
+from textclf.text.texts import Texts
 
 Inputs = Iterable[str] | Iterable[Mapping[str, Any]] | Any
 _MISSING = ("NAType", "NaTType")  # the types of pandas' own missing values
@@ -22,8 +27,11 @@ def column_names(texts: Inputs) -> list[Any]:
 
 
 def collected(table: Any) -> Any:
-    """Return a lazy frame's result, and anything else as it is."""
-    return table.collect() if type(table).__name__ == "LazyFrame" else table
+    """Return a lazy frame's result or an Arrow stream's rows, and anything else as it is."""
+    if type(table).__name__ == "LazyFrame":
+        return table.collect()
+    is_stream = hasattr(table, "__arrow_c_stream__") and not hasattr(table, "__len__")
+    return arrow.table(table) if is_stream else table
 
 
 def plain_cells(column: Any) -> list[Any]:
@@ -51,7 +59,7 @@ def text_columns(names: Sequence[Any], known: Sequence[str], features: Sequence[
 
 def as_documents(
     texts: Inputs, known: Sequence[str] = (), features: Sequence[str] = ()
-) -> Iterator[Document]:
+) -> Iterator[Documents]:
     """Check what a program passed, and number the texts from 1.
 
     known, features: the columns that a table should have its text in, and its feature columns
@@ -61,25 +69,53 @@ def as_documents(
             "Expected several texts and got one. Pass it in a list: predict([text])."
         )
     texts = collected(texts)
-    rows: Iterable[Any] = texts
     if names := column_names(texts):
-        wanted = [*text_columns(names, known, features), *(_feature(n, names) for n in features)]
-        columns = [plain_cells(texts[name]) for name in wanted]
-        rows = (dict(zip(wanted, row, strict=True)) for row in zip(*columns, strict=True))
-    elif getattr(texts, "ndim", 1) != 1:
+        parts = (
+            _strings(texts[name], strips=True) for name in text_columns(names, known, features)
+        )
+        cells = {name: plain_cells(texts[_feature(name, names)]) for name in features}
+        coded = {name: Coded.of(map(_cell, own)) for name, own in cells.items()}
+        return _numbered(Texts(join_paragraphs(*parts), coded))
+    if getattr(texts, "ndim", 1) != 1:
         raise ArgumentError("Expected texts and got a table. Pass its one column: table[:, 0].")
-    elif hasattr(texts, "to_pylist"):  # Arrow's own scalars are no strings.
-        rows = plain_cells(texts)
+    if _is_arrow(texts):
+        return _numbered(Texts(_strings(texts)))
+    if isinstance(texts, Texts):
+        return _numbered(texts)
+    return gather(_from_rows(texts, known, features))
+
+
+def _from_rows(
+    rows: Iterable[Any], known: Sequence[str], features: Sequence[str]
+) -> Iterator[Document]:
     # Matching names is slow, and rows nearly always have the same ones.
     text_among = cache(lambda names: text_columns(names, known, features))
     feature_among = cache(_feature)
     for number, row in enumerate(rows):
-        if isinstance(row, Mapping):
-            own = tuple(row)
-            parts = [_text(row[name], number) for name in text_among(own)]
-            cells = {name: _cell(row[feature_among(name, own)]) for name in features}
-            row = with_cells("\n\n".join(filter(None, map(str.strip, parts))), cells)
-        yield Document(str(number + 1), _text(row, number))
+        if isinstance(row, str) or not isinstance(row, Mapping):
+            yield Document(str(number + 1), _text(row, number))
+            continue
+        parts = [_text(row[name], number).strip() for name in text_among(tuple(row))]
+        cells = {name: _cell(row[feature_among(name, tuple(row))]) for name in features}
+        yield Document(str(number + 1), "\n\n".join(filter(None, parts)), cells=cells)
+
+
+def _numbered(texts: Texts) -> Iterator[Documents]:
+    for first in range(0, len(texts), BATCH_ROWS):
+        some = texts[first : first + BATCH_ROWS]
+        yield Documents.of_texts(map(str, range(first + 1, first + len(some) + 1)), some)
+
+
+def _is_arrow(column: Any) -> bool:
+    return hasattr(column, "to_pylist")
+
+
+def _strings(column: Any, strips: bool = False) -> Strings:
+    """Return any library's column of texts. Arrow's are not copied into Python's objects."""
+    if _is_arrow(column) and str(column.type).endswith("string") and not column.null_count:
+        return stripped(column) if strips else Strings.from_arrow(column)
+    texts = map(_text, plain_cells(column), count())
+    return Strings.of(map(str.strip, texts) if strips else texts)
 
 
 def _named(name: str, names: Sequence[Any]) -> Any:

@@ -1,21 +1,27 @@
 """A trained model: members, their blend, and a rule from scores to labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from itertools import chain, islice
+from typing import Self, TypeVar
 
 import numpy as np
 
-from textclf.corpus.document import Document
-from textclf.members.base import Member, in_pieces
+from textclf.corpus.documents import Documents
+from textclf.corpus.feature_columns import FeatureColumns
+from textclf.members.base import Member, in_pieces, most_rows
 from textclf.scoring.blend import Blend
 from textclf.scoring.decision import DecisionRule
 from textclf.scoring.hierarchy import Hierarchy
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import NEVER
 from textclf.system.forks import no_fork
-from textclf.text.feature_columns import FeatureColumns
+from textclf.system.pool import in_parallel
+from textclf.text.texts import PIECE_BYTES, Batch, Texts, rebatch
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,25 @@ class Model:
     def log_odds(self, texts: Sequence[str]) -> Scores:
         """Return the scores before their sigmoid."""
         with no_fork():
-            return Scores.joined(in_pieces(self._log_odds, texts, self.cores))
+            return Scores.joined(in_pieces(self._log_odds, Texts.of(texts), self.cores))
 
-    def _log_odds(self, texts: Sequence[str]) -> Scores:
+    def _log_odds(self, texts: Texts) -> Scores:
         return self.blend.log_odds({name: m.logits(texts) for name, m in self.members.items()})
+
+    def pieces(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Cut or join batches, so that the scores of each take little memory."""
+        return rebatch(batches, PIECE_BYTES, most_rows(len(self.answer_labels)))
+
+    def map(self, work: Callable[["Model", Batch], T], pieces: Iterator[Batch]) -> Iterator[T]:
+        """Yield `work(model, piece)`, for a piece on each core. A lone one is shared among them."""
+        first = list(islice(pieces, 2))
+        model = replace(self, cores=1) if len(first) > 1 else self
+        return in_parallel(partial(work, model), chain(first, pieces), self.cores)
+
+    def score(self, documents: Documents) -> Scores:
+        """Return the `scores` of documents, unless their cells cannot be read."""
+        self.check_cells(documents)
+        return self.scores(documents.texts)
 
     def prepare(self) -> None:
         """Do the members' slow set-up now, so that its errors come before any work."""
@@ -50,7 +71,7 @@ class Model:
         """Return the model with some members replaced, under the same blend and thresholds."""
         return replace(self, members={n: others.get(n, own) for n, own in self.members.items()})
 
-    def count_cut(self, texts: Sequence[str]) -> Counter[str]:
+    def count_cut(self, texts: Texts) -> Counter[str]:
         """Count the texts that each member does not read whole."""
         return Counter({name: member.count_cut(texts) for name, member in self.members.items()})
 
@@ -73,12 +94,16 @@ class Model:
         """The labels that an answer may have: those that it has learnt, and their parents."""
         return self.hierarchy.labels if self.hierarchy else self.labels
 
+    def score_table(self, scores: Scores) -> np.ndarray:
+        """Return float32[texts, answer labels]. A parent has its best child's score."""
+        return self.hierarchy.lift(scores.toarray()) if self.hierarchy else scores.toarray()
+
     @property
     def feature_columns(self) -> list[str]:
         """The columns whose cells each text must carry."""
         return [column.name for column in self._table.columns] if self._table else []
 
-    def check_cells(self, documents: Iterable[Document]) -> None:
+    def check_cells(self, documents: Documents) -> None:
         """Refuse documents whose cells in the feature columns cannot be read."""
         if self._table:
             self._table.check(documents)

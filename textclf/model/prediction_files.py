@@ -6,7 +6,7 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,13 +15,13 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import orjson
 
-from textclf.corpus.document import Document
 from textclf.corpus.own_columns import as_array, plain
-from textclf.model.classifier import Prediction
-from textclf.scoring.scores import FEW_LABELS
+from textclf.model.answers import Answers, Explanations
+from textclf.scoring.scores import FEW_LABELS, RankedLabels
 from textclf.system import arrow, file_formats, log
 from textclf.system.sheets import Sheet, cell_text, json_line, label_cell
 from textclf.system.workbooks import workbook
+from textclf.text.columns import Strings
 
 SCORE_PREFIX = "score:"  # before a label's name in a header
 PREDICTED = "predicted_"  # before a field's name, where the input has a column of that name
@@ -37,14 +37,6 @@ _COLUMN_WIDTH = 18
 _MOST_SCORE_COLUMNS = 16_000  # about all that a spreadsheet opens
 
 
-class Answer(NamedTuple):
-    """All that is written of one document."""
-
-    document: Document
-    prediction: Prediction
-    scores: np.ndarray  # float32[slots], which are all labels where those are few
-
-
 class Block(NamedTuple):
     """Some answers, ready to be added to their file."""
 
@@ -52,12 +44,12 @@ class Block(NamedTuple):
     guarded_cells: int = 0
 
 
-Encode = Callable[[Sequence[Answer]], Block]
+Encode = Callable[[Answers], Block]
 Write = Callable[[Block], object]
 
 
 @dataclass(frozen=True)
-class Columns:
+class OutputColumns:
     """What a file of predictions holds."""
 
     labels: list[str]
@@ -88,19 +80,20 @@ class Columns:
         return [*self.own.values(), *names, *(prefix + name for name in scores)]
 
 
-def encoder(format_: str, columns: Columns) -> Encode:
+def encoder(format_: str, columns: OutputColumns) -> Encode:
     """Return a function that does the slow part of writing answers, which any process can do."""
     if format_ == file_formats.JSON_LINES:
-        return _json_lines(columns)
+        is_bare = not (columns.keeps_own or "explanations" in columns.fields)
+        return _bare_json_lines(columns.labels) if is_bare else _json_lines(columns)
     if format_ == file_formats.PARQUET:
-        return partial(_arrow_table, columns)
+        return partial(_arrow_table, columns, Strings.of(columns.labels).to_arrow())
     if format_ == file_formats.WORKBOOK:
-        return partial(_workbook_rows, _TableRows(columns))
-    return partial(_delimited_rows, _TableRows(columns), file_formats.DELIMITERS[format_])
+        return partial(_workbook_rows, columns)
+    return partial(_delimited_rows, columns, file_formats.DELIMITERS[format_])
 
 
 @contextmanager
-def writing(file: IO[bytes], format_: str, columns: Columns) -> Iterator[Write]:
+def writing(file: IO[bytes], format_: str, columns: OutputColumns) -> Iterator[Write]:
     """Yield a function that adds a block from `encoder` to the file."""
     if format_ == file_formats.JSON_LINES:
         yield lambda block: file.write(block.content)
@@ -117,15 +110,47 @@ def _prefix(names: Sequence[str], taken: Collection[str]) -> str:
     return next(p for p in prefixes if not any((p + name).casefold() in taken for name in names))
 
 
-def _json_lines(columns: Columns) -> Encode:
+def _bare_json_lines(labels: Sequence[str]) -> Encode:
+    """Spell the lines of `_json_lines` a column at a time, where they hold only short fields."""
+    names = _as_json(labels)
+    items, keys = Strings.zip(names, ","), Strings.zip(names, ":")
+    flags = Strings.of([',"review":false', ',"review":true'])
+
+    def encode(answers: Answers) -> Block:
+        chosen, shown, review = answers.chosen, answers.shown, answers.review
+        spelt = orjson.dumps(shown.scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","
+        data = np.frombuffer(spelt, np.uint8)
+        numbers = Strings(data, np.append(0, np.flatnonzero(data == ord(",")) + 1))
+        lines = Strings.zip(
+            *('{"id":', _as_json(answers.documents.ids)),
+            *(',"labels":[', _by_document(items[chosen.labels], chosen), "]"),
+            *(',"scores":{', _by_document(Strings.zip(keys[shown.labels], numbers), shown), "}"),
+            "" if review is None else flags[review.astype(int)],
+            "}\n",
+        )
+        return Block(lines.data.data)
+
+    return encode
+
+
+def _as_json(strings: Sequence[str]) -> Strings:
+    return Strings.of_bytes([json_line(own)[:-1] for own in strings])
+
+
+def _by_document(items: Strings, ranked: RankedLabels) -> Strings:
+    """Join each document's items, which end with commas, and drop the last comma."""
+    edges = items.offsets[ranked.offsets]
+    return Strings.of_spans(items.data, edges[:-1], np.maximum(edges[1:] - 1, edges[:-1]))
+
+
+def _json_lines(columns: OutputColumns) -> Encode:
     seen = set(columns.own)  # Standard input's columns become known only as they come.
 
-    def line(answer: Answer) -> bytes:
+    def line(prediction: Mapping[str, Any], own_row: dict[str, Any] | None) -> bytes:
         if not columns.keeps_own:
-            return json_line(answer.prediction)
-        own = {name: plain(cell) for name, cell in (answer.document.columns or {}).items()}
+            return json_line(prediction)
+        own = {name: plain(cell) for name, cell in (own_row or {}).items()}
         seen.update(own)
-        prediction: Mapping[str, Any] = answer.prediction
         ours = {name: prediction[field_] for field_, name in columns.names(seen).items()}
         try:
             return json_line(own | ours)
@@ -133,33 +158,42 @@ def _json_lines(columns: Columns) -> Encode:
             spelt = {name: orjson.Fragment(json.dumps(own[name], default=str)) for name in own}
             return json_line(spelt | ours)
 
-    return lambda answers: Block(b"".join(map(line, answers)))
+    return lambda own: Block(b"".join(map(line, own.predictions(), own.documents.own_rows)))
 
 
-def _arrow_table(columns: Columns, answers: Sequence[Answer]) -> Block:
-    documents = [answer.document for answer in answers]
-    predictions: list[Mapping[str, Any]] = [answer.prediction for answer in answers]
-    arrays = {name: as_array(documents, name, kind) for name, kind in columns.own_types.items()}
-    for field_, name in columns.names(columns.own).items():
-        arrays[name] = arrow.array([found[field_] for found in predictions], _arrow_type(field_))
-    return Block(arrow.table(arrays))
+def _arrow_table(columns: OutputColumns, labels: arrow.Array, answers: Answers) -> Block:
+    documents, chosen, shown = answers.documents, answers.chosen, answers.shown
+    ours = {
+        "id": documents.ids.to_arrow(),
+        "labels": arrow.ListArray.from_arrays(chosen.offsets, labels.take(chosen.labels)),
+        "scores": arrow.MapArray.from_arrays(
+            shown.offsets, labels.take(shown.labels), shown.scores
+        ),
+        "review": answers.review,
+        "explanations": answers.explanations,
+    }
+    own = [as_array(documents, name, kind) for name, kind in columns.own_types.items()]
+    arrays = [*own, *(ours[field_] for field_ in columns.names(columns.own))]
+    return Block(arrow.table(arrays, schema=_arrow_schema(columns)))
 
 
-def _arrow_type(field_: str) -> arrow.DataType:
+def _arrow_schema(columns: OutputColumns) -> arrow.Schema:
     text, number = arrow.string(), arrow.float32()
     spans = arrow.list_(arrow.list_(arrow.int32()))
     word = arrow.struct({"word": text, "weight": number, "spans": spans})
-    return {
+    types = {
         "id": text,
         "labels": arrow.list_(text),
         "scores": arrow.map_(text, number),
         "review": arrow.bool_(),
         "explanations": arrow.map_(text, arrow.list_(word)),
-    }[field_]
+    }
+    ours = {name: types[field_] for field_, name in columns.names(columns.own).items()}
+    return arrow.schema({**columns.own_types, **ours})
 
 
-def _parquet(file: IO[bytes], columns: Columns) -> Iterator[Write]:
-    waiting: arrow.Table = _arrow_table(columns, []).content
+def _parquet(file: IO[bytes], columns: OutputColumns) -> Iterator[Write]:
+    waiting: arrow.Table = _arrow_schema(columns).empty_table()
 
     def write(block: Block) -> None:
         nonlocal waiting
@@ -173,17 +207,16 @@ def _parquet(file: IO[bytes], columns: Columns) -> Iterator[Write]:
         writer.write_table(waiting.combine_chunks())
 
 
-def _delimited_rows(rows: _TableRows, delimiter: str, answers: Sequence[Answer]) -> Block:
+def _delimited_rows(columns: OutputColumns, delimiter: str, answers: Answers) -> Block:
     lines = io.BytesIO()
     sheet = Sheet(lines, is_ascii=True, delimiter=delimiter)  # The header has any byte order mark.
-    for answer in answers:
-        cells = map(plain, rows.cells(answer))
-        spelt = [cell if isinstance(cell, int | float) else cell_text(cell) for cell in cells]
-        sheet.add(spelt, rows.scores(answer))
+    for cells, scores in _table_rows(columns, answers):
+        values = map(plain, cells)
+        sheet.add([v if isinstance(v, int | float) else cell_text(v) for v in values], scores)
     return Block(lines.getvalue(), sheet.guarded_cells)
 
 
-def _delimited(file: IO[bytes], delimiter: str, columns: Columns) -> Iterator[Write]:
+def _delimited(file: IO[bytes], delimiter: str, columns: OutputColumns) -> Iterator[Write]:
     header = columns.header()
     sheet = Sheet(file, columns.is_ascii and "".join(header).isascii(), delimiter)
     sheet.add(header)
@@ -200,16 +233,15 @@ def _delimited(file: IO[bytes], delimiter: str, columns: Columns) -> Iterator[Wr
         )
 
 
-def _workbook_rows(rows: _TableRows, answers: Sequence[Answer]) -> Block:
-    def row(answer: Answer) -> list[Any]:
+def _workbook_rows(columns: OutputColumns, answers: Answers) -> Block:
+    def row(cells: Sequence[Any], scores: np.ndarray) -> list[Any]:
         # By way of their shortest spelling, so that 0.93 does not show as 0.930000007.
-        scores = orjson.loads(orjson.dumps(rows.scores(answer), option=orjson.OPT_SERIALIZE_NUMPY))
-        return [*rows.cells(answer), *scores]
+        return [*cells, *orjson.loads(orjson.dumps(scores, option=orjson.OPT_SERIALIZE_NUMPY))]
 
-    return Block(list(map(row, answers)))
+    return Block(list(itertools.starmap(row, _table_rows(columns, answers))))
 
 
-def _workbook(file: IO[bytes], columns: Columns) -> Iterator[Write]:
+def _workbook(file: IO[bytes], columns: OutputColumns) -> Iterator[Write]:
     header = columns.header()
 
     def write(block: Block) -> None:
@@ -221,37 +253,30 @@ def _workbook(file: IO[bytes], columns: Columns) -> Iterator[Write]:
         yield write
 
 
-class _TableRows:
-    """Lays answers out under `Columns.header`."""
+def _table_rows(columns: OutputColumns, answers: Answers) -> Iterator[tuple[Any, np.ndarray]]:
+    """Yield each document's cells under the header, and its scores, with NaN for a blank."""
+    documents, labels, shown = answers.documents, columns.labels, answers.shown
+    ours: dict[str, Iterable[Any]] = {
+        "id": documents.ids,
+        "labels": map(label_cell, answers.chosen.names(labels)),
+        "review": () if answers.review is None else answers.review.tolist(),
+        "explanations": map(_explanation_cell, answers.explanations),
+    }
+    if not columns.has_score_columns:
+        ours["scores"] = (json_line(own).decode().strip() for own in answers.scores_by_name())
+        scores = np.empty((len(documents), 0), np.float32)
+    elif len(labels) <= FEW_LABELS:
+        scores = np.ascontiguousarray(answers.model.score_table(answers.scores))
+    else:
+        scores = np.full((len(documents), len(labels)), np.nan, np.float32)
+        scores[shown.rows, shown.labels] = shown.scores
+    own = ([(row or {}).get(name) for row in documents.own_rows] for name in columns.own)
+    cells = [*own, *(ours[name] for name in columns.names(columns.own) if name in ours)]
+    return zip(zip(*cells, strict=True), scores, strict=True)
 
-    def __init__(self, columns: Columns) -> None:
-        self._own, self._fields = columns.own, columns.names(columns.own)
-        labels = columns.labels if columns.has_score_columns else []
-        self._numbers = {label: number for number, label in enumerate(labels)}
 
-    def cells(self, answer: Answer) -> list[Any]:
-        """Return the cells before the scores."""
-        document, prediction, _ = answer
-        reasons = [
-            f"{label}: {', '.join(word['word'] for word in words)}"
-            for label, words in prediction.get("explanations", {}).items()
-        ]
-        ours = {
-            "id": prediction["id"],
-            "labels": label_cell(prediction["labels"]),
-            "review": prediction.get("review"),
-            "explanations": " | ".join(reasons),
-        }
-        if not self._numbers:
-            ours["scores"] = json_line(prediction["scores"]).decode().strip()
-        own = map((document.columns or {}).get, self._own)
-        return [*own, *(ours[name] for name in self._fields if name in ours)]
-
-    def scores(self, answer: Answer) -> np.ndarray:
-        """Return float32[labels], with NaN for a cell that stays blank."""
-        if len(self._numbers) <= FEW_LABELS:
-            return np.ascontiguousarray(answer.scores[: len(self._numbers)])
-        shown = [self._numbers[label] for label in answer.prediction["scores"]]
-        scores = np.full(len(self._numbers), np.nan, np.float32)
-        scores[shown] = list(answer.prediction["scores"].values())
-        return scores
+def _explanation_cell(explanations: Explanations) -> str:
+    return " | ".join(
+        f"{label}: {', '.join(own['word'] for own in words)}"
+        for label, words in explanations.items()
+    )

@@ -3,6 +3,7 @@
 Numba's wheels carry LLVM, so code is compiled on the user's machine with no compiler installed.
 
     vectors     a type for one SIMD register, and its arithmetic
+    octets      several bytes of a text at once
     functions   exp, sigmoid, tanh and dropout masks on that type
     tile        the matrix product's inner loop, for each instruction set
     products    whole matrix products in float32, bfloat16 or int16

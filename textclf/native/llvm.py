@@ -62,11 +62,11 @@ class Emitter:
 
     def load(self, pointer: Any, kind: Any) -> Any:
         """Read a value of any type, whatever the pointer's alignment."""
-        return self.builder.load(self.builder.bitcast(pointer, kind.as_pointer()), align=2)
+        return self.builder.load(self.builder.bitcast(pointer, kind.as_pointer()), align=1)
 
     def store(self, pointer: Any, value: Any) -> None:
         """Write a value of any type, whatever the pointer's alignment."""
-        self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=2)
+        self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=1)
 
     def prefetch(self, pointer: Any) -> None:
         """Start to fetch a cache line. The pointer need not be valid."""

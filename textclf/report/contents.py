@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Document
 from textclf.evaluation.evaluating import Evaluation
 from textclf.members.checkpoints import History
 from textclf.runs.metrics import SizePoint

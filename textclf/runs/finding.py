@@ -14,8 +14,6 @@ from textclf.datasets.dataset import Dataset
 from textclf.errors import ConfigError, StorageError, Unreachable
 from textclf.members.base import Hardware
 from textclf.model.bundle import Bundle
-from textclf.model.classifier import Classifier
-from textclf.model.inputs import as_documents
 from textclf.model.model import Model
 from textclf.runs.export import Export
 from textclf.runs.run import Run
@@ -23,6 +21,7 @@ from textclf.scoring.review import SAMPLE_DOCUMENTS, ScoreSample
 from textclf.scoring.scores import Scores
 from textclf.system import log
 from textclf.system.storage import user_path
+from textclf.text.texts import Texts
 
 HOME = Path("outputs")
 
@@ -105,18 +104,16 @@ def learnt_texts(source: Run | Export, bundle: Bundle) -> np.ndarray | None:
 
 def _new_sample(source: Run | Export, model: Model) -> ScoreSample:
     """Score validation documents anew, for a model that has no sample of their scores."""
-    texts = source.samples() if isinstance(source, Run) else []
+    texts = source.samples() if isinstance(source, Run) else Texts.of([])
     if isinstance(source, Run) and (shards := source.shards()):
-        texts = list(Dataset.of(shards).part("valid").sample(SAMPLE_DOCUMENTS).texts())
+        texts = Dataset.of(shards).part("valid").sample(SAMPLE_DOCUMENTS).read_texts()
     if not texts:
         raise ConfigError(
             f"{source.folder} is from an earlier textclf, and has no validation scores to set "
             "threshold.review by. Name its run instead, or export that again with the key."
         )
-    scored = Classifier(model).scored(as_documents(texts))
-    return ScoreSample.of(
-        Scores.joined(scores.compact(model.blend.kept_labels) for _, scores in scored)
-    )
+    blocks = model.map(Model.scores, model.pieces([texts]))
+    return ScoreSample.of(Scores.joined(own.compact(model.blend.kept_labels) for own in blocks))
 
 
 def finished_runs() -> list[Run]:

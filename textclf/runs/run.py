@@ -1,6 +1,6 @@
 """A run folder: its settings, its state, its lock and its results."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from textclf.config import listed
-from textclf.corpus.document import cells_of, with_cells
+from textclf.corpus.documents import Documents
 from textclf.corpus.files import find_files
 from textclf.corpus.layout import Layout
 from textclf.datasets.dataset import Dataset
@@ -42,6 +42,7 @@ from textclf.system.storage import (
     write_arrays,
     write_json,
 )
+from textclf.text.texts import Texts, rebatch
 
 _SETTINGS = "config.json"
 METRICS = "metrics.json"  # written last: a run that has it is finished
@@ -59,6 +60,7 @@ _EXPORT = "export"
 _PARTIAL = ".*.partial"  # whatever is half-written
 _NEW_RESULT = ".result.partial"
 _EARLIER_MODEL = ".earlier"  # a whole copy, which is what loads while a new result moves in
+_SAMPLE_DOCUMENTS, _SAMPLE_BYTES, _CHARACTERS_A_SAMPLE = 300, 300_000, 20_000
 
 
 class _Samples(StoredRecord):
@@ -173,11 +175,11 @@ class Run:
         except (KeyError, TypeError) as error:
             raise damaged(path, f"it lacks {error}") from error
 
-    def samples(self) -> list[str]:
+    def samples(self) -> Texts:
         """Return some validation texts, if the run has kept any."""
         path = self.folder / _SAMPLES
         stored = _Samples.read(path) if path.exists() else _Samples(texts=[])
-        return list(map(with_cells, stored.texts, stored.cells)) or stored.texts
+        return Texts.of(stored.texts, stored.cells)
 
     def held_out(self, dataset: Dataset) -> tuple[Dataset, dict[str, Scores]] | None:
         """Return the documents that the model was tuned on and then learnt, and its logits then.
@@ -276,11 +278,11 @@ class Run:
                 if self._publishing_state() == state:
                     return bundle
 
-    def write_result(self, bundle: Bundle, samples: list[str], settings: RunSettings) -> None:
+    def write_result(self, bundle: Bundle, samples: Texts, settings: RunSettings) -> None:
         """Write the model and what goes with it, into the run that `publishing` yields."""
         save_bundle(bundle, self.model_folders)
-        cells = [dict(cells_of(text)) for text in samples if cells_of(text)]
-        _Samples(texts=list(map(str, samples)), cells=cells).write(self.folder / _SAMPLES)
+        cells = [dict(own) for own in samples.cells_by_row() if own]
+        _Samples(texts=list(samples), cells=cells).write(self.folder / _SAMPLES)
         self.write_settings(settings)
 
     def write_held_out(self, parts: tuple[str, ...], logits: Mapping[str, Scores]) -> None:
@@ -329,6 +331,12 @@ class Run:
         with suppress(FileNotFoundError):
             version = version_of(self.folder / _MODEL / DESCRIPTION)
         return self.was_stopped_while_publishing, version
+
+
+def sample_texts(batches: Iterable[Documents]) -> Texts:
+    """Return the first few texts, on which an export is checked."""
+    pieces = rebatch((own.texts for own in batches), _SAMPLE_BYTES, _SAMPLE_DOCUMENTS)
+    return next(pieces, Texts.of([])).shorten(_CHARACTERS_A_SAMPLE)
 
 
 def folder_in_use(folder: str | Path) -> StorageError:

@@ -1,15 +1,15 @@
 """One classifier beside others on the same documents, with intervals from a bootstrap."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from scipy import sparse
 
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Documents
 from textclf.scoring.metrics import Counts, Ends, Metrics, Outcome, ratio
 from textclf.scoring.scores import Scores
+from textclf.text.identity import hash_keys
 
 _RESAMPLES = 1000
 _SEED = 0
@@ -120,10 +120,10 @@ class Tallies(NamedTuple):
         return self.counts[is_shared], other.counts[places[is_shared]]
 
 
-def identify(document: Document) -> int:
-    """Hash a document's text and labels."""
-    content = "\0".join([document.text, *sorted(document.labels)]).encode(errors="replace")
-    return int.from_bytes(hashlib.sha256(content).digest()[:_HASH_BYTES])
+def identify(documents: Documents) -> np.ndarray:
+    """Return uint64[documents], a hash of each one's text and labels."""
+    labels = documents.labels.map(lambda own: "\0".join(["", *sorted(own)]).encode())
+    return hash_keys(map(b"".join, zip(documents.texts.views(), labels, strict=True)))
 
 
 class Rival(NamedTuple):

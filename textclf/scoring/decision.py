@@ -10,7 +10,7 @@ from scipy import sparse
 from textclf.config import Goal
 from textclf.corpus.relabelling import Relabelling
 from textclf.scoring.hierarchy import Hierarchy
-from textclf.scoring.scores import Scores
+from textclf.scoring.scores import RankedLabels, Scores
 from textclf.scoring.thresholds import NEVER
 
 _NEGLIGIBLE = 0.01
@@ -70,9 +70,9 @@ class DecisionRule:
         lineage = self.structure.learnt_parents
         return chosen if lineage is None else (chosen @ lineage).sign().sorted_indices()
 
-    def choose(self, scores: Scores) -> list[list[int]]:
+    def choose(self, scores: Scores) -> RankedLabels:
         """Return each document's chosen labels, the surest first, without those that they imply."""
-        return scores.listed(self.marks(scores))
+        return scores.rank(self.marks(scores))
 
     def marks(self, scores: Scores) -> np.ndarray:
         """Return bool[documents, slots]: the chosen ones."""

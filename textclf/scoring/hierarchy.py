@@ -13,7 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from textclf.corpus.relabelling import Relabelling
-from textclf.scoring.scores import label_matrix
+from textclf.scoring.scores import RankedLabels, label_matrix
+from textclf.text.columns import ranges
 
 T = TypeVar("T")
 
@@ -52,10 +53,10 @@ class Hierarchy:
         """Add the ancestors to 0/1 [documents, learnt labels]. Returns [documents, labels]."""
         return (chosen @ self.lineage).sign().sorted_indices()
 
-    def complete_names(self, chosen: Sequence[str]) -> list[str]:
-        """Return some learnt labels, and after them their ancestors."""
-        above = (name for label in chosen for name in self.ancestors[label])
-        return list(dict.fromkeys([*chosen, *above]))
+    def add_parents(self, chosen: RankedLabels) -> RankedLabels:
+        """Return each document's learnt labels, and after them their ancestors."""
+        lines, is_ancestor = self._with_lines(chosen)
+        return lines.take(np.lexsort((is_ancestor, lines.rows))).without_repeats()
 
     def lift(self, scores: np.ndarray) -> np.ndarray:
         """Give each label the best of [texts, learnt labels] scores at or below it."""
@@ -64,9 +65,9 @@ class Hierarchy:
         by_label = self._descendants
         return np.maximum.reduceat(scores[:, by_label.indices], by_label.indptr[:-1], axis=1)
 
-    def lift_names(self, scores: Mapping[str, float]) -> dict[str, float]:
-        """Do what `lift` does for one text's best scores, which stay in falling order."""
-        return dict(scores) if self.has_learnt_parents else self.pass_up(scores)
+    def lift_ranked(self, best: RankedLabels) -> RankedLabels:
+        """Do what `lift` does for each text's best scores, which stay in falling order."""
+        return best if self.has_learnt_parents else self._with_lines(best)[0].without_repeats()
 
     def pass_up(self, by_label: Mapping[str, T]) -> dict[str, T]:
         """Give each label the value of the first learnt label that is at or below it."""
@@ -75,6 +76,21 @@ class Hierarchy:
             for name in (label, *self.ancestors[label]):
                 passed.setdefault(name, value)
         return passed
+
+    def _with_lines(self, learnt: RankedLabels) -> tuple[RankedLabels, np.ndarray]:
+        """Put each label's ancestors after it, with its score. Also tell which those are."""
+        firsts = self.lineage.indptr[learnt.labels]
+        sizes = self.lineage.indptr[learnt.labels + 1] - firsts
+        sources, places = np.repeat(np.arange(len(sizes)), sizes), ranges(firsts, sizes)
+        return learnt.take(sources)._replace(labels=self._lines[places]), places > firsts[sources]
+
+    @cached_property
+    def _lines(self) -> np.ndarray:
+        """The labels of `lineage`'s entries, the nearest first. SciPy would sort them."""
+        numbers = {name: number for number, name in enumerate(self.labels)}
+        return np.array(
+            [numbers[n] for own, above in self.ancestors.items() for n in (own, *above)]
+        )
 
     @cached_property
     def _descendants(self) -> sparse.csr_array:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from textclf.corpus.cells import as_grade, says_nothing
-from textclf.corpus.document import label_key
+from textclf.corpus.labels import label_key
 from textclf.corpus.limits import NAME_EXCERPT
 from textclf.system.records import Record
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +20,40 @@ KEPT_LABELS = 150  # and with more, at least this many of its best.
 _ROOM, _USUAL_PERCENTILE = 1.25, 99  # Room is kept beyond the labels of all but a few documents.
 LONG_TAIL = 1000  # With more labels most are rare, and a tree is quicker and scores higher.
 BLOCK_CELLS = 2_000_000  # to work on at once
+T = TypeVar("T")
+
+
+class RankedLabels(NamedTuple):
+    """Some labels of each document in an order, with their scores, end to end."""
+
+    rows: np.ndarray  # int[entries], rising: each one's document
+    labels: np.ndarray  # int[entries]
+    scores: np.ndarray  # float32[entries]
+    documents: int
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """int[documents + 1]: where each document's entries start, and the end."""
+        return np.searchsorted(self.rows, np.arange(self.documents + 1))
+
+    def take(self, entries: np.ndarray) -> Self:
+        """Return some entries, which must keep the order of the documents."""
+        return type(self)(
+            self.rows[entries], self.labels[entries], self.scores[entries], self.documents
+        )
+
+    def without_repeats(self) -> Self:
+        """Keep the first entry for each of a document's labels."""
+        pairs = self.rows * (int(self.labels.max(initial=0)) + 1) + self.labels
+        return self.take(np.sort(np.unique(pairs, return_index=True)[1]))
+
+    def split(self, items: Sequence[T]) -> list[Sequence[T]]:
+        """Divide a value for each entry among the documents."""
+        return [items[first:end] for first, end in pairwise(self.offsets.tolist())]
+
+    def names(self, labels: Sequence[str]) -> list[list[str]]:
+        """Return each document's labels by name."""
+        return cast(list[list[str]], self.split([labels[n] for n in self.labels.tolist()]))
 
 
 @dataclass(frozen=True)
@@ -160,12 +194,12 @@ class Scores:
         shape = len(self), self.label_count
         return sparse.csr_array((np.ones(len(labels), np.int32), labels, starts), shape)
 
-    def listed(self, marks: np.ndarray) -> list[list[int]]:
+    def rank(self, marks: np.ndarray) -> RankedLabels:
         """Return each document's marked labels, from the highest value down."""
-        rows = np.nonzero(marks)[0]
-        labels = self.all_labels[marks][np.lexsort((-self.values[marks], rows))].tolist()
-        starts = np.searchsorted(rows, np.arange(len(self) + 1)).tolist()
-        return [labels[first:last] for first, last in pairwise(starts)]
+        rows, slots = np.nonzero(marks)
+        values = self.values[rows, slots]
+        order = np.lexsort((-values, rows))
+        return RankedLabels(rows, self.all_labels[rows, slots][order], values[order], len(self))
 
     def toarray(self) -> np.ndarray:
         """Return float32[documents, labels]."""

@@ -6,22 +6,25 @@ import itertools
 import json
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
 from fastapi import HTTPException
 
-from textclf.corpus.document import Document
+from textclf.corpus.documents import Documents
 from textclf.errors import ArgumentError
-from textclf.model.classifier import Classifier, Prediction
+from textclf.model.answers import Answers, Prediction
 from textclf.model.explain import LogOdds
+from textclf.model.model import Model
 from textclf.scoring.scores import Scores
 from textclf.serving.metrics import DriftWatch, ServerMetrics
 from textclf.serving.schemas import Query
+from textclf.text.columns import offsets_of
+from textclf.text.texts import Texts
 
-# The cost of a text is counted in characters.
+# The cost of a text is counted in bytes.
 _COST_OF_ANY_TEXT = 50
 _LEAST_BATCH_COST, _FIRST_BATCH_COST = 2_000, 20_000
 _SHORT_EXPLANATION_COST = 3_000
@@ -30,17 +33,17 @@ _OLDEST_GOES_FIRST = 4  # in one batch of this many, so that a large request end
 Result = TypeVar("Result")
 
 
-def _cost(text: str) -> int:
-    return len(text) + _COST_OF_ANY_TEXT
+def _cost(texts: Texts) -> int:
+    return len(texts.data) + _COST_OF_ANY_TEXT * len(texts)
 
 
 class _Request:
     """Texts that wait for their scores."""
 
-    def __init__(self, texts: list[str]) -> None:
+    def __init__(self, texts: Texts) -> None:
         self.texts = texts
         self.answer: asyncio.Future[Scores] = asyncio.get_running_loop().create_future()
-        self._costs = [0, *itertools.accumulate(map(_cost, texts))]
+        self._costs = offsets_of(texts.sizes + _COST_OF_ANY_TEXT).tolist()
         self._taken = 0
         self._blocks: list[Scores] = []
 
@@ -49,7 +52,7 @@ class _Request:
         """The cost of the texts that no batch has taken."""
         return self._costs[-1] - self._costs[self._taken]
 
-    def take(self, cost: float) -> list[str]:
+    def take(self, cost: float) -> Texts:
         """Hand out the next texts, up to a cost but at least one."""
         first = self._taken
         fitting = bisect_right(self._costs, self._costs[first] + cost) - 1
@@ -75,7 +78,7 @@ class Batcher:
         self._worker: asyncio.Task[None] | None = None
         self._batch_cost = float(_FIRST_BATCH_COST)
 
-    async def __call__(self, texts: list[str]) -> Scores:
+    async def __call__(self, texts: Texts) -> Scores:
         """Score one request's texts."""
         request = _Request(texts)
         self._waiting.append(request)
@@ -90,8 +93,8 @@ class Batcher:
         loop = asyncio.get_running_loop()
         ended: concurrent.futures.Future[None] = concurrent.futures.Future()
 
-        def score(texts: Iterable[str]) -> Scores:
-            scores = asyncio.run_coroutine_threadsafe(self(list(texts)), loop)
+        def score(texts: Texts) -> Scores:
+            scores = asyncio.run_coroutine_threadsafe(self(texts), loop)
             ended.add_done_callback(lambda _: scores.cancel())
             return scores.result()
 
@@ -109,9 +112,9 @@ class Batcher:
                 queue = sorted(queue, key=lambda request: request.cost_left)
             await self._score_batch(self._take_batch(queue))
 
-    def _take_batch(self, queue: list[_Request]) -> dict[_Request, list[str]]:
+    def _take_batch(self, queue: list[_Request]) -> dict[_Request, Texts]:
         """Take what fits of the first request, and then whole requests while they fit."""
-        batch: dict[_Request, list[str]] = {}
+        batch: dict[_Request, Texts] = {}
         room = self._batch_cost
         for request in queue:
             cost = request.cost_left
@@ -121,9 +124,9 @@ class Batcher:
             room -= cost
         return batch
 
-    async def _score_batch(self, batch: dict[_Request, list[str]]) -> None:
+    async def _score_batch(self, batch: dict[_Request, Texts]) -> None:
         """Give each request its rows of the scores, or the error that scoring raised."""
-        texts = [text for own in batch.values() for text in own]
+        texts = Texts.concat(list(batch.values()))
         started = time.monotonic()
         try:
             scores = await asyncio.to_thread(self._score, texts)
@@ -132,7 +135,7 @@ class Batcher:
                 if not request.answer.done():
                     request.answer.set_exception(error)
             return
-        self._adapt(sum(map(_cost, texts)), time.monotonic() - started)
+        self._adapt(_cost(texts), time.monotonic() - started)
         for request, own in batch.items():
             request.receive(scores[: len(own)])
             scores = scores[len(own) :]
@@ -145,11 +148,11 @@ class Batcher:
 
 
 class QueryLabeller:
-    """Answers many queries at once with one classifier. Use it from one event loop."""
+    """Answers many queries at once with one model. Use it from one event loop."""
 
-    def __init__(self, classifier: Classifier, metrics: ServerMetrics, drift: DriftWatch) -> None:
-        self._classifier, self._metrics, self._drift = classifier, metrics, drift
-        self._batcher = Batcher(classifier.log_odds)
+    def __init__(self, model: Model, metrics: ServerMetrics, drift: DriftWatch) -> None:
+        self._model, self._metrics, self._drift = model, metrics, drift
+        self._batcher = Batcher(model.log_odds)
         # Each explanation holds many copies of its text, so few run at once. Short ones have
         # threads of their own, and never wait for a long one.
         self._explaining = {
@@ -160,26 +163,26 @@ class QueryLabeller:
         """Return one prediction for each text, in order."""
         ids = query.ids or [str(number + 1) for number in range(len(query.texts))]
         try:
-            texts = query.texts_with(self._classifier.model.feature_columns)
+            texts = query.texts_with(self._model.feature_columns)
         except KeyError as error:
-            example = json.dumps([dict.fromkeys(self._classifier.model.feature_columns, "")])
+            example = json.dumps([dict.fromkeys(self._model.feature_columns, "")])
             detail = (
                 f'A text lacks the column {error}. Add "columns": {example}, one for each text.'
             )
             raise HTTPException(422, detail) from None
-        documents = list(map(Document, ids, texts))
+        documents = Documents.of_texts(ids, texts)
         try:
-            self._classifier.model.check_cells(documents)
+            self._model.check_cells(documents)
         except ArgumentError as error:
             raise HTTPException(422, str(error)) from None
-        rule = self._classifier.model.rule.for_request(query.top_k, query.threshold)
+        rule = self._model.rule.for_request(query.top_k, query.threshold)
         scores = (await self._batcher(texts)).sigmoid()
 
         def describe(explained_by: LogOdds | None = None) -> list[Prediction]:
-            return list(self._classifier.describe(documents, scores, rule, explained_by))
+            return Answers(self._model, documents, scores, rule, explained_by).predictions()
 
         if query.explain:
-            is_long = sum(map(_cost, texts)) > _SHORT_EXPLANATION_COST
+            is_long = _cost(texts) > _SHORT_EXPLANATION_COST
             predictions = await self._batcher.lend(describe, self._explaining[is_long])
         else:
             predictions = describe()

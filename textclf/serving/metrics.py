@@ -10,12 +10,13 @@ import orjson
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from textclf.model.answers import Prediction
 from textclf.model.bundle import Bundle
-from textclf.model.classifier import Prediction
 from textclf.model.drift import DriftMonitor, Reading
 from textclf.scoring.scores import Scores
 from textclf.serving.admission import Queue
 from textclf.system import log
+from textclf.text.texts import Texts
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -55,7 +56,7 @@ class DriftWatch:
 
     def _measure(self) -> None:
         if self._texts:
-            self._monitor.add(self._texts, Scores.joined(self._scores))
+            self._monitor.add(Texts.of(self._texts), Scores.joined(self._scores))
             self._texts, self._scores = [], []
 
 

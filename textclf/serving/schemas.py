@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from textclf.corpus.cells import as_feature
-from textclf.corpus.document import with_cells
+from textclf.text.texts import Texts
 
 Cell = str | int | float | bool | None
 
@@ -36,11 +36,12 @@ class Query(BaseModel):
             raise ValueError("columns and texts must be equally long")
         return self
 
-    def texts_with(self, names: Sequence[str]) -> list[str]:
+    def texts_with(self, names: Sequence[str]) -> Texts:
         """Return the texts with their cells. Raises KeyError for a column that one lacks."""
         rows = self.columns or [{}] * len(self.texts)
-        cells = ({name: as_feature(row[name]) for name in names} for row in rows)
-        return list(map(with_cells, self.texts, cells))
+        return Texts.of(
+            self.texts, [{name: as_feature(row[name]) for name in names} for row in rows]
+        )
 
 
 class Word(BaseModel):

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 from collections.abc import Callable
 
-from textclf.corpus.document import with_cells
 from textclf.errors import TextclfError
 from textclf.model.bundle import Bundle
 from textclf.model.classifier import Classifier
@@ -12,6 +11,7 @@ from textclf.serving.batcher import QueryLabeller
 from textclf.serving.metrics import DriftWatch, ServerMetrics, WriteLog, now
 from textclf.serving.schemas import Health, Labels
 from textclf.system.sheets import json_line
+from textclf.text.texts import Texts
 
 _WARM_UP = ["The first batch is slow, and no client should get it."] * 200
 
@@ -21,9 +21,8 @@ class Service:
 
     def __init__(self, bundle: Bundle, name: str, metrics: ServerMetrics) -> None:
         classifier, self.drift = Classifier(bundle.model), DriftWatch(bundle)
-        blanks = dict.fromkeys(bundle.model.feature_columns, "")
-        classifier.predict([with_cells(text, blanks) for text in _WARM_UP])
-        self.label = QueryLabeller(classifier, metrics, self.drift)
+        classifier.predict(Texts.of(_WARM_UP).with_columns(bundle.model.feature_columns))
+        self.label = QueryLabeller(bundle.model, metrics, self.drift)
         self.identity, self.labels = _identity(bundle, name), _labels(classifier)
         self.headers = {"Model-SHA256": self.identity.model_sha256, "Cache-Control": "no-store"}
 

@@ -1,8 +1,9 @@
-"""Workers for sharding, folds and trials: this machine's threads, or a Ray cluster's processes."""
+"""Workers: this machine's threads, or a Ray cluster's processes."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakSet
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from textclf.system.ray.cluster import Cluster
 
 T = TypeVar("T")
-_MOST_THREADS = 8  # One thread reads the file, and it cannot feed more.
+R = TypeVar("R")
 
 
 class Pool:
@@ -24,7 +25,7 @@ class Pool:
     """
 
     def __init__(self, cores: int | None) -> None:
-        self.size, self.is_cluster = min(cores or usable_cores(), _MOST_THREADS), False
+        self.size, self.is_cluster = cores or usable_cores(), False
         self._executor: Executor = log.thread_pool(self.size)
         self._futures: WeakSet[Future[Any]] = WeakSet()
 
@@ -62,3 +63,16 @@ class Pool:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """Do what `map` does on several threads. A lone item needs none."""
+    items = iter(items)
+    first = list(islice(items, min(threads, 2)))
+    is_shared, items = len(first) > 1, chain(iter(first), items)
+    del first
+    if not is_shared:
+        yield from map(function, items)
+        return
+    with Pool(threads) as pool:
+        yield from pool.map(function, zip(items))

@@ -1,11 +1,11 @@
-"""Texts as TF-IDF vectors of their words, for telling quickly which are alike."""
+"""TF-IDF, and texts as bags of their words, for telling quickly which are alike."""
 
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 
+from textclf.text.columns import offsets_of
 from textclf.text.tokenizer import Tokenizer
 
 _COLUMNS = 2**18
@@ -15,25 +15,26 @@ _TOKENIZER = Tokenizer(max_tokens=1000, keep="head")
 def word_counts(texts: Sequence[str]) -> sparse.csr_array:
     """Return float32[texts, hashed words]."""
     tokens = _TOKENIZER.split(texts)
-    words = tokens.distinct
-    columns = np.array([zlib.crc32((word or "").encode()) % _COLUMNS for word in words], np.int32)
-    ends = np.concatenate([[0], np.cumsum(tokens.lengths)]).astype(np.int32)
-    entries = np.ones(len(tokens.indices), np.float32), columns[tokens.indices], ends
+    columns = (tokens.hashes % _COLUMNS).astype(np.int32)[tokens.indices]
+    entries = np.ones(len(columns), np.float32), columns, offsets_of(tokens.lengths).astype("i4")
     counts = sparse.csr_array(entries, shape=(len(texts), _COLUMNS))
     counts.sum_duplicates()
     return counts
 
 
+def idf(uses: np.ndarray, texts: int) -> np.ndarray:
+    """Return float32 inverse document frequencies, given how many of the texts have each term."""
+    return (1 + np.log((1 + texts) / (1 + uses))).astype(np.float32)
+
+
 def inverse_frequencies(counts: sparse.csr_array) -> np.ndarray:
-    """Return float[hashed words]: more for a word that fewer of these texts have."""
-    texts_with_word = np.bincount(counts.indices, minlength=_COLUMNS)
-    return 1 + np.log((1 + counts.shape[0]) / (1 + texts_with_word))
+    """Return the `idf` of each column of [texts, terms]."""
+    return idf(np.bincount(counts.indices, minlength=counts.shape[1]), counts.shape[0])
 
 
 def unit_vectors(counts: sparse.csr_array, weights: np.ndarray) -> sparse.csr_array:
     """Weigh the counts, so that the product of two rows is their texts' cosine similarity."""
     vectors = counts.copy()
-    vectors.data = ((1 + np.log(counts.data)) * weights[counts.indices]).astype(np.float32)
-    lengths = np.sqrt(np.add.reduceat(vectors.data**2, vectors.indptr[:-1]))
-    vectors.data /= np.repeat(lengths, np.diff(vectors.indptr))
+    vectors.data = (1 + np.log(counts.data)) * weights[counts.indices]
+    vectors.data /= np.repeat(np.sqrt((vectors * vectors).sum(axis=1)), np.diff(vectors.indptr))
     return vectors

@@ -1,6 +1,5 @@
 """How many of a text's words a model has met, told without keeping any of those words."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,12 +9,11 @@ import numpy as np
 
 from textclf import migrations
 from textclf.system.storage import read_arrays, write_arrays
-from textclf.text.privacy import count_documents, is_private
+from textclf.text.folding import RULES
+from textclf.text.privacy import count_uses, is_private
 from textclf.text.tokenizer import Tokenizer, Tokens
-from textclf.text.words import RULES
 
 _TOKENS_READ = 300
-CHARACTERS_READ = 2500
 _MOST_WORDS = 30_000
 
 
@@ -30,18 +28,19 @@ class KnownWords:
     @classmethod
     def of(cls, training: Sequence[str], validation: Sequence[str]) -> Self:
         """Learn the words of the one, and count the unknown ones in the other."""
-        tokens, hashes = _hashed(training, RULES)
-        uses = count_documents(tokens.indices, tokens.lengths, len(hashes))
+        tokens = _first_tokens(training, RULES)
+        _, uses = count_uses(tokens.indices, tokens.lengths, len(tokens.hashes))
         commonest = np.argsort(-uses, kind="stable")[:_MOST_WORDS].tolist()
         # A short hash would not hide a private word from someone who tries many.
         public = [n for n in commonest if not is_private(tokens.distinct[n], uses[n])]
-        known = np.unique(hashes[public or commonest[:1]])
+        known = np.unique(tokens.hashes[public or commonest[:1]])
         return cls(known, cls(known, np.empty(0), RULES).unknown_shares(validation), RULES)
 
     def unknown_shares(self, texts: Sequence[str]) -> np.ndarray:
         """Return float32[texts]: the share of each one's first words that are not known."""
-        tokens, hashes = _hashed(texts, self.word_rules)
-        is_unknown = self.hashes.take(np.searchsorted(self.hashes, hashes), mode="clip") != hashes
+        tokens = _first_tokens(texts, self.word_rules)
+        nearest = self.hashes.take(np.searchsorted(self.hashes, tokens.hashes), mode="clip")
+        is_unknown = nearest != tokens.hashes
         starts = np.cumsum(tokens.lengths) - tokens.lengths
         counts = np.add.reduceat(is_unknown[tokens.indices], starts, dtype=np.int32)
         return (counts / tokens.lengths).astype(np.float32)
@@ -57,9 +56,5 @@ class KnownWords:
         return cls(arrays["hashes"], arrays["usual_shares"], int(arrays["word_rules"]))
 
 
-def _hashed(texts: Sequence[str], rules: int) -> tuple[Tokens, np.ndarray]:
-    """Return the texts' tokens, and uint32[distinct tokens]."""
-    tokenizer = Tokenizer(_TOKENS_READ, "head", word_rules=rules)
-    tokens = tokenizer.split([text[:CHARACTERS_READ] for text in texts])
-    hashes = [zlib.crc32(word.encode()) for word in tokens.distinct]
-    return tokens, np.array(hashes, np.uint32)
+def _first_tokens(texts: Sequence[str], rules: int) -> Tokens:
+    return Tokenizer(_TOKENS_READ, "head", word_rules=rules).split(texts)

@@ -5,41 +5,37 @@ signature is the lowest few hashes of those. Two texts are near copies if the lo
 fifths of the shorter, and not much more than as much again. The work grows in step with the texts.
 """
 
-import re
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from textclf.corpus.document import cells_of, chunked_texts, folded
-from textclf.text.native import NO_HASH, SIGNATURE_SIZE, find_partners, join_partners, sign_texts
+from textclf.text.folding import fold
+from textclf.text.native import (
+    NO_HASH,
+    SIGNATURE_SIZE,
+    Spellings,
+    find_partners,
+    join_partners,
+    sign_texts,
+)
+from textclf.text.texts import Texts
 from textclf.text.words import split_words
 
-_NOT_COUNTED = re.compile(r"[!?]?$|\D*\d")  # punctuation, and anything like a number or an id
 _MOST_PARTNERS = 4  # of one text
 _GROUPS_IN_A_CORPUS = 50  # at least. More texts of one form are a template, which new texts share.
-_CHUNK_CHARACTERS = 1_000_000
 
 
-def signatures_of(texts: Sequence[str]) -> np.ndarray:
+def signatures_of(texts: Texts) -> np.ndarray:
     """Return uint32[texts, SIGNATURE_SIZE]."""
-    words = split_words(texts)
-    is_counted = [word.isalpha() or not _NOT_COUNTED.match(word) for word in words.distinct]
-    columns = sorted(cells_of(texts[0])) if texts else []
-    cells = np.empty((len(texts), len(columns)), np.uint32)
-    for number, name in enumerate(columns):
-        cells[:, number] = [crc32(folded(f"{name}={cells_of(t)[name]}").encode()) for t in texts]
+    words, cells = split_words(texts), np.empty((len(texts), len(texts.cells)), np.uint32)
+    for number, (name, column) in enumerate(sorted(texts.cells.items())):
+        hashes = [crc32(fold(f"{name}={cell}").encode()) for cell in column.values]
+        cells[:, number] = np.array(hashes)[column.codes]
     signatures = np.empty((len(texts), SIGNATURE_SIZE), np.uint32)
-    hashes = words.hashes * np.array(is_counted, np.uint32)
-    sign_texts(words.indices, words.starts, hashes, cells, signatures)
+    distinct = Spellings(words.distinct.data, words.distinct.offsets)
+    sign_texts(words.indices, words.starts, distinct, words.hashes.copy(), cells, signatures)
     return signatures
-
-
-def stream_signatures(texts: Iterable[str]) -> np.ndarray:
-    """Do what `signatures_of` does for any number of texts."""
-    blocks = map(signatures_of, chunked_texts(texts, _CHUNK_CHARACTERS))
-    return np.concatenate([np.empty((0, SIGNATURE_SIZE), np.uint32), *blocks])
 
 
 class _Links(NamedTuple):

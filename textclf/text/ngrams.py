@@ -4,6 +4,7 @@ Stored models depend on the column that each n-gram hashes to.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,8 @@ from scipy import sparse
 from textclf import native
 from textclf.native.arrays import Matrix
 from textclf.text import native as compiled
+from textclf.text.columns import Strings, ranges
+from textclf.text.folding import RULES
 from textclf.text.native import (
     BITS,
     FIRST_CHARACTER_COLUMN,
@@ -18,7 +21,9 @@ from textclf.text.native import (
     MULTIPLIER,
     Spellings,
 )
-from textclf.text.words import RULES, Words, code_points, is_unspaced_letter, shared, split_words
+from textclf.text.texts import Texts
+from textclf.text.word_rules import UNSPACED_LETTERS
+from textclf.text.words import Words, split_words
 
 WIDTH = 2 * FIRST_CHARACTER_COLUMN
 _COLUMN_BITS = 32  # the low half of a cell's number, which a cast to int32 keeps
@@ -30,30 +35,36 @@ def count_ngrams(texts: Sequence[str], characters: bool, rules: int = RULES) -> 
     characters: count the character n-grams inside words too
     rules: by which words are cut
     """
-    return shared(texts, (WIDTH, characters, rules), lambda own: _count(own, characters, rules))
+    name = WIDTH, characters, rules
+    return Texts.of(texts).cached(name, lambda own: _count(own, characters, rules))
 
 
-def _count(texts: Sequence[str], characters: bool, rules: int) -> sparse.csr_array:
+def _count(texts: Texts, characters: bool, rules: int) -> sparse.csr_array:
     words, runs = split_words(texts, rules=rules), None
     if characters:  # Single letters would hold no n-grams.
-        runs = split_words(texts, any(map(is_unspaced_letter, words.distinct)), rules)
+        codes = _spell(words.distinct).data
+        is_unspaced = any(((codes >= a) & (codes <= b)).any() for a, b in UNSPACED_LETTERS)
+        runs = split_words(texts, is_unspaced, rules)
     if not native.obstacle():
         return _count_natively(words, runs)
     counts = _count_word_ngrams(words)
     return counts + _count_character_ngrams(runs) if runs else counts
 
 
+def _spell(words: Strings) -> Spellings:
+    """Return the words' code points between spaces. Each starts at the space before it."""
+    spaced = np.insert(words.data, words.offsets, ord(" ")).tobytes().decode()
+    codes = np.frombuffer(spaced.encode("utf-32-le"), np.uint32)
+    return Spellings(codes, np.flatnonzero(codes == ord(" ")))
+
+
 def _count_natively(words: Words, runs: Words | None) -> sparse.csr_array:
-    runs = runs or Words([], words.indices, np.zeros_like(words.starts))
-    sizes = np.array([len(word) + 1 for word in runs.distinct], np.int64)
-    spellings = Spellings(
-        code_points(f" {' '.join(runs.distinct)} "), np.append(0, np.cumsum(sizes))
-    )
+    runs = runs or replace(words, distinct=Strings.of([]), starts=np.zeros_like(words.starts))
+    spellings = _spell(runs.distinct)
     most = 2 * np.diff(words.starts)  # of each text's n-grams
     if runs.distinct:
-        most += (LONGEST_CHARACTER_NGRAM - 1) * np.add.reduceat(
-            sizes[runs.indices], runs.starts[:-1]
-        )
+        sizes = np.diff(spellings.starts)[runs.indices]
+        most += (LONGEST_CHARACTER_NGRAM - 1) * np.add.reduceat(sizes, runs.starts[:-1])
     most = most.clip(max=WIDTH)
     masks, counts = (4 << np.log2(most).astype(np.int64)) - 1, Matrix.empty(len(most), most.sum())
     compiled.count_ngrams(
@@ -94,11 +105,12 @@ def _count_character_ngrams(words: Words) -> sparse.csr_array:
     return sparse.csr_array(entries, (text_count, WIDTH))
 
 
-def _character_ngrams(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _character_ngrams(words: Strings) -> tuple[np.ndarray, np.ndarray]:
     """Return int32[n-grams] twice: the word that each character n-gram is in, and its column."""
-    padded = [f" {word} " for word in words]
-    codes = code_points("".join(padded)).astype(np.uint64)
-    word_at = np.repeat(np.arange(len(words), dtype=np.int32), [len(word) for word in padded])
+    spelt, starts = _spell(words)
+    sizes = np.diff(starts) + 1  # with the spaces on both sides
+    codes = spelt[ranges(starts[:-1], sizes)].astype(np.uint64)
+    word_at = np.repeat(np.arange(len(words), dtype=np.int32), sizes)
     hashes = codes  # of the n-gram that starts at each place, one character longer each round
     word_numbers, columns = [], []
     for length in range(2, LONGEST_CHARACTER_NGRAM + 1):

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf.corpus.document import folded
 from textclf.errors import ConfigError
 from textclf.system.compact import expanded
 from textclf.system.remote.copies import local_copy
 from textclf.system.storage import read_arrays, user_path
+from textclf.text.folding import RULES, fold
 from textclf.text.hub import TOKENIZER, HubModel
 from textclf.text.tokenizer import Tokenizer
-from textclf.text.words import RULES, split_in_python
+from textclf.text.word_rules import tokens_of
 
 VECTORS_KEY = "tokenizer.pretrained"
 _RUN_FILES = ("tokenizer.json", "weights.npz")  # in a run's model folder
@@ -149,7 +149,7 @@ def _read_text_file(path: Path, corpus_tokens: Collection[str], size: int) -> _E
                 continue
             width = width or len(line.split()) - 1
             word, _, numbers = line.rstrip().partition(" ")
-            token = folded(word)
+            token = fold(word)
             if token in vectors:
                 continue
             if token in corpus_tokens or (len(vectors) < size and _is_one_token(word)):
@@ -162,7 +162,7 @@ def _read_text_file(path: Path, corpus_tokens: Collection[str], size: int) -> _E
 
 def _is_one_token(word: str) -> bool:
     """Tell whether splitting leaves a word whole. No text would ever use another's vector."""
-    return split_in_python([word], False, RULES).distinct == [folded(word)]
+    return tokens_of(word, False, RULES) == [fold(word)]
 
 
 def _parse_vector(numbers: str, width: int, place: str) -> np.ndarray:

@@ -5,6 +5,8 @@ import re
 
 import numpy as np
 
+from textclf.text.native import count_tokens
+
 FEWEST_DOCUMENTS = 5  # that must have a word, for an export to name it
 _LONG_NUMBER = re.compile(r"\d{6}")
 _MASK = "<private>"  # starts a masked word. No text has such a token.
@@ -32,11 +34,8 @@ def is_masked(token: str) -> bool:
     return token.startswith(_MASK)
 
 
-def count_documents(indices: np.ndarray, lengths: np.ndarray, distinct: int) -> np.ndarray:
-    """Return int[distinct]: how many texts have each token, given their tokens end to end."""
-    kind = np.min_scalar_type(distinct * (len(lengths) + 1))
-    pairs = np.repeat(np.arange(len(lengths), dtype=kind), lengths) * kind.type(distinct)
-    pairs += indices.astype(kind)
-    pairs.sort()
-    is_first = np.append(len(pairs) > 0, pairs[1:] != pairs[:-1])[: len(pairs)]
-    return np.bincount(pairs[is_first] % kind.type(distinct), minlength=distinct)
+def count_uses(indices: np.ndarray, lengths: np.ndarray, distinct: int) -> np.ndarray:
+    """Return int32[2, distinct]: each token's uses and texts, given texts' tokens end to end."""
+    counts = np.zeros((distinct, 3), np.int32)
+    count_tokens(indices.astype(np.int32, copy=False), lengths.astype(np.int32), counts)
+    return counts.T[:2].copy()

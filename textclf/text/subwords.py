@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from textclf.text.columns import offsets_of, ranges
 from textclf.text.words import Words
 
 if TYPE_CHECKING:
@@ -40,17 +41,13 @@ class Subwords:
     def __call__(self, texts: Sequence[str]) -> Words:
         """Return the texts' pieces."""
         words = Words.of(text.encode(errors="replace").decode().split() for text in texts)
-        by_word = self._cut(words.distinct)
+        by_word = self._cut(list(words.distinct))
         pieces, sizes = Words.of(by_word), np.fromiter(map(len, by_word), np.int64)[words.indices]
         firsts = words.starts[:-1]
-        sizes[firsts] += (
-            np.add.reduceat(sizes, firsts) == 0
-        )  # the empty piece of a text without any
-        ends = np.cumsum(sizes)
-        places = np.arange(sizes.sum()) + np.repeat(
-            pieces.starts[words.indices] - ends + sizes, sizes
-        )
-        return Words(pieces.distinct, pieces.indices[places], np.append(0, ends)[words.starts])
+        is_empty = np.add.reduceat(sizes, firsts) == 0
+        sizes[firsts] += is_empty  # A text without any piece has the empty one.
+        indices = pieces.indices[ranges(pieces.starts[words.indices], sizes)]
+        return Words(pieces.distinct, pieces.hashes, indices, offsets_of(sizes)[words.starts])
 
     def _cut(self, words: list[str]) -> list[list[str]]:
         """Return each of these distinct words' pieces."""

@@ -10,9 +10,12 @@ import numpy as np
 
 from textclf import migrations
 from textclf.system.storage import read_json, write_json
+from textclf.text.columns import Strings, ranges
+from textclf.text.folding import RULES
 from textclf.text.privacy import is_masked, masked
 from textclf.text.subwords import Subwords
-from textclf.text.words import RULES, split_words
+from textclf.text.texts import Texts
+from textclf.text.words import split_words
 
 FORMAT_VERSION = 3
 RESERVED = ["<padding>", "<unknown>"]  # the first tokens of every vocabulary
@@ -23,7 +26,8 @@ _cached_subwords = lru_cache(4)(Subwords)  # shared within a process, as it cach
 class Tokens(NamedTuple):
     """Tokenized texts before there is a vocabulary."""
 
-    distinct: list[str]  # also those that were cut off
+    distinct: Strings  # also those that were cut off
+    hashes: np.ndarray  # uint32[distinct]
     indices: np.ndarray  # int32[tokens] into `distinct`, the texts end to end
     lengths: np.ndarray  # int32[texts], at least 1
     full_lengths: np.ndarray  # the same before cutting
@@ -43,21 +47,16 @@ class Tokenizer:
     def split(self, texts: Sequence[str]) -> Tokens:
         """Split texts into at most `max_tokens` tokens each. This needs no vocabulary."""
         if self.subwords:
-            words = _cached_subwords(self.subwords)(texts)
+            subwords = _cached_subwords(self.subwords)
+            words = Texts.of(texts).cached(subwords, subwords)
         else:
             words = split_words(texts, rules=self.word_rules)
         indices, full_lengths = words.indices, words.lengths
         lengths = np.minimum(full_lengths, self.max_tokens)
         if (lengths < full_lengths).any():
-            indices = indices[self._kept_positions(full_lengths, lengths)]
-        return Tokens(words.distinct, indices, lengths, full_lengths)
-
-    def _kept_positions(self, full_lengths: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """Return int[kept tokens]: where they stand among all the texts' tokens, end to end."""
-        ends = np.cumsum(full_lengths)
-        old_starts = ends - full_lengths if self.keep == "head" else ends - lengths
-        new_starts = np.cumsum(lengths) - lengths
-        return np.arange(lengths.sum()) + np.repeat(old_starts - new_starts, lengths)
+            starts = words.starts[:-1] if self.keep == "head" else words.starts[1:] - lengths
+            indices = indices[ranges(starts, lengths)]
+        return Tokens(words.distinct, words.hashes, indices, lengths, full_lengths)
 
     def ids(self, tokens: Tokens) -> np.ndarray:
         """Look tokens up in the vocabulary. Returns int32[tokens], UNKNOWN for those it lacks."""

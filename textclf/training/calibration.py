@@ -155,7 +155,7 @@ class HeldOut:
             rivals[name] = Rival(own._copies.measure(theirs), leads)
             advance(1)
         copies = self._copies
-        evaluation = Evaluation.of(outcome, rivals, self.documents.documents(), copies, bundle)
+        evaluation = Evaluation.of(outcome, rivals, self.documents.batches(), copies, bundle)
         is_new = ~copies.is_learnt | copies.is_learnt.all()
         expected = forecast(by_group(untuned[is_new], copies.groups[is_new]))["micro_f1"]
         return replace(bundle, alone=alone), evaluation, expected

@@ -1,17 +1,15 @@
 """What to tell the user of the feature columns: how each is read, and which gives labels away."""
 
-from collections import Counter
-
 import numpy as np
 from scipy import sparse
 
-from textclf.corpus.document import cells_of
+from textclf.corpus.column_kinds import Column
+from textclf.corpus.feature_columns import MOST_DOCUMENTS, FeatureColumns
 from textclf.corpus.limits import NAME_EXCERPT
 from textclf.datasets.dataset import Dataset
 from textclf.scoring.metrics import Counts
 from textclf.system import log
-from textclf.text.column_kinds import Column
-from textclf.text.feature_columns import MOST_DOCUMENTS, FeatureColumns
+from textclf.text.columns import Coded
 
 _MOST_TRIED, _FEWEST_EXAMPLES = 6000, 15
 _SURE_SHARE, _FEWEST_USES = 0.8, 2  # of a value's documents that have a label, for it to imply that
@@ -23,11 +21,10 @@ _LABELS_NAMED = 5
 def reading_notes(dataset: Dataset) -> list[str]:
     """Say how each column is read. Return warnings of the cells that cannot be read that way."""
     names, notes = dataset.shards.feature_columns, []
-    texts = list(dataset.part("train").sample(MOST_DOCUMENTS).texts()) if names else []
     for name in names:
-        column = Column.of(name, [cells_of(text)[name] for text in texts])
+        column = Column.of(name, _count_cells(dataset.part("train").sample(MOST_DOCUMENTS), name))
         log.info(f"The column {name!r} is read as {column.reading}.")
-        cells = Counter(cells_of(text)[name] for text in dataset.texts())
+        cells = _count_cells(dataset, name)
         if odd := [cell for cell in cells if not column._replace(has_words=False).fits(cell)]:
             notes.append(
                 f"{sum(map(cells.__getitem__, odd)):,} cells of the column {name!r} are no "
@@ -37,13 +34,17 @@ def reading_notes(dataset: Dataset) -> list[str]:
     return notes
 
 
+def _count_cells(dataset: Dataset, name: str) -> dict[str, int]:
+    return Coded.concat([texts.cells[name] for texts in dataset.pieces()]).counts()
+
+
 def giveaway_notes(dataset: Dataset) -> list[str]:
     """Warn of each column whose values, learnt on half of some documents, label the other half."""
     names, notes = dataset.shards.feature_columns, []
     sample = dataset.part("train").sample(_MOST_TRIED)
-    texts = list(sample.texts()) if names else []
     for name in names:
-        values = FeatureColumns.learnt([name], texts).of(texts).sign()
+        texts = sample.read_texts().with_columns([name])
+        values = FeatureColumns.learn(texts).encode(texts).sign()
         learnt, truth = values[::2], sample.truth[1::2]
         together, uses = (learnt.T @ sample.truth[::2]).tocsr(), learnt.sum(axis=0)
         implied = (

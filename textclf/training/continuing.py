@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from textclf.config import Config, listed
-from textclf.corpus.corrections import Corrections
-from textclf.corpus.document import Document, cells_of, with_cells
-from textclf.corpus.identity import KeySet, text_key
+from textclf.corpus.corrections import Corrections, correct_labels
+from textclf.corpus.documents import Documents
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.joining import Join, rewritten
 from textclf.datasets.shards import Shards
@@ -18,16 +17,16 @@ from textclf.datasets.split import PARTS
 from textclf.errors import ConfigError, StorageError
 from textclf.members import trainers
 from textclf.members.base import Hardware, WarmStart
-from textclf.model.classifier import Classifier
 from textclf.model.model import Model
 from textclf.runs.finding import learnt_texts, named_or_newest
 from textclf.runs.metrics import Change
 from textclf.runs.run import Run
 from textclf.scoring.comparison import lead, tally
 from textclf.scoring.metrics import Counts
-from textclf.scoring.scores import Scores, label_matrix
+from textclf.scoring.scores import label_matrix
 from textclf.system import log
 from textclf.system.storage import user_path
+from textclf.text.identity import text_keys
 from textclf.text.pretrained import VECTORS_KEY
 from textclf.training.plan import Plan
 
@@ -88,11 +87,11 @@ class EarlierRun:
             return shards
         settings, learnt, dataset = shards.manifest.settings, self.learnt, Dataset.of(shards)
         is_new = ~dataset.part("valid").is_among(learnt)
-        parts: dict[str, Iterable[Document]] = {p: dataset.part(p).documents() for p in PARTS}
+        parts: dict[str, Iterable[Documents]] = {p: dataset.part(p).batches() for p in PARTS}
         if is_new.sum() >= min(_FEWEST_TO_VALIDATE, len(is_new) / 2) and not self._has_folds:
-            moved = list(KeySet(learnt).select(dataset.part(*_HELD_OUT).documents()))
-            parts |= {part: KeySet(learnt).exclude(parts[part]) for part in _HELD_OUT}
-            parts["train"] = chain(parts["train"], moved)
+            moved = dataset.part(*_HELD_OUT)[dataset.part(*_HELD_OUT).is_among(learnt)]
+            parts |= {part: dataset.part(part).without(moved).batches() for part in _HELD_OUT}
+            parts["train"] = chain(parts["train"], moved.batches())
             log.warn(
                 f"The earlier model has learnt {len(moved):,} of the held-out documents. They move "
                 "into training, or they would flatter the scores."
@@ -189,8 +188,9 @@ class EarlierRun:
 def _learnt_bare_texts(run: Run) -> np.ndarray | None:
     if not (shards := run.whole_shards()):
         return None
-    texts = Dataset.of(shards).part(*run.learnt_parts).texts()
-    return np.unique(np.fromiter(map(text_key, texts), np.uint64))
+    return np.unique(
+        np.hstack([*map(text_keys, Dataset.of(shards).part(*run.learnt_parts).pieces())])
+    )
 
 
 def compare_with_earlier(plan: Plan, model: Model, dataset: Dataset) -> Change | None:
@@ -223,10 +223,10 @@ def compare_with_earlier(plan: Plan, model: Model, dataset: Dataset) -> Change |
 
 def _corrected_labels(earlier: Dataset, dataset: Dataset) -> Iterator[tuple[str, ...]]:
     """Yield each earlier document's labels, or those that its text has instead now."""
-    corrections = Corrections(dataset[dataset.is_among(earlier.keys)].documents())
-    pairing = corrections.pair(earlier.documents())
-    for document in earlier.documents():
-        yield (corrections.find(document, pairing) or document).labels
+    corrections = Corrections(dataset[dataset.is_among(earlier.keys)].batches())
+    pairing = corrections.pair(earlier.batches())
+    for batch in earlier.batches():
+        yield from correct_labels(batch, corrections.find(batch, pairing)).labels
 
 
 def _choices(run: Run, model: Model, valid: Dataset) -> list[list[str]]:
@@ -234,19 +234,10 @@ def _choices(run: Run, model: Model, valid: Dataset) -> list[list[str]]:
     if not (held_out := run.held_out(valid.whole)):
         return _predicted(model, valid)
     documents, logits = held_out
-    return _named(model, model.blend(logits)[valid.has(documents)])
+    return model.rule.choose(model.blend(logits)[valid.has(documents)]).names(model.labels)
 
 
 def _predicted(model: Model, valid: Dataset) -> list[list[str]]:
-    blanks = dict.fromkeys(model.feature_columns, "")
-    documents = (
-        own._replace(text=with_cells(own.text, {**blanks, **cells_of(own.text)}))
-        for own in valid.documents()
-    )
-    return [
-        own for _, scores in Classifier(model).scored(documents) for own in _named(model, scores)
-    ]
-
-
-def _named(model: Model, scores: Scores) -> list[list[str]]:
-    return [[model.labels[label] for label in labels] for labels in model.rule.choose(scores)]
+    pieces = model.pieces(own.with_columns(model.feature_columns) for own in valid.pieces())
+    blocks = map(model.rule.choose, model.map(Model.scores, pieces))
+    return [names for chosen in blocks for names in chosen.names(model.labels)]

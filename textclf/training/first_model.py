@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from textclf.config import Config, listed, nest
 from textclf.corpus.detect import names
 from textclf.corpus.detect.refusals import NoSuchColumn
-from textclf.corpus.document import evenly_spaced, label_key
 from textclf.corpus.label_files import read_descriptions, read_relabelling
+from textclf.corpus.labels import label_key
 from textclf.corpus.layout import UNLABELLED
 from textclf.corpus.rejects import pass_over, rejecting
 from textclf.datasets.settings import ShardSettings
@@ -31,7 +32,8 @@ from textclf.scoring.policy import Policy
 from textclf.scoring.review import ScoreSample
 from textclf.system import log
 from textclf.system.stopwatch import Stopwatch
-from textclf.text.words import Texts, is_english
+from textclf.text.texts import Texts
+from textclf.text.words import is_english
 
 _MOST_LABELS, _FEWEST_TEXTS = 2000, 10
 _MOST_CHARACTERS, _MOST_CELLS = 3_000_000, 10_000_000  # texts times labels
@@ -49,7 +51,7 @@ def has_no_labels(config: Config) -> bool:
     try:
         with log.quiet():
             reader = open_readers(settings)["train"]
-            found = (label for document in reader.rows(pass_over) for label in document.labels)
+            found = (label for batch in reader.batches(pass_over) for label in chain(*batch.labels))
             columns = reader.layout.labels if reader.layout else []
             if data.label_column or any(names.fits(name, names.LABELS) for name in columns):
                 return not any(found)
@@ -98,16 +100,15 @@ def train_first_model(config: Config, settings: ShardSettings, run: Run) -> None
         )
     reader = open_unlabelled(settings.sources()[UNLABELLED], config.data, None)
     with rejecting(config.data.rejects) as reject:
-        texts = [document.text for document in sample_unlabelled(reader, reject)]
+        texts = sample_unlabelled(reader, reject).texts
     if len(texts) < _FEWEST_TEXTS:
         raise DataError(
             f"A first model needs {_FEWEST_TEXTS} texts or more. Add some to {settings.file_name}."
         )
-    texts = evenly_spaced(texts, _MOST_CHARACTERS)[:: len(texts) * len(labels) // _MOST_CELLS + 1]
+    texts = texts.sample(_MOST_CHARACTERS)[:: len(texts) * len(labels) // _MOST_CELLS + 1]
 
     log.info(f"Making a first model from {len(labels):,} descriptions and {len(texts):,} texts.")
     guessers = _guessers(config, texts)
-    texts = Texts(texts)
     model = _guessed(guessers, labels, label_texts(labels, descriptions), texts)
     structure = LabelStructure.of(labels, relabelling, is_single=False)
     model = replace(model, rule=replace(model.rule, structure=structure))

@@ -1,5 +1,7 @@
 """Likely label errors in a whole corpus, each document scored by a model that never saw it."""
 
+from itertools import chain
+
 import numpy as np
 
 from textclf.config import Config
@@ -33,14 +35,14 @@ def likely_errors(run: Run, dataset: Dataset, model: Model, config: Config) -> l
         held_out_outcome(run, checked, model, config.threads), config.suggest.count
     ).suspects
     rows = sorted(case.row for case in cases)
-    documents = dict(zip(rows, checked[np.array(rows, int)].documents(), strict=True))
+    documents = dict(zip(rows, chain(*checked[np.array(rows, int)].batches()), strict=True))
     suggestions = []
     for case in cases:
         document, verb = documents[case.row], "remove" if case.is_given else "add"
         reason = f"{verb} {labels[case.label]}? It scores {case.score:.2f}"
         if dataset.shards.manifest.summary.is_single_label and not case.is_given:
             reason = f"{labels[case.label]} instead? It scores {case.score:.2f}"
-        suggestions.append(Suggestion(document.id, document.text, list(document.labels), reason))
+        suggestions.append(Suggestion.of(document, document.labels, reason))
     return suggestions
 
 

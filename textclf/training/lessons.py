@@ -4,17 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf.corpus.document import chunked_texts, evenly_spaced
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import NOT_TEST
 from textclf.members.base import Member
 from textclf.scoring.scores import BLOCK_CELLS, Scores
 from textclf.system import log
-from textclf.system.threads import in_parallel
-from textclf.text.words import Texts
+from textclf.system.pool import in_parallel
+from textclf.text.texts import Texts, rebatch
 
 _MOST_CHARACTERS = 10_000_000  # of each kind, which an encoder reads in about a minute
-_PIECE_CHARACTERS, _MOST_A_PIECE = 300_000, 2000
+_PIECE_BYTES, _MOST_A_PIECE = 300_000, 2000
 
 
 class LessonTexts(NamedTuple):
@@ -31,10 +30,11 @@ class LessonTexts(NamedTuple):
             learnable = dataset.whole.part(*NOT_TEST)
             share = min(_MOST_CHARACTERS / (learnable.characters.sum() + 1), 1)
             labelled = learnable.sample(int(share * len(learnable)) + 1)
-            unlabelled = evenly_spaced(dataset.unlabelled_texts(), _MOST_CHARACTERS)
+            unlabelled = dataset.unlabelled_texts().sample(_MOST_CHARACTERS)
             most = min(BLOCK_CELLS // len(dataset.labels) + 1, _MOST_A_PIECE)
-            pieces = chunked_texts([*labelled.texts(), *unlabelled], _PIECE_CHARACTERS, most)
-            return cls(labelled, list(map(Texts, pieces)))
+            return cls(
+                labelled, [*rebatch([labelled.read_texts(), unlabelled], _PIECE_BYTES, most)]
+            )
 
         return dataset.remembered(__name__, choose)
 

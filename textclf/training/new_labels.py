@@ -6,13 +6,13 @@ its few examples weigh as much as all other documents, and no single one of thos
 
 import heapq
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from textclf.corpus.document import Document, chunked
-from textclf.corpus.identity import KeySet
+from textclf.corpus.documents import Document
 from textclf.datasets.dataset import Dataset
 from textclf.evaluation.suggestions import Suggestion, write_suggestions
 from textclf.runs.run import Run
@@ -52,14 +52,9 @@ def probably_missing(earlier: Dataset, dataset: Dataset) -> list[Suggestion]:
     finds = heapq.nlargest(_MOST_LISTED, _finds(new, earlier, dataset), key=lambda find: find.score)
     is_single = shards.manifest.summary.is_single_label
     return [
-        Suggestion(
-            document.id,
-            document.text,
-            list(
-                shards.manifest.relabelling(
-                    labels[:1] if is_single else [*document.labels, *labels]
-                )
-            ),
+        Suggestion.of(
+            document,
+            shards.manifest.relabelling(labels[:1] if is_single else [*document.labels, *labels]),
             f"probably {', '.join(labels)}; it had {', '.join(document.labels) or 'none'}",
         )
         for _, document, labels in finds
@@ -83,11 +78,8 @@ def _finds(labels: list[str], earlier: Dataset, dataset: Dataset) -> Iterator[_F
         _bar(model.decision_function(vectors[:, columns]), name, sample)
         for name, model in zip(labels, models, strict=True)
     ]
-    old_documents = KeySet(earlier.keys).select(dataset.documents())
-    for chunk in chunked(old_documents):
-        block = unit_vectors(word_counts([document.text for document in chunk]), weights)[
-            :, columns
-        ]
+    for chunk in dataset[dataset.is_among(earlier.keys)].batches():
+        block = unit_vectors(word_counts(chunk.texts), weights)[:, columns]
         scores = np.stack([model.decision_function(block) for model in models], axis=1) - bars
         for document, row in zip(chunk, scores.tolist(), strict=True):
             lacking = {n: s for n, s in zip(labels, row, strict=True) if n not in document.labels}
@@ -110,7 +102,7 @@ def _sample(labels: list[str], dataset: Dataset) -> list[Document]:
     stride = -(-len(dataset) // _MOST_OTHERS)
     room = dict.fromkeys(labels, _MOST_EXAMPLES)
     sample = []
-    for number, document in enumerate(dataset.documents()):
+    for number, document in enumerate(chain.from_iterable(dataset.batches())):
         wanted = [name for name in document.labels if room.get(name, 0) > 0]
         for name in wanted:
             room[name] -= 1

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textclf.config import nest
-from textclf.corpus.document import cells_of, chunked, with_cells
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.datasets.split import NOT_TEST
@@ -18,7 +17,7 @@ from textclf.model.bundle import Bundle
 from textclf.report.contents import Report
 from textclf.report.writer import write_report
 from textclf.runs.metrics import Change, Distillation, Gain, RunMetrics, SizePoint
-from textclf.runs.run import Run
+from textclf.runs.run import Run, sample_texts
 from textclf.runs.settings import RunSettings
 from textclf.scoring.comparison import Interval
 from textclf.scoring.metrics import HEADLINE
@@ -27,14 +26,14 @@ from textclf.system import log
 from textclf.system.folders import remove
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
-from textclf.text.known_words import CHARACTERS_READ, KnownWords
+from textclf.text.known_words import KnownWords
 from textclf.training.calibration import HeldOut
 from textclf.training.new_labels import list_new_labels
 from textclf.training.plan import Plan
 
 _WEAKEST_LABELS = 3
 _CLASSIFIER = "classifier"  # the whole model's name in TensorBoard
-_SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS, _CHARACTERS_A_SAMPLE = 300, 300_000, 20_000
+_CHARACTERS_PROFILED = 5000
 _PROFILED_TRAINING, _PROFILED_VALIDATION = 5000, 1000  # documents whose words are counted
 
 
@@ -68,7 +67,7 @@ def save_results(
             learnt = dataset.part(*plan.learnt_parts)
             learnt_keys = np.union1d(learnt.keys, run.inherited_texts())
             bundle = replace(results.bundle, words=_known_words(dataset), learnt=learnt_keys)
-            new.write_result(bundle, _samples(dataset), settings)
+            new.write_result(bundle, sample_texts(dataset.part("valid").batches()), settings)
             if plan.refits:
                 new.write_held_out(NOT_TEST if plan.folds else ("valid",), results.held_out.logits)
             for name, part in results.parts.items():
@@ -158,15 +157,10 @@ def _report(
 
 def _known_words(dataset: Dataset) -> KnownWords:
     training, validation = (
-        [text[:CHARACTERS_READ] for text in dataset.part(part).sample(most).texts()]
+        [text[:_CHARACTERS_PROFILED] for text in dataset.part(part).sample(most).texts()]
         for part, most in (("train", _PROFILED_TRAINING), ("valid", _PROFILED_VALIDATION))
     )
     return KnownWords.of(training, validation)
-
-
-def _samples(dataset: Dataset) -> list[str]:
-    chunks = chunked(dataset.part("valid").documents(), _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS)
-    return [with_cells(d.text[:_CHARACTERS_A_SAMPLE], cells_of(d.text)) for d in next(chunks)]
 
 
 def _log_scores(metrics: RunMetrics, results: Results, plan: Plan, run: Run) -> None:

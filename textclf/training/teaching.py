@@ -155,9 +155,9 @@ class Teacher:
 
 def documents_a_second(model: Model, dataset: Dataset) -> float:
     """Time a model on ever more of some documents, until that takes long enough to tell."""
-    texts, count = list(dataset.sample(_TIMED_TEXTS).texts()), _FIRST_TIMED
+    texts, count = dataset.sample(_TIMED_TEXTS).read_texts(), _FIRST_TIMED
     while True:
-        some, stopwatch = (texts * (count // len(texts) + 1))[:count], Stopwatch()
+        some, stopwatch = texts[np.arange(count) % len(texts)], Stopwatch()
         model.scores(some)
         if stopwatch.seconds > _TIMED_SECONDS or count > _TIMED_TEXTS:
             return count / stopwatch.seconds

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import demo_rows, part_of, shard, write_jsonl
+from tests.helpers import demo_rows, documents_of, part_of, shard, write_jsonl
 from textclf.members.lstm.tensorflow.pipeline import Pipeline
 
 
@@ -22,9 +22,7 @@ def test_every_document_comes_once_with_its_own_tokens_and_labels(
     shards, size, deterministic, monkeypatch
 ):
     monkeypatch.setattr("textclf.members.lstm.tensorflow.pipeline._WINDOW_DOCUMENTS", 100)
-    documents = dict(
-        zip(part_of(shards, "train").rows, part_of(shards, "train").documents(), strict=True)
-    )
+    documents = dict(zip(part_of(shards, "train").rows, documents_of(shards, "train"), strict=True))
     tokenizer = shards.tokenizer()
     dataset = Pipeline(shards, "train", size, True, deterministic).epoch(1, 1)
     batches = list(dataset.as_numpy_iterator())

@@ -32,6 +32,10 @@ class LateColumns:
         known = [*(name for name in filled if not self._stands_in(name, layout)), *layout.labels]
         self._settled = {*known, *(name.partition(".")[0] for name in known)}
 
+    def watched(self, names: Iterable[str]) -> list[str]:
+        """Return those of some fields that could still turn out to hold labels."""
+        return [name for name in names if name not in self._settled]
+
     def label_columns(self, cells: dict[str, Any], layout: Layout) -> Iterator[str]:
         """Yield a row's fields that turn out to be label columns. Raises BadLabels for a rival."""
         if cells.keys() <= self._settled:

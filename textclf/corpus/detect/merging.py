@@ -1,21 +1,25 @@
 """Long tables, in which a document has one row for each of its labels."""
 
-from array import array
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from textclf.corpus.identity import document_key
+from textclf.corpus.documents import Document, Documents
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.tools.base import Task
 from textclf.corpus.tools.votes import Answer, vote
+from textclf.text.columns import Strings
+from textclf.text.identity import document_keys
+from textclf.text.texts import Texts
 
 # Without ids, a table is long if this share of its rows, and this many, repeat a text with
 # another label.
 _LONG_SHARE, _LONG_ROWS = 0.1, 3
+_ROWS_AT_ONCE, _LONG_TEXT = 512, 100_000
 _ENOUGH_REPEATS = 3  # to show the detection of separators that a cell recurs
 
 
@@ -30,35 +34,64 @@ class Merges:
     disputed_rows: set[int] = field(default_factory=set)  # on which the annotators disagree
 
 
+class _Statement(NamedTuple):
+    """What a row says of its document."""
+
+    cells: int  # its label cells' place in `RowIndex.distinct_cells`
+    is_denied: bool
+    is_about_one_label: bool
+
+
 class RowIndex:
-    """A first pass over a file with a row for each label or annotator. It keeps 38 bytes a row."""
+    """A first pass over a file with a row for each label or annotator. It keeps 32 bytes a row."""
 
     def __init__(self) -> None:
         self.distinct_cells: list[list[Any]] = []  # each value of the label columns, once
-        self._codes: dict[str, int] = {}  # a value's place in that list
-        self._row_codes = array("i")
-        self._row_numbers = array("q")
-        self._text_keys = array("Q")
-        self._id_and_text_keys = array("q")
-        self._is_denied, self._is_about_one_label = bytearray(), bytearray()
-        self._annotators = array("q")  # hashes
+        self._cells: dict[str, int] = {}  # a value's place in that list
+        self._codes: dict[tuple[_Statement, str], int] = {}  # of each statement by each annotator
+        self._blocks: list[np.ndarray] = []  # of what `_rows` returns
+        self._waiting: list[tuple[int, Document, int]] = []
 
-    def add(self, number: int, id_: str, text: str, label_cells: list[Any], task: Task) -> None:
-        """Take note of the next row."""
-        self._text_keys.append(document_key(text))
-        self._id_and_text_keys.append(hash((id_, self._text_keys[-1])))
-        code = self._codes.setdefault(repr(label_cells), len(self.distinct_cells))
-        if code == len(self.distinct_cells):
+    def code_of(self, label_cells: list[Any], task: Task) -> int:
+        """Number what a row says."""
+        place = self._cells.setdefault(repr(label_cells), len(self.distinct_cells))
+        if place == len(self.distinct_cells):
             self.distinct_cells.append(label_cells)
-        self._row_codes.append(code)
-        self._row_numbers.append(number)
-        self._is_denied.append(task.is_denied)
-        self._is_about_one_label.append(task.is_about_one_label)
-        self._annotators.append(hash(task.annotator))
+        said = _Statement(place, task.is_denied, task.is_about_one_label), task.annotator
+        return self._codes.setdefault(said, len(self._codes))
+
+    def add(self, numbers: np.ndarray, ids: Strings, texts: Texts, codes: np.ndarray) -> None:
+        """Take note of the next rows."""
+        self._flush()
+        keys = document_keys(texts).view(np.int64)
+        with_ids = keys ^ np.fromiter(map(hash, ids), np.int64, len(ids))
+        self._blocks.append(np.stack([numbers, keys, with_ids, codes]))
+
+    def add_row(self, number: int, document: Document, code: int) -> None:
+        """Take note of the next row."""
+        self._waiting.append((number, document, code))
+        if len(self._waiting) == _ROWS_AT_ONCE or len(document.text) > _LONG_TEXT:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._waiting:
+            (numbers, rows, codes), self._waiting = zip(*self._waiting, strict=True), []
+            documents = Documents.of(rows)
+            self.add(np.array(numbers), documents.ids, documents.texts, np.array(codes))
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        """int64[4, rows]: each one's number, its key, its key with its id, and its code."""
+        self._flush()
+        return np.hstack([np.empty((4, 0), np.int64), *self._blocks])
+
+    @cached_property
+    def _row_cells(self) -> np.ndarray:
+        return np.array([statement.cells for statement, _ in self._codes], int)[self._rows[-1]]
 
     def representative_cells(self) -> list[list[Any]]:
         """Return every value of the label columns, with those that recur listed a few times."""
-        counts = np.bincount(self._row_codes, minlength=len(self.distinct_cells))
+        counts = np.bincount(self._row_cells, minlength=len(self.distinct_cells))
         rows = []
         for cells, count in zip(self.distinct_cells, counts, strict=True):
             rows.extend([cells] * min(count, _ENOUGH_REPEATS))
@@ -73,16 +106,18 @@ class RowIndex:
         if first_rows is None:
             return merges
         labels_by_code = [read_labels(cells) for cells in self.distinct_cells]
+        (numbers, *_, codes), said = self._rows, list(self._codes)
         is_later = first_rows != np.arange(len(first_rows))
-        merges.later_rows.update(np.array(self._row_numbers)[is_later].tolist())
-        is_involved = np.isin(first_rows, first_rows[is_later]) | np.array(self._is_denied, bool)
-        # For each document, its rows by annotator.
-        rows: defaultdict[int, defaultdict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for row in np.flatnonzero(is_involved).tolist():
-            rows[self._row_numbers[first_rows[row]]][self._annotators[row]].append(row)
+        merges.later_rows.update(numbers[is_later].tolist())
+        is_denied = np.array([statement.is_denied for statement, _ in said], bool)[codes]
+        # For each document, its statements by annotator.
+        rows: dict[int, dict[str, list[_Statement]]] = defaultdict(lambda: defaultdict(list))
+        for row in np.flatnonzero(np.isin(first_rows, first_rows[is_later]) | is_denied).tolist():
+            statement, annotator = said[codes[row]]
+            rows[int(numbers[first_rows[row]])][annotator].append(statement)
         all_labels = {name for names in labels_by_code for name in names}
         for number, by_annotator in rows.items():
-            answers = [self._answer(own, labels_by_code) for own in by_annotator.values()]
+            answers = [_answer(own, labels_by_code) for own in by_annotator.values()]
             labels, is_disputed, is_open = vote(answers)
             merges.labels[number] = labels
             judged = set().union(*(all_labels if a.is_complete else a.applies for a in answers))
@@ -92,25 +127,16 @@ class RowIndex:
                 merges.disputed_rows.add(number)
         return merges
 
-    def _answer(self, rows: list[int], labels_by_code: list[tuple[str, ...]]) -> Answer:
-        """Join one person's rows about a document. Of two about one label, the later stands."""
-        applies = {
-            name: not self._is_denied[row]
-            for row in rows
-            for name in labels_by_code[self._row_codes[row]]
-        }
-        return Answer(applies, not all(self._is_about_one_label[row] for row in rows))
-
     def _first_rows(self, has_ids: bool, is_asked: bool) -> np.ndarray | None:
         """Return int64[rows], the first row of each row's document, or None to merge nothing."""
-        codes = np.array(self._row_codes, np.int64)
+        (_, keys, with_ids, _), codes = self._rows, self._row_cells
         if has_ids:
-            by_id = _first_occurrences(self._id_and_text_keys)
-            if (codes != codes[by_id]).any() or (
-                any(self._annotators) and not any(self._is_about_one_label)
-            ):
+            by_id = _first_occurrences(with_ids)
+            is_by_person = any(annotator for _, annotator in self._codes)
+            are_whole = not any(statement.is_about_one_label for statement, _ in self._codes)
+            if (codes != codes[by_id]).any() or (is_by_person and are_whole):
                 return by_id
-        by_text = _first_occurrences(self._text_keys)
+        by_text = _first_occurrences(keys)
         if is_asked:
             return by_text
         relabelled = np.count_nonzero(codes != codes[by_text])
@@ -124,7 +150,13 @@ class RowIndex:
         return by_text
 
 
-def _first_occurrences(keys: array) -> np.ndarray:
+def _answer(statements: list[_Statement], labels: list[tuple[str, ...]]) -> Answer:
+    """Join one person's rows about a document. Of two about one label, the later stands."""
+    applies = {name: not own.is_denied for own in statements for name in labels[own.cells]}
+    return Answer(applies, not all(own.is_about_one_label for own in statements))
+
+
+def _first_occurrences(keys: np.ndarray) -> np.ndarray:
     """Return, for each row, the first row with the same key."""
     _, first_of_group, groups = np.unique(keys, return_index=True, return_inverse=True)
     return first_of_group[groups]

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from textclf.config import DataConfig
-from textclf.corpus.decoding import Decoder, split_lines
+from textclf.corpus import unpacking
+from textclf.corpus.decoding import Decoder, Lines, decode
 from textclf.corpus.formats import (
     delimited,
     json_lines,
@@ -18,14 +19,13 @@ from textclf.corpus.formats import (
 )
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.rows import Row, Table
-from textclf.corpus.unpacking import ZIP_MAGIC, blocks
 
 _PARQUET_MAGIC = b"PAR1"
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{\s*"|\[\s*\n)')
 _ROW_START = re.compile(r'\s*\[\s*[\["]')
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _COMPRESSION_SUFFIXES = (".gz", ".xz", ".bz2", ".zst", ".zip")
-_HEAD_PIECES = 2  # pieces of decoded text from which the format is told
+_HEAD_BLOCKS = 2  # from which the format is told
 
 # A file is binary if its first characters hold more control characters than both of these allow.
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
@@ -42,7 +42,7 @@ def open_table(path: Path, config: DataConfig) -> Table:
     unsupported.check_magic(magic)
     if magic.startswith(_PARQUET_MAGIC):
         return parquet.read(path)
-    if magic.startswith(ZIP_MAGIC):
+    if magic.startswith(unpacking.ZIP_MAGIC):
         unsupported.check_archive(path)
         if workbook.is_workbook(path):
             return workbook.read(path, config)
@@ -50,7 +50,7 @@ def open_table(path: Path, config: DataConfig) -> Table:
 
 
 def _open_text(path: Path, config: DataConfig) -> Table:
-    decoder = Decoder(blocks(path), config.encoding)
+    decoder = Decoder(unpacking.blocks(path), config.encoding)
     table = _read_text(iter(decoder), config, _format_suffix(path))
 
     def then_update_encoding(rows: Iterator[Row]) -> Iterator[Row]:
@@ -70,9 +70,9 @@ def _format_suffix(path: Path) -> str:
     return ""
 
 
-def _read_text(pieces: Iterator[str], config: DataConfig, suffix: str) -> Table:
-    head = "".join(itertools.islice(pieces, _HEAD_PIECES))
-    pieces = itertools.chain([head], pieces)
+def _read_text(blocks: Iterator[bytes], config: DataConfig, suffix: str) -> Table:
+    first = b"".join(itertools.islice(blocks, _HEAD_BLOCKS))
+    head, blocks = first.decode(errors="surrogateescape"), itertools.chain([first], blocks)
     if _is_binary(head[:_CHECKED_CHARACTERS]):
         raise Unreadable(
             "this is not text. Save it as CSV, JSON, Parquet or .xlsx, or check data.encoding."
@@ -83,12 +83,12 @@ def _read_text(pieces: Iterator[str], config: DataConfig, suffix: str) -> Table:
         unsupported.check_text(head)
         is_json = suffix in _JSON_SUFFIXES or _JSON_START.match(head)
         if (is_json or _ROW_START.match(head)) and json_lines.is_json_lines(head):
-            return json_lines.read(split_lines(pieces))
+            return json_lines.read(Lines(blocks))
         if is_json:
-            return json_records.read(pieces)
+            return json_records.read(decode(blocks))
         if plain.is_fasttext(head):
-            return plain.read_fasttext(split_lines(pieces))
-    return delimited.read(split_lines(pieces), config, suffix)
+            return plain.read_fasttext(Lines(blocks))
+    return delimited.read(Lines(blocks), config, suffix)
 
 
 def _is_binary(text: str) -> bool:

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from textclf.config import DataConfig, character, spelt
-from textclf.corpus.decoding import Line
+from textclf.corpus.decoding import Line, Lines
 from textclf.corpus.detect.header import familiar_header, filled_rows, find_header
 from textclf.corpus.detect.tails import tail_start
 from textclf.corpus.formats import grid, plain
@@ -48,9 +49,9 @@ class _Trial(NamedTuple):
         return self.has_names and self.width != 1
 
 
-def read(lines: Iterator[Line], config: DataConfig, suffix: str) -> Table:
+def read(source: Lines, config: DataConfig, suffix: str) -> Table:
     """Read lines as a table, or as one text each if no delimiter makes a table of them."""
-    sample, lines = peek(lines, lambda line: len(line[1]))
+    sample, lines = peek(source, lambda line: len(line[1]))
     first_line = sample[0][1] if sample else ""
     given = character(config.delimiter)
     if not given and (declaration := _DECLARATION.fullmatch(first_line)):
@@ -74,10 +75,10 @@ def read(lines: Iterator[Line], config: DataConfig, suffix: str) -> Table:
         return plain.read_texts(
             (n, _swapped(text)) if is_single else (n, text) for n, text in lines
         )
-    rows = iter(_splitter(lines, sample, trial, config))
-    table = grid.read(
-        "delimited text", map(_restored, rows) if is_single else rows, config, tail=trial.tail
-    )
+    splitter = _splitter(lines, sample, trial, config)
+    rows = map(_restored, splitter) if is_single else iter(splitter)
+    blocks = None if is_single else partial(splitter.next_block, source)
+    table = grid.read("delimited text", rows, config, tail=trial.tail, next_block=blocks)
     facts = {"data.delimiter": spelt(trial.delimiter)}
     table.facts = facts | ({"data.quoting": "single"} if is_single else {}) | table.facts
     return table

@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from textclf.config import DataConfig
+from textclf.corpus.blocks import stripped
 from textclf.corpus.cells import is_number
 from textclf.corpus.detect.header import extra_header_lines, filled_rows, find_header, has_row_names
 from textclf.corpus.detect.tails import folded
-from textclf.corpus.rows import Row, Table, peek, row_size
+from textclf.corpus.rows import Block, Row, Table, peek, row_size
+from textclf.system import arrow
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合计|总计|итого", re.IGNORECASE)
 
@@ -30,11 +34,13 @@ def read(
     config: DataConfig,
     is_ragged: bool = False,
     tail: int | None = None,
+    next_block: Callable[[int], Block | None] | None = None,
 ) -> Table:
     """Turn rows that are lists of cells into rows of named cells.
 
     is_ragged: rows may end early, as a sheet's do
     tail: the index from which a row's cells are its labels, however many
+    next_block: gives the rows after the one of a number as columns, if it can
     """
     sample, rows = peek(rows, row_size)
     frame = _find_frame(sample, config, is_ragged)
@@ -46,7 +52,26 @@ def read(
         frame = replace(frame, header=_padded(frame.header, tail + 1)[: tail + 1])
         body = (folded(row, tail) for row in body)
     titles = _titles(frame, sample) if has_names else {}
-    return Table(kind, _name_cells(body, frame, skipped), facts, skipped, has_names, titles=titles)
+    table = Table(kind, _name_cells(body, frame, skipped), facts, skipped, has_names, titles=titles)
+    if next_block and not tail:
+        table.next_block = lambda last, _: _name_columns(next_block(last), frame)
+    return table
+
+
+def _name_columns(block: Block | None, frame: _Frame) -> Block | None:
+    """Name a block's columns, unless any of its rows might have to be left out."""
+    if not block or block.columns.num_columns != len(frame.header):
+        return None
+    is_blank = is_header = np.ones(len(block.columns), bool)
+    for column, title in zip(block.columns.columns, frame.header, strict=True):
+        if is_blank.any() or is_header.any():
+            cells = stripped(column)
+            is_blank = is_blank & (cells.sizes == 0)
+            is_header = is_header & arrow.compute.equal(cells.to_arrow(), title).to_numpy(False)
+    [last] = block.cells(block.columns[-1:])
+    if is_blank.any() or is_header.any() or _looks_like_totals(list(last.values())):
+        return None
+    return block._replace(columns=block.columns.rename_columns(_column_names(frame.header)))
 
 
 def _titles(frame: _Frame, sample: list[Row]) -> dict[str, str]:

@@ -2,14 +2,18 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
+import numpy as np
 import orjson
 
-from textclf.corpus.decoding import Line
+from textclf.corpus.decoding import Line, Lines
 from textclf.corpus.formats.json_values import as_row, cause, check_depth, decode
-from textclf.corpus.rows import Row, Table
+from textclf.corpus.rows import Block, Row, Table
+from textclf.system import arrow
 
 _CHECKED_LINES = 8
 
@@ -37,10 +41,53 @@ def _is_row(line: str) -> bool:
     return False
 
 
-def read(lines: Iterable[Line]) -> Table:
+def read(lines: Lines) -> Table:
     """Read each line as a row, as it arrives."""
     skipped: Counter[str] = Counter()
-    return Table("JSON Lines", _rows(lines, skipped), skipped=skipped)
+    return Table("JSON Lines", _rows(lines, skipped), skipped=skipped, next_block=_Blocks(lines))
+
+
+class _Blocks:
+    """Has Arrow read lines that are each an object, with the fields and types of the first ones."""
+
+    def __init__(self, lines: Lines) -> None:
+        self._lines, self._options = lines, None
+
+    def __call__(self, last: int, sample: list[dict[str, Any]]) -> Block | None:
+        if last != self._lines.number or not arrow.is_installed():
+            return None
+        if (data := self._lines.ahead()) is None:
+            return None
+        ends = np.flatnonzero(data == ord("\n"))
+        if (data[np.append(0, ends[:-1] + 1)] != ord("{")).any() or (
+            data[ends - 1] != ord("}")
+        ).any():
+            return None
+        try:
+            self._options = self._options or arrow.json.ParseOptions(
+                arrow.schema(_type_of(sample)), unexpected_field_behavior="error"
+            )
+            whole = arrow.json.ReadOptions(use_threads=False, block_size=len(data))
+            table = arrow.json.read_json(arrow.reader_of(data.data), whole, self._options)
+            table.validate(full=True)
+        except (arrow.ArrowException, UnicodeError):
+            return None
+        skip = partial(self._lines.skip, len(data), len(ends))
+        return Block(table, arrow.Table.to_pylist, skip) if len(table) == len(ends) else None
+
+
+def _type_of(values: Sequence[Any]) -> Any:
+    """Return Arrow's type for some values. Its own guess would take a text for a date."""
+    values = [value for value in values if value is not None]
+    kinds = set(map(type, values))
+    if kinds == {list}:
+        return arrow.list_(_type_of([item for value in values for item in value]))
+    if kinds == {dict}:
+        names = dict.fromkeys(name for value in values for name in value)
+        return arrow.struct({n: _type_of([value.get(n) for value in values]) for n in names})
+    if kinds and kinds <= {int, float}:
+        return arrow.float64() if float in kinds else arrow.int64()
+    return arrow.bool_() if kinds == {bool} else arrow.string()
 
 
 def _rows(lines: Iterable[Line], skipped: Counter[str]) -> Iterator[Row]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from textclf.corpus.documents import BATCH_BYTES, BATCH_ROWS
 from textclf.corpus.limits import check_expansion
-from textclf.corpus.rows import Row, Table
+from textclf.corpus.rows import Block, Row, Table
 from textclf.system import arrow
 from textclf.system.parquet import open_parquet
 
@@ -21,30 +22,66 @@ _ClassNames = dict[int, str | None]
 
 def read(path: Path) -> Table:
     """Open a Parquet file as a stream of rows."""
-    types: dict[str, arrow.DataType] = {}
-    records = enumerate(_records(path, types), 1)
-    rows = (Row(number, number, cells, "", written) for number, (cells, written) in records)
-    return Table("Parquet", rows, types=types)
+    file = _File(path)
+    return Table("Parquet", file.rows(), types=file.types, next_block=file.next_block)
 
 
-def _records(path: Path, types: dict[str, Any]) -> Iterator[tuple[dict[str, Any], list[Any]]]:
-    """Yield each row with its classes named, and as written. Note the columns' `types` first."""
-    packed = path.stat().st_size
-    with open_parquet(path) as parquet:
-        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        check_expansion(sum(group.total_byte_size for group in groups), packed)
-        classes = _class_names(parquet.schema_arrow)
-        types |= {field.name: field.type for field in parquet.schema_arrow}
-        unpacked = 0
-        for batch in parquet.iter_batches(_BATCH_ROWS, use_threads=False):
-            unpacked += batch.nbytes
-            check_expansion(unpacked, packed)
-            for row in zip(*map(_values, batch.columns), strict=True):
-                cells = dict(zip(batch.schema.names, row, strict=True))
-                written = list(cells.values())
-                for column, names in classes.items():
-                    cells[column] = _name_classes(cells.get(column), names)
-                yield cells, written
+class _File:
+    """Reads many rows at once, and gives them one by one or as a block."""
+
+    def __init__(self, path: Path) -> None:
+        self.types: dict[str, arrow.DataType] = {}  # known once the first row is read
+        self._classes: dict[str, _ClassNames] = {}
+        self._tables, self._waiting = self._read(path), None
+        self._number = self._end = 0  # of the last row that was given, and that `rows` has taken
+
+    def rows(self) -> Iterator[Row]:
+        while table := self._waiting or next(self._tables, None):
+            self._waiting, self._end = None, self._end + len(table)
+            for written in zip(*map(_values, table.columns), strict=True):
+                self._number += 1
+                cells = self._named(table.column_names, written)
+                yield Row(self._number, self._number, cells, "", list(written))
+
+    def next_block(self, last: int, _sample: object) -> Block | None:
+        if last != self._end or self._waiting:
+            return None
+        if not (table := next(self._tables, None)):
+            return None
+        self._waiting = table
+
+        def skip() -> None:
+            self._waiting, self._number = None, self._number + len(table)
+            self._end = self._number
+
+        return Block(table, self._cells, skip)
+
+    def _cells(self, table: arrow.Table) -> Iterator[dict[str, Any]]:
+        rows = zip(*map(_values, table.columns), strict=True)
+        return (self._named(table.column_names, row) for row in rows)
+
+    def _named(self, columns: list[str], row: Sequence[Any]) -> dict[str, Any]:
+        """Return a row's cells, with its classes' names in place of their numbers."""
+        cells = dict(zip(columns, row, strict=True))
+        for column in self._classes.keys() & cells.keys():
+            cells[column] = _name_classes(cells[column], self._classes[column])
+        return cells
+
+    def _read(self, path: Path) -> Iterator[arrow.Table]:
+        packed, unpacked = path.stat().st_size, 0
+        with open_parquet(path) as parquet:
+            groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+            check_expansion(sum(group.total_byte_size for group in groups), packed)
+            self._classes = _class_names(parquet.schema_arrow)
+            self.types |= {field.name: field.type for field in parquet.schema_arrow}
+            batches, limit = [], BATCH_BYTES
+            for batch in parquet.iter_batches(_BATCH_ROWS, use_threads=False):
+                batches.append(batch)
+                check_expansion(unpacked := unpacked + batch.nbytes, packed)
+                if unpacked > limit or len(batches) * _BATCH_ROWS >= BATCH_ROWS:
+                    yield arrow.Table.from_batches(batches).combine_chunks()
+                    batches, limit = [], unpacked + BATCH_BYTES
+            yield arrow.Table.from_batches(batches, parquet.schema_arrow).combine_chunks()
 
 
 def _values(column: arrow.Array) -> list[Any]:

@@ -4,16 +4,20 @@ The `csv` module reads each row strictly. A row that it refuses, or that comes o
 width, gives back the further lines that it took, and is tried as careless programs write it.
 """
 
+import codecs
 import csv
-import itertools
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from textclf.corpus.decoding import Line
+import numpy as np
+
+from textclf.corpus.decoding import Line, Lines
 from textclf.corpus.limits import MOST_CHARACTERS, Unreadable
-from textclf.corpus.rows import Row
+from textclf.corpus.rows import Block, Row
+from textclf.system import arrow
 
 _LINE_OVERHEAD = 64  # what a line costs in memory beside its text, counted as characters
 _UNCLOSED = (
@@ -61,6 +65,8 @@ class Splitter:
         self._delimiter = delimiter
         self._quoting = quoting
         self._width = width
+        self._number = self._last_line = 0  # of the last row, and of the last line that was taken
+        self._borders = list(f'{delimiter}\n"'.encode())  # what may stand outside a quote
         self.needed_quotes = 0  # rows that only quoting explains
         self.stray_quotes = 0  # rows that only its absence explains
 
@@ -83,12 +89,10 @@ class Splitter:
         self._up_to_last_closing = re.compile(rf'.*" *{mark}')
 
     def __iter__(self) -> Iterator[Row]:
-        for number in itertools.count(1):
-            line = self._next_line()
-            if line is None:
-                return
+        while line := self._next_line():
             line_number, text = line
             cells = self._split(line_number, text)
+            self._number = number = self._number + 1
             if cells is None:
                 yield Row(line_number, number, text, _UNCLOSED)
             elif self._width == 1 and len(cells) > 1:  # In a lone column, delimiters are text.
@@ -96,10 +100,36 @@ class Splitter:
             else:
                 yield Row(line_number, number, list(map(str.strip, cells)), "", cells)
 
+    def next_block(self, source: Lines, last: int) -> Block | None:
+        """Have Arrow split the next lines of the source, if they follow RFC 4180 to the letter."""
+        is_in_step = (last, source.number) == (self._number, self._last_line)
+        is_plain = self._width > 1 and len(self._delimiter.encode()) == 1 and self._delimiter != " "
+        if self._given_back or not (is_in_step and is_plain and arrow.is_installed()):
+            return None
+        if (data := source.ahead()) is None:
+            return None
+        breaks = ends = np.flatnonzero(data == ord("\n"))
+        if self._quoting != "none" and len(quotes := np.flatnonzero(data == ord('"'))):
+            ends = breaks[np.searchsorted(quotes, breaks) % 2 == 0]
+            quotes = quotes[quotes < ends.max(initial=0)]
+            outside = data[np.append(quotes[::2] - 1, quotes[1::2] + 1)]
+            is_trusted = self._quoting == "standard" or self.needed_quotes
+            if not (is_trusted and len(ends) and np.isin(outside, self._borders).all()):
+                return None
+        table = _split_by_arrow(data[: ends[-1] + 1], self._delimiter, self._quoting, self._width)
+
+        def skip() -> None:
+            source.skip(ends[-1] + 1, int(np.searchsorted(breaks, ends[-1])) + 1)
+            self._number, self._last_line = self._number + len(ends), source.number
+
+        return Block(table, _stripped, skip) if table and len(table) == len(ends) else None
+
     def _next_line(self) -> Line | None:
         if self._given_back:
             return self._given_back.popleft()
-        return next(self._lines, None)
+        if line := next(self._lines, None):
+            self._last_line, _ = line
+        return line
 
     def _give_back(self, record: _Record) -> None:
         self._given_back.extendleft(reversed(record.further_lines))
@@ -219,6 +249,25 @@ class Splitter:
             _, text = line
             size += len(text) + _LINE_OVERHEAD
             yield text + "\n"
+
+
+def _split_by_arrow(data: np.ndarray, delimiter: str, quoting: str, width: int) -> Any:
+    """Return a table of strings, or None unless all rows are as wide, and are UTF-8."""
+    if data[:3].tobytes() == codecs.BOM_UTF8:  # which Arrow would drop
+        return None
+    names, quote = list(map(str, range(width))), quoting != "none" and '"'
+    with suppress(arrow.ArrowException):
+        return arrow.csv.read_csv(
+            arrow.reader_of(data.data),
+            arrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            arrow.csv.ParseOptions(delimiter=delimiter, quote_char=quote, newlines_in_values=True),
+            arrow.csv.ConvertOptions(column_types=dict.fromkeys(names, arrow.string())),
+        )
+    return None
+
+
+def _stripped(table: Any) -> Iterator[dict[str, str]]:
+    return ({name: cell.strip() for name, cell in row.items()} for row in table.to_pylist())
 
 
 def _masked(text: str, masks: list[_Mask]) -> str:

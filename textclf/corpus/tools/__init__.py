@@ -1,5 +1,6 @@
 """What labelling and survey tools export: one adapter for each, listed in `ADAPTERS`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from textclf.corpus.tools.base import Adapter, Task
@@ -23,10 +24,14 @@ class Adapters:
             adapter.has_file_for_each_annotator(sample) for adapter in ADAPTERS
         )
 
+    def recognise(self, names: Iterable[str]) -> bool:
+        """Tell whether any adapter acts on a row that has these fields."""
+        return not self._task_fields.isdisjoint(names)
+
     def task(self, cells: dict[str, Any]) -> Task:
         """Pass a row through the adapters that recognise it."""
         task = Task(cells)
-        if cells.keys().isdisjoint(self._task_fields):
+        if not self.recognise(cells):
             return task
         for adapter in self._adapters:
             if not cells.keys().isdisjoint(adapter.task_fields):

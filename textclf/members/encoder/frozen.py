@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from textclf.config import Keys
-from textclf.corpus.document import chunked_texts
 from textclf.errors import ConfigError, require
 from textclf.members.base import (
     Between,
@@ -39,14 +38,14 @@ from textclf.scoring.guesses import count_near_best, deviations, standardised
 from textclf.scoring.scores import Scores
 from textclf.system import log
 from textclf.text.pretrained import VECTORS_KEY
-from textclf.text.words import shared
+from textclf.text.texts import Texts, rebatch
 
 if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
 
 _PACKAGES = ("onnx", "onnxruntime")
 _MOST_TOKENS = 2_000_000  # past which encoding takes longer than all the rest, and adds little
-_CHUNK_DOCUMENTS, _CHUNK_CHARACTERS = 128, 1_000_000
+_CHUNK_DOCUMENTS = 128
 # A text fits no description unless it comes this share of the way from a usual one to the best.
 _LEAST_FIT, _USUAL_QUANTILE = 0.55, 0.3
 _MISFIT_COST = 20  # in logits, for the whole way
@@ -131,14 +130,12 @@ class SentenceTrainer(Trainer, EncoderSettings):
         logits = (member.from_vectors(block).compact(valid.kept_labels) for block in blocks)
         return Fitted(member, Scores.joined(logits))
 
-    def guess(self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray) -> Guess:
+    def guess(self, described: Sequence[str], texts: Texts, so_far: np.ndarray) -> Guess:
         """Score a text by its likeness to each description, beyond what all of those share."""
         embedder = _embedder(
             self.name or ENGLISH, self.max_tokens, self.int8 is not False, self.cores
         )
-        vectors = directions(
-            shared(texts, embedder, lambda own: _encode_texts(embedder, own, len(own)))
-        )
+        vectors = directions(texts.cached(embedder, lambda t: _encode_texts(embedder, [t], len(t))))
         names = directions(embedder.vectors(described))
         kernel = directions(names - (names if len(names) > 1 else vectors).mean(axis=0)).T
         kernel /= deviations(vectors @ kernel)
@@ -173,13 +170,13 @@ def _embedder(name: str, max_tokens: int | None, int8: bool, cores: int) -> Embe
 def _encode(embedder: Embedder, dataset: "Dataset") -> np.ndarray:
     """Return float32[documents, width]."""
     embedder.cutter.say_how_many_are_cut(map(embedder.cutter, dataset.texts()))
-    return _encode_texts(embedder, dataset.texts(), len(dataset))
+    return _encode_texts(embedder, dataset.pieces(), len(dataset))
 
 
-def _encode_texts(embedder: Embedder, texts: Iterable[str], count: int) -> np.ndarray:
+def _encode_texts(embedder: Embedder, pieces: Iterable[Texts], count: int) -> np.ndarray:
     blocks = []
     with log.progress("Encoding", count) as advance:
-        for chunk in chunked_texts(texts, _CHUNK_CHARACTERS, _CHUNK_DOCUMENTS):
+        for chunk in rebatch(pieces, most_rows=_CHUNK_DOCUMENTS):
             blocks.append(embedder.vectors(chunk))
             advance(len(chunk))
     return np.concatenate(blocks)

@@ -1,6 +1,5 @@
 """A transformer's vector for a text, and a dense layer from that to the logits."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,7 +10,7 @@ from textclf.members.base import Member, Settings, StoredMember, key
 from textclf.members.encoder.embedder import Embedder
 from textclf.scoring.scores import Scores
 from textclf.system.storage import read_arrays, write_arrays
-from textclf.text.words import shared
+from textclf.text.texts import Texts
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,9 @@ class EncoderMember(Member):
     # bias in the last row. Where the best fit is below 0, all logits fall by that much.
     fit: np.ndarray | None = None
 
-    def logits(self, texts: Sequence[str]) -> Scores:
+    def logits(self, texts: Texts) -> Scores:
         """Encode the texts, and apply the dense layer."""
-        return self.from_vectors(shared(texts, self.embedder, self.embedder.vectors))
+        return self.from_vectors(texts.cached(self.embedder, self.embedder.vectors))
 
     def from_vectors(self, vectors: np.ndarray) -> Scores:
         """Return the logits of texts that have been encoded already."""
@@ -44,7 +43,7 @@ class EncoderMember(Member):
         """The value of encoder.max_tokens in training."""
         return self.embedder.cutter.max_tokens
 
-    def count_cut(self, texts: Sequence[str]) -> int:
+    def count_cut(self, texts: Texts) -> int:
         """Count the texts that the transformer does not read to their end."""
         return sum(self.embedder.cutter(text).is_cut for text in texts)
 

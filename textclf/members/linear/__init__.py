@@ -12,7 +12,8 @@ from textclf.members.base import Between, Fitted, Guess, SearchSpace, Trainer, W
 from textclf.members.linear.member import LinearMember
 from textclf.scoring.scores import LONG_TAIL, Scores
 from textclf.system.machine import usable_memory
-from textclf.system.threads import in_parallel
+from textclf.system.pool import in_parallel
+from textclf.text.texts import Texts
 
 if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
@@ -86,7 +87,7 @@ class LinearTrainer(Trainer):
         settled = {"train.linear_characters": member.features.has_characters}
         return Fitted(member, member.logits_of(valid, threads), settled)
 
-    def guess(self, described: Sequence[str], texts: Sequence[str], so_far: np.ndarray) -> Guess:
+    def guess(self, described: Sequence[str], texts: Texts, so_far: np.ndarray) -> Guess:
         """Learn the labels that shared runs of characters and the earlier members point to."""
         from textclf.members.linear.fitting import guess
 

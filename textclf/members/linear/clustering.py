@@ -9,7 +9,7 @@ from scipy import sparse
 
 from textclf.members.linear.native import compare_halves, sum_documents
 from textclf.native.arrays import Matrix
-from textclf.system.threads import in_parallel
+from textclf.system.pool import in_parallel
 
 _MOST_DOCUMENTS = 200  # of a label, that make its centroid
 _CENTROID_FEATURES = 200

@@ -1,6 +1,6 @@
 """TF-IDF of hashed n-grams, and after those any feature columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,12 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from textclf import migrations, native
+from textclf.corpus.feature_columns import FeatureColumns
 from textclf.members.linear.native import weigh
 from textclf.native.arrays import Matrix
-from textclf.text.feature_columns import FeatureColumns
+from textclf.text.folding import RULES
 from textclf.text.native import FIRST_CHARACTER_COLUMN
 from textclf.text.ngrams import WIDTH, count_ngrams
-from textclf.text.words import RULES
+from textclf.text.texts import Texts
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,10 @@ class Features:
         """Whether runs of characters are among the features."""
         return bool(self.columns.max() >= FIRST_CHARACTER_COLUMN)
 
-    def of(self, texts: Sequence[str]) -> sparse.csr_array:
+    def of(self, texts: Texts) -> sparse.csr_array:
         """Return float32[texts, features]."""
         ngrams = self.weigh(count_ngrams(texts, self.has_characters, self.word_rules))
-        return sparse.hstack([ngrams, self.table.of(texts)], "csr") if self.table else ngrams
+        return sparse.hstack([ngrams, self.table.encode(texts)], "csr") if self.table else ngrams
 
     def weigh(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Turn `count_ngrams`' result into unit vectors, with equal shares for words and runs."""

@@ -16,7 +16,8 @@ from textclf.native.arrays import Matrix
 from textclf.native.target import LANES
 from textclf.scoring.guesses import GuessedRule, count_near_best, soft_labels, standardised
 from textclf.system import log
-from textclf.system.threads import in_parallel
+from textclf.system.pool import in_parallel
+from textclf.text.texts import Texts
 
 _FEWEST_WEIGHTS, _MOST_WEIGHTS = 2_000_000, 16_000_000
 _WEIGHTS_AN_ENTRY = 3  # between those two, so that a small corpus gives a small model
@@ -51,7 +52,7 @@ def fit(vectors: Vectors, cost: float, seed: int, threads: int) -> LinearMember:
 
 def guess(
     described: Sequence[str],
-    texts: Sequence[str],
+    texts: Texts,
     so_far: np.ndarray,
     characters: bool,
     seed: int,

@@ -1,6 +1,5 @@
 """The trained linear member, and its file."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from textclf import native
+from textclf.corpus.feature_columns import FeatureColumns
 from textclf.members.base import Member, StoredMember
 from textclf.members.linear.features import Features
 from textclf.members.linear.native import multiply
@@ -16,7 +16,7 @@ from textclf.members.linear.rounding import Weights
 from textclf.native.arrays import Matrix, round_up, zeros
 from textclf.scoring.scores import Scores
 from textclf.system.storage import read_arrays, write_arrays
-from textclf.text.feature_columns import FeatureColumns
+from textclf.text.texts import Texts
 
 LOG_ODDS_OF_MARGIN = np.float32(4)  # An SVM's margin of 1 is about these log odds.
 FILE = "linear.npz"
@@ -37,7 +37,7 @@ class LinearMember(Member):
     weights: Weights  # [features, labels]
     bias: np.ndarray  # float32[labels]
 
-    def logits(self, texts: Sequence[str]) -> Scores:
+    def logits(self, texts: Texts) -> Scores:
         """Return the margins on the scale of log odds."""
         return self.logits_for(self.features.of(texts))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from textclf.corpus.document import chunked_texts
+from textclf.corpus.feature_columns import MOST_DOCUMENTS, FeatureColumns
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import rarity
 from textclf.members.base import Lessons
@@ -18,16 +18,14 @@ from textclf.members.linear.native import tally
 from textclf.native.arrays import Matrix
 from textclf.system import log
 from textclf.system.machine import release_memory
-from textclf.system.threads import in_parallel
-from textclf.text.feature_columns import MOST_DOCUMENTS, FeatureColumns
+from textclf.system.pool import in_parallel
+from textclf.text.bags import idf
 from textclf.text.ngrams import WIDTH, count_ngrams
-from textclf.text.words import Texts
 
 # Bounds. An entry is the count of one n-gram in one document.
 _MOST_ENTRIES = 60_000_000
 _MOST_CHARACTER_WORK = 5e9  # entries times labels, past which character runs are left out
 _MOST_FEATURES = 1_000_000
-_CHUNK_CHARACTERS = 1_000_000
 _MOST_CACHED_TOKENS = 1_000_000  # of a corpus whose counts are kept for further folds
 
 # Choosing the documents.
@@ -56,7 +54,9 @@ def training_vectors(
 ) -> Vectors:
     """Count and weigh the n-grams of as many documents as fit. Runs of characters must fit too."""
     lessons = material.lessons or Lessons([], np.empty(0, bool), train.truth[:0])
-    is_chosen, characters_fit = _plan(train, seed, sum(map(len, lessons.texts())))
+    is_chosen, characters_fit = _plan(
+        train, seed, sum(len(text) for own in lessons.used_texts() for text in own)
+    )
     train, characters = train[is_chosen], characters and characters_fit
     truth = sparse.vstack([train.truth, lessons.targets], "csr") if lessons.pieces else train.truth
     blocks = chain(
@@ -65,10 +65,10 @@ def training_vectors(
         [_count_names(train.labels, material.descriptions, train.truth, characters)],
     )
     features, matrix = _weighed(blocks, truth.shape, 1 + bool(lessons.pieces), threads)
-    if names := train.shards.feature_columns:
-        table = FeatureColumns.learnt(names, list(train.sample(MOST_DOCUMENTS).texts()))
-        pieces = chunked_texts(chain(train.texts(), lessons.texts()), _CHUNK_CHARACTERS)
-        cells = sparse.vstack([*map(table.of, pieces)], "csr")
+    if train.shards.feature_columns:
+        table = FeatureColumns.learn(train.sample(MOST_DOCUMENTS).read_texts())
+        pieces = chain(train.pieces(), lessons.used_texts())
+        cells = sparse.vstack([*map(table.encode, pieces)], "csr")
         cells.resize(sum(truth.shape), cells.shape[1])
         matrix = Matrix.of(sparse.hstack([matrix.as_scipy(features.width), cells], "csr"))
         features = replace(features, table=table)
@@ -109,7 +109,7 @@ def _weighed(
 def vectors_of(dataset: Dataset, features: Features, threads: int) -> Iterator[sparse.csr_array]:
     """Stream any documents as blocks of float32[documents, features]."""
     if features.table:
-        return in_parallel(features.of, chunked_texts(dataset.texts(), _CHUNK_CHARACTERS), threads)
+        return in_parallel(features.of, dataset.pieces(), threads)
     return map(features.weigh, _counts(dataset, features.has_characters, threads))
 
 
@@ -117,9 +117,9 @@ def _counts(dataset: Dataset, characters: bool, threads: int) -> Iterator[sparse
     """Stream blocks of counts. Those of a small corpus are made once, for all of its folds."""
 
     def counted(some: Dataset) -> Iterator[sparse.csr_array]:
-        chunks = map(Texts, chunked_texts(some.texts(), _CHUNK_CHARACTERS))
+        count = partial(count_ngrams, characters=characters)
         with log.progress("Counting n-grams", len(some)) as advance:
-            for block in in_parallel(partial(count_ngrams, characters=characters), chunks, threads):
+            for block in in_parallel(count, some.pieces(), threads):
                 advance(block.shape[0])
                 yield block
 
@@ -140,7 +140,7 @@ def _plan(train: Dataset, seed: int, further: int) -> tuple[np.ndarray, bool]:
     further: the characters of texts that will be learnt beside them
     """
     sizes, truth = train.characters + 1, train.truth
-    probe = Texts(text[:_PROBE_CHARACTERS] for text in train.sample(_PROBE_DOCUMENTS).texts())
+    probe = train.sample(_PROBE_DOCUMENTS).read_texts().shorten(_PROBE_CHARACTERS)
     probe_size = sum(len(text) + 1 for text in probe)
     word_entries = count_ngrams(probe, False).nnz / probe_size  # for each character
     all_entries = count_ngrams(probe, True).nnz / probe_size
@@ -182,5 +182,4 @@ def _commonest(frequency: np.ndarray, documents: int, least: int = 1) -> Feature
         least = min(np.partition(counts, -_MOST_FEATURES)[-_MOST_FEATURES] + 1, counts.max())
     columns, counts = columns[counts >= least], counts[counts >= least]
     order = np.argsort(~counts.clip(max=2**16 - 1).astype(np.uint16), kind="stable")  # a radix sort
-    idf = 1 + np.log((1 + documents) / (1 + counts[order].clip(max=documents)))
-    return Features(columns[order], idf.astype(np.float32))
+    return Features(columns[order], idf(counts[order].clip(max=documents), documents))

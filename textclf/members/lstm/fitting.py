@@ -11,6 +11,7 @@ import numpy as np
 
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
+from textclf.datasets.split import PARTS
 from textclf.members.base import Fitted, WarmStart, Workplace
 from textclf.members.epochs.batches import Batches
 from textclf.members.epochs.chief import Chief
@@ -83,11 +84,15 @@ def make_worker(
 def _feed(
     trainer: LSTMTrainer, documents: Dataset, part: str, size: int, workers: Workers | None = None
 ) -> Feed:
-    """Return this worker's share of a part's batches. Only the training part is shuffled."""
+    """Return this worker's share of some batches. Only those that are trained on are shuffled.
+
+    tf.data streams whole parts, so the documents of a fold or a refit are fed from memory.
+    """
     shards, is_shuffled = documents.shards, part == "train"
     rank, count = (workers.rank, workers.workers) if workers else (0, 1)
-    if trainer.in_memory and count == 1:
-        return Batches(documents, shards.token_ids(part), size, is_shuffled)
+    is_part = np.array_equal(documents.rows, documents.whole.part(part).rows)
+    if not is_part or (trainer.in_memory and count == 1):
+        return Batches(documents, documents.token_ids(), size, is_shuffled)
     from textclf.members.lstm.tensorflow import runtime
     from textclf.members.lstm.tensorflow.pipeline import Pipeline
 
@@ -97,13 +102,18 @@ def _feed(
 
 
 def fit(
-    trainer: LSTMTrainer, dataset: Dataset, place: Workplace, words: WordVectors | None
+    trainer: LSTMTrainer,
+    train: Dataset,
+    valid: Dataset,
+    place: Workplace,
+    words: WordVectors | None,
 ) -> Fitted:
-    """Train on the training part as the chief, and return the best epoch's network."""
-    shards, train, valid = dataset.shards, dataset.part("train"), dataset.part("valid")
+    """Train as the chief, and return the best epoch's network."""
+    shards = train.shards
     with place.stopwatch.stage("start-up"):
         learner, feed, count = make_worker(trainer, train, place.workers, place.warm_start, words)
-        fitting = max(trainer.max_batch_tokens // shards.split("valid").longest, 1)
+        longest = max(shards.split(PARTS[part]).longest for part in np.unique(valid.parts))
+        fitting = max(trainer.max_batch_tokens // longest, 1)
         valid_feed = _feed(trainer, valid, "valid", min(_VALIDATION_BATCH, fitting))
         chief = Chief(learner, trainer, valid, valid_feed, place, _pretrained(trainer, shards))
     with closing(chief):

@@ -1,6 +1,6 @@
 """The trained network with its tokenizer, and their files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +16,7 @@ from textclf.members.lstm.weights import Weights, architecture_of
 from textclf.scoring.scores import Scores
 from textclf.system.compact import compacted, expanded
 from textclf.system.storage import read_arrays, write_arrays
+from textclf.text.texts import Texts
 from textclf.text.tokenizer import Tokenizer
 
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "weights.npz"
@@ -66,7 +67,7 @@ class LSTMMember(Member):
         """The keys that decide the shapes of its weights."""
         return {k: v for k, v in architecture_of(self.weights).keys().items() if "dropout" not in k}
 
-    def logits(self, texts: Sequence[str]) -> Scores:
+    def logits(self, texts: Texts) -> Scores:
         """Run the texts in batches of similar length, and put the rows back in order."""
         engine, tokens = self._started_engine(), self.tokenizer.split(texts)
         all_ids, lengths = self.tokenizer.ids(tokens), tokens.lengths
@@ -84,9 +85,9 @@ class LSTMMember(Member):
         """The tokenizer's limit."""
         return self.tokenizer.max_tokens
 
-    def count_cut(self, texts: Sequence[str]) -> int:
-        """Count the texts that the tokenizer cuts, which takes more characters than tokens."""
-        tokens = self.tokenizer.split([text for text in texts if len(text) > self.max_tokens])
+    def count_cut(self, texts: Texts) -> int:
+        """Count the texts that the tokenizer cuts."""
+        tokens = self.tokenizer.split(texts)
         return int((tokens.full_lengths > tokens.lengths).sum())
 
     def save(self, folder: Path) -> None:

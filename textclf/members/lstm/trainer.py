@@ -122,7 +122,6 @@ class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Go through the epochs, and return the best one's network."""
         with place.stopwatch.stage("start-up"):
-            from textclf.datasets.building import shards_of
             from textclf.members.lstm.fitting import fit
 
             explaining: AbstractContextManager[None] = nullcontext()
@@ -130,8 +129,8 @@ class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
                 from textclf.members.lstm.tensorflow.failures import explained
 
                 explaining = explained(place.workers is not None)
-        with explaining, shards_of(train, valid, self.threads) as dataset:
-            return fit(self, dataset, place, self._word_vectors(train))
+        with explaining:
+            return fit(self, train, valid, place, self._word_vectors(train))
 
     def _word_vectors(self, train: "Dataset") -> "WordVectors | None":
         """Return vectors from unlabelled texts to start from, for a recipe that adapts."""

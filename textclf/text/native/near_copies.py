@@ -3,7 +3,7 @@
 import numpy as np
 
 from textclf.native.compiler import inlined, kernel
-from textclf.text.native import MULTIPLIER, NO_HASH, SIGNATURE_SIZE
+from textclf.text.native import MULTIPLIER, NO_HASH, SIGNATURE_SIZE, Spellings
 
 _LOW_HALF, _HALF = np.uint64(2**32 - 1), np.uint64(32)
 _NEIGHBOURS = 6  # that a text is compared with, among those that share one of its hashes
@@ -14,14 +14,23 @@ _SMALL_GROUP = 12  # Up to this size, a near copy of a near copy joins too.
 
 @kernel
 def sign_texts(
-    indices: np.ndarray, starts: np.ndarray, words: np.ndarray, cells: np.ndarray, out: np.ndarray
+    indices: np.ndarray,
+    starts: np.ndarray,
+    distinct: Spellings,
+    words: np.ndarray,
+    cells: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Fill uint32[texts, SIGNATURE_SIZE] with each text's lowest distinct hashes, in rising order.
 
-    indices, starts: as `Words` has them
-    words: uint32[distinct words], their hashes, and 0 for one that does not count
+    indices, starts, distinct: as `Words` has them
+    words: uint32[distinct words], their hashes. Punctuation, numbers and ids get 0 here.
     cells: uint32[texts, columns], the hashes of further things that a text has
     """
+    for number in range(len(words)):
+        for byte in distinct.data[distinct.starts[number] : distinct.starts[number + 1]]:
+            if ord("0") <= byte <= ord("9") or byte == ord("!") or byte == ord("?"):
+                words[number] = 0
     for text in range(len(out)):
         signature, tokens = out[text], starts[text + 1] - starts[text]
         # Few hashes are below this bound, and nearly always enough.

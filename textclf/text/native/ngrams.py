@@ -41,9 +41,9 @@ def count_ngrams(
         for token in range(run_starts[text], run_starts[text + 1]):
             last = spellings.starts[run_indices[token] + 1] + 1
             for start in range(spellings.starts[run_indices[token]], last - 1):
-                run = np.uint64(spellings.codes[np.uint64(start)])
+                run = np.uint64(spellings.data[np.uint64(start)])
                 for at in range(start + 1, min(start + LONGEST_CHARACTER_NGRAM, last)):
-                    run = _mix(run) + spellings.codes[np.uint64(at)]
+                    run = _mix(run) + spellings.data[np.uint64(at)]
                     end = _add(
                         counts, first, end, slots, mask, _column(run) + FIRST_CHARACTER_COLUMN
                     )

@@ -125,7 +125,7 @@ def _finishing_seconds(
     plan: Plan, fitted: Mapping[str, Fitted], kept: list[str], dataset: Dataset
 ) -> float:
     """Estimate the time to refit, and to score the parts."""
-    train, texts = dataset.part("train"), list(dataset.part("valid")[:_TIMED_DOCUMENTS].texts())
+    train, texts = dataset.part("train"), dataset.part("valid")[:_TIMED_DOCUMENTS].read_texts()
     for own in fitted.values():
         own.member.prepare()
     stopwatch = Stopwatch()

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from textclf.corpus.document import chunked_texts
 from textclf.datasets.dataset import Dataset
 from textclf.members.base import in_pieces
 from textclf.members.linear.tree.growing import grow
@@ -15,12 +14,12 @@ from textclf.members.linear.tree.names import Names
 from textclf.members.linear.tree.ranker import Knowledge, Ranker
 from textclf.members.linear.vectors import Material, training_vectors
 from textclf.scoring.scores import has_entries
-from textclf.system.threads import in_parallel
+from textclf.system.pool import in_parallel
+from textclf.text.texts import Texts
 from textclf.text.words import split_words
 
 _RANKER_SHARE, _FEWEST_TO_RANK, _MOST_TO_RANK = 0.1, 100, 2000  # documents that the ranker gets
 _MOST_TO_TRUST = 30_000  # documents whose mentions are counted
-_CHUNK_CHARACTERS = 1_000_000
 
 
 def fit(
@@ -47,7 +46,7 @@ def fit(
     member = TreeMember(features, tree, Knowledge.of(names, learnt.truth), None)
     if not len(kept_back):
         return member
-    pieces = in_pieces(member.evidence, list(kept_back.texts()), threads)
+    pieces = in_pieces(member.evidence, kept_back.read_texts(), threads)
     labels, is_filled, inputs = map(np.concatenate, zip(*pieces, strict=True))
     is_true = has_entries(kept_back.truth, np.nonzero(is_filled)[0], labels[is_filled])
     if is_true.all() or not is_true.any():
@@ -65,8 +64,8 @@ def refit(
     return TreeMember(vectors.features, tree, knowledge, first.ranker)
 
 
-def _with_truth(documents: Dataset) -> Iterator[tuple[list[str], sparse.csr_array]]:
+def _with_truth(documents: Dataset) -> Iterator[tuple[Texts, sparse.csr_array]]:
     truth, first = documents.truth, 0
-    for texts in chunked_texts(documents.texts(), _CHUNK_CHARACTERS):
+    for texts in documents.pieces():
         yield texts, truth[first : first + len(texts)]
         first += len(texts)

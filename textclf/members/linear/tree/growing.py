@@ -16,7 +16,7 @@ from textclf.native.arrays import Matrix
 from textclf.native.target import LANES
 from textclf.system import log
 from textclf.system.machine import release_memory
-from textclf.system.threads import in_parallel
+from textclf.system.pool import in_parallel
 
 _FAN_OUT, _MOST_AT_THE_TOP = 64, 160
 _LANES_ANYWHERE = 16  # so that the tree has one shape on every CPU

@@ -1,12 +1,13 @@
 """The trained label tree with its second ranking, and their file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from textclf.corpus.feature_columns import FeatureColumns
 from textclf.members.base import Member, StoredMember
 from textclf.members.linear.features import Features
 from textclf.members.linear.member import FILE, LOG_ODDS_OF_MARGIN, LinearMember
@@ -14,8 +15,8 @@ from textclf.members.linear.tree.ranker import Evidence, Knowledge, Ranker
 from textclf.members.linear.tree.search import Tree
 from textclf.scoring.scores import FEW_LABELS, Scores
 from textclf.system.storage import write_arrays
-from textclf.text.feature_columns import FeatureColumns
-from textclf.text.words import Texts, split_words
+from textclf.text.texts import Texts
+from textclf.text.words import split_words
 
 _UNLIKELY = -15.0  # the log odds of a label that is no candidate, where scores are dense
 
@@ -31,7 +32,7 @@ class TreeMember(Member):
     knowledge: Knowledge
     ranker: Ranker | None
 
-    def logits(self, texts: Sequence[str]) -> Scores:
+    def logits(self, texts: Texts) -> Scores:
         """Return the log odds of each text's best labels."""
         count = len(self.tree.labels)
         if self.ranker:
@@ -46,9 +47,8 @@ class TreeMember(Member):
         scores = Scores(values.astype(np.float32), labels, count)
         return scores if count > FEW_LABELS else scores.of_labels(np.arange(count)[None], _UNLIKELY)
 
-    def evidence(self, texts: Sequence[str]) -> Evidence:
+    def evidence(self, texts: Texts) -> Evidence:
         """Return what the ranker reads."""
-        texts = texts if isinstance(texts, Texts) else Texts(texts)
         found = self.tree.candidates(self.features.of(texts))
         return self.knowledge.evidence(found, split_words(texts, rules=self.features.word_rules))
 

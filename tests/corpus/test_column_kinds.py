@@ -1,11 +1,12 @@
 """A feature column's cells are read rightly or refused."""
 
+from collections import Counter
 from datetime import date
 
 import pytest
 
 from textclf.corpus.cells import as_feature
-from textclf.text.column_kinds import Column
+from textclf.corpus.column_kinds import Column
 
 ISO, COMMAS = ["2023-08-30", "2023-11-07"], ["251,50", "415", "1.162,50"]
 DAY = date(2024, 1, 7).toordinal()
@@ -38,7 +39,7 @@ DAY = date(2024, 1, 7).toordinal()
     ],
 )
 def test_a_cell_is_read_by_its_own_form_and_else_as_in_training(training, cell, value):
-    assert Column.of("a", training).value(cell) == value
+    assert Column.of("a", Counter(training)).value(cell) == value
 
 
 @pytest.mark.parametrize(
@@ -53,15 +54,15 @@ def test_a_cell_is_read_by_its_own_form_and_else_as_in_training(training, cell, 
     ],
 )
 def test_a_cell_that_cannot_be_read_does_not_fit(training, cell):
-    column = Column.of("a", training)
+    column = Column.of("a", Counter(training))
     assert not column.fits(cell) and column.fits("") and column.fits("NA")
 
 
 @pytest.mark.parametrize("cells", [["3,8", "2,9", "8,12", *"2389", "12"], ["3,8", "1,2,3", "5"]])
 def test_lists_of_codes_are_no_decimals(cells):
-    assert list(Column.of("a", cells).terms("2,9")) == ["=2", "=9"]
+    assert list(Column.of("a", Counter(cells)).terms("2,9")) == ["=2", "=9"]
 
 
 def test_no_bound_gives_a_long_number_away():
-    column = Column.of("card", [str(4111_1111_1111_1111 + 7919 * n) for n in range(50)])
+    column = Column.of("card", Counter([str(4111_1111_1111_1111 + 7919 * n) for n in range(50)]))
     assert set(column.bounds) == {4.11111e15}

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from textclf.corpus.cells import says_nothing
-from textclf.corpus.document import folded
+from textclf.text.folding import fold
 
 _BETWEEN_ITEMS = re.compile(r"[|;,\n]")
 _NUMBER = re.compile(r"[$€£¥]?\s*(?P<digits>[-+]?[.,]?\d[\d.,\s'’]*(e[-+]?\d+)?)[$€£¥%]?")
@@ -54,9 +54,9 @@ class Column(NamedTuple):
     has_words: bool = True  # Among its numbers or dates, training had some such as `unknown`.
 
     @classmethod
-    def of(cls, name: str, cells: Sequence[str]) -> Self:
-        """Tell a column's kind from its training cells."""
-        filled = Counter(cell for cell in cells if not says_nothing(cell))
+    def of(cls, name: str, cells: Mapping[str, int]) -> Self:
+        """Tell a column's kind from its training cells, each with its count."""
+        filled = Counter({cell: count for cell, count in cells.items() if not says_nothing(cell)})
         has_comma = any(map(_DECIMAL_COMMA.search, filled)) or any(
             cell.count(".") > 1 and _GROUPED["."].fullmatch(cell) for cell in filled
         )
@@ -98,7 +98,7 @@ class Column(NamedTuple):
     def terms(self, cell: str) -> Iterator[str]:
         """Name what a cell says. A number is also in some ranges, so near ones are alike."""
         if (value := self.value(cell)) is None:
-            items = (item.strip(" []'\"") for item in _BETWEEN_ITEMS.split(folded(cell)))
+            items = (item.strip(" []'\"") for item in _BETWEEN_ITEMS.split(fold(cell)))
             yield from (f"={item}" for item in items if item)
             return
         place = bisect_right(self.bounds, value)

@@ -1,0 +1,100 @@
+"""`Documents`: the batch of columns that every reader yields, and every later stage takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from textclf.text.columns import Coded, Columns, Strings
+from textclf.text.identity import KeySet
+from textclf.text.texts import Cells, Texts
+
+Labels = tuple[str, ...]  # of one document
+BATCH_ROWS, BATCH_BYTES = 8192, 4_000_000  # of text. A batch ends once it has reached either.
+
+
+class Document(NamedTuple):
+    """One row of `Documents`, for what is read or shown row by row."""
+
+    id: str
+    text: str
+    labels: Labels = ()
+    cells: Cells = {}  # noqa: RUF012  (in the feature columns)
+    split_value: str = ""  # in split.column
+    is_labelled: bool = True  # False where nobody has decided on its labels yet
+    is_blank: bool = False  # Nothing was entered for its labels.
+    is_suggested: bool = False  # A model chose it for being hard, so it is never held out.
+    own_row: dict[str, Any] | None = None  # as the file holds it, if that was asked for
+
+
+@dataclass(frozen=True, eq=False)
+class Documents(Columns):
+    """A column for each field of a `Document`. The texts carry the cells."""
+
+    ids: Strings
+    texts: Texts
+    labels: Coded[Labels]
+    split_values: Coded[str]
+    is_labelled: np.ndarray
+    is_blank: np.ndarray
+    is_suggested: np.ndarray
+    own_rows: np.ndarray  # of objects
+
+    @classmethod
+    def of(cls, rows: Sequence[Document]) -> Documents:
+        """Turn rows into columns."""
+        by_field = list(zip(*rows, strict=True)) or [()] * len(Document._fields)
+        ids, texts, labels, cells, split_values, *marks, own_rows = by_field
+        columns = Strings.of(ids), Texts.of(texts, cells), Coded.of(labels), Coded.of(split_values)
+        is_labelled, is_blank, is_suggested = np.array(marks, bool)
+        return cls(*columns, is_labelled, is_blank, is_suggested, np.array(own_rows, object))
+
+    @classmethod
+    def of_texts(cls, ids: Iterable[str], texts: Texts, **columns: Any) -> Documents:
+        """Take some columns. The others get the defaults of a `Document`."""
+        count = len(texts)
+        usual: dict[str, Any] = {
+            "labels": Coded.filled((), count),
+            "split_values": Coded.filled("", count),
+            "is_labelled": np.ones(count, bool),
+            "is_blank": np.zeros(count, bool),
+            "is_suggested": np.zeros(count, bool),
+            "own_rows": np.empty(count, object),
+        }
+        return cls(Strings.of(ids), texts, **usual | columns)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each text's number of bytes."""
+        return self.texts.sizes
+
+    def __iter__(self) -> Iterator[Document]:
+        marks = (own.tolist() for own in (self.is_labelled, self.is_blank, self.is_suggested))
+        first = self.ids, self.texts, self.labels, self.texts.cells_by_row(), self.split_values
+        return map(Document, *first, *marks, self.own_rows)
+
+
+def gather(items: Iterable[Document | Documents]) -> Iterator[Documents]:
+    """Gather single rows into batches, and pass whole batches on, all in order."""
+    rows: list[Document] = []
+    size = 0
+    for item in items:
+        if isinstance(item, Document):
+            rows.append(item)
+            size += len(item.text)
+        if rows and (isinstance(item, Documents) or len(rows) == BATCH_ROWS or size > BATCH_BYTES):
+            yield Documents.of(rows)
+            rows, size = [], 0
+        if isinstance(item, Documents):
+            yield item
+    if rows:
+        yield Documents.of(rows)
+
+
+def exclude(batches: Iterable[Documents], keys: np.ndarray) -> Iterator[Documents]:
+    """Leave out the documents that are in the `KeySet` of some keys."""
+    known = KeySet(keys)
+    return (batch[~known.has(batch.texts)] for batch in batches)

@@ -1,0 +1,116 @@
+"""A table's further columns as sparse features: categories, lists, numbers and dates."""
+
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from itertools import chain, starmap
+from typing import Self
+
+import numpy as np
+import orjson
+from scipy import sparse
+
+from textclf.corpus.column_kinds import Column
+from textclf.corpus.documents import Documents
+from textclf.errors import ArgumentError, DataError
+from textclf.text.bags import idf
+from textclf.text.columns import Coded, offsets_of
+from textclf.text.texts import Texts
+
+MOST_DOCUMENTS = 100_000  # from which the columns' kinds and values are learnt
+_FEWEST_USES = 2  # of a value, since one that is as unique as an id teaches nothing
+_SCALE = 0.07  # of a weight, beside a text's words, which have a length of 1
+_SHARING = 0.75
+_CELL_EXCERPT = 40
+
+
+@lru_cache(2**14)
+def _hashes(column: Column, cell: str) -> frozenset[int]:
+    return frozenset(zlib.crc32(f"{column.name}{term}".encode()) for term in column.terms(cell))
+
+
+_fits = lru_cache(2**14)(Column.fits)
+
+
+@dataclass(frozen=True)
+class FeatureColumns:
+    """The values that a model knows, as hashes. A blank cell or a new value gives no feature."""
+
+    columns: Sequence[Column]
+    hashes: np.ndarray  # uint32[features]
+    weights: np.ndarray  # float32[features], more for a rarer value
+
+    @classmethod
+    def learn(cls, texts: Texts) -> Self:
+        """Learn from the cells of some training texts."""
+        columns = [Column.of(name, cells.counts()) for name, cells in texts.cells.items()]
+        uses: Counter[int] = Counter()
+        for column in columns:
+            for cell, count in texts.cells[column.name].counts().items():
+                uses.update(dict.fromkeys(_hashes(column, cell), count))
+        hashes = sorted(own for own, count in uses.items() if count >= _FEWEST_USES)
+        weights = idf(np.array([uses[own] for own in hashes]), len(texts))
+        return cls(columns, np.array(hashes, np.uint32), weights)
+
+    def encode(self, texts: Texts) -> sparse.csr_array:
+        """Return float32[texts, features]."""
+        total = sparse.csr_array((len(texts), len(self.hashes)), dtype=np.float32)
+        for column in self.columns:
+            cells = _cells(texts, column.name)
+            found = ([*map(self._places.get, _hashes(column, cell))] for cell in cells.values)
+            lists = [sorted(place for place in own if place is not None) for own in found]
+            places, sizes = np.fromiter(chain(*lists), np.int32), np.fromiter(map(len, lists), int)
+            # A number's ranges all say much the same, so they share one value's weight.
+            shares = sizes.clip(1) ** (0.0 if column.kind == "category" else -_SHARING)
+            values = _SCALE * np.repeat(shares, sizes).astype(np.float32) * self.weights[places]
+            entries = values, places, offsets_of(sizes).astype(np.int32)
+            total += sparse.csr_array(entries, (len(lists), len(self.hashes)))[cells.codes]
+        return total
+
+    def check(self, documents: Documents) -> None:
+        """Refuse a cell that cannot be read as its column's were, since it would be passed over."""
+        for column in self.columns:
+            is_read = _cells(documents.texts, column.name).where(partial(self._reads, column))
+            for document in documents[np.flatnonzero(~is_read)[:1]]:
+                example = "2024-01-31" if column.kind == "date" else "1234.5"
+                raise ArgumentError(
+                    f"Document {document.id} has {document.cells[column.name][:_CELL_EXCERPT]!r} "
+                    f"in the column {column.name!r}, which the model reads as {column.reading}. "
+                    f"Write it like {example}, or leave it blank."
+                )
+
+    def _reads(self, column: Column, cell: str) -> bool:
+        return _fits(column, cell) or self._places.keys() >= _hashes(column, cell)
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {own: place for place, own in enumerate(self.hashes.tolist())}
+
+    def stored(self) -> dict[str, np.ndarray]:
+        """Return the fields as arrays."""
+        columns = np.frombuffer(orjson.dumps(list(map(tuple, self.columns))), np.uint8)
+        return {
+            "table/columns": columns,
+            "table/hashes": self.hashes,
+            "table/weights": self.weights,
+        }
+
+    @classmethod
+    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self | None:
+        """Read what `stored` returned, if it is there."""
+        if "table/columns" not in arrays:
+            return None
+        rows = orjson.loads(arrays["table/columns"].tobytes())
+        columns = [own._replace(bounds=tuple(own.bounds)) for own in starmap(Column, rows)]
+        return cls(columns, arrays["table/hashes"], arrays["table/weights"])
+
+
+def _cells(texts: Texts, name: str) -> Coded[str]:
+    if len(texts) and name not in texts.cells:
+        raise DataError(
+            f"A text came without the column {name!r}, which the model learns from too. Give a "
+            "table or JSON Lines that has it, even if it is blank."
+        )
+    return texts.cells.get(name) or Coded.filled("", 0)
