@@ -1,5 +1,6 @@
 """Start a command, and turn its errors into messages. This module needs no dependency."""
 
+import gc
 import os
 import signal
 import sys
@@ -13,18 +14,24 @@ from textclf.cli.first_process import SIGNAL_STATUS
 from textclf.errors import TextclfError
 from textclf.system import log
 
+_BLAS_SPINNING = "18"  # as a power of two of cycles. By default, idle threads take cores for long.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Imports and rows make many objects, and few cycles.
+
 
 def run_and_exit(name: str | None) -> NoReturn:
     """Run a command in a process that is then textclf's own."""
     name = name or _pop_command()
     _enter_checkout_environment()
     _leave_ascii_locale()
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", _BLAS_SPINNING)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         log.set_default(terminal.Terminal())
         from textclf.cli.dispatch import dispatch
 
         dispatch(name, sys.argv[1:])
         sys.stdout.flush()
+        gc.freeze()  # Going through every object once more would only delay the exit.
     except BrokenPipeError:  # as in `… | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(SIGNAL_STATUS + signal.SIGPIPE)

@@ -140,7 +140,9 @@ class Source:
 
         def items() -> Iterator[Document | Documents]:
             takes_blocks = not (keeps_own_rows or self._merges.labels)
-            for item in self._stream(self.table, self._answer if takes_blocks else None):
+            for item in self._stream(
+                self.table, self._answer if takes_blocks else None, self._labelled
+            ):
                 if isinstance(item, Picked):
                     yield self._read_block(item, name, account)
                 elif isinstance(outcome := self._read_row(item, name, account), Document):
@@ -163,7 +165,9 @@ class Source:
                 yield batch
         account.counts.update(self.table.skipped)
 
-    def _stream(self, table: Table, read_labels: ReadCells | None) -> Iterator[Row | Picked]:
+    def _stream(
+        self, table: Table, read_labels: ReadCells | None, has_labels: bool = True
+    ) -> Iterator[Row | Picked]:
         """Yield a table's rows, but as columns where many are regular and need no adapter.
 
         read_labels: makes something of a row's label cells. Without it, only rows are yielded.
@@ -173,7 +177,8 @@ class Source:
             if read_labels and (block := table.next_block(last, self._first_cells)):
                 if not picker or layout is not self.layout:  # It has gained a late column.
                     layout = self.layout
-                    picker = Picker(layout, self._key_column, read_labels)
+                    wanted = layout if has_labels else replace(layout, labels=[], grades=None)
+                    picker = Picker(wanted, self._key_column, read_labels)
                 try:
                     self._check_plain(block)
                     picked = picker(block, last)

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 import numpy as np
 from dateutil import parser
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from textclf.datasets.intake import Corpus
 from textclf.datasets.settings import ShardSettings
@@ -89,6 +88,8 @@ def _by_order(moments: np.ndarray, texts: np.ndarray, sizes: list[int]) -> np.nd
 
 def _linked(texts: np.ndarray, groups: np.ndarray, is_named: np.ndarray) -> np.ndarray:
     """Number the sets of documents that a text or a group links. A blank group links nothing."""
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
     has_group = is_named[groups]
     nodes = len(texts) + len(is_named)
     edges = (np.ones(has_group.sum()), (texts[has_group], len(texts) + groups[has_group]))

@@ -19,7 +19,7 @@ from textclf.datasets.intake import read_tokens
 from textclf.datasets.manifest import ShardFile
 from textclf.datasets.tfrecords import DOCUMENTS_PER_RECORD, encode_record
 from textclf.system import arrow
-from textclf.system.storage import read_range
+from textclf.system.storage import read_range, start_sync
 from textclf.text.columns import Columns, Strings, offsets_of
 from textclf.text.tokenizer import RESERVED, UNKNOWN
 
@@ -68,6 +68,7 @@ def write_shard(
         for first in firsts:
             own = rows[first : first + DOCUMENTS_PER_RECORD].tolist()
             file.write(encode_record(own, *(islice(n, len(own)) for n in (documents, label_lists))))
+    start_sync(path)
     return ShardFile.of(path, documents=len(rows), records=len(firsts))
 
 

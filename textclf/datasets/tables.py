@@ -15,6 +15,7 @@ from textclf.corpus.spool import Spool
 from textclf.datasets.split import PARTS
 from textclf.system import arrow
 from textclf.system.records import StoredFile
+from textclf.system.storage import start_sync
 from textclf.text.columns import Coded, Strings
 from textclf.text.texts import Texts, rebatch
 
@@ -79,8 +80,9 @@ def _as_column(values: np.ndarray) -> arrow.Array:
 
 def _write(tables: Iterator[arrow.Table], path: Path) -> StoredFile:
     first = next(tables)
-    options = {"compression": "lz4", "use_dictionary": _RECURRING, "write_statistics": False}
+    options = {"compression": "none", "use_dictionary": _RECURRING, "write_statistics": False}
     with path.open("wb") as file, arrow.parquet.ParquetWriter(file, first.schema, **options) as out:
         for table in chain([first], tables):
             out.write_table(table)
+    start_sync(path)
     return StoredFile.of(path)

@@ -8,6 +8,7 @@ import numpy as np
 
 from textclf.datasets.settings import ShardSettings
 from textclf.system import arrow
+from textclf.text.columns import Strings
 from textclf.text.privacy import count_uses, has_long_number, is_private
 from textclf.text.tokenizer import RESERVED, Tokens
 
@@ -30,9 +31,9 @@ def choose_vocabulary(counts: arrow.Table, settings: ShardSettings) -> list[str]
 
     counts: from `count_tokens`
     """
-    config, guards, field = settings.tokenizer, settings.rules.guards, arrow.compute.field
-    is_common = field("documents" if guards else "count") >= config.min_count
-    wanted = counts.filter(is_common & (field("token") != ""))
+    config, guards = settings.tokenizer, settings.rules.guards
+    is_common = counts["documents" if guards else "count"].to_numpy() >= config.min_count
+    wanted = counts.filter(is_common & (Strings.from_arrow(counts["token"]).sizes > 0))
     ranked = wanted.sort_by([("count", "descending"), ("token", "ascending")])
     tokens = ranked["token"][: config.vocabulary_size - len(RESERVED)].to_pylist()
     return RESERVED + [token for token in tokens if not (guards and has_long_number(token))]
@@ -59,6 +60,7 @@ def sum_counts(counts: Iterable[arrow.Table]) -> arrow.Table:
 
 
 def _merge_counts(tables: list[arrow.Table]) -> arrow.Table:
-    names = "count", "documents"
-    sums = arrow.concat_tables(tables).group_by("token").aggregate([(n, "sum") for n in names])
-    return arrow.table({"token": sums["token"], **{name: sums[f"{name}_sum"] for name in names}})
+    table = arrow.concat_tables(tables).combine_chunks()
+    tokens = table["token"].combine_chunks().dictionary_encode()
+    sums = {n: np.bincount(tokens.indices, table[n]).astype(int) for n in ("count", "documents")}
+    return arrow.table({"token": tokens.dictionary, **sums})

@@ -50,7 +50,7 @@ class Answers:
         slots = scores.top((scores.values >= lowest).sum(axis=1).max(initial=_SCORES_SHOWN))
         is_shown = np.take_along_axis(self._is_chosen, slots, 1)
         is_shown[:, :_SCORES_SHOWN] = True
-        places = np.nonzero(is_shown)[0], slots[is_shown]
+        places = np.repeat(np.arange(len(slots)), is_shown.sum(axis=1)), slots[is_shown]
         best = RankedLabels(
             places[0], scores.all_labels[places], scores.values[places], len(scores)
         )

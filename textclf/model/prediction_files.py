@@ -32,6 +32,7 @@ BARE_START = re.compile(
     rb'([,\t](score:[^,\t\r]*|"score:([^"]|"")*"))+\r\n'
     rb"|(\xef\xbb\xbf)?id[,\t]labels[,\t]scores([,\t](review|explanations))*\r\n"
 )
+_NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
 _ROW_GROUP = 8192
 _COLUMN_WIDTH = 18
 _MOST_SCORE_COLUMNS = 16_000  # about all that a spreadsheet opens
@@ -112,7 +113,7 @@ def _prefix(names: Sequence[str], taken: Collection[str]) -> str:
 
 def _bare_json_lines(labels: Sequence[str]) -> Encode:
     """Spell the lines of `_json_lines` a column at a time, where they hold only short fields."""
-    names = _as_json(labels)
+    names = _as_json(Strings.of(labels))
     items, keys = Strings.zip(names, ","), Strings.zip(names, ":")
     flags = Strings.of([',"review":false', ',"review":true'])
 
@@ -128,12 +129,14 @@ def _bare_json_lines(labels: Sequence[str]) -> Encode:
             "" if review is None else flags[review.astype(int)],
             "}\n",
         )
-        return Block(lines.data.data)
+        return Block(lines.data.tobytes())
 
     return encode
 
 
-def _as_json(strings: Sequence[str]) -> Strings:
+def _as_json(strings: Strings) -> Strings:
+    if not _NEEDS_ESCAPE.search(strings.data.data):
+        return Strings.zip('"', strings, '"')
     return Strings.of_bytes([json_line(own)[:-1] for own in strings])
 
 

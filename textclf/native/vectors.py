@@ -2,6 +2,7 @@
 
 Vectors take + - * / and comparisons, with each other and with numbers. They are read from and
 written to matrices of float32, int16 or bfloat16 (held as uint16), and converted on the way.
+They are also read from int8, which holds the sign and bits 20 to 26 of a tiny float32.
 Each function here takes an `Emitter` first, which compiled code leaves out.
 """
 
@@ -20,6 +21,7 @@ Vector = Any  # for annotations
 ROUNDER = 1.5 * 2**23
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _HALF_BITS = 16
+_BYTES, _BYTE_SHIFT, _BYTE_BITS = ir.VectorType(ir.IntType(8), LANES), 20, 0x87F00000
 # MurmurHash3's finaliser, and a step that spreads consecutive counters.
 _HASH_ROUNDS, _LAST_SHIFT, _GOLDEN = ((16, 0x85EBCA6B), (13, 0xC2B2AE35)), 16, 0x9E3779B9
 
@@ -129,6 +131,9 @@ def load(out: Emitter, matrix: Any, row: Any, column: Any) -> Any:
     stored, builder = _load_stored(out, matrix, row, column), out.builder
     if out.dtype(matrix) == types.float32:
         return stored
+    if out.dtype(matrix) == types.int8:
+        shifted = builder.shl(builder.sext(stored, WORDS), words(_BYTE_SHIFT))
+        return builder.bitcast(builder.and_(shifted, words(_BYTE_BITS)), FLOATS)
     if out.dtype(matrix) == types.int16:
         return builder.sitofp(builder.sext(stored, WORDS), FLOATS)
     return builder.bitcast(builder.shl(builder.zext(stored, WORDS), words(_HALF_BITS)), FLOATS)
@@ -165,7 +170,7 @@ def is_integer(out: Emitter, matrix: Any) -> Any:
 
 
 def _load_stored(out: Emitter, matrix: Any, row: Any, column: Any) -> Any:
-    kind = FLOATS if out.dtype(matrix) == types.float32 else HALVES
+    kind = {types.float32: FLOATS, types.int8: _BYTES}.get(out.dtype(matrix), HALVES)
     return out.load(out.address(matrix, row, column, span=LANES), kind)
 
 

@@ -20,6 +20,7 @@ KEPT_LABELS = 150  # and with more, at least this many of its best.
 _ROOM, _USUAL_PERCENTILE = 1.25, 99  # Room is kept beyond the labels of all but a few documents.
 LONG_TAIL = 1000  # With more labels most are rare, and a tree is quicker and scores higher.
 BLOCK_CELLS = 2_000_000  # to work on at once
+_FREE_BITS = 2**29 - 1
 T = TypeVar("T")
 
 
@@ -140,21 +141,22 @@ class Scores:
 
     def top(self, count: int) -> np.ndarray:
         """Return int[documents, up to `count`]: each document's best slots, the highest first."""
-        best = self._best_slots(count)
-        order = np.argsort(-np.take_along_axis(self.values, best, 1), axis=1, kind="stable")
-        return np.take_along_axis(best, order, 1)
+        # A float32 leaves a float64's lowest bits free. With the slot in those, nothing but the
+        # numbers needs sorting, which is several times quicker.
+        width, limit = self.values.shape[1], np.finfo(np.float32).max
+        keys = self.values.clip(-limit, limit).astype(np.float64, order="C")
+        keys.view(np.int64)[:] |= np.arange(width)[::-1]
+        if count < width:
+            keys.partition(width - count)
+        return width - 1 - (np.sort(keys[:, -count:]).view(np.int64)[:, ::-1] & _FREE_BITS)
 
     def best(self, count: int) -> Self:
         """Keep up to `count` labels of each document."""
         if count >= self.values.shape[1]:
             return self
-        slots = self._best_slots(count)
+        slots = np.sort(self.top(count))
         values, labels = (np.take_along_axis(a, slots, 1) for a in (self.values, self.all_labels))
         return replace(self, values=values, labels=labels)
-
-    def _best_slots(self, count: int) -> np.ndarray:
-        count = min(count, self.values.shape[1])
-        return np.sort(np.argpartition(-self.values, count - 1, axis=1)[:, :count], axis=1)
 
     def compact(self, kept: int) -> Self:
         """Return as much as is worth holding for many documents: all, or each one's best `kept`."""
@@ -196,7 +198,7 @@ class Scores:
 
     def rank(self, marks: np.ndarray) -> RankedLabels:
         """Return each document's marked labels, from the highest value down."""
-        rows, slots = np.nonzero(marks)
+        rows, slots = np.divmod(np.flatnonzero(marks), marks.shape[1])
         values = self.values[rows, slots]
         order = np.lexsort((-values, rows))
         return RankedLabels(rows, self.all_labels[rows, slots][order], values[order], len(self))

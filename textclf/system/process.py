@@ -1,6 +1,5 @@
 """Signal handling, which a command may set up for its process and a library call may not."""
 
-import gc
 import os
 import signal
 import sys
@@ -15,7 +14,6 @@ from types import FrameType
 # How long a thread waits for Python's lock. At the usual 5 ms, those that come back from compiled
 # code or from uncompressing would mostly be waiting for the one that parses.
 _SWITCH_SECONDS = 0.0002
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Chunks of documents are many small objects, in no cycles.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _NO_SIGNAL = 0
 _ECHO_SECONDS = 1  # A terminal and a parent process may both pass the same Ctrl-C on.
@@ -42,7 +40,6 @@ def claim() -> None:
         signal.signal(number, _stop)
     sys.unraisablehook = _on_unraisable
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 @contextmanager

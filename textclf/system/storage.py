@@ -6,8 +6,9 @@ import os
 import shutil
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -72,6 +73,17 @@ def sync(path: Path) -> None:
     """Wait until a local file's bytes are on the disk."""
     with path.open("rb") as file:
         os.fsync(file.fileno())
+
+
+def start_sync(path: Path) -> None:
+    """Send a large file's bytes to the disk in the background, so that `sync` is quick."""
+
+    def try_sync() -> None:
+        with suppress(OSError):  # `sync` reports that.
+            sync(path)
+
+    if not is_remote(path) and path.stat().st_size > _COPY_BYTES:
+        Thread(target=try_sync, daemon=True).start()
 
 
 @contextmanager

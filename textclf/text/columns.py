@@ -19,7 +19,7 @@ from textclf.text.native import copy_spans
 T = TypeVar("T", bound=Hashable)
 U = TypeVar("U", bound=Hashable)
 Rows = slice | np.ndarray
-_FEW_ROWS = 1000  # which Python copies sooner than compiled code is loaded
+_FEW_ROWS = 300  # which Python copies sooner than compiled code is loaded
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:

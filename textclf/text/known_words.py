@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +15,7 @@ from textclf.text.privacy import count_uses, is_private
 from textclf.text.tokenizer import Tokenizer, Tokens
 
 _TOKENS_READ = 300
-_MOST_WORDS = 30_000
+_MOST_WORDS, _IGNORED_BITS = 30_000, 10
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,17 @@ class KnownWords:
     def unknown_shares(self, texts: Sequence[str]) -> np.ndarray:
         """Return float32[texts]: the share of each one's first words that are not known."""
         tokens = _first_tokens(texts, self.word_rules)
-        nearest = self.hashes.take(np.searchsorted(self.hashes, tokens.hashes), mode="clip")
-        is_unknown = nearest != tokens.hashes
+        is_unknown = ~self._is_known.take(tokens.hashes >> _IGNORED_BITS)
         starts = np.cumsum(tokens.lengths) - tokens.lengths
-        counts = np.add.reduceat(is_unknown[tokens.indices], starts, dtype=np.int32)
+        counts = np.add.reduceat(is_unknown.take(tokens.indices), starts, dtype=np.int32)
         return (counts / tokens.lengths).astype(np.float32)
+
+    @cached_property
+    def _is_known(self) -> np.ndarray:
+        """A flag for each start of a hash. Under 1 in 100 unknown words passes for a known one."""
+        flags = np.zeros(2**32 >> _IGNORED_BITS, bool)
+        flags[self.hashes >> _IGNORED_BITS] = True
+        return flags
 
     def save(self, path: Path) -> None:
         """Write the fields as an .npz file."""

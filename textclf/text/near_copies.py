@@ -12,6 +12,7 @@ import numpy as np
 
 from textclf.text.folding import fold
 from textclf.text.native import (
+    NEIGHBOURS,
     NO_HASH,
     SIGNATURE_SIZE,
     Spellings,
@@ -33,8 +34,9 @@ def signatures_of(texts: Texts) -> np.ndarray:
         hashes = [crc32(fold(f"{name}={cell}").encode()) for cell in column.values]
         cells[:, number] = np.array(hashes)[column.codes]
     signatures = np.empty((len(texts), SIGNATURE_SIZE), np.uint32)
+    low = np.empty(2 * words.lengths.max(initial=0), np.uint64)
     distinct = Spellings(words.distinct.data, words.distinct.offsets)
-    sign_texts(words.indices, words.starts, distinct, words.hashes.copy(), cells, signatures)
+    sign_texts(words.indices, words.starts, distinct, words.hashes.copy(), cells, low, signatures)
     return signatures
 
 
@@ -75,7 +77,10 @@ def _link(signatures: np.ndarray, rows: np.ndarray) -> _Links:
     entries <<= np.uint64(32)
     entries |= np.arange(rising.size, dtype=np.uint32)
     entries.sort()
-    scratch = np.zeros(rising.size, np.uint32), np.zeros(rising.size, np.uint32)
+    scratch = (
+        np.zeros((count, SIGNATURE_SIZE // 2, 2), np.uint32),
+        np.empty(NEIGHBOURS * SIGNATURE_SIZE, int),
+    )
     partners = np.full((count, _MOST_PARTNERS), -1, np.int32)
     likeness = np.zeros(partners.shape, np.float32)
     find_partners(rising, entries[: sizes.sum()], scratch, partners, likeness)

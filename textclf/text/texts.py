@@ -13,7 +13,7 @@ from textclf.text.columns import Coded, Rows, Strings, offsets_of
 T = TypeVar("T")
 Cells = Mapping[str, str]  # of one text, by column. A list is joined with `|`.
 Batch = TypeVar("Batch", bound=Any)  # `Texts` or `Documents`
-PIECE_BYTES, PIECE_ROWS = 1_000_000, 4096  # of texts whose words stay in the cache
+PIECE_BYTES, PIECE_ROWS = 2_000_000, 4096  # of texts whose words stay in the cache
 
 
 class Texts(Strings):

@@ -11,7 +11,7 @@ from textclf.members.linear import LinearTrainer, svm, vectors
 from textclf.members.linear import fitting as baseline
 from textclf.members.linear.features import Features
 from textclf.members.linear.member import LinearMember
-from textclf.members.linear.rounding import LEVELS, Weights, nearest_levels
+from textclf.members.linear.rounding import LEVELS, SMALLEST, Weights, nearest_levels
 from textclf.native.arrays import Matrix
 from textclf.text.ngrams import WIDTH, count_ngrams
 
@@ -132,10 +132,12 @@ def test_a_small_corpus_with_many_labels_gives_a_small_file(tmp_path):
     assert (tmp_path / "linear.npz").stat().st_size < 25 * corpus.stat().st_size
 
 
-def test_a_byte_holds_a_weight_to_a_twentieth():
+def test_a_byte_holds_a_weight_to_a_seventeenth():
     weights = np.float32([-25, -1, -0.001, 0.001, 0.03, 0.7, 25])
-    np.testing.assert_allclose(LEVELS[nearest_levels(weights)], weights, rtol=0.05)
-    np.testing.assert_array_equal(nearest_levels(LEVELS), np.arange(256))
+    np.testing.assert_allclose(LEVELS[nearest_levels(weights)], weights, rtol=1 / 17)
+    assert np.std(LEVELS[nearest_levels(weights)] / weights) < 0.028
+    usable = np.flatnonzero(abs(LEVELS) >= SMALLEST)
+    np.testing.assert_array_equal(nearest_levels(LEVELS[usable]), usable)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from textclf import native
 from textclf.corpus.feature_columns import FeatureColumns
 from textclf.members.base import Member, StoredMember
 from textclf.members.linear.features import Features
-from textclf.members.linear.native import multiply
+from textclf.members.linear.native import SPARE_ENTRIES, multiply
 from textclf.members.linear.rounding import Weights
 from textclf.native.arrays import Matrix, round_up, zeros
 from textclf.scoring.scores import Scores
@@ -20,7 +20,6 @@ from textclf.text.texts import Texts
 
 LOG_ODDS_OF_MARGIN = np.float32(4)  # An SVM's margin of 1 is about these log odds.
 FILE = "linear.npz"
-_LEAST_DENSE_SHARE = 0.3  # of the labels, for which a feature has a weight
 _FEW_ENTRIES = 5000  # not worth setting the quicker product up
 _WIDEST_VECTOR = 16
 
@@ -47,22 +46,15 @@ class LinearMember(Member):
             products = self.weights.product(vectors, len(self.bias))
         else:
             padded = zeros((vectors.shape[0], round_up(len(self.bias), _WIDEST_VECTOR)))
-            multiply(Matrix.of(vectors), self.weights, *self._dense_rows, padded)
+            room = 2, int(np.diff(vectors.indptr).max()) + SPARE_ENTRIES
+            scratch = np.zeros(room, np.int32), np.zeros(room, np.float32)
+            multiply(Matrix.of(vectors), self.weights, self._dense_head, scratch, padded)
             products = padded[:, : len(self.bias)]
         return Scores.dense((products + self.bias) * LOG_ODDS_OF_MARGIN)
 
     @cached_property
-    def _dense_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """The fuller rows of the weights, and each feature's place among them or -1.
-
-        Common words have a weight for most labels and make up most of a text. A dense row
-        multiplies many times faster than a sparse one, so their rows are kept dense too.
-        """
-        is_dense = np.diff(self.weights.starts) >= _LEAST_DENSE_SHARE * len(self.bias)
-        width = round_up(len(self.bias), _WIDEST_VECTOR)
-        fuller = self.weights.rows(np.flatnonzero(is_dense), width)
-        rows = np.where(is_dense, np.cumsum(is_dense) - 1, -1).astype(np.int32)
-        return fuller.toarray(out=zeros(fuller.shape)), rows
+    def _dense_head(self) -> tuple[np.ndarray, float]:
+        return self.weights.dense_head(len(self.bias), round_up(len(self.bias), _WIDEST_VECTOR))
 
     @property
     def table(self) -> FeatureColumns | None:

@@ -8,13 +8,18 @@ import numpy as np
 from scipy import sparse
 
 from textclf import migrations
+from textclf.native.arrays import zeros
+from textclf.text.columns import offsets_of, ranges
 
 SMALLEST = 2.0**-11  # Smaller weights are dropped.
-_STEPS_AN_OCTAVE = 8  # so that rounding changes a weight by at most 4%
-_SIZES = 128
+# A byte is a sign, the lowest four bits of a float32's exponent, and three bits of its mantissa.
+# So rounding changes a weight by under 6%, and vector code can read it with a shift.
+BYTE_SCALE = SMALLEST / float(np.finfo(np.float32).smallest_normal)
+_SHIFT, _SIGN, _LEAST_CODE = 20, 128, 8
+_SIZES = (np.arange(_SIGN, dtype=np.uint32) << _SHIFT).view(np.float32).astype(float) * BYTE_SCALE
+LEVELS = np.concatenate([_SIZES, -_SIZES]).astype(np.float32)
+_DENSE_SHARE = 0.15  # of the labels, for which a feature has a weight
 _STORED_NAMES = ("indptr", "indices", "data", "levels")
-_ONE_SIGN = SMALLEST * 2.0 ** (np.arange(_SIZES) / _STEPS_AN_OCTAVE)
-LEVELS = np.concatenate([_ONE_SIGN, -_ONE_SIGN]).astype(np.float32)
 
 
 def nearest_levels(weights: np.ndarray) -> np.ndarray:
@@ -25,12 +30,9 @@ def nearest_levels(weights: np.ndarray) -> np.ndarray:
 @cache
 def _level_by_high_half() -> np.ndarray:
     high = np.arange(2**16, dtype=np.uint32)
-    sizes = np.nan_to_num(
-        ((high << 16 | 2**15) & 2**31 - 1).view(np.float32).clip(SMALLEST, _ONE_SIGN[-1]),
-        nan=SMALLEST,
-    )
-    steps = np.round(_STEPS_AN_OCTAVE * np.log2(sizes / SMALLEST))
-    return (steps + _SIZES * (high >= 2**15)).astype(np.uint8)
+    middles = ((_SIZES[1:] + _SIZES[:-1]) / 2).astype(np.float32).view(np.uint32)
+    codes = np.searchsorted(middles, high << 16 & 2**31 - 1, "right").clip(_LEAST_CODE)
+    return (codes + _SIGN * (high >= 2**15)).astype(np.uint8)
 
 
 class Weights(NamedTuple):
@@ -54,10 +56,23 @@ class Weights(NamedTuple):
         """Return float32[features, width]."""
         firsts = self.starts[features]
         sizes = self.starts[features + 1] - firsts
-        starts = np.append(0, np.cumsum(sizes))
-        places = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], sizes)
+        starts, places = offsets_of(sizes), ranges(firsts, sizes)
         entries = self.levels[self.codes[places]], self.columns[places].astype(np.int32), starts
         return sparse.csr_array(entries, (len(features), width))
+
+    def dense_head(self, labels: int, width: int) -> tuple[np.ndarray, float]:
+        """Return the first rows as a [rows, width] table, and the factor that its values need.
+
+        Common words come first, have a weight for many labels, and make up most of a text. A dense
+        row multiplies many times faster than a sparse one.
+        """
+        has_bytes = np.array_equal(self.levels, LEVELS)  # An earlier release's differ.
+        share = _DENSE_SHARE if has_bytes else 2 * _DENSE_SHARE
+        rows = int((np.diff(self.starts) >= share * labels).sum())
+        codes, starts = self.codes[: self.starts[rows]], self.starts[: rows + 1]
+        values = codes.view(np.int8) if has_bytes else self.levels[codes]
+        head = sparse.csr_array((values, self.columns[: len(codes)], starts), (rows, width))
+        return head.toarray(out=zeros(head.shape, values.dtype)), BYTE_SCALE if has_bytes else 1.0
 
     def product(self, vectors: sparse.csr_array, width: int) -> np.ndarray:
         """Return `vectors @ self` as float32[texts, width], without compiled code."""

@@ -22,6 +22,7 @@ LONGEST_CHARACTER_NGRAM = 5
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 SIGNATURE_SIZE, NO_HASH = 24, np.uint32(2**32 - 1)  # which fills up a short text's signature
+NEIGHBOURS = 6  # that a text is compared with, among those that share one of its hashes
 
 
 class Spellings(NamedTuple):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from textclf.native.compiler import kernel
+from textclf.native.octets import load_eight, store_eight
 
 
 @kernel
@@ -10,7 +11,12 @@ def copy_spans(data: np.ndarray, starts: np.ndarray, offsets: np.ndarray, out: n
     """Fill `out` between each two offsets with what follows that row's start in `data`."""
     for row in range(len(starts)):
         source, target = np.uint64(starts[row]), np.uint64(offsets[row])
-        for place in range(np.uint64(offsets[row + 1]) - target):
+        size, half = np.uint64(offsets[row + 1]) - target, np.uint64(8)
+        if size <= 2 * half and source + 2 * half <= len(data) and target + 2 * half <= len(out):
+            store_eight(out, target, load_eight(data, source))  # The next row overwrites the rest.
+            store_eight(out, target + half, load_eight(data, source + half))
+            continue
+        for place in range(size):
             out[target + place] = data[source + place]
 
 

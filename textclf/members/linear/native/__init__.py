@@ -21,6 +21,7 @@ class Problem(NamedTuple):
 
 tally = Program(f"{__name__}.features", "tally")
 weigh = Program(f"{__name__}.features", "weigh")
+SPARE_ENTRIES = 12  # beyond a text's own, which `multiply` looks ahead to
 multiply = Program(f"{__name__}.features", "multiply")
 emphasise = Program(f"{__name__}.solver", "emphasise")
 descend = Program(f"{__name__}.solver", "descend")
