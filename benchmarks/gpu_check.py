@@ -14,7 +14,7 @@ import numpy as np
 from textclf.cli import terminal
 from textclf.errors import TextclfError
 from textclf.members.epochs.learner import Batch, Schedule
-from textclf.members.lstm.engines import KernelSettings
+from textclf.members.lstm.settings import KernelSettings
 from textclf.members.lstm.tensorflow import runtime
 from textclf.members.lstm.tensorflow.failures import explained
 from textclf.members.lstm.tensorflow.learner import KerasLearner

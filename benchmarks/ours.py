@@ -13,7 +13,7 @@ from benchmarks.job import Figures, Job
 from benchmarks.limit import arithmetic_limit
 from textclf.api.loading import load
 from textclf.corpus.relabelling import Relabelling
-from textclf.members.base import Hardware, Workplace
+from textclf.members.base import Hardware, Monitor, Workplace
 from textclf.members.epochs.learner import Batch
 from textclf.members.lstm.fitting import make_worker
 from textclf.members.lstm.member import LSTMMember
@@ -101,7 +101,7 @@ def score(job: Job, keys: dict[str, Any]) -> Figures:
     for seed in range(job.repeats):
         run = Run(Path(tempfile.mkdtemp(dir=job.work)))
         trainer = LSTMTrainer(seed=seed).with_keys(keys)
-        place = Workplace("", run.checkpoints, run.tensorboard)
+        place = Workplace(run.checkpoints, Monitor("", run.tensorboard))
         history = trainer.fit(job.part("train"), job.part("valid"), place).history
         assert history
         scores.append(history.epochs[history.best_epoch - 1]["valid"]["micro_f1"])

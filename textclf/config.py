@@ -448,7 +448,7 @@ def as_words(keys: Keys) -> list[str]:
     return [f"{key}={as_typed(value)}" for key, value in keys.items()]
 
 
-def listed(names: str | list[str] | None) -> list[str]:
+def as_list(names: str | list[str] | None) -> list[str]:
     """Return the names in a key that takes none, one or several."""
     return [names] if isinstance(names, str) else list(names or ())
 

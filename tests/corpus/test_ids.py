@@ -48,7 +48,7 @@ def piped_ids(monkeypatch, content, like=None, **keys):
 def trained_layout(**keys):
     """Return a training file's layout as a run gives it back."""
     layout = read(saved(WITH_IDS.to_csv(index=False), "train.csv"), **keys)[1].layout
-    return Layout.restored(json.loads(json.dumps(layout.stored())))
+    return Layout.from_stored(json.loads(json.dumps(layout.to_stored())))
 
 
 @pytest.mark.parametrize(
@@ -170,6 +170,6 @@ def test_standard_input_is_numbered_by_line(monkeypatch):
 
 
 def test_a_layout_stored_without_ignores_ids_is_restored():
-    stored = trained_layout().stored()
+    stored = trained_layout().to_stored()
     del stored["ignores_ids"]
-    assert Layout.restored(stored) == trained_layout()
+    assert Layout.from_stored(stored) == trained_layout()

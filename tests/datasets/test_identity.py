@@ -14,7 +14,7 @@ from textclf.datasets.split import PARTS
 from textclf.errors import DataError
 from textclf.evaluation.suggestions import Suggestion, write_suggestions
 from textclf.text.identity import document_key
-from textclf.training.fitting import fold_numbers
+from textclf.training.folds import fold_numbers
 
 ROWS = list({row["text"]: row for row in demo_rows(330, words=20)}.values())[:300]
 PREAMBLE = " ".join(f"boilerplate{number}" for number in range(40))

@@ -14,7 +14,7 @@ from textclf.datasets.split import PARTS
 from textclf.jobs.evaluate import evaluate
 from textclf.text.near_copies import find_near_copies, group_copies, signatures_of
 from textclf.text.texts import Texts
-from textclf.training.fitting import fold_numbers
+from textclf.training.folds import fold_numbers
 
 WORDS = [a + b + c for a in "bdfgklmnprst" for b in "aeiou" for c in ("n", "sk", "ll", "mp", "x")]
 FORMS = ["{}", "Re: {}", "{} (ticket 123)", "Fwd: {} Sent from my phone"]

@@ -18,7 +18,7 @@ from textclf.report.writer import write_report
 from textclf.scoring.decision import DecisionRule
 from textclf.scoring.metrics import Outcome
 from textclf.scoring.scores import Scores, label_matrix
-from textclf.system.sheets import unguarded
+from textclf.system.sheets import unguard_cell
 
 
 def column(page, number):
@@ -32,7 +32,7 @@ def test_the_table_of_labels_equals_scikit_learns(shipped):
         label_matrix(lists, classifier.labels)[0]
         for lists in ([d.labels for d in valid], classifier.predict(d.text for d in valid))
     )
-    rows = {unguarded(row["label"]): row for row in read_csv(shipped.run / "labels.csv")}
+    rows = {unguard_cell(row["label"]): row for row in read_csv(shipped.run / "labels.csv")}
     expected = precision_recall_fscore_support(truth, said, zero_division=0)
     keys = ("precision", "recall", "f1", "support", "threshold")
     for key, values in zip(keys, (*expected, classifier.thresholds), strict=True):
@@ -45,11 +45,11 @@ def test_lost_labels_head_the_likely_errors_and_no_cell_is_a_formula(shipped):
     assert len(rows) >= 3
     for row in rows[:3]:
         topic = _TOPICS[
-            {v: k for k, v in HOSTILE.items()}.get(label := unguarded(row["label"]), label)
+            {v: k for k, v in HOSTILE.items()}.get(label := unguard_cell(row["label"]), label)
         ]
         assert row["problem"] == "missing"
         assert any(subject.lower() in row["text"].lower() for subject in topic.subjects)
-        assert unguarded(row["text"]) == by_id[row["id"]]["text"]
+        assert unguard_cell(row["text"]) == by_id[row["id"]]["text"]
     cells = [cell for row in rows + read_csv(shipped.run / "labels.csv") for cell in row.values()]
     assert "'=SUM(A1)" in cells
     assert not any(cell.startswith("=") for cell in cells)

@@ -13,7 +13,7 @@ from tests.helpers import command, documents_of, read_csv, write_jsonl
 from textclf.config import make_config
 from textclf.jobs.evaluate import evaluate as evaluation
 from textclf.jobs.predict import predict as predict_job
-from textclf.system.sheets import guarded, label_cell
+from textclf.system.sheets import guard_cell, label_cell
 
 
 @pytest.fixture(scope="module")
@@ -108,8 +108,8 @@ def test_every_format_has_one_result_for_each_input(shipped, tmp_path, monkeypat
         assert record["labels"] == list(record["scores"])[:2] == list(record["explanations"])
         assert (row["id"], row["labels"]) == (record["id"], record["labels"])
         assert row["scores"] == pytest.approx(record["scores"])
-        assert cells["id"] == guarded(record["id"])
-        assert cells["labels"] == guarded(label_cell(record["labels"]))
+        assert cells["id"] == guard_cell(record["id"])
+        assert cells["labels"] == guard_cell(label_cell(record["labels"]))
         assert {k: float(cells[f"score:{k}"]) for k in row["scores"]} == record["scores"]
 
 

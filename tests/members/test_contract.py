@@ -18,7 +18,7 @@ from textclf.datasets.dataset import Dataset
 from textclf.jobs.export import export
 from textclf.jobs.train import train
 from textclf.members import MEMBERS, member_class, member_folder, trainers
-from textclf.members.base import Hardware, StoredMember, Workplace
+from textclf.members.base import Hardware, Monitor, StoredMember, Workplace
 from textclf.members.epochs import EpochTrainer
 from textclf.runs.run import Run
 from textclf.scoring.scores import Scores
@@ -34,7 +34,7 @@ def fit(name, dataset, folder):
     if name == "encoder":
         keys["train.learning_rate"] = 0.003
     trainer, run = trainers(make_config(keys).flat())[name], Run(folder)
-    place = Workplace("contract", run.checkpoints, run.tensorboard)
+    place = Workplace(run.checkpoints, Monitor("contract", run.tensorboard))
     return trainer.fit(dataset.part("train"), dataset.part("valid"), place)
 
 
@@ -71,7 +71,7 @@ def test_it_gives_a_finite_float32_for_each_text_and_label(case):
 
 
 def test_its_name_is_free_in_the_files_that_use_it_as_a_key(case, trained):
-    without_members = replace(Run(trained.run).metrics(), train_seconds={}).stored()
+    without_members = replace(Run(trained.run).metrics(), train_seconds={}).to_stored()
     taken = {*without_members, *without_members["test"], "classifier", "run", "rows"}
     assert case.name not in taken
 
@@ -87,7 +87,7 @@ def test_validation_logits_from_training_are_its_own_in_the_corpus_order(case):
 def test_a_row_depends_on_its_own_text_alone_in_any_thread(case):
     with ThreadPoolExecutor(4) as threads:
         rows = list(threads.map(case.member.logits, (case.texts[n : n + 1] for n in range(40))))
-    np.testing.assert_allclose(Scores.joined(rows).toarray(), case.logits[:40], atol=1e-4)
+    np.testing.assert_allclose(Scores.concatenate(rows).toarray(), case.logits[:40], atol=1e-4)
 
 
 def test_the_same_seed_gives_the_same_member(case, tmp_path):

@@ -17,7 +17,7 @@ from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import NEVER, tune_thresholds
-from textclf.training.calibration import HeldOut
+from textclf.training.calibration import Calibration
 
 NETWORK, BASELINE = "network", "baseline"
 
@@ -151,7 +151,7 @@ def held_out(logits, truth, goal):
     documents = SimpleNamespace(
         shards=shards, truth=matrix, labels=list("abcdefgh"), kept_labels=150
     )
-    return HeldOut(documents, stored(logits), {}, Policy(goal=Goal(goal=goal)))
+    return Calibration(documents, stored(logits), {}, Policy(goal=Goal(goal=goal)))
 
 
 @pytest.mark.parametrize("goal", ["micro_f1", "macro_f1"])

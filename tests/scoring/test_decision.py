@@ -28,7 +28,7 @@ def rule_for(**keys):
     config = make_config({f"threshold.{key}": value for key, value in keys.items()})
     policy = Policy.of(config.threshold, LABELS, Relabelling())
     ranking = Ranking.of(SCORES, sparse.csr_array(TRUTH * 1))
-    return policy.constrained(policy.goal_rule(ranking, FREE), ranking, LABELS)
+    return policy.constrain(policy.goal_rule(ranking, FREE), ranking, LABELS)
 
 
 def listed(ranked):

@@ -9,7 +9,7 @@ from sklearn import metrics as reference
 
 from textclf.config import Goal
 from textclf.corpus.relabelling import Relabelling
-from textclf.scoring.blend import aligned
+from textclf.scoring.blend import align_logits
 from textclf.scoring.blending import Blender
 from textclf.scoring.decision import DecisionRule, LabelStructure, doubt
 from textclf.scoring.metrics import Outcome, measure
@@ -36,7 +36,7 @@ def world(seed, labels=30, kept=6):
 def test_the_best_labels_are_kept(seed):
     best, full, _ = world(seed)
     np.testing.assert_array_equal(best.toarray(), full)
-    np.testing.assert_array_equal(Scores.joined([best[:7], best[7:]]).toarray(), full)
+    np.testing.assert_array_equal(Scores.concatenate([best[:7], best[7:]]).toarray(), full)
     np.testing.assert_array_equal(best.at(*np.indices(full.shape)), full)
 
 
@@ -74,7 +74,7 @@ def test_a_parent_without_a_slot_still_comes_with_its_child(seed, most):
 def test_members_that_keep_different_labels_are_blended_on_the_best_of_all():
     ours = Scores(np.float32([[3, -1]]), np.array([[2, 700]]), 1000)
     theirs = Scores(np.float32([[-2, 4]]), np.array([[2, 5]]), 1000)
-    both = aligned({"ours": ours, "theirs": theirs}, 150)
+    both = align_logits({"ours": ours, "theirs": theirs}, 150)
     found = {name: own.at(0, np.array([2, 5, 700])).tolist() for name, own in both.items()}
     assert found == {"ours": [3, -1, -1], "theirs": [-2, 4, -2]}
 

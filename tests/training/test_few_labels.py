@@ -137,16 +137,14 @@ def test_the_network_starts_from_the_word_vectors(corpus):
 @pytest.mark.parametrize("folds", [1, 3])
 def test_a_student_ships_alone_and_never_learns_what_it_is_scored_on(folds, corpus, monkeypatch):
     write_encoder(Path("tiny"))
-    fit, overlaps = LinearTrainer.fit, []
+    fit, overlaps = LinearTrainer.fit_taught, []
 
-    def watched(trainer, train, valid, place):
-        if place.lessons and len(valid) > 1:
-            overlaps.append(
-                {*chain(*place.lessons.used_texts()), *train.texts()} & {*valid.texts()}
-            )
-        return fit(trainer, train, valid, place)
+    def watched(trainer, train, valid, lessons):
+        if len(valid) > 1:
+            overlaps.append({*chain(*lessons.used_texts()), *train.texts()} & {*valid.texts()})
+        return fit(trainer, train, valid, lessons)
 
-    monkeypatch.setattr(LinearTrainer, "fit", watched)
+    monkeypatch.setattr(LinearTrainer, "fit_taught", watched)
     keys = ["model.members=[sentences,topics]", "encoder.name=tiny", "train.distill=true"]
     _, metrics = train(*keys, "data.unlabelled_path=pool.jsonl", f"split.folds={folds}", "run=run")
     assert len(overlaps) >= 3 and not any(overlaps)

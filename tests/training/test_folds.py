@@ -29,7 +29,7 @@ from textclf.members.linear import LinearTrainer
 from textclf.members.lstm import fitting
 from textclf.members.lstm.member import LSTMMember
 from textclf.runs.run import Run
-from textclf.training.fitting import fold_numbers
+from textclf.training.folds import fold_numbers
 
 
 def noise(count):

@@ -16,7 +16,7 @@ from textclf.api.loading import load, plain_values
 from textclf.api.targets import LabelLists, read_targets
 from textclf.cli.composing import recipe_keys
 from textclf.cli.terminal import Terminal
-from textclf.config import Config, listed, make_config
+from textclf.config import Config, as_list, make_config
 from textclf.corpus.documents import Documents
 from textclf.corpus.labels import label_key
 from textclf.corpus.layout import Layout
@@ -25,7 +25,7 @@ from textclf.datasets.building import shard_documents
 from textclf.errors import ArgumentError, ConfigError, StorageError
 from textclf.jobs.train import train_here
 from textclf.model.classifier import Classifier
-from textclf.model.inputs import Inputs, as_documents, collected, column_names, text_columns
+from textclf.model.inputs import Inputs, as_documents, collect, column_names, text_columns
 from textclf.runs.run import METRICS
 from textclf.scoring.scores import label_matrix
 from textclf.system import log
@@ -96,7 +96,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Inputs, y: Any) -> Self:
         """Train on texts or a data frame. Each row of `y` is a class, a list, or 0s and 1s."""
-        X = collected(X)
+        X = collect(X)
         layout = self._layout(X)
         batches = as_documents(X, *((layout.text, [*layout.features]) if layout else ()))
         documents = Documents.concat([Documents.of([]), *batches])
@@ -114,7 +114,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             config = self._config(Path(home))
             labelled = replace(documents, labels=Coded.of(map(tuple, rows)))
             finished = train_here(config, partial(shard_documents, labelled, layout))
-            run, self.metrics_ = finished.folder, finished.metrics().stored()
+            run, self.metrics_ = finished.folder, finished.metrics().to_stored()
             remove(finished.checkpoints.folder)
             files = (path for path in run.rglob("*") if path.is_file())
             self._files = {str(path.relative_to(run)): path.read_bytes() for path in files}
@@ -175,7 +175,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def _layout(self, X: Inputs) -> Layout | None:
         """Say which columns of a data frame are read."""
-        known, features = (listed((self.settings or {}).get(key)) for key in _COLUMN_KEYS)
+        known, features = (as_list((self.settings or {}).get(key)) for key in _COLUMN_KEYS)
         if not ((names := column_names(X)) or known or features):
             return None
         text = text_columns(names, known, features) if names else known or ["text"]

@@ -16,7 +16,7 @@ from textclf.corpus.labels import BadLabels, Notation
 from textclf.corpus.limits import Unreadable
 from textclf.corpus.relabelling import other_spellings
 from textclf.errors import ArgumentError
-from textclf.model.inputs import collected, column_names, plain_cells
+from textclf.model.inputs import collect, column_names, plain_cells
 
 _LIST_MARKS = {"|", ";", ",", "\n"}  # Any other may well be part of a class's name.
 
@@ -55,7 +55,7 @@ def read_targets(y: Any) -> Targets:
     """Tell the forms apart, and refuse any other. Cells are read as those of a file are."""
     if y is None:
         raise ArgumentError("TextClassifier requires y to be passed, but the target y is None.")
-    y = collected(y)
+    y = collect(y)
     if sparse.issparse(y):
         return _from_matrix(y, range(y.shape[1]))
     if len(getattr(y, "shape", ())) == 2:

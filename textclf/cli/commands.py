@@ -115,7 +115,6 @@ def suggest(config: Config) -> None:
     from textclf.cli.summary import training_with
     from textclf.corpus.tools.suggestions import CHECKED
     from textclf.jobs.suggest import suggest
-    from textclf.runs.run import Run
 
     rows, path, source = suggest(config)
     log.info(f"Listed {len(rows):,} documents{f' in {path}' if path else ''}, the best first.")
@@ -125,10 +124,10 @@ def suggest(config: Config) -> None:
             if config.suggest.errors
             else "The others are labelled already, or nearly the same as one of these."
         )
-    if rows and path and isinstance(source, Run) and source.is_started:
+    if rows and path and (record := source.training_record()):
         log.info(
             f"Correct the labels that are wrong, mark the right ones in the column {CHECKED}, and "
-            f"type:\n  {training_with(source, path)}"
+            f"type:\n  {training_with(source.folder, record, path)}"
         )
 
 

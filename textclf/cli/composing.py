@@ -13,12 +13,11 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from textclf.cli.words import free_text, is_free_text, is_hydras, parse, unquoted
+from textclf.cli.words import free_text, is_free_text, is_hydras, parse, unquote
 from textclf.config import KEYS, Config, Keys, check_key, flatten, make_config, nest
 from textclf.errors import ConfigError
 from textclf.system.installation import CONF
@@ -68,7 +67,7 @@ class Composer:
     def asks_for_sweep(self) -> bool:
         """Whether hydra.mode is MULTIRUN, which must be known before a sweep's words are read."""
         modes = [word.partition("=")[2] for word in self._hydra_words if "hydra.mode=" in word]
-        return unquoted([str(self._own_settings.get("mode")), *modes][-1]) == "MULTIRUN"
+        return unquote([str(self._own_settings.get("mode")), *modes][-1]) == "MULTIRUN"
 
     def config(self, words: Sequence[str]) -> Config:
         """Compose and check the keys."""
@@ -148,15 +147,6 @@ class Composer:
                 GlobalHydra.instance().hydra = theirs
 
 
-def with_time(path: str) -> str:
-    """Replace each ${now:FORMAT} in a path."""
-    setup_globals()
-    try:
-        return str(OmegaConf.create({"path": path}).path)
-    except OmegaConfBaseException as error:
-        raise ConfigError(f"Cannot read {path}. Write the time as ${{now:%Y-%m-%d}}.") from error
-
-
 def _default(key: str) -> Any:
     return KEYS[key].default if key in KEYS else ...
 
@@ -173,7 +163,7 @@ def _quoted(word: str) -> str:
     key, _, value = word.partition("=")
     if key.lstrip("+") not in _FOLDER_KEYS:
         return word
-    return f"{key}={QuotedString(unquoted(value), Quote.single).with_quotes()}"
+    return f"{key}={QuotedString(unquote(value), Quote.single).with_quotes()}"
 
 
 def _read(name: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from textclf.cli import terminal
 from textclf.cli.tables import show_rule
-from textclf.config import Config, as_typed, listed
+from textclf.config import Config, as_list, as_typed
 from textclf.corpus.detect.refusals import typed
 from textclf.datasets.settings import ShardSettings
 from textclf.report import PAGE
@@ -19,6 +19,7 @@ from textclf.runs.metrics import (
     gain_of_doubling,
 )
 from textclf.runs.run import Run
+from textclf.runs.stored_model import TrainingRecord
 from textclf.scoring.metrics import TWO_CLASSES, headline
 from textclf.system import log
 from textclf.system.installation import program
@@ -84,10 +85,11 @@ def _next_steps(run: Run, metrics: RunMetrics) -> Iterator[str]:
     settings = run.settings()
     summary, curve = settings.shards.summary, metrics.learning_curve
     if run.documents_to_check.exists():
+        record = TrainingRecord(settings, metrics)
         yield (
             f"{shlex.quote(str(run.documents_to_check))} lists earlier documents that probably "
             "have a new label. Until they do, they teach the opposite. Correct it, and type:\n"
-            f"  {training_with(run, run.documents_to_check)}"
+            f"  {training_with(run.folder, record, run.documents_to_check)}"
         )
     keys = settings.keys
     has_last_state = "network" in metrics.train_seconds and keys["model.pooling"] == "last"
@@ -113,18 +115,18 @@ def _next_steps(run: Run, metrics: RunMetrics) -> Iterator[str]:
         yield "Read the weakest labels' mistakes in the report, and its likely label errors."
 
 
-def training_with(run: Run, file: Path) -> str:
+def training_with(folder: Path, record: TrainingRecord, file: Path) -> str:
     """Spell the command that trains as the run was trained, with one more file of labels."""
-    settings = run.settings()
+    settings, metrics = record
     keys = {key: settings.keys[key] for key in settings.typed}
     if settings.keys["train.start_from"]:  # Its corpus is more than its files.
         paths = [str(file)]
         keys = {key: value for key, value in keys.items() if not key.startswith(_OF_THE_CORPUS)}
         keys["data.blank_labels"] = "unlabelled"
-        start = [typed("train.start_from", [str(run.folder)])]
+        start = [typed("train.start_from", [str(folder)])]
     else:
         used, defaults = settings.shards.settings.flat(), ShardSettings.of(Config()).flat()
-        paths, start = [*map(_shortest, listed(used["data.path"])), str(file)], []
+        paths, start = [*map(_shortest, as_list(used["data.path"])), str(file)], []
         del used["tokenizer.pretrained"], used["seed"]  # The recipe or a typed key gives them.
         keys |= {key: value for key, value in used.items() if value != defaults[key]}
         keys |= {key: _shortest(used[key]) for key in ["data.unlabelled_path"] if used[key]}
@@ -134,7 +136,6 @@ def training_with(run: Run, file: Path) -> str:
         if key not in _OF_ONE_RUN and value is not None
     ]
     recipe = f"model={settings.keys['model.name']}"
-    metrics = run.metrics()
     if metrics.pretrained and not metrics.parts:  # to keep a first model's encoder
         recipe = "model=pretrained"
     return " ".join(["python -m textclf.train", typed("data.path", paths), *start, *words, recipe])

@@ -47,18 +47,29 @@ def free_text(key: str, value: str) -> str | list[str] | None:
     """Read the value of a key that `is_free_text`."""
     if key == "text":
         return value
-    if (bare := unquoted(value)) != value:
+    if (bare := unquote(value)) != value:
         return bare
     is_bracketed = value.startswith("[") and value.endswith("]") and not os.path.lexists(value)
     if list[str] in _types(key) and is_bracketed:
         return [(a or b or bare).strip() for a, b, bare in _LIST_ITEM.findall(f"{value[1:-1]},")]
     if "${now:" in value:
-        from textclf.cli.composing import with_time
-
-        return with_time(value)
+        return _with_time(value)
     return None if value in ("", "null") else value
 
 
-def unquoted(value: str) -> str:
+def _with_time(path: str) -> str:
+    """Replace each ${now:FORMAT} in a path."""
+    from hydra.core.utils import setup_globals  # slow to import
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    setup_globals()
+    try:
+        return str(OmegaConf.create({"path": path}).path)
+    except OmegaConfBaseException as error:
+        raise ConfigError(f"Cannot read {path}. Write the time as ${{now:%Y-%m-%d}}.") from error
+
+
+def unquote(value: str) -> str:
     """Remove quotes that were typed for Hydra out of habit."""
     return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value

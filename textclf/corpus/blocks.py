@@ -27,7 +27,7 @@ class Irregular(Exception):
     """A block that must be read row by row."""
 
 
-class Picked(NamedTuple):
+class PickedColumns(NamedTuple):
     """The columns that a layout names."""
 
     numbers: np.ndarray  # of the rows
@@ -48,7 +48,7 @@ class Picker:
         self._labels = _CellReader([*layout.labels, *filter(None, [layout.grades])], read_labels)
         self._features = {name: reader(own, as_feature) for name, own in layout.features.items()}
 
-    def __call__(self, block: Block, last: int) -> Picked:
+    def __call__(self, block: Block, last: int) -> PickedColumns:
         """Pick from the rows that come after the one whose number is `last`."""
         layout, count = self._layout, len(block.columns)
         texts = Texts(_texts(block, layout.text), {n: f(block) for n, f in self._features.items()})
@@ -56,13 +56,13 @@ class Picker:
             raise Irregular
         ids = _texts(block, [layout.id]) if layout.id else Strings.of([""] * count)
         numbers = last + 1 + np.arange(count)
-        return Picked(numbers, ids, texts, self._labels(block), self._split_values(block))
+        return PickedColumns(numbers, ids, texts, self._labels(block), self._split_values(block))
 
 
 def is_empty(block: Block, name: str) -> bool:
     """Tell a column in which nothing was entered. Raises Irregular."""
     column = _column(block, name)
-    return column.null_count == len(column) or not len(stripped(column).data)
+    return column.null_count == len(column) or not len(strip_cells(column).data)
 
 
 def _column(block: Block, name: str) -> arrow.Array:
@@ -73,7 +73,7 @@ def _column(block: Block, name: str) -> arrow.Array:
     return column.dictionary_decode() if arrow.types.is_dictionary(column.type) else column
 
 
-def stripped(column: arrow.Array | arrow.ChunkedArray) -> Strings:
+def strip_cells(column: arrow.Array | arrow.ChunkedArray) -> Strings:
     """Do what `as_text` does to a column of strings or whole numbers."""
     if not (arrow.types.is_integer(column.type) or "string" in str(column.type).split("<")[0]):
         raise Irregular
@@ -94,7 +94,7 @@ def join_paragraphs(first: Strings, *others: Strings) -> Strings:
 
 
 def _texts(block: Block, names: Sequence[str]) -> Strings:
-    return join_paragraphs(*(stripped(_column(block, name)) for name in names))
+    return join_paragraphs(*(strip_cells(_column(block, name)) for name in names))
 
 
 class _CellReader(Generic[T]):
@@ -107,7 +107,7 @@ class _CellReader(Generic[T]):
     def __call__(self, block: Block) -> Coded[T]:
         """Return what each row comes to."""
         if not self._names:
-            return Coded.filled(self._read({}), len(block.columns))
+            return Coded.repeat(self._read({}), len(block.columns))
         columns = [_spell(_column(block, name)) for name in self._names]
         spelt = arrow.compute.binary_join_element_wise(*columns, _BETWEEN_CELLS).dictionary_encode()
         keys, codes = [*map(bytes, Strings.from_arrow(spelt.dictionary).views())], spelt.indices

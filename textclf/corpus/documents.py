@@ -57,8 +57,8 @@ class Documents(Columns):
         """Take some columns. The others get the defaults of a `Document`."""
         count = len(texts)
         usual: dict[str, Any] = {
-            "labels": Coded.filled((), count),
-            "split_values": Coded.filled("", count),
+            "labels": Coded.repeat((), count),
+            "split_values": Coded.repeat("", count),
             "is_labelled": np.ones(count, bool),
             "is_blank": np.zeros(count, bool),
             "is_suggested": np.zeros(count, bool),

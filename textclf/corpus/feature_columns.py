@@ -88,7 +88,7 @@ class FeatureColumns:
     def _places(self) -> dict[int, int]:
         return {own: place for place, own in enumerate(self.hashes.tolist())}
 
-    def stored(self) -> dict[str, np.ndarray]:
+    def to_stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
         columns = np.frombuffer(orjson.dumps(list(map(tuple, self.columns))), np.uint8)
         return {
@@ -98,8 +98,8 @@ class FeatureColumns:
         }
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self | None:
-        """Read what `stored` returned, if it is there."""
+    def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> Self | None:
+        """Read what `to_stored` returned, if it is there."""
         if "table/columns" not in arrays:
             return None
         rows = orjson.loads(arrays["table/columns"].tobytes())
@@ -113,4 +113,4 @@ def _cells(texts: Texts, name: str) -> Coded[str]:
             f"A text came without the column {name!r}, which the model learns from too. Give a "
             "table or JSON Lines that has it, even if it is blank."
         )
-    return texts.cells.get(name) or Coded.filled("", 0)
+    return texts.cells.get(name) or Coded.repeat("", 0)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from textclf.config import listed
+from textclf.config import as_list
 from textclf.corpus.limits import MOST_FILES
 from textclf.errors import DataError
 from textclf.system.remote import is_remote
@@ -26,7 +26,7 @@ def find_files(patterns: str | list[str], key: str = "data.path") -> list[Path]:
 
     key: the config key that gave the patterns, for the error if one names nothing
     """
-    return [path for pattern in listed(patterns) for path in _find(pattern, key)]
+    return [path for pattern in as_list(patterns) for path in _find(pattern, key)]
 
 
 def _find(pattern: str, key: str) -> list[Path]:

@@ -82,13 +82,13 @@ class Layout:
         names = (name for cell in label_cells for name in self.notation.read(cell))
         return tuple(dict.fromkeys(names))
 
-    def stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, Any]:
         """Return the layout as values that JSON can hold."""
         return asdict(self) | {"notation": self.notation._asdict()}
 
     @classmethod
-    def restored(cls, stored: Mapping[str, Any]) -> Self:
-        """Rebuild a layout from what `stored` returned."""
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """Rebuild a layout from what `to_stored` returned."""
         notation = Notation(**stored["notation"])
         separators, padding = tuple(notation.separators), tuple(notation.padding)
         notation = notation._replace(separators=separators, padding=padding)

@@ -114,7 +114,7 @@ class Relabelling(Record):
     def _in_order(self, rare: frozenset[str]) -> list[str]:
         return sorted(rare)
 
-    def overruled(self, later: Self) -> Self:
+    def override(self, later: Self) -> Self:
         """Return the relabelling with another's renames added, and its hierarchy if it has one."""
         renames = {old: later.renames.get(new, new) for old, new in self.renames.items()}
         tree = later if later.has_hierarchy else self

@@ -21,7 +21,7 @@ from textclf.corpus.limits import Unreadable
 from textclf.corpus.rows import Row
 from textclf.corpus.source import located
 from textclf.errors import DataError
-from textclf.system.sheets import unguarded
+from textclf.system.sheets import unguard_cell
 
 Words = frozenset[str]
 
@@ -50,7 +50,7 @@ class SideRow(NamedTuple):
 
     def text(self, column: int) -> str:
         """Return a cell as text."""
-        text = unguarded(as_text(self.cells[column]))
+        text = unguard_cell(as_text(self.cells[column]))
         return "" if text == SQL_NULL else text
 
 

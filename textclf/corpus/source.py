@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textclf.config import DataConfig
-from textclf.corpus.blocks import Irregular, Picked, Picker, ReadCells, is_empty
+from textclf.corpus.blocks import Irregular, PickedColumns, Picker, ReadCells, is_empty
 from textclf.corpus.cells import as_text, is_blank
 from textclf.corpus.detect.columns import detect_layout, find_column
 from textclf.corpus.detect.late import LateColumns, with_new_fields
@@ -143,7 +143,7 @@ class Source:
             for item in self._stream(
                 self.table, self._answer if takes_blocks else None, self._labelled
             ):
-                if isinstance(item, Picked):
+                if isinstance(item, PickedColumns):
                     yield self._read_block(item, name, account)
                 elif isinstance(outcome := self._read_row(item, name, account), Document):
                     yield (
@@ -167,7 +167,7 @@ class Source:
 
     def _stream(
         self, table: Table, read_labels: ReadCells | None, has_labels: bool = True
-    ) -> Iterator[Row | Picked]:
+    ) -> Iterator[Row | PickedColumns]:
         """Yield a table's rows, but as columns where many are regular and need no adapter.
 
         read_labels: makes something of a row's label cells. Without it, only rows are yielded.
@@ -197,11 +197,11 @@ class Source:
     def _check_plain(self, block: Block) -> None:
         """Refuse a block that a tool's adapter must see, or that fills a column which was empty."""
         names = block.columns.column_names
-        watched = self._late.watched(names) if self._late else []
+        watched = self._late.fields_to_watch(names) if self._late else []
         if self.adapters.recognise(names) or not all(is_empty(block, name) for name in watched):
             raise Irregular
 
-    def _read_block(self, block: Picked, file_name: str, account: Account) -> Documents:
+    def _read_block(self, block: PickedColumns, file_name: str, account: Account) -> Documents:
         """Do what `_read_row` does for each of many rows."""
         ids, has_text = block.ids, (block.texts.sizes > 0) | (not self._labelled)
         if len(lacking := np.flatnonzero(ids.sizes == 0)):
@@ -324,7 +324,7 @@ class Source:
             return index.code_of(self.layout.label_cells(cells), Task(cells))
 
         for item in self._stream(self._open(self.path, self._config), code_of):
-            if isinstance(item, Picked):
+            if isinstance(item, PickedColumns):
                 rows = (item.texts.sizes > 0) | (not self._labelled)
                 codes = np.array(item.labels.values)[item.labels.codes]
                 index.add(item.numbers[rows], item.ids[rows], item.texts[rows], codes[rows])

@@ -68,7 +68,7 @@ class StandardInput:
         except Unreadable as error:
             raise DataError(f"standard input:{error.line or 1}: {error}") from None
 
-    def saved(self) -> Path:
+    def save_to_file(self) -> Path:
         """Copy all of the input to a file that lasts as long as the process."""
         path = new_scratch_folder() / "standard input"
         with path.open("wb") as file:

@@ -20,7 +20,7 @@ _MOST_COMPARED, _CHARACTERS_READ, _FOLDS = 1500, 2000, 5
 _ALIKE, _DISTINCT, _STANDARD_ERRORS = 0.5, 0.7, 2.5
 
 
-class Settled(NamedTuple):
+class BlankMeaning(NamedTuple):
     """What the blanks of some documents mean, if anything shows that, and a note on why."""
 
     meaning: str | None
@@ -33,7 +33,7 @@ def settle_blanks(
     says_none: np.ndarray,
     spool: Spool | Dataset,
     usual: str | None = None,
-) -> Settled:
+) -> BlankMeaning:
     """Tell from the data what its blanks mean, or raise a DataError that asks.
 
     name: of the documents, for messages
@@ -42,7 +42,7 @@ def settle_blanks(
     """
     blanks = int(is_blank.sum())
     if blanks < max(_FEWEST, _LEAST_SHARE * len(is_blank)):
-        return Settled(usual, [])
+        return BlankMeaning(usual, [])
     if says_none.sum() >= _FEWEST:
         meaning, reason = UNLABELLED, "other documents are marked as having no label"
     else:
@@ -65,7 +65,7 @@ def settle_blanks(
         f"The {blanks:,} documents of {name} with blank labels are taken as {fates[meaning]}, "
         f"since {reason}. If they are {fates[other]}, type {BLANK_KEY}={other}."
     )
-    return Settled(meaning, [note])
+    return BlankMeaning(meaning, [note])
 
 
 def _separation(is_blank: np.ndarray, spool: Spool | Dataset) -> tuple[float, float]:

@@ -17,8 +17,8 @@ from textclf.corpus.revisions import Revisions, holds_suggestions
 from textclf.corpus.source import NO_TEXT, UNLABELLED
 from textclf.corpus.spool import Spool
 from textclf.datasets import cleaning
-from textclf.datasets.blanks import Settled
-from textclf.datasets.intake import Intake, Stored
+from textclf.datasets.blanks import BlankMeaning
+from textclf.datasets.intake import Intake, StoredBatch
 from textclf.datasets.settings import PATH_KEYS, ShardSettings
 from textclf.datasets.shards import Shards
 from textclf.datasets.sources import open_readers, open_unlabelled, read_sources, sample_unlabelled
@@ -42,7 +42,7 @@ def shard_files(
     if not settings.rules.guards:
         relabelling = relabelling.with_parents()
     readers, cluster = open_readers(settings), ray.current()
-    pool = Pool.on(cluster, cluster.share()) if cluster else Pool(threads)
+    pool = Pool.for_cluster(cluster, cluster.share()) if cluster else Pool(threads)
     with staging(folder, shared=bool(cluster)) as scratch, pool, Pool(1) as checker:
         if cluster:  # A folder in a bucket exists only by what is in it, such as its lock.
             firsts = [paths[0] for paths in settings.sources().values()]
@@ -77,13 +77,13 @@ def shard_files(
 
 
 def _clean(
-    stored: Stored,
+    stored: StoredBatch,
     readers: Mapping[str, Reader | Revisions],
     relabelling: Relabelling,
     settings: ShardSettings,
-) -> tuple[Stored, Relabelling, Settled]:
+) -> tuple[StoredBatch, Relabelling, BlankMeaning]:
     """Mend the labels, set unlabelled documents aside, and drop the sources' overlap."""
-    (corpus, unlabelled), rules, settled = stored, settings.rules, Settled(None, [])
+    (corpus, unlabelled), rules, settled = stored, settings.rules, BlankMeaning(None, [])
     if rules.cleans:
         relabelling = cleaning.mend_spellings(relabelling, corpus, readers["train"].layout)
         is_aside, settled = cleaning.find_unlabelled(corpus, readers, relabelling, rules.guards)
@@ -99,7 +99,7 @@ def _clean(
         corpus, dropped = cleaning.drop_overlap(corpus)
         settled.notes.extend(dropped)
     relabelling = cleaning.drop_rare(relabelling, corpus, settings.labels.min_count)
-    return Stored(corpus, unlabelled), relabelling, settled
+    return StoredBatch(corpus, unlabelled), relabelling, settled
 
 
 def _add_unlabelled(

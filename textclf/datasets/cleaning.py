@@ -9,7 +9,7 @@ from textclf.corpus.layout import UNLABELLED, Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.relabelling import LabelUses, Relabelling
 from textclf.corpus.revisions import Revisions
-from textclf.datasets.blanks import Settled, settle_blanks
+from textclf.datasets.blanks import BlankMeaning, settle_blanks
 from textclf.datasets.intake import Corpus
 from textclf.datasets.split import TEST
 from textclf.errors import DataError
@@ -40,12 +40,12 @@ def find_unlabelled(
     readers: Mapping[str, Reader | Revisions],
     relabelling: Relabelling,
     may_settle: bool,
-) -> tuple[np.ndarray, Settled]:
+) -> tuple[np.ndarray, BlankMeaning]:
     """Return bool[documents]: those whose blank labels, or `NA`, mean that nobody has given any."""
     is_missing, layout = corpus.labels.where(relabelling.is_missing), readers["train"].layout
     for part, rows in corpus.spans.items():
         check_blanks(readers[part].accounts, int(is_missing[rows].sum()), layout)
-    typed, settled = layout.blank_labels if layout else None, Settled(None, [])
+    typed, settled = layout.blank_labels if layout else None, BlankMeaning(None, [])
     if typed or not may_settle:
         return is_missing & (typed == UNLABELLED), settled
     is_blank, is_unlabelled = corpus.is_blank | is_missing, np.zeros(len(corpus), bool)
@@ -54,7 +54,7 @@ def find_unlabelled(
         name, own_rows = readers[part].accounts[0][0].name, corpus.spool[rows]
         own = settle_blanks(name, is_blank[rows], says_none[rows], own_rows, settled.meaning)
         is_unlabelled[rows] = is_blank[rows] & (own.meaning == UNLABELLED)
-        settled = Settled(settled.meaning or own.meaning, [*settled.notes, *own.notes])
+        settled = BlankMeaning(settled.meaning or own.meaning, [*settled.notes, *own.notes])
     return is_unlabelled, settled
 
 

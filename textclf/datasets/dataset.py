@@ -87,7 +87,7 @@ class Dataset:
     @property
     def truth(self) -> sparse.csr_array:
         """The given labels, as 0/1 [documents, labels]."""
-        return self.remembered("truth", self._read_truth)[self.rows]
+        return self.memoize("truth", self._read_truth)[self.rows]
 
     @property
     def is_suggested(self) -> np.ndarray:
@@ -114,7 +114,7 @@ class Dataset:
             texts = (table["text"] for table in self.whole._tables("text"))
             return np.concatenate([arrow.compute.utf8_length(own).to_numpy() for own in texts])
 
-        return self.remembered("characters", read)[self.rows]
+        return self.memoize("characters", read)[self.rows]
 
     @property
     def keys(self) -> np.ndarray:
@@ -123,7 +123,7 @@ class Dataset:
         if rules.guards or (rules.cleans and not self.shards.feature_columns):
             return self._column("key")
         pieces = self.whole.pieces()
-        return self.remembered("keys", lambda: np.hstack([*map(document_keys, pieces)]))[self.rows]
+        return self.memoize("keys", lambda: np.hstack([*map(document_keys, pieces)]))[self.rows]
 
     @property
     def groups(self) -> np.ndarray:
@@ -177,7 +177,7 @@ class Dataset:
             new = exclude((own[::every] for own in self.shards.unlabelled()), self.whole.keys)
             return Texts.concat([own.texts for own in new]).sample(_MOST_UNLABELLED_CHARACTERS)
 
-        return self.remembered("unlabelled", read)
+        return self.memoize("unlabelled", read)
 
     def ids(self) -> list[str]:
         """Return the ids."""
@@ -191,10 +191,10 @@ class Dataset:
         learnable = self.whole.part(*NOT_TEST)
         if not learnable.has(self).all():
             return compute(self)
-        by_row = self.remembered(name, lambda: compute(learnable))
+        by_row = self.memoize(name, lambda: compute(learnable))
         return by_row[np.searchsorted(learnable.rows, self.rows)]
 
-    def remembered(self, name: Hashable, compute: Callable[[], T]) -> T:
+    def memoize(self, name: Hashable, compute: Callable[[], T]) -> T:
         """Return anything that all views may share, such as an encoder, and compute it once."""
         if name not in self._cache:
             self._cache[name] = compute()
@@ -224,10 +224,10 @@ class Dataset:
                 .astype(np.int8)
             )
 
-        return self.remembered("split", read)[self.rows]
+        return self.memoize("split", read)[self.rows]
 
     def _column(self, name: str) -> np.ndarray:
-        return self.remembered(name, lambda: self._read(name).to_numpy())[self.rows]
+        return self.memoize(name, lambda: self._read(name).to_numpy())[self.rows]
 
     def _read(self, name: str) -> arrow.ChunkedArray:
         """Read a column of all of the shards' documents."""
@@ -265,5 +265,5 @@ class Dataset:
                 if not is_held:
                     yield starts[number], read(columns)
                     continue
-                arrays = {c: self.remembered((c, number), partial(read, [c]))[c] for c in columns}
+                arrays = {c: self.memoize((c, number), partial(read, [c]))[c] for c in columns}
                 yield starts[number], arrow.table(arrays)

@@ -53,7 +53,7 @@ class Corpus(Columns):
         return names, label_matrix(labels.values, names)[0].sorted_indices()[labels.codes]
 
 
-class Stored(NamedTuple):
+class StoredBatch(NamedTuple):
     """What one batch has left on disk."""
 
     labelled: Corpus
@@ -68,7 +68,7 @@ class Storer:
     tokenizer: Tokenizer
     rules: Rules
 
-    def __call__(self, batch: Documents, path: Path) -> Stored:
+    def __call__(self, batch: Documents, path: Path) -> StoredBatch:
         """Write files whose names start with that of `path`."""
         unlabelled, spool = [], []
         if not batch.is_labelled.all():
@@ -91,7 +91,7 @@ class Storer:
             self.rules.keys_of(batch.texts),
             signatures_of(batch.texts),
         )
-        return Stored(labelled, Spool(unlabelled))
+        return StoredBatch(labelled, Spool(unlabelled))
 
     def calls(self, batches: Iterable[Documents], stem: Path) -> Iterator[tuple[Documents, Path]]:
         """Yield its arguments for a stream. The files' names start with that of `stem`."""
@@ -112,7 +112,7 @@ class Intake:
 
     def __init__(self, folder: Path, tokenizer: Tokenizer, rules: Rules, pool: Pool) -> None:
         self.folder, self.tokenizer, self.pool, self._rules = folder, tokenizer, pool, rules
-        self._stored: list[Stored] = []
+        self._stored: list[StoredBatch] = []
         self._stems = (folder / str(number) for number in count())
 
     def storer(self, source: str) -> Storer:
@@ -128,16 +128,16 @@ class Intake:
         store = self.storer(source)
         self.add_stored(self.pool.map(store, store.calls(batches, self.new_stem())))
 
-    def add_stored(self, stored: Iterable[Stored]) -> None:
+    def add_stored(self, stored: Iterable[StoredBatch]) -> None:
         """Take in what a `storer` has stored."""
         with log.progress("Reading") as advance:
             for own in stored:
                 self._stored.append(own)
                 advance(len(own.labelled) + len(own.unlabelled))
 
-    def finish(self) -> Stored:
+    def finish(self) -> StoredBatch:
         """Return all that was taken in."""
         stored = self._stored or [self.storer(PARTS[0])(Documents.of([]), self.new_stem())]
         labelled, unlabelled = zip(*stored, strict=True)
         self._stored = []
-        return Stored(Corpus.concat(labelled), Spool.concat(unlabelled))
+        return StoredBatch(Corpus.concat(labelled), Spool.concat(unlabelled))

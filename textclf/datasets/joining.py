@@ -139,7 +139,7 @@ def rewritten(
 
 def _joint_relabelling(earlier: Shards, new: Shards) -> Relabelling:
     """Both corpora's rules hold. A label that the earlier model lacks needs its least count."""
-    joint = earlier.manifest.relabelling.overruled(new.manifest.relabelling)
+    joint = earlier.manifest.relabelling.override(new.manifest.relabelling)
     uses = LabelUses(Counter(new.manifest.labels), set())
     joint = joint.respelt(uses, joint(earlier.labels), layout=None)
     unlimited = joint.with_rare(frozenset(), joint.min_count)

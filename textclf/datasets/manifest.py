@@ -14,7 +14,7 @@ from textclf.system.records import Record, StoredFile, StoredRecord
 
 def _restore_layout(stored: Any) -> Layout | None:
     try:
-        return Layout.restored(stored) if isinstance(stored, dict) else stored
+        return Layout.from_stored(stored) if isinstance(stored, dict) else stored
     except (KeyError, TypeError) as error:
         raise ValueError(f"it is not a layout ({error})") from error
 
@@ -22,7 +22,7 @@ def _restore_layout(stored: Any) -> Layout | None:
 StoredLayout = Annotated[
     Layout | None,
     PlainValidator(_restore_layout),
-    PlainSerializer(lambda layout: layout and layout.stored()),
+    PlainSerializer(lambda layout: layout and layout.to_stored()),
 ]
 
 

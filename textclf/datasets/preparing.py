@@ -79,7 +79,7 @@ def current_shards(
     return shards
 
 
-def as_they_are(shards: Shards, config: Config) -> Shards:
+def check_existing(shards: Shards, config: Config) -> Shards:
     """Check shards that will not be written again against their hashes and the given keys."""
     settings = shards.manifest.settings
     stored = settings.flat() | {"split.seed": settings.seed}
@@ -107,7 +107,7 @@ def _prepared_earlier(config: Config, repair: bool, like: ShardSettings | None) 
         shards = Shards.open(user_path(config.shard.dir))
         if repair:
             return _refreshed(shards, shards.manifest.settings, config, repair)
-        return as_they_are(shards, config)
+        return check_existing(shards, config)
     if not _LATEST.exists():
         return None
     latest = _Latest.read(_LATEST)
@@ -120,7 +120,7 @@ def _prepared_earlier(config: Config, repair: bool, like: ShardSettings | None) 
 
 
 def _following(like: ShardSettings | None, settings: ShardSettings) -> ShardSettings:
-    return like.updated(settings.flat()) if like else settings.under(Rules())
+    return like.updated(settings.flat()) if like else settings.flag_point(Rules())
 
 
 def _refreshed(shards: Shards, before: ShardSettings, config: Config, repair: bool) -> Shards:
@@ -129,7 +129,7 @@ def _refreshed(shards: Shards, before: ShardSettings, config: Config, repair: bo
     try:
         is_current = settings.fingerprint() == shards.manifest.fingerprint
     except DataError:  # The source is gone, and shards do not need it.
-        return as_they_are(shards, config)
+        return check_existing(shards, config)
     if not is_current:
         log.info(f"They do not match {settings.data.path} and these settings.")
     folder = shards.folder if is_current else config.shard.dir

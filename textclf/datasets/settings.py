@@ -17,8 +17,8 @@ from textclf.config import (
     LabelsConfig,
     SplitConfig,
     TokenizerConfig,
+    as_list,
     flatten,
-    listed,
     make_config,
     nest,
 )
@@ -113,9 +113,9 @@ class ShardSettings(Record):
         before, settings = self.flat(), self.of(make_config(self.flat() | dict(keys)))
         changed = [key for key, value in settings.flat().items() if value != before[key]]
         hashed = tuple(sorted({*self._hashed_keys, *changed}))
-        return settings.under(self.rules.model_copy(update={"hashed_keys": hashed}))
+        return settings.flag_point(self.rules.model_copy(update={"hashed_keys": hashed}))
 
-    def under(self, rules: Rules) -> Self:
+    def flag_point(self, rules: Rules) -> Self:
         """Return the same keys under other rules."""
         return self.model_copy(update={"rules": rules})
 
@@ -137,7 +137,7 @@ class ShardSettings(Record):
 
     def side_files(self) -> list[Path]:
         """Return the user's files, beside the corpus, of which shards hold something."""
-        vectors = [user_path(name) for name in listed(self.tokenizer.pretrained)]
+        vectors = [user_path(name) for name in as_list(self.tokenizer.pretrained)]
         inside = [file for path in vectors if path.is_dir() for file in files_in(path)]
         return [*self._label_files().values(), *vectors, *inside]
 
@@ -152,7 +152,7 @@ class ShardSettings(Record):
     @property
     def file_name(self) -> str:
         """The last part of data.path, or of the first of several."""
-        return Path(next(iter(listed(self.data.path or self.data.unlabelled_path)), "")).name
+        return Path(next(iter(as_list(self.data.path or self.data.unlabelled_path)), "")).name
 
     @property
     def corpus_name(self) -> str:
@@ -199,5 +199,5 @@ class ShardSettings(Record):
 
 
 def _absolute(paths: str | list[str]) -> str | list[str]:
-    absolute = [str(user_path(path).absolute()) for path in listed(paths)]
+    absolute = [str(user_path(path).absolute()) for path in as_list(paths)]
     return absolute[0] if isinstance(paths, str) else absolute

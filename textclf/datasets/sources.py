@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from textclf.config import DataConfig, listed
+from textclf.config import DataConfig, as_list
 from textclf.corpus.documents import Documents
 from textclf.corpus.file_group import FileGroup, Findings
 from textclf.corpus.files import display_names, find_files
@@ -16,7 +16,7 @@ from textclf.corpus.layout import UNLABELLED, Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over
 from textclf.corpus.revisions import Revisions, open_labelled
-from textclf.datasets.intake import Intake, Stored, Storer
+from textclf.datasets.intake import Intake, StoredBatch, Storer
 from textclf.datasets.settings import ShardSettings
 from textclf.system import log
 
@@ -28,7 +28,7 @@ def open_readers(settings: ShardSettings) -> dict[str, Reader | Revisions]:
     """Detect each source's layout. Ready-made parts follow that of the training files."""
     sources, config = settings.sources(), settings.data
     names = display_names([path for paths in sources.values() for path in paths])
-    groups = [find_files(pattern) for pattern in listed(config.path)]
+    groups = [find_files(pattern) for pattern in as_list(config.path)]
     first: Reader | Revisions
     if len(groups) > 1:
         first = Revisions(groups, config, None, settings.split.column, names)
@@ -92,7 +92,9 @@ def read_sources(
             intake.add(streams[part], part)
 
 
-def _read_on_workers(reader: Reader, part: str, intake: Intake, reject: Reject) -> Iterator[Stored]:
+def _read_on_workers(
+    reader: Reader, part: str, intake: Intake, reject: Reject
+) -> Iterator[StoredBatch]:
     calls = ((group, intake.storer(part), intake.new_stem()) for group in reader.groups())
     for stored, findings in intake.pool.map(_store_group, calls, ahead=1):
         reader.take(findings, reject)
@@ -100,7 +102,7 @@ def _read_on_workers(reader: Reader, part: str, intake: Intake, reject: Reject) 
     reader.finish()
 
 
-def _store_group(group: FileGroup, store: Storer, stem: Path) -> tuple[list[Stored], Findings]:
+def _store_group(group: FileGroup, store: Storer, stem: Path) -> tuple[list[StoredBatch], Findings]:
     findings = Findings()
     return list(starmap(store, store.calls(group.read_on_worker(findings), stem))), findings
 

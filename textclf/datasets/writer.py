@@ -14,7 +14,7 @@ from scipy import sparse
 
 from textclf.corpus.relabelling import Relabelling
 from textclf.corpus.spool import Spool
-from textclf.datasets.intake import Corpus, Intake, Stored, read_tokens
+from textclf.datasets.intake import Corpus, Intake, StoredBatch, read_tokens
 from textclf.datasets.manifest import Manifest, ShardFile, Split
 from textclf.datasets.parts import TooFew, assign_parts
 from textclf.datasets.settings import ShardSettings
@@ -44,7 +44,7 @@ _SCRATCH = ".textclf-scratch"
 
 def write_shards(
     intake: Intake,
-    stored: Stored,
+    stored: StoredBatch,
     relabelling: Relabelling,
     pretrained: Pretrained | None,
     settings: ShardSettings,

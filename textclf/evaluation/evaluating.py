@@ -12,7 +12,7 @@ from textclf.corpus.documents import Document, Documents
 from textclf.corpus.relabelling import LabelUses
 from textclf.datasets.dataset import Dataset
 from textclf.evaluation.copies import Copies
-from textclf.evaluation.labelled import Labelled
+from textclf.evaluation.labelled import LabelledDocuments
 from textclf.evaluation.predictions import Predictions
 from textclf.members.base import most_rows
 from textclf.model.bundle import Bundle
@@ -53,7 +53,7 @@ class Evaluation(NamedTuple):
         if bundle:
             review = Review(outcome)
             curve = review.curve()
-            if flagged := review.under(bundle.model.rule):
+            if flagged := review.flag_point(bundle.model.rule):
                 metrics["review"] = flagged
             if cost := bundle.rule_cost(outcome):
                 metrics["rule_cost"] = cost
@@ -80,7 +80,7 @@ class Evaluation(NamedTuple):
         return self.standings.main.get("unknown_labels", {})
 
 
-def evaluate(labelled: Labelled, copies: Copies, bundle: Bundle) -> Evaluation:
+def evaluate(labelled: LabelledDocuments, copies: Copies, bundle: Bundle) -> Evaluation:
     """Score a model beside each of its members alone. A label that it lacks counts as a miss."""
     truth, unknown = _truth(labelled, bundle.model.labels)
     scored = labelled.held_out_logits or bundle.members
@@ -97,11 +97,15 @@ def evaluate(labelled: Labelled, copies: Copies, bundle: Bundle) -> Evaluation:
 def evaluate_test_part(dataset: Dataset, learnt: Dataset, bundle: Bundle) -> Evaluation:
     """Score a model that has learnt some documents of the shards on their test part."""
     copies = Copies.of_part(dataset.part("test"), learnt)
-    return evaluate(Labelled.of_part(dataset, "test"), copies, bundle)
+    return evaluate(LabelledDocuments.of_part(dataset, "test"), copies, bundle)
 
 
 def compare(
-    labelled: Labelled, copies: Copies, labels: list[str], theirs: Predictions, ours: Model | None
+    labelled: LabelledDocuments,
+    copies: Copies,
+    labels: list[str],
+    theirs: Predictions,
+    ours: Model | None,
 ) -> Evaluation:
     """Score predictions, and beside them a model if there is one, which then gives the `labels`."""
     truth, unknown = _truth(labelled, labels)
@@ -121,7 +125,7 @@ def _rival(outcome: Outcome, main: Outcome, copies: Copies) -> Rival:
 
 
 def _outcomes(
-    models: Mapping[str, Model], labelled: Labelled, truth: sparse.csr_array
+    models: Mapping[str, Model], labelled: LabelledDocuments, truth: sparse.csr_array
 ) -> dict[str, Outcome]:
     """Let each model choose exactly as it would in predicting. They share their members' work."""
     scores: dict[str, list[Scores]] = {name: [] for name in models}
@@ -132,14 +136,14 @@ def _outcomes(
             chosen[name].append(own_chosen)
     return {
         name: Outcome.of(
-            Scores.joined(scores[name]), sparse.vstack(chosen[name], "csr"), truth, model.rule
+            Scores.concatenate(scores[name]), sparse.vstack(chosen[name], "csr"), truth, model.rule
         )
         for name, model in models.items()
     }
 
 
 def _decide(
-    models: Mapping[str, Model], labelled: Labelled
+    models: Mapping[str, Model], labelled: LabelledDocuments
 ) -> Iterator[dict[str, tuple[Scores, sparse.csr_array]]]:
     """Yield each model's scores and chosen labels, for some documents at a time."""
     members = {name: member for model in models.values() for name, member in model.members.items()}
@@ -178,7 +182,9 @@ def unknown_label_notes(part: Evaluation) -> list[str]:
     ]
 
 
-def _truth(labelled: Labelled, labels: list[str]) -> tuple[sparse.csr_array, dict[str, int]]:
+def _truth(
+    labelled: LabelledDocuments, labels: list[str]
+) -> tuple[sparse.csr_array, dict[str, int]]:
     """Return 0/1 [documents, labels and then unknown ones], and how often each of those occurs."""
     counts = LabelUses.of(labelled.labels).counts
     known = set(labels)

@@ -14,7 +14,7 @@ from textclf.text.columns import Coded
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledDocuments:
     """Documents that stay on disk, with the labels that count for them."""
 
     name: str

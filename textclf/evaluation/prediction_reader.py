@@ -19,7 +19,7 @@ from textclf.corpus.limits import Unreadable
 from textclf.corpus.rows import Row, has_field, peek, row_size
 from textclf.corpus.source import located
 from textclf.model.prediction_files import PREDICTED, SCORE_PREFIX
-from textclf.system.sheets import unguarded
+from textclf.system.sheets import unguard_cell
 from textclf.text.texts import Cells
 
 _FIELDS_NAMED = 6
@@ -84,18 +84,18 @@ def _parse(row: Row, notation: Callable[[], Notation], like: Layout | None) -> P
     elif not scores:
         fields = ", ".join(list(row.cells)[:_FIELDS_NAMED])
         raise BadLabels(f"found {fields} but no labels or scores")
-    id_ = unguarded(as_text(row.cells["id"])) if "id" in row.cells else None
+    id_ = unguard_cell(as_text(row.cells["id"])) if "id" in row.cells else None
     text = as_text(row.cells["text"]) if "text" in row.cells else None
     if like and all(has_field(row.cells, name) for name in like.text):
         own = {name: _unguarded(cell) for name, cell in row.cells.items()}
         has_cells = all(has_field(own, name) for name in like.features.values())
         cells = like.features_of(own) if has_cells else None
         return PredictedRow(id_, like.text_of(own), labels, scores, cells)
-    return PredictedRow(id_, text and unguarded(text), labels, scores)
+    return PredictedRow(id_, text and unguard_cell(text), labels, scores)
 
 
 def _unguarded(cell: Any) -> Any:
-    return unguarded(cell) if isinstance(cell, str) else cell
+    return unguard_cell(cell) if isinstance(cell, str) else cell
 
 
 def _as_predict_writes(cell: Any, scored: Container[str]) -> list[str] | None:

@@ -15,7 +15,7 @@ from textclf.corpus.layout import Layout
 from textclf.corpus.relabelling import LabelUses, Relabelling
 from textclf.datasets.dataset import Dataset
 from textclf.errors import DataError
-from textclf.evaluation.labelled import Labelled
+from textclf.evaluation.labelled import LabelledDocuments
 from textclf.evaluation.prediction_reader import read_predictions
 from textclf.scoring.metrics import Outcome
 from textclf.scoring.scores import (
@@ -82,14 +82,14 @@ class Predictions:
         self._relabelling = relabelling.respelt(uses, known, layout=None)
         self.labels = set(self._relabelling(self.labels))
 
-    def coverage(self, labelled: Labelled) -> float:
+    def coverage(self, labelled: LabelledDocuments) -> float:
         """Return the share of the documents that have a prediction."""
         return max(
             float(np.mean(rows >= 0)) for rows in (self._by_text(labelled), self._by_id(labelled))
         )
 
     def outcome(
-        self, labelled: Labelled, labels: list[str], truth: sparse.csr_array
+        self, labelled: LabelledDocuments, labels: list[str], truth: sparse.csr_array
     ) -> tuple[Outcome, Counter[str]]:
         """Return the outcome, and the counts of chosen labels that are not among `labels`."""
         rows, by_row_number = self._pair(labelled)
@@ -128,7 +128,7 @@ class Predictions:
         implied = self._relabelling.implied(chosen) - {*given}
         return [name for name in chosen if name not in implied]
 
-    def _pair(self, labelled: Labelled) -> tuple[np.ndarray, bool]:
+    def _pair(self, labelled: LabelledDocuments) -> tuple[np.ndarray, bool]:
         """Return each document's row, by its text or else its id, and whether ids number rows."""
         if ((rows := self._by_text(labelled)) >= 0).all():
             return rows, False
@@ -163,7 +163,7 @@ class Predictions:
                 f"document each row of {self.name} is for. {_GIVE_TEXTS}"
             )
 
-    def _by_text(self, labelled: Labelled) -> np.ndarray:
+    def _by_text(self, labelled: LabelledDocuments) -> np.ndarray:
         """Return each document's row with the same text, or -1. Copies may share a row."""
         if self._keys.count(None) == len(self._keys):
             return np.full(len(labelled), -1)
@@ -176,7 +176,7 @@ class Predictions:
         rows = _find_places(keys, self._keys)
         return np.where(rows >= 0, rows, [any_row.get(key, -1) for key in keys])
 
-    def _by_id(self, labelled: Labelled) -> np.ndarray:
+    def _by_id(self, labelled: LabelledDocuments) -> np.ndarray:
         """Return each document's row with its id, as the predictions spell that, or -1."""
         aliases = id_aliases(labelled.source.ids(), [id_ for id_ in self._ids if id_ is not None])
         return _find_places([aliases.get(id_, id_) for id_ in labelled.documents.ids()], self._ids)

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from textclf import native
-from textclf.config import Config, listed
+from textclf.config import Config, as_list
 from textclf.corpus.checks import check_blanks
 from textclf.corpus.files import find_files
 from textclf.corpus.label_files import read_relabelling
@@ -22,11 +22,11 @@ from textclf.corpus.tools.suggestions import REASON
 from textclf.datasets.blanks import settle_blanks
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
-from textclf.errors import ConfigError, DataError, Unreachable
+from textclf.errors import ConfigError, DataError
 from textclf.evaluation import evaluating
 from textclf.evaluation.copies import Copies
 from textclf.evaluation.evaluating import unknown_label_notes
-from textclf.evaluation.labelled import Labelled
+from textclf.evaluation.labelled import LabelledDocuments
 from textclf.evaluation.predictions import Predictions
 from textclf.jobs.inputs import files_read, open_revisions, read_all
 from textclf.model.bundle import Bundle
@@ -38,7 +38,7 @@ from textclf.runs.export import Export
 from textclf.runs.finding import HOME, learnt_texts, named_or_newest, new_folder, open_bundle
 from textclf.runs.run import Run
 from textclf.runs.side_files import side_files
-from textclf.scoring.comparison import Interval
+from textclf.runs.stored_model import StoredModel
 from textclf.scoring.verdict import judge
 from textclf.system import log
 from textclf.system.outputs import Output
@@ -57,7 +57,7 @@ _MOST_UNKNOWN_LABELS = 10_000
 class _Truth(NamedTuple):
     """The documents to score, and where they stand."""
 
-    labelled: Labelled
+    labelled: LabelledDocuments
     relabelling: Relabelling  # that their labels went through
     rows: dict[str, int] | None = None  # what became of a file's rows
     is_tuned_on: bool = False
@@ -111,7 +111,7 @@ def _metrics(report: Report, truth: _Truth) -> dict[str, Any]:
     metrics["learnt_documents"] = truth.learnt
     if part.review_curve:
         metrics["review_curve"] = part.review_curve
-    return metrics | {name: rival.stored(subject) for name, rival in rivals.items()}
+    return metrics | {name: rival.to_stored(subject) for name, rival in rivals.items()}
 
 
 def _outputs(folder: Path) -> list[Output]:
@@ -121,7 +121,7 @@ def _outputs(folder: Path) -> list[Output]:
     ]
 
 
-def _output_folder(config: Config, source: Run | Export | None, files: list[Path]) -> Path | None:
+def _output_folder(config: Config, source: StoredModel | None, files: list[Path]) -> Path | None:
     if not config.output:
         return None
     folder = user_path(config.output)
@@ -135,18 +135,18 @@ def _output_folder(config: Config, source: Run | Export | None, files: list[Path
 
 
 def _from_file(
-    key: str, source: Run | Export | None, config: Config, scratch: Path, bundle: Bundle | None
+    key: str, source: StoredModel | None, config: Config, scratch: Path, bundle: Bundle | None
 ) -> tuple[_Truth, Layout | None]:
     """Read a file's labelled documents, whose labels become what they became in training."""
-    paths = listed(config.flat()[key])
+    paths = as_list(config.flat()[key])
     reader = open_revisions([find_files(path, key) for path in paths], source, config)
     documents = (batch[batch.is_labelled] for batch in read_all(reader, config))
     if others := [k for k in _FILE_KEYS if k != key and config.flat()[k]]:
         log.info(f"Scoring {key}. To score {others[-1]} instead, name that alone.")
-    written = Labelled.of(Path(paths[0]).name, Spool.write(documents, scratch))
+    written = LabelledDocuments.of(Path(paths[0]).name, Spool.write(documents, scratch))
     relabelling, layout = read_relabelling(config.labels), reader.layout
     if bundle:
-        relabelling = bundle.relabelling.overruled(relabelling)
+        relabelling = bundle.relabelling.override(relabelling)
     uses = LabelUses.of(written.labels)
     relabelling = relabelling.respelt(uses, bundle.model.labels if bundle else (), layout)
     notes = [
@@ -163,12 +163,12 @@ def _from_file(
 
 
 def _without_blanks(
-    labelled: Labelled,
+    labelled: LabelledDocuments,
     reader: Reader | Revisions,
     relabelling: Relabelling,
     usual: str | None,
     notes: list[str],
-) -> Labelled:
+) -> LabelledDocuments:
     """Leave out the documents with blank labels, if they are unlabelled, and add to `notes`.
 
     usual: what a blank turned out to mean in the model's own corpus
@@ -187,7 +187,7 @@ def _without_blanks(
     return labelled[~blanks] if meaning == UNLABELLED else labelled
 
 
-def _without_suggested(labelled: Labelled, notes: list[str]) -> Labelled:
+def _without_suggested(labelled: LabelledDocuments, notes: list[str]) -> LabelledDocuments:
     """Leave out the documents that were chosen for being hard, and add to `notes`."""
     is_hard = labelled.column(lambda own: own.is_suggested)
     if not is_hard.any():
@@ -205,8 +205,8 @@ def _without_suggested(labelled: Labelled, notes: list[str]) -> Labelled:
     return labelled[~is_hard]
 
 
-def _shards(source: Run | Export | None, config: Config) -> Shards:
-    own = source.shards() if isinstance(source, Run) else None
+def _shards(source: StoredModel | None, config: Config) -> Shards:
+    own = source.shards() if source else None
     shards = Shards.open(user_path(config.shard.dir)) if config.shard.dir else own
     if not shards:
         raise DataError(
@@ -218,43 +218,41 @@ def _shards(source: Run | Export | None, config: Config) -> Shards:
 
 
 def _from_shards(
-    dataset: Dataset, source: Run | Export | None, bundle: Bundle | None, theirs: Predictions | None
+    dataset: Dataset, source: StoredModel | None, bundle: Bundle | None, theirs: Predictions | None
 ) -> _Truth:
     """Take the test part, unless there is none or the predictions are for the validation part."""
     shards, splits = dataset.shards, dataset.shards.manifest.splits
-    parts = [Labelled.of_part(dataset, name) for name in ("test", "valid") if name in splits]
+    parts = [
+        LabelledDocuments.of_part(dataset, name) for name in ("test", "valid") if name in splits
+    ]
     labelled = max(parts, key=theirs.coverage) if theirs else parts[0]
-    is_runs_own = (
-        isinstance(source, Run)
-        and source.is_started
-        and source.settings().shards.fingerprint == shards.manifest.fingerprint
-    )
-    learnt = source.description().learnt_shards if isinstance(source, Export) else None
-    if learnt == shards.manifest.fingerprint and labelled.name == "valid":
+    record = source.training_record() if source else None
+    is_runs_own = bool(record and record.settings.shards.fingerprint == shards.manifest.fingerprint)
+    if source and labelled.name == "valid" and source.hides_learnt_validation(shards):
         raise _all_learnt(labelled)
     is_tuned_on = is_runs_own and labelled.name == "valid"
     scored = dataset.part(labelled.name)
-    if is_tuned_on and isinstance(source, Run) and (held_out := source.held_out(dataset)):
+    if is_tuned_on and source and (held_out := source.held_out(dataset)):
         documents, logits = held_out
         rows = dataset.part("valid").has(documents) | (theirs is None)
         logits = {name: own[rows] for name, own in logits.items()}
         scored = documents[rows]
         labelled = replace(
-            Labelled.of("valid", scored), source=labelled.source, held_out_logits=logits
+            LabelledDocuments.of("valid", scored), source=labelled.source, held_out_logits=logits
         )
     relabelling = shards.manifest.relabelling
     if bundle and not is_runs_own:
         uses, known = LabelUses(Counter(shards.manifest.labels), set()), bundle.model.labels
-        relabelling = bundle.relabelling.overruled(relabelling).respelt(uses, known, None)
+        relabelling = bundle.relabelling.override(relabelling).respelt(uses, known, None)
         labelled = replace(labelled, labels=relabelling.map(labelled.labels))
     truth = _Truth(labelled, relabelling, None, is_tuned_on, "test" in splits)
-    if not (is_runs_own and isinstance(source, Run)):
+    if not (is_runs_own and source):
         return truth
     learnt_parts = ("train",) if is_tuned_on else source.learnt_parts
     return truth._replace(copies=Copies.of_part(scored, dataset.part(*learnt_parts)))
 
 
-def _without_learnt(truth: _Truth, source: Run | Export, bundle: Bundle) -> _Truth:
+def _without_learnt(truth: _Truth, source: StoredModel, bundle: Bundle) -> _Truth:
     """Leave out the documents that the model has learnt, on which any model scores well."""
     labelled, learnt = truth.labelled, learnt_texts(source, bundle)
     if learnt is None:
@@ -281,7 +279,7 @@ def _without_learnt(truth: _Truth, source: Run | Export, bundle: Bundle) -> _Tru
     )
 
 
-def _all_learnt(labelled: Labelled) -> DataError:
+def _all_learnt(labelled: LabelledDocuments) -> DataError:
     return DataError(
         f"The model was trained on every document of {labelled.name}, so a score on them would say "
         "nothing. Name other documents with data.path=FILE. For the scores that were held out in "
@@ -291,7 +289,7 @@ def _all_learnt(labelled: Labelled) -> DataError:
 
 def _score(
     truth: _Truth,
-    source: Run | Export | None,
+    source: StoredModel | None,
     bundle: Bundle | None,
     theirs: Predictions | None,
 ) -> Report:
@@ -313,7 +311,7 @@ def _score(
     if model and model.feature_columns and isinstance(labelled.documents, Spool):
         for batch in labelled.documents.batches():
             model.check_cells(batch)
-    learnt = _learnt_documents(source)
+    learnt = source.learnt_documents() if source and not native.obstacle() else None
     copies = truth.copies or Copies.of_documents(labelled.documents.batches(), learnt)
     if theirs:
         part = evaluating.compare(labelled, copies, labels, theirs, model)
@@ -321,7 +319,9 @@ def _score(
         assert bundle  # `evaluate` has seen to that
         part = evaluating.evaluate(labelled, copies, bundle)
     notes = [*truth.notes, *(theirs.notes if theirs else ()), *cut_notes]
-    outlook = list(judge(part.standings.main, "documents", _expected(source, truth, theirs)))
+    record = source.training_record() if source and not theirs else None
+    expected = record.metrics.expected_micro_f1 if record and not truth.is_tuned_on else None
+    outlook = list(judge(part.standings.main, "documents", expected))
     if source and bundle and bundle.ranking and not (learnt or truth.copies):
         outlook.append(
             "Near copies of learnt texts were not looked for, and would flatter this score. That "
@@ -338,35 +338,15 @@ def _score(
         outlook=outlook,
         rule=bundle.policy.sentences() if bundle and not theirs else (),
     )
-    if isinstance(source, Run) and source.is_started and not theirs:
-        metrics = source.metrics()
-        return replace(
-            report,
-            history=metrics.history,
-            settings=source.settings(),
-            learning_curve=metrics.learning_curve,
-        )
-    return report
+    if not record:
+        return report
+    settings, metrics = record
+    return replace(
+        report, history=metrics.history, settings=settings, learning_curve=metrics.learning_curve
+    )
 
 
-def _learnt_documents(source: Run | Export | None) -> Dataset | None:
-    """Return what a run has learnt, if that can be searched. An export keeps nothing of it."""
-    if isinstance(source, Run) and not native.obstacle():
-        with suppress(Unreachable):
-            if shards := source.whole_shards():
-                return Dataset.of(shards).part(*source.learnt_parts)
-    return None
-
-
-def _expected(
-    source: Run | Export | None, truth: _Truth, theirs: Predictions | None
-) -> Interval | None:
-    """Return the score that a run's validation part promised, if it is that run which is scored."""
-    is_new = isinstance(source, Run) and not (theirs or truth.is_tuned_on)
-    return source.metrics().expected_micro_f1 if is_new and isinstance(source, Run) else None
-
-
-def _cut_notes(labelled: Labelled, model: Model) -> list[str]:
+def _cut_notes(labelled: LabelledDocuments, model: Model) -> list[str]:
     pieces = model.pieces(own.texts for own in labelled.documents.batches())
     return model.cut_notes(sum(map(model.count_cut, pieces), Counter()), len(labelled))
 

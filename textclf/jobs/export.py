@@ -41,14 +41,14 @@ _MOST_WORDS = 5000  # in the one long text
 TOLERANCE = 1e-4
 
 
-class Exported(NamedTuple):
+class ExportResult(NamedTuple):
     """A finished export."""
 
     folder: Path
     check: Check
 
 
-def export(config: Config) -> Exported:
+def export(config: Config) -> ExportResult:
     """Write a run as a folder that needs no TensorFlow, and check it against the run."""
     source = named_or_only(config.run)
     if not isinstance(source, Run):
@@ -61,7 +61,9 @@ def export(config: Config) -> Exported:
     bundle = open_bundle(source, config.with_keys({"device": "cpu"}))
     alone = bundle.alone if len(bundle.model.members) > 1 else {}
     bundle = replace(bundle, alone=alone, learnt=learnt_texts(source, bundle))
-    return Exported(target, _write(source, bundle, _texts_to_check(source, config), target, config))
+    return ExportResult(
+        target, _write(source, bundle, _texts_to_check(source, config), target, config)
+    )
 
 
 def _texts_to_check(source: Run, config: Config) -> Texts:

@@ -15,9 +15,8 @@ from textclf.corpus.rejects import rejecting
 from textclf.corpus.revisions import Revisions
 from textclf.corpus.standard_input import StandardInput
 from textclf.errors import ConfigError
-from textclf.runs.export import Export
-from textclf.runs.run import Run
 from textclf.runs.side_files import side_files
+from textclf.runs.stored_model import StoredModel
 from textclf.system import log
 from textclf.system.outputs import File, Inputs
 from textclf.system.storage import user_path
@@ -29,7 +28,7 @@ _MOST_WAITING = 2048
 
 def open_reader(
     files: list[Path],
-    source: Run | Export | None,
+    source: StoredModel | None,
     config: Config,
     labelled: bool,
     names: Mapping[Path, str] | None = None,
@@ -43,7 +42,7 @@ def open_reader(
 
 
 def open_revisions(
-    groups: list[list[Path]], source: Run | Export | None, config: Config
+    groups: list[list[Path]], source: StoredModel | None, config: Config
 ) -> Reader | Revisions:
     """Open labelled files, of which each group corrects those before it."""
     if len(groups) == 1:
@@ -64,7 +63,7 @@ def read_all(reader: Reader | Revisions, config: Config) -> Iterator[Documents]:
 
 
 def files_read(
-    config: Config, source: Run | Export | None, files: Iterable[File], output: Path | None
+    config: Config, source: StoredModel | None, files: Iterable[File], output: Path | None
 ) -> Inputs:
     """Return all that a command reads or stems from, none of which `output` may replace."""
     named = [user_path(name) for name in (config.data.rejects, config.file) if name]
@@ -76,7 +75,7 @@ def files_read(
     return inputs
 
 
-def _names(files: list[Path], source: Run | Export | None) -> dict[Path, str]:
+def _names(files: list[Path], source: StoredModel | None) -> dict[Path, str]:
     own = display_names(list(source.corpus_files(files[0])) if source else [])
     in_training = {path.resolve(): name for path, name in own.items()}
     return {p: in_training.get(p.resolve(), name) for p, name in display_names(files).items()}
@@ -101,7 +100,7 @@ def input_files(config: Config) -> list[Path]:
     return find_files(name, "input" if config.input else "data.path")
 
 
-def open_input(config: Config, source: Run | Export, files: list[Path]) -> Input:
+def open_input(config: Config, source: StoredModel, files: list[Path]) -> Input:
     """Open the `input_files`. A table on standard input is saved first, and read as any file."""
     if config.text is not None:
         return Input([gather([Document("1", config.text, own_row={"text": config.text})])])
@@ -113,7 +112,7 @@ def open_input(config: Config, source: Run | Export, files: list[Path]) -> Input
     stream = StandardInput(config.data, source.layout())
     if stream.has_document_a_line:
         return Input(_as_they_arrive(stream.documents()))
-    copy = stream.saved()
+    copy = stream.save_to_file()
     reader = open_reader([copy], source, config, labelled=False, names={copy: ""})
     return Input([read_all(reader, config)], reader)
 

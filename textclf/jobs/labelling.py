@@ -15,12 +15,11 @@ from textclf.errors import StorageError
 from textclf.members.base import most_rows
 from textclf.model.answers import Answers
 from textclf.model.bundle import Bundle
-from textclf.model.drift import DriftMonitor, Measured
+from textclf.model.drift import DriftMeasures, DriftMonitor
 from textclf.model.model import Model
 from textclf.model.prediction_files import Block, OutputColumns, encoder
-from textclf.runs.export import Export
 from textclf.runs.finding import open_bundle
-from textclf.runs.run import Run
+from textclf.runs.stored_model import StoredModel
 from textclf.text.texts import PIECE_BYTES, rebatch
 
 if TYPE_CHECKING:
@@ -66,13 +65,13 @@ class LabelledBlock(NamedTuple):
 
     block: Block
     summary: PredictionSummary
-    drift: Measured | None
+    drift: DriftMeasures | None
 
 
 class Task(NamedTuple):
     """What to label with, and what to write."""
 
-    source: Run | Export
+    source: StoredModel
     config: Config
     format_: str
     columns: OutputColumns

@@ -29,9 +29,8 @@ from textclf.model.bundle import Bundle
 from textclf.model.drift import DriftMonitor
 from textclf.model.model import Model
 from textclf.model.prediction_files import BARE_START, OutputColumns, writing
-from textclf.runs.export import Export
 from textclf.runs.finding import named_or_newest, open_bundle
-from textclf.runs.run import Run
+from textclf.runs.stored_model import StoredModel
 from textclf.system import log, ray, workbooks
 from textclf.system.file_formats import JSON_LINES, PARQUET, WORKBOOK, format_of
 from textclf.system.outputs import Output
@@ -62,7 +61,7 @@ def predict(config: Config) -> Prediction | PredictionSummary:
 
 
 def _label_all(
-    documents: Input, source: Run | Export, bundle: Bundle, config: Config, output: Output
+    documents: Input, source: StoredModel, bundle: Bundle, config: Config, output: Output
 ) -> PredictionSummary:
     model, path, format_ = bundle.model, output.path, format_of(output.path)
     summary = PredictionSummary(f" into {path}, as {format_}" if path else "")

@@ -3,12 +3,13 @@
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import optuna
 
-from textclf.config import Config, Keys, as_words, nest
+from textclf.config import Config, Keys, as_words
 from textclf.datasets.preparing import prepare
 from textclf.errors import ConfigError, StorageError, WorkerLost
 from textclf.members.dashboard import Dashboard
@@ -26,7 +27,6 @@ from textclf.training.search.study import Pruner, Study
 from textclf.training.search.trials import Attempt, Result, Trials, attempt
 from textclf.training.starting import Start, saying_how_to_resume, start_new
 from textclf.training.training import train
-from textclf.training.workers import may_use_gpu
 
 if TYPE_CHECKING:
     from textclf.system.ray.cluster import Cluster
@@ -91,7 +91,7 @@ def _begin(config: Config, locks: ExitStack) -> Start:
     like = earlier.shards.settings if earlier else None
     start = start_new(run, config, partial(prepare, like=like), locks)
     if earlier and (
-        changed := changes(earlier, start.plan.keys, start.dataset.shards, may_change=())
+        changed := changes(earlier, start.plan.settings.keys, start.dataset.shards, may_change=())
     ):
         start.run.write_settings(earlier)
         raise ConfigError(
@@ -106,11 +106,11 @@ class _Search:
 
     def __init__(self, start: Start, stopwatch: Stopwatch) -> None:
         self._start, self._stopwatch = start, stopwatch
-        self._budget = 60 * start.plan.keys["search.minutes"]
-        is_macro = start.plan.keys["threshold.goal"] == "macro_f1"
+        self._budget = 60 * start.plan.settings.keys["search.minutes"]
+        is_macro = start.plan.settings.keys["threshold.goal"] == "macro_f1"
         self._metric: Literal["micro_f1", "macro_f1"] = "macro_f1" if is_macro else "micro_f1"
         self._trials = Trials(start, start.run.search / _WORK)
-        self._study = Study(start.run.search / _JOURNAL, start.settings, self._trials.spaces)
+        self._study = Study(start.run.search / _JOURNAL, start.plan.settings, self._trials.spaces)
 
     def run(self) -> SearchResult:
         with self._stopwatch.stage("trials"), ExitStack() as stack:
@@ -125,9 +125,8 @@ class _Search:
         assert best  # If the default fails, so does the search.
         keys = best.user_attrs["keys"]
         log.info(f"Finishing trial {best.number + 1}, the best.")
-        plan, places = self._trials.planned(keys, Stopwatch())
-        settings = self._start.settings.model_copy(update={"config": nest(plan.keys)})
-        train(plan, self._start.dataset, run, settings, places, self._stopwatch)
+        plan, places = self._trials.prepare(keys)
+        train(plan, self._start.dataset, replace(places, stopwatch=self._stopwatch))
         self._trials.hand_over(keys, run)
         if self._stopwatch.seconds > (1 + 2 * _GRACE) * self._budget:
             log.warn(f"search.minutes={self._budget / 60:g} was too little to finish a run in.")
@@ -152,11 +151,11 @@ class _Search:
 
     def _try_side_by_side(self, cluster: "Cluster") -> None:
         """Start a trial whenever a worker is free. Each has a folder of its own."""
-        share = cluster.share(_MOST_AT_ONCE, may_use_gpu(self._start.plan.members))
+        share = cluster.share(_MOST_AT_ONCE, bool(self._start.plan.slow_members))
         home = self._start.run.search / _LENT
         running: dict[Future[Attempt], tuple[optuna.Trial, Trials]] = {}
         log.info(f"Running {share.workers} trials at a time.")
-        with workspace(home, shared=True), Pool.on(cluster, share) as pool:
+        with workspace(home, shared=True), Pool.for_cluster(cluster, share) as pool:
             while True:
                 while len(running) < share.workers and (trial := self._next_trial()):
                     folder = home / str(trial.number)
@@ -207,9 +206,10 @@ class _Search:
     def _log(self, number: int, keys: Keys, result: Result | None) -> None:
         """Give a trial its row in TensorBoard's HParams."""
         plan = self._start.plan.with_keys(keys)
-        shown = {key: plan.keys[key] for space in self._trials.spaces.values() for key in space}
+        values = plan.settings.keys
+        shown = {key: values[key] for space in self._trials.spaces.values() for key in space}
         name = f"trial-{number}"
         with closing(Dashboard(self._start.run.tensorboard / name, {})) as dashboard:
-            dashboard.hyperparameters(shown | {"members": list(plan.members)}, name)
+            dashboard.hyperparameters(shown | {"members": list(plan.trainers)}, name)
             if result:
                 dashboard.f1("valid", dict(result.scores), 0)

@@ -15,9 +15,9 @@ from textclf.datasets.shards import Shards
 from textclf.errors import ConfigError, DataError
 from textclf.evaluation.suggestions import Suggestion, select, write_suggestions
 from textclf.jobs.inputs import files_read, open_reader, read_all
-from textclf.runs.export import Export
 from textclf.runs.finding import named_or_newest, open_bundle
 from textclf.runs.run import Run
+from textclf.runs.stored_model import StoredModel
 from textclf.system import log
 from textclf.system.file_formats import format_of
 from textclf.system.outputs import Output
@@ -29,48 +29,48 @@ from textclf.training.label_errors import likely_errors
 _STANDARD_OUTPUT = "-"
 
 
-class Suggested(NamedTuple):
+class SuggestResult(NamedTuple):
     """What was listed, where, and by which model."""
 
     rows: list[Suggestion]
     path: Path | None  # None for standard output
-    source: Run | Export
+    source: StoredModel
 
 
-def suggest(config: Config) -> Suggested:
+def suggest(config: Config) -> SuggestResult:
     """Write the documents to label or to check."""
     source = named_or_newest(config.run)
     name = config.input or config.data.path
     files = find_files(name, "input") if name else []
-    if isinstance(source, Run) and not (files or source.metrics().parts):  # a first model
-        files = source.settings().shards.settings.sources()[UNLABELLED]
+    if not files and (record := source.training_record()) and not record.metrics.parts:
+        files = record.settings.shards.settings.sources()[UNLABELLED]  # of a first model
     path = None if config.output in (None, _STANDARD_OUTPUT) else user_path(config.output or "")
     format_of(path)  # refuses an ending that would mislead
     output = Output(path, "a file of suggestions")
     is_moved_aside = bool(path and path.is_file() and holds_suggestions(path))
     output.check(files_read(config, source, files, path), config.overwrite or is_moved_aside)
-    shards = source.whole_shards() if isinstance(source, Run) else None
+    shards = source.whole_shards()
     with no_more_readable_than(files or (shards.text_files() if shards else []), path or Path()):
         rows = _rows(source, shards, files, config)
         if path and is_moved_aside:
             _keep_earlier(path.resolve() if path.is_symlink() else path)
         with output.open() as file:
             write_suggestions(file, path, rows)
-    return Suggested(rows, path, source)
+    return SuggestResult(rows, path, source)
 
 
 def _rows(
-    source: Run | Export, shards: Shards | None, files: list[Path], config: Config
+    source: StoredModel, shards: Shards | None, files: list[Path], config: Config
 ) -> list[Suggestion]:
     """Choose the documents to check, or those to label."""
     bundle, count = open_bundle(source, config), config.suggest.count
     if config.suggest.errors:
-        if files or not (shards and isinstance(source, Run)):
+        if files or not shards:
             raise ConfigError(
                 "suggest.errors=true checks the corpus of a run, whose shards must be there. For "
                 "another file, type: python -m textclf.evaluate data.path=FILE"
             )
-        return likely_errors(source, Dataset.of(shards), bundle.model, config)
+        return likely_errors(Run(source.folder), Dataset.of(shards), bundle.model, config)
     bundle.model.prepare()
     if rows := select(bundle, _unlabelled(files, source, shards, config), count):
         return rows
@@ -88,7 +88,7 @@ def _keep_earlier(output: Path) -> None:
 
 
 def _unlabelled(
-    files: list[Path], source: Run | Export, shards: Shards | None, config: Config
+    files: list[Path], source: StoredModel, shards: Shards | None, config: Config
 ) -> Iterable[Documents]:
     """Return the documents to choose from, less those whose texts the run has labels for."""
     if files:

@@ -1,16 +1,17 @@
 """Train a classifier, sharding first if need be."""
 
 from contextlib import ExitStack
-from functools import partial
 
 from textclf.config import Config
 from textclf.corpus.layout import UNLABELLED
 from textclf.datasets.preparing import prepare
 from textclf.errors import ConfigError
+from textclf.members import trainers
+from textclf.members.epochs import EpochTrainer
 from textclf.runs.finding import HOME, new_folder
 from textclf.runs.run import Run, folder_in_use
 from textclf.runs.side_files import side_files
-from textclf.system import cluster, ray
+from textclf.system import cluster, process, ray
 from textclf.system.permissions import no_more_readable_than
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
@@ -19,8 +20,7 @@ from textclf.training.first_model import has_no_labels, train_first_model, unlab
 from textclf.training.plan import check_members
 from textclf.training.resuming import stopped_run
 from textclf.training.starting import ShardSource, saying_how_to_resume, start_again, start_new
-from textclf.training.training import workplaces
-from textclf.training.workers import take_part
+from textclf.training.workplaces import Workplaces
 
 
 def train(config: Config) -> Run | None:
@@ -35,7 +35,7 @@ def train(config: Config) -> Run | None:
     with ray.connected(config) as config:
         if launcher := cluster.launcher():
             config = config.with_keys({"train.in_memory": False})  # and so asks for the network
-            return take_part(config, launcher, partial(train_here, config, prepare))
+            return _train_with_workers(config, launcher)
         return train_here(config, prepare)
 
 
@@ -72,12 +72,34 @@ def train_here(config: Config, source: ShardSource, workers: cluster.Workers | N
             stopped = stopped_run(run, config, None if ray.current() else count)
         with stopwatch.stage("shards"):
             if run and stopped:
-                start = start_again(run, stopped, config, locks)
+                plan, dataset, run = start_again(run, stopped, config, locks)
             else:
-                start = start_new(run, config, source, locks, may_fold=not workers)
+                plan, dataset, run = start_new(run, config, source, locks, may_fold=not workers)
         # With folds, a cluster's workers take one fold each instead.
-        spreads = not start.plan.folds
-        places = workplaces(start.plan, start.run, stopwatch, workers=workers, may_use_ray=spreads)
-        with saying_how_to_resume(start.run):
-            training.train(*start, places, stopwatch)
-    return start.run
+        places = Workplaces(run, stopwatch, workers, None if plan.folds else ray.current())
+        with saying_how_to_resume(run):
+            training.train(plan, dataset, places)
+    return run
+
+
+def _train_with_workers(config: Config, launcher: cluster.Launcher) -> Run | None:
+    """Join the other workers. The chief then does all of a run, and the others only its epochs."""
+    members = trainers(config.flat()).values()
+    trainer = next((trainer for trainer in members if isinstance(trainer, EpochTrainer)), None)
+    if not trainer:
+        raise ConfigError(
+            f"{launcher} names several workers, and model={config.model.name} trains in one "
+            "process. Launch a single task, or choose another model."
+        )
+    if config.train.refit or config.split.has_folds:
+        raise ConfigError(
+            f"{launcher} names several workers, and folds and refitting are done by one. "
+            "Launch a single task, or leave split.folds and train.refit out."
+        )
+    with trainer.connect(launcher) as workers:
+        run = None if workers.rank else train_here(config, prepare, workers)
+        if workers.rank:
+            trainer.follow(config, workers)
+        with process.killable():
+            workers.share()  # Nobody leaves, or reports success, before the run is written.
+    return run

@@ -22,6 +22,7 @@ from textclf.text.texts import PIECE_BYTES, PIECE_ROWS, Texts, rebatch
 
 if TYPE_CHECKING:  # Predicting needs nothing of the shards, and should not wait for their import.
     from textclf.datasets.dataset import Dataset
+    from textclf.system.ray.cluster import Cluster
 
 T = TypeVar("T")
 _FEWEST_ROWS = 256  # Where labels are that many, few of them get a score.
@@ -94,7 +95,7 @@ class Member(ABC):
             for logits in in_parallel(self.logits, dataset.pieces(most_rows=rows), cores):
                 blocks.append(logits.compact(dataset.kept_labels))
                 advance(len(logits))
-        return Scores.joined(blocks)
+        return Scores.concatenate(blocks)
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -187,21 +188,25 @@ class Lessons(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Workplace:
-    """Where one fit keeps its checkpoints and its curves. Only training in epochs has those."""
+class Monitor:
+    """Where a fit that goes in epochs reports how it is getting on."""
 
-    title: str  # for messages
-    checkpoints: Checkpoints
+    title: str  # of the run, for messages
     tensorboard: Path  # the folder for event files
-    stopwatch: Stopwatch = field(default_factory=Stopwatch)
     hyperparameters: Keys = field(default_factory=dict)  # for TensorBoard
-    warm_start: WarmStart | None = None
-    first_fit: Member | None = None  # for the refit: the member of the training part alone
-    lessons: Lessons | None = None
-    is_teacher: bool = False  # so that each fold also scores the texts of the lessons
-    workers: Workers | None = None  # that a launcher has started
-    may_use_ray: bool = False  # to spread the epochs over a cluster's machines
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
     after_epoch: Callable[[EpochResult], None] | None = None  # may raise, to end a poor trial
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """What a fit is given besides its documents and settings. Only training in epochs needs it."""
+
+    checkpoints: Checkpoints
+    monitor: Monitor
+    warm_start: WarmStart | None = None  # earlier weights to start from
+    workers: Workers | None = None  # that are running already, and share the epochs
+    cluster: "Cluster | None" = None  # on which such workers may be started
 
 
 class Fitted(NamedTuple):
@@ -212,7 +217,7 @@ class Fitted(NamedTuple):
     # What it found to be best, which further folds and a refit then keep.
     settled: Keys = {}  # noqa: RUF012
     history: History | None = None  # of its epochs
-    seconds: float = 0.0  # that it took, which the caller fills in
+    seconds: float = 0.0  # that it took, which `fit` need not fill in
 
 
 class Guess(NamedTuple):
@@ -255,7 +260,7 @@ class Trainer(Hardware, ABC):
     reads_tokens: ClassVar[bool] = False  # the shards' own, and not only their texts
     reads_columns: ClassVar[bool] = False  # those of `data.feature_columns`
     reads_unlabelled: ClassVar[bool] = False  # texts, without which it would not be there
-    takes_lessons: ClassVar[bool] = False  # It learns from `Workplace.lessons` too.
+    has_epochs: ClassVar[bool] = False  # and so keeps checkpoints of its own, and may use a GPU
     # The file among the checkpoints that marks its work as done; by default a hidden one.
     marker_file: ClassVar[str | None] = None
 
@@ -269,6 +274,10 @@ class Trainer(Hardware, ABC):
     @abstractmethod
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Learn from `train`, and score `valid`. Import heavy libraries here, not at the top."""
+
+    def refit(self, first: Member, train: "Dataset", valid: "Dataset", place: Workplace) -> Member:
+        """Fit again on `train`, which now includes `valid`. `first` was fitted without that."""
+        return self.fit(train, valid[:1] if self.is_quick else valid, place).member
 
     def guess(self, described: Sequence[str], texts: Texts, so_far: np.ndarray) -> Guess | None:
         """Make a member from each label's description and some unlabelled texts, if it can.
@@ -303,3 +312,12 @@ class Trainer(Hardware, ABC):
     def search_space(self) -> SearchSpace:
         """Return the keys that `search` may vary, which must change this member alone."""
         return {}
+
+
+@dataclass(frozen=True)
+class StudentTrainer(Trainer, ABC):
+    """A trainer whose member can also learn from the labels that other members give."""
+
+    @abstractmethod
+    def fit_taught(self, train: "Dataset", valid: "Dataset", lessons: Lessons) -> Fitted:
+        """Learn from `train` and from the lessons, and score `valid`."""

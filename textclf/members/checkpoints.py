@@ -94,7 +94,7 @@ class Progress:
     seconds: float = 0.0  # that the run has taken in all
 
     @classmethod
-    def restored(cls, stored: Mapping[str, Any]) -> Self:
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         """Read what `dataclasses.asdict` gave."""
         return cls(**{**stored, "tally": EpochTotals(**stored["tally"])})
 
@@ -186,4 +186,4 @@ def _read(path: Path) -> Checkpoint:
     del header["format_version"]
     if header.pop("arrays") != list(arrays):
         raise Damaged(f"{path} lacks some of its arrays.")
-    return Checkpoint(Progress.restored(header), arrays)
+    return Checkpoint(Progress.from_stored(header), arrays)

@@ -19,7 +19,7 @@ def check_descriptions(path: str | None) -> None:
 
 def descriptions_of(dataset: "Dataset", path: str | None) -> dict[str, str]:
     """Do what `read_descriptions` does, once for all members and folds."""
-    return dataset.remembered(
+    return dataset.memoize(
         (DESCRIPTIONS_KEY, path), lambda: read_descriptions(dataset.labels, path)
     )
 

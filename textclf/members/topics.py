@@ -40,7 +40,7 @@ class TopicMember(Member):
     def save(self, folder: Path) -> None:
         """Write the vectors and the dense layer as one archive."""
         dense = {"kernel": self.kernel, "bias": self.bias}
-        write_arrays(folder / self.main_file, self.words.stored() | dense)
+        write_arrays(folder / self.main_file, self.words.to_stored() | dense)
 
     @classmethod
     def load(cls, stored: StoredMember) -> Self:
@@ -48,7 +48,7 @@ class TopicMember(Member):
         arrays = read_arrays(stored.folder / cls.main_file)
         if len(arrays["bias"]) != len(stored.labels):
             raise ValueError(f"{cls.main_file} is for other labels")
-        return cls(WordVectors.restored(arrays), arrays["kernel"], arrays["bias"])
+        return cls(WordVectors.from_stored(arrays), arrays["kernel"], arrays["bias"])
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from textclf.members.head import directions
 from textclf.system import log
-from textclf.system.compact import Compact, compacted, expanded, is_large
+from textclf.system.compact import Compact, compact_arrays, expand_arrays, is_large
 from textclf.text.bags import idf, unit_vectors
 from textclf.text.folding import RULES
 from textclf.text.privacy import FEWEST_DOCUMENTS
@@ -47,7 +47,7 @@ class WordVectors:
             labelled = dataset.whole.part("train").sample(_MOST_LABELLED)
             return cls.learn(Texts.concat([dataset.unlabelled_texts(), labelled.read_texts()]))
 
-        return dataset.remembered(__name__, learn)
+        return dataset.memoize(__name__, learn)
 
     @classmethod
     def learn(cls, texts: Texts) -> Self:
@@ -81,14 +81,14 @@ class WordVectors:
         counts = _counts(Words.of([word] for word in words), self.hashes)
         return counts @ (self.table - self.table.mean(axis=0))
 
-    def stored(self) -> dict[str, np.ndarray]:
+    def to_stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
-        return compacted(vars(self))
+        return compact_arrays(vars(self))
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        """Read what `stored` returned."""
-        arrays = expanded(arrays)
+    def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Read what `to_stored` returned."""
+        arrays = expand_arrays(arrays)
         return cls(*(arrays[each.name] for each in fields(cls)))
 
 

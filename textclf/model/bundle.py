@@ -52,7 +52,7 @@ class Bundle:
         alone = {name: own.with_members(others) for name, own in self.alone.items()}
         return replace(self, model=self.model.with_members(others), alone=alone)
 
-    def following(self, policy: Policy) -> Self:
+    def with_policy(self, policy: Policy) -> Self:
         """Return the bundle with the rule that a policy comes to on its validation data."""
         if self.ranking is None and policy.needs_labels(self.policy):
             raise Damaged(
@@ -64,10 +64,10 @@ class Bundle:
         ranking = self.ranking or Ranking.empty(len(labels))
         if policy.goal != self.policy.goal and (self.ranking or policy.value is not None):
             goal_rule = policy.goal_rule(ranking, self._structure)
-        rule = policy.constrained(goal_rule, ranking, labels)
+        rule = policy.constrain(goal_rule, ranking, labels)
         if policy.review and self.sample:
             rule = replace(rule, review_above=self.sample.doubt_of_least_sure(policy.review, rule))
-        alone = {name: own.following(policy) for name, own in self.alone.items()}
+        alone = {name: own.with_policy(policy) for name, own in self.alone.items()}
         model = replace(self.model, rule=rule)
         return replace(self, model=model, policy=policy, goal_rule=goal_rule, alone=alone)
 

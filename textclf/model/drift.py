@@ -32,7 +32,7 @@ class Reading(NamedTuple):
     has_drifted: bool
 
 
-class Measured(NamedTuple):
+class DriftMeasures(NamedTuple):
     """What a monitor needs to know of some documents."""
 
     documents: int
@@ -60,16 +60,16 @@ class DriftMonitor:
         """Take in some documents and their scores."""
         self.add_measured(self.measure(texts, scores))
 
-    def measure(self, texts: Texts, scores: Scores) -> Measured | None:
+    def measure(self, texts: Texts, scores: Scores) -> DriftMeasures | None:
         """Do the slow part of `add`, which changes nothing here, so any process can do it."""
         if not (self._usual and self._words and len(texts)):
             return None
         kept = notable(scores)
         measures = self._measures(kept) | {"unknown_words": self._words.unknown_shares(texts)}
         means = {name: values.mean() for name, values in measures.items()}
-        return Measured(len(texts), means, kept.sum(axis=0))
+        return DriftMeasures(len(texts), means, kept.sum(axis=0))
 
-    def add_measured(self, some: Measured | None) -> None:
+    def add_measured(self, some: DriftMeasures | None) -> None:
         """Do the rest of `add`."""
         if not some:
             return

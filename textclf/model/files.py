@@ -81,7 +81,7 @@ class _Head(Record):
         return DecisionRule(thresholds, replace(structure, is_single=self.chooses_one))
 
     def rule(self, structure: LabelStructure, policy: Policy, labels: list[str]) -> DecisionRule:
-        rule = policy.around(self.goal_rule(structure), labels)
+        rule = policy.complete_rule(self.goal_rule(structure), labels)
         thresholds = np.array(self.thresholds)
         return replace(
             rule, thresholds=thresholds, review_above=self.review_above, claims=self.claims

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from textclf.corpus.blocks import join_paragraphs, stripped
+from textclf.corpus.blocks import join_paragraphs, strip_cells
 from textclf.corpus.cells import as_feature
 from textclf.corpus.detect.names import are_alike
 from textclf.corpus.documents import BATCH_ROWS, Document, Documents, gather
@@ -26,7 +26,7 @@ def column_names(texts: Inputs) -> list[Any]:
     return []
 
 
-def collected(table: Any) -> Any:
+def collect(table: Any) -> Any:
     """Return a lazy frame's result or an Arrow stream's rows, and anything else as it is."""
     if type(table).__name__ == "LazyFrame":
         return table.collect()
@@ -68,7 +68,7 @@ def as_documents(
         raise ArgumentError(
             "Expected several texts and got one. Pass it in a list: predict([text])."
         )
-    texts = collected(texts)
+    texts = collect(texts)
     if names := column_names(texts):
         parts = (
             _strings(texts[name], strips=True) for name in text_columns(names, known, features)
@@ -113,7 +113,7 @@ def _is_arrow(column: Any) -> bool:
 def _strings(column: Any, strips: bool = False) -> Strings:
     """Return any library's column of texts. Arrow's are not copied into Python's objects."""
     if _is_arrow(column) and str(column.type).endswith("string") and not column.null_count:
-        return stripped(column) if strips else Strings.from_arrow(column)
+        return strip_cells(column) if strips else Strings.from_arrow(column)
     texts = map(_text, plain_cells(column), count())
     return Strings.of(map(str.strip, texts) if strips else texts)
 

@@ -41,7 +41,7 @@ class Model:
     def log_odds(self, texts: Sequence[str]) -> Scores:
         """Return the scores before their sigmoid."""
         with no_fork():
-            return Scores.joined(in_pieces(self._log_odds, Texts.of(texts), self.cores))
+            return Scores.concatenate(in_pieces(self._log_odds, Texts.of(texts), self.cores))
 
     def _log_odds(self, texts: Texts) -> Scores:
         return self.blend.log_odds({name: m.logits(texts) for name, m in self.members.items()})

@@ -18,6 +18,8 @@ import os
 from functools import cache
 from importlib.util import find_spec
 
+WRONG_TYPES, FAILED = -1, -2  # what an entry point returns in place of a result
+
 
 def obstacle() -> str | None:
     """Say why compiled code cannot run here, if it cannot."""

@@ -57,7 +57,7 @@ class Matrix(NamedTuple):
         grown.starts[first : first + len(block.indptr)] = start + block.indptr
         return grown
 
-    def trimmed(self) -> Self:
+    def trim(self) -> Self:
         """Return it without the room that is not in use."""
         return self._replace(
             columns=self.columns[: self.starts[-1]], values=self.values[: self.starts[-1]]

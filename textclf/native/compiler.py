@@ -15,8 +15,8 @@ from numba.core.types.containers import BaseTuple
 from numba.core.types.misc import unliteral
 from numba.extending import intrinsic
 
+from textclf.native import FAILED, WRONG_TYPES
 from textclf.native.llvm import I32, I64
-from textclf.native.program import FAILED, WRONG_TYPES
 
 F = TypeVar("F", bound=Callable[..., Any])
 # Multiplies and adds may fuse, but nothing is reordered, and a NaN stays a NaN.

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from textclf.native import obstacle
+from textclf.native import FAILED, WRONG_TYPES, obstacle
 
-WRONG_TYPES, FAILED = -1, -2  # what an entry point returns in place of a result
 _EntryPoint = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.py_object)
 _loading = Lock()
 _engines: list[Any] = []  # They own the memory that the code lies in.

@@ -36,7 +36,7 @@ class LabelDetails(TypedDict):
     wrong: OfOneKind
 
 
-class Quoted(TypedDict):
+class Quote(TypedDict):
     """A document with a mistake."""
 
     id: str
@@ -49,7 +49,7 @@ class Details(NamedTuple):
     """Each listed label by its number, and each document once."""
 
     labels: dict[int, LabelDetails]
-    documents: dict[int, Quoted]
+    documents: dict[int, Quote]
     unlisted: list[list[str]]  # the table's cells for every other label, to be found by name
 
 
@@ -62,7 +62,7 @@ def details(report: Report) -> Details:
         mistakes = labels[case.label]["missed" if case.is_given else "wrong"]
         mistakes["surest"].append(Mistake(row=case.row, score=round(case.score, 3)))
         is_cut = len(document.text) > _TEXT_CHARACTERS
-        documents[case.row] = Quoted(
+        documents[case.row] = Quote(
             id=short_id(document.id),
             text=document.text[:_TEXT_CHARACTERS] + ("… (cut)" if is_cut else ""),
             given=document.labels,

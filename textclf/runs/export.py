@@ -12,10 +12,12 @@ from pydantic import Field
 from textclf import migrations
 from textclf.corpus.layout import Layout
 from textclf.datasets.manifest import StoredLayout
+from textclf.datasets.shards import Shards
 from textclf.errors import Damaged
 from textclf.members.base import Hardware
 from textclf.model.bundle import Bundle
 from textclf.model.files import DESCRIPTION, ModelFolders, load_bundle
+from textclf.runs.stored_model import StoredModel
 from textclf.system.installation import CONF, LITE_PROJECT, PACKAGE
 from textclf.system.records import Record, StoredRecord
 from textclf.system.storage import sha256
@@ -71,10 +73,8 @@ class ExportDescription(StoredRecord):
 
 
 @dataclass(frozen=True)
-class Export:
+class Export(StoredModel):
     """The one place that knows the names of an export's files."""
-
-    folder: Path
 
     @property
     def is_finished(self) -> bool:
@@ -105,9 +105,9 @@ class Export:
         """Return how the run's corpus was read, if it came from files."""
         return self.description().layout
 
-    def corpus_files(self, beside: Path | None) -> Iterator[Path]:
-        """Yield nothing: an export does not say where its corpus lies."""
-        return iter(())
+    def hides_learnt_validation(self, shards: Shards) -> bool:
+        """Tell whether it has learnt the validation part of some shards, and lists none of it."""
+        return self.description().learnt_shards == shards.manifest.fingerprint
 
     def own_files(self) -> Iterator[Path]:
         """Yield the files that the export consists of."""

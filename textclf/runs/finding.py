@@ -11,17 +11,17 @@ import numpy as np
 
 from textclf.config import Config
 from textclf.datasets.dataset import Dataset
-from textclf.errors import ConfigError, StorageError, Unreachable
+from textclf.errors import ConfigError, StorageError
 from textclf.members.base import Hardware
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
 from textclf.runs.export import Export
 from textclf.runs.run import Run
+from textclf.runs.stored_model import StoredModel
 from textclf.scoring.review import SAMPLE_DOCUMENTS, ScoreSample
 from textclf.scoring.scores import Scores
 from textclf.system import log
 from textclf.system.storage import user_path
-from textclf.text.texts import Texts
 
 HOME = Path("outputs")
 
@@ -42,7 +42,7 @@ def all_runs() -> list[Run]:
     return [Run(folder) for folder in sorted([*HOME.glob("*/"), *HOME.glob("*/*/")])]
 
 
-def named_or_newest(name: str | None) -> Run | Export:
+def named_or_newest(name: str | None) -> StoredModel:
     """Return the finished run or export that was named, or else the newest run."""
     if not name:
         newest = finished_runs()[0]
@@ -58,7 +58,7 @@ def named_or_newest(name: str | None) -> Run | Export:
     )
 
 
-def named_or_only(name: str | None) -> Run | Export:
+def named_or_only(name: str | None) -> StoredModel:
     """Like `named_or_newest`, but never guess between several: what is shipped must be chosen."""
     if name:
         return named_or_newest(name)
@@ -75,14 +75,14 @@ def named_or_only(name: str | None) -> Run | Export:
     raise StorageError("\n".join(lines))
 
 
-def open_bundle(source: Run | Export, config: Config, with_dropped: bool = False) -> Bundle:
+def open_bundle(source: StoredModel, config: Config, with_dropped: bool = False) -> Bundle:
     """Load a model for the config's hardware, with the changes to its rule that it asks for."""
     bundle = source.load_bundle(Hardware(config.device, config.threads), with_dropped)
     if config.threshold.review and not bundle.sample:
         bundle = replace(bundle, sample=_new_sample(source, bundle.model))
     if config.threshold.model_fields_set:
         labels = bundle.model.labels
-        bundle = bundle.following(
+        bundle = bundle.with_policy(
             bundle.policy.updated(config.threshold, labels, bundle.relabelling)
         )
         if config.threshold.model_fields_set - {"review"}:
@@ -93,19 +93,17 @@ def open_bundle(source: Run | Export, config: Config, with_dropped: bool = False
     return bundle
 
 
-def learnt_texts(source: Run | Export, bundle: Bundle) -> np.ndarray | None:
+def learnt_texts(source: StoredModel, bundle: Bundle) -> np.ndarray | None:
     """Return the keys of the texts that a model has learnt. If it lists none, ask its shards."""
-    if bundle.learnt is None and isinstance(source, Run):
-        with suppress(Unreachable):
-            if shards := source.whole_shards():
-                return np.unique(Dataset.of(shards).part(*source.learnt_parts).keys)
+    if bundle.learnt is None and (documents := source.learnt_documents()):
+        return np.unique(documents.keys)
     return bundle.learnt
 
 
-def _new_sample(source: Run | Export, model: Model) -> ScoreSample:
+def _new_sample(source: StoredModel, model: Model) -> ScoreSample:
     """Score validation documents anew, for a model that has no sample of their scores."""
-    texts = source.samples() if isinstance(source, Run) else Texts.of([])
-    if isinstance(source, Run) and (shards := source.shards()):
+    texts = source.samples()
+    if shards := source.shards():
         texts = Dataset.of(shards).part("valid").sample(SAMPLE_DOCUMENTS).read_texts()
     if not texts:
         raise ConfigError(
@@ -113,7 +111,9 @@ def _new_sample(source: Run | Export, model: Model) -> ScoreSample:
             "threshold.review by. Name its run instead, or export that again with the key."
         )
     blocks = model.map(Model.scores, model.pieces([texts]))
-    return ScoreSample.of(Scores.joined(own.compact(model.blend.kept_labels) for own in blocks))
+    return ScoreSample.of(
+        Scores.concatenate(own.compact(model.blend.kept_labels) for own in blocks)
+    )
 
 
 def finished_runs() -> list[Run]:

@@ -187,7 +187,7 @@ class RunMetrics:
             )
         return [*verdict, *remarks]
 
-    def stored(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, Any]:
         """Return the form that docs/formats.md describes."""
         content: dict[str, Any] = {"epochs": [], "best_epoch": None}
         if history := self.history:
@@ -196,7 +196,7 @@ class RunMetrics:
         content |= {name: part.main for name, part in self.parts.items()}
         for member, seconds in self.train_seconds.items():
             content[member] = {
-                name: part.rivals[member].stored(BLEND) if part.rivals else part.main
+                name: part.rivals[member].to_stored(BLEND) if part.rivals else part.main
                 for name, part in self.parts.items()
             }
             content[member]["train_seconds"] = seconds
@@ -217,13 +217,13 @@ class RunMetrics:
         }
 
     @classmethod
-    def restored(cls, stored: Mapping[str, Any]) -> Self:
-        """Read what `stored` returned."""
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """Read what `to_stored` returned."""
         members = [k for k, value in stored.items() if isinstance(value, dict) and "valid" in value]
         rivals = members if len(members) > 1 else []
         parts = {
             part: Standings(
-                stored[part], {m: Rival.restored(stored[m][part], BLEND) for m in rivals}
+                stored[part], {m: Rival.from_stored(stored[m][part], BLEND) for m in rivals}
             )
             for part in _PARTS
             if part in stored

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from textclf.config import listed
+from textclf.config import as_list
 from textclf.corpus.documents import Documents
 from textclf.corpus.files import find_files
 from textclf.corpus.layout import Layout
@@ -24,6 +24,7 @@ from textclf.model.bundle import Bundle
 from textclf.model.files import DESCRIPTION, ModelFolders, load_bundle, save_bundle
 from textclf.runs.metrics import FORMAT_VERSION, RunMetrics
 from textclf.runs.settings import RunSettings
+from textclf.runs.stored_model import StoredModel, TrainingRecord
 from textclf.scoring.comparison import Tallies
 from textclf.scoring.scores import Scores
 from textclf.system import process
@@ -80,10 +81,8 @@ class _HeldOut(StoredRecord):
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(StoredModel):
     """The one place that knows the names of a run's files. The folder need not exist yet."""
-
-    folder: Path
 
     @property
     def checkpoints(self) -> Checkpoints:
@@ -171,9 +170,13 @@ class Run:
         """Read a finished run's scores and times."""
         path = self.folder / METRICS
         try:
-            return RunMetrics.restored(read_json(path, FORMAT_VERSION))
+            return RunMetrics.from_stored(read_json(path, FORMAT_VERSION))
         except (KeyError, TypeError) as error:
             raise damaged(path, f"it lacks {error}") from error
+
+    def training_record(self) -> TrainingRecord | None:
+        """Return both the settings and the scores."""
+        return TrainingRecord(self.settings(), self.metrics()) if self.is_started else None
 
     def samples(self) -> Texts:
         """Return some validation texts, if the run has kept any."""
@@ -182,10 +185,7 @@ class Run:
         return Texts.of(stored.texts, stored.cells)
 
     def held_out(self, dataset: Dataset) -> tuple[Dataset, dict[str, Scores]] | None:
-        """Return the documents that the model was tuned on and then learnt, and its logits then.
-
-        dataset: all of the run's shards
-        """
+        """Return the held-out documents that a refit has learnt, and their logits before it."""
         if not self._is_refitted:
             return None
         stored, folder = _HeldOut.read(self.folder / _HELD_OUT_DESCRIPTION), self.folder / _HELD_OUT
@@ -220,15 +220,13 @@ class Run:
         """Return how the run's corpus was read, if it came from files."""
         return self.settings().shards.layout if self.is_started else None
 
-    def corpus_files(self, beside: Path | None) -> Iterator[Path]:
-        """Yield the files that the run was trained and tested on, if they are still there.
-
-        beside: a file to compare them with. Only for a URL is a corpus in a bucket looked for.
-        """
+    def corpus_files(self, compared_with: Path | None) -> Iterator[Path]:
+        """Yield the files that the run was trained and tested on, if they are still there."""
+        looks_in_buckets = is_remote(compared_with)
         with suppress(DataError, Damaged, Unreachable):
             keys = self.settings().shards.settings.flat()
-            patterns = [name for key in PATH_KEYS.values() for name in listed(keys[key])]
-            yield from find_files([p for p in patterns if is_remote(beside) or not URL.match(p)])
+            patterns = [name for key in PATH_KEYS.values() for name in as_list(keys[key])]
+            yield from find_files([p for p in patterns if looks_in_buckets or not URL.match(p)])
 
     def own_files(self) -> Iterator[Path]:
         """Yield the files that the model and its results consist of."""
@@ -248,14 +246,6 @@ class Run:
                 shards = Shards.open(user_path(folder))
                 if shards.manifest.fingerprint == used.fingerprint:
                     return shards.with_described(used.described)
-        return None
-
-    def whole_shards(self) -> Shards | None:
-        """Return those shards, unless they are gone or damaged."""
-        with suppress(StorageError):
-            if shards := self.shards():
-                shards.verify()
-                return shards
         return None
 
     @property
@@ -297,7 +287,7 @@ class Run:
 
     def write_metrics(self, metrics: RunMetrics) -> None:
         """Write the scores and times, which mark the run as finished."""
-        write_json(self.folder / METRICS, FORMAT_VERSION, metrics.stored())
+        write_json(self.folder / METRICS, FORMAT_VERSION, metrics.to_stored())
 
     @contextmanager
     def publishing(self) -> Iterator["Run"]:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from textclf import migrations
-from textclf.config import Config, flatten
+from textclf.config import Config, Keys, flatten, nest
 from textclf.datasets.manifest import StoredLayout
 from textclf.datasets.settings import PATH_KEYS, ShardSettings
 from textclf.datasets.shards import Shards
@@ -78,3 +78,13 @@ class RunSettings(StoredRecord):
     def keys(self) -> dict[str, Any]:
         """Every key's value. One that did not exist yet has its default."""
         return Config().flat() | flatten(self.config)
+
+    @property
+    def hyperparameters(self) -> Keys:
+        """The keys that TensorBoard shows."""
+        sections = "model.", "train.", "encoder.", "tokenizer.", "seed"
+        return {key: value for key, value in self.keys.items() if key.startswith(sections)}
+
+    def with_keys(self, keys: Keys) -> Self:
+        """Return the settings with other values for some keys."""
+        return self.model_copy(update={"config": nest({**self.keys, **keys})})

@@ -62,9 +62,9 @@ class Blend:
 
     def log_odds(self, logits: Mapping[str, Scores]) -> Scores:
         """Return the scores before their sigmoid."""
-        logits = aligned({member: logits[member] for member in self.weights}, self.kept_labels)
+        logits = align_logits({member: logits[member] for member in self.weights}, self.kept_labels)
         first = next(iter(logits.values()))
-        return Scores.joined(
+        return Scores.concatenate(
             self._log_odds({member: own[rows] for member, own in logits.items()})
             for rows in first.blocks()
         )
@@ -94,7 +94,7 @@ class Blend:
         }
 
 
-def aligned(logits: Mapping[str, Scores], kept: int) -> Mapping[str, Scores]:
+def align_logits(logits: Mapping[str, Scores], kept: int) -> Mapping[str, Scores]:
     """Give all members' logits the same labels: for each document, the best that any proposes.
 
     A member gives a label that it did not keep its lowest logit for the document.

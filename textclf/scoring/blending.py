@@ -7,7 +7,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from textclf.scoring.blend import FEATURES, Blend, ForRareLabels, aligned, features, likely_slopes
+from textclf.scoring.blend import (
+    FEATURES,
+    Blend,
+    ForRareLabels,
+    align_logits,
+    features,
+    likely_slopes,
+)
 from textclf.scoring.regression import Cells, Fit, Floors, regress
 from textclf.scoring.scores import KEPT_LABELS, Scores
 
@@ -53,7 +60,7 @@ class Blender:
         self._members, self._support, self._data_hungry = list(logits), support, data_hungry
         logs = np.log1p(support)
         self._commonness = (logs - logs.mean()).astype(np.float32)
-        self._cells = _sample(aligned(logits, kept_labels), truth, self._commonness)
+        self._cells = _sample(align_logits(logits, kept_labels), truth, self._commonness)
         # Where only the best labels are kept, a label tree ranks such labels by their names.
         self._described = list(described) if next(iter(logits.values())).is_dense else []
         if self._described:

@@ -132,13 +132,13 @@ class Rival(NamedTuple):
     metrics: Metrics
     lead: Mapping[str, Mapping[str, float]]  # the main one's over it, from `lead`
 
-    def stored(self, subject: str) -> dict[str, Any]:
+    def to_stored(self, subject: str) -> dict[str, Any]:
         """Return its entry in metrics.json, where `subject` names the main classifier."""
         return {**self.metrics, f"{subject}_lead": self.lead}
 
     @classmethod
-    def restored(cls, stored: Mapping[str, Any], subject: str) -> Self:
-        """Read what `stored` returned."""
+    def from_stored(cls, stored: Mapping[str, Any], subject: str) -> Self:
+        """Read what `to_stored` returned."""
         metrics = dict(stored)
         lead = metrics.pop(f"{subject}_lead")
         return cls(cast(Metrics, metrics), lead)

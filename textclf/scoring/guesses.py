@@ -17,7 +17,7 @@ def soft_labels(margins: np.ndarray) -> np.ndarray:
     return (np.clip(margins + 1, 0, 2) / 2).astype(np.float32)
 
 
-def standardised(scores: np.ndarray) -> np.ndarray:
+def standardise(scores: np.ndarray) -> np.ndarray:
     """Give each label of float[texts, labels] a mean of 0, and a deviation of 1 if it varies."""
     return (scores - scores.mean(axis=0)) / deviations(scores)
 

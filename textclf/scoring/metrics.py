@@ -195,7 +195,7 @@ class Outcome:
     ) -> Self:
         """Work out the ranking. Further columns of `truth` are labels that the classifier lacks."""
         scores = replace(scores, label_count=truth.shape[1])
-        return cls(scores, widened(chosen, truth), truth, Ranking.of(scores, truth), rule)
+        return cls(scores, pad_columns(chosen, truth), truth, Ranking.of(scores, truth), rule)
 
     @cached_property
     def counts(self) -> Counts:
@@ -216,7 +216,7 @@ class Outcome:
         return np.append(self.rule.thresholds, np.full(unknown_labels, NEVER))
 
 
-def widened(chosen: sparse.csr_array, truth: sparse.csr_array) -> sparse.csr_array:
+def pad_columns(chosen: sparse.csr_array, truth: sparse.csr_array) -> sparse.csr_array:
     """Give the chosen labels as many columns as the truth has."""
     return sparse.csr_array((chosen.data, chosen.indices, chosen.indptr), truth.shape)
 
@@ -304,7 +304,7 @@ def _ndcg(hits: np.ndarray, given: np.ndarray, ranks: int) -> float:
 
 def effect(chosen: sparse.csr_array, truth: sparse.csr_array, labels: Mapping[str, int]) -> Effect:
     """Score one rule's choices, and list some labels, given their numbers."""
-    counts = Counts.of(widened(chosen, truth), truth)
+    counts = Counts.of(pad_columns(chosen, truth), truth)
     precision, recall = counts.precision.tolist(), counts.recall.tolist()
     return Effect(
         micro_f1=counts.micro_f1,

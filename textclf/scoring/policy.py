@@ -81,7 +81,7 @@ class Policy(Record):
             )
         return self
 
-    def passed_on(self, typed: Collection[str], labels: Sequence[str]) -> Self:
+    def inherit(self, typed: Collection[str], labels: Sequence[str]) -> Self:
         """Return what a continued run keeps: all but the goal and the keys that were typed anew."""
         rules = {label: rule for label, rule in self.rules.items() if label in labels}
         kept = {key: getattr(self, key) for key in _CONSTRAINTS} | {"rules": rules}
@@ -107,7 +107,7 @@ class Policy(Record):
         goal = self.goal or Goal()
         return DecisionRule(tune_thresholds(ranking, goal), structure.for_goal(goal))
 
-    def constrained(
+    def constrain(
         self, goal_rule: DecisionRule, ranking: Ranking, labels: Sequence[str]
     ) -> DecisionRule:
         """Add the single labels' rules and the bounds to the goal's rule."""
@@ -117,14 +117,16 @@ class Policy(Record):
             if rule.kind == "threshold":
                 thresholds[label] = rule.value
             elif rule.kind == "precision":
-                thresholds[label] = precise.raised(label, thresholds[label], rule.value)
+                thresholds[label] = precise.raise_for_precision(
+                    label, thresholds[label], rule.value
+                )
             else:
                 curve = ranking.curve(label)
                 thresholds[label] = lowered_for_recall(curve, thresholds[label], rule.value)
         claims = tuple(label for label, rule in ruled.items() if rule.kind == "threshold")
-        return self.around(replace(goal_rule, thresholds=thresholds, claims=claims), labels)
+        return self.complete_rule(replace(goal_rule, thresholds=thresholds, claims=claims), labels)
 
-    def around(self, rule: DecisionRule, labels: Sequence[str]) -> DecisionRule:
+    def complete_rule(self, rule: DecisionRule, labels: Sequence[str]) -> DecisionRule:
         """Complete a rule whose thresholds are final."""
         kinds = {n: self.rules[name].kind for n, name in enumerate(labels) if name in self.rules}
         return replace(

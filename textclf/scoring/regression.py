@@ -78,14 +78,14 @@ def regress(cells: Cells, prior: Fit, start: Fit, floors: Floors) -> Fit:
     )
     penalties = np.append(np.full(len(prior.weights), _WEIGHT_PENALTY), _BIAS_PENALTY)
 
-    def judged(fit: Fit) -> tuple[np.ndarray, float]:
+    def evaluate_fit(fit: Fit) -> tuple[np.ndarray, float]:
         log_odds = inputs @ fit.shared + fit.offsets[cells.labels]
         penalty = penalties @ (fit.shared - prior.shared) ** 2
         penalty += _LABEL_BIAS_PENALTY * fit.offsets @ fit.offsets
         penalty += _FLOOR_PENALTY * (floors.shortfalls(fit) ** 2).sum()
         return log_odds, cells.losses(log_odds).sum() + penalty / 2
 
-    fit, (log_odds, loss) = start, judged(start)
+    fit, (log_odds, loss) = start, evaluate_fit(start)
     for _ in range(_MOST_STEPS):
         scores = expit(log_odds)
         errors = (scores - cells.is_true) * cells.counts
@@ -105,7 +105,7 @@ def regress(cells: Cells, prior: Fit, start: Fit, floors: Floors) -> Fit:
         label_step = (label_gradient - coupling @ step) / label_curvature
         for size in 0.5 ** np.arange(_MOST_HALVINGS):
             tried = Fit(fit.shared - size * step, fit.offsets - size * label_step)
-            log_odds, new_loss = judged(tried)
+            log_odds, new_loss = evaluate_fit(tried)
             if new_loss <= loss:
                 break
         fit, loss = tried, new_loss

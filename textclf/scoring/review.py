@@ -84,7 +84,7 @@ class Review:
             for share in _REVIEWED_SHARES.tolist()
         ]
 
-    def under(self, rule: DecisionRule) -> ReviewPoint | None:
+    def flag_point(self, rule: DecisionRule) -> ReviewPoint | None:
         """Return the point at which a rule's flag lies, if it has one."""
         if rule.review_above is None:
             return None

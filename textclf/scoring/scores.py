@@ -100,7 +100,7 @@ class Scores:
         return cls(values, labels, several[0].label_count).best(slots)
 
     @classmethod
-    def joined(cls, blocks: Iterable[Self]) -> Self:
+    def concatenate(cls, blocks: Iterable[Self]) -> Self:
         """Put one block's documents after another's. There must be at least one block."""
         blocks = list(blocks)
         values = np.concatenate([block.values for block in blocks])

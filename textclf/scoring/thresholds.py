@@ -120,7 +120,7 @@ class Precision:
             return by_score
         return lowest
 
-    def raised(self, label: int, threshold: float, precision: float) -> float:
+    def raise_for_precision(self, label: int, threshold: float, precision: float) -> float:
         """Return a label's threshold if that keeps the precision, or else its lowest that does."""
         lowest = self.lowest_threshold(label, precision)
         is_enough = lowest <= threshold < NEVER

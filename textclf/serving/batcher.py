@@ -63,7 +63,7 @@ class _Request:
         """Keep the scores of the texts last taken, and answer if they were the last."""
         self._blocks.append(scores)
         if not self.cost_left and not self.answer.done():
-            self.answer.set_result(Scores.joined(self._blocks))
+            self.answer.set_result(Scores.concatenate(self._blocks))
 
 
 class Batcher:

@@ -14,7 +14,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from textclf.config import ServeConfig, listed
+from textclf.config import ServeConfig, as_list
 
 _ANY = "*"
 
@@ -24,7 +24,7 @@ class HostCheck:
 
     def __init__(self, app: ASGIApp, config: ServeConfig) -> None:
         self._app = app
-        self._allowed = [_name(host) for host in listed(config.allowed_hosts)]
+        self._allowed = [_name(host) for host in as_list(config.allowed_hosts)]
         self._own = {"localhost", config.host.lower(), socket.gethostname().lower()}
         self._is_loopback = config.host == "localhost" or _is_loopback(config.host)
 

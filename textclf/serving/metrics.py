@@ -56,7 +56,7 @@ class DriftWatch:
 
     def _measure(self) -> None:
         if self._texts:
-            self._monitor.add(Texts.of(self._texts), Scores.joined(self._scores))
+            self._monitor.add(Texts.of(self._texts), Scores.concatenate(self._scores))
             self._texts, self._scores = [], []
 
 

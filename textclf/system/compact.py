@@ -45,7 +45,7 @@ def is_large(table: np.ndarray) -> bool:
     return table.ndim == 2 and table.size >= _FEWEST_ENTRIES
 
 
-def compacted(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def compact_arrays(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Return named arrays for an archive, with those that were rounded in their compact form."""
     stored = dict(arrays)
     for name, table in arrays.items():
@@ -54,8 +54,8 @@ def compacted(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     return stored
 
 
-def expanded(stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Undo `compacted`."""
+def expand_arrays(stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Undo `compact_arrays`."""
     return {
         name: Compact(array, stored[name + SCALES]).table() if name + SCALES in stored else array
         for name, array in stored.items()

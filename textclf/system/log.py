@@ -66,7 +66,7 @@ def reporting_to(reporter: Reporter) -> Iterator[None]:
         _current.reset(token)
 
 
-class Holding(Reporter):
+class HeldMessages(Reporter):
     """Passes progress on to the reporter that was in use, and holds other things back."""
 
     def __init__(self, infos: bool = False, warnings: bool = False) -> None:

@@ -30,7 +30,7 @@ class Pool:
         self._futures: WeakSet[Future[Any]] = WeakSet()
 
     @classmethod
-    def on(cls, cluster: "Cluster", share: "Share") -> Self:
+    def for_cluster(cls, cluster: "Cluster", share: "Share") -> Self:
         """Return a pool of a Ray cluster's workers, whose unfinished work is killed on leaving."""
         pool = cls(1)
         pool.size, pool._executor, pool.is_cluster = share.workers, cluster.executor(share), True

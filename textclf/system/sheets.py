@@ -39,15 +39,15 @@ def cell_text(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
-def guarded(text: str) -> str:
-    """Put an apostrophe before what could be a formula, in a way that `unguarded` can undo."""
+def guard_cell(text: str) -> str:
+    """Put an apostrophe before what could be a formula, in a way that `unguard_cell` can undo."""
     if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
         return f"'{text}"
     return text
 
 
-def unguarded(cell: str) -> str:
-    """Remove the apostrophe that `guarded` put before a cell, if it did."""
+def unguard_cell(cell: str) -> str:
+    """Remove the apostrophe that `guard_cell` put before a cell, if it did."""
     if cell.startswith("'") and _FORMULA.match(cell):
         return cell[1:]
     return cell
@@ -89,7 +89,7 @@ class Sheet:
         self._file.write(_LINE_END.encode())
 
     def _guarded(self, text: str) -> str:
-        cell = guarded(text)
+        cell = guard_cell(text)
         self.guarded_cells += cell != text
         return cell
 

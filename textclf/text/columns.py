@@ -153,7 +153,7 @@ class Coded(Generic[T]):
         return Coded(list(known), codes)
 
     @staticmethod
-    def filled(value: U, rows: int) -> Coded[U]:
+    def repeat(value: U, rows: int) -> Coded[U]:
         """Repeat one value."""
         return Coded([value] * bool(rows), np.zeros(rows, np.int32))
 

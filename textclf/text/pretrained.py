@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textclf.errors import ConfigError
-from textclf.system.compact import expanded
+from textclf.system.compact import expand_arrays
 from textclf.system.remote.copies import local_copy
 from textclf.system.storage import read_arrays, user_path
 from textclf.text.folding import RULES, fold
@@ -98,7 +98,7 @@ def find_pretrained(name: str) -> Pretrained:
 def _read_own(tokenizer: Path, archive: Path) -> _Embedding:
     """Read the embedding of a model that textclf trained, or the vectors of some shards."""
     row_by_token = {token: row for row, token in enumerate(Tokenizer.load(tokenizer).vocabulary)}
-    arrays = expanded(read_arrays(archive))
+    arrays = expand_arrays(read_arrays(archive))
     table = arrays["embedding"] if "embedding" in arrays else arrays["vectors"]
     return _Embedding(row_by_token, table.astype(np.float32, copy=False))
 

@@ -54,7 +54,7 @@ class Texts(Strings):
 
     def with_columns(self, names: Iterable[str]) -> Texts:
         """Return the texts with just these columns, which are blank where they had none such."""
-        return Texts(self, {n: self.cells.get(n) or Coded.filled("", len(self)) for n in names})
+        return Texts(self, {n: self.cells.get(n) or Coded.repeat("", len(self)) for n in names})
 
     def shorten(self, characters: int) -> Texts:
         """Return the beginning of each text."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,13 +21,20 @@ from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.review import ScoreSample
 from textclf.scoring.scores import Scores
-from textclf.system.log import Advance
+from textclf.system import log
 
 # What a member must take off the blend's loss: in nats for each true label, and beyond chance.
 _LEAST_GAIN, _STANDARD_ERRORS = 0.01, 1.65
 
 
-class HeldOut:
+class TunedModel(NamedTuple):
+    """A model, and what it does on the documents that it was tuned on."""
+
+    bundle: Bundle
+    outcome: Outcome
+
+
+class Calibration:
     """Some members' logits for documents that they did not learn, and the models made from those.
 
     members: all that were fitted on the training part
@@ -39,7 +47,7 @@ class HeldOut:
         logits: Mapping[str, Scores],
         members: Mapping[str, Member],
         policy: Policy,
-        first_fold: "HeldOut | None" = None,
+        first_fold: "Calibration | None" = None,
     ) -> None:
         self.documents, self.logits = documents, logits
         self._members, self._policy, self._first_fold = members, policy, first_fold
@@ -52,14 +60,14 @@ class HeldOut:
         self._blender = Blender(
             logits, self._truth, support, data_hungry, is_single, described, documents.kept_labels
         )
-        self._results: dict[tuple[str, ...], tuple[Bundle, Outcome]] = {}  # of `tuned`
-        self._half_trusts: dict[tuple[str, ...], int] = {}  # that `tuned` chose for some members
+        self._results: dict[tuple[str, ...], TunedModel] = {}  # of `tune`
+        self._half_trusts: dict[tuple[str, ...], int] = {}  # that `tune` chose for some members
 
     @cached_property
     def _copies(self) -> Copies:
         return Copies.of_part(self.documents, self.documents.whole.part("train"))
 
-    def useful(self, droppable: Sequence[str], among: Sequence[str] = ()) -> list[str]:
+    def drop_needless(self, droppable: Sequence[str], among: Sequence[str] = ()) -> list[str]:
         """Return the members that are left once those that add nothing have been dropped.
 
         A blend is judged on documents that it was not fitted to. Of two members that make each
@@ -80,7 +88,7 @@ class HeldOut:
         return names
 
     def is_surely_better(
-        self, names: Sequence[str], other: "HeldOut", theirs: Sequence[str]
+        self, names: Sequence[str], other: "Calibration", theirs: Sequence[str]
     ) -> bool:
         """Tell whether some members beat others on the same documents by more than chance.
 
@@ -88,39 +96,39 @@ class HeldOut:
         """
         if self._blender.losses(names).sum() >= other._blender.losses(theirs).sum():
             return False
-        tallies = tally_of(self.tuned(names)[1]), tally_of(other.tuned(theirs)[1])
+        tallies = tally_of(self.tune(names).outcome), tally_of(other.tune(theirs).outcome)
         return lead(*(by_group(own, self._copies.groups) for own in tallies))["micro_f1"]["low"] > 0
 
-    def without(self, documents: Dataset) -> "HeldOut":
+    def without(self, documents: Dataset) -> "Calibration":
         """Return the same for all but some of the documents."""
         rows = ~documents.has(self.documents)
         logits = {name: own[rows] for name, own in self.logits.items()}
-        return HeldOut(self.documents[rows], logits, self._members, self._policy)
+        return Calibration(self.documents[rows], logits, self._members, self._policy)
 
-    def tuned(self, names: Sequence[str]) -> tuple[Bundle, Outcome]:
+    def tune(self, names: Sequence[str]) -> TunedModel:
         """Blend the named members and tune their rule. Also return what that does here.
 
         Ever commoner labels are left to the members that need few examples, until the macro-F1 is
         no lower than theirs alone.
         """
         if tuple(names) not in self._results:
-            self._results[tuple(names)] = self._best_tuned(names)
+            self._results[tuple(names)] = self._tune_trust(names)
         return self._results[tuple(names)]
 
-    def _best_tuned(self, names: Sequence[str]) -> tuple[Bundle, Outcome]:
+    def _tune_trust(self, names: Sequence[str]) -> TunedModel:
         frugal = self._blender.frugal(names)
         if len(frugal) in (0, len(names)):
-            return self._tuned(names, HALF_TRUSTS[0])
-        to_match, best = self.tuned(frugal)[1].counts.macro_f1, -1.0
+            return self._tune_rule(names, HALF_TRUSTS[0])
+        to_match, best = self.tune(frugal).outcome.counts.macro_f1, -1.0
         for half_trust in HALF_TRUSTS:
-            tried = self._tuned(names, half_trust)
-            if (score := tried[1].counts.macro_f1) > best:
+            tried = self._tune_rule(names, half_trust)
+            if (score := tried.outcome.counts.macro_f1) > best:
                 best, result, self._half_trusts[tuple(names)] = score, tried, half_trust
             if best >= to_match:
                 break
         return result
 
-    def _tuned(self, names: Sequence[str], half_trust: int) -> tuple[Bundle, Outcome]:
+    def _tune_rule(self, names: Sequence[str], half_trust: int) -> TunedModel:
         blend = self._blender.blend(names, half_trust=half_trust)
         policy, truth = self._policy, self._truth
         scores = blend(self.logits)
@@ -129,36 +137,44 @@ class HeldOut:
         model = Model(self.documents.labels, {n: self._members[n] for n in names}, blend, goal_rule)
         labelling = self._manifest.relabelling, self._structure.is_single
         bundle = Bundle(model, policy, goal_rule, ranking, *labelling)
-        bundle = replace(bundle, sample=ScoreSample.of(scores, truth)).following(policy)
+        bundle = replace(bundle, sample=ScoreSample.of(scores, truth)).with_policy(policy)
         rule = bundle.model.rule
-        return bundle, Outcome(scores, rule.chosen(scores), truth, ranking, rule)
+        return TunedModel(bundle, Outcome(scores, rule.chosen(scores), truth, ranking, rule))
 
-    def evaluated(
-        self, names: Sequence[str], advance: Advance = lambda _: None
-    ) -> tuple[Bundle, Evaluation, Interval]:
-        """Return the `tuned` model, its scores beside each member's, and the micro-F1 to expect.
+    def tune_with_each_alone(self, names: Sequence[str]) -> Bundle:
+        """Return the model from `tune`, with one for each of several members to compare it to."""
+        sources = self._sources_of_each_alone()
+        with log.progress("Calibrating", 1 + len(sources), "models") as advance:
+            bundle, alone = self.tune(names).bundle, {}
+            advance(1)
+            for name, own in sources.items():
+                alone[name] = own.tune([name]).bundle
+                advance(1)
+        return replace(bundle, alone=alone)
+
+    def _sources_of_each_alone(self) -> dict[str, "Calibration"]:
+        """Return where each of several members has its held-out logits."""
+        first_fold = self._first_fold or self
+        names = self._members if len(self._members) > 1 else ()
+        return {name: self if name in self.logits else first_fold for name in names}
+
+    def evaluate(self, names: Sequence[str]) -> tuple[Evaluation, Interval]:
+        """Return a model's scores beside each member's, and the micro-F1 to expect of it.
 
         Tuning flatters, so the intervals come from `_untuned_tally`.
-        advance: is called once for the blend, and once for each of several members
         """
-        (bundle, outcome), untuned = self.tuned(names), self._untuned_tally(names)
-        alone, rivals, ours = {}, {}, tally_of(outcome)
-        advance(1)
-        for name in self._members if len(self._members) > 1 else ():
-            own = self if name in self.logits or not self._first_fold else self._first_fold
-            alone[name], theirs = own.tuned([name])
-            rows = own.documents.has(self.documents)
+        (bundle, outcome), untuned = self.tune(names), self._untuned_tally(names)
+        rivals, ours, copies = {}, tally_of(outcome), self._copies
+        for name, own in self._sources_of_each_alone().items():
+            theirs, rows = own.tune([name]).outcome, own.documents.has(self.documents)
             leads = lead(ours[rows], tally_of(theirs))
             for metric, (low, high) in forecast(untuned[rows], own._untuned_tally([name])).items():
                 seen = leads[metric]["difference"]
                 leads[metric] |= {"low": min(low, seen), "high": max(high, seen)}
             rivals[name] = Rival(own._copies.measure(theirs), leads)
-            advance(1)
-        copies = self._copies
         evaluation = Evaluation.of(outcome, rivals, self.documents.batches(), copies, bundle)
         is_new = ~copies.is_learnt | copies.is_learnt.all()
-        expected = forecast(by_group(untuned[is_new], copies.groups[is_new]))["micro_f1"]
-        return replace(bundle, alone=alone), evaluation, expected
+        return evaluation, forecast(by_group(untuned[is_new], copies.groups[is_new]))["micro_f1"]
 
     def _untuned_tally(self, names: Sequence[str]) -> np.ndarray:
         """Tally each slice of the documents under a blend and thresholds from the other slices."""
@@ -172,10 +188,10 @@ class HeldOut:
             )
             for number, rows in enumerate(slices)
         ]
-        scores, tallies = Scores.joined(by_slice)[order], []
+        scores, tallies = Scores.concatenate(by_slice)[order], []
         for rows, own in zip(slices, by_slice, strict=True):
             ranking = Ranking.of(scores[~rows], truth[~rows])
             goal_rule = policy.goal_rule(ranking, self._structure)
-            rule = policy.constrained(goal_rule, ranking, self.documents.labels)
+            rule = policy.constrain(goal_rule, ranking, self.documents.labels)
             tallies.append(tally(rule.chosen(own), truth[rows], own))
         return np.concatenate(tallies)[order]

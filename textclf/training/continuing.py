@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from textclf.config import Config, listed
+from textclf.config import Config, as_list
 from textclf.corpus.corrections import Corrections, correct_labels
 from textclf.corpus.documents import Documents
 from textclf.datasets.dataset import Dataset
@@ -49,7 +50,7 @@ class EarlierRun:
         self._run, self._labels, self.policy = run, bundle.model.labels, bundle.policy
         self.learnt, self._has_folds = learnt_texts(run, bundle), config.split.has_folds
         columns = sorted(bundle.model.feature_columns)
-        if columns and config.data.path and columns != sorted(listed(config.data.feature_columns)):
+        if columns and config.data.path and columns != sorted(as_list(config.data.feature_columns)):
             self.learnt = _learnt_bare_texts(run)  # Its keys cover cells that are not read now.
         self.is_joined, wanted = False, trainers(config.flat())
         self._warm_starts = {
@@ -198,13 +199,13 @@ def compare_with_earlier(plan: Plan, model: Model, dataset: Dataset) -> Change |
 
     Both are scored on the earlier validation part and the earlier labels.
     """
-    if not plan.keys["train.start_from"]:
+    if not plan.earlier_run:
         return None
-    run = Run(user_path(plan.keys["train.start_from"]))
+    run, model = Run(user_path(plan.earlier_run)), replace(model, cores=plan.hardware.cores)
     try:
         if not (run.is_finished and (shards := run.whole_shards())):
             return None
-        earlier = run.load_bundle(Hardware().with_keys(plan.keys)).model
+        earlier = run.load_bundle(plan.hardware).model
     except StorageError:
         return None
     valid, relabelled = Dataset.of(shards).part("valid"), dataset.shards.manifest.relabelling

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from textclf.config import Config, listed, nest
+from textclf.config import Config, as_list, nest
 from textclf.corpus.detect import names
 from textclf.corpus.detect.refusals import NoSuchColumn
 from textclf.corpus.label_files import read_descriptions, read_relabelling
@@ -31,9 +31,12 @@ from textclf.scoring.guesses import GuessedRule
 from textclf.scoring.policy import Policy
 from textclf.scoring.review import ScoreSample
 from textclf.system import log
-from textclf.system.stopwatch import Stopwatch
 from textclf.text.texts import Texts
 from textclf.text.words import is_english
+from textclf.training.assessment import Assessment
+from textclf.training.plan import Plan
+from textclf.training.publishing import publish
+from textclf.training.workplaces import Workplaces
 
 _MOST_LABELS, _FEWEST_TEXTS = 2000, 10
 _MOST_CHARACTERS, _MOST_CELLS = 3_000_000, 10_000_000  # texts times labels
@@ -67,11 +70,11 @@ def has_no_labels(config: Config) -> bool:
 
 def unlabelled_settings(config: Config) -> ShardSettings:
     """Return the keys of the corpus, with its files as unlabelled ones."""
-    paths = [*listed(config.data.path), *listed(config.data.unlabelled_path)]
+    paths = [*as_list(config.data.path), *as_list(config.data.unlabelled_path)]
     if len(paths) > 1:
         raise DataError(
-            f"No document of {', '.join(listed(config.data.path))} has a label yet. Check some, or "
-            "for a first model name one file or folder with data.unlabelled_path alone."
+            f"No document of {', '.join(as_list(config.data.path))} has a label yet. Check some, "
+            "or for a first model name one file or folder with data.unlabelled_path alone."
         )
     for key in ("data.valid_path", "data.test_path", "train.start_from", "train.distill"):
         if config.flat()[key]:
@@ -84,7 +87,7 @@ def unlabelled_settings(config: Config) -> ShardSettings:
 
 def train_first_model(config: Config, settings: ShardSettings, run: Run) -> None:
     """Write a run that has a model and no scores."""
-    stopwatch, relabelling = Stopwatch(), read_relabelling(config.labels)
+    places, relabelling = Workplaces(run), read_relabelling(config.labels)
     descriptions = read_descriptions((), config.labels.descriptions)
     labels = sorted({*relabelling(descriptions)} - relabelling.implied(relabelling(descriptions)))
     if not 1 < len(labels) <= _MOST_LABELS:
@@ -114,18 +117,14 @@ def train_first_model(config: Config, settings: ShardSettings, run: Run) -> None
     model = replace(model, rule=replace(model.rule, structure=structure))
     sample = ScoreSample.of(model.blend({n: own.logits(texts) for n, own in model.members.items()}))
     bundle = Bundle(model, Policy(), model.rule, None, relabelling, is_single_label=False)
-    bundle = replace(bundle, sample=sample, learnt=np.empty(0, np.uint64)).following(policy)
+    bundle = replace(bundle, sample=sample, learnt=np.empty(0, np.uint64)).with_policy(policy)
     keys = config.flat() | {"model.members": list(model.members), "model.baseline": False}
     used = ShardsUsed(fingerprint="", settings=settings.absolute(), layout=reader.layout)
     stored = RunSettings(config=nest(keys), shards=used, typed=sorted(config.typed))
     sources = [member.source for member in model.members.values() if member.source]
+    metrics = RunMetrics({}, {}, None, stored.config["threshold"], [], pretrained=sources)
     run.write_settings(stored)
-    with run.publishing() as new:
-        new.write_result(bundle, texts[:_SAMPLES], stored)
-        threshold = nest(keys)["threshold"]
-        new.write_metrics(
-            RunMetrics({}, {}, None, threshold, [], stopwatch.seconds, pretrained=sources)
-        )
+    publish(bundle, Assessment(metrics, texts[:_SAMPLES]), Plan.of(stored, policy), places)
 
 
 def _guessers(config: Config, texts: Sequence[str]) -> dict[str, Trainer]:

@@ -9,7 +9,7 @@ from textclf.corpus.label_files import DESCRIPTIONS_KEY
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import NOT_TEST
 from textclf.evaluation.suggestions import Suggestion
-from textclf.members.base import Fitted
+from textclf.members import member_class
 from textclf.model.model import Model
 from textclf.runs.run import Run
 from textclf.scoring.decision import DecisionRule
@@ -19,11 +19,10 @@ from textclf.scoring.policy import Policy
 from textclf.scoring.scores import Scores
 from textclf.system import log
 from textclf.system.scratch import scratch_folder
-from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import user_path
-from textclf.training.fitting import cross_validate
+from textclf.training.folds import CrossValidation, split_into_folds
 from textclf.training.plan import Plan
-from textclf.training.training import workplaces
+from textclf.training.workplaces import Workplaces
 
 _FOLDS = 5
 
@@ -56,12 +55,9 @@ def held_out_outcome(run: Run, checked: Dataset, model: Model, threads: int | No
     if len(documents) < len(checked):
         valid = checked.part("valid")
         first = {
-            name: Fitted(
-                member,
-                logits[name][valid.has(documents)]
-                if logits
-                else member.logits_of(valid, model.cores),
-            )
+            name: logits[name][valid.has(documents)]
+            if logits
+            else member.logits_of(valid, model.cores)
             for name, member in model.members.items()
         }
         logits = _cross_validate(run, checked, first, threads)
@@ -71,18 +67,22 @@ def held_out_outcome(run: Run, checked: Dataset, model: Model, threads: int | No
 
 
 def _cross_validate(
-    run: Run, checked: Dataset, first: dict[str, Fitted], threads: int | None
+    run: Run, checked: Dataset, first: dict[str, Scores], threads: int | None
 ) -> dict[str, Scores]:
-    """Fit the members as the run did, on each further fold. `first` are the run's own."""
-    titles = " and the ".join(own.member.title for own in first.values())
+    """Fit the members as the run did, on each further fold. `first` are the run's own logits."""
+    titles = " and the ".join(member_class(name).title for name in first)
     log.info(f"To score every document unseen, the {titles} will be trained in {_FOLDS} folds.")
-    keys = run.settings().keys | {"model.members": list(first), "threads": threads}
-    keys |= {"model.baseline": False, "train.distill": False}
+    settings = run.settings()
+    keys: dict[str, object] = {
+        "model.members": list(first),
+        "model.baseline": False,
+        "train.distill": False,
+    }
     if history := run.metrics().history:
         keys["train.epochs"] = history.best_epoch
-    if not user_path(str(keys[DESCRIPTIONS_KEY])).is_file():
+    if not user_path(str(settings.keys[DESCRIPTIONS_KEY])).is_file():
         keys[DESCRIPTIONS_KEY] = None
-    plan = Plan.of(keys, Policy(), {})
+    plan = Plan.of(settings.with_keys(keys | {"threads": threads}), Policy())
     with scratch_folder() as folder:
-        places = workplaces(plan, Run(folder), Stopwatch())
-        return cross_validate(plan.members, first, checked, _FOLDS, places)
+        validation = CrossValidation(plan, list(first), Workplaces(Run(folder)))
+        return validation.logits(split_into_folds(checked, _FOLDS), first)

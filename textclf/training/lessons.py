@@ -36,14 +36,14 @@ class LessonTexts(NamedTuple):
                 labelled, [*rebatch([labelled.read_texts(), unlabelled], _PIECE_BYTES, most)]
             )
 
-        return dataset.remembered(__name__, choose)
+        return dataset.memoize(__name__, choose)
 
     @property
     def size(self) -> int:
         """How many texts there are."""
         return sum(map(len, self.pieces))
 
-    def allowed_beside(self, train: Dataset) -> np.ndarray:
+    def is_learnable(self, train: Dataset) -> np.ndarray:
         """Return bool[texts]: the unlabelled ones, and those among some training documents."""
         return np.pad(
             train.has(self.labelled), (0, self.size - len(self.labelled)), constant_values=True
@@ -56,4 +56,4 @@ class LessonTexts(NamedTuple):
             for scores in in_parallel(member.logits, self.pieces, cores):
                 blocks.append(scores.compact(self.labelled.kept_labels))
                 advance(len(scores))
-        return Scores.joined(blocks)
+        return Scores.concatenate(blocks)

@@ -1,7 +1,7 @@
 """What one run will do, settled once: its members with their settings, its folds and its rule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from textclf.config import Config, Keys, SplitConfig, as_words
@@ -11,9 +11,9 @@ from textclf.datasets.shards import Shards
 from textclf.datasets.split import NOT_TEST
 from textclf.errors import ConfigError
 from textclf.members import MEMBERS, member_class, trainers
-from textclf.members.base import CorpusSize, Hardware, Trainer, WarmStart
-from textclf.members.epochs import EpochTrainer
+from textclf.members.base import CorpusSize, Fitted, Hardware, StudentTrainer, Trainer, WarmStart
 from textclf.members.word_vectors import FEWEST_TEXTS
+from textclf.runs.settings import RunSettings
 from textclf.scoring.policy import Policy
 from textclf.scoring.scores import LONG_TAIL
 from textclf.system import log
@@ -29,24 +29,40 @@ _LANGUAGE_SAMPLE = 200
 class Plan:
     """Users' keys end here. From here on, each part of training has only its own settings."""
 
-    members: Mapping[str, Trainer]
+    trainers: Mapping[str, Trainer]  # by member
     folds: int | None  # None to hold out the validation part alone
     refits: bool  # The members that are shipped learn from the validation part too.
+    distills: bool  # The model is to hold quick members alone.
     policy: Policy  # for the decision rule
-    keys: Keys  # all of them, for the run's records
-    warm_starts: Mapping[str, WarmStart] = field(default_factory=dict)  # from an earlier run
+    hardware: Hardware
+    unlabelled: int  # how many texts without labels there are
+    earlier_run: str | None  # that this one continues
+    warm_starts: Mapping[str, WarmStart]  # from that run
+    settings: RunSettings  # to be stored with the run
 
     @classmethod
-    def of(cls, keys: Keys, policy: Policy, warm_starts: Mapping[str, WarmStart]) -> Self:
-        """Make the plan that a value for every key comes to."""
+    def of(
+        cls,
+        settings: RunSettings,
+        policy: Policy,
+        unlabelled: int = 0,
+        warm_starts: Mapping[str, WarmStart] | None = None,
+    ) -> Self:
+        """Make the plan that a run's settings come to."""
+        keys = settings.keys
         folds = keys["split.folds"] if (keys["split.folds"] or 0) > 1 else None
-        refits = keys["train.refit"] or bool(folds)
-        return cls(trainers(keys), folds, refits, policy, keys, warm_starts)
-
-    @property
-    def cores(self) -> int:
-        """How many cores to keep busy."""
-        return Hardware().with_keys(self.keys).cores
+        return cls(
+            trainers=trainers(keys),
+            folds=folds,
+            refits=keys["train.refit"] or bool(folds),
+            distills=keys["train.distill"],
+            policy=policy,
+            hardware=Hardware().with_keys(keys),
+            unlabelled=unlabelled,
+            earlier_run=keys["train.start_from"],
+            warm_starts=warm_starts or {},
+            settings=settings,
+        )
 
     @property
     def learnt_parts(self) -> tuple[str, ...]:
@@ -54,36 +70,43 @@ class Plan:
         return NOT_TEST if self.refits else ("train",)
 
     @property
-    def distills(self) -> bool:
-        """Whether the model is to hold quick members alone."""
-        return self.keys["train.distill"]
+    def slow_members(self) -> list[str]:
+        """Those that train in epochs."""
+        return [name for name, trainer in self.trainers.items() if trainer.has_epochs]
 
-    def teaches(self, dataset: Dataset) -> bool:
-        """Tell whether the members will label texts for the linear one to learn from.
+    @property
+    def students(self) -> dict[str, StudentTrainer]:
+        """The members that can learn from the others."""
+        return {n: own for n, own in self.trainers.items() if isinstance(own, StudentTrainer)}
+
+    @property
+    def teaches(self) -> bool:
+        """Whether the members will label texts for a student to learn from.
 
         Quick members do that unasked for many unlabelled texts, since it costs little.
         """
-        if not all(trainer.is_quick for trainer in self.members.values()):
+        if not all(trainer.is_quick for trainer in self.trainers.values()):
             return self.distills
-        has_student = any(trainer.takes_lessons for trainer in self.members.values())
-        has_texts = dataset.shards.manifest.summary.unlabelled >= FEWEST_TEXTS
-        return has_student and has_texts and len(self.members) > 1
-
-    @property
-    def hyperparameters(self) -> Keys:
-        """The keys that TensorBoard shows."""
-        sections = "model.", "train.", "encoder.", "tokenizer.", "seed"
-        return {key: value for key, value in self.keys.items() if key.startswith(sections)}
+        return bool(self.students) and self.unlabelled >= FEWEST_TEXTS and len(self.trainers) > 1
 
     def with_keys(self, keys: Keys) -> Self:
         """Return the plan with other members, or other settings for them."""
-        return self.of({**self.keys, **keys}, self.policy, self.warm_starts)
+        return self.of(
+            self.settings.with_keys(keys), self.policy, self.unlabelled, self.warm_starts
+        )
+
+    def with_findings(self, fitted: Mapping[str, Fitted]) -> Self:
+        """Return the plan with each trainer set to what its first fit found to be best."""
+        settled = {
+            n: own.with_keys(fitted[n].settled) for n, own in self.trainers.items() if n in fitted
+        }
+        return replace(self, trainers={**self.trainers, **settled})
 
 
 def check_members(config: Config) -> None:
     """Refuse members that cannot be trained here, or not together."""
     members = trainers(config.flat())
-    if len(in_epochs := [n for n, own in members.items() if isinstance(own, EpochTrainer)]) > 1:
+    if len(in_epochs := [n for n, own in members.items() if own.has_epochs]) > 1:
         raise ConfigError(
             f"model.members: {' and '.join(in_epochs)} each train in epochs, and a run has room "
             "for the checkpoints of one. Leave the others out."

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from textclf.config import Config, Keys
-from textclf.datasets.preparing import as_they_are, asks_for_demo, current_shards, prepare
+from textclf.datasets.preparing import asks_for_demo, check_existing, current_shards, prepare
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.shards import Shards
 from textclf.errors import ConfigError, StorageError
@@ -67,7 +67,7 @@ class StoppedRun:
         if not config.data.path:
             names_other_shards = config.shard.dir or asks_for_demo(config)
             if own and not names_other_shards:
-                return as_they_are(own, config)
+                return check_existing(own, config)
             return prepare(config, like=used.settings)
         # A default that has changed since the run began leaves the run's own value as it is.
         keys = ShardSettings.of(config).flat()

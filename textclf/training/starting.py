@@ -31,12 +31,11 @@ ShardSource = Callable[[Config], Shards]
 
 
 class Start(NamedTuple):
-    """What `training.train` needs, once the run's folder and its shards are locked."""
+    """A run that is ready to be trained, with its folder and its shards locked."""
 
     plan: Plan
     dataset: Dataset
     run: Run
-    settings: RunSettings
 
 
 def start_new(
@@ -50,7 +49,7 @@ def start_new(
     is_fresh = not earlier or earlier.gives_only_documents(shards)
     dataset = _hold(shards, run, config, locks)
     config.split.check_folds(shards.manifest.settings.split.by)
-    kept_policy = earlier.policy.passed_on(config.typed, shards.labels) if earlier else None
+    kept_policy = earlier.policy.inherit(config.typed, shards.labels) if earlier else None
     policy = Policy.of(config.threshold, shards.labels, shards.manifest.relabelling, kept_policy)
     for sentence in kept_policy.sentences() if kept_policy else ():
         log.info(f"Kept from the earlier model's decision rule: {sentence}")
@@ -87,7 +86,8 @@ def start_new(
     warm_starts = earlier.warm_starts(shards) if earlier else {}
     if earlier and warm_starts and earlier.learnt is not None:
         run.write_inherited_texts(earlier.learnt)
-    return _started(Plan.of(keys, policy, warm_starts), dataset, run, settings)
+    plan = Plan.of(settings, policy, shards.manifest.summary.unlabelled, warm_starts)
+    return _started(plan, dataset, run)
 
 
 def start_again(run: Run, stopped: StoppedRun, config: Config, locks: ExitStack) -> Start:
@@ -96,15 +96,16 @@ def start_again(run: Run, stopped: StoppedRun, config: Config, locks: ExitStack)
     dataset = _hold(shards, run, config, locks)
     stopped.check(keys, shards)
     relabelling, kept = shards.manifest.relabelling, stopped.settings.kept_policy
-    plan = Plan.of(keys, Policy.of(config.threshold, shards.labels, relabelling, kept), {})
+    policy = Policy.of(config.threshold, shards.labels, relabelling, kept)
+    plan = Plan.of(stopped.settings.with_keys(keys), policy, shards.manifest.summary.unlabelled)
     if config.train.start_from and plan.refits:  # Further fits start from its weights too.
         plan = replace(plan, warm_starts=EarlierRun(config).warm_starts(shards))
-    return _started(plan, dataset, run, stopped.settings.model_copy(update={"config": nest(keys)}))
+    return _started(plan, dataset, run)
 
 
 def _continued(earlier: EarlierRun, source: ShardSource, config: Config, inherited: Keys) -> Shards:
     """Return a continued run's shards. What the new documents alone lack, all may not."""
-    with log.reporting_to(held := log.Holding(warnings=True)):
+    with log.reporting_to(held := log.HeldMessages(warnings=True)):
         own = source(config.with_keys(inherited))
     shards = earlier.shards(own, config)
     outdated = set(own.manifest.summary.warnings())
@@ -131,10 +132,10 @@ def _hold(shards: Shards, run: Run | None, config: Config, locks: ExitStack) -> 
     return Dataset.of(shards)
 
 
-def _started(plan: Plan, dataset: Dataset, run: Run, settings: RunSettings) -> Start:
+def _started(plan: Plan, dataset: Dataset, run: Run) -> Start:
     if cluster := ray.current():
         cluster.check_shared(dataset.shards.folder, run.folder)
-    return Start(plan, dataset, run, settings)
+    return Start(plan, dataset, run)
 
 
 @contextmanager

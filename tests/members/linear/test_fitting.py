@@ -26,7 +26,7 @@ def shards(tmp_path):
 
 def fitted(shards, threads=1):
     train, valid = part_of(shards, "train"), part_of(shards, "valid")
-    return LinearTrainer(threads=threads).fit(train, valid, Workplace("", None, None)).member
+    return LinearTrainer(threads=threads).fit(train, valid, Workplace(None, None)).member
 
 
 def merit(linear, shards):
@@ -42,7 +42,9 @@ def test_the_product_with_partly_dense_weights_equals_numpys(density, texts):
     rows = rng.random((texts, 500), np.float32) * (rng.random((texts, 500)) < 0.1)
     whole = sparse.csr_array(weights)
     unrounded = {name: getattr(whole, name) for name in ("data", "indices", "indptr")}
-    linear = LinearMember(None, Weights.restored(unrounded, whole.shape), np.ones(12, np.float32))
+    linear = LinearMember(
+        None, Weights.from_stored(unrounded, whole.shape), np.ones(12, np.float32)
+    )
     found = linear.logits_for(sparse.csr_array(rows)).values
     np.testing.assert_allclose(found, 4 * (rows @ weights + 1), rtol=1e-5)
 
@@ -145,6 +147,6 @@ def test_a_byte_holds_a_weight_to_a_seventeenth():
 )
 def test_weights_that_compiled_code_would_read_beyond_are_refused(fault):
     arrays = {"indptr": [0, 1, 2], "indices": [0, 1], "data": [0, 0], "levels": [1]}
-    Weights.restored({name: np.uint8(own) for name, own in arrays.items()}, (2, 2))
+    Weights.from_stored({name: np.uint8(own) for name, own in arrays.items()}, (2, 2))
     with pytest.raises(ValueError, match="other features"):
-        Weights.restored({name: np.uint8(own) for name, own in (arrays | fault).items()}, (2, 2))
+        Weights.from_stored({name: np.uint8(own) for name, own in (arrays | fault).items()}, (2, 2))

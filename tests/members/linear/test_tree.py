@@ -45,7 +45,7 @@ def fitted(rows, **settings):
     shards = shard(write_jsonl(Path("a.jsonl"), rows))
     valid = part_of(shards, "valid")
     trainer = LinearTrainer(characters=False, **settings)
-    return trainer.fit(part_of(shards, "train"), valid, Workplace("", None, None)), valid
+    return trainer.fit(part_of(shards, "train"), valid, Workplace(None, None)), valid
 
 
 @pytest.mark.parametrize(("fan_out", "depth"), [(64, 2), (16, 3)])
@@ -110,7 +110,7 @@ def test_names_and_synonyms_are_found_in_any_script(text, expected):
 
 def test_trust_is_the_share_of_mentions_that_were_right():
     names, words = Names.of(["fox", "hen"], {}), split_words(["fox hen"] * 99)
-    names = names.with_trust([names.judged(words, sparse.csr_array([[1, 0]] * 99))])
+    names = names.with_trust([names.check_mentions(words, sparse.csr_array([[1, 0]] * 99))])
     assert names.trust == pytest.approx([1, 0], abs=0.01)
     assert names.coverage(split_words(["hen"]), np.array([[0, 1]])).tolist() == [[0, 1]]
 
@@ -194,9 +194,9 @@ def test_rules_hierarchies_label_errors_and_continuing_work_with_a_tree(page, mo
 
 def test_a_refit_keeps_the_clusters_and_the_ranker_and_learns_the_further_documents():
     (first, before, *_), valid = fitted(rows_of(2000, 300), tree=True)
-    place = Workplace("", None, None, first_fit=first)
     trainer = LinearTrainer(characters=False, tree=True)
-    again, after, *_ = trainer.fit(valid.whole.part("train", "valid"), valid, place)
+    again = trainer.refit(first, valid.whole.part("train", "valid"), valid, Workplace(None, None))
+    after = again.logits_of(valid, 2)
     assert first.ranker and again.ranker is first.ranker
     np.testing.assert_array_equal(again.tree.labels, first.tree.labels)
     lowest = [np.quantile(own.values[own.marks(valid.truth)], 0.02) for own in (before, after)]

@@ -7,7 +7,7 @@ import numpy as np
 from tests.members.lstm import test_network
 from tests.members.lstm.test_network import VOCABULARY, batch
 from textclf.members.epochs.learner import Batch
-from textclf.members.lstm.engines import KernelSettings
+from textclf.members.lstm.settings import KernelSettings
 from textclf.members.lstm.tensorflow.replicas import Replicas
 from textclf.system import cluster, process
 

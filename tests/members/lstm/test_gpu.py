@@ -19,7 +19,8 @@ from textclf.jobs.train import train_here
 from textclf.members.base import Hardware
 from textclf.members.checkpoints import Checkpoints
 from textclf.members.epochs.learner import Schedule
-from textclf.members.lstm.engines import KernelSettings, weights_engine
+from textclf.members.lstm.engines import weights_engine
+from textclf.members.lstm.settings import KernelSettings
 from textclf.members.lstm.tensorflow import cudnn, runtime
 from textclf.members.lstm.tensorflow.failures import explained
 from textclf.members.lstm.tensorflow.learner import KerasLearner
@@ -236,7 +237,7 @@ def test_checkpoints_on_a_gpu_fall_on_steps_that_have_been_read(
     monkeypatch.setattr(Checkpoints, "save", lambda s, p, a: saved.append(p.step) or save(s, p, a))
     shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(1000, words=4)))
     keys = TINY | {"train.epochs": 1, "train.checkpoint_minutes": 0, "run": "run"}
-    metrics = train_here(make_config(keys), lambda _: shards).metrics().stored()
+    metrics = train_here(make_config(keys), lambda _: shards).metrics().to_stored()
     assert (metrics["kernel"], metrics["epochs"][0]["documents"]) == ("cudnn", 800)
     assert sorted(set(saved)) == [20, 25]
 

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext, suppress
 
-from textclf.config import DataConfig, listed
+from textclf.config import DataConfig, as_list
 from textclf.corpus.cells import is_date
 from textclf.corpus.detect import names
 from textclf.corpus.detect.flags import are_aspects, are_flags, flag_columns
@@ -111,7 +111,7 @@ def _features(
                 "have such a column of their own. Rename it."
             )
         return {name: name for name in found}
-    features, given = {}, listed(config.feature_columns)
+    features, given = {}, as_list(config.feature_columns)
     for number, name in enumerate(like.features):
         is_renamed = len(given) == len(like.features) and not like.width and name not in given
         alike = [name] if name in columns else _counterparts([name], columns)
@@ -146,7 +146,7 @@ def _ignores_ids(config: DataConfig, like: Layout | None) -> bool:
 
 
 def _typed(given: str | list[str] | None, columns: Columns, key: str) -> list[str]:
-    return [find_column(name, columns, key) for name in listed(given)]
+    return [find_column(name, columns, key) for name in as_list(given)]
 
 
 def _counterparts(earlier: list[str], columns: Columns) -> list[str]:

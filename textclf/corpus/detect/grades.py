@@ -33,7 +33,7 @@ def check_for_grades(flags: list[str], rivals: list[str], candidates: Columns) -
     graded = [name for name in grade_columns(candidates) if candidates[name].is_graded]
     others = [name for name in flags if name not in graded]
     if len(others) > 1:
-        graded = _beside(others, graded, candidates)
+        graded = _graded_among_flags(others, graded, candidates)
     else:
         together = {name: candidates[name] for name in graded + others}
         if len(together) < (_FEWEST_AGAINST_A_RIVAL if rivals else 2):
@@ -129,7 +129,7 @@ def _holds_shares(column: Column) -> bool:
     return max(column.grades) <= 1 and not _are_whole(column.grades) and not is_pairs_of_flags
 
 
-def _beside(flags: list[str], graded: list[str], columns: Columns) -> list[str]:
+def _graded_among_flags(flags: list[str], graded: list[str], columns: Columns) -> list[str]:
     """Return the graded columns that can say no: amid the flags, or beside them with low grades."""
     order = list(columns)
     graded = [name for name in graded if not names.is_about_a_row(name)]

@@ -6,7 +6,7 @@ from collections import Counter
 from enum import Enum, auto
 from typing import NamedTuple
 
-from textclf.config import DataConfig, listed
+from textclf.config import DataConfig, as_list
 from textclf.corpus.cells import as_flag, is_date, is_number, word_count
 from textclf.corpus.detect import names
 from textclf.corpus.detect.shapes import Column
@@ -84,7 +84,7 @@ def familiar_header(rows: list[Row], config: DataConfig) -> Row | None:
     """
     if not rows:
         return None
-    typed = listed(config.text_column) + listed(config.label_column)
+    typed = as_list(config.text_column) + as_list(config.label_column)
     typed_words = {names.words(name) for name in typed if not name.isdigit()}
     usual_cells = _usual_filled_cells(rows)
     best, best_count, full_rows = None, 0, 0

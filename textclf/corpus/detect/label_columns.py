@@ -10,7 +10,13 @@ from textclf.corpus.cells import as_flag, as_grade, as_text
 from textclf.corpus.detect import names
 from textclf.corpus.detect.flags import aspect_columns, check_for_gaps, flag_columns
 from textclf.corpus.detect.grades import check_for_grades
-from textclf.corpus.detect.refusals import NoSuchColumn, listing, no_column, several_columns, typed
+from textclf.corpus.detect.refusals import (
+    NoSuchColumn,
+    listing,
+    no_column,
+    several_columns,
+    typed,
+)
 from textclf.corpus.detect.shapes import LABEL_WORDS, Column, Columns, without
 from textclf.corpus.limits import Unreadable
 

@@ -32,7 +32,7 @@ class LateColumns:
         known = [*(name for name in filled if not self._stands_in(name, layout)), *layout.labels]
         self._settled = {*known, *(name.partition(".")[0] for name in known)}
 
-    def watched(self, names: Iterable[str]) -> list[str]:
+    def fields_to_watch(self, names: Iterable[str]) -> list[str]:
         """Return those of some fields that could still turn out to hold labels."""
         return [name for name in names if name not in self._settled]
 

@@ -34,7 +34,7 @@ def _are_labels(rows: list[Row], start: int) -> bool:
     return are_names and firsts.mostly(lasts.__contains__, _KNOWN_NAMES)
 
 
-def folded(row: Row, start: int) -> Row:
+def fold_tail(row: Row, start: int) -> Row:
     """Return a row with its tail as one cell, which is a list unless it is blank."""
     if row.fault or len(row.cells) < start:
         return row

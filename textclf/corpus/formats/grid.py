@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from textclf.config import DataConfig
-from textclf.corpus.blocks import stripped
+from textclf.corpus.blocks import strip_cells
 from textclf.corpus.cells import is_number
 from textclf.corpus.detect.header import extra_header_lines, filled_rows, find_header, has_row_names
-from textclf.corpus.detect.tails import folded
+from textclf.corpus.detect.tails import fold_tail
 from textclf.corpus.rows import Block, Row, Table, peek, row_size
 from textclf.system import arrow
 
@@ -50,7 +50,7 @@ def read(
     body = _body(rows, frame, skipped)
     if tail:
         frame = replace(frame, header=_padded(frame.header, tail + 1)[: tail + 1])
-        body = (folded(row, tail) for row in body)
+        body = (fold_tail(row, tail) for row in body)
     titles = _titles(frame, sample) if has_names else {}
     table = Table(kind, _name_cells(body, frame, skipped), facts, skipped, has_names, titles=titles)
     if next_block and not tail:
@@ -65,7 +65,7 @@ def _name_columns(block: Block | None, frame: _Frame) -> Block | None:
     is_blank = is_header = np.ones(len(block.columns), bool)
     for column, title in zip(block.columns.columns, frame.header, strict=True):
         if is_blank.any() or is_header.any():
-            cells = stripped(column)
+            cells = strip_cells(column)
             is_blank = is_blank & (cells.sizes == 0)
             is_header = is_header & arrow.compute.equal(cells.to_arrow(), title).to_numpy(False)
     [last] = block.cells(block.columns[-1:])

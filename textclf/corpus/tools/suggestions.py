@@ -5,7 +5,7 @@ from typing import Any
 
 from textclf.corpus.cells import as_flag, as_text
 from textclf.corpus.tools.base import Adapter, Task
-from textclf.system.sheets import unguarded
+from textclf.system.sheets import unguard_cell
 
 REASON = "why_suggested"  # the field by which such a file is known
 CHECKED = "checked"
@@ -30,7 +30,9 @@ class Suggestions(Adapter):
 
         A file from before there were proposals in the reasons holds only rows that were checked.
         """
-        cells = {name: unguarded(c) if isinstance(c, str) else c for name, c in task.cells.items()}
+        cells = {
+            name: unguard_cell(c) if isinstance(c, str) else c for name, c in task.cells.items()
+        }
         own, is_checked = cells, False
         if isinstance(data := cells.get("data"), dict) and REASON in data:
             own, is_checked, cells["id"] = data, True, data.get("id")  # It was submitted.

@@ -17,7 +17,7 @@ from textclf.system.storage import damaged, replacing
 _CHARACTERS_A_TOKEN = 40  # more than any text has, so what lies beyond need not be tokenized
 
 
-class Encoded(NamedTuple):
+class EncodedText(NamedTuple):
     """One text."""
 
     ids: np.ndarray  # int32[tokens], at least one
@@ -40,15 +40,15 @@ class TokenCutter:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(max_tokens)
 
-    def __call__(self, text: str) -> Encoded:
+    def __call__(self, text: str) -> EncodedText:
         """Return the ids of a text's first tokens."""
         start = text[: _CHARACTERS_A_TOKEN * self.max_tokens]
         read = (self.prompt + start).encode(errors="replace").decode()
         encoding = self._tokenizer.encode(read.lower() if self.lowers else read)
         is_cut = bool(encoding.overflowing) or len(start) < len(text)
-        return Encoded(np.array(encoding.ids or [0], np.int32), is_cut)
+        return EncodedText(np.array(encoding.ids or [0], np.int32), is_cut)
 
-    def say_how_many_are_cut(self, texts: Iterable[Encoded]) -> None:
+    def say_how_many_are_cut(self, texts: Iterable[EncodedText]) -> None:
         """Tell the user how many documents the encoder does not read to their end."""
         is_cut = [text.is_cut for text in texts]
         log.info(

@@ -34,7 +34,7 @@ from textclf.members.encoder.transformer import (
     Transformer,
 )
 from textclf.members.head import directions
-from textclf.scoring.guesses import count_near_best, deviations, standardised
+from textclf.scoring.guesses import count_near_best, deviations, standardise
 from textclf.scoring.scores import Scores
 from textclf.system import log
 from textclf.text.pretrained import VECTORS_KEY
@@ -116,7 +116,7 @@ class SentenceTrainer(Trainer, EncoderSettings):
         from textclf.members.head import fit_head
 
         encoder = self.name or ENGLISH, self.max_tokens, self.int8 is not False
-        embedder = train.remembered((Embedder, *encoder), partial(_embedder, *encoder, self.cores))
+        embedder = train.memoize((Embedder, *encoder), partial(_embedder, *encoder, self.cores))
         examples, held_out = (
             dataset.cached(encoder, partial(_encode, embedder)) for dataset in (train, valid)
         )
@@ -128,7 +128,7 @@ class SentenceTrainer(Trainer, EncoderSettings):
         )
         blocks = np.split(held_out, range(_CHUNK_DOCUMENTS, len(held_out), _CHUNK_DOCUMENTS))
         logits = (member.from_vectors(block).compact(valid.kept_labels) for block in blocks)
-        return Fitted(member, Scores.joined(logits))
+        return Fitted(member, Scores.concatenate(logits))
 
     def guess(self, described: Sequence[str], texts: Texts, so_far: np.ndarray) -> Guess:
         """Score a text by its likeness to each description, beyond what all of those share."""
@@ -140,7 +140,7 @@ class SentenceTrainer(Trainer, EncoderSettings):
         kernel = directions(names - (names if len(names) > 1 else vectors).mean(axis=0)).T
         kernel /= deviations(vectors @ kernel)
         bias, fit = np.zeros(len(names), np.float32), _fit(vectors, names)
-        near_best = count_near_best(so_far + standardised(vectors @ kernel))
+        near_best = count_near_best(so_far + standardise(vectors @ kernel))
         return Guess(SentenceMember(embedder, kernel, bias, fit), near_best)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from textclf.members.base import Member, Settings, StoredMember, key
 from textclf.members.encoder.embedder import Embedder
+from textclf.members.epochs import EpochTrainer
 from textclf.scoring.scores import Scores
 from textclf.system.storage import read_arrays, write_arrays
 from textclf.text.texts import Texts
@@ -87,3 +88,16 @@ class EncoderSettings(Settings):
     max_tokens: int | None = key("encoder.max_tokens")
     int8: bool | None = key("encoder.int8")
     descriptions: str | None = key("labels.descriptions")
+
+
+class TunedMember(EncoderMember):
+    """A transformer whose layers have learnt the labels."""
+
+    title = "fine-tuned encoder"
+    main_file = "encoder.onnx"
+    is_data_hungry = True
+
+
+@dataclass(frozen=True)
+class TuningSettings(EpochTrainer, EncoderSettings):
+    """The transformer to fine-tune, and the schedule."""

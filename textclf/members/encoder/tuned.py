@@ -16,7 +16,7 @@ from textclf.members.base import (
     Workplace,
 )
 from textclf.members.descriptions import check_descriptions
-from textclf.members.encoder.member import EncoderMember, EncoderSettings
+from textclf.members.encoder.member import TunedMember, TuningSettings
 from textclf.members.encoder.transformer import (
     ENGLISH,
     EXPORTER_PACKAGES,
@@ -25,7 +25,6 @@ from textclf.members.encoder.transformer import (
     USUAL_TOKENS,
     Transformer,
 )
-from textclf.members.epochs import EpochTrainer
 from textclf.system import log
 from textclf.system.child import ChildDied, call_in_child
 
@@ -39,16 +38,8 @@ _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 10
 _RATE, _RATE_WIDTH = 2e-4, 384  # A model twice as wide gets a quarter of this rate.
 
 
-class TunedMember(EncoderMember):
-    """A transformer whose layers have learnt the labels."""
-
-    title = "fine-tuned encoder"
-    main_file = "encoder.onnx"
-    is_data_hungry = True
-
-
 @dataclass(frozen=True)
-class TunedTrainer(EpochTrainer, EncoderSettings):
+class TunedTrainer(TuningSettings):
     """Fine-tunes a transformer."""
 
     def check(self, typed: Keys) -> None:
@@ -96,7 +87,7 @@ class TunedTrainer(EpochTrainer, EncoderSettings):
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Go through the epochs in another process, and return the best one's encoder."""
         try:
-            sent = replace(place, after_epoch=None)
+            sent = replace(place, monitor=replace(place.monitor, after_epoch=None), cluster=None)
             fitted, earlier_seconds = call_in_child(partial(_fine_tune, self, train, valid, sent))
         except ChildDied as error:
             raise TextclfError(
@@ -104,7 +95,7 @@ class TunedTrainer(EpochTrainer, EncoderSettings):
                 "for memory, try again with a lower train.max_batch_tokens, such as 1024."
             ) from None
         if earlier_seconds:
-            place.stopwatch.add(earlier_seconds)
+            place.monitor.stopwatch.add(earlier_seconds)
         return fitted
 
 
@@ -114,7 +105,7 @@ def _fine_tune(
     """Return the result, and the seconds that the run took before a stop."""
     from textclf.members.encoder.pytorch.fitting import fine_tune
 
-    return fine_tune(trainer, train, valid, place), place.stopwatch.earlier_seconds
+    return fine_tune(trainer, train, valid, place), place.monitor.stopwatch.earlier_seconds
 
 
 MEMBER, TRAINER = TunedMember, TunedTrainer

@@ -61,9 +61,9 @@ class Chief:
         # These are overwritten in place, to spare memory.
         self.best_weights = {name: value.copy() for name, value in learner.weights().items()}
         self.progress = self._restore() or Progress([0, schedule.epochs], learner.setup)
-        self.dashboard = Dashboard(place.tensorboard, self.progress.events)
+        self.dashboard = Dashboard(place.monitor.tensorboard, self.progress.events)
         if not self.progress.events:
-            self.dashboard.hyperparameters(place.hyperparameters, place.title)
+            self.dashboard.hyperparameters(place.monitor.hyperparameters, place.monitor.title)
         self._best_logits: Scores | None = None
         self._is_stopping, self._saved_at = False, time.monotonic()
 
@@ -92,7 +92,7 @@ class Chief:
         """Validate, log and save. If training is stopping, only save, and return False."""
         release_memory()
         stopwatch, progress = Stopwatch(), self.progress
-        with self._place.stopwatch.stage("validation"):
+        with self._place.monitor.stopwatch.stage("validation"):
             logits = None if self._is_stopping else self._validate(must_stop)
             if logits is None:
                 self._save()
@@ -116,8 +116,8 @@ class Chief:
             f"{figures['documents_per_second']:,.0f} documents/s, loss {figures['loss']:.4f}, "
             f"micro F1 {metrics['micro_f1']:.4f}, macro F1 {metrics['macro_f1']:.4f}"
         )
-        if self._place.after_epoch:
-            self._place.after_epoch(progress.epochs[-1])
+        if self._place.monitor.after_epoch:
+            self._place.monitor.after_epoch(progress.epochs[-1])
         return True
 
     def best_logits(self) -> Scores:
@@ -142,7 +142,7 @@ class Chief:
                 blocks.append(Scores.dense(block).compact(self._valid.kept_labels))
                 rows.append(np.asarray(batch.rows))
                 advance(len(block))
-        return Scores.joined(blocks)[np.argsort(np.concatenate(rows))]
+        return Scores.concatenate(blocks)[np.argsort(np.concatenate(rows))]
 
     def _restore(self) -> Progress | None:
         if not (checkpoint := self._place.checkpoints.load()):
@@ -159,13 +159,14 @@ class Chief:
             self._learner.restore(name, arrays[name])
         for name, best in self.best_weights.items():
             best[:] = arrays.get(_BEST + name, arrays[name])
-        self._place.stopwatch.add(progress.seconds)
+        self._place.monitor.stopwatch.add(progress.seconds)
         progress.setup = self._learner.setup
         return progress
 
     def _save(self) -> None:
         """Write a checkpoint. The best weights are left out where they are the current ones."""
-        progress, arrays, stopwatch = self.progress, self._learner.state(), self._place.stopwatch
+        progress, arrays = self.progress, self._learner.state()
+        stopwatch = self._place.monitor.stopwatch
         is_at_best = progress.best_epoch == len(progress.epochs) and not progress.tally.documents
         if progress.best_epoch and not is_at_best:
             arrays = arrays | {_BEST + name: value for name, value in self.best_weights.items()}

@@ -26,7 +26,7 @@ def run_epochs(
 
     def chiefs_progress() -> Progress:
         shared = share(asdict(chief.progress) if chief else None)
-        return chief.progress if chief else Progress.restored(shared)
+        return chief.progress if chief else Progress.from_stored(shared)
 
     with process.deferring_signals() as received:
         if workers:

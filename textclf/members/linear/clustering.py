@@ -31,7 +31,7 @@ def similar_order(
         return labels
     centroids = _centroids(matrix, truth, features)
 
-    def halved(size: int, groups: list[np.ndarray]) -> list[np.ndarray]:
+    def halve(size: int, groups: list[np.ndarray]) -> list[np.ndarray]:
         means = np.zeros((features, 2), np.float32)
         return [half for group in groups for half in _halves(centroids, group, size, means)]
 
@@ -40,7 +40,7 @@ def similar_order(
         while len(groups) < len(labels) / size:
             share = math.ceil(len(groups) / threads)
             shares = (groups[first : first + share] for first in range(0, len(groups), share))
-            results = in_parallel(partial(halved, size), shares, threads)
+            results = in_parallel(partial(halve, size), shares, threads)
             groups = [group for halves in results for group in halves]
     return np.concatenate(groups)
 

@@ -67,19 +67,19 @@ class Features:
         places[self.columns] = np.arange(1, len(self.columns) + 1)
         return places
 
-    def stored(self) -> dict[str, np.ndarray]:
+    def to_stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
         arrays = {"columns": self.columns, "idf": self.idf, "word_rules": np.array(self.word_rules)}
-        return arrays | (self.table.stored() if self.table else {})
+        return arrays | (self.table.to_stored() if self.table else {})
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        """Read what `stored` returned."""
+    def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Read what `to_stored` returned."""
         if len(arrays["columns"]) != len(arrays["idf"]):
             raise ValueError("its features and their weights differ in number")
         return cls(
             arrays["columns"],
             arrays["idf"],
             int(migrations.with_word_rules(dict(arrays))["word_rules"]),
-            FeatureColumns.restored(arrays),
+            FeatureColumns.from_stored(arrays),
         )

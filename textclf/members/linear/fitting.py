@@ -14,7 +14,7 @@ from textclf.members.linear.svm import Examples, Fit, fit_block
 from textclf.members.linear.vectors import Vectors, unlabelled_vectors
 from textclf.native.arrays import Matrix
 from textclf.native.target import LANES
-from textclf.scoring.guesses import GuessedRule, count_near_best, soft_labels, standardised
+from textclf.scoring.guesses import GuessedRule, count_near_best, soft_labels, standardise
 from textclf.system import log
 from textclf.system.pool import in_parallel
 from textclf.text.texts import Texts
@@ -64,7 +64,7 @@ def guess(
     names = rows[len(texts) :]
     # What all descriptions share, such as "is the text about", tells none of them apart.
     names.data *= np.log((1 + len(described)) / np.bincount(names.indices)[names.indices])
-    likeness = so_far + _LETTERS_WEIGHT * standardised((rows[: len(texts)] @ names.T).toarray())
+    likeness = so_far + _LETTERS_WEIGHT * standardise((rows[: len(texts)] @ names.T).toarray())
     likeness /= likeness.std() or 1
     near_best = count_near_best(likeness)
     margins = GuessedRule.of(likeness, near_best).margins(likeness)

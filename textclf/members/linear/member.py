@@ -8,29 +8,23 @@ import numpy as np
 from scipy import sparse
 
 from textclf import native
-from textclf.corpus.feature_columns import FeatureColumns
 from textclf.members.base import Member, StoredMember
+from textclf.members.linear.archive import FILE, LOG_ODDS_OF_MARGIN, Baseline, read_archive
 from textclf.members.linear.features import Features
 from textclf.members.linear.native import SPARE_ENTRIES, multiply
 from textclf.members.linear.rounding import Weights
 from textclf.native.arrays import Matrix, round_up, zeros
 from textclf.scoring.scores import Scores
-from textclf.system.storage import read_arrays, write_arrays
+from textclf.system.storage import write_arrays
 from textclf.text.texts import Texts
 
-LOG_ODDS_OF_MARGIN = np.float32(4)  # An SVM's margin of 1 is about these log odds.
-FILE = "linear.npz"
 _FEW_ENTRIES = 5000  # not worth setting the quicker product up
 _WIDEST_VECTOR = 16
 
 
 @dataclass(frozen=True)
-class LinearMember(Member):
+class LinearMember(Baseline):
     """Sparse weights for each label over TF-IDF features."""
-
-    title = "linear baseline"
-    main_file = FILE
-    has_own_folder = False
 
     features: Features
     weights: Weights  # [features, labels]
@@ -56,26 +50,19 @@ class LinearMember(Member):
     def _dense_head(self) -> tuple[np.ndarray, float]:
         return self.weights.dense_head(len(self.bias), round_up(len(self.bias), _WIDEST_VECTOR))
 
-    @property
-    def table(self) -> FeatureColumns | None:
-        """Those of its features."""
-        return self.features.table
-
     def save(self, folder: Path) -> None:
         """Write the features and the weights as one archive."""
-        arrays = self.features.stored() | self.weights.stored()
+        arrays = self.features.to_stored() | self.weights.to_stored()
         write_arrays(folder / FILE, arrays | {"bias": self.bias})
 
     @classmethod
     def load(cls, stored: StoredMember) -> Member:
-        """Read the archive, which is the same in a run and in an export. It may hold a tree."""
-        arrays = read_arrays(stored.folder / FILE)
-        if len(arrays.get("tree_labels", arrays.get("bias", ()))) != len(stored.labels):
-            raise ValueError(f"{FILE} is for other labels")
+        """Read the archive, which may hold a tree instead."""
+        arrays = read_archive(stored)
         if "tree_labels" in arrays:
             from textclf.members.linear.tree.member import TreeMember
 
-            return TreeMember.restored(arrays)
-        features = Features.restored(arrays)
-        weights = Weights.restored(arrays, (features.width, len(arrays["bias"])))
+            return TreeMember.from_stored(arrays)
+        features = Features.from_stored(arrays)
+        weights = Weights.from_stored(arrays, (features.width, len(arrays["bias"])))
         return cls(features, weights, arrays["bias"])

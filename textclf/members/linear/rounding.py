@@ -82,13 +82,13 @@ class Weights(NamedTuple):
         )
         return (narrow @ self.rows(used, width)).toarray()
 
-    def stored(self) -> dict[str, np.ndarray]:
+    def to_stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
         return dict(zip(_STORED_NAMES, self, strict=True))
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray], shape: tuple[int, int]) -> Self:
-        """Read what `stored` returned. Compiled code trusts the result, so it is checked."""
+    def from_stored(cls, arrays: Mapping[str, np.ndarray], shape: tuple[int, int]) -> Self:
+        """Read what `to_stored` returned. Compiled code trusts the result, so it is checked."""
         arrays = migrations.with_levels(dict(arrays))
         starts, columns, codes, levels = (arrays[name] for name in _STORED_NAMES)
         if not (

@@ -103,7 +103,7 @@ def _weighed(
     )
     for first, block in zip(cuts, weighed, strict=False):
         matrix.with_rows(first, block)
-    return features, matrix.trimmed()
+    return features, matrix.trim()
 
 
 def vectors_of(dataset: Dataset, features: Features, threads: int) -> Iterator[sparse.csr_array]:

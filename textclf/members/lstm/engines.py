@@ -1,61 +1,21 @@
-"""Which code computes the network, as far as that is known without importing TensorFlow."""
+"""What runs a trained network: the native kernel, TensorFlow or ONNX Runtime."""
 
 import math
-import shutil
-import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from textclf import native
-from textclf.members.base import Hardware, key
+from textclf.members.base import Hardware
+from textclf.members.lstm.settings import KernelSettings, has_card
 from textclf.members.lstm.weights import ATTENTION_CELLS, Weights, architecture_of
 from textclf.members.onnx.session import start_session
 
-KERAS_KERNELS = ("keras", "unrolled")
-# int16 rows are scaled to a fixed length, so each value of a wider one keeps fewer bits.
-_MOST_INT16_WIDTH = 2048
 # The native kernel projects each distinct token once a batch, and holds only one group's states.
 _NATIVE_BATCH_DOCUMENTS, _NATIVE_BATCH_TOKENS = 2048, 262_144
 # cuDNN goes through a batch's times one after the other, so only a wide batch fills a card.
 _CUDNN_BATCH_DOCUMENTS, _CUDNN_BATCH_TOKENS = 1024, 131_072
-
-
-@dataclass(frozen=True)
-class KernelSettings(Hardware):
-    """What decides the code that computes the network."""
-
-    kernel: str = key("model.kernel")
-    precision: str = key("train.precision")
-    embedding_size: int = key("model.embedding_size")
-    units: int = key("model.units")
-
-
-def has_card() -> bool:
-    """Tell whether NVIDIA's driver lists a GPU."""
-    program = shutil.which("nvidia-smi")
-    if not program:
-        return False
-    return subprocess.run([program, "-L"], capture_output=True, check=False).returncode == 0
-
-
-def is_likely_native(settings: KernelSettings) -> bool:
-    """Tell whether training will use the native kernel, unless a GPU turns out to be unusable."""
-    if settings.kernel in KERAS_KERNELS or settings.device == "gpu" or native.obstacle():
-        return False
-    return settings.kernel == "native" or settings.device == "cpu" or not has_card()
-
-
-def native_precision(settings: KernelSettings) -> str:
-    """Resolve `train.precision`. int16 is the fastest wherever a CPU has instructions for it."""
-    from textclf.native.target import HAS_AVX2
-
-    if settings.precision != "auto":
-        return settings.precision
-    is_narrow = max(settings.units, settings.embedding_size) <= _MOST_INT16_WIDTH
-    return "int16" if HAS_AVX2 and is_narrow else "float32"
 
 
 class Engine(NamedTuple):

@@ -17,11 +17,10 @@ from textclf.members.epochs.batches import Batches
 from textclf.members.epochs.chief import Chief
 from textclf.members.epochs.learner import Batch, Exchange, Feed, Learner
 from textclf.members.epochs.loop import run_epochs
-from textclf.members.lstm.engines import native_precision
 from textclf.members.lstm.member import LSTMMember
-from textclf.members.lstm.trainer import LSTMTrainer
+from textclf.members.lstm.settings import NetworkSettings, native_precision
 from textclf.members.lstm.weights import BY_LABEL, Weights, initial_weights
-from textclf.members.word_vectors import WordVectors
+from textclf.members.word_vectors import FEWEST_TEXTS, WordVectors
 from textclf.system import log
 from textclf.system.cluster import Workers
 from textclf.system.compact import Compact, is_large
@@ -40,7 +39,7 @@ class Worker(NamedTuple):
 
 
 def make_worker(
-    trainer: LSTMTrainer,
+    trainer: NetworkSettings,
     train: Dataset,
     workers: Workers | None = None,
     earlier: WarmStart | None = None,
@@ -82,7 +81,11 @@ def make_worker(
 
 
 def _feed(
-    trainer: LSTMTrainer, documents: Dataset, part: str, size: int, workers: Workers | None = None
+    trainer: NetworkSettings,
+    documents: Dataset,
+    part: str,
+    size: int,
+    workers: Workers | None = None,
 ) -> Feed:
     """Return this worker's share of some batches. Only those that are trained on are shuffled.
 
@@ -101,16 +104,27 @@ def _feed(
     return Pipeline(shards, part, math.ceil(size / count), is_shuffled, is_ordered, rank, count)
 
 
-def fit(
-    trainer: LSTMTrainer,
-    train: Dataset,
-    valid: Dataset,
-    place: Workplace,
-    words: WordVectors | None,
-) -> Fitted:
-    """Train as the chief, and return the best epoch's network."""
-    shards = train.shards
-    with place.stopwatch.stage("start-up"):
+def fit(trainer: NetworkSettings, train: Dataset, valid: Dataset, place: Workplace) -> Fitted:
+    """Train as the chief of any `place.workers`, and return the best epoch's network."""
+    if not trainer.needs_tensorflow(place.workers):
+        return _fit(trainer, train, valid, place)
+    with place.monitor.stopwatch.stage("start-up"):
+        from textclf.members.lstm.tensorflow.failures import explained
+    with explained(has_workers=place.workers is not None):
+        return _fit(trainer, train, valid, place)
+
+
+def _word_vectors(trainer: NetworkSettings, train: Dataset) -> WordVectors | None:
+    """Return vectors from unlabelled texts to start from, for a recipe that adapts."""
+    manifest = train.shards.manifest
+    has_enough = manifest.summary.unlabelled >= max(FEWEST_TEXTS, len(train) // 2)
+    is_wanted = trainer.adapts and has_enough and not manifest.settings.tokenizer.pretrained
+    return WordVectors.of(train) if is_wanted else None
+
+
+def _fit(trainer: NetworkSettings, train: Dataset, valid: Dataset, place: Workplace) -> Fitted:
+    shards, words = train.shards, _word_vectors(trainer, train)
+    with place.monitor.stopwatch.stage("start-up"):
         learner, feed, count = make_worker(trainer, train, place.workers, place.warm_start, words)
         longest = max(shards.split(PARTS[part]).longest for part in np.unique(valid.parts))
         fitting = max(trainer.max_batch_tokens // longest, 1)
@@ -120,10 +134,15 @@ def fit(
         setup, devices = learner.setup, f", {count} devices" * (count > 1)
         log.info(
             f"Training {trainer.recipe} on {len(train):,} documents with {len(train.labels):,} "
-            f"labels ({setup['kernel']} kernel, {setup['precision']}{devices}) into {place.title}."
+            f"labels ({setup['kernel']} kernel, {setup['precision']}{devices}) "
+            f"into {place.monitor.title}."
         )
         is_profiled = trainer.profile_steps and not chief.progress.step
-        batches = _Profiled(feed, trainer.profile_steps, place.tensorboard) if is_profiled else feed
+        batches = (
+            _Profiled(feed, trainer.profile_steps, place.monitor.tensorboard)
+            if is_profiled
+            else feed
+        )
         run_epochs(learner, batches, trainer, chief, place.workers)
     weights = chief.best_weights
     member = LSTMMember(shards.tokenizer(), len(shards.labels), weights, trainer.hardware)
@@ -135,14 +154,14 @@ def fit(
     return Fitted(member, logits, {"train.epochs": chief.history.best_epoch}, chief.history)
 
 
-def _pretrained(trainer: LSTMTrainer, shards: Shards) -> Weights:
+def _pretrained(trainer: NetworkSettings, shards: Shards) -> Weights:
     """Return the shards' vectors, if the embedding starts as those very numbers."""
     vectors = shards.vectors()
     fits = vectors is not None and vectors.shape[1] == trainer.embedding_size
     return {"embedding": vectors} if vectors is not None and fits else {}
 
 
-def assist(trainer: LSTMTrainer, train: Dataset, workers: Workers) -> None:
+def assist(trainer: NetworkSettings, train: Dataset, workers: Workers) -> None:
     """Train beside the chief, and write nothing."""
     learner, feed, _ = make_worker(trainer, train, workers)
     run_epochs(learner, feed, trainer, None, workers)

@@ -14,7 +14,7 @@ from textclf.members.base import Hardware, Member, StoredMember
 from textclf.members.lstm.engines import Engine, onnx_engine, weights_engine
 from textclf.members.lstm.weights import Weights, architecture_of
 from textclf.scoring.scores import Scores
-from textclf.system.compact import compacted, expanded
+from textclf.system.compact import compact_arrays, expand_arrays
 from textclf.system.storage import read_arrays, write_arrays
 from textclf.text.texts import Texts
 from textclf.text.tokenizer import Tokenizer
@@ -93,7 +93,7 @@ class LSTMMember(Member):
     def save(self, folder: Path) -> None:
         """Write the tokenizer and the weights."""
         self.tokenizer.save(folder / _TOKENIZER)
-        write_arrays(folder / _WEIGHTS, compacted(self.weights))
+        write_arrays(folder / _WEIGHTS, compact_arrays(self.weights))
 
     @classmethod
     def load(cls, stored: StoredMember) -> Self:
@@ -105,7 +105,7 @@ class LSTMMember(Member):
         if stored.is_export and (native.obstacle() or not (stored.folder / _WEIGHTS).exists()):
             engine = onnx_engine((stored.folder / _GRAPH).read_bytes())
             return cls(tokenizer, labels, {}, hardware, engine)
-        weights = expanded(read_arrays(stored.folder / _WEIGHTS))
+        weights = expand_arrays(read_arrays(stored.folder / _WEIGHTS))
         if len(weights["embedding"]) != len(tokenizer.vocabulary):
             raise ValueError(f"{_WEIGHTS} is for another {_TOKENIZER}")
         if len(weights["output_bias"]) != labels:

@@ -1,22 +1,20 @@
-"""The network's settings. Its trainer imports TensorFlow only once that is needed."""
+"""The network's trainer, with the settings that suit a corpus. It imports TensorFlow late."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from textclf.config import Keys
+from textclf.config import Config, Keys
 from textclf.errors import require
 from textclf.members.base import Between, CorpusSize, Fitted, SearchSpace, Workplace, key
-from textclf.members.epochs import EpochTrainer
-from textclf.members.lstm.engines import KernelSettings, is_likely_native, native_precision
-from textclf.members.lstm.weights import ATTENTION_CELLS, Architecture
+from textclf.members.lstm.settings import NetworkSettings, is_likely_native, native_precision
+from textclf.members.lstm.weights import ATTENTION_CELLS
 from textclf.system.cluster import Launcher, Workers
 
 if TYPE_CHECKING:
     from textclf.datasets.dataset import Dataset
-    from textclf.members.word_vectors import WordVectors
+
 _BATCH_SIZES = ((20_000, 128), (8000, 64), (0, 32))  # from so many documents, this size
 # The reference network has only its last state to go by, and takes longer to learn.
 _REFERENCE_STEPS, _REFERENCE_PATIENCE_STEPS, _FEWEST_REFERENCE_EPOCHS = 2500, 750, 3
@@ -47,20 +45,11 @@ _HEAVY_REGULARISATION = {
 
 
 @dataclass(frozen=True)
-class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
+class LSTMTrainer(NetworkSettings):
     """Trains the network from the TFRecord shards, on one device or many."""
 
-    shares_work = reads_tokens = True
-    recipe: str = key("model.name")
-    in_memory: bool = key("train.in_memory")
-    adapts: bool = key("train.adapt")
+    reads_tokens = True
     has_baseline: bool = key("model.baseline")
-
-    def needs_tensorflow(self, workers: Workers | None) -> bool:
-        """Tell whether anything but the native kernel and batches from memory will be used."""
-        return bool(
-            workers or self.profile_steps or not (self.in_memory and is_likely_native(self))
-        )
 
     def check(self, typed: Keys) -> None:
         """Refuse an install without TensorFlow, and device=gpu without a usable GPU."""
@@ -120,48 +109,27 @@ class LSTMTrainer(EpochTrainer, KernelSettings, Architecture):
         }
 
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
-        """Go through the epochs, and return the best one's network."""
-        with place.stopwatch.stage("start-up"):
-            from textclf.members.lstm.fitting import fit
+        """Go through the epochs, here or on several workers, and return the best one's network."""
+        with place.monitor.stopwatch.stage("start-up"):
+            from textclf.members.lstm import fitting, workers
 
-            explaining: AbstractContextManager[None] = nullcontext()
-            if self.needs_tensorflow(place.workers):
-                from textclf.members.lstm.tensorflow.failures import explained
+        if place.cluster:
+            return workers.fit_on_ray(self, train, valid, place, place.cluster)
+        if place.workers:
+            workers.call_followers(self, train, place.workers)
+        return fitting.fit(self, train, valid, place)
 
-                explaining = explained(place.workers is not None)
-        with explaining:
-            return fit(self, train, valid, place, self._word_vectors(train))
-
-    def _word_vectors(self, train: "Dataset") -> "WordVectors | None":
-        """Return vectors from unlabelled texts to start from, for a recipe that adapts."""
-        from textclf.members.word_vectors import FEWEST_TEXTS, WordVectors
-
-        manifest = train.shards.manifest
-        has_enough = manifest.summary.unlabelled >= max(FEWEST_TEXTS, len(train) // 2)
-        is_wanted = self.adapts and has_enough and not manifest.settings.tokenizer.pretrained
-        return WordVectors.of(train) if is_wanted else None
-
-    def import_framework(self) -> Mapping[str, str]:
-        """Import TensorFlow."""
-        from textclf.members.lstm.tensorflow import ENVIRONMENT
-
-        return ENVIRONMENT
-
-    @contextmanager
-    def connect(self, launcher: Launcher) -> Iterator[Workers]:
+    def connect(self, launcher: Launcher) -> AbstractContextManager[Workers]:
         """Join the other workers through tf.distribute."""
-        from textclf.members.lstm.tensorflow.failures import explained
-        from textclf.members.lstm.tensorflow.replicas import Replicas
+        from textclf.members.lstm.workers import connect
 
-        replicas = Replicas.connect(self, launcher)
-        with explained(has_workers=True):
-            yield replicas
+        return connect(self, launcher)
 
-    def assist(self, train: "Dataset", workers: Workers) -> None:
+    def follow(self, config: Config, workers: Workers) -> None:
         """Train beside the chief."""
-        from textclf.members.lstm.fitting import assist
+        from textclf.members.lstm.workers import follow_chief
 
-        assist(self, train, workers)
+        follow_chief(self, config, workers)
 
 
 def _batch_size(size: CorpusSize) -> int:

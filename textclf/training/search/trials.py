@@ -5,19 +5,17 @@ import hashlib
 import json
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import optuna
 
 from textclf.config import Keys
-from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import NOT_TEST
 from textclf.errors import Unreachable
-from textclf.members.base import Fitted
 from textclf.members.checkpoints import EpochResult
 from textclf.runs.run import Run
 from textclf.scoring.metrics import Metrics, measure
@@ -25,11 +23,11 @@ from textclf.system import log, process
 from textclf.system.folders import files_in, remove, transfer
 from textclf.system.stopwatch import Stopwatch
 from textclf.system.storage import snapshot
-from textclf.training.fitting import Places, fit_members
+from textclf.training.ensemble import Ensemble, fit_ensemble
 from textclf.training.plan import Plan
 from textclf.training.search.study import Pruner
 from textclf.training.starting import Start
-from textclf.training.training import hold_out, useful_members, workplaces
+from textclf.training.workplaces import Workplaces
 
 _HASH_DIGITS = 12
 _TIMED_DOCUMENTS = 32
@@ -52,41 +50,38 @@ class Trials:
     """
 
     def __init__(self, start: Start, folder: Path) -> None:
-        self._plan, self._dataset, self._run, self._folder = *start[:3], folder
-        fixed = {*start.settings.typed}
+        self._plan, self._dataset, self._run, self._folder = *start, folder
+        fixed = {*start.plan.settings.typed}
         fixed |= {key for own in start.plan.warm_starts.values() for key in own.member.shape}
         # For each member, the keys that are free to vary, with the values to try.
         self.spaces = {
             name: {
                 key: values for key, values in trainer.search_space().items() if key not in fixed
             }
-            for name, trainer in start.plan.members.items()
+            for name, trainer in start.plan.trainers.items()
         }
 
-    def planned(self, keys: Keys, stopwatch: Stopwatch, **fields: Any) -> tuple[Plan, Places]:
+    def prepare(self, keys: Keys) -> tuple[Plan, Workplaces]:
         """Return the plan with `keys` over the defaults, and where each member then works."""
-        plan, places = self._plan.with_keys(keys), {}
-        for name, place in workplaces(plan, self._run, stopwatch, **fields).items():
-            own = self._workplace(name, keys)
-            places[name] = replace(place, checkpoints=own.checkpoints, tensorboard=own.tensorboard)
-        return plan, places
+        plan = self._plan.with_keys(keys)
+        folders = {name: self._member_folder(name, keys) for name in plan.trainers}
+        return plan, Workplaces(self._run, own_folders=folders)
 
     def run(self, keys: Keys, after_epoch: Callable[[EpochResult], None]) -> Result:
         """Try some keys. The test part is not read."""
-        plan, places = self.planned(keys, Stopwatch(), after_epoch=after_epoch)
-        for place in places.values():
-            place.checkpoints.newest()  # sets a damaged one aside
-        fitted = fit_members(plan, self._dataset, places)
-        held_out, stopwatch = hold_out(plan, fitted, self._dataset, places), Stopwatch()
-        kept = useful_members(plan, held_out)
-        scores = measure(held_out.tuned(kept)[1])
-        seconds = _CALIBRATIONS * stopwatch.seconds + _WRITING_SECONDS
-        return Result(scores, kept, seconds + _finishing_seconds(plan, fitted, kept, self._dataset))
+        plan, places = self.prepare(keys)
+        for folder in places.own_folders.values():
+            folder.checkpoints.newest()  # sets a damaged one aside
+        ensemble = fit_ensemble(plan, self._dataset, replace(places, after_epoch=after_epoch))
+        with places.stopwatch.stage("calibration"):
+            scores = measure(ensemble.outcome)
+        seconds = _CALIBRATIONS * places.stopwatch.stages["calibration"] + _WRITING_SECONDS
+        return Result(scores, ensemble.kept, seconds + _finishing_seconds(ensemble))
 
     def lend(self, keys: Keys, folder: Path, hardware: Keys) -> "Trials":
         """Return trials for another process, which work on a copy of what `keys` can reuse."""
         for name in self.spaces:
-            own = self._workplace(name, keys).folder
+            own = self._member_folder(name, keys).folder
             transfer(files_in(own), self._folder, folder, snapshot)
         lent = copy.copy(self)
         lent._plan, lent._folder = self._plan.with_keys(hardware), folder
@@ -102,29 +97,28 @@ class Trials:
 
     def keep_only(self, keys: Keys) -> None:
         """Delete the work of all other settings."""
-        wanted = {self._workplace(name, keys).folder for name in self.spaces}
+        wanted = {self._member_folder(name, keys).folder for name in self.spaces}
         for folder in set(self._folder.glob("*")) - wanted:
             remove(folder)
 
     def hand_over(self, keys: Keys, run: Run) -> None:
         """Give a finished run its members' checkpoints and curves, and delete all other work."""
-        for name in self._plan.with_keys(keys).members:
-            own = self._workplace(name, keys)
+        for name in self._plan.with_keys(keys).trainers:
+            own = self._member_folder(name, keys)
             transfer(files_in(own.folder), own.folder, run.folder)
         remove(self._folder)
         run.clear_finished_work()
 
-    def _workplace(self, name: str, keys: Keys) -> Run:
+    def _member_folder(self, name: str, keys: Keys) -> Run:
         own = json.dumps({key: keys.get(key) for key in self.spaces[name]})
         return Run(
             self._folder / f"{name}-{hashlib.sha256(own.encode()).hexdigest()[:_HASH_DIGITS]}"
         )
 
 
-def _finishing_seconds(
-    plan: Plan, fitted: Mapping[str, Fitted], kept: list[str], dataset: Dataset
-) -> float:
+def _finishing_seconds(ensemble: Ensemble) -> float:
     """Estimate the time to refit, and to score the parts."""
+    dataset, fitted = ensemble.dataset, ensemble.fitted
     train, texts = dataset.part("train"), dataset.part("valid")[:_TIMED_DOCUMENTS].read_texts()
     for own in fitted.values():
         own.member.prepare()
@@ -132,9 +126,9 @@ def _finishing_seconds(
     for own in fitted.values():
         own.member.logits(texts)
     seconds = stopwatch.seconds * (len(dataset) - len(train)) / len(texts)
-    if plan.refits:
+    if ensemble.plan.refits:
         growth = len(dataset.part(*NOT_TEST)) / len(train)
-        seconds += growth * sum(fitted[name].seconds for name in kept)
+        seconds += growth * sum(fitted[name].seconds for name in ensemble.kept)
     return seconds
 
 

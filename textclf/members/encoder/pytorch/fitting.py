@@ -10,9 +10,9 @@ from textclf.members.base import Fitted, Workplace
 from textclf.members.descriptions import label_texts, read_descriptions
 from textclf.members.encoder.embedder import Embedder
 from textclf.members.encoder.graph import build_graph
+from textclf.members.encoder.member import TunedMember, TuningSettings
 from textclf.members.encoder.pytorch.learner import BIAS, KERNEL, TorchLearner
 from textclf.members.encoder.transformer import ENGLISH, Transformer
-from textclf.members.encoder.tuned import TunedMember, TunedTrainer
 from textclf.members.epochs.batches import Batches
 from textclf.members.epochs.chief import Chief, uncalibrated_outcome
 from textclf.members.epochs.loop import run_epochs
@@ -27,7 +27,7 @@ _VALIDATION_COST = 1 / 3  # of a token, beside one that is trained on
 _MOST_ROUNDING_COST = 0.003  # in micro-F1, for int8 to be used
 
 
-def fine_tune(trainer: TunedTrainer, train: Dataset, valid: Dataset, place: Workplace) -> Fitted:
+def fine_tune(trainer: TuningSettings, train: Dataset, valid: Dataset, place: Workplace) -> Fitted:
     """Go through the epochs, and return the best one's encoder."""
     transformer = Transformer.find(trainer.name or ENGLISH)
     if transformer.layers[-1:] == (None,):  # The dense layer learns too slowly from unit vectors.
@@ -48,7 +48,8 @@ def fine_tune(trainer: TunedTrainer, train: Dataset, valid: Dataset, place: Work
         minutes = _seconds_a_token(learner, feed) * tokens * epochs_left / 60
         log.info(
             f"Fine-tuning {transformer.model.source} on {len(train):,} documents "
-            f"({learner.setup['kernel']}, {learner.setup['precision']}) into {place.title}. "
+            f"({learner.setup['kernel']}, {learner.setup['precision']}) "
+            f"into {place.monitor.title}. "
             f"Expect about {math.ceil(minutes):,} min."
         )
         run_epochs(learner, feed, trainer, chief)
@@ -69,7 +70,7 @@ def _seconds_a_token(learner: TorchLearner, feed: Batches) -> float:
 
 
 def _best_member(
-    transformer: Transformer, body: Foreign, trainer: TunedTrainer, chief: Chief, valid: Dataset
+    transformer: Transformer, body: Foreign, trainer: TuningSettings, chief: Chief, valid: Dataset
 ) -> Fitted:
     """Turn the best epoch into a graph, in int8 if that costs little."""
     kernel, bias, history = chief.best_weights[KERNEL], chief.best_weights[BIAS], chief.history

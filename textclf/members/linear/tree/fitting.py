@@ -41,7 +41,9 @@ def fit(
     names = Names.of(train.labels, material.descriptions)
     if len(names.phrases) and len(kept_back):
         chunks = _with_truth(learnt.sample(_MOST_TO_TRUST))
-        judged = in_parallel(lambda own: names.judged(split_words(own[0]), own[1]), chunks, threads)
+        judged = in_parallel(
+            lambda own: names.check_mentions(split_words(own[0]), own[1]), chunks, threads
+        )
         names = names.with_trust(list(judged))
     member = TreeMember(features, tree, Knowledge.of(names, learnt.truth), None)
     if not len(kept_back):

@@ -7,10 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from textclf.corpus.feature_columns import FeatureColumns
 from textclf.members.base import Member, StoredMember
+from textclf.members.linear.archive import FILE, LOG_ODDS_OF_MARGIN, Baseline, read_archive
 from textclf.members.linear.features import Features
-from textclf.members.linear.member import FILE, LOG_ODDS_OF_MARGIN, LinearMember
 from textclf.members.linear.tree.ranker import Evidence, Knowledge, Ranker
 from textclf.members.linear.tree.search import Tree
 from textclf.scoring.scores import FEW_LABELS, Scores
@@ -22,10 +21,8 @@ _UNLIKELY = -15.0  # the log odds of a label that is no candidate, where scores 
 
 
 @dataclass(frozen=True)
-class TreeMember(Member):
+class TreeMember(Baseline):
     """Scores a text's candidates alone. Trained on few documents, it has no ranker."""
-
-    title, main_file, has_own_folder = LinearMember.title, FILE, False
 
     features: Features
     tree: Tree
@@ -52,24 +49,19 @@ class TreeMember(Member):
         found = self.tree.candidates(self.features.of(texts))
         return self.knowledge.evidence(found, split_words(texts, rules=self.features.word_rules))
 
-    @property
-    def table(self) -> FeatureColumns | None:
-        """Those of its features."""
-        return self.features.table
-
     def save(self, folder: Path) -> None:
         """Write everything as one archive."""
-        arrays = self.features.stored() | self.tree.stored() | self.knowledge.stored()
-        write_arrays(folder / FILE, arrays | (self.ranker.stored() if self.ranker else {}))
+        arrays = self.features.to_stored() | self.tree.to_stored() | self.knowledge.to_stored()
+        write_arrays(folder / FILE, arrays | (self.ranker.to_stored() if self.ranker else {}))
 
     @classmethod
     def load(cls, stored: StoredMember) -> Member:
         """Read the archive."""
-        return LinearMember.load(stored)
+        return cls.from_stored(read_archive(stored))
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+    def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """Read the arrays that `save` wrote."""
-        features = Features.restored(arrays)
-        tree = Tree.restored(arrays, features.width)
-        return cls(features, tree, Knowledge.restored(arrays), Ranker.restored(arrays))
+        features = Features.from_stored(arrays)
+        tree = Tree.from_stored(arrays, features.width)
+        return cls(features, tree, Knowledge.from_stored(arrays), Ranker.from_stored(arrays))

@@ -75,14 +75,16 @@ class Names:
         )
 
     def with_trust(self, found: Sequence[tuple[np.ndarray, np.ndarray]]) -> Self:
-        """Learn from the results of `judged` how far each label's mentions can be trusted."""
+        """Learn from `check_mentions` how far each label's mentions can be trusted."""
         labels, is_right = map(np.concatenate, zip(*found, strict=True))
         right, seen = (
             np.bincount(own, minlength=len(self.trust)) for own in (labels[is_right], labels)
         )
         return replace(self, trust=((right + _TRUST_PRIOR) / (seen + 1)).astype(np.float32))
 
-    def judged(self, words: Words, truth: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    def check_mentions(
+        self, words: Words, truth: sparse.csr_array
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the label of each mention in some texts, and whether the text has that label."""
         found = self.mentions(words)
         return found.labels, has_entries(truth, found.rows, found.labels)
@@ -130,13 +132,13 @@ class Names:
     def _beginnings(self) -> "_HashSet":
         return _HashSet(self.beginnings)
 
-    def stored(self) -> dict[str, np.ndarray]:
+    def to_stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
         return {f"names/{each.name}": getattr(self, each.name) for each in fields(self)}
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        """Read what `stored` returned."""
+    def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Read what `to_stored` returned."""
         return cls(*(arrays[f"names/{each.name}"] for each in fields(cls)))
 
 

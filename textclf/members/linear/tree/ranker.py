@@ -61,7 +61,7 @@ class Knowledge:
         mentions, slots = self._slots_of(mentions, chances)
         shape, places = (len(chances), tree_slots + _MOST_MENTIONED), (mentions.rows, slots)
 
-        def widened(values: np.ndarray, rest: float) -> np.ndarray:
+        def pad_columns(values: np.ndarray, rest: float) -> np.ndarray:
             return np.pad(values, [(0, 0), (0, _MOST_MENTIONED)], constant_values=rest)
 
         def mentioned(values: np.ndarray) -> np.ndarray:
@@ -69,15 +69,15 @@ class Knowledge:
             spread[places] = values
             return spread
 
-        labels, is_found = widened(found.nodes, 0), np.arange(shape[1]) < tree_slots
+        labels, is_found = pad_columns(found.nodes, 0), np.arange(shape[1]) < tree_slots
         labels[places], is_mentioned = mentions.labels, mentioned(np.ones(1))
         order = np.argsort(-chances.values, axis=1, kind="stable")
         ranked = np.take_along_axis(chances.values, order, 1).clip(-8)
         inputs = [
-            widened(found.margins.clip(-2, 2), _UNFOUND_MARGIN) * 2,
-            widened(found.path.clip(-6), _UNFOUND_PATH),
-            widened(np.exp(chances.values), 0) * 3,
-            np.log1p(widened(np.argsort(order, axis=1), tree_slots)) - 3,
+            pad_columns(found.margins.clip(-2, 2), _UNFOUND_MARGIN) * 2,
+            pad_columns(found.path.clip(-6), _UNFOUND_PATH),
+            pad_columns(np.exp(chances.values), 0) * 3,
+            np.log1p(pad_columns(np.argsort(order, axis=1), tree_slots)) - 3,
             is_found,
             ranked[:, :1],
             ranked[:, :_SUREST].mean(axis=1, keepdims=True),
@@ -120,18 +120,18 @@ class Knowledge:
         sums.sort_indices()
         return sums[rows, labels].toarray() if texts else np.zeros(labels.shape)
 
-    def stored(self) -> dict[str, np.ndarray]:
+    def to_stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
         matrix = {f"companions/{name}": getattr(self.companions, name) for name in _SPARSE_PARTS}
-        return self.names.stored() | matrix | {"support": self.support}
+        return self.names.to_stored() | matrix | {"support": self.support}
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        """Read what `stored` returned."""
+    def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Read what `to_stored` returned."""
         entries = tuple(arrays[f"companions/{name}"] for name in _SPARSE_PARTS)
         companions = sparse.csr_array(entries, (len(arrays["support"]),) * 2)
         companions.check_format()
-        return cls(Names.restored(arrays), arrays["support"], companions)
+        return cls(Names.from_stored(arrays), arrays["support"], companions)
 
 
 @dataclass(frozen=True)
@@ -168,12 +168,12 @@ class Ranker:
         hidden = np.maximum(inputs @ self.hidden + self.hidden_bias, 0)
         return (hidden @ self.output + self.output_bias)[..., 0]
 
-    def stored(self) -> dict[str, np.ndarray]:
+    def to_stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
         return {f"ranker/{each.name}": getattr(self, each.name) for each in fields(self)}
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Self | None:
-        """Read what `stored` returned, if it is there."""
+    def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> Self | None:
+        """Read what `to_stored` returned, if it is there."""
         names = [f"ranker/{each.name}" for each in fields(cls)]
         return cls(*(arrays[name] for name in names)) if names[0] in arrays else None

@@ -119,21 +119,23 @@ class Tree:
             parents = len(bias)
         return indexes
 
-    def stored(self) -> dict[str, np.ndarray]:
+    def to_stored(self) -> dict[str, np.ndarray]:
         """Return the fields as arrays."""
         arrays = {"fan_out": np.array(self.fan_out), "tree_labels": self.labels}
         arrays["kept"] = np.array(self.kept)
         for number, (weights, bias) in enumerate(self.levels):
-            own = weights.stored() | {"bias": bias}
+            own = weights.to_stored() | {"bias": bias}
             arrays |= {f"level{number}/{name}": array for name, array in own.items()}
         return arrays
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray], features: int) -> Self:
-        """Read what `stored` returned."""
+    def from_stored(cls, arrays: Mapping[str, np.ndarray], features: int) -> Self:
+        """Read what `to_stored` returned."""
         levels: list[Level] = []
         while f"{(prefix := f'level{len(levels)}/')}bias" in arrays:
             own = {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
-            levels.append(Level(Weights.restored(own, (features, len(own["bias"]))), own["bias"]))
+            levels.append(
+                Level(Weights.from_stored(own, (features, len(own["bias"]))), own["bias"])
+            )
         kept = int(arrays.get("kept", KEPT_LABELS))
         return cls(levels, int(arrays["fan_out"]), arrays["tree_labels"], kept)

@@ -43,7 +43,7 @@ class EmbeddingGradient(NamedTuple):
     ids: np.ndarray  # int32[rows]
     rows: np.ndarray  # float32[rows, padded width]
 
-    def merged(self) -> "EmbeddingGradient":
+    def merge_rows(self) -> "EmbeddingGradient":
         """Return the same with the rows of each id added up."""
         ids, places = np.unique(self.ids, return_inverse=True)
         entries = np.ones(len(places), np.float32), (places, np.arange(len(places)))
@@ -131,7 +131,9 @@ class NativeLearner(Learner):
                 return part_loss, gradient
             loss += part_loss
             gradients.append((gradient.ids.copy(), gradient.rows.copy()))
-        return loss, EmbeddingGradient(*map(np.concatenate, zip(*gradients, strict=True))).merged()
+        return loss, EmbeddingGradient(
+            *map(np.concatenate, zip(*gradients, strict=True))
+        ).merge_rows()
 
     def _take_step(self, batch: Batch | None, is_last: bool) -> Step:
         if batch:
@@ -145,7 +147,7 @@ class NativeLearner(Learner):
             step, self.gradient.flat[:], ids, rows = self._exchange.average(
                 step, self.gradient.flat, *embedding, len(self._tables[""])
             )
-            embedding = EmbeddingGradient(ids, rows).merged()
+            embedding = EmbeddingGradient(ids, rows).merge_rows()
         self._apply(embedding)
         return step
 

@@ -38,7 +38,7 @@ class _Capacity(NamedTuple):
     slots: int = 0
     steps: int = 0
 
-    def covering(self, needed: Self) -> Self:
+    def grow_to(self, needed: Self) -> Self:
         """Return room for both, with some to spare wherever it has to grow."""
         sizes = zip(self, needed, strict=True)
         grown = (old if new <= old else round_up(int(new * _GROWTH), GROUP) for old, new in sizes)
@@ -77,7 +77,7 @@ class Workspace:
         """
         documents, longest = len(rows), lengths[rows[::GROUP]].tolist()
         slots = sum(round_up(steps * GROUP, BLOCK) for steps in longest)
-        capacity = self._capacity.covering(_Capacity(len(longest) * GROUP, slots, longest[0]))
+        capacity = self._capacity.grow_to(_Capacity(len(longest) * GROUP, slots, longest[0]))
         has_grown = capacity != self._capacity
         if has_grown:
             self._capacity, self.plan = capacity, self._empty_plan(capacity)

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from textclf.errors import ConfigError, WorkerLost
 from textclf.members.epochs.learner import Step
-from textclf.members.lstm.engines import KernelSettings
+from textclf.members.lstm.settings import KernelSettings
 from textclf.members.lstm.tensorflow import muffled, runtime
 from textclf.members.lstm.tensorflow.failures import explained
 from textclf.members.lstm.tensorflow.optimizer import Gradients

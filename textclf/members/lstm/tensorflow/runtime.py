@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from textclf import native
 from textclf.errors import ConfigError
-from textclf.members.lstm.engines import (
+from textclf.members.lstm.settings import (
     KERAS_KERNELS,
     KernelSettings,
     has_card,

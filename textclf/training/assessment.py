@@ -1,0 +1,157 @@
+"""All that only describes a model: its scores, its learning curve, and what each step gained."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from textclf.datasets.dataset import Dataset
+from textclf.evaluation.evaluating import Evaluation, evaluate_test_part, unknown_label_notes
+from textclf.model.bundle import Bundle
+from textclf.model.model import Model
+from textclf.runs.metrics import Distillation, Gain, RunMetrics, SizePoint
+from textclf.runs.run import sample_texts
+from textclf.scoring.comparison import lead, tally_of
+from textclf.scoring.ranking import Ranking
+from textclf.scoring.scores import LONG_TAIL, Scores
+from textclf.scoring.thresholds import FEW_DOCUMENTS
+from textclf.system import log
+from textclf.system.stopwatch import Stopwatch
+from textclf.text.texts import Texts
+from textclf.training.calibration import Calibration
+from textclf.training.continuing import compare_with_earlier
+from textclf.training.ensemble import Ensemble
+from textclf.training.lessons import LessonTexts
+
+# The learning curve. Each size is four times the last, so all cost a third of the member's own fit.
+_STEP, _SMALLER_SIZES, _FEWEST_DOCUMENTS = 4, 3, 12
+_MOST_TOKENS_LEARNT, _MOST_TOKENS_SCORED, _FEWEST_SCORED = 1_000_000, 300_000, 200
+_TIMED_TEXTS, _TIMED_SECONDS, _FIRST_TIMED = 4000, 0.5, 32
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What is known of a model. A first model has seen no labels, and so has no scores."""
+
+    metrics: RunMetrics
+    samples: Texts  # on which an export is checked
+    held_out: Calibration | None = None
+    parts: dict[str, Evaluation] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)  # that the report repeats
+
+
+def assess(bundle: Bundle, ensemble: Ensemble) -> Assessment:
+    """Score the model that an ensemble came to, and warn of what weakens the scores."""
+    plan, dataset, stage = ensemble.plan, ensemble.dataset, ensemble.places.stopwatch.stage
+    with stage("calibration"), log.thread_pool(1) as aside:
+        curve = aside.submit(_learning_curve, ensemble.teacher or ensemble)
+        valid, expected = ensemble.calibration.evaluate(ensemble.kept)
+        change = compare_with_earlier(
+            plan, ensemble.calibration.tune(ensemble.kept).bundle.model, dataset
+        )
+    parts = {"valid": valid}
+    if len(dataset.part("test")):
+        with stage("test"):
+            parts["test"] = evaluate_test_part(dataset, dataset.part(*plan.learnt_parts), bundle)
+    teacher = ensemble.teacher if plan.distills else None
+    distillation = _distillation(teacher, bundle.model) if teacher else None
+    sources = [dataset.shards.manifest.pretrained, *(m.source for m in bundle.members.values())]
+    sources += distillation.pretrained if distillation else []
+    positive = [*parts.values()][-1].standings.main.get("positive_class")
+    metrics = RunMetrics(
+        {name: part.standings for name, part in parts.items()},
+        {name: own.seconds for name, own in ensemble.fitted.items()},
+        next((own.history for own in ensemble.fitted.values() if own.history), None),
+        plan.settings.config["threshold"],
+        bundle.model.unreachable_labels,
+        dropped_members=bundle.dropped,
+        folds=plan.folds,
+        refit=plan.refits,
+        expected_micro_f1=expected,
+        pretrained=sorted(set(filter(None, sources))),
+        change=change,
+        learning_curve=curve.result(),
+        distillation=distillation,
+        unlabelled_gain=None if plan.distills else _gain_of_unlabelled(ensemble),
+        positive_label=None if positive is None else dataset.labels[positive],
+    )
+    warnings = [*(change.warnings() if change else ()), *_warn(bundle, ensemble, parts)]
+    samples = sample_texts(dataset.part("valid").batches())
+    return Assessment(metrics, samples, ensemble.calibration, parts, warnings)
+
+
+def _warn(bundle: Bundle, ensemble: Ensemble, parts: dict[str, Evaluation]) -> list[str]:
+    """Print the warnings, and return those that the report repeats."""
+    if (documents := len(ensemble.calibration.documents)) < FEW_DOCUMENTS:
+        log.warn(
+            f"With only {documents} validation documents, the thresholds and the scores are "
+            f"rough. Add documents{'' if ensemble.plan.folds else ', or raise split.valid'}."
+        )
+    notes = bundle.rule_warnings()
+    if test := parts.get("test"):
+        notes += [f"In the test part, {note}" for note in unknown_label_notes(test)]
+    for note in notes:
+        log.warn(note)
+    return notes
+
+
+def _learning_curve(ensemble: Ensemble) -> list[SizePoint]:
+    """Fit the last quick member on a few samples of the training part, and score all alike."""
+    plan, dataset = ensemble.plan, ensemble.dataset
+    train, valid = dataset.part("train"), dataset.part("valid")
+    documents_a_token = len(train) / dataset.shards.split("train").tokens
+    most = min(len(train) // _STEP, int(_MOST_TOKENS_LEARNT * documents_a_token))
+    quick = [name for name, trainer in plan.trainers.items() if trainer.is_quick]
+    is_long_tailed = len(train.labels) > LONG_TAIL  # Each fit then costs much, however small.
+    if not quick or most < (len(train.labels) if is_long_tailed else _FEWEST_DOCUMENTS):
+        return []
+    scored = valid.sample(max(int(_MOST_TOKENS_SCORED * documents_a_token), _FEWEST_SCORED))
+    name, sample = quick[-1], train.sample(most + 1)
+    trainer, place = plan.trainers[name], ensemble.places.for_first_fit(plan, name)
+
+    def point(documents: Dataset, logits: Scores) -> SizePoint:
+        curve = Ranking.of(logits.sigmoid(), scored.truth).curve()
+        return SizePoint(len(documents), float(np.max(curve.f1, initial=0)))
+
+    points = [point(train, ensemble.fitted[name].logits[scored.has(valid)])]
+    while len(points) <= _SMALLER_SIZES and len(sample) >= _FEWEST_DOCUMENTS and sample.truth.nnz:
+        with log.quiet():
+            points.append(point(sample, trainer.fit(sample, scored, place).logits))
+        sample = sample[:0] if is_long_tailed else sample[::_STEP]
+    return points[::-1] if len(points) > 1 else []
+
+
+def _distillation(teacher: Ensemble, student: Model) -> Distillation:
+    """Score the teacher as the student was scored, and time both."""
+    (bundle, outcome), dataset = teacher.calibration.tune(teacher.kept), teacher.dataset
+    model = replace(bundle.model.with_members(teacher.refitted), cores=student.cores)
+    scores = {"valid": outcome.counts.micro_f1}
+    if len(dataset.part("test")):
+        learnt = dataset.part(*teacher.plan.learnt_parts)
+        test = evaluate_test_part(dataset, learnt, replace(bundle, model=model))
+        scores["test"] = test.standings.main["micro_f1"]
+    rates = (_documents_a_second(own, dataset) for own in (model, student))
+    sources = [member.source for member in model.members.values() if member.source]
+    return Distillation(teacher.kept, sources, LessonTexts.of(dataset).size, scores, *rates)
+
+
+def _documents_a_second(model: Model, dataset: Dataset) -> float:
+    """Time a model on ever more of some documents, until that takes long enough to tell."""
+    texts, count = dataset.sample(_TIMED_TEXTS).read_texts(), _FIRST_TIMED
+    while True:
+        some, stopwatch = texts[np.arange(count) % len(texts)], Stopwatch()
+        model.scores(some)
+        if stopwatch.seconds > _TIMED_SECONDS or count > _TIMED_TEXTS:
+            return count / stopwatch.seconds
+        count *= 4
+
+
+def _gain_of_unlabelled(ensemble: Ensemble) -> Gain | None:
+    """Measure the model against the members that read no unlabelled text, if any other did."""
+    untaught = ensemble.teacher or ensemble
+    calibration, trainers = untaught.calibration, ensemble.plan.trainers
+    plain = [name for name in calibration.logits if not trainers[name].reads_unlabelled]
+    if len(plain) in (0, len(calibration.logits)):
+        return None
+    without = calibration.tune([name for name in plain if name in untaught.kept] or plain).outcome
+    difference = lead(tally_of(ensemble.outcome), tally_of(without))["micro_f1"]
+    return Gain(len(ensemble.dataset.unlabelled_texts()), **difference)
