@@ -78,3 +78,17 @@ def test_counted_ids_of_old_shards_match_new_predictions_and_users_ids_nothing_e
     assert id_aliases(["1", "2"], ["a.csv:2", "a.csv:3"]) == {"1": "a.csv:2", "2": "a.csv:3"}
     assert id_aliases(["x", "y"], ["1", "2"]) == id_aliases(["1", "2"], ["x", "y"]) == {}
     assert id_aliases(["a.csv:2"], ["b.csv:2"]) == {"a.csv:2": "a.csv:2"}
+
+
+def test_row_numbers_of_a_file_that_was_sorted_since_are_refused():
+    write_csv("truth.csv", ROWS, blank=0)
+
+    def write_predictions(rows):
+        lines = [f"{number},{'|'.join(row['labels'])}\n" for number, row in enumerate(rows, 1)]
+        Path("predicted.csv").write_text("".join(["id,labels\n", *lines]))
+
+    write_predictions(ROWS)
+    assert scores(input="truth.csv")["micro_f1"] == 1
+    write_predictions(sorted(ROWS, key=lambda row: row["text"]))
+    with pytest.raises(DataError, match="Was one of them sorted"):
+        scores(input="truth.csv")

@@ -60,7 +60,8 @@ class Strings(Sequence[str]):
         """View a column of strings that has no nulls."""
         if isinstance(column, arrow.ChunkedArray):
             return Strings.concat([Strings.of([]), *map(Strings.from_arrow, column.chunks)])
-        _, offsets, data = column.cast(arrow.large_binary()).buffers()
+        column = column.cast(arrow.large_binary())  # which may change its offset
+        _, offsets, data = column.buffers()
         own = np.frombuffer(offsets, np.int64)[column.offset :][: len(column) + 1]
         return Strings(np.frombuffer(data, np.uint8)[own[0] : own[-1]], own - own[0])
 
