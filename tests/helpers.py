@@ -27,7 +27,7 @@ from textclf.datasets.dataset import Dataset
 from textclf.datasets.preparing import prepare
 from textclf.datasets.shards import Shards
 from textclf.jobs.train import train
-from textclf.training.plan import chosen_keys
+from textclf.training.plan import choose_run_keys
 
 ROOT = Path(__file__).parents[1]
 TINY = {"model.embedding_size": 16, "model.units": 16, "train.batch_size": 32}
@@ -187,7 +187,7 @@ def keys_for(size, *arguments):
     """Return the keys that a command line comes to on a corpus of a size."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("textclf.training.plan._corpus_size", lambda *_: size)
-        return chosen_keys(compose(list(arguments)), None, {}, may_fold=False)
+        return choose_run_keys(compose(list(arguments)), None, {}, may_fold=False)
 
 
 def words(keys):

@@ -33,16 +33,16 @@ def writes(content):
     return lambda name: saved(content, name)
 
 
-def ids(files, labelled=True, like=None, names=None, **keys):
-    reader = Reader(list(map(Path, files)), DataConfig(**keys), labelled, like, names=names)
+def ids(files, labelled=True, related=None, names=None, **keys):
+    reader = Reader(list(map(Path, files)), DataConfig(**keys), labelled, related, names=names)
     return [document.id for document in labelled_in(reader)]
 
 
-def piped_ids(monkeypatch, content, like=None, **keys):
+def piped_ids(monkeypatch, content, related=None, **keys):
     monkeypatch.setattr(
         "sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(content.encode())))
     )
-    return [document.id for document in StandardInput(DataConfig(**keys), like).documents()]
+    return [document.id for document in StandardInput(DataConfig(**keys), related).documents()]
 
 
 def trained_layout(**keys):
@@ -146,22 +146,22 @@ def test_a_reader_tells_its_files_apart_or_takes_the_names_given():
 def test_the_id_column_of_training_is_followed_unless_one_is_typed(
     trained, typed, expected, monkeypatch
 ):
-    like = trained_layout(id_column=trained)
+    related = trained_layout(id_column=trained)
     later = WITH_IDS.drop(columns="tags")
     expected = list(expected or "")
     lines = later.to_json(orient="records", lines=True)
     later.to_parquet("a.parquet")
     for path in (saved(lines, "a.jsonl"), "a.parquet"):
         generated = [f"{path}:{row}" for row in range(1, 5)]
-        assert ids([path], False, like, id_column=typed) == (expected or generated)
-    assert piped_ids(monkeypatch, lines, like, id_column=typed) == (expected or list("1234"))
+        assert ids([path], False, related, id_column=typed) == (expected or generated)
+    assert piped_ids(monkeypatch, lines, related, id_column=typed) == (expected or list("1234"))
 
 
 def test_a_file_without_the_trained_id_column_has_its_own_detected(monkeypatch):
-    like = trained_layout(id_column="ref")
+    related = trained_layout(id_column="ref")
     lines = '{"uid": "u", "text": "It broke"}\n{"uid": "v", "text": "It is late"}\n'
-    assert ids([saved(lines, "a.jsonl")], False, like) == ["u", "v"]
-    assert piped_ids(monkeypatch, lines, like) == ["u", "v"]
+    assert ids([saved(lines, "a.jsonl")], False, related) == ["u", "v"]
+    assert piped_ids(monkeypatch, lines, related) == ["u", "v"]
 
 
 def test_standard_input_is_numbered_by_line(monkeypatch):

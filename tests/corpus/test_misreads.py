@@ -322,7 +322,7 @@ def test_prodigys_view_is_no_id():
 def test_a_header_that_training_saw_is_no_document(name):
     layout = read(table([("Kundenstimme", "tags"), *((t, "a|b") for t in TEXTS)]))[1].layout
     path = saved("Kundenstimme\nKaputt\nZu teuer\n", name)
-    found = labelled_in(Reader([path], DataConfig(), labelled=False, like=layout))
+    found = labelled_in(Reader([path], DataConfig(), labelled=False, related=layout))
     assert [document.text for document in found] == ["Kaputt", "Zu teuer"]
 
 

@@ -46,7 +46,7 @@ def test_lines_that_are_spelt_by_the_column_are_the_predictions(shipped):
     ids = ["plain", 'a "quote" \\', "new\nline\u2028", "é字", ""]
     rows = [Document(ids[n % 5], row["text"]) for n, row in enumerate(shipped.rows[:200])]
     documents = Documents.of(rows)
-    answers = Answers(model, documents, model.score(documents), model.rule)
+    answers = Answers(model, documents, model.score_documents(documents), model.rule)
     columns = OutputColumns(model.answer_labels, ["id", "labels", "scores"])
     lines = encoder(JSON_LINES, columns)(answers).content.splitlines()
     expected = list(answers.predictions())

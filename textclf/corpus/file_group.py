@@ -122,8 +122,8 @@ class FileGroup:
     names: Mapping[Path, str]
     config: DataConfig
     labelled: bool
-    key_column: str | None
-    like: Layout | None  # for the corpus's first file
+    split_column: str | None
+    related: Layout | None  # for the corpus's first file
     layout: Layout | None  # of that file, which the others follow
     packed: int  # the bytes of the whole corpus
     is_first: bool = True
@@ -139,9 +139,9 @@ class FileGroup:
         """Yield the documents, and add to `findings`. `first` is the first file, if it is open."""
         for number, path in enumerate(self.files):
             leads = self.is_first and not number
-            like = self.like if leads else self.layout
+            related = self.related if leads else self.layout
             source = (leads and first) or Source(
-                path, self.config, self.labelled, like, self.key_column
+                path, self.config, self.labelled, related, self.split_column
             )
             show(source.path, describe(source, self.labelled))
             findings.titles |= source.table.titles

@@ -31,8 +31,8 @@ class Reader:
     """Reads files as one corpus. Making one detects the first file's layout and reports it.
 
     labelled: labels must be there, and rows without text are left out
-    like: the layout of a related file, which is followed as far as these files have its columns
-    key_column: the column that fills `Documents.split_values`
+    related: the layout of a related file, which is followed as far as these files have its columns
+    split_column: the column that fills `Documents.split_values`
     names: what generated ids call each file; by default `display_names(files)`
     """
 
@@ -41,27 +41,27 @@ class Reader:
         files: Sequence[Path],
         config: DataConfig,
         labelled: bool = True,
-        like: Layout | None = None,
-        key_column: str | None = None,
+        related: Layout | None = None,
+        split_column: str | None = None,
         names: Mapping[Path, str] | None = None,
     ) -> None:
         self._files, self._config, self._labelled = files, config, labelled
         names = display_names(files) if names is None else names
-        follows_whole_files = like is not None and like.whole_files and len(files) > 1
+        follows_whole_files = related is not None and related.whole_files and len(files) > 1
         self._has_whole_files = (
-            are_documents(files, config, like) if labelled else follows_whole_files
+            are_documents(files, config, related) if labelled else follows_whole_files
         )
         if self._has_whole_files:
-            self._first = self._open_whole_files(like, key_column)
+            self._first = self._open_whole_files(related, split_column)
         else:
-            self._first = Source(files[0], config, labelled, like, key_column)
-        self.layout = like if self._first.is_empty else self._first.layout
+            self._first = Source(files[0], config, labelled, related, split_column)
+        self.layout = related if self._first.is_empty else self._first.layout
         is_by_annotator = self._first.adapters.has_file_for_each_annotator
         self._joins_annotators = labelled and len(files) > 1 and is_by_annotator
         packed = sum(path.stat().st_size for path in files)
         tables = files[:1] if self._has_whole_files else files
         self._all = FileGroup(
-            tables, names, config, labelled, key_column, like, self.layout, packed
+            tables, names, config, labelled, split_column, related, self.layout, packed
         )
         self.findings = Findings()  # of the files read so far
         self.counts = self.findings.account.counts  # the rows read, by what became of them
@@ -78,7 +78,9 @@ class Reader:
         batches = self._all.batches(
             self.findings, reject, self._show_changes, keeps_own_rows, self._first
         )
-        yield from gather(_agreed(batches, self.findings)) if self._joins_annotators else batches
+        yield from (
+            gather(_merge_annotators(batches, self.findings)) if self._joins_annotators else batches
+        )
         self.finish()
 
     def groups(self) -> list[FileGroup]:
@@ -113,7 +115,7 @@ class Reader:
         log.info(f"Read {self.counts.total():,} rows: {outcomes}.")
         self.notes = list(dict.fromkeys([*found.notes, *checks.about_rows(found.account, config)]))
 
-    def _open_whole_files(self, like: Layout | None, key_column: str | None) -> Source:
+    def _open_whole_files(self, related: Layout | None, split_column: str | None) -> Source:
         files, labelled = self._files, self._labelled
         fixed = {"text_column": "text", "label_column": "labels", "id_column": "id"}
         as_written = {"merge_rows": False, "label_separator": "none", "label_threshold": 0.0}
@@ -123,7 +125,7 @@ class Reader:
         def opener(_folder: Path, _config: DataConfig) -> Table:
             return whole_files.read(files, self._config, labelled)
 
-        source = Source(whole_files.root_of(files), config, labelled, like, key_column, opener)
+        source = Source(whole_files.root_of(files), config, labelled, related, split_column, opener)
         source.layout = replace(source.layout, notation=Notation(), whole_files=True)
         return source
 
@@ -140,9 +142,9 @@ class Reader:
             self._shown_facts = facts
 
 
-def are_documents(files: Sequence[Path], config: DataConfig, like: Layout | None = None) -> bool:
+def are_documents(files: Sequence[Path], config: DataConfig, related: Layout | None = None) -> bool:
     """Tell whether files are labelled documents, one each, rather than the parts of a table."""
-    follows = like is not None and like.whole_files and len(files) > 1
+    follows = related is not None and related.whole_files and len(files) > 1
     if config.delimiter or config.label_column:
         return False
     if not (follows or whole_files.could_be_documents(files)):
@@ -165,7 +167,7 @@ def _has_familiar_names(row: Row) -> bool:
     return len(row.cells) > 1 and any(rank(name, BODY) == BEST for name in row.cells)
 
 
-def _agreed(batches: Iterable[Documents], findings: Findings) -> Iterator[Document]:
+def _merge_annotators(batches: Iterable[Documents], findings: Findings) -> Iterator[Document]:
     """Yield each document of several annotators' files once, with the labels of their `vote`."""
     copies: dict[tuple[str, int], list[Document]] = {}
     for batch in batches:

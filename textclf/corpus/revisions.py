@@ -44,13 +44,13 @@ class Revisions:
         self,
         groups: Sequence[Sequence[Path]],
         config: DataConfig,
-        like: Layout | None = None,
-        key_column: str | None = None,
+        related: Layout | None = None,
+        split_column: str | None = None,
         names: Mapping[Path, str] | None = None,
     ) -> None:
-        self._groups, self._config, self._like = groups, config, like
-        self._key_column, self._names = key_column, names
-        self._first = self._open(groups[0], like)
+        self._groups, self._config, self._related = groups, config, related
+        self._split_column, self._names = split_column, names
+        self._first = self._open(groups[0], related)
         self.counts: Counter[str] = Counter()
         self.accounts: list[tuple[Path, Account]] = []  # as `Reader` has them
         self.notes: list[str] = []
@@ -120,13 +120,13 @@ class Revisions:
             if self.counts[fate]:
                 log.info(f"{self.counts[fate]:,} documents were {fate}.")
 
-    def _open(self, files: Sequence[Path], like: Layout | None) -> Reader:
-        return open_labelled(files, self._config, like, self._key_column, self._names)
+    def _open(self, files: Sequence[Path], related: Layout | None) -> Reader:
+        return open_labelled(files, self._config, related, self._split_column, self._names)
 
     def _read_ahead(self, files: Sequence[Path]) -> Iterator[Documents]:
         with log.quiet():
-            like = self._like if files is self._groups[0] else self.layout
-            yield from self._open(files, like).batches(pass_over)
+            related = self._related if files is self._groups[0] else self.layout
+            yield from self._open(files, related).batches(pass_over)
 
     def _index(self, files: Sequence[Path], is_labelled: bool) -> Corrections:
         return Corrections(own[own.is_labelled == is_labelled] for own in self._read_ahead(files))
@@ -171,15 +171,15 @@ def _notes(path: Path, strangers: list[str], ignored: list[str]) -> Iterator[str
 def open_labelled(
     files: Sequence[Path],
     config: DataConfig,
-    like: Layout | None,
-    key_column: str | None,
+    related: Layout | None,
+    split_column: str | None,
     names: Mapping[Path, str] | None,
 ) -> Reader:
     """Open labelled files. The keys that describe the user's own do not hold for suggestions."""
     if holds_suggestions(files[0]):
         kept = config.model_dump(include={"blank_labels", "rejects", "feature_columns"})
-        config, key_column = DataConfig(**kept), None
-    return Reader(files, config, True, like, key_column, names)
+        config, split_column = DataConfig(**kept), None
+    return Reader(files, config, True, related, split_column, names)
 
 
 def holds_suggestions(path: Path) -> bool:

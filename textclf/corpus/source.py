@@ -79,7 +79,7 @@ class Account:
     without_text: list[str] = field(default_factory=list)  # the first few, by file and row
 
 
-class _Answer(NamedTuple):
+class _RowLabels(NamedTuple):
     """What a row says of its document's labels."""
 
     labels: Labels
@@ -100,17 +100,17 @@ class Source:
         path: Path,
         config: DataConfig,
         labelled: bool,
-        like: Layout | None = None,
-        key_column: str | None = None,
+        related: Layout | None = None,
+        split_column: str | None = None,
         opener: Callable[[Path, DataConfig], Table] = open_table,
     ) -> None:
         self.path = path
-        self.layout = like or Layout(text=[], labels=[], flags=False, id=None, width=0)
+        self.layout = related or Layout(text=[], labels=[], flags=False, id=None, width=0)
         self.first_labels: list[str] = []  # those in the sample, to show the user
         self._config = config
         self._labelled = labelled
-        self._like = like
-        self._key_column: str | None = None
+        self._related = related
+        self._split_column: str | None = None
         self._merges = Merges()
         self._late: LateColumns | None = None
         self._open = opener
@@ -124,11 +124,11 @@ class Source:
             self.is_empty, self._first_cells = not sample, sample
             self._holds_suggestions = any(map(is_suggestion, sample[:1]))
             try:
-                self._detect(sample, key_column)
+                self._detect(sample, split_column)
             except NoSuchColumn:  # The labelled rows may all lie beyond the sample.
                 if not (labelled and (later := self._rows_with_new_fields())):
                     raise
-                self._detect(later, key_column)
+                self._detect(later, split_column)
 
     def batches(
         self, name: str, account: Account, reject: Reject, keeps_own_rows: bool = False
@@ -178,7 +178,7 @@ class Source:
                 if not picker or layout is not self.layout:  # It has gained a late column.
                     layout = self.layout
                     wanted = layout if has_labels else replace(layout, labels=[], grades=None)
-                    picker = Picker(wanted, self._key_column, read_labels)
+                    picker = Picker(wanted, self._split_column, read_labels)
                 try:
                     self._check_plain(block)
                     picked = picker(block, last)
@@ -230,14 +230,14 @@ class Source:
             raise Unreadable(rows[0].fault, rows[0].line)
         return sample
 
-    def _detect(self, sample: list[dict[str, Any]], key_column: str | None) -> None:
+    def _detect(self, sample: list[dict[str, Any]], split_column: str | None) -> None:
         self.adapters = Adapters(sample)
         tasks = [self.adapters.task(cells) for cells in sample]
         # A document may have a row for each annotator, or for each label that was asked about.
         self._has_several_rows = any(task.is_about_one_label or task.annotator for task in tasks)
         self.columns = columns_of([task.cells for task in tasks])
         if tasks:
-            self._detect_columns(key_column)
+            self._detect_columns(split_column)
             self._detect_labels(tasks)
 
     def _rows_with_new_fields(self) -> list[dict[str, Any]]:
@@ -248,7 +248,7 @@ class Source:
 
     def _keys_to_read_again_with(self) -> dict[str, Any]:
         """Return what the related file shows to have been guessed wrongly, if anything."""
-        expects_labels = self._labelled or (self._like and self._like.label_first)
+        expects_labels = self._labelled or (self._related and self._related.label_first)
         if self.table.label_first and not (expects_labels or self._config.delimiter):
             return {"delimiter": "none"}  # The first word belongs to the text.
         line = self._line_of_known_header()
@@ -256,22 +256,26 @@ class Source:
 
     def _line_of_known_header(self) -> int | None:
         """Find a header that was taken for a document, by the related file's name for the text."""
-        if not (self._like and self._first_row) or self._like.width or self._like.whole_files:
+        if (
+            not (self._related and self._first_row)
+            or self._related.width
+            or self._related.whole_files
+        ):
             return None
         if self._config.header is not None or (self.table.has_names and not self.table.is_bare):
             return None
         cells = map(as_text, self._first_row.cells.values())
-        is_known = self._like.text[0].casefold() in map(str.casefold, cells)
+        is_known = self._related.text[0].casefold() in map(str.casefold, cells)
         return self._first_row.line if is_known else None
 
-    def _detect_columns(self, key_column: str | None) -> None:
+    def _detect_columns(self, split_column: str | None) -> None:
         config, columns = self._config, dict(self.columns)
-        if key_column:
-            self._key_column = find_column(key_column, columns, "split.column")
-            if self._key_column not in (config.id_column, config.label_column):
-                del columns[self._key_column]  # It has a role already.
+        if split_column:
+            self._split_column = find_column(split_column, columns, "split.column")
+            if self._split_column not in (config.id_column, config.label_column):
+                del columns[self._split_column]  # It has a role already.
         has_names = self.table.has_names
-        layout = detect_layout(columns, has_names, config, self._labelled, self._like)
+        layout = detect_layout(columns, has_names, config, self._labelled, self._related)
         self.layout = replace(layout, label_first=self.table.label_first)
         if self._labelled and not config.label_column:
             self._late = LateColumns(self.columns, self.layout)
@@ -298,12 +302,12 @@ class Source:
 
     def _detect_notation(self, rows: list[list[Any]]) -> None:
         if not (self.layout.flags or self.layout.aspects):
-            like = self._like.notation if self._like else None
+            related = self._related.notation if self._related else None
             given, threshold = self._config.label_separator, self.layout.notation.threshold
             if self._holds_suggestions and not given:
-                notation = suggestion_notation(rows, like)
+                notation = suggestion_notation(rows, related)
             else:
-                notation = detect_notation(rows, given, like, threshold)
+                notation = detect_notation(rows, given, related, threshold)
             self.layout = replace(self.layout, notation=notation)
 
     def _detect_merges(self) -> None:
@@ -361,23 +365,23 @@ class Source:
             return MERGED
         account.disputed += answer.is_disputed
         account.unchecked += answer.is_unchecked
-        split_value = as_text(pick(task.cells, self._key_column)) if self._key_column else ""
+        split_value = as_text(pick(task.cells, self._split_column)) if self._split_column else ""
         marks = answer.is_labelled, answer.is_blank, task.is_suggested
         cells = self.layout.features_of(task.cells)
         return Document(id_, text, answer.labels, cells, split_value, *marks)
 
-    def _answer(self, label_cells: dict[str, Any]) -> _Answer:
+    def _answer(self, label_cells: dict[str, Any]) -> _RowLabels:
         return self._judge(Task(label_cells), number=0)  # which no row has
 
-    def _judge(self, task: Task, number: int) -> _Answer:
+    def _judge(self, task: Task, number: int) -> _RowLabels:
         """Read what a row says of its labels, with any rows merged into it. Raises BadLabels."""
         if not self._labelled or task.is_unlabelled:
-            return _Answer((), is_labelled=not self._labelled)
+            return _RowLabels((), is_labelled=not self._labelled)
         labels, is_disputed, is_open = self._agreed_labels(task)
         if not _is_text(*labels):
             raise BadLabels(_NOT_TEXT, _CHECK_ENCODING)
         labels = self._merges.labels.get(number, labels)
-        answer = _Answer(labels, is_disputed=is_disputed or number in self._merges.disputed_rows)
+        answer = _RowLabels(labels, is_disputed=is_disputed or number in self._merges.disputed_rows)
         if is_open or number in self._merges.unsettled_rows:
             return answer._replace(is_labelled=False)
         if not labels and self._is_blank(task):

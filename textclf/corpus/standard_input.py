@@ -32,11 +32,11 @@ _NO_TEXT = re.compile(r'\s*([\[{]\s*$|\[\s*[{\["]|\{\s*")|"?sep=.|.*__label__|.*
 class StandardInput:
     """Looks at the first line, to tell texts and JSON Lines from a file that must be read whole.
 
-    like: the training file's layout, which is followed as far as the input has its columns
+    related: the training file's layout, which is followed as far as the input has its columns
     """
 
-    def __init__(self, config: DataConfig, like: Layout | None) -> None:
-        self._config, self._like = config, like
+    def __init__(self, config: DataConfig, related: Layout | None) -> None:
+        self._config, self._related = config, related
         stream = cast(BufferedReader, sys.stdin.buffer)
         blocks = iter(lambda: stream.read1(_BLOCK), b"")
         head = bytearray()
@@ -62,7 +62,7 @@ class StandardInput:
         lines = _TextLines(Decoder(self._blocks, self._config.encoding or "utf-8"))
         try:
             if _JSON_LINE.match(self._first) and self._config.delimiter != "none":
-                yield from _json_documents(lines, self._config, self._like)
+                yield from _json_documents(lines, self._config, self._related)
             else:
                 yield from (Document(str(n), text, own_row={"text": text}) for n, text in lines)
         except Unreadable as error:
@@ -77,10 +77,10 @@ class StandardInput:
 
     def _starts_table(self) -> bool:
         """Tell a header among the lines that have arrived, or a row like the training file's."""
-        like, lines = self._like, self._head.splitlines()[:MOST_TITLE_ROWS]
-        if like and (like.label_first or 1 < like.width <= len(_MARKS.split(self._first))):
+        related, lines = self._related, self._head.splitlines()[:MOST_TITLE_ROWS]
+        if related and (related.label_first or 1 < related.width <= len(_MARKS.split(self._first))):
             return True
-        known = {"text", *(name.casefold() for name in (like.text if like else ()))}
+        known = {"text", *(name.casefold() for name in (related.text if related else ()))}
         for number, line in enumerate(lines):
             cells = [cell.strip(" \"'") for cell in _MARKS.split(line)]
             is_short = all(len(cell.split()) <= 2 for cell in cells)
@@ -101,22 +101,22 @@ class _TextLines(Lines):
         return number, text
 
 
-def _json_documents(lines: Lines, config: DataConfig, like: Layout | None) -> Iterator[Document]:
+def _json_documents(lines: Lines, config: DataConfig, related: Layout | None) -> Iterator[Document]:
     layout = None
     for row in json_lines.read(lines).rows:
         if row.fault:
             raise Unreadable(row.fault, row.line)
         if layout is None:
-            layout = _layout_of(row.cells, config, like)
+            layout = _layout_of(row.cells, config, related)
         id_ = layout.id_of(row.cells) or str(row.line)
         text, cells = _encodable(layout.text_of(row.cells)), layout.features_of(row.cells)
         yield Document(_encodable(id_), text, cells=cells, own_row=row.cells)
 
 
-def _layout_of(first: dict[str, Any], config: DataConfig, like: Layout | None) -> Layout:
+def _layout_of(first: dict[str, Any], config: DataConfig, related: Layout | None) -> Layout:
     """Detect the layout from the first record alone, since the next may be long in coming."""
     columns = columns_of([first])
-    layout = detect_layout(columns, has_names=True, config=config, labelled=False, like=like)
+    layout = detect_layout(columns, has_names=True, config=config, labelled=False, related=related)
     if layout.id or layout.ignores_ids:
         return layout
     return replace(layout, id="id")  # Later records may have one.

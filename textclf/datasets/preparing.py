@@ -35,15 +35,15 @@ class _Latest(StoredRecord):
     settings: ShardSettings
 
 
-def prepare(config: Config, repair: bool = False, like: ShardSettings | None = None) -> Shards:
+def prepare(config: Config, repair: bool = False, earlier: ShardSettings | None = None) -> Shards:
     """Return whole, current shards. Damaged ones are an error, or with `repair` written again.
 
     They come from data.path, or else from shard.dir, the shards last prepared, or the demo corpus.
-    like: the settings of a stopped run's shards, whose rules hold for these too
+    earlier: the settings of a stopped run's shards, whose rules hold for these too
     """
-    settings = _following(like, ShardSettings.of(config))
+    settings = _inherit_rules(earlier, ShardSettings.of(config))
     if not config.data.path:
-        if not asks_for_demo(config) and (shards := _prepared_earlier(config, repair, like)):
+        if not asks_for_demo(config) and (shards := _find_earlier(config, repair, earlier)):
             return shards
         log.info("No data.path: taking the built-in demo corpus of synthetic support tickets.")
         settings = settings.updated({"data.path": str(write_demo(config.demo, settings.seed))})
@@ -68,7 +68,8 @@ def current_shards(
     fingerprint = settings.fingerprint()
     folder = user_path(folder or default_folder(settings, fingerprint))
     with no_more_readable_than([*files, *settings.side_files()], folder):
-        if shards := _cached(folder, fingerprint, repair):  # The source may be more private now.
+        if shards := _open_if_current(folder, fingerprint, repair):
+            # The source may be more private now.
             narrow(folder / stored.file for stored in shards.manifest.all_files)
         else:
             from textclf.datasets.building import shard_files  # slow to import, and seldom needed
@@ -102,11 +103,11 @@ def check_existing(shards: Shards, config: Config) -> Shards:
     return shards
 
 
-def _prepared_earlier(config: Config, repair: bool, like: ShardSettings | None) -> Shards | None:
+def _find_earlier(config: Config, repair: bool, earlier: ShardSettings | None) -> Shards | None:
     if config.shard.dir:
         shards = Shards.open(user_path(config.shard.dir))
         if repair:
-            return _refreshed(shards, shards.manifest.settings, config, repair)
+            return _refresh(shards, shards.manifest.settings, config, repair)
         return check_existing(shards, config)
     if not _LATEST.exists():
         return None
@@ -116,14 +117,14 @@ def _prepared_earlier(config: Config, repair: bool, like: ShardSettings | None) 
         return None
     log.info(f"No data.path: taking the shards last prepared here, {latest.folder}.")
     shards = Shards.open(user_path(latest.folder))
-    return _refreshed(shards, _following(like, latest.settings), config, repair)
+    return _refresh(shards, _inherit_rules(earlier, latest.settings), config, repair)
 
 
-def _following(like: ShardSettings | None, settings: ShardSettings) -> ShardSettings:
-    return like.updated(settings.flat()) if like else settings.flag_point(Rules())
+def _inherit_rules(earlier: ShardSettings | None, settings: ShardSettings) -> ShardSettings:
+    return earlier.updated(settings.flat()) if earlier else settings.with_rules(Rules())
 
 
-def _refreshed(shards: Shards, before: ShardSettings, config: Config, repair: bool) -> Shards:
+def _refresh(shards: Shards, before: ShardSettings, config: Config, repair: bool) -> Shards:
     """Follow changes to the shards' source files, and to keys that were given now."""
     settings = before.updated(config.given())
     try:
@@ -140,7 +141,7 @@ def _refreshed(shards: Shards, before: ShardSettings, config: Config, repair: bo
     return shards
 
 
-def _cached(folder: Path, fingerprint: str, repair: bool) -> Shards | None:
+def _open_if_current(folder: Path, fingerprint: str, repair: bool) -> Shards | None:
     if not (folder / MANIFEST).exists():
         return None
     shards = Shards.open(folder)

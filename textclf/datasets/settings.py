@@ -113,9 +113,9 @@ class ShardSettings(Record):
         before, settings = self.flat(), self.of(make_config(self.flat() | dict(keys)))
         changed = [key for key, value in settings.flat().items() if value != before[key]]
         hashed = tuple(sorted({*self._hashed_keys, *changed}))
-        return settings.flag_point(self.rules.model_copy(update={"hashed_keys": hashed}))
+        return settings.with_rules(self.rules.model_copy(update={"hashed_keys": hashed}))
 
-    def flag_point(self, rules: Rules) -> Self:
+    def with_rules(self, rules: Rules) -> Self:
         """Return the same keys under other rules."""
         return self.model_copy(update={"rules": rules})
 

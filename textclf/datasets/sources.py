@@ -43,10 +43,10 @@ def open_readers(settings: ShardSettings) -> dict[str, Reader | Revisions]:
     }
 
 
-def open_unlabelled(files: Sequence[Path], config: DataConfig, like: Layout | None) -> Reader:
+def open_unlabelled(files: Sequence[Path], config: DataConfig, related: Layout | None) -> Reader:
     """Detect the layout of texts whose labels, if they have any, are not read."""
     keys = {"label_column": None, "merge_rows": False}
-    return Reader(files, config.model_copy(update=keys), False, like)
+    return Reader(files, config.model_copy(update=keys), False, related)
 
 
 def sample_unlabelled(reader: Reader, reject: Reject) -> Documents:

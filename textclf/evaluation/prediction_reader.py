@@ -37,11 +37,11 @@ class PredictedRow(NamedTuple):
 
 
 def read_predictions(
-    path: Path, separator: str | None, like: Layout | None
+    path: Path, separator: str | None, related: Layout | None
 ) -> Iterator[PredictedRow]:
     """Stream a file's rows. `separator` is the user's data.label_separator.
 
-    like: the layout of the documents, whose text's columns the predictions may have too
+    related: the layout of the documents, whose text's columns the predictions may have too
     """
     with located(path):
         table = open_table(path, DataConfig(header=1))
@@ -50,7 +50,7 @@ def read_predictions(
         notation = cache(lambda: detect_notation(cells, separator, None, threshold=0))
         for row in rows:
             try:
-                yield _parse(row, notation, like)
+                yield _parse(row, notation, related)
             except (BadLabels, json.JSONDecodeError) as error:
                 fault = error.fault if isinstance(error, BadLabels) else error
                 raise Unreadable(
@@ -72,7 +72,7 @@ def _without_own_columns(row: Row) -> Row:
     return row._replace(cells=cells)
 
 
-def _parse(row: Row, notation: Callable[[], Notation], like: Layout | None) -> PredictedRow:
+def _parse(row: Row, notation: Callable[[], Notation], related: Layout | None) -> PredictedRow:
     if row.fault:
         raise BadLabels(row.fault.rstrip("."))
     labels, scores = None, dict(_scores(row.cells))
@@ -86,11 +86,11 @@ def _parse(row: Row, notation: Callable[[], Notation], like: Layout | None) -> P
         raise BadLabels(f"found {fields} but no labels or scores")
     id_ = unguard_cell(as_text(row.cells["id"])) if "id" in row.cells else None
     text = as_text(row.cells["text"]) if "text" in row.cells else None
-    if like and all(has_field(row.cells, name) for name in like.text):
+    if related and all(has_field(row.cells, name) for name in related.text):
         own = {name: _unguarded(cell) for name, cell in row.cells.items()}
-        has_cells = all(has_field(own, name) for name in like.features.values())
-        cells = like.features_of(own) if has_cells else None
-        return PredictedRow(id_, like.text_of(own), labels, scores, cells)
+        has_cells = all(has_field(own, name) for name in related.features.values())
+        cells = related.features_of(own) if has_cells else None
+        return PredictedRow(id_, related.text_of(own), labels, scores, cells)
     return PredictedRow(id_, text and unguard_cell(text), labels, scores)
 
 

@@ -49,7 +49,7 @@ _SHOWN, _POSSIBLE = 4, 7
 class Predictions:
     """A file's rows as columns, in which the labels have the names that the file gives them."""
 
-    def __init__(self, config: Config, like: Layout | None) -> None:
+    def __init__(self, config: Config, related: Layout | None) -> None:
         self.name, self.notes = config.predictions or "", list[str]()
         self._ids: list[str | None] = []
         self._keys: list[int | None] = []  # of the texts
@@ -58,7 +58,7 @@ class Predictions:
         self._numbers = defaultdict[str, int](count().__next__)  # of the names in `_scores`
         choices, labels, values, ends = [], array("i"), array("f"), [0]
         for path in find_files(self.name, "predictions"):
-            for row in read_predictions(path, config.data.label_separator, like):
+            for row in read_predictions(path, config.data.label_separator, related):
                 chosen = row.labels
                 if chosen is None and threshold is None:
                     self.notes = [_UNTUNED]

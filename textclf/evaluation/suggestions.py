@@ -163,7 +163,7 @@ def select(bundle: Bundle, batches: Iterable[Documents], count: int) -> list[Sug
 
 def _candidates(examples: np.ndarray, model: Model, documents: Documents) -> Candidates:
     """Score documents, and keep what choosing needs."""
-    scores = model.score(documents)
+    scores = model.score_documents(documents)
     slots = scores.with_values(_worth(scores.values, examples[scores.labels])).top(_LABELS_KEPT)
     labels, kept = (np.take_along_axis(a, slots, 1) for a in (scores.all_labels, scores.values))
     marks = model.rule.marks(scores)

@@ -68,7 +68,7 @@ class LabelledBlock(NamedTuple):
     drift: DriftMeasures | None
 
 
-class Task(NamedTuple):
+class LabellingJob(NamedTuple):
     """What to label with, and what to write."""
 
     source: StoredModel
@@ -77,7 +77,7 @@ class Task(NamedTuple):
     columns: OutputColumns
 
     def pieces(self, batches: Iterable[Documents]) -> Iterator[Documents]:
-        """Group documents for a `Labeller`."""
+        """Group documents for a `Labeller`. The reader of a Ray cluster has no model to ask."""
         rows = _EXPLAINED_AT_ONCE if self.config.explain else most_rows(len(self.columns.labels))
         return rebatch(batches, PIECE_BYTES, rows)
 
@@ -85,7 +85,7 @@ class Task(NamedTuple):
 class Labeller:
     """Turns documents into blocks of the output."""
 
-    def __init__(self, bundle: Bundle, task: Task) -> None:
+    def __init__(self, bundle: Bundle, task: LabellingJob) -> None:
         self._config, self._drift = task.config, DriftMonitor(bundle)
         self._encode = encoder(task.format_, task.columns)
 
@@ -102,11 +102,11 @@ def answer(model: Model, documents: Documents, config: Config) -> Answers:
         model.rule.for_request(config.top_k),
         model.log_odds if config.explain else None,
     )
-    return Answers(model, documents, model.score(documents), rule, explained_by)
+    return Answers(model, documents, model.score_documents(documents), rule, explained_by)
 
 
 def label_on_cluster(
-    cluster: "Cluster", groups: list[FileGroup], bundle: Bundle, task: Task
+    cluster: "Cluster", groups: list[FileGroup], bundle: Bundle, task: LabellingJob
 ) -> AbstractContextManager[Iterator[LabelledBlock | Findings]]:
     """Stream each group's documents, labelled, and after them what reading the group showed."""
     from textclf.system.ray.streaming import stream
@@ -120,14 +120,14 @@ def label_on_cluster(
     return stream(sources, partial(_worker, task, bundle.file_hashes), share)
 
 
-def _read(group: FileGroup, task: Task) -> Iterator[Documents | Findings]:
+def _read(group: FileGroup, task: LabellingJob) -> Iterator[Documents | Findings]:
     findings = Findings()
     yield from task.pieces(group.read_on_worker(findings, task.config.keep_columns))
     yield findings
 
 
 def _worker(
-    task: Task, file_hashes: str
+    task: LabellingJob, file_hashes: str
 ) -> Callable[[Documents | Findings], LabelledBlock | Findings]:
     bundle = open_bundle(task.source, task.config)
     if bundle.file_hashes != file_hashes:

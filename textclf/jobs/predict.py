@@ -19,8 +19,8 @@ from textclf.jobs.inputs import STREAM, Input, files_read, input_files, open_inp
 from textclf.jobs.labelling import (
     LabelledBlock,
     Labeller,
+    LabellingJob,
     PredictionSummary,
-    Task,
     answer,
     label_on_cluster,
 )
@@ -72,7 +72,7 @@ def _label_all(
         else:
             model.prepare()
         surveyed, columns = _survey(documents, _columns(model, config), format_, stack)
-        task = Task(source, config, format_, columns)
+        task = LabellingJob(source, config, format_, columns)
         if cluster := ray.current():
             results = stack.enter_context(label_on_cluster(cluster, file_groups, bundle, task))
             blocks = _account_for(results, None if surveyed else documents.reader, config)

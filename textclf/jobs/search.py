@@ -88,8 +88,8 @@ def _begin(config: Config, locks: ExitStack) -> Start:
                 "Name another folder, or leave run out for a new one."
             )
         earlier = run.settings() if run.search.exists() else None
-    like = earlier.shards.settings if earlier else None
-    start = start_new(run, config, partial(prepare, like=like), locks)
+    earlier_shards = earlier.shards.settings if earlier else None
+    start = start_new(run, config, partial(prepare, earlier=earlier_shards), locks)
     if earlier and (
         changed := changes(earlier, start.plan.settings.keys, start.dataset.shards, may_change=())
     ):

@@ -200,7 +200,7 @@ class Monitor:
 
 @dataclass(frozen=True)
 class Workplace:
-    """What a fit is given besides its documents and settings. Only training in epochs needs it."""
+    """Where a fit keeps its work and reports, and what it may start from and run on."""
 
     checkpoints: Checkpoints
     monitor: Monitor

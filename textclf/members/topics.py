@@ -34,7 +34,7 @@ class TopicMember(Member):
 
     def logits(self, texts: Texts) -> Scores:
         """Sum each text's word vectors, and apply the dense layer."""
-        vectors = texts.cached(self.words, self.words.of_texts)
+        vectors = texts.memoize(self.words, self.words.of_texts)
         return Scores.dense(np.einsum("tw,wl->tl", vectors, self.kernel) + self.bias)
 
     def save(self, folder: Path) -> None:

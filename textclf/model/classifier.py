@@ -69,7 +69,9 @@ class Classifier:
         rule = self.model.rule.for_request(top_k)
 
         def answer(model: Model, documents: Documents) -> T:
-            return pick(Answers(model, documents, model.score(documents), rule, model.log_odds))
+            return pick(
+                Answers(model, documents, model.score_documents(documents), rule, model.log_odds)
+            )
 
         batches = as_documents(texts, self._text_columns, self.model.feature_columns)
         return self.model.map(answer, self.model.pieces(batches))

@@ -56,7 +56,7 @@ class Model:
         model = replace(self, cores=1) if len(first) > 1 else self
         return in_parallel(partial(work, model), chain(first, pieces), self.cores)
 
-    def score(self, documents: Documents) -> Scores:
+    def score_documents(self, documents: Documents) -> Scores:
         """Return the `scores` of documents, unless their cells cannot be read."""
         self.check_cells(documents)
         return self.scores(documents.texts)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numba.core import types
 
+from textclf import native
 from textclf.native.arrays import CACHE_LINE_BYTES
 from textclf.native.compiler import inlined
 from textclf.native.llvm import I64, Emitter, primitive
@@ -38,6 +39,9 @@ def enqueue_rows(queue: np.ndarray, matrix: np.ndarray, row: int, rows: int) -> 
 
 
 @primitive(types.void)
-def prefetch(out: Emitter, array: Any, *indices: Any) -> None:
-    """Start to fetch one element's cache line now."""
+def _prefetch(out: Emitter, array: Any, *indices: Any) -> None:
     out.prefetch(out.address(array, *indices, checked=False))
+
+
+# Starts to fetch an array's element now. With Numba switched off, kernels run as Python, without.
+prefetch: Any = (lambda *_: None) if native.obstacle() else _prefetch

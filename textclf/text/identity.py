@@ -25,7 +25,7 @@ def document_key(text: str, cells: Cells | None = None) -> int:
 
 def text_keys(texts: Texts) -> np.ndarray:
     """Return uint64[texts], a hash of each text without its cells."""
-    return texts.cached(text_keys, lambda own: hash_keys(_letters(own)))
+    return texts.memoize(text_keys, lambda own: hash_keys(_letters(own)))
 
 
 def document_keys(texts: Texts) -> np.ndarray:

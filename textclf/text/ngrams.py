@@ -36,7 +36,7 @@ def count_ngrams(texts: Sequence[str], characters: bool, rules: int = RULES) -> 
     rules: by which words are cut
     """
     name = WIDTH, characters, rules
-    return Texts.of(texts).cached(name, lambda own: _count(own, characters, rules))
+    return Texts.of(texts).memoize(name, lambda own: _count(own, characters, rules))
 
 
 def _count(texts: Texts, characters: bool, rules: int) -> sparse.csr_array:

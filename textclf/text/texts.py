@@ -65,7 +65,7 @@ class Texts(Strings):
         count = math.ceil(len(self) * min(characters / (sum(map(len, self)) or 1), 1))
         return self[np.arange(count) * len(self) // max(count, 1)]
 
-    def cached(self, name: Hashable, compute: Callable[[Texts], T]) -> T:
+    def memoize(self, name: Hashable, compute: Callable[[Texts], T]) -> T:
         """Return `compute(self)`, which is kept under a name and must not be changed."""
         if name not in self._results:
             self._results[name] = compute(self)

@@ -48,7 +48,7 @@ class Tokenizer:
         """Split texts into at most `max_tokens` tokens each. This needs no vocabulary."""
         if self.subwords:
             subwords = _cached_subwords(self.subwords)
-            words = Texts.of(texts).cached(subwords, subwords)
+            words = Texts.of(texts).memoize(subwords, subwords)
         else:
             words = split_words(texts, rules=self.word_rules)
         indices, full_lengths = words.indices, words.lengths

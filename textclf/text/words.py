@@ -72,7 +72,7 @@ def split_words(texts: Sequence[str], whole_runs: bool = False, rules: int = RUL
             return Words.of(tokens_of(text, whole_runs, rules) for text in own)
         return _split_natively(own, whole_runs, rules)
 
-    return Texts.of(texts).cached((Words, whole_runs, rules), split)
+    return Texts.of(texts).memoize((Words, whole_runs, rules), split)
 
 
 def _split_natively(texts: Strings, whole_runs: bool, rules: int) -> Words:

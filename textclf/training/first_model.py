@@ -108,11 +108,12 @@ def train_first_model(config: Config, settings: ShardSettings, run: Run) -> None
         raise DataError(
             f"A first model needs {_FEWEST_TEXTS} texts or more. Add some to {settings.file_name}."
         )
-    texts = texts.sample(_MOST_CHARACTERS)[:: len(texts) * len(labels) // _MOST_CELLS + 1]
+    texts = texts.sample(_MOST_CHARACTERS)
+    texts = texts[:: len(texts) * len(labels) // _MOST_CELLS + 1]
 
     log.info(f"Making a first model from {len(labels):,} descriptions and {len(texts):,} texts.")
     guessers = _guessers(config, texts)
-    model = _guessed(guessers, labels, label_texts(labels, descriptions), texts)
+    model = _guess_model(guessers, labels, label_texts(labels, descriptions), texts)
     structure = LabelStructure.of(labels, relabelling, is_single=False)
     model = replace(model, rule=replace(model.rule, structure=structure))
     sample = ScoreSample.of(model.blend({n: own.logits(texts) for n, own in model.members.items()}))
@@ -143,7 +144,7 @@ def _guessers(config: Config, texts: Sequence[str]) -> dict[str, Trainer]:
     return trainers(keys)
 
 
-def _guessed(
+def _guess_model(
     guessers: dict[str, Trainer], labels: list[str], described: list[str], texts: Texts
 ) -> Model:
     """Sum the members' logits, and set each label's level by the texts."""

@@ -27,7 +27,7 @@ _LANGUAGE_SAMPLE = 200
 
 @dataclass(frozen=True)
 class Plan:
-    """Users' keys end here. From here on, each part of training has only its own settings."""
+    """The trainers, the folds and the decision policy of one run, typed and settled once."""
 
     trainers: Mapping[str, Trainer]  # by member
     folds: int | None  # None to hold out the validation part alone
@@ -50,12 +50,13 @@ class Plan:
     ) -> Self:
         """Make the plan that a run's settings come to."""
         keys = settings.keys
+        members = trainers(keys)
         folds = keys["split.folds"] if (keys["split.folds"] or 0) > 1 else None
         return cls(
-            trainers=trainers(keys),
+            trainers=members,
             folds=folds,
             refits=keys["train.refit"] or bool(folds),
-            distills=keys["train.distill"],
+            distills=keys["train.distill"] and not all(own.is_quick for own in members.values()),
             policy=policy,
             hardware=Hardware().with_keys(keys),
             unlabelled=unlabelled,
@@ -75,9 +76,9 @@ class Plan:
         return [name for name, trainer in self.trainers.items() if trainer.has_epochs]
 
     @property
-    def students(self) -> dict[str, StudentTrainer]:
-        """The members that can learn from the others."""
-        return {n: own for n, own in self.trainers.items() if isinstance(own, StudentTrainer)}
+    def student(self) -> tuple[str, StudentTrainer]:
+        """The member that learns from the others if the plan `teaches`, and its trainer."""
+        return next((n, t) for n, t in self.trainers.items() if isinstance(t, StudentTrainer))
 
     @property
     def teaches(self) -> bool:
@@ -87,7 +88,8 @@ class Plan:
         """
         if not all(trainer.is_quick for trainer in self.trainers.values()):
             return self.distills
-        return bool(self.students) and self.unlabelled >= FEWEST_TEXTS and len(self.trainers) > 1
+        has_student = any(isinstance(own, StudentTrainer) for own in self.trainers.values())
+        return has_student and self.unlabelled >= FEWEST_TEXTS and len(self.trainers) > 1
 
     def with_keys(self, keys: Keys) -> Self:
         """Return the plan with other members, or other settings for them."""
@@ -129,7 +131,7 @@ def teaching_notes(keys: Keys) -> list[str]:
     ]
 
 
-def chosen_keys(
+def choose_run_keys(
     config: Config, dataset: Dataset, inherited: Keys, may_fold: bool
 ) -> dict[str, Any]:
     """Return a new run's keys: the config's, an earlier run's, and those that suit the corpus.
@@ -147,7 +149,7 @@ def chosen_keys(
         everyone = trainers(keys | {"model.members": list(MEMBERS)})
         volunteers = [name for name, trainer in everyone.items() if trainer.is_volunteer(size)]
         keys["model.members"] = list(dict.fromkeys([*keys["model.members"], *volunteers]))
-    given, suited = config.given() | dict(inherited), _suited(keys, size, config.typed)
+    given, suited = config.given() | dict(inherited), _adapt_keys(keys, size, config.typed)
     if adapts and may_fold and _suits_folds(dataset.shards) and "train.refit" not in given:
         suited = {"split.folds": _FOLDS} | suited
     # Most of very many labels have so few examples that those of the validation part count.
@@ -165,11 +167,11 @@ def chosen_keys(
 
 def adaptable_keys(config: Config) -> set[str]:
     """Return the keys whose values the corpus will decide."""
-    suited = _suited(config.flat(), CorpusSize(documents=1, tokens=1, labels=1), config.typed)
+    suited = _adapt_keys(config.flat(), CorpusSize(documents=1, tokens=1, labels=1), config.typed)
     return {*suited, *["split.folds"] * config.train.adapt} - config.given().keys()
 
 
-def _suited(keys: Keys, size: CorpusSize, typed: Keys) -> dict[str, Any]:
+def _adapt_keys(keys: Keys, size: CorpusSize, typed: Keys) -> dict[str, Any]:
     suited: dict[str, Any] = {}
     for trainer in trainers(keys).values():
         suited |= trainer.choose_schedule(size, typed)

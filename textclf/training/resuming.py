@@ -68,7 +68,7 @@ class StoppedRun:
             names_other_shards = config.shard.dir or asks_for_demo(config)
             if own and not names_other_shards:
                 return check_existing(own, config)
-            return prepare(config, like=used.settings)
+            return prepare(config, earlier=used.settings)
         # A default that has changed since the run began leaves the run's own value as it is.
         keys = ShardSettings.of(config).flat()
         if "tokenizer.min_count" not in {*config.given(), *self.settings.typed}:

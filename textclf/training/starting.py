@@ -22,7 +22,7 @@ from textclf.system.installation import command_for
 from textclf.system.permissions import no_more_readable_than
 from textclf.training.column_notes import giveaway_notes, reading_notes
 from textclf.training.continuing import EarlierRun
-from textclf.training.plan import Plan, chosen_keys, teaching_notes
+from textclf.training.plan import Plan, choose_run_keys, teaching_notes
 from textclf.training.resuming import StoppedRun, discard_stale_members, point_out_unfinished
 
 _LABELS_NAMED = 5
@@ -44,7 +44,7 @@ def start_new(
     """Prepare a new run, in a new folder under outputs/ unless one is given."""
     earlier = EarlierRun(config) if config.train.start_from else None
     inherited = earlier.inherited_keys(config) if earlier else {}
-    shards = _continued(earlier, source, config, inherited) if earlier else source(config)
+    shards = _join_shards(earlier, source, config, inherited) if earlier else source(config)
     shards = _with_described(shards, config)
     is_fresh = not earlier or earlier.gives_only_documents(shards)
     dataset = _hold(shards, run, config, locks)
@@ -54,7 +54,7 @@ def start_new(
     for sentence in kept_policy.sentences() if kept_policy else ():
         log.info(f"Kept from the earlier model's decision rule: {sentence}")
     # An earlier model may have learnt the documents that further folds would hold out.
-    keys = chosen_keys(config, dataset, {} if is_fresh else inherited, may_fold and is_fresh)
+    keys = choose_run_keys(config, dataset, {} if is_fresh else inherited, may_fold and is_fresh)
     if run:
         discard_stale_members(run, keys, shards)
     else:
@@ -87,7 +87,7 @@ def start_new(
     if earlier and warm_starts and earlier.learnt is not None:
         run.write_inherited_texts(earlier.learnt)
     plan = Plan.of(settings, policy, shards.manifest.summary.unlabelled, warm_starts)
-    return _started(plan, dataset, run)
+    return _check_cluster_access(plan, dataset, run)
 
 
 def start_again(run: Run, stopped: StoppedRun, config: Config, locks: ExitStack) -> Start:
@@ -100,11 +100,13 @@ def start_again(run: Run, stopped: StoppedRun, config: Config, locks: ExitStack)
     plan = Plan.of(stopped.settings.with_keys(keys), policy, shards.manifest.summary.unlabelled)
     if config.train.start_from and plan.refits:  # Further fits start from its weights too.
         plan = replace(plan, warm_starts=EarlierRun(config).warm_starts(shards))
-    return _started(plan, dataset, run)
+    return _check_cluster_access(plan, dataset, run)
 
 
-def _continued(earlier: EarlierRun, source: ShardSource, config: Config, inherited: Keys) -> Shards:
-    """Return a continued run's shards. What the new documents alone lack, all may not."""
+def _join_shards(
+    earlier: EarlierRun, source: ShardSource, config: Config, inherited: Keys
+) -> Shards:
+    """Return a continued run's shards, and drop the warnings that joining makes obsolete."""
     with log.reporting_to(held := log.HeldMessages(warnings=True)):
         own = source(config.with_keys(inherited))
     shards = earlier.shards(own, config)
@@ -132,7 +134,7 @@ def _hold(shards: Shards, run: Run | None, config: Config, locks: ExitStack) -> 
     return Dataset.of(shards)
 
 
-def _started(plan: Plan, dataset: Dataset, run: Run) -> Start:
+def _check_cluster_access(plan: Plan, dataset: Dataset, run: Run) -> Start:
     if cluster := ray.current():
         cluster.check_shared(dataset.shards.folder, run.folder)
     return Start(plan, dataset, run)

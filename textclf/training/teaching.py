@@ -40,26 +40,26 @@ class _Course(NamedTuple):
 
 def teach(teacher: Ensemble) -> Ensemble:
     """Return the quick members with one of them taught, if that was asked for or is better."""
-    plan, dataset, held_out = teacher.plan, teacher.dataset, teacher.calibration
+    plan, dataset, tuning = teacher.plan, teacher.dataset, teacher.calibration
     log.info(f"Teaching the linear baseline from {LessonTexts.of(dataset).size:,} texts.")
-    stopwatch, name = Stopwatch(), next(iter(plan.students))
-    first = _label_lessons(teacher, {n: own.member for n, own in teacher.fitted.items()})
+    stopwatch, name = Stopwatch(), plan.student[0]
+    lesson_logits = _label_lessons(teacher, {n: own.member for n, own in teacher.fitted.items()})
     parts, blocks = [], []
-    for course in _held_out_courses(teacher, first):
-        is_all = len(course.valid) == len(held_out.documents)
-        tuning = held_out if is_all else held_out.without(course.valid)
+    for course in _held_out_courses(teacher, lesson_logits):
+        is_all = len(course.valid) == len(tuning.documents)
+        others = tuning if is_all else tuning.without(course.valid)
         parts.append(course.valid)
-        blocks.append(_fit_student(teacher, course, tuning).logits)
-    course = _Course(dataset.part("train"), dataset.part("valid"), first)
-    student = _fit_student(teacher, course, held_out)._replace(seconds=stopwatch.seconds)
+        blocks.append(_fit_student(teacher, course, others).logits)
+    course = _Course(dataset.part("train"), dataset.part("valid"), lesson_logits)
+    student = _fit_student(teacher, course, tuning)._replace(seconds=stopwatch.seconds)
 
-    quick = [own for own in held_out.logits if plan.trainers[own].is_quick]
+    quick = [own for own in tuning.logits if plan.trainers[own].is_quick]
     fitted = {own: teacher.fitted[own] for own in quick} | {name: student}
-    logits = {own: held_out.logits[own] for own in quick} | {name: join_folds(parts, blocks)}
+    logits = {own: tuning.logits[own] for own in quick} | {name: join_folds(parts, blocks)}
     members = {n: own.member for n, own in fitted.items()}
-    calibration = Calibration(held_out.documents, logits, members, plan.policy)
+    calibration = Calibration(tuning.documents, logits, members, plan.policy)
     kept = choose_members(plan, calibration)
-    if plan.distills or calibration.is_surely_better(kept, held_out, teacher.kept):
+    if plan.distills or calibration.is_surely_better(kept, tuning, teacher.kept):
         return replace(teacher, fitted=fitted, calibration=calibration, kept=kept, teacher=teacher)
     return teacher
 
@@ -70,21 +70,21 @@ def refit_taught(students: Ensemble, teacher: Ensemble) -> Ensemble:
     everything = teacher.dataset.part(*NOT_TEST)
     course = _Course(everything, everything[:1], _label_lessons(teacher, teacher.refitted))
     student = _fit_student(teacher, course, teacher.calibration).member
-    refitted = {**teacher.refitted, next(iter(teacher.plan.students)): student}
+    refitted = {**teacher.refitted, teacher.plan.student[0]: student}
     return replace(students, teacher=teacher, refitted=refitted)
 
 
-def _held_out_courses(teacher: Ensemble, first: Mapping[str, Scores]) -> Iterator[_Course]:
+def _held_out_courses(teacher: Ensemble, lesson_logits: Mapping[str, Scores]) -> Iterator[_Course]:
     """Yield a course for each fold, or without folds for each half of the validation part."""
     documents, plan = teacher.calibration.documents, teacher.plan
     if not plan.folds:
         is_odd = np.unique(documents.groups, return_inverse=True)[1] % 2 > 0
         for half in filter(len, (documents[~is_odd], documents[is_odd])):
-            yield _Course(teacher.dataset.part("train"), half, first)
+            yield _Course(teacher.dataset.part("train"), half, lesson_logits)
         return
     validation = CrossValidation(plan, teacher.kept, teacher.places)
     for fold in split_into_folds(documents, plan.folds):
-        logits = first if fold.is_validation_part else validation.lesson_logits(fold)
+        logits = lesson_logits if fold.is_validation_part else validation.lesson_logits(fold)
         yield _Course(fold.training_documents, fold.documents, logits)
 
 
@@ -105,5 +105,5 @@ def _fit_student(teacher: Ensemble, course: _Course, tuning: Calibration) -> Fit
     shares = soft_labels((log_odds.values - threshold) / _DOUBT)
     marked = log_odds.matrix(shares > 0)
     targets = sparse.csr_array((shares[shares > 0], marked.indices, marked.indptr), marked.shape)
-    student = next(iter(teacher.plan.students.values()))
+    _, student = teacher.plan.student
     return student.fit_taught(course.train, course.valid, Lessons(texts.pieces, is_used, targets))

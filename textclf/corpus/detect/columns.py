@@ -34,24 +34,24 @@ def find_column(name: str, columns: Columns, key: str) -> str:
 
 
 def detect_layout(
-    columns: Columns, has_names: bool, config: DataConfig, labelled: bool, like: Layout | None
+    columns: Columns, has_names: bool, config: DataConfig, labelled: bool, related: Layout | None
 ) -> Layout:
     """Give each role its columns. Of the labels' notation, only the threshold is filled in.
 
     has_names: whether the file names its columns, or they only have numbers
     labelled: whether it is an error to find no labels
-    like: a related file's layout, which is followed as far as this file has its columns
+    related: a related file's layout, which is followed as far as this file has its columns
     """
     width = 0 if has_names else len(columns)
-    ignores_ids = _ignores_ids(config, like)
+    ignores_ids = _ignores_ids(config, related)
     threshold = config.label_threshold
     blank_labels: str | None = config.blank_labels
-    if like:
-        threshold = like.notation.threshold if threshold is None else threshold
-        blank_labels = blank_labels or like.blank_labels
-    features = _features(config, like, columns, width)
-    if like and like.width != width:
-        like = None  # Its columns' numbers mean something else here.
+    if related:
+        threshold = related.notation.threshold if threshold is None else threshold
+        blank_labels = blank_labels or related.blank_labels
+    features = _features(config, related, columns, width)
+    if related and related.width != width:
+        related = None  # Its columns' numbers mean something else here.
 
     text = _typed(config.text_column, columns, "data.text_column")
     labels = _typed(config.label_column, columns, "data.label_column")
@@ -59,24 +59,26 @@ def detect_layout(
     if both := [name for name in features.values() if name in labels]:
         raise Unreadable(f"{listing(both)} holds the labels. Take it out of {_FEATURES_KEY}.")
     columns = without(columns, [name for name in features.values() if name not in text + ids])
-    if like:
-        text = text or _counterparts(like.text, columns)
-        labels = labels or _labels_like(like, columns, text, threshold)
+    if related:
+        text = text or _counterparts(related.text, columns)
+        labels = labels or _labels_like(related, columns, text, threshold)
         if not ignores_ids:
-            ids = ids or _id_like(like, columns)
+            ids = ids or _id_like(related, columns)
 
     if not text:
         text = detect_text_columns(without(columns, labels + ids), has_names)
-        if labelled and not like:
+        if labelled and not related:
             check_texts(text, without(columns, labels + ids))
-        if like and has_names:
-            _check_stand_ins(text, like.text, columns)
+        if related and has_names:
+            _check_stand_ins(text, related.text, columns)
     flags, aspects, grades = False, False, None
     with nullcontext() if labelled else suppress(Unreadable):
         labels = labels or detect_label_columns(without(columns, text + ids), columns, threshold)
-        follows_flags = like is not None and like.flags and labels[:1] == like.labels[:1]
+        follows_flags = related is not None and related.flags and labels[:1] == related.labels[:1]
         is_numeric = threshold != 0 and any(columns[name].grades for name in labels)
-        follows_aspects = like is not None and like.aspects and set(labels) <= set(like.labels)
+        follows_aspects = (
+            related is not None and related.aspects and set(labels) <= set(related.labels)
+        )
         aspects = follows_aspects or (not is_numeric and are_aspects(labels, columns))
         flags = not aspects and (follows_flags or are_flags(labels, columns, threshold))
         if len(labels) == 1 and not flags and threshold != 0:
@@ -100,10 +102,10 @@ def detect_layout(
 
 
 def _features(
-    config: DataConfig, like: Layout | None, columns: Columns, width: int
+    config: DataConfig, related: Layout | None, columns: Columns, width: int
 ) -> dict[str, str]:
     """Find each feature column of the related file, or else the typed ones. None is guessed."""
-    if not (like and like.features):
+    if not (related and related.features):
         found = _typed(config.feature_columns, columns, _FEATURES_KEY)
         if taken := [name for name in found if name.casefold() in COLUMNS]:
             raise Unreadable(
@@ -112,16 +114,16 @@ def _features(
             )
         return {name: name for name in found}
     features, given = {}, as_list(config.feature_columns)
-    for number, name in enumerate(like.features):
-        is_renamed = len(given) == len(like.features) and not like.width and name not in given
+    for number, name in enumerate(related.features):
+        is_renamed = len(given) == len(related.features) and not related.width and name not in given
         alike = [name] if name in columns else _counterparts([name], columns)
         if not alike and is_renamed:
             alike = [find_column(given[number], columns, _FEATURES_KEY)]
-        if not alike or width not in (0, like.width):
+        if not alike or width not in (0, related.width):
             raise Unreadable(
                 f"no column {name!r}, which the model learns from beside the text; found "
                 f"{listing(columns)}. Add it, even if it is blank. If it has another name here, "
-                f"put that in its place in {typed(_FEATURES_KEY, list(like.features))}."
+                f"put that in its place in {typed(_FEATURES_KEY, [*related.features])}."
             )
         features[name] = alike[0]
     return features
@@ -139,10 +141,10 @@ def _check_stand_ins(found: list[str], earlier: list[str], columns: Columns) -> 
         )
 
 
-def _ignores_ids(config: DataConfig, like: Layout | None) -> bool:
+def _ignores_ids(config: DataConfig, related: Layout | None) -> bool:
     if config.id_column:
         return config.id_column == "none"
-    return like is not None and like.ignores_ids
+    return related is not None and related.ignores_ids
 
 
 def _typed(given: str | list[str] | None, columns: Columns, key: str) -> list[str]:
@@ -156,24 +158,24 @@ def _counterparts(earlier: list[str], columns: Columns) -> list[str]:
 
 
 def _labels_like(
-    like: Layout, columns: Columns, text: list[str], threshold: float | None
+    related: Layout, columns: Columns, text: list[str], threshold: float | None
 ) -> list[str]:
-    if not like.flags:
-        return _counterparts(like.labels, columns)
+    if not related.flags:
+        return _counterparts(related.labels, columns)
     # With a column for each label, a later file may have more of them, or fewer.
-    shared = [name for name in columns if name in like.labels]
+    shared = [name for name in columns if name in related.labels]
     if not shared:
         return []
     flags = flag_columns(columns, threshold)
     return shared + [name for name in flags if name not in shared + text]
 
 
-def _id_like(like: Layout, columns: Columns) -> list[str]:
-    if like.id is None:
+def _id_like(related: Layout, columns: Columns) -> list[str]:
+    if related.id is None:
         return []
-    if like.id in columns:
-        return [like.id]
-    return _counterparts([like.id], columns)
+    if related.id in columns:
+        return [related.id]
+    return _counterparts([related.id], columns)
 
 
 def _detect_ids(candidates: Columns, has_names: bool) -> list[str]:

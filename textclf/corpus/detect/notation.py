@@ -28,13 +28,13 @@ _WHOLE_NUMBER = re.compile(r"-?\d+(\.0?)?")
 
 
 def detect_notation(
-    rows: list[list[Any]], given: str | None, like: Notation | None, threshold: float | None
+    rows: list[list[Any]], given: str | None, related: Notation | None, threshold: float | None
 ) -> Notation:
     """Return the notation that explains these cells.
 
     rows: each row's cells in the label columns
     given: what was typed for data.label_separator
-    like: the notation of a related file, which settles what this one leaves open
+    related: the notation of a related file, which settles what this one leaves open
     threshold: as data.label_threshold gives it
     """
     cells = [cell for row in rows for cell in row]
@@ -43,7 +43,11 @@ def detect_notation(
     brackets = not given and len(bracketed) > len(texts) / 2
     vector_separator = _vector_separator(texts, threshold)
 
-    if threshold != 0 and given != "none" and (bits := bit_string_length(texts, like, threshold)):
+    if (
+        threshold != 0
+        and given != "none"
+        and (bits := bit_string_length(texts, related, threshold))
+    ):
         return Notation(positions=True, bits=bits, threshold=threshold)
 
     separators: tuple[str, ...]
@@ -54,9 +58,9 @@ def detect_notation(
     elif vector_separator:
         separators = (vector_separator,)
     elif brackets:
-        separators = like.separators if like else ()
+        separators = related.separators if related else ()
     else:
-        separators = _separators(texts, like)
+        separators = _separators(texts, related)
 
     lists = [cell for cell in cells if isinstance(cell, list)]
     if brackets:
@@ -67,16 +71,16 @@ def detect_notation(
     notation = Notation(separators, brackets, positions=positions, threshold=threshold)
     if threshold != 0 and not positions:
         items = [[item for cell in row for item in notation.items(cell)] for row in rows]
-        padding = like.padding if like and like.padding else find_padding(items)
+        padding = related.padding if related and related.padding else find_padding(items)
         notation = notation._replace(padding=padding)
-        notation = with_structure(cells, notation, like, is_separator_typed=bool(given))
+        notation = with_structure(cells, notation, related, is_separator_typed=bool(given))
     return notation._replace(whole_numbers=_are_whole_numbers(cells, notation))
 
 
-def suggestion_notation(rows: list[list[Any]], like: Notation | None) -> Notation:
+def suggestion_notation(rows: list[list[Any]], related: Notation | None) -> Notation:
     """Return how corrected suggestions are read: as written, or as the user's own file has it."""
     texts = _count_texts([cell for row in rows for cell in row])
-    own = like.separators if like and not like.positions else ()
+    own = related.separators if related and not related.positions else ()
     if not any("|" in text for text in texts):  # A labelling tool may have rewritten them.
         with suppress(Unreadable):
             own += tuple(mark for mark in detect_separators(texts) if mark not in " ,")
@@ -89,19 +93,19 @@ def _count_texts(cells: list[Any]) -> Counter[str]:
     return Counter(text for text in texts if text and text not in EMPTY_MARKERS)
 
 
-def _separators(texts: Counter[str], like: Notation | None) -> tuple[str, ...]:
+def _separators(texts: Counter[str], related: Notation | None) -> tuple[str, ...]:
     plain = {
         text: count
         for text, count in texts.items()
         if not (_QUOTED_LIST_OR_TAGS.match(text) or literals.is_object(text))
         and FASTTEXT_PREFIX not in text
     }
-    if like is None:
+    if related is None:
         return detect_separators(Counter(plain))
     try:
-        return detect_separators(Counter(plain)) or like.separators
+        return detect_separators(Counter(plain)) or related.separators
     except Unreadable:
-        return like.separators
+        return related.separators
 
 
 def _parse_lists(texts: list[str]) -> list[list[str]]:

@@ -34,14 +34,16 @@ _MANY_GRADED = 0.05  # of the cells
 _AS_WRITTEN = "If they are names as they stand, type data.label_threshold=0."
 
 
-def bit_string_length(texts: Counter[str], like: Notation | None, threshold: float | None) -> int:
+def bit_string_length(
+    texts: Counter[str], related: Notation | None, threshold: float | None
+) -> int:
     """Return the length of cells such as `0101`, or 0 if they are not of that kind."""
     found = {bits: count for text, count in texts.items() if (bits := bits_in(text))}
     if not found or sum(found.values()) < _NEARLY_ALL * texts.total():
         return 0
     length = max(map(len, found))
-    if like and like.bits >= length:
-        return like.bits
+    if related and related.bits >= length:
+        return related.bits
     if length == min(map(len, found)):  # Codes such as 100, 101 and 110 have no leading zero.
         return length if length > 1 and any(bits[0] == "0" for bits in found) else 0
     if length < _FEWEST_BITS or len(found) < _FEWEST_KINDS:
@@ -55,7 +57,7 @@ def bit_string_length(texts: Counter[str], like: Notation | None, threshold: flo
 
 
 def with_structure(
-    cells: list[Any], notation: Notation, like: Notation | None, is_separator_typed: bool
+    cells: list[Any], notation: Notation, related: Notation | None, is_separator_typed: bool
 ) -> Notation:
     """Return the notation, with `graded_names` if the labels that it reads are such."""
     rows = [row for row in _readable(cells, notation) if row]
@@ -67,7 +69,7 @@ def with_structure(
     if not pairs or sum(uses[name] for name in pairs) < _NEARLY_ALL * uses.total():
         return notation
     graded = notation._replace(graded_names=True)
-    if notation.threshold or (like and like.graded_names):
+    if notation.threshold or (related and related.graded_names):
         return graded
     names, marks, grades = map(set, zip(*pairs.values(), strict=True))
     if len(names) < 2 or len(grades) < 2:

@@ -135,7 +135,9 @@ class SentenceTrainer(Trainer, EncoderSettings):
         embedder = _embedder(
             self.name or ENGLISH, self.max_tokens, self.int8 is not False, self.cores
         )
-        vectors = directions(texts.cached(embedder, lambda t: _encode_texts(embedder, [t], len(t))))
+        vectors = directions(
+            texts.memoize(embedder, lambda t: _encode_texts(embedder, [t], len(t)))
+        )
         names = directions(embedder.vectors(described))
         kernel = directions(names - (names if len(names) > 1 else vectors).mean(axis=0)).T
         kernel /= deviations(vectors @ kernel)

@@ -28,7 +28,7 @@ class EncoderMember(Member):
 
     def logits(self, texts: Texts) -> Scores:
         """Encode the texts, and apply the dense layer."""
-        return self.from_vectors(texts.cached(self.embedder, self.embedder.vectors))
+        return self.from_vectors(texts.memoize(self.embedder, self.embedder.vectors))
 
     def from_vectors(self, vectors: np.ndarray) -> Scores:
         """Return the logits of texts that have been encoded already."""

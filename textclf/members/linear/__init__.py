@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 
 _TREE_COST = 1.0
-_MOST_FOR_CHARACTERS = 5_000_000  # bytes of lessons, beyond which they add little and take long
+_MOST_FOR_CHARACTERS = 5_000_000  # of lessons, beyond which runs add little and take long
 _MOST_THREADS = 16
 _OWN_BYTES, _THREAD_BYTES = 1_200_000_000, 200_000_000  # at the bounds of `vectors`
 
@@ -61,7 +62,7 @@ class LinearTrainer(StudentTrainer):
 
     def fit_taught(self, train: "Dataset", valid: "Dataset", lessons: Lessons) -> Fitted:
         """Fit every label on the documents and the lessons together."""
-        are_few = sum(len(piece.data) for piece in lessons.pieces) <= _MOST_FOR_CHARACTERS
+        are_few = sum(map(len, chain(*lessons.pieces))) <= _MOST_FOR_CHARACTERS
         trainer = replace(self, characters=self.characters and are_few)
         return trainer._fit(train, valid, self._material(train, lessons))
 

@@ -11,7 +11,7 @@ from textclf import migrations
 from textclf.native.arrays import zeros
 from textclf.text.columns import offsets_of, ranges
 
-SMALLEST = 2.0**-11  # Smaller weights are dropped.
+SMALLEST = 2.0**-10  # Smaller weights are dropped.
 # A byte is a sign, the lowest four bits of a float32's exponent, and three bits of its mantissa.
 # So rounding changes a weight by under 6%, and vector code can read it with a shift.
 BYTE_SCALE = SMALLEST / float(np.finfo(np.float32).smallest_normal)

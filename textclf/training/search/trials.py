@@ -103,7 +103,8 @@ class Trials:
 
     def hand_over(self, keys: Keys, run: Run) -> None:
         """Give a finished run its members' checkpoints and curves, and delete all other work."""
-        for name in self._plan.with_keys(keys).trainers:
+        plan = self._plan.with_keys(keys)
+        for name in () if plan.distills else plan.trainers:  # A teacher's work is not kept.
             own = self._member_folder(name, keys)
             transfer(files_in(own.folder), own.folder, run.folder)
         remove(self._folder)
