@@ -140,6 +140,7 @@ class ModelConfig(Section):
     embedding_dropout: float = _key(0.0, "Dropout within their vectors.", ge=0, lt=1)
     bidirectional: bool = _key(False, "Read each document backwards too.")
     pooling: Literal["last", "mean_max", "attention"] = _key("last", "How states are summed up.")
+    max_tokens: int | None = _key(None, "The network reads only this many tokens of a text.", ge=1)
     members: list[str] = _key(["network"], "The members to train and blend.", min_length=1)
     baseline: bool = _key(False, "Add the linear baseline to the members.")
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -164,9 +163,14 @@ class Dataset:
         """Return all texts at once, with their cells."""
         return Texts.concat(list(map(texts_in, self._tables(*self._text_columns))))
 
-    def token_ids(self) -> list[bytes]:
-        """Return each document's int32 ids, as the TFRecords have them."""
-        by_row = self.shards.token_ids(PARTS[part] for part in np.unique(self.parts))
+    def token_ids(self, excerpt: int | None = None) -> list[bytes]:
+        """Return each document's int32 ids from the TFRecords: all, the first few or the last.
+
+        excerpt: how many, negative for the last
+        """
+        size = excerpt * np.dtype(np.int32).itemsize if excerpt else 0
+        kept = slice(size, None) if size <= 0 else slice(size)
+        by_row = self.shards.token_ids((PARTS[part] for part in np.unique(self.parts)), kept)
         return [by_row[row] for row in self.rows.tolist()]
 
     def unlabelled_texts(self) -> Texts:
@@ -249,21 +253,48 @@ class Dataset:
 
     def _tables(self, *columns: str) -> Iterator[arrow.Table]:
         """Read some columns of these documents, one of Parquet's row groups at a time."""
-        for first, group in self._row_groups(columns):
-            own = self.rows[slice(*np.searchsorted(self.rows, [first, first + len(group)]))]
-            if len(own):
-                yield group if len(own) == len(group) else group.take(own - first)
-
-    def _row_groups(self, columns: Sequence[str]) -> Iterator[tuple[int, arrow.Table]]:
-        """Yield each row group after the number of its first row. A modest corpus is read once."""
         with open_parquet(*self.shards.readable(DOCUMENTS)) as parquet:
             groups = list(map(parquet.metadata.row_group, range(parquet.num_row_groups)))
-            is_held = sum(group.total_byte_size for group in groups) <= _MOST_HELD_BYTES
             starts = np.cumsum([0, *(group.num_rows for group in groups)])
-            for number in np.flatnonzero(np.diff(np.searchsorted(self.rows, starts))).tolist():
-                read = partial(parquet.read_row_group, number, use_threads=False)
-                if not is_held:
-                    yield starts[number], read(columns)
-                    continue
-                arrays = {c: self.memoize((c, number), partial(read, [c]))[c] for c in columns}
-                yield starts[number], arrow.table(arrays)
+            row_bytes = sum(group.total_byte_size for group in groups) / starts[-1]
+            held = self._held_rows(row_bytes)
+            bounds, held_bounds = (np.searchsorted(rows, starts) for rows in (self.rows, held.rows))
+            for number in np.flatnonzero(np.diff(bounds)).tolist():
+                own, kept = (
+                    rows[edges[number] : edges[number + 1]] - starts[number]
+                    for rows, edges in ((self.rows, bounds), (held.rows, held_bounds))
+                )
+                for name in (name for name in columns if (name, number) not in held.columns):
+                    column = parquet.read_row_group(number, [name], use_threads=False)[name]
+                    held.columns[name, number] = _take(column, kept)
+                get = held.columns.get if held.is_lasting else held.columns.pop
+                table = arrow.table({name: get((name, number)) for name in columns})
+                yield _take(table, np.searchsorted(kept, own))
+
+    def _held_rows(self, row_bytes: float) -> _Held:
+        """Return where these rows stay in memory once they are read, as far as there is room.
+
+        That is all of a modest corpus. Of a large one it is the small views, such as the validation
+        part and samples, since each pass over those would read the whole file.
+        """
+        views: list[_Held] = self.memoize(_Held, list)
+        if found := next((own for own in views if np.isin(self.rows, own.rows).all()), None):
+            return found
+        room = _MOST_HELD_BYTES / row_bytes - sum(len(own.rows) for own in views)
+        rows = self.whole.rows if self.shards.manifest.documents <= room else self.rows
+        held = _Held(rows, {}, is_lasting=len(rows) <= room)
+        if held.is_lasting:
+            views.append(held)
+        return held
+
+
+class _Held(NamedTuple):
+    """The columns of some rows that have been read."""
+
+    rows: np.ndarray
+    columns: dict[tuple[str, int], Any]  # by name and row group
+    is_lasting: bool
+
+
+def _take(table: Any, places: np.ndarray) -> Any:
+    return table if len(places) == len(table) else table.take(places)

@@ -96,13 +96,13 @@ class Shards:
         counts = self.split(split).labels
         return np.array([counts.get(name, 0) for name in self.labels])
 
-    def token_ids(self, parts: Iterable[str]) -> dict[int, bytes]:
-        """Read some parts' records. Return each document's int32 ids, by its row."""
+    def token_ids(self, parts: Iterable[str], kept: slice = slice(None)) -> dict[int, bytes]:
+        """Read some parts' records. Return the `kept` bytes of each row's int32 ids."""
         by_row: dict[int, bytes] = {}
         for path in self.readable(*(own.file for part in parts for own in self.split(part).shards)):
             with path.open("rb") as file:
                 for example in read_records(file):
-                    by_row.update(decode_tokens(example))
+                    by_row.update((row, ids[kept]) for row, ids in decode_tokens(example))
         return by_row
 
     def unlabelled(self) -> Iterator[Documents]:

@@ -11,6 +11,7 @@ from textclf.members.base import Member, Trainer
 MEMBERS = {
     "network": "textclf.members.lstm",
     "baseline": "textclf.members.linear",
+    "bag": "textclf.members.bag",
     "sentences": "textclf.members.encoder.frozen",
     "topics": "textclf.members.topics",
     "encoder": "textclf.members.encoder.tuned",

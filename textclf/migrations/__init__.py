@@ -58,7 +58,7 @@ def _first_rules(keys: Content) -> Content:
 def tokenizer(content: Content, _path: Path) -> Content:
     """Upgrade a tokenizer.json. Nothing says which words many documents had, so none is public."""
     private = [] if content.get("subwords") else list(range(2, len(content["vocabulary"])))
-    return with_word_rules(content) | {"private": private}
+    return with_word_rules(content) | {"private": private, "is_excerpt": False}
 
 
 def with_word_rules(content: Content) -> Content:

@@ -17,33 +17,33 @@ from textclf.system import log, process
 from textclf.system.installation import cache_home
 
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = ("native/*.py", "*/native/*.py", "members/*/native/*.py")
 _KEY_DIGITS = 20
 _NUMBA_SETTINGS = ("NUMBA_BOUNDSCHECK", "NUMBA_OPT", "NUMBA_DISABLE_JIT")
 
 
 @cache
-def cache_folder() -> Path:
-    """Return the folder for this source, CPU and Numba. All code in a `native` folder counts."""
+def cache_folder(package: str) -> Path:
+    """Return the folder for the programs of a `native` package, on this CPU and this Numba."""
     numba = Path(getattr(find_spec("numba"), "origin", "")).with_name("_version.py").read_bytes()
     identity = [sys.version, numba, target.CPU_NAME, sorted(target.FEATURES)]
     digest = hashlib.sha256(repr([identity, *map(os.environ.get, _NUMBA_SETTINGS)]).encode())
-    for path in sorted(path for pattern in _SOURCES for path in _PACKAGE.glob(pattern)):
-        digest.update(path.read_bytes())
+    for folder in (_PACKAGE / "native", _PACKAGE.parent.joinpath(*package.split("."))):
+        for path in sorted(folder.glob("*.py")):
+            digest.update(path.read_bytes())
     return cache_home() / digest.hexdigest()[:_KEY_DIGITS]
 
 
-def is_cached(name: str) -> bool:
-    """Tell whether the program of this name has been compiled, for any types."""
+def is_cached(package: str, name: str) -> bool:
+    """Tell whether a package's program has been compiled, for any types."""
     with suppress(OSError):
-        return any(cache_folder().glob(f"{name}-*.code"))
+        return any(cache_folder(package).glob(f"{name}-*.code"))
     return False
 
 
-def cached_code(name: str, signature: str, compile_: Callable[[], bytes]) -> bytes:
+def cached_code(module: str, name: str, signature: str, compile_: Callable[[], bytes]) -> bytes:
     """Return a program's code from the cache. If it is missing or damaged, one process compiles."""
-    key = hashlib.sha256(signature.encode()).hexdigest()[:_KEY_DIGITS]
-    path = cache_folder() / f"{name}-{key}.code"
+    key = hashlib.sha256(f"{module} {signature}".encode()).hexdigest()[:_KEY_DIGITS]
+    path = cache_folder(module.rpartition(".")[0]) / f"{name}-{key}.code"
     if code := _read(path):
         return code
     _announce()
@@ -76,7 +76,7 @@ def compile_in_background(module: str, *arguments: str) -> None:
     if not process.is_ours():
         return
     with suppress(OSError):
-        cache_folder().mkdir(parents=True, exist_ok=True)
+        cache_home().mkdir(parents=True, exist_ok=True)
         _announce()
         silent = subprocess.DEVNULL
         command = [sys.executable, "-P", "-m", module, *arguments]
@@ -99,6 +99,6 @@ def _announce() -> None:
 @cache
 def _warn_of_no_cache() -> None:
     log.warn(
-        f"{cache_folder()} cannot be written, so every start compiles again. "
+        f"{cache_home()} cannot be written, so every start compiles again. "
         "Set XDG_CACHE_HOME to a folder that can."
     )

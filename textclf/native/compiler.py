@@ -16,6 +16,7 @@ from numba.core.types.misc import unliteral
 from numba.extending import intrinsic
 
 from textclf.native import FAILED, WRONG_TYPES
+from textclf.native.linking import deferring_machine_code, object_code
 from textclf.native.llvm import I32, I64
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -63,7 +64,13 @@ def machine_code(function: Any, arguments: tuple[Any, ...]) -> bytes:
 
     The symbol is an entry point that takes the arguments as one Python tuple.
     """
-    kinds = _type_of(arguments)
+    with deferring_machine_code():
+        whole = _compile_entry_point(function, _type_of(arguments))
+    symbol = whole.fndesc.llvm_func_name
+    return f"{symbol}\n".encode() + object_code(whole.library, symbol)
+
+
+def _compile_entry_point(function: Any, kinds: Any) -> Any:
     function.compile(tuple(kinds))
     compiled = function.overloads[tuple(kinds)]
 
@@ -89,8 +96,7 @@ def machine_code(function: Any, arguments: tuple[Any, ...]) -> bytes:
     entry = numba.njit(**_OPTIONS, **_WITHOUT_WRAPPERS)(lambda address: call(address))
     entry.compile((types.int64,))
     [whole] = entry.overloads.values()
-    _, _, (object_file, _) = whole.library.serialize_using_object_code()
-    return f"{whole.fndesc.llvm_func_name}\n".encode() + object_file
+    return whole
 
 
 def _type_of(value: Any) -> Any:

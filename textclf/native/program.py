@@ -50,7 +50,7 @@ class Program:
 
             return machine_code(getattr(import_module(self._module), self._name), arguments)
 
-        code = cached_code(self._name, f"{self._module} {signature}", compile_)
+        code = cached_code(self._module, self._name, signature, compile_)
         symbol, _, object_file = code.partition(b"\n")
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()

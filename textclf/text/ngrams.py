@@ -1,4 +1,4 @@
-"""Hashed counts of words, word bigrams and character n-grams, for the linear model.
+"""Hashed counts of words, word bigrams and character n-grams.
 
 Stored models depend on the column that each n-gram hashes to.
 """
@@ -49,6 +49,16 @@ def _count(texts: Texts, characters: bool, rules: int) -> sparse.csr_array:
         return _count_natively(words, runs)
     counts = _count_word_ngrams(words)
     return counts + _count_character_ngrams(runs) if runs else counts
+
+
+def count_words(words: Words) -> sparse.csr_array:
+    """Return float32[texts, distinct words], with each row's columns in any order."""
+    shape = len(words.lengths), len(words.hashes)
+    if native.obstacle():
+        return _count_cells(_rows(words), words.indices, shape)
+    counts = Matrix.empty(shape[0], len(words.indices) + 1)
+    compiled.count_words(words.indices, words.starts, np.full(shape[1], -1, np.int32), counts)
+    return counts.as_scipy(shape[1])
 
 
 def _spell(words: Strings) -> Spellings:

@@ -43,6 +43,7 @@ class Tokenizer:
     subwords: str | None = None  # a pretrained model's tokenizer.json
     word_rules: int = RULES
     private: Sequence[int] = ()  # the ids of the words that an export must not name
+    is_excerpt: bool = False  # Texts are cut on purpose, so nobody need be told.
 
     def split(self, texts: Sequence[str]) -> Tokens:
         """Split texts into at most `max_tokens` tokens each. This needs no vocabulary."""
@@ -60,19 +61,29 @@ class Tokenizer:
 
     def ids(self, tokens: Tokens) -> np.ndarray:
         """Look tokens up in the vocabulary. Returns int32[tokens], UNKNOWN for those it lacks."""
-        id_by_token = self._id_by_token
-        distinct_ids = [id_by_token.get(token, UNKNOWN) for token in tokens.distinct]
+        id_by_token, ids = self._id_by_token, np.zeros(len(tokens.hashes), np.int32)
+        ids[tokens.indices] = 1
+        used = np.flatnonzero(ids)
+        distinct = list(tokens.distinct[used])
+        distinct_ids = [id_by_token.get(token, UNKNOWN) for token in distinct]
         if self._has_masks:
             distinct_ids = [
                 id_by_token.get(masked(token), UNKNOWN) if id_ == UNKNOWN else id_
-                for token, id_ in zip(tokens.distinct, distinct_ids, strict=True)
+                for token, id_ in zip(distinct, distinct_ids, strict=True)
             ]
-        return np.array(distinct_ids, np.int32)[tokens.indices]
+        ids[used] = distinct_ids
+        return ids[tokens.indices]
 
     def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
         """Return each text's int32 ids. An empty text is one unknown token."""
         tokens = self.split(texts)
         return np.split(self.ids(tokens), np.cumsum(tokens.lengths))[:-1]
+
+    def for_excerpts(self, max_tokens: int | None) -> Self:
+        """Return a tokenizer that keeps fewer tokens, if that many are fewer."""
+        if not max_tokens or max_tokens >= self.max_tokens:
+            return self
+        return replace(self, max_tokens=max_tokens, is_excerpt=True)
 
     def mask_private(self) -> Self:
         """Return a tokenizer that gives the same ids, and has hashes for its private words."""

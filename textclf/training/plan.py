@@ -145,7 +145,7 @@ def choose_run_keys(
                 log.info(f"The {member_class(name).title} is left out. {obstacle}")
                 keys["model.members"] = [own for own in keys["model.members"] if own != name]
     adapts = config.train.adapt
-    if adapts and "model.members" not in config.typed and size.unlabelled:
+    if adapts and "model.members" not in config.typed:
         everyone = trainers(keys | {"model.members": list(MEMBERS)})
         volunteers = [name for name, trainer in everyone.items() if trainer.is_volunteer(size)]
         keys["model.members"] = list(dict.fromkeys([*keys["model.members"], *volunteers]))

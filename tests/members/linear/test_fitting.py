@@ -11,8 +11,9 @@ from textclf.members.linear import LinearTrainer, svm, vectors
 from textclf.members.linear import fitting as baseline
 from textclf.members.linear.features import Features
 from textclf.members.linear.member import LinearMember
-from textclf.members.linear.rounding import LEVELS, SMALLEST, Weights, nearest_levels
+from textclf.members.linear.rounding import Weights
 from textclf.native.arrays import Matrix
+from textclf.native.minifloats import LEVELS, SMALLEST, nearest_levels
 from textclf.text.ngrams import WIDTH, count_ngrams
 
 TEXTS = ["the red fox saw the red hen", "a hen", "übermäßig red", "the fox"]

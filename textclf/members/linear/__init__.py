@@ -21,6 +21,7 @@ from textclf.members.base import (
     key,
 )
 from textclf.members.linear.member import LinearMember
+from textclf.native import obstacle
 from textclf.scoring.scores import LONG_TAIL, Scores
 from textclf.system.machine import usable_memory
 from textclf.system.pool import in_parallel
@@ -50,11 +51,15 @@ class LinearTrainer(StudentTrainer):
     descriptions: str | None = key("labels.descriptions")
 
     def check(self, typed: Keys) -> None:
-        """Refuse an install without Numba, and descriptions that cannot be read."""
+        """Refuse what cannot work. On a first run, compile while the corpus is being sharded."""
         from textclf.members.descriptions import check_descriptions
 
         require("numba")
         check_descriptions(self.descriptions)
+        from textclf.native.cache import compile_in_background, is_cached
+
+        if not (obstacle() or is_cached(f"{__name__}.native", "descend")):
+            compile_in_background(__name__)
 
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Fit every label, on as many cores as the user allows."""

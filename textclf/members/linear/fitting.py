@@ -28,7 +28,7 @@ _SHARPNESS = 1.5  # by which a guess's margin is multiplied, to give a label fro
 # Choosing the SVM's cost.
 _COSTS = (0.2, 0.5, 1.2)
 _USUAL_COST = 0.5
-_COST_FALL = 0.35  # The best cost falls with this power of the number of documents.
+_COST_FALL = 0.5  # The best cost falls with this power of the number of documents.
 _LABELS_TRIED = 16
 _MOST_ENTRIES_TRIED = 5_000_000
 _SHARE_FITTED = 0.75

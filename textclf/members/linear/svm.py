@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from textclf.members.linear.native import Problem, descend, emphasise, list_weights, tally
-from textclf.members.linear.rounding import LEVELS, SMALLEST, nearest_levels
 from textclf.native.arrays import Matrix, zeros
+from textclf.native.minifloats import LEVELS, SMALLEST, nearest_levels
 from textclf.native.target import LANES
 
 _NAME_WEIGHT = 3  # documents that a label's name counts for
@@ -124,4 +124,12 @@ def _pose(examples: Examples, labels: np.ndarray, cost: float) -> Problem:
         (len(examples.frequency), LANES),
     )
     tables = zeros(shape), zeros(shape, np.uint16)
-    return Problem(rows, targets, softness, zeros(targets.shape), *tables, zeros((1, LANES)))
+    return Problem(
+        rows,
+        targets,
+        softness,
+        zeros(targets.shape),
+        zeros(targets.shape),
+        *tables,
+        zeros((1, LANES)),
+    )

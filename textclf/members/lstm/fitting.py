@@ -66,7 +66,7 @@ def make_worker(
 
         if (started := runtime.start(trainer)).kernel != "native":
             replicas = cast(Replicas, workers) if workers else Replicas.local(started.device)
-            max_tokens = shards.manifest.settings.tokenizer.max_tokens
+            max_tokens = shards.tokenizer().for_excerpts(trainer.max_tokens).max_tokens
             learner = KerasLearner(
                 Network(trainer, weights, started, max_tokens), *common, replicas
             )
@@ -78,6 +78,12 @@ def make_worker(
         trainer, weights, *common, native_precision(trainer), trainer.cores, others
     )
     return Worker(native, feed, others.workers if others else 1)
+
+
+def _excerpt(trainer: NetworkSettings, shards: Shards) -> int | None:
+    """Return how many tokens to keep from a document's start, or if negative from its end."""
+    is_tail = shards.manifest.settings.tokenizer.keep == "tail"
+    return -trainer.max_tokens if trainer.max_tokens and is_tail else trainer.max_tokens
 
 
 def _feed(
@@ -93,15 +99,18 @@ def _feed(
     """
     shards, is_shuffled = documents.shards, part == "train"
     rank, count = (workers.rank, workers.workers) if workers else (0, 1)
+    excerpt = _excerpt(trainer, shards)
     is_part = np.array_equal(documents.rows, documents.whole.part(part).rows)
     if not is_part or (trainer.in_memory and count == 1):
-        return Batches(documents, documents.token_ids(), size, is_shuffled)
+        return Batches(documents, documents.token_ids(excerpt), size, is_shuffled)
     from textclf.members.lstm.tensorflow import runtime
     from textclf.members.lstm.tensorflow.pipeline import Pipeline
 
     runtime.configure(trainer)
     is_ordered = trainer.deterministic or not is_shuffled
-    return Pipeline(shards, part, math.ceil(size / count), is_shuffled, is_ordered, rank, count)
+    return Pipeline(
+        shards, part, math.ceil(size / count), is_shuffled, is_ordered, rank, count, excerpt
+    )
 
 
 def fit(trainer: NetworkSettings, train: Dataset, valid: Dataset, place: Workplace) -> Fitted:
@@ -127,7 +136,7 @@ def _fit(trainer: NetworkSettings, train: Dataset, valid: Dataset, place: Workpl
     with place.monitor.stopwatch.stage("start-up"):
         learner, feed, count = make_worker(trainer, train, place.workers, place.warm_start, words)
         longest = max(shards.split(PARTS[part]).longest for part in np.unique(valid.parts))
-        fitting = max(trainer.max_batch_tokens // longest, 1)
+        fitting = max(trainer.max_batch_tokens // min(trainer.max_tokens or longest, longest), 1)
         valid_feed = _feed(trainer, valid, "valid", min(_VALIDATION_BATCH, fitting))
         chief = Chief(learner, trainer, valid, valid_feed, place, _pretrained(trainer, shards))
     with closing(chief):
@@ -145,7 +154,12 @@ def _fit(trainer: NetworkSettings, train: Dataset, valid: Dataset, place: Workpl
         )
         run_epochs(learner, batches, trainer, chief, place.workers)
     weights = chief.best_weights
-    member = LSTMMember(shards.tokenizer(), len(shards.labels), weights, trainer.hardware)
+    member = LSTMMember(
+        shards.tokenizer().for_excerpts(trainer.max_tokens),
+        len(shards.labels),
+        weights,
+        trainer.hardware,
+    )
     if is_large(weights["embedding"]):  # What is scored from here on is what will be stored.
         weights["embedding"] = Compact.of(weights["embedding"]).table()
         logits = member.logits_of(valid, trainer.cores)

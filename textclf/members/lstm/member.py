@@ -86,7 +86,9 @@ class LSTMMember(Member):
         return self.tokenizer.max_tokens
 
     def count_cut(self, texts: Texts) -> int:
-        """Count the texts that the tokenizer cuts."""
+        """Count the texts that the tokenizer cuts, unless the network is meant to read excerpts."""
+        if self.tokenizer.is_excerpt:
+            return 0
         tokens = self.tokenizer.split(texts)
         return int((tokens.full_lengths > tokens.lengths).sum())
 

@@ -30,6 +30,7 @@ class NetworkSettings(EpochTrainer, KernelSettings, Architecture):
     """All that training the network depends on."""
 
     recipe: str = key("model.name")
+    max_tokens: int | None = key("model.max_tokens")
     in_memory: bool = key("train.in_memory")
     adapts: bool = key("train.adapt")
 

@@ -20,6 +20,8 @@ _BATCH_SIZES = ((20_000, 128), (8000, 64), (0, 32))  # from so many documents, t
 _REFERENCE_STEPS, _REFERENCE_PATIENCE_STEPS, _FEWEST_REFERENCE_EPOCHS = 2500, 750, 3
 _STEPS = 1300  # about where the network stops gaining on a corpus of under 100,000 documents
 _TOKENS = 15_000_000  # to read in all, unless the fewest epochs take more
+# Beside the baseline, which reads the rest: the tokens to read in all, and the fewest of a text.
+_EXCERPT_TOKENS, _MOST_EXCERPT_TOKENS, _SHORTEST_EXCERPT = 4_000_000, 10_000_000, 32
 _BIDIRECTIONAL_TOKENS = _TOKENS / 4
 _FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
 _PATIENCE_EPOCHS, _PATIENCE_STEPS = 3, 300  # whichever is longer
@@ -64,9 +66,10 @@ class LSTMTrainer(NetworkSettings):
         if is_likely_native(self):
             from textclf.native.cache import compile_in_background, is_cached
 
-            precision = native_precision(self)
-            if not (is_cached("add_gradients") and is_cached("predict")):
-                compile_in_background("textclf.members.lstm.native", precision)
+            package = "textclf.members.lstm.native"
+            for program in ("add_gradients", "predict"):
+                if not is_cached(package, program):
+                    compile_in_background(package, native_precision(self), program)
 
     def choose_schedule(self, size: CorpusSize, typed: Keys) -> Keys:
         """Choose the batch size, and the epochs and patience that give enough steps with it."""
@@ -80,7 +83,9 @@ class LSTMTrainer(NetworkSettings):
 
     def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
         """Choose the shape, the pooling and the regularisation, and the epochs that those need."""
-        return _suited_keys(size, typed, self.max_batch_tokens)
+        if not self.has_baseline or "model.max_tokens" in typed:
+            return _suited_keys(size, typed, self.max_batch_tokens)
+        return _excerpt_keys(size, typed, self.max_batch_tokens)
 
     def obstacle(self, size: CorpusSize, typed: Keys) -> str | None:
         """Leave it out of the default recipe where the blend would not keep it."""
@@ -138,6 +143,18 @@ def _batch_size(size: CorpusSize) -> int:
 
 def _steps_an_epoch(size: CorpusSize, given: Keys) -> int:
     return math.ceil(size.documents / given.get("train.batch_size", _batch_size(size)))
+
+
+def _excerpt_keys(size: CorpusSize, given: Keys, max_batch_tokens: int) -> Keys:
+    """Return `_suited_keys`, for no more of each text than is worth reading beside the baseline."""
+    keys = _suited_keys(size, given, max_batch_tokens)
+    reads = size.documents * given.get("train.epochs", keys["train.epochs"])
+    excerpt = max(_EXCERPT_TOKENS // reads, _SHORTEST_EXCERPT)
+    if excerpt * size.documents >= size.tokens:
+        return keys
+    if reads * excerpt > _MOST_EXCERPT_TOKENS:
+        keys = {**keys, "train.epochs": max(_MOST_EXCERPT_TOKENS // (size.documents * excerpt), 1)}
+    return {**keys, "model.max_tokens": excerpt}
 
 
 def _suited_keys(size: CorpusSize, given: Keys, max_batch_tokens: int) -> Keys:

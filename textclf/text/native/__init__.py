@@ -80,6 +80,7 @@ def describe_fold(folded: str, affinity: Affinity) -> tuple[int, int]:
 copy_spans = Program(f"{__name__}.columns", "copy_spans")
 cut_words = Program(f"{__name__}.words", "cut_words")
 count_tokens = Program(f"{__name__}.columns", "count_tokens")
+count_words = Program(f"{__name__}.ngrams", "count_words")
 count_ngrams = Program(f"{__name__}.ngrams", "count_ngrams")
 sign_texts = Program(f"{__name__}.near_copies", "sign_texts")
 find_partners = Program(f"{__name__}.near_copies", "find_partners")

@@ -78,3 +78,22 @@ def _mix(hashed: np.uint64) -> np.uint64:
 @inlined
 def _column(hashed: np.uint64) -> int:
     return int(_mix(hashed) >> np.uint64(64 - BITS))
+
+
+@kernel
+def count_words(indices: np.ndarray, starts: np.ndarray, slots: np.ndarray, counts: Matrix) -> None:
+    """Fill in `counts`, whose columns are the numbers of the distinct words.
+
+    slots: int32[distinct words] of -1, for the entry that each had last
+    """
+    end = counts.starts[0] = 0
+    for text in range(len(starts) - 1):
+        first = end
+        for word in indices[starts[text] : starts[text + 1]]:
+            counts.values[np.uint64(end)] = 0
+            is_new = slots[np.uint64(word)] < first  # This spares a branch that nothing predicts.
+            slots[np.uint64(word)] = entry = end if is_new else slots[np.uint64(word)]
+            counts.columns[np.uint64(entry)] = word
+            counts.values[np.uint64(entry)] += np.float32(1)
+            end += is_new
+        counts.starts[text + 1] = end

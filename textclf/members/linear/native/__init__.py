@@ -14,6 +14,7 @@ class Problem(NamedTuple):
     targets: np.ndarray  # float32[examples, LANES]: 1, -1, or 0 where it is not for that label
     softness: np.ndarray  # float32[examples]: 1 / (2 C), where C includes the example's weight
     duals: np.ndarray  # float32[examples, LANES], starting at 0
+    curvatures: np.ndarray  # float32[examples, LANES], 0 until they have been worked out
     weights: np.ndarray  # float32[features, LANES], starting at 0
     emphasis: np.ndarray  # bfloat16[features, LANES]
     bias: np.ndarray  # float32[1, LANES], starting at 0

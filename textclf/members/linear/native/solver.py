@@ -74,19 +74,20 @@ def descend(matrix: Matrix, problem: Problem, order: np.ndarray, progress: np.nd
         upcoming = _fetch_examples(matrix, problem, order, number)
         first, end = _entries(matrix, problem.rows[example])
         target, dual = load(problem.targets, example, 0), load(problem.duals, example, 0)
-        margin = bias + _product(matrix, first, end, weights, upcoming)
+        margin = bias + _product(matrix, first, end, problem, upcoming, total(dual) != 0)
         sign, goal = where(target > 0, 1, where(target < 0, -1, 0)), absolute(target)
         slope = sign * margin - goal + dual * softness
         wish = where(goal < 1, absolute(slope), dual)
         if not total(where(slope < 0, 1, wish)):
             continue
-        even, odd = splat(1 + softness), splat(0)  # two sums, since each waits for the one before
-        for entry in range(first, end):
-            even, odd = (
-                odd,
-                even + load(emphasis, columns[entry], 0) * (values[entry] * values[entry]),
+        if not problem.curvatures[example, 0]:
+            store(
+                problem.curvatures,
+                example,
+                0,
+                1 + softness + _squares(matrix, first, end, emphasis),
             )
-        curvature = even + odd
+        curvature = load(problem.curvatures, example, 0)
         change = maximum(dual - slope / curvature, where(goal < 1, -np.inf, 0)) - dual
         duals += (dual + change) * goal
         gain -= change * (slope + change * curvature / 2)
@@ -137,16 +138,25 @@ def _fetch_ahead(matrix: Matrix, table: np.ndarray, entry: int) -> None:
 
 @inlined
 def _product(
-    matrix: Matrix, first: np.uint64, end: np.uint64, weights: np.ndarray, upcoming: np.uint64
+    matrix: Matrix,
+    first: np.uint64,
+    end: np.uint64,
+    problem: Problem,
+    upcoming: np.uint64,
+    will_change: bool,
 ) -> Vector:
-    """Multiply some entries with the weights, and meanwhile fetch those of the next example."""
-    columns, values, one = matrix.columns, matrix.values, np.uint64(1)
+    """Multiply some entries with the weights, and meanwhile fetch those of the next example.
+
+    will_change: the weights probably will, so the emphasis is fetched too
+    """
+    columns, values, weights, one = matrix.columns, matrix.values, problem.weights, np.uint64(1)
     ahead = min(upcoming, np.uint64(len(columns)) - (end - first)) - first
     a, b, c, d, entry = splat(0), splat(0), splat(0), splat(0), first
     while entry + np.uint64(3) < end:  # four sums, since each addition waits for the one before
         second, third, fourth = entry + one, entry + np.uint64(2), entry + np.uint64(3)
         for place in (entry, second, third, fourth):
             prefetch(weights, columns[place + ahead], 0)
+            prefetch(problem.emphasis, columns[place] * will_change, 0)
         a += load(weights, columns[entry], 0) * values[entry]
         b += load(weights, columns[second], 0) * values[second]
         c += load(weights, columns[third], 0) * values[third]
@@ -158,6 +168,16 @@ def _product(
 
 
 @inlined
+def _squares(matrix: Matrix, first: np.uint64, end: np.uint64, emphasis: np.ndarray) -> Vector:
+    """Sum some entries' squares, each times its feature's emphasis."""
+    even, odd = splat(0), splat(0)  # two sums, since each addition waits for the one before
+    for entry in range(first, end):
+        square = matrix.values[entry] * matrix.values[entry]
+        even, odd = odd, even + load(emphasis, matrix.columns[entry], 0) * square
+    return even + odd
+
+
+@inlined
 def _fetch_examples(matrix: Matrix, problem: Problem, order: np.ndarray, number: int) -> np.uint64:
     """Fetch what later examples need, one step of the way a turn. Return the next one's start."""
     last = len(order) - 1
@@ -166,6 +186,7 @@ def _fetch_examples(matrix: Matrix, problem: Problem, order: np.ndarray, number:
     prefetch(problem.softness, farthest)
     prefetch(problem.targets, farthest, 0)
     prefetch(problem.duals, farthest, 0)
+    prefetch(problem.curvatures, farthest, 0)
     prefetch(matrix.starts, problem.rows[order[min(number + 3, last)]])
     first, end = _entries(matrix, problem.rows[order[min(number + 2, last)]])
     for entry in range(first, end, np.uint64(CACHE_LINE_BYTES // 4)):

@@ -40,6 +40,8 @@ class Pipeline:
 
     Of several workers, each gets its own documents, and so some may run out before `steps`. They
     share the seed, so at each step their batches are about equally long and nobody waits.
+
+    excerpt: how many tokens to keep from a document's start, or if negative from its end
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Pipeline:
         deterministic: bool = True,
         rank: int = 0,
         workers: int = 1,
+        excerpt: int | None = None,
     ) -> None:
         part = shards.split(split)
         self.documents: int = part.documents
@@ -75,7 +78,7 @@ class Pipeline:
         self._stored_labels = len(numbers)
         self._label_numbers = [numbers[name] for name in shards.labels]
         self._batch_size = batch_size
-        self._shuffle = shuffle
+        self._shuffle, self._excerpt = shuffle, excerpt
         self._deterministic = deterministic
         # A window of documents is parsed and shuffled at once, and sorted by length in pools.
         # A small corpus gets several pools, or each epoch would have the same batches.
@@ -200,6 +203,10 @@ class Pipeline:
     ) -> tf.data.Dataset:
         """Cut one window into batches of similar length."""
         count, size = tf.size(rows), self._batch_size
+        if self._excerpt:
+            sizes, kept = tf.strings.length(tokens), abs(self._excerpt) * _INT32_BYTES
+            firsts = tf.maximum(sizes - kept, 0) * int(self._excerpt < 0)
+            tokens = tf.strings.substr(tokens, firsts, tf.minimum(sizes, kept))
         lengths = tf.strings.length(tokens) // _INT32_BYTES
         order, starts = tf.range(count), tf.range(0, count, size)
         if self._shuffle:
