@@ -1,6 +1,7 @@
 """The package, built as users get it, runs the job away from the checkout."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -60,13 +61,21 @@ def test_an_installed_copy_trains_from_any_folder(source, tmp_path):
 @pytest.mark.slow
 def test_the_dockerfiles_steps_give_an_install_that_serves_with_no_tensorflow(shipped):
     dockerfile = (shipped.export / "Dockerfile").read_text()
-    [steps] = re.findall("^RUN (.*)", dockerfile, re.MULTILINE)
+    steps, warm_up = re.findall("^RUN (.*)", dockerfile.replace("\\\n", ""), re.MULTILINE)
     unpack, install = map(shlex.split, steps.split("&&"))
     shutil.copy(shipped.export / re.findall(r"^COPY (\S+) \.", dockerfile, re.MULTILINE)[0], ".")
     run(sys.executable, *unpack[1:])
     run(*UV, "venv", "--python", sys.executable, "env")
     pins = ["--constraints", ROOT / "requirements.lock"]
-    run(*UV, "pip", "install", "--python", "env/bin/python", *pins, install[-1])
+    run(
+        *UV,
+        "pip",
+        "install",
+        "--python",
+        "env/bin/python",
+        *pins,
+        install[-1].removesuffix("[fast]"),
+    )
     program, *keys = json.loads(re.findall("^CMD (.*)", dockerfile, re.MULTILINE)[0])
     assert "port: 8000" in run(f"env/bin/{program}", *keys, "--cfg", "job")
     for heavy in ("tensorflow", "pyarrow", "numba"):
@@ -84,6 +93,17 @@ def test_the_dockerfiles_steps_give_an_install_that_serves_with_no_tensorflow(sh
     for words_ in (["train"], ["predict", f"run={shipped.run}", "text=a"]):
         done = subprocess.run(["env/bin/textclf", *words_], capture_output=True, text=True)
         assert done.stderr.startswith("Error: This needs tensorflow")
+
+    run(*UV, "pip", "install", "--python", "env/bin/python", *pins, install[-1])
+    env = os.environ | {"XDG_CACHE_HOME": str(Path("cache").absolute())}
+    module = shlex.split(warm_up)[1:-1]
+    subprocess.run(["env/bin/python", *module, shipped.export], env=env, check=True)
+    compiled = set(Path("cache").rglob("*.code"))
+    write_jsonl(Path("many.jsonl"), demo_rows(3000, seed=9))
+    for keys in (["input=many.jsonl"], [f"text={text}", "explain=true"]):
+        words_ = ["env/bin/textclf", "predict", f"run={shipped.export}", *keys]
+        subprocess.run(words_, env=env, check=True, capture_output=True)
+    assert compiled and set(Path("cache").rglob("*.code")) == compiled
 
 
 def test_a_clean_checkout_has_data_and_outputs_and_ignores_their_contents():

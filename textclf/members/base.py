@@ -31,7 +31,10 @@ _LEAST_BYTES = 10_000  # that are worth a thread
 
 def key(name: str) -> Any:
     """Declare a field of some `Settings` that takes its value and its default from a user's key."""
-    return field(default=KEYS[name].default, metadata={"key": name})
+    default = KEYS[name].default
+    return field(
+        default=tuple(default) if isinstance(default, list) else default, metadata={"key": name}
+    )
 
 
 @dataclass(frozen=True)

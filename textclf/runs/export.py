@@ -42,9 +42,13 @@ _STEPS = f"""\
 FROM python:3.11-slim
 WORKDIR /model
 COPY {SOURCE} .
-RUN python -m zipfile -e {SOURCE} source && python -m pip install --no-cache-dir ./source/lite
+RUN python -m zipfile -e {SOURCE} source \\
+    && python -m pip install --no-cache-dir "./source/lite[fast]"
 COPY --chown=nobody . .
+ENV XDG_CACHE_HOME=/tmp/cache
 USER nobody
+# The kernels are compiled for the CPU that builds the image. Another kind compiles them again.
+RUN python -m textclf.runs /model
 EXPOSE 8000
 CMD ["textclf", "serve", "run=/model", "serve.host=0.0.0.0", "serve.port=8000"]
 """

@@ -63,10 +63,10 @@ def lead(ours: np.ndarray, theirs: np.ndarray) -> dict[str, dict[str, float]]:
     Returns each metric's `difference`, and the `low` and `high` ends of its 95% interval.
     """
     # Few rows are distinct, so drawing a count for each is far quicker than drawing documents.
-    distinct_rows, counts = np.unique(np.hstack([ours, theirs]), axis=0, return_counts=True)
+    distinct_rows, counts = _count_rows(np.hstack([ours, theirs]))
     rng = np.random.default_rng(_SEED)
     resampled_counts = rng.multinomial(len(ours), counts / len(ours), _RESAMPLES)
-    sums = np.vstack([counts, resampled_counts]) @ distinct_rows
+    sums = np.vstack([counts, resampled_counts], dtype=float) @ distinct_rows
     our_sums, their_sums = np.hsplit(sums, 2)
     leads = {}
     for metric, (numerator, denominator) in _METRIC_COLUMNS.items():
@@ -79,6 +79,13 @@ def lead(ours: np.ndarray, theirs: np.ndarray) -> dict[str, dict[str, float]]:
         low, high = max(min(low, observed - unseen), -1), min(max(high, observed + unseen), 1)
         leads[metric] = {"difference": observed, "low": low, "high": high}
     return leads
+
+
+def _count_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct rows and their counts, many times quicker than `np.unique` does."""
+    table = table[np.lexsort(table.T[::-1].astype(np.min_scalar_type(table.max())))]
+    firsts = np.flatnonzero(np.append(True, (table[1:] != table[:-1]).any(axis=1)))
+    return table[firsts], np.diff(firsts, append=len(table))
 
 
 def by_group(counts: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from textclf.scoring.scores import LONG_TAIL, Scores
 from textclf.scoring.thresholds import FEW_DOCUMENTS
 from textclf.system import log
 from textclf.system.stopwatch import Stopwatch
+from textclf.text.known_words import KnownWords
 from textclf.text.texts import Texts
 from textclf.training.calibration import Calibration
 from textclf.training.continuing import compare_with_earlier
@@ -24,7 +25,9 @@ from textclf.training.lessons import LessonTexts
 
 # The learning curve. Each size is four times the last, so all cost a third of the member's own fit.
 _STEP, _SMALLER_SIZES, _FEWEST_DOCUMENTS = 4, 3, 12
-_MOST_TOKENS_LEARNT, _MOST_TOKENS_SCORED, _FEWEST_SCORED = 1_000_000, 300_000, 200
+_MOST_TOKENS_LEARNT, _MOST_TOKENS_SCORED, _FEWEST_SCORED = 500_000, 300_000, 200
+_CHARACTERS_PROFILED = 5000
+_PROFILED_TRAINING, _PROFILED_VALIDATION = 5000, 1000  # documents whose words are counted
 _TIMED_TEXTS, _TIMED_SECONDS, _FIRST_TIMED = 4000, 0.5, 32
 
 
@@ -37,21 +40,24 @@ class Assessment:
     held_out: Calibration | None = None
     parts: dict[str, Evaluation] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)  # that the report repeats
+    words: KnownWords | None = None  # by which drift is told
 
 
 def assess(bundle: Bundle, ensemble: Ensemble) -> Assessment:
     """Score the model that an ensemble came to, and warn of what weakens the scores."""
     plan, dataset, stage = ensemble.plan, ensemble.dataset, ensemble.places.stopwatch.stage
-    with stage("calibration"), log.thread_pool(1) as aside:
+    with stage("calibration"), log.thread_pool(min(plan.hardware.cores, 2)) as aside:
+        on_held_out = aside.submit(ensemble.calibration.evaluate, ensemble.kept)
         curve = aside.submit(_learning_curve, ensemble.teacher or ensemble)
-        valid, expected = ensemble.calibration.evaluate(ensemble.kept)
-        change = compare_with_earlier(
-            plan, ensemble.calibration.tune(ensemble.kept).bundle.model, dataset
-        )
-    parts = {"valid": valid}
-    if len(dataset.part("test")):
-        with stage("test"):
-            parts["test"] = evaluate_test_part(dataset, dataset.part(*plan.learnt_parts), bundle)
+        words, parts = aside.submit(_known_words, dataset), {}
+        if len(dataset.part("test")):
+            with stage("test"):
+                learnt = dataset.part(*plan.learnt_parts)
+                parts["test"] = evaluate_test_part(dataset, learnt, bundle)
+        valid, expected = on_held_out.result()
+        parts = {"valid": valid} | parts
+        before_refit = ensemble.calibration.tune(ensemble.kept).bundle.model
+        change = compare_with_earlier(plan, before_refit, dataset)
     teacher = ensemble.teacher if plan.distills else None
     distillation = _distillation(teacher, bundle.model) if teacher else None
     sources = [dataset.shards.manifest.pretrained, *(m.source for m in bundle.members.values())]
@@ -76,7 +82,15 @@ def assess(bundle: Bundle, ensemble: Ensemble) -> Assessment:
     )
     warnings = [*(change.warnings() if change else ()), *_warn(bundle, ensemble, parts)]
     samples = sample_texts(dataset.part("valid").batches())
-    return Assessment(metrics, samples, ensemble.calibration, parts, warnings)
+    return Assessment(metrics, samples, ensemble.calibration, parts, warnings, words.result())
+
+
+def _known_words(dataset: Dataset) -> KnownWords:
+    training, validation = (
+        [text[:_CHARACTERS_PROFILED] for text in dataset.part(part).sample(most).texts()]
+        for part, most in (("train", _PROFILED_TRAINING), ("valid", _PROFILED_VALIDATION))
+    )
+    return KnownWords.of(training, validation)
 
 
 def _warn(bundle: Bundle, ensemble: Ensemble, parts: dict[str, Evaluation]) -> list[str]:

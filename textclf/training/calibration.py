@@ -22,6 +22,7 @@ from textclf.scoring.ranking import Ranking
 from textclf.scoring.review import ScoreSample
 from textclf.scoring.scores import Scores
 from textclf.system import log
+from textclf.system.pool import in_parallel
 
 # What a member must take off the blend's loss: in nats for each true label, and beyond chance.
 _LEAST_GAIN, _STANDARD_ERRORS = 0.01, 1.65
@@ -47,10 +48,12 @@ class Calibration:
         logits: Mapping[str, Scores],
         members: Mapping[str, Member],
         policy: Policy,
+        cores: int = 1,
         first_fold: "Calibration | None" = None,
     ) -> None:
         self.documents, self.logits = documents, logits
         self._members, self._policy, self._first_fold = members, policy, first_fold
+        self._cores = cores
         self._manifest, self._truth = documents.shards.manifest, documents.truth
         is_single = self._manifest.summary.is_single_label
         self._structure = LabelStructure.of(documents.labels, self._manifest.relabelling, is_single)
@@ -75,9 +78,11 @@ class Calibration:
         """
         names = list(among or self.logits)
         while len(names) > 1:
-            whole, needless = self._blender.losses(names), {}
-            for name in (name for name in droppable if name in names):
-                gains = self._blender.losses([other for other in names if other != name]) - whole
+            tried, needless = [name for name in droppable if name in names], {}
+            subsets = [names, *([other for other in names if other != name] for name in tried)]
+            whole, *without = in_parallel(self._blender.losses, subsets, self._cores)
+            for name, losses in zip(tried, without, strict=True):
+                gains = losses - whole
                 error = gains.std() * np.sqrt(len(gains))
                 if gains.sum() < max(_LEAST_GAIN, _STANDARD_ERRORS * error):
                     needless[name] = gains.sum()
@@ -103,7 +108,7 @@ class Calibration:
         """Return the same for all but some of the documents."""
         rows = ~documents.has(self.documents)
         logits = {name: own[rows] for name, own in self.logits.items()}
-        return Calibration(self.documents[rows], logits, self._members, self._policy)
+        return Calibration(self.documents[rows], logits, self._members, self._policy, self._cores)
 
     def tune(self, names: Sequence[str]) -> TunedModel:
         """Blend the named members and tune their rule. Also return what that does here.
@@ -144,12 +149,13 @@ class Calibration:
     def tune_with_each_alone(self, names: Sequence[str]) -> Bundle:
         """Return the model from `tune`, with one for each of several members to compare it to."""
         sources = self._sources_of_each_alone()
-        with log.progress("Calibrating", 1 + len(sources), "models") as advance:
-            bundle, alone = self.tune(names).bundle, {}
-            advance(1)
-            for name, own in sources.items():
-                alone[name] = own.tune([name]).bundle
+        jobs = [*((own, [name]) for name, own in sources.items()), (self, list(names))]
+        bundles = []
+        with log.progress("Calibrating", len(jobs), "models") as advance:
+            for tuned in in_parallel(lambda job: job[0].tune(job[1]), jobs, self._cores):
+                bundles.append(tuned.bundle)
                 advance(1)
+        bundle, alone = bundles.pop(), dict(zip(sources, bundles, strict=True))
         return replace(bundle, alone=alone)
 
     def _sources_of_each_alone(self) -> dict[str, "Calibration"]:

@@ -63,12 +63,13 @@ def fit_ensemble(plan: Plan, dataset: Dataset, places: Workplaces) -> Ensemble:
     with places.stopwatch.stage("folds" if plan.folds else "calibration"):
         members = {name: own.member for name, own in fitted.items()}
         logits = {name: own.logits for name, own in fitted.items()}
-        calibration = first = Calibration(dataset.part("valid"), logits, members, plan.policy)
+        tuning = members, plan.policy, plan.hardware.cores
+        calibration = first = Calibration(dataset.part("valid"), logits, *tuning)
         if plan.folds:  # A slow member goes on to further folds only if it has helped on the first.
             documents = dataset.part(*NOT_TEST).without_suggested()
             validation = CrossValidation(plan, first.drop_needless(plan.slow_members), places)
             logits = validation.logits(split_into_folds(documents, plan.folds), logits)
-            calibration = Calibration(documents, logits, members, plan.policy, first)
+            calibration = Calibration(documents, logits, *tuning, first)
     with places.stopwatch.stage("calibration"):
         kept = choose_members(plan, calibration)
     return Ensemble(plan, dataset, places, fitted, calibration, kept)

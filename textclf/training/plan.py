@@ -140,8 +140,8 @@ def choose_run_keys(
     """
     keys, size = config.flat() | dict(inherited), _corpus_size(dataset, bool(inherited), config)
     if "model.members" not in config.typed:
-        for name, trainer in trainers(keys).items():
-            if obstacle := trainer.obstacle(size, config.typed):
+        for name in reversed(trainers(keys)):  # The first may stand in for one that is left out.
+            if obstacle := trainers(keys)[name].obstacle(size, config.typed):
                 log.info(f"The {member_class(name).title} is left out. {obstacle}")
                 keys["model.members"] = [own for own in keys["model.members"] if own != name]
     adapts = config.train.adapt

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
 from textclf.datasets.split import NOT_TEST
 from textclf.model.bundle import Bundle
@@ -19,7 +18,6 @@ from textclf.scoring.metrics import HEADLINE
 from textclf.system import log
 from textclf.system.folders import remove
 from textclf.system.storage import user_path
-from textclf.text.known_words import KnownWords
 from textclf.training.assessment import Assessment
 from textclf.training.new_labels import list_new_labels
 from textclf.training.plan import Plan
@@ -27,8 +25,6 @@ from textclf.training.workplaces import Workplaces
 
 _WEAKEST_LABELS = 3
 _CLASSIFIER = "classifier"  # the whole model's name in TensorBoard
-_CHARACTERS_PROFILED = 5000
-_PROFILED_TRAINING, _PROFILED_VALIDATION = 5000, 1000  # documents whose words are counted
 
 
 def publish(bundle: Bundle, assessment: Assessment, plan: Plan, places: Workplaces) -> None:
@@ -40,7 +36,7 @@ def publish(bundle: Bundle, assessment: Assessment, plan: Plan, places: Workplac
                 log.info("Writing the model and its report.")
                 dataset = held_out.documents.whole
                 learnt = np.union1d(dataset.part(*plan.learnt_parts).keys, run.inherited_texts())
-                bundle = replace(bundle, words=_known_words(dataset), learnt=learnt)
+                bundle = replace(bundle, words=assessment.words, learnt=learnt)
                 if plan.refits:
                     new.write_held_out(NOT_TEST if plan.folds else ("valid",), held_out.logits)
                 dataset.shards.verify()  # Parquet has no checksums of its own.
@@ -92,14 +88,6 @@ def _report(
         outlook=metrics.outlook(),
         stage_seconds=dict(places.stopwatch.stages),
     )
-
-
-def _known_words(dataset: Dataset) -> KnownWords:
-    training, validation = (
-        [text[:_CHARACTERS_PROFILED] for text in dataset.part(part).sample(most).texts()]
-        for part, most in (("train", _PROFILED_TRAINING), ("valid", _PROFILED_VALIDATION))
-    )
-    return KnownWords.of(training, validation)
 
 
 def _log_scores(assessment: Assessment, labels: list[str], settings: RunSettings, run: Run) -> None:

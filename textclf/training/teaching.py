@@ -57,7 +57,7 @@ def teach(teacher: Ensemble) -> Ensemble:
     fitted = {own: teacher.fitted[own] for own in quick} | {name: student}
     logits = {own: tuning.logits[own] for own in quick} | {name: join_folds(parts, blocks)}
     members = {n: own.member for n, own in fitted.items()}
-    calibration = Calibration(tuning.documents, logits, members, plan.policy)
+    calibration = Calibration(tuning.documents, logits, members, plan.policy, plan.hardware.cores)
     kept = choose_members(plan, calibration)
     if plan.distills or calibration.is_surely_better(kept, tuning, teacher.kept):
         return replace(teacher, fitted=fitted, calibration=calibration, kept=kept, teacher=teacher)

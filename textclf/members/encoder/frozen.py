@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 
 _PACKAGES = ("onnx", "onnxruntime")
 _MOST_TOKENS = 2_000_000  # past which encoding takes longer than all the rest, and adds little
+_TRAINED_LENGTH = 128  # tokens, of both default models. Reading more doubles the time for nothing.
 _CHUNK_DOCUMENTS = 128
 # A text fits no description unless it comes this share of the way from a usual one to the best.
 _LEAST_FIT, _USUAL_QUANTILE = 0.55, 0.3
@@ -105,7 +106,9 @@ class SentenceTrainer(Trainer, EncoderSettings):
     def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
         """Take the model whose token vectors the user chose, or else one for the language."""
         by_language = ENGLISH if size.is_english else MULTILINGUAL
-        return {NAME_KEY: typed.get(VECTORS_KEY) or by_language}
+        if name := typed.get(NAME_KEY) or typed.get(VECTORS_KEY):
+            return {NAME_KEY: name}
+        return {NAME_KEY: by_language, "encoder.max_tokens": _TRAINED_LENGTH}
 
     def search_space(self) -> SearchSpace:
         """Vary how closely the dense layer follows the examples."""

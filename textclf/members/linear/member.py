@@ -18,7 +18,7 @@ from textclf.scoring.scores import Scores
 from textclf.system.storage import write_arrays
 from textclf.text.texts import Texts
 
-_FEW_ENTRIES = 5000  # not worth setting the quicker product up
+_FEW_ENTRIES, _ENTRIES_A_TEXT = 5000, 10  # not worth setting the quicker product up
 _WIDEST_VECTOR = 16
 
 
@@ -36,7 +36,7 @@ class LinearMember(Baseline):
 
     def logits_for(self, vectors: sparse.csr_array) -> Scores:
         """Do what `logits` does for float32[texts, features]."""
-        if vectors.nnz <= _FEW_ENTRIES or native.obstacle():
+        if vectors.nnz + _ENTRIES_A_TEXT * vectors.shape[0] <= _FEW_ENTRIES or native.obstacle():
             products = self.weights.product(vectors, len(self.bias))
         else:
             padded = zeros((vectors.shape[0], round_up(len(self.bias), _WIDEST_VECTOR)))

@@ -1,6 +1,7 @@
 """The network's trainer, with the settings that suit a corpus. It imports TensorFlow late."""
 
 import math
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ _STEPS = 1300  # about where the network stops gaining on a corpus of under 100,
 _TOKENS = 15_000_000  # to read in all, unless the fewest epochs take more
 # Beside the baseline, which reads the rest: the tokens to read in all, and the fewest of a text.
 _EXCERPT_TOKENS, _MOST_EXCERPT_TOKENS, _SHORTEST_EXCERPT = 4_000_000, 10_000_000, 32
+_MANY_EXCERPTS, _WIDE_BATCHES = 100_000, {"train.batch_size": 256}  # whose steps cost less in all
 _BIDIRECTIONAL_TOKENS = _TOKENS / 4
 _FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
 _PATIENCE_EPOCHS, _PATIENCE_STEPS = 3, 300  # whichever is longer
@@ -31,6 +33,7 @@ _MANY_TOKENS = (
 )
 # Below either count, a network that starts from nothing adds too little to the linear member.
 _FEWEST_DOCUMENTS, _FEWEST_DOCUMENTS_A_LABEL = 5000, 50
+_FEWEST_BESIDE_ENCODER = 2000
 _SMALL_SHAPE = {"model.units": 64, "model.embedding_size": 128}  # adds as much in half the time
 _MOST_TOKENS_IN_MEMORY = 100_000_000
 _MOST_ATTENDED_LABELS = 1000  # Attention costs time and memory for each token and label.
@@ -52,6 +55,7 @@ class LSTMTrainer(NetworkSettings):
 
     reads_tokens = True
     has_baseline: bool = key("model.baseline")
+    members: Sequence[str] = key("model.members")
 
     def check(self, typed: Keys) -> None:
         """Refuse an install without TensorFlow, and device=gpu without a usable GPU."""
@@ -90,13 +94,16 @@ class LSTMTrainer(NetworkSettings):
     def obstacle(self, size: CorpusSize, typed: Keys) -> str | None:
         """Leave it out of the default recipe where the blend would not keep it."""
         own = self.keys().keys() - {"seed", *self.hardware.keys(), "model.name"}
-        is_asked_for = size.has_vectors or size.is_continued or size.is_demo or own & typed.keys()
+        is_asked_for = size.is_continued or size.is_demo or own & typed.keys()
         needed = max(_FEWEST_DOCUMENTS, _FEWEST_DOCUMENTS_A_LABEL * size.labels)
+        if size.has_vectors:  # An encoder knows all that pretrained vectors do.
+            needed = _FEWEST_BESIDE_ENCODER if "sentences" in self.members else 0
         if not (self.adapts and self.has_baseline) or is_asked_for or size.documents >= needed:
             return None
+        others = ",".join(dict.fromkeys(["network", *self.members]))
         return (
             f"With {size.labels:,} labels, it seldom helps below {needed:,} training documents. "
-            "To try it, type 'model.members=[network]'."
+            f"To try it, type 'model.members=[{others}]'."
         )
 
     def search_space(self) -> SearchSpace:
@@ -154,6 +161,8 @@ def _excerpt_keys(size: CorpusSize, given: Keys, max_batch_tokens: int) -> Keys:
         return keys
     if reads * excerpt > _MOST_EXCERPT_TOKENS:
         keys = {**keys, "train.epochs": max(_MOST_EXCERPT_TOKENS // (size.documents * excerpt), 1)}
+    if size.documents >= _MANY_EXCERPTS and "train.batch_size" not in given:
+        keys = {**keys, **_WIDE_BATCHES}
     return {**keys, "model.max_tokens": excerpt}
 
 
