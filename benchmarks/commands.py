@@ -31,7 +31,8 @@ _COMMANDS = {  # in an order in which each finds what it needs
     "`train`, the tree": "train model=tree data.path=all.csv run=tree",
     "`train`, five folds": f"{_LINEAR}all.csv split.folds=5 run=folds",
     "`train`, feature columns": f"{_LINEAR}all.csv {_COLUMNS} run=columns",
-    "`train`, distilled": "train data.path=all.csv model.members=[network] train.distill=true run=d",
+    "`train`, distilled": "train data.path=all.csv model.members=[network] train.distill=true "
+    "run=distilled",
     "`train`, continued": "train data.path=more.csv train.start_from=run run=continued",
     "`train`, a first model": "train data.unlabelled_path=texts.csv model=linear "
     "labels.descriptions=labels.csv run=first",

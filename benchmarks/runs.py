@@ -68,11 +68,11 @@ def environment(checkout: Path | None) -> dict[str, str]:
     return os.environ | {"PYTHONPATH": str(root.absolute())}
 
 
-def run_command(words: list[str], checkout: Path | None = None) -> Cost:
+def run_command(words: list[str], checkout: Path | None = None, **variables: str) -> Cost:
     """Run `textclf WORDS`, and end the benchmark if it fails."""
     start, before, peak = time.perf_counter(), os.times(), 0
     command = [sys.executable, "-P", "-m", "textclf", *words]
-    process = psutil.Popen(command, stdout=sys.stderr, env=environment(checkout))
+    process = psutil.Popen(command, stdout=sys.stderr, env=environment(checkout) | variables)
     while process.returncode is None:
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]

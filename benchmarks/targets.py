@@ -1,26 +1,28 @@
-"""The table of speed ratios: against rivals, and against another checkout of textclf.
+"""Tables of speed ratios: against rivals, and against another checkout of textclf.
 
 Each measurement is kept under --out, so this carries on where it stopped.
 """
 
 import json
+import lzma
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet as pq
-
+from benchmarks.commands import SIZES, time_commands
 from benchmarks.job import Figures
 from benchmarks.parts import BASE
 from benchmarks.report import rate_of
+from benchmarks.rivals import rivals_of
 from benchmarks.runs import (
     TimedRun,
-    corpus_keys,
     environment,
     parser_of_runs,
     run_command,
@@ -28,14 +30,11 @@ from benchmarks.runs import (
     timed_run,
 )
 from textclf.cli import terminal
-from textclf.datasets.shards import DOCUMENTS
+from textclf.datasets.shards import Shards
 
 Row = tuple[str, str, str, str]  # the work, our figure, the rival's, and their ratio
-_REPEATS, _BULK = 3, 100_000
-_JOBS = (  # the corpus, the recipe and the number of seeds
-    *(("arxiv", recipe, 1) for recipe in ("auto", "linear")),
-    *((name, "auto", _REPEATS) for name in ("reuters", "goemotions", "few/reuters")),
-)
+_REPEATS = 3
+_FASTTEXT = {"fastText": [{"lr": 0.5, "epoch": 5, "dim": 100, "minCount": 2}]}
 _SHORT_TEXT = "A new bound on the mixing time of random walks on graphs"
 # This uses public names alone, so that it runs on any release.
 _PREDICTION = f"""
@@ -95,16 +94,6 @@ def _input(corpora: Path, out: Path) -> Iterator[Row]:
             yield _faster(f"Input alone at batch {size}, against {name}", *medians, "/s")
 
 
-def _sharding(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
-    cores = []
-    for checkout in (None, released):
-        with tempfile.TemporaryDirectory() as folder:
-            keys = [*corpus_keys(corpora, "arxiv"), f"shard.dir={folder}"]
-            cost = run_command(["shard", *keys], checkout)
-        cores.append(f"{cost.cpu_seconds / cost.seconds:.2f} for {cost.seconds:.1f} s")
-    yield "Cores busy while sharding arXiv", cores[0], cores[1], ""
-
-
 def _prediction(run: TimedRun, checkout: Path | None) -> tuple[float, float, float]:
     """Return documents a second, one document's milliseconds, and the first answer's seconds."""
     env, python = environment(checkout), [sys.executable, "-P"]
@@ -124,39 +113,75 @@ def _prediction(run: TimedRun, checkout: Path | None) -> tuple[float, float, flo
     return rate, milliseconds, statistics.median(starts)
 
 
-def _bulk_rate(run: TimedRun, checkout: Path | None) -> float:
-    """Return the documents a second of a whole `predict` command, from JSON Lines to the same."""
-    texts = pq.read_table(shards_of(run.folder) / DOCUMENTS, columns=["text"]).slice(0, _BULK)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "in.jsonl").write_text("\n".join(map(json.dumps, texts.to_pylist())))
-        keys = [f"run={run.folder}", f"input={folder}/in.jsonl", f"output={folder}/out.jsonl"]
-        return len(texts) / run_command(["predict", *keys], checkout).seconds
+def _headline(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
+    """Time the whole job on arXiv as plain JSON Lines, and what else most users wait for."""
+    plain, checkouts = out.absolute() / "plain", (None, released)
+    if not (plain / "arxiv").exists():
+        (plain / "partial").mkdir(parents=True, exist_ok=True)
+        with (plain / "partial/all.jsonl").open("wb") as file:
+            file.writelines(
+                lzma.decompress(p.read_bytes()) for p in sorted(corpora.glob("arxiv/*"))
+            )
+        (plain / "partial").rename(plain / "arxiv")
+    yield _shorter("What compiling adds", _compiling(out, None), _compiling(out, released), "s")
+    for recipe in ("auto", "linear"):
+        runs = [timed_run(out, plain, "arxiv", recipe, 1, own) for own in checkouts]
+        yield _whole_job(f"arXiv, {recipe}", *runs)
+        if recipe == "auto":
+            fasttext = rivals_of("arxiv", runs[0], _FASTTEXT)
+        for rival in fasttext:
+            row = _shorter(f"arXiv, {recipe}, fastText", runs[0].cost.seconds, rival.seconds, "s")
+            yield row[0], row[1], f"{100 * rival.test:.2f} in {row[2]}", row[3]
+        rates = []
+        for run, checkout in zip(runs, checkouts, strict=True):
+            keys = [f"run={run.folder}", f"input={plain}/arxiv", f"output={out}/bulk.jsonl"]
+            seconds = run_command(["predict", *keys, "overwrite=true"], checkout).seconds
+            rates.append(Shards.open(shards_of(run.folder)).manifest.documents / seconds)
+        yield _faster(f"`predict` on all of arXiv, {recipe}", rates[0], rates[1], "/s")
+    for name, recipe in (("few/arxiv", "pretrained"), ("goemotions", "auto"), ("reuters", "auto")):
+        runs = [timed_run(out, corpora, name, recipe, 1, own) for own in checkouts]
+        yield _whole_job(f"{name}, {recipe}", *runs)
+
+
+def _compiling(out: Path, checkout: Path | None) -> float:
+    """Return the seconds by which a first run is slower than the second. The cache then stays."""
+    cache = out.absolute() / ("cache-released" if checkout else "cache")
+    if not (kept := cache / "seconds.json").exists():
+        shutil.rmtree(cache, ignore_errors=True)
+        seconds = []
+        for _ in range(2):
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                words = ["train", "demo.documents=20000"]
+                seconds.append(run_command(words, checkout, XDG_CACHE_HOME=str(cache)).seconds)
+        kept.write_text(json.dumps(seconds[0] - seconds[1]))
+    return json.loads(kept.read_bytes())
+
+
+def _whole_job(work: str, *runs: TimedRun) -> Row:
+    ours, theirs = (
+        f"{100 * run.metrics['test']['micro_f1']:.2f} / {100 * run.metrics['test']['macro_f1']:.1f}"
+        f" in {run.cost.seconds:.1f} s, {run.cost.peak_memory_mb:,} MB"
+        for run in runs
+    )
+    return work, ours, theirs, f"{runs[0].cost.seconds / runs[1].cost.seconds:.2f} of the time"
+
+
+def _commands(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
+    for size, corpus in SIZES.items():
+        ours, theirs = (
+            time_commands(corpora / corpus, out.absolute() / f"{name}-{size}", checkout)
+            for name, checkout in (("commands", None), ("released-commands", released))
+        )
+        yield from (_shorter(f"{work}, {size}", ours[work], theirs[work], "s") for work in ours)
 
 
 def _predicting(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
     for recipe in ("auto", "linear"):
         runs = [(timed_run(out, corpora, "arxiv", recipe, 1, c), c) for c in (None, released)]
-        ours, theirs = (_bulk_rate(*run) for run in runs)
-        yield _faster(f"`predict` on {_BULK:,} abstracts, {recipe}", ours, theirs, "/s")
         rates, waits, starts = zip(*(_prediction(*run) for run in runs), strict=True)
         yield _faster(f"A loaded model in Python, {recipe}", rates[0], rates[1], "/s")
         yield _shorter(f"To the first answer, {recipe}", starts[0], starts[1], "s")
         yield _shorter(f"One short document, {recipe}", waits[0], waits[1], "ms")
-
-
-def _jobs(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
-    for name, recipe, seeds in _JOBS:
-        pairs = [
-            [timed_run(out, corpora, name, recipe, seed, checkout) for checkout in (None, released)]
-            for seed in range(1, seeds + 1)
-        ]
-        cells, seconds = [], []
-        for runs in zip(*pairs, strict=True):
-            seconds.append(statistics.median(run.cost.seconds for run in runs))
-            score = 100 * statistics.fmean(run.metrics["test"]["micro_f1"] for run in runs)
-            peak = max(run.cost.peak_memory_mb for run in runs)
-            cells.append(f"{score:.1f} in {seconds[-1]:.1f} s, {peak:,} MB")
-        yield f"{name}, {recipe}", cells[0], cells[1], f"{seconds[0] / seconds[1]:.2f} of the time"
 
 
 def _epoch(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
@@ -174,9 +199,9 @@ def _epoch(corpora: Path, released: Path, out: Path) -> Iterator[Row]:
 
 _AGAINST_RIVALS = {"training": _training, "input": _input}
 _AGAINST_RELEASE = {
-    "jobs": _jobs,
+    "headline": _headline,
+    "commands": _commands,
     "predicting": _predicting,
-    "sharding": _sharding,
     "epoch": _epoch,
 }
 
@@ -186,16 +211,16 @@ def main() -> None:
     parser.add_argument("--released", type=Path, help="another checkout, to be timed as a rival")
     parser.add_argument("--parts", nargs="+", choices=[*_AGAINST_RELEASE, *_AGAINST_RIVALS])
     options = parser.parse_args()
-    corpora, released, out = options.corpora, options.released, options.out
-    rows: list[Row] = []
+    corpora, released, out = options.corpora.absolute(), options.released, options.out
+    released = released and released.absolute()
     for part in options.parts or [*(_AGAINST_RELEASE if released else ()), *_AGAINST_RIVALS]:
         if part in _AGAINST_RIVALS:
-            rows += _AGAINST_RIVALS[part](corpora, out)
+            rows = _AGAINST_RIVALS[part](corpora, out)
         elif released:
-            rows += _AGAINST_RELEASE[part](corpora, released, out)
+            rows = _AGAINST_RELEASE[part](corpora, released, out)
         else:
             parser.error(f"{part} needs --released")
-    terminal.table(["work", "textclf", "rival", "ratio"], rows)
+        terminal.table([part, "textclf", "rival", "ratio"], list(rows))
 
 
 if __name__ == "__main__":

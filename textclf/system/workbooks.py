@@ -41,7 +41,9 @@ class Worksheet:
     def add(self, row: Iterable[object]) -> None:
         """Write one row. Numbers, dates and truth values keep their types."""
         for column, cell in enumerate(row):
-            if isinstance(cell, Formatted):
+            if type(cell) is float and math.isfinite(cell):  # as nearly all are, among scores
+                self._sheet.write_number(self._row, column, cell)
+            elif isinstance(cell, Formatted):
                 self._write(column, cell.value, cell.number_format)
             elif cell is not None and cell != "":
                 self._write(column, cell, None)
