@@ -210,8 +210,25 @@ class SearchConfig(Section):
 class SuggestConfig(Section):
     """What `suggest` lists."""
 
-    count: int = _key(100, "How many documents to list.", ge=1, le=10_000)
+    count: int = _key(
+        100, "How many documents to list, or for a language model to label.", ge=1, le=10_000
+    )
     errors: bool = _key(False, "List the corpus's likely label errors instead.")
+
+
+class LLMConfig(Section):
+    """The language model that labels documents for `label`, in place of a person."""
+
+    url: str | None = _key(None, "The base of its chat API, such as http://127.0.0.1:8080/v1.")
+    model: str | None = _key(None, "Its name on that server.")
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.url) != bool(self.model):
+            raise ValueError("llm.url and llm.model go together; type both")
+        if self.url and not re.match(r"https?://[^/]", self.url):
+            raise ValueError("llm.url must start with http:// or https://")
+        return self
 
 
 class Goal(Section):
@@ -305,6 +322,7 @@ class Config(Section):
     labels: LabelsConfig = LabelsConfig()
     search: SearchConfig = SearchConfig()
     suggest: SuggestConfig = SuggestConfig()
+    llm: LLMConfig = LLMConfig()
     threshold: ThresholdConfig = ThresholdConfig()
     export: ExportConfig = ExportConfig()
     serve: ServeConfig = ServeConfig()

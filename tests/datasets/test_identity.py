@@ -12,7 +12,7 @@ from textclf.datasets.joining import Join
 from textclf.datasets.preparing import prepare
 from textclf.datasets.split import PARTS
 from textclf.errors import DataError
-from textclf.evaluation.suggestions import Suggestion, write_suggestions
+from textclf.evaluation.suggestion_files import Suggestion, write_suggestions
 from textclf.text.identity import document_key
 from textclf.training.folds import fold_numbers
 

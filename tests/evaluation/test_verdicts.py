@@ -11,7 +11,7 @@ import textclf
 from tests.helpers import command, demo_rows, part_of, shifted, train_with, write_jsonl
 from textclf.config import make_config
 from textclf.errors import DataError
-from textclf.evaluation.suggestions import Suggestion, write_suggestions
+from textclf.evaluation.suggestion_files import Suggestion, write_suggestions
 from textclf.jobs.evaluate import evaluate
 from textclf.jobs.suggest import suggest
 from textclf.runs.run import Run

@@ -20,7 +20,8 @@ from textclf.config import make_config
 from textclf.corpus.documents import Document, Documents
 from textclf.datasets.preparing import prepare
 from textclf.datasets.split import PARTS
-from textclf.evaluation.suggestions import Candidates, Suggestion, choose, write_suggestions
+from textclf.evaluation.suggestion_files import Suggestion, write_suggestions
+from textclf.evaluation.suggestions import Candidates, choose
 
 ROWS = [row | {"text": f"=1+{n} {row['text']}"} for n, row in enumerate(demo_rows(500))]
 

@@ -49,6 +49,11 @@ COMMANDS = {
         "List the documents that are most worth labelling or correcting next.",
         "run input output overwrite suggest data threshold device threads",
     ),
+    "label": Command(
+        "Label documents on a page with a model's help, or have a language model label them.",
+        "data labels output suggest.count llm serve.host serve.port serve.allowed_hosts serve.open "
+        "model encoder seed threads",
+    ),
     "export": Command(
         "Write a run as an ONNX folder that needs no TensorFlow.",
         "run output overwrite export threshold input data device threads",

@@ -131,6 +131,14 @@ def suggest(config: Config) -> None:
         )
 
 
+def label(config: Config) -> None:
+    """Print the page's address, or what the language model did and how to train on it."""
+    require("numba")
+    from textclf.jobs.label import label
+
+    label(config, terminal.result)
+
+
 def export(config: Config) -> None:
     """Print how closely the export matches its run, and how to serve it."""
     from textclf.jobs.export import export

@@ -28,7 +28,8 @@ def dispatch(name: str, arguments: list[str]) -> None:
     if flags.multirun and name != "train":
         raise ConfigError("Only train can sweep. Leave out -m.")
     typed = dict(map(parse, words))
-    needs_hydra = flags.config or flags.cfg or hydra_words or command.uses("tokenizer")
+    has_recipe = command.uses("tokenizer") or command.uses("model")
+    needs_hydra = flags.config or flags.cfg or hydra_words or has_recipe
     if needs_hydra or not all(map(is_free_text, typed)):
         if not (config := _composed(name, words, hydra_words, flags)):
             return

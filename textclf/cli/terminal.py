@@ -1,17 +1,20 @@
 """The terminal: results on standard output, progress on standard error, users' text as text."""
 
 import math
+import re
 import select
 import sys
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
+from textclf.system.installation import python
 from textclf.system.log import Advance, Reporter, inert
 
 if TYPE_CHECKING:
     from rich.progress import Task
 
+_COMMAND = re.compile(r"(?<![\w/])python(?= -m textclf\.)")
 _SECONDS_BETWEEN_LOG_LINES = 20
 _UNFOLDED_WIDTH = 1000  # columns, so that a table in a file or a pipe keeps each row on one line
 
@@ -21,7 +24,7 @@ class Terminal(Reporter):
 
     def info(self, message: str) -> None:
         """Print a line."""
-        print(inert(message), file=sys.stderr, flush=True)
+        print(_for_this_shell(inert(message)), file=sys.stderr, flush=True)
 
     def warn(self, message: str) -> None:
         """Print a line that is marked as a warning."""
@@ -64,7 +67,12 @@ class Terminal(Reporter):
 
 def result(message: str) -> None:
     """Print a line of results on standard output."""
-    print(inert(message), flush=True)
+    print(_for_this_shell(inert(message)), flush=True)
+
+
+def _for_this_shell(message: str) -> str:
+    """Make a message's commands work when pasted, also where `python` is another one or none."""
+    return _COMMAND.sub(lambda _: python(), message)
 
 
 def try_to_log(line: str) -> bool:

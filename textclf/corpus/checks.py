@@ -45,7 +45,7 @@ def about_columns(source: Source, config: DataConfig, labelled: bool) -> Iterato
 
 def _about_flags(layout: Layout, columns: Columns) -> Iterator[str]:
     sampled = [name for name in layout.labels if name in columns and columns[name].texts]
-    remedy = "name all labels with data.label_column=[A,B]."
+    remedy = "name all labels with data.label_column='[A,B]'."
     if odd := odd_ones(sampled, columns):
         yield (
             "Columns that count as labels, though they are written unlike the others: "

@@ -28,6 +28,8 @@ class Document(NamedTuple):
     is_blank: bool = False  # Nothing was entered for its labels.
     is_suggested: bool = False  # A model chose it for being hard, so it is never held out.
     own_row: dict[str, Any] | None = None  # as the file holds it, if that was asked for
+    # A language model's answer. Unless a person has given labels too, the document is unlabelled.
+    model_labels: Labels | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +44,17 @@ class Documents(Columns):
     is_blank: np.ndarray
     is_suggested: np.ndarray
     own_rows: np.ndarray  # of objects
+    model_labels: Coded[Labels | None]
 
     @classmethod
     def of(cls, rows: Sequence[Document]) -> Documents:
         """Turn rows into columns."""
         by_field = list(zip(*rows, strict=True)) or [()] * len(Document._fields)
-        ids, texts, labels, cells, split_values, *marks, own_rows = by_field
+        ids, texts, labels, cells, split_values, *marks, own_rows, answers = by_field
         columns = Strings.of(ids), Texts.of(texts, cells), Coded.of(labels), Coded.of(split_values)
         is_labelled, is_blank, is_suggested = np.array(marks, bool)
-        return cls(*columns, is_labelled, is_blank, is_suggested, np.array(own_rows, object))
+        others = np.array(own_rows, object), Coded.of(answers)
+        return cls(*columns, is_labelled, is_blank, is_suggested, *others)
 
     @classmethod
     def of_texts(cls, ids: Iterable[str], texts: Texts, **columns: Any) -> Documents:
@@ -63,6 +67,7 @@ class Documents(Columns):
             "is_blank": np.zeros(count, bool),
             "is_suggested": np.zeros(count, bool),
             "own_rows": np.empty(count, object),
+            "model_labels": Coded.repeat(None, count),
         }
         return cls(Strings.of(ids), texts, **usual | columns)
 
@@ -71,10 +76,15 @@ class Documents(Columns):
         """Each text's number of bytes."""
         return self.texts.sizes
 
+    @property
+    def is_model_labelled(self) -> np.ndarray:
+        """bool[documents]: those that a language model has labelled, and no person."""
+        return self.model_labels.where(lambda own: own is not None) & ~self.is_labelled
+
     def __iter__(self) -> Iterator[Document]:
         marks = (own.tolist() for own in (self.is_labelled, self.is_blank, self.is_suggested))
         first = self.ids, self.texts, self.labels, self.texts.cells_by_row(), self.split_values
-        return map(Document, *first, *marks, self.own_rows)
+        return map(Document, *first, *marks, self.own_rows, self.model_labels)
 
 
 def gather(items: Iterable[Document | Documents]) -> Iterator[Documents]:

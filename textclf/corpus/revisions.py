@@ -22,7 +22,7 @@ from textclf.corpus.formats import open_table
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over, stop
-from textclf.corpus.source import DOCUMENTS, UNLABELLED, Account, located
+from textclf.corpus.source import Account, count_kinds, located
 from textclf.corpus.tools.suggestions import is_suggestion
 from textclf.errors import DataError
 from textclf.system import log
@@ -76,7 +76,7 @@ class Revisions:
                 batch, _find(batch, zip(self._later, self._ready_made[part], strict=True))
             )
 
-    def batches(self, reject: Reject = stop) -> Iterator[Documents]:
+    def batches(self, reject: Reject = stop, keeps_own_rows: bool = False) -> Iterator[Documents]:
         """Yield every document that stands, labelled or not."""
         # For each group, the later ones with how they meet it.
         rivals = [
@@ -92,14 +92,15 @@ class Revisions:
             apart, earlier = set().union(*map(matched_rows, pairings)), dict(known)
             strangers: list[str] = []
             ignored: list[str] = []
-            for batch in reader.batches(reject):
+            for batch in reader.batches(reject, keeps_own_rows):
                 keys, found = document_keys(batch.texts).tolist(), _find(batch, rivals[number])
                 relabelled.update(row.id for n, row in found.items() if batch.is_labelled[n])
                 fates = {
                     REPLACED: np.isin(np.arange(len(batch)), list(found)),
                     _CORRECTING: batch.is_labelled
                     & [own in apart for own in zip(batch.ids, keys, strict=True)],
-                    _BLANK_AGAIN: ~batch.is_labelled & [key in earlier for key in keys],
+                    _BLANK_AGAIN: ~(batch.is_labelled | batch.is_model_labelled)
+                    & [key in earlier for key in keys],
                 }
                 stays = _count_out(reader, batch, fates)
                 had_labels = np.array([earlier.get(key, False) for key in keys])
@@ -147,8 +148,7 @@ def _count_out(reader: Reader, batch: Documents, fates: Mapping[str, np.ndarray]
         rows &= stays
         stays &= ~rows
         if count := int(rows.sum()):
-            labelled = int(batch.is_labelled[rows].sum())
-            reader.counts.subtract(+Counter({DOCUMENTS: labelled, UNLABELLED: count - labelled}))
+            reader.counts.subtract(count_kinds(batch[rows]))
             reader.counts[fate] += count
             reader.findings.account.blank -= int((batch.is_blank & batch.is_labelled)[rows].sum())
     return stays

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from textclf.config import DataConfig
+from textclf.config import DataConfig, as_list
 from textclf.corpus.blocks import Irregular, PickedColumns, Picker, ReadCells, is_empty
 from textclf.corpus.cells import as_text, is_blank
 from textclf.corpus.detect.columns import detect_layout, find_column
@@ -32,7 +32,7 @@ from textclf.corpus.rejects import Reject
 from textclf.corpus.rows import Block, Row, Table, peek, pick, row_size
 from textclf.corpus.tools import Adapters
 from textclf.corpus.tools.base import Task
-from textclf.corpus.tools.suggestions import is_suggestion
+from textclf.corpus.tools.suggestions import is_suggestion, without_own_columns
 from textclf.corpus.tools.votes import Agreement, Answer, vote
 from textclf.errors import DataError
 from textclf.text.columns import Strings
@@ -40,9 +40,11 @@ from textclf.text.columns import Strings
 # What became of a row, in the words of the account that is printed.
 DOCUMENTS = "documents"
 NO_TEXT = "without text"
+BY_MODEL = "labelled by a language model"
 MERGED = "merged into an earlier row"
 REJECTED = "rejected"
 MOST_ROWS_NAMED = 10
+AS_WRITTEN = Notation(separators=("|",))  # how textclf itself puts labels in a cell
 
 _NOT_TEXT, _CHECK_ENCODING = (
     "this row has bytes that are not text",
@@ -79,6 +81,13 @@ class Account:
     without_text: list[str] = field(default_factory=list)  # the first few, by file and row
 
 
+def count_kinds(documents: Documents) -> Counter[str]:
+    """Count documents by who has labelled them, in the words of an `Account`."""
+    labelled, by_model = int(documents.is_labelled.sum()), int(documents.is_model_labelled.sum())
+    others = len(documents) - labelled - by_model
+    return +Counter({DOCUMENTS: labelled, BY_MODEL: by_model, UNLABELLED: others})
+
+
 class _RowLabels(NamedTuple):
     """What a row says of its document's labels."""
 
@@ -87,6 +96,7 @@ class _RowLabels(NamedTuple):
     is_blank: bool = False
     is_disputed: bool = False
     is_unchecked: bool = False
+    model_labels: Labels | None = None
 
 
 class Source:
@@ -157,10 +167,7 @@ class Source:
 
         with located(self.path):
             for batch in filter(None, gather(items())):
-                labelled = int(batch.is_labelled.sum())
-                account.counts.update(
-                    +Counter({DOCUMENTS: labelled, UNLABELLED: len(batch) - labelled})
-                )
+                account.counts.update(count_kinds(batch))
                 account.blank += int((batch.is_blank & batch.is_labelled).sum())
                 yield batch
         account.counts.update(self.table.skipped)
@@ -236,6 +243,10 @@ class Source:
         # A document may have a row for each annotator, or for each label that was asked about.
         self._has_several_rows = any(task.is_about_one_label or task.annotator for task in tasks)
         self.columns = columns_of([task.cells for task in tasks])
+        if self._holds_suggestions:
+            known = self._related.features if self._related else ()
+            wanted = [*as_list(self._config.feature_columns), *known, split_column or ""]
+            self.columns = without_own_columns(self.columns, wanted)
         if tasks:
             self._detect_columns(split_column)
             self._detect_labels(tasks)
@@ -277,7 +288,7 @@ class Source:
         has_names = self.table.has_names
         layout = detect_layout(columns, has_names, config, self._labelled, self._related)
         self.layout = replace(layout, label_first=self.table.label_first)
-        if self._labelled and not config.label_column:
+        if self._labelled and not (config.label_column or self._holds_suggestions):
             self._late = LateColumns(self.columns, self.layout)
 
     def _detect_labels(self, tasks: list[Task]) -> None:
@@ -368,7 +379,9 @@ class Source:
         split_value = as_text(pick(task.cells, self._split_column)) if self._split_column else ""
         marks = answer.is_labelled, answer.is_blank, task.is_suggested
         cells = self.layout.features_of(task.cells)
-        return Document(id_, text, answer.labels, cells, split_value, *marks)
+        return Document(
+            id_, text, answer.labels, cells, split_value, *marks, None, answer.model_labels
+        )
 
     def _answer(self, label_cells: dict[str, Any]) -> _RowLabels:
         return self._judge(Task(label_cells), number=0)  # which no row has
@@ -380,8 +393,13 @@ class Source:
         labels, is_disputed, is_open = self._agreed_labels(task)
         if not _is_text(*labels):
             raise BadLabels(_NOT_TEXT, _CHECK_ENCODING)
+        if task.is_by_model:  # Its cell is blank where it gave no usable answer.
+            is_answered = not all(map(is_blank, self.layout.label_cells(task.cells)))
+            return _RowLabels((), is_labelled=False, model_labels=labels if is_answered else None)
         labels = self._merges.labels.get(number, labels)
         answer = _RowLabels(labels, is_disputed=is_disputed or number in self._merges.disputed_rows)
+        if task.model_labels:
+            answer = answer._replace(model_labels=AS_WRITTEN.read(task.model_labels))
         if is_open or number in self._merges.unsettled_rows:
             return answer._replace(is_labelled=False)
         if not labels and self._is_blank(task):
@@ -403,7 +421,7 @@ class Source:
         """Tell labels that are still a model's proposal, and that nobody has vouched for."""
         if task.proposal is None or task.is_checked:
             return False
-        as_written = Notation(separators=("|",)).read(task.proposal)
+        as_written = AS_WRITTEN.read(task.proposal)
         return set(labels) in (set(as_written), set(self._readable_labels([task.proposal])))
 
     def _text(self, task: Task, row: Row) -> str | None:
@@ -427,9 +445,10 @@ class Source:
     def _labels(self, task: Task) -> tuple[str, ...]:
         if self._late and (late := list(self._late.label_columns(task.cells, self.layout))):
             self.layout = replace(self.layout, labels=[*self.layout.labels, *late])
-        return (
-            () if task.is_denied else self.layout.read_labels(self.layout.label_cells(task.cells))
-        )
+        cells = self.layout.label_cells(task.cells)
+        if cells == [task.proposal] and task.proposal:  # Nobody has respelt it.
+            return AS_WRITTEN.read(task.proposal)
+        return () if task.is_denied else self.layout.read_labels(cells)
 
     def _readable_labels(self, label_cells: list[Any]) -> tuple[str, ...]:
         """Read labels for detection. A bad cell is reported later, when its row is read."""

@@ -51,7 +51,8 @@ class Chunk(NamedTuple):
     def write(cls, documents: Documents, path: Path) -> Chunk:
         """Store some documents."""
         texts, has_own_rows = documents.texts, any(documents.own_rows)
-        coded: list[Coded[Any]] = [documents.labels, documents.split_values, *texts.cells.values()]
+        coded: list[Coded[Any]] = [documents.labels, documents.model_labels, documents.split_values]
+        coded += texts.cells.values()
         own_rows = np.frombuffer(pickle.dumps(documents.own_rows) * has_own_rows, np.uint8)
         arrays = [documents.ids.data, documents.ids.offsets, texts.data, texts.offsets, own_rows]
         arrays += [documents.is_labelled, documents.is_blank, documents.is_suggested]
@@ -61,13 +62,17 @@ class Chunk(NamedTuple):
 
     def read(self) -> Documents:
         """Read the documents that are taken."""
-        arrays, ((label_lists, *values), names) = read_flat(self.path)
+        arrays, ((label_lists, answers, *values), names) = read_flat(self.path)
         ids, texts, own_rows = Strings(*arrays[:2]), Strings(*arrays[2:4]), arrays[4]
-        coded: Iterable[Coded[Any]] = map(Coded, [[*map(tuple, label_lists)], *values], arrays[8:])
-        labels, split_values, *cells = coded
+        tuples = [
+            [own if own is None else tuple(own) for own in lists]
+            for lists in (label_lists, answers)
+        ]
+        coded: Iterable[Coded[Any]] = map(Coded, [*tuples, *values], arrays[8:])
+        labels, model_labels, split_values, *cells = coded
         columns = ids, Texts(texts, dict(zip(names, cells, strict=True))), labels, split_values
         rows = pickle.loads(own_rows.data) if self.has_own_rows else np.empty(len(ids), object)
-        documents = Documents(*columns, arrays[5], arrays[6], arrays[7], rows)
+        documents = Documents(*columns, arrays[5], arrays[6], arrays[7], rows, model_labels)
         return documents if self.is_taken.all() else documents[self.is_taken]
 
     @property

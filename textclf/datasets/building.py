@@ -14,7 +14,7 @@ from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, rejecting
 from textclf.corpus.relabelling import LabelUses, Relabelling
 from textclf.corpus.revisions import Revisions, holds_suggestions
-from textclf.corpus.source import NO_TEXT, UNLABELLED
+from textclf.corpus.source import BY_MODEL, NO_TEXT, UNLABELLED
 from textclf.corpus.spool import Spool
 from textclf.datasets import cleaning
 from textclf.datasets.blanks import BlankMeaning
@@ -117,6 +117,12 @@ def _add_unlabelled(
 
 def _no_documents(key: str, settings: ShardSettings, rows: Counter[str]) -> DataError:
     path = settings.flat()[key]
+    if rows[BY_MODEL]:
+        return DataError(
+            f"Only a language model has labelled {path}, and scores need people's labels. Add 50 "
+            "or more with textclf label, or for a model without scores type "
+            "labels.descriptions=FILE."
+        )
     if rows[NO_TEXT] and not rows[UNLABELLED]:
         return DataError(
             f"{path}: the text's column is empty in every row. Check data.text_column."

@@ -15,12 +15,12 @@ from textclf.corpus.documents import Documents, exclude
 from textclf.datasets.settings import Rules
 from textclf.datasets.shards import DOCUMENTS, Shards
 from textclf.datasets.split import NOT_TEST, PARTS, TRAIN
-from textclf.datasets.tables import CELLS, documents_in, texts_in
+from textclf.datasets.tables import CELLS, MODEL_LABELS, documents_in, texts_in
 from textclf.system import arrow
 from textclf.system.parquet import open_parquet
 from textclf.text.identity import KeySet, document_keys
 from textclf.text.native import SIGNATURE_SIZE
-from textclf.text.near_copies import signatures_of
+from textclf.text.near_copies import find_near_copies, signatures_of
 from textclf.text.texts import PIECE_BYTES, PIECE_ROWS, Texts, rebatch
 
 _MOST_HELD_BYTES = 100_000_000
@@ -148,7 +148,10 @@ class Dataset:
 
     def batches(self) -> Iterator[Documents]:
         """Stream the documents."""
-        marks = ["suggested"] if self.shards.manifest.summary.suggested else []
+        summary = self.shards.manifest.summary
+        marks = ["suggested"] * bool(summary.suggested) + [MODEL_LABELS] * bool(
+            summary.model_labelled
+        )
         return map(documents_in, self._tables("id", "labels", *marks, *self._text_columns))
 
     def pieces(self, most_bytes: int = PIECE_BYTES, most_rows: int = PIECE_ROWS) -> Iterator[Texts]:
@@ -182,6 +185,22 @@ class Dataset:
             return Texts.concat([own.texts for own in new]).sample(_MOST_UNLABELLED_CHARACTERS)
 
         return self.memoize("unlabelled", read)
+
+    def model_labelled(self) -> Documents:
+        """Return the documents that only a language model has labelled, to be learnt from.
+
+        Those that copy a document which may be held out are left out, or they would flatter it.
+        """
+
+        def read() -> Documents:
+            batches = (own[own.is_model_labelled] for own in self.shards.unlabelled())
+            found = Documents.concat([Documents.of([]), *exclude(batches, self.whole.keys)])
+            held_out = self.whole.without_suggested().signatures
+            found = found[~find_near_copies(signatures_of(found.texts), held_out)]
+            answers = found.model_labels.map(lambda own: own or ())
+            return replace(found, labels=self.shards.manifest.relabelling.map(answers))
+
+        return self.memoize("model-labelled", read)
 
     def ids(self) -> list[str]:
         """Return the ids."""

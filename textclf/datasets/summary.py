@@ -41,6 +41,7 @@ class Summary(Record):
     null_like_labels: list[str]
     similar_labels: list[list[str]]
     unlabelled: int = 0  # documents that were set aside, and count nowhere else
+    model_labelled: int = 0  # of those, the ones that a language model has labelled
     suggested: int = 0  # documents that `suggest` chose, which are not held out
     is_single_label: bool = False  # Each document outside the test part has one of several labels.
     labels_on_every_document: list[str] = []  # noqa: RUF012

@@ -20,6 +20,7 @@ from textclf.text.columns import Coded, Strings
 from textclf.text.texts import Texts, rebatch
 
 CELLS = "cells"  # the column with each document's feature columns, as JSON
+MODEL_LABELS = "model_labels"  # the column with a language model's answers, or nulls
 _RECURRING = ["labels.list.element", "split"]  # the columns whose values are worth numbering
 
 
@@ -56,6 +57,9 @@ def texts_in(table: arrow.Table) -> Texts:
 def documents_in(table: arrow.Table) -> Documents:
     """Return some stored documents. Without a column of labels, they are unlabelled."""
     documents = Documents.of_texts(Strings.from_arrow(table["id"]), texts_in(table))
+    if MODEL_LABELS in table.column_names and table[MODEL_LABELS].null_count < len(table):
+        answers = (own if own is None else tuple(own) for own in table[MODEL_LABELS].to_pylist())
+        documents = replace(documents, model_labels=Coded.of(answers))
     if "labels" not in table.column_names:
         return replace(documents, is_labelled=~documents.is_labelled)
     if "suggested" in table.column_names:
@@ -65,6 +69,8 @@ def documents_in(table: arrow.Table) -> Documents:
 
 def _text_columns(batch: Documents) -> dict[str, arrow.Array]:
     columns = {"id": batch.ids.to_arrow(), "text": batch.texts.to_arrow()}
+    answers = arrow.array(batch.model_labels.values, arrow.list_(arrow.string()))
+    columns[MODEL_LABELS] = answers.take(batch.model_labels.codes)
     if batch.texts.cells:
         columns[CELLS] = arrow.array(map(orjson.dumps, batch.texts.cells_by_row()), arrow.binary())
     return columns

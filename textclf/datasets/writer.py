@@ -93,9 +93,10 @@ def write_shards(
         for number, own in enumerate(np.array_split(rows, count)):
             path = folder / f"{name}-{number:05}-of-{count:05}.tfrecord"
             shards[name].append(pool.submit(write_shard, path, own, where[own], numbered[own]))
+    by_model = sum(int(own.is_model_labelled.sum()) for own in unlabelled.batches())
     summary = Summary.of(
         names, labels, parts, texts, corpus.full_lengths, unknown, max_tokens, len(unlabelled)
-    ).model_copy(update={"suggested": int(corpus.is_suggested.sum())})
+    ).model_copy(update={"suggested": int(corpus.is_suggested.sum()), "model_labelled": by_model})
     documents, *others = (table.result() for table in tables)
     other_files = [TOKENIZER, VECTORS] if pretrained else [TOKENIZER]
     return Manifest(

@@ -1,4 +1,4 @@
-"""Choose the documents whose labels would teach a model most, and write them for a person.
+"""Choose the documents whose labels would teach a model most.
 
 A label's doubt is p(1 - p), and counts for one over the examples that the label has. The powers
 were chosen in simulations on training documents; docs/labelling.md has the result.
@@ -7,26 +7,20 @@ were chosen in simulations on training documents; docs/labelling.md has the resu
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import IO, Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
-import orjson
 
-from textclf.corpus.documents import Document, Documents
-from textclf.corpus.tools.suggestions import COLUMNS, PROPOSED, REASON, UNSURE
+from textclf.corpus.documents import Documents
+from textclf.corpus.tools.suggestions import BY_LOT, UNSURE
+from textclf.evaluation.suggestion_files import Suggestion
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
-from textclf.system import arrow, file_formats
-from textclf.system.file_formats import SPREADSHEET_FORMATS, write_spreadsheet
-from textclf.system.sheets import json_line, label_cell
+from textclf.scoring.scores import Scores
 from textclf.text.bags import inverse_frequencies, unit_vectors, word_counts
 from textclf.text.columns import Coded, Columns
 from textclf.text.identity import document_keys
-from textclf.text.texts import Cells
 
-_NO_LABELS = "[]"  # A blank could mean that the row was not looked at.
-_COLUMN_WIDTHS, _FEATURE_WIDTH = (18, 90, 30, 9, 40), 18
 _LABELS_KEPT = 20  # of a document: those that it could teach most about
 _SHORTLIST = 30  # times as many documents as are wanted
 _FEWEST_SHORTLISTED = 5000
@@ -40,83 +34,6 @@ _LUCK = 0.2  # Some chance keeps the labelled documents like those that the mode
 _SEED = 0
 _NEAR_DUPLICATE = 0.8  # cosine similarity
 _LABELS_NAMED = 3
-_BY_LOT = "drawn at random"
-
-
-class Suggestion(NamedTuple):
-    """One row."""
-
-    id: str
-    text: str
-    labels: list[str]
-    reason: str
-    cells: Cells = {}  # noqa: RUF012  (in the feature columns)
-
-    @classmethod
-    def of(cls, document: Document, labels: Iterable[str], reason: str) -> Self:
-        """Propose labels for a document."""
-        return cls(document.id, document.text, list(labels), reason, document.cells)
-
-
-def write_suggestions(file: IO[bytes], name: Path | None, rows: Sequence[Suggestion]) -> None:
-    """Write in the format that the file's name asks for, by default JSON Lines."""
-    format_ = file_formats.format_of(name)
-    features = list(dict.fromkeys(name for row in rows for name in row.cells))
-    header = [*COLUMNS, *features]
-    records = [
-        dict(zip(header, (*row[:3], False, _reason(row), *_features(row, features)), strict=True))
-        for row in rows
-    ]
-    cells = [
-        (row.id, row.text, _cell(row.labels), "", _reason(row), *_features(row, features))
-        for row in rows
-    ]
-    if format_ in SPREADSHEET_FORMATS:
-        write_spreadsheet(
-            file,
-            format_,
-            [header, *cells],
-            [*_COLUMN_WIDTHS, *[_FEATURE_WIDTH] * len(features)],
-            wraps=True,
-        )
-    elif format_ == file_formats.PARQUET:
-        types = (
-            arrow.string(),
-            arrow.string(),
-            arrow.list_(arrow.string()),
-            arrow.bool_(),
-            *[arrow.string()] * (1 + len(features)),
-        )
-        arrow.parquet.write_table(
-            arrow.Table.from_pylist(records, arrow.schema(zip(header, types, strict=True))), file
-        )
-    elif name and name.suffix.lower() == ".json":
-        file.write(orjson.dumps(list(map(_label_studio_task, rows)), option=orjson.OPT_INDENT_2))
-    else:
-        file.writelines(map(json_line, records))
-
-
-def _features(row: Suggestion, names: Sequence[str]) -> list[str]:
-    return [row.cells.get(name, "") for name in names]
-
-
-def _cell(labels: list[str]) -> str:
-    return label_cell(labels) or _NO_LABELS
-
-
-def _reason(row: Suggestion) -> str:
-    """Repeat the proposed labels, which shows later whether anyone has changed them."""
-    return f"{row.reason}{PROPOSED}{_cell(row.labels)}"
-
-
-def _label_studio_task(row: Suggestion) -> dict[str, Any]:
-    """Offer the labels as a prediction, so that only what a person submits is read back."""
-    choice = {"from_name": "labels", "to_name": "text", "type": "choices"}
-    return {
-        "data": {"id": row.id, "text": row.text, REASON: _reason(row), **row.cells},
-        "annotations": [],
-        "predictions": [{"result": [choice | {"value": {"choices": row.labels}}]}],
-    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +45,25 @@ class Candidates(Columns):
     labels: np.ndarray  # int[documents, kept]
     scores: np.ndarray  # float[documents, kept]
     weights: np.ndarray  # float[documents]: the factors of their worth that never change
+
+    @classmethod
+    def of(cls, documents: Documents, scores: Scores, examples: np.ndarray) -> Self:
+        """Keep what choosing needs of some documents' scores, given each label's examples."""
+        slots = scores.with_values(_worth(scores.values, examples[scores.labels])).top(_LABELS_KEPT)
+        labels, kept = (np.take_along_axis(a, slots, 1) for a in (scores.all_labels, scores.values))
+        weights = (scores.values.sum(axis=1) + _FEWEST_EXPECTED_LABELS) ** -_FOCUS
+        keys, texts = document_keys(documents.texts), documents.texts[:]  # without their words
+        return cls(replace(documents, texts=texts), keys, labels, kept, weights)
+
+    def with_luck(self, rng: np.random.Generator) -> Self:
+        """Let chance have some say in each one's worth."""
+        return replace(self, weights=self.weights * np.exp(_LUCK * rng.gumbel(size=len(self))))
+
+    def reason(self, row: int, names: Sequence[str]) -> str:
+        """Name the labels of one document that the model is least sure of."""
+        labels, scores = self.labels[row], self.scores[row]
+        doubtful = np.argsort(-scores * (1 - scores), kind="stable")[:_LABELS_NAMED]
+        return UNSURE + ", ".join(f"{names[labels[n]]} {scores[n]:.2f}" for n in doubtful)
 
     def worth(self, examples: np.ndarray) -> np.ndarray:
         """Return float[documents], given how many examples each label has."""
@@ -143,7 +79,7 @@ def select(bundle: Bundle, batches: Iterable[Documents], count: int) -> list[Sug
     pieces = model.pieces(own[own.sizes > 0] for own in batches)
     for more in model.map(partial(_candidates, examples), pieces):
         if bundle.ranking:
-            more = replace(more, weights=more.weights * np.exp(_LUCK * rng.gumbel(size=len(more))))
+            more = more.with_luck(rng)
         else:  # A first model's go by lot, so that they can be held out.
             more = replace(
                 more, scores=np.full(more.scores.shape, 0.5), weights=rng.random(len(more))
@@ -155,25 +91,19 @@ def select(bundle: Bundle, batches: Iterable[Documents], count: int) -> list[Sug
         return []
     shortlist = _best(found, examples, most)
     if not bundle.ranking:
-        return [Suggestion.of(own, own.labels, _BY_LOT) for own in shortlist.documents[:count]]
+        return [Suggestion.of(own, own.labels, BY_LOT) for own in shortlist.documents[:count]]
     chosen = shortlist[np.fromiter(choose(shortlist, examples, count), int)]
-    reasons = map(partial(_doubts, model.labels), chosen.labels, chosen.scores)
+    reasons = (chosen.reason(row, model.labels) for row in range(len(chosen)))
     return list(map(Suggestion.of, chosen.documents, chosen.documents.labels, reasons))
 
 
 def _candidates(examples: np.ndarray, model: Model, documents: Documents) -> Candidates:
-    """Score documents, and keep what choosing needs."""
+    """Score documents, and give them the labels that the model proposes: one at least."""
     scores = model.score_documents(documents)
-    slots = scores.with_values(_worth(scores.values, examples[scores.labels])).top(_LABELS_KEPT)
-    labels, kept = (np.take_along_axis(a, slots, 1) for a in (scores.all_labels, scores.values))
     marks = model.rule.marks(scores)
     marks[np.arange(len(marks)), scores.values.argmax(axis=1)] |= ~marks.any(axis=1)
     proposals = Coded.of(map(tuple, scores.rank(marks).names(model.labels)))
-    weights = (scores.values.sum(axis=1) + _FEWEST_EXPECTED_LABELS) ** -_FOCUS
-    keys, texts = document_keys(documents.texts), documents.texts[:]  # without their words
-    return Candidates(
-        replace(documents, texts=texts, labels=proposals), keys, labels, kept, weights
-    )
+    return Candidates.of(replace(documents, labels=proposals), scores, examples)
 
 
 def choose(shortlist: Candidates, examples: np.ndarray, count: int) -> Iterator[int]:
@@ -206,9 +136,3 @@ def _best(several: Sequence[Candidates], examples: np.ndarray, most: int) -> Can
     every = Candidates.concat(several)
     order = np.argsort(-every.worth(examples), kind="stable")
     return every[order[np.sort(np.unique(every.keys[order], return_index=True)[1])[:most]]]
-
-
-def _doubts(names: Sequence[str], labels: np.ndarray, scores: np.ndarray) -> str:
-    """Name the labels of one document that the model is least sure of."""
-    doubtful = np.argsort(-scores * (1 - scores), kind="stable")[:_LABELS_NAMED]
-    return UNSURE + ", ".join(f"{names[labels[n]]} {scores[n]:.2f}" for n in doubtful)

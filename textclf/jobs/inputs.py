@@ -54,10 +54,7 @@ def open_revisions(
 def read_all(reader: Reader | Revisions, config: Config) -> Iterator[Documents]:
     """Stream the documents, and then print the reader's warnings."""
     with rejecting(config.data.rejects) as reject:
-        if config.keep_columns and isinstance(reader, Reader):
-            yield from reader.batches(reject, keeps_own_rows=True)
-        else:
-            yield from reader.batches(reject)
+        yield from reader.batches(reject, config.keep_columns)
     for note in reader.notes:
         log.warn(note)
 

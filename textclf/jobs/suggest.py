@@ -2,24 +2,29 @@
 
 import itertools
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from textclf.config import Config
 from textclf.corpus.documents import Documents, exclude
 from textclf.corpus.files import find_files
+from textclf.corpus.label_files import DESCRIPTIONS_KEY, read_descriptions
 from textclf.corpus.layout import UNLABELLED
+from textclf.corpus.rejects import pass_over
 from textclf.corpus.revisions import holds_suggestions
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
-from textclf.errors import ConfigError, DataError
-from textclf.evaluation.suggestions import Suggestion, select, write_suggestions
+from textclf.errors import ConfigError, DataError, TextclfError, Unreachable
+from textclf.evaluation.suggestion_files import Suggestion, own_cells, write_suggestions
+from textclf.evaluation.suggestions import select
 from textclf.jobs.inputs import files_read, open_reader, read_all
+from textclf.model.bundle import Bundle
 from textclf.runs.finding import named_or_newest, open_bundle
 from textclf.runs.run import Run
 from textclf.runs.stored_model import StoredModel
 from textclf.system import log
-from textclf.system.file_formats import format_of
+from textclf.system.file_formats import SPREADSHEET_FORMATS, format_of
 from textclf.system.outputs import Output
 from textclf.system.permissions import inherit_mode, no_more_readable_than
 from textclf.system.remote import is_remote
@@ -51,19 +56,22 @@ def suggest(config: Config) -> SuggestResult:
     output.check(files_read(config, source, files, path), config.overwrite or is_moved_aside)
     shards = source.whole_shards()
     with no_more_readable_than(files or (shards.text_files() if shards else []), path or Path()):
-        rows = _rows(source, shards, files, config)
+        bundle = open_bundle(source, config)
+        rows = _rows(source, bundle, shards, files, config)
+        if format_of(path) in SPREADSHEET_FORMATS and (own := files or _own_files(source)):
+            rows = _with_own_columns(rows, own, source, config)
         if path and is_moved_aside:
             _keep_earlier(path.resolve() if path.is_symlink() else path)
         with output.open() as file:
-            write_suggestions(file, path, rows)
+            write_suggestions(file, path, rows, _descriptions(source, bundle.model.labels))
     return SuggestResult(rows, path, source)
 
 
 def _rows(
-    source: StoredModel, shards: Shards | None, files: list[Path], config: Config
+    source: StoredModel, bundle: Bundle, shards: Shards | None, files: list[Path], config: Config
 ) -> list[Suggestion]:
     """Choose the documents to check, or those to label."""
-    bundle, count = open_bundle(source, config), config.suggest.count
+    count = config.suggest.count
     if config.suggest.errors:
         if files or not shards:
             raise ConfigError(
@@ -75,6 +83,41 @@ def _rows(
     if rows := select(bundle, _unlabelled(files, source, shards, config), count):
         return rows
     raise DataError("Every document there is labelled already. Name others with input=FILE.")
+
+
+def _own_files(source: StoredModel) -> list[Path]:
+    """Return the files that a run's unlabelled documents came from, if they are still there."""
+    with suppress(DataError, Unreachable):
+        if record := source.training_record():
+            sources = record.settings.shards.settings.sources()
+            files = sources.get(UNLABELLED) or sources["train"]
+            return [path for path in files if not holds_suggestions(path)]
+    return []
+
+
+def _with_own_columns(
+    rows: list[Suggestion], files: list[Path], source: StoredModel, config: Config
+) -> list[Suggestion]:
+    """Read the user's files again, for the other cells of the rows that were chosen."""
+    wanted = {(row.id, row.text) for row in rows}
+    found: dict[tuple[str, str], dict[str, str]] = {}
+    with log.quiet(), suppress(DataError):  # They have changed, and the rows do without.
+        reader = open_reader(files, source, config, labelled=False)
+        for batch in reader.batches(pass_over, keeps_own_rows=True):
+            if not own_cells(next(iter(batch)), reader.layout):
+                break
+            chosen = (own for own in batch if (own.id, own.text) in wanted)
+            found |= {(own.id, own.text): own_cells(own, reader.layout) for own in chosen}
+    return [row._replace(cells={**found.get((row.id, row.text), {}), **row.cells}) for row in rows]
+
+
+def _descriptions(source: StoredModel, labels: list[str]) -> dict[str, str]:
+    """Return each label with what the run's file of descriptions says of it, if that is there."""
+    described: dict[str, str] = {}
+    with suppress(TextclfError, OSError):
+        if record := source.training_record():
+            described = read_descriptions(labels, record.settings.keys[DESCRIPTIONS_KEY])
+    return {label: described.get(label, "") for label in labels}
 
 
 def _keep_earlier(output: Path) -> None:

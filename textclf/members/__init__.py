@@ -14,6 +14,7 @@ MEMBERS = {
     "bag": "textclf.members.bag",
     "sentences": "textclf.members.encoder.frozen",
     "topics": "textclf.members.topics",
+    "imitator": "textclf.members.linear.imitator",
     "encoder": "textclf.members.encoder.tuned",
 }
 

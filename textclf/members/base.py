@@ -242,6 +242,7 @@ class CorpusSize(NamedTuple):
     is_continued: bool = False  # from an earlier run's weights
     unlabelled: int = 0  # texts
     is_demo: bool = False  # The user named no corpus, and is to see the whole way to the LSTM.
+    model_labelled: int = 0  # of the unlabelled texts, those that a language model has labelled
 
 
 class Between(NamedTuple):
@@ -290,8 +291,8 @@ class Trainer(Hardware, ABC):
         """
         return None
 
-    def is_volunteer(self, size: CorpusSize) -> bool:
-        """Tell whether to join a recipe that adapts, since the corpus has what it needs."""
+    def is_volunteer(self, size: CorpusSize, typed: Keys) -> bool:
+        """Tell whether to join the recipe's members, since the corpus has what it needs."""
         return False
 
     def check(self, typed: Keys) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from textclf.config import Keys
 from textclf.members.base import CorpusSize, Fitted, Member, StoredMember, Trainer, Workplace, key
 from textclf.members.head import fit_head
 from textclf.members.word_vectors import FEWEST_TEXTS, WordVectors
@@ -57,12 +58,14 @@ class TopicTrainer(Trainer):
 
     is_quick = reads_unlabelled = True
 
+    adapts: bool = key("train.adapt")
     descriptions: str | None = key("labels.descriptions")
 
-    def is_volunteer(self, size: CorpusSize) -> bool:
+    def is_volunteer(self, size: CorpusSize, typed: Keys) -> bool:
         """Join where the unlabelled texts outnumber the labelled."""
         is_small = size.labels <= LONG_TAIL and size.documents * size.labels <= _MOST_CELLS
-        return is_small and size.unlabelled >= max(FEWEST_TEXTS, size.documents)
+        is_free = self.adapts and "model.members" not in typed
+        return is_free and is_small and size.unlabelled >= max(FEWEST_TEXTS, size.documents)
 
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Fit a logistic regression for each label, which starts from the label's name."""

@@ -29,7 +29,7 @@ SOURCE, DOCKERFILE = "textclf-source.zip", "Dockerfile"
 _MARKS = (EXPORT_DESCRIPTION, SOURCE, DESCRIPTION)  # Any two show that a folder was an export.
 _OURS = re.compile(
     rf"(export|model|tokenizer|weights|linear|bag|topics|sentences|encoder)\.(json|npz|onnx)"
-    rf"|saved_model|README\.md|{VALIDATION}|{DOCKERFILE}|{SOURCE}"
+    rf"|imitator|saved_model|README\.md|{VALIDATION}|{DOCKERFILE}|{SOURCE}"
 )
 _SUFFIXES = (".py", ".typed", ".html", ".js", ".css", ".md", ".yaml")
 _STEPS = f"""\

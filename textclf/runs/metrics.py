@@ -101,6 +101,33 @@ class Gain(NamedTuple):
         )
 
 
+class ModelLabels(NamedTuple):
+    """What came of the documents that a language model labelled."""
+
+    documents: int  # that were learnt from
+    compared: int  # documents that people labelled too
+    agreement: float | None  # the micro-F1 of its answers on those
+    difference: float  # that its documents made to the validation micro-F1
+    low: float  # the ends of its 95% interval
+    high: float
+
+    def remark(self) -> str:
+        """Say how far it agreed with people, and what its labels added."""
+        agreed = "It was asked about no document that people labelled."
+        if self.agreement is not None:
+            agreed = (
+                f"On {self.compared:,} documents that people labelled too, it agreed with them to "
+                f"a micro F1 of {self.agreement:.3f}."
+            )
+        added = "did not help, so the classifier does without"
+        if self.difference:
+            added = (
+                f"changed the micro F1 by {100 * self.difference:+.1f} points (95% interval "
+                f"{100 * self.low:+.1f} to {100 * self.high:+.1f})"
+            )
+        return f"The language model's {self.documents:,} documents {added}. {agreed}"
+
+
 class Distillation(NamedTuple):
     """The teacher of a distilled model."""
 
@@ -134,6 +161,7 @@ class RunMetrics:
     unlabelled_gain: Gain | None = None
     weakest_labels: dict[str, float] = field(default_factory=dict)  # F1 on the last part
     positive_label: str | None = None  # of two classes
+    model_labels: ModelLabels | None = None
 
     def remarks(self) -> list[str]:
         """Say in sentences what the table of scores does not show."""
@@ -167,7 +195,8 @@ class RunMetrics:
 
     def outlook(self) -> list[str]:
         """Say how far the score holds, and how an earlier run or unlabelled texts bear on it."""
-        remarks = [own.remark() for own in (self.unlabelled_gain, self.change) if own]
+        findings = self.model_labels, self.unlabelled_gain, self.change
+        remarks = [own.remark() for own in findings if own]
         valid, expected = self.parts["valid"].main, self.expected_micro_f1
         if "test" in self.parts:
             test = self.parts["test"].main
@@ -212,6 +241,7 @@ class RunMetrics:
             "unlabelled_gain": self.unlabelled_gain and self.unlabelled_gain._asdict(),
             "weakest_labels": list(self.weakest_labels.items()),
             "positive_label": self.positive_label,
+            "model_labels": self.model_labels and self.model_labels._asdict(),
             "seconds": self.seconds,
             "stage_seconds": self.stage_seconds,
         }
@@ -251,4 +281,5 @@ class RunMetrics:
             Gain(**gain) if (gain := stored.get("unlabelled_gain")) else None,
             dict(stored.get("weakest_labels", ())),
             stored.get("positive_label"),
+            ModelLabels(**found) if (found := stored.get("model_labels")) else None,
         )

@@ -1,6 +1,6 @@
 """One classifier beside others on the same documents, with intervals from a bootstrap."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -86,6 +86,12 @@ def _count_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     table = table[np.lexsort(table.T[::-1].astype(np.min_scalar_type(table.max())))]
     firsts = np.flatnonzero(np.append(True, (table[1:] != table[:-1]).any(axis=1)))
     return table[firsts], np.diff(firsts, append=len(table))
+
+
+def agreement(pairs: Iterable[tuple[Collection[str], Collection[str]]]) -> float:
+    """Return the micro-F1 between two labellers, given each document's labels from both."""
+    counts = [(2 * len({*ours} & {*theirs}), len(ours) + len(theirs)) for ours, theirs in pairs]
+    return float(ratio(*np.sum(counts, axis=0)))
 
 
 def by_group(counts: np.ndarray, groups: np.ndarray) -> np.ndarray:

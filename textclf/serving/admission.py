@@ -2,11 +2,13 @@
 
 import asyncio
 import codecs
+import hmac
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Annotated, Any, TypeVar
 
-from fastapi import HTTPException, Request
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
@@ -21,6 +23,7 @@ _SMALL_BYTES = 10_000  # Such a request joins even a full queue; the connections
 _RETRY_SECONDS = 5
 _PLACE_CHARACTERS = 80
 _EXAMPLE = 'Send JSON such as {"texts": ["My invoice is wrong"]}.'
+_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 Result = TypeVar("Result")
 
 
@@ -49,9 +52,21 @@ class Queue:
         self._cost += sign * cost
 
 
+def token_guards(token: str | None) -> list[Any]:
+    """Return the dependencies of a route that needs the token, if there is one."""
+
+    async def authorise(credentials: _Credentials) -> None:
+        sent = credentials.credentials if credentials else ""
+        if not hmac.compare_digest(sent.encode(), (token or "").encode()):
+            message = "The token is missing or wrong. Send the header Authorization: Bearer TOKEN."
+            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+    return [Depends(authorise)] if token else []
+
+
 async def read_query(request: Request, limits: ServeConfig) -> tuple[Query, int]:
     """Return the checked body, and its cost as the bytes of a request without explanations."""
-    body = await _body(request, limits.max_bytes)
+    body = await read_body(request, limits.max_bytes)
     try:
         query = Query.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
@@ -80,7 +95,7 @@ async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
         hanging_up.cancel()
 
 
-async def _body(request: Request, most: int) -> bytearray:
+async def read_body(request: Request, most: int) -> bytearray:
     """Read a body up to a limit. FastAPI would hold all of it before any limit or token counted."""
     body, size = bytearray(), 0
     try:

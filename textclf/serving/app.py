@@ -1,17 +1,15 @@
 """The routes."""
 
-import hmac
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.routing import Route
 
 from textclf.config import ServeConfig
 from textclf.model.bundle import Bundle
-from textclf.serving.admission import Queue, read_query, while_connected
+from textclf.serving.admission import Queue, read_query, token_guards, while_connected
 from textclf.serving.hosts import HostCheck
 from textclf.serving.metrics import CONTENT_TYPE, TEXT_COUNT, RequestLog, ServerMetrics, WriteLog
 from textclf.serving.schemas import Answer, Health, Labels, Query, Refusal
@@ -20,7 +18,6 @@ from textclf.system.pages import render
 from textclf.system.sheets import json_line
 
 _JSON = "application/json"
-_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 def make_app(
@@ -40,13 +37,7 @@ def make_app(
     current = Reloader(lambda: Service(load(), name, metrics), metrics, write_log)
     page = render("serving/playground.html", model=name, needs_token=bool(token))
 
-    async def authorise(credentials: _Credentials) -> None:
-        sent = credentials.credentials if credentials else ""
-        if not hmac.compare_digest(sent.encode(), (token or "").encode()):
-            message = "The token is missing or wrong. Send the header Authorization: Bearer TOKEN."
-            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-
-    guards = [Depends(authorise)] if token else []
+    guards = token_guards(token)
     refusals: dict[int | str, Any] = {c: {"model": Refusal} for c in (401, 403, 408, 413, 422, 503)}
     guarded: dict[str, Any] = {"dependencies": guards, "responses": {401: refusals[401]}}
     content = {_JSON: {"schema": Query.model_json_schema()}}

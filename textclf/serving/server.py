@@ -1,11 +1,15 @@
 """The socket, and the web server on it."""
 
 import asyncio
+import ipaddress
+import os
 import resource
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import Event
+from typing import NamedTuple
 
 import uvicorn
 from fastapi import FastAPI
@@ -15,11 +19,37 @@ from textclf.errors import ConfigError
 from textclf.serving.connection import SECONDS_TO_FINISH, Connection
 from textclf.serving.service import Reloader
 
+_TOKEN = "TEXTCLF_TOKEN"
 _IDLE_SECONDS = 620  # between two requests, which is longer than load balancers wait
 _FILES_A_CONNECTION = 5  # Several backlogs of new connections are open before any makes room.
 
 
-def bind(config: ServeConfig) -> socket.socket:
+class Listener(NamedTuple):
+    """A socket that is bound, with the token that its clients must send."""
+
+    socket: socket.socket
+    token: str | None
+    url: str
+
+
+@contextmanager
+def listening(config: ServeConfig) -> Iterator[Listener]:
+    """Take the address, unless others could reach it and there is no token."""
+    token = os.environ.get(_TOKEN)
+    if token is not None and not (token.strip() and token.isascii()):
+        raise ConfigError(f"{_TOKEN} is empty or not ASCII. Set it to a secret, or unset it.")
+    with _bind(config) as bound:
+        host, port = bound.getsockname()[:2]
+        if not (token or config.open or ipaddress.ip_address(host).is_loopback):
+            raise ConfigError(
+                f"With serve.host={config.host}, anyone who can reach this machine could use "
+                f"the server. Set {_TOKEN} to a secret, or type serve.open=true if that is meant."
+            )
+        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        yield Listener(bound, token and token.strip(), f"http://{address}/")
+
+
+def _bind(config: ServeConfig) -> socket.socket:
     """Take the address, so that a busy port is known before the model is loaded."""
     try:
         candidates = socket.getaddrinfo(config.host, config.port, type=socket.SOCK_STREAM)
@@ -37,10 +67,10 @@ def bind(config: ServeConfig) -> socket.socket:
 
 def run_server(
     app: FastAPI,
-    reloader: Reloader,
-    hung_up: Event,
     listener: socket.socket,
     announce: Callable[[], None],
+    reloader: Reloader | None = None,
+    hung_up: Event | None = None,
 ) -> None:
     """Accept connections, announce that, and answer requests until stopped.
 
@@ -59,14 +89,16 @@ def run_server(
     )
 
     async def serve() -> None:
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.ask)
-        if hung_up.is_set():
-            reloader.ask()
-        reloading = asyncio.create_task(reloader.run())
+        if reloader:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.ask)
+            if hung_up and hung_up.is_set():
+                reloader.ask()
+            reloading = asyncio.create_task(reloader.run())
         listener.listen(Connection.most_open)
         announce()
         await uvicorn.Server(settings).serve([listener])
-        reloading.cancel()
+        if reloader:
+            reloading.cancel()
 
     asyncio.run(serve())
 

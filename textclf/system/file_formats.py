@@ -37,13 +37,11 @@ def write_spreadsheet(
     format_: str,
     rows: Sequence[Sequence[str]],
     widths: Sequence[int],
-    wraps: bool = False,
 ) -> None:
-    """Write rows, the header first. Only a workbook has column `widths`, and wraps its texts."""
+    """Write rows, the header first. Only a workbook has column `widths`."""
     if format_ == WORKBOOK:
-        with workbook(file, widths, wraps) as worksheet:
-            for row in rows:
-                worksheet.add(row)
+        with workbook(file, widths) as worksheet:
+            worksheet.add_all(rows)
     else:
         sheet = Sheet(file, all("".join(row).isascii() for row in rows), DELIMITERS[format_])
         for row in rows:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Container, Sequence
 from pathlib import Path
@@ -22,6 +23,13 @@ def program(name: str) -> str:
     """Return the path to type for a program of this environment."""
     path = Path(sys.executable).with_name(name)
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def python() -> str:
+    """Return what to type for this environment's Python."""
+    found = shutil.which("python")
+    is_ours = found and Path(found).parent == Path(sys.executable).parent
+    return "python" if is_ours else shlex.quote(program(Path(sys.executable).name))
 
 
 def repeated_command(name: str, added: Sequence[str], without: Container[str]) -> str:

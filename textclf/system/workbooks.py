@@ -1,4 +1,4 @@
-"""Write an Excel workbook of one sheet, in which text is never a formula, a number or a date."""
+"""Write an Excel workbook, in which text is never a formula, a number or a date."""
 
 import math
 import tempfile
@@ -28,8 +28,10 @@ _ROWS_NAMED = 10
 class Worksheet:
     """Takes one row after another, and keeps none in memory."""
 
-    def __init__(self, book: Any, widths: Sequence[int], wraps: bool) -> None:
-        self._book, self._sheet = book, book.add_worksheet()
+    def __init__(
+        self, book: Any, widths: Sequence[int], wraps: bool, name: str | None = None
+    ) -> None:
+        self._book, self._sheet = book, book.add_worksheet(name)
         self._layout = {"text_wrap": True, "valign": "top"} if wraps else {}
         self._styles: dict[str, Any] = {}
         self._row = 0
@@ -48,6 +50,15 @@ class Worksheet:
             elif cell is not None and cell != "":
                 self._write(column, cell, None)
         self._row += 1
+
+    def add_all(self, rows: Iterable[Iterable[object]]) -> None:
+        """Write several rows."""
+        for row in rows:
+            self.add(row)
+
+    def add_sheet(self, name: str, widths: Sequence[int]) -> "Worksheet":
+        """Return a further sheet of the same workbook."""
+        return Worksheet(self._book, widths, bool(self._layout), name)
 
     def _write(self, column: int, value: Any, number_format: str | None) -> None:
         sheet, row = self._sheet, self._row

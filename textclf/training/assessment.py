@@ -1,16 +1,18 @@
 """All that only describes a model: its scores, its learning curve, and what each step gained."""
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
 from textclf.datasets.dataset import Dataset
+from textclf.datasets.split import NOT_TEST
 from textclf.evaluation.evaluating import Evaluation, evaluate_test_part, unknown_label_notes
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
-from textclf.runs.metrics import Distillation, Gain, RunMetrics, SizePoint
+from textclf.runs.metrics import Distillation, Gain, ModelLabels, RunMetrics, SizePoint
 from textclf.runs.run import sample_texts
-from textclf.scoring.comparison import lead, tally_of
+from textclf.scoring.comparison import agreement, lead, tally_of
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.scores import LONG_TAIL, Scores
 from textclf.scoring.thresholds import FEW_DOCUMENTS
@@ -28,6 +30,7 @@ _STEP, _SMALLER_SIZES, _FEWEST_DOCUMENTS = 4, 3, 12
 _MOST_TOKENS_LEARNT, _MOST_TOKENS_SCORED, _FEWEST_SCORED = 500_000, 300_000, 200
 _CHARACTERS_PROFILED = 5000
 _PROFILED_TRAINING, _PROFILED_VALIDATION = 5000, 1000  # documents whose words are counted
+_IMITATOR = "imitator"
 _TIMED_TEXTS, _TIMED_SECONDS, _FIRST_TIMED = 4000, 0.5, 32
 
 
@@ -79,6 +82,7 @@ def assess(bundle: Bundle, ensemble: Ensemble) -> Assessment:
         distillation=distillation,
         unlabelled_gain=None if plan.distills else _gain_of_unlabelled(ensemble),
         positive_label=None if positive is None else dataset.labels[positive],
+        model_labels=_worth_of_model_labels(ensemble.teacher or ensemble),
     )
     warnings = [*(change.warnings() if change else ()), *_warn(bundle, ensemble, parts)]
     samples = sample_texts(dataset.part("valid").batches())
@@ -169,3 +173,24 @@ def _gain_of_unlabelled(ensemble: Ensemble) -> Gain | None:
     without = calibration.tune([name for name in plain if name in untaught.kept] or plain).outcome
     difference = lead(tally_of(ensemble.outcome), tally_of(without))["micro_f1"]
     return Gain(len(ensemble.dataset.unlabelled_texts()), **difference)
+
+
+def _worth_of_model_labels(ensemble: Ensemble) -> ModelLabels | None:
+    """Compare a language model's answers with people's, and the model with one that lacks them."""
+    calibration, dataset = ensemble.calibration, ensemble.dataset
+    others = [name for name in calibration.logits if name != _IMITATOR]
+    if _IMITATOR not in calibration.logits or not others:
+        return None
+    without = calibration.tune([name for name in others if name in ensemble.kept] or others).outcome
+    difference = lead(tally_of(ensemble.outcome), tally_of(without))["micro_f1"]
+    relabel, typical = (
+        dataset.shards.manifest.relabelling,
+        dataset.part(*NOT_TEST).without_suggested(),
+    )
+    pairs = [
+        (own.labels, relabel(own.model_labels))
+        for own in chain(*typical.batches())
+        if own.model_labels is not None
+    ]
+    agreed = agreement(pairs) if pairs else None
+    return ModelLabels(len(dataset.model_labelled()), len(pairs), agreed, **difference)

@@ -14,9 +14,18 @@ from textclf.members.base import Member
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
 from textclf.scoring.blending import HALF_TRUSTS, Blender
-from textclf.scoring.comparison import Interval, Rival, by_group, forecast, lead, tally, tally_of
+from textclf.scoring.comparison import (
+    Interval,
+    Rival,
+    by_group,
+    forecast,
+    lead,
+    score_with_interval,
+    tally,
+    tally_of,
+)
 from textclf.scoring.decision import LabelStructure
-from textclf.scoring.metrics import Outcome
+from textclf.scoring.metrics import Ends, Outcome
 from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.review import ScoreSample
@@ -179,8 +188,16 @@ class Calibration:
                 leads[metric] |= {"low": min(low, seen), "high": max(high, seen)}
             rivals[name] = Rival(own._copies.measure(theirs), leads)
         evaluation = Evaluation.of(outcome, rivals, self.documents.batches(), copies, bundle)
-        is_new = ~copies.is_learnt | copies.is_learnt.all()
-        return evaluation, forecast(by_group(untuned[is_new], copies.groups[is_new]))["micro_f1"]
+        return evaluation, forecast(self._by_new_group(untuned))["micro_f1"]
+
+    def untuned_micro_f1(self, names: Sequence[str]) -> tuple[float, Ends]:
+        """Return a model's score with its interval, free of the flattery of tuning."""
+        return score_with_interval(self._by_new_group(self._untuned_tally(names)))
+
+    def _by_new_group(self, tallies: np.ndarray) -> np.ndarray:
+        """Sum a tally over each group of copies that the members have not learnt."""
+        is_new = ~self._copies.is_learnt | self._copies.is_learnt.all()
+        return by_group(tallies[is_new], self._copies.groups[is_new])
 
     def _untuned_tally(self, names: Sequence[str]) -> np.ndarray:
         """Tally each slice of the documents under a blend and thresholds from the other slices."""

@@ -112,7 +112,7 @@ class EarlierRun:
         if wanted and not earlier:
             raise StorageError(
                 f"The shards that {self._run.folder} was trained on are gone, and its documents "
-                "with them. Name its corpus too, with data.path=[EARLIER,NEW], and leave "
+                "with them. Name its corpus too, with data.path='[EARLIER,NEW]', and leave "
                 "train.keep_documents out."
             )
         join = earlier and Join(earlier, shards)

@@ -1,6 +1,8 @@
 """Likely label errors in a whole corpus, each document scored by a model that never saw it."""
 
+from collections.abc import Mapping
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,18 +10,19 @@ from textclf.config import Config
 from textclf.corpus.label_files import DESCRIPTIONS_KEY
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.split import NOT_TEST
-from textclf.evaluation.suggestions import Suggestion
+from textclf.evaluation.suggestion_files import Suggestion
 from textclf.members import member_class
 from textclf.model.model import Model
 from textclf.runs.run import Run
 from textclf.scoring.decision import DecisionRule
 from textclf.scoring.metrics import Outcome
-from textclf.scoring.mistakes import find_mistakes
+from textclf.scoring.mistakes import MOST_SUSPECTS, find_mistakes
 from textclf.scoring.policy import Policy
 from textclf.scoring.scores import Scores
 from textclf.system import log
 from textclf.system.scratch import scratch_folder
 from textclf.system.storage import user_path
+from textclf.training.ensemble import Ensemble
 from textclf.training.folds import CrossValidation, split_into_folds
 from textclf.training.plan import Plan
 from textclf.training.workplaces import Workplaces
@@ -27,22 +30,44 @@ from textclf.training.workplaces import Workplaces
 _FOLDS = 5
 
 
+class Doubt(NamedTuple):
+    """A document whose labels may be wrong."""
+
+    row: int
+    reason: str
+
+
 def likely_errors(run: Run, dataset: Dataset, model: Model, config: Config) -> list[Suggestion]:
     """List the likeliest first. Each keeps its given labels, and its reason says what to check."""
-    checked, labels = dataset.part(*NOT_TEST), dataset.labels
-    cases = find_mistakes(
-        held_out_outcome(run, checked, model, config.threads), config.suggest.count
-    ).suspects
-    rows = sorted(case.row for case in cases)
+    checked = dataset.part(*NOT_TEST)
+    outcome = held_out_outcome(run, checked, model, config.threads)
+    doubts = _doubts(outcome, dataset, config.suggest.count)
+    rows = sorted(own.row for own in doubts)
     documents = dict(zip(rows, chain(*checked[np.array(rows, int)].batches()), strict=True))
-    suggestions = []
-    for case in cases:
-        document, verb = documents[case.row], "remove" if case.is_given else "add"
-        reason = f"{verb} {labels[case.label]}? It scores {case.score:.2f}"
-        if dataset.shards.manifest.summary.is_single_label and not case.is_given:
-            reason = f"{labels[case.label]} instead? It scores {case.score:.2f}"
-        suggestions.append(Suggestion.of(document, document.labels, reason))
-    return suggestions
+    return [Suggestion.of(documents[row], documents[row].labels, reason) for row, reason in doubts]
+
+
+def find_doubts(ensemble: Ensemble) -> list[Doubt]:
+    """List the likely errors in all that an ensemble without a test part was given."""
+    calibration, dataset = ensemble.calibration, ensemble.dataset
+    logits = calibration.logits
+    if len(calibration.documents) < len(dataset):
+        first = {name: own.logits for name, own in ensemble.fitted.items()}
+        validation = CrossValidation(ensemble.plan, ensemble.kept, ensemble.places)
+        logits = validation.logits(split_into_folds(dataset, _FOLDS), first)
+    model = calibration.tune(ensemble.kept).bundle.model
+    return _doubts(_plain_outcome(model, logits, dataset), dataset, MOST_SUSPECTS)
+
+
+def _doubts(outcome: Outcome, dataset: Dataset, count: int) -> list[Doubt]:
+    is_single, doubts = dataset.shards.manifest.summary.is_single_label, []
+    for case in find_mistakes(outcome, count).suspects:
+        name = dataset.labels[case.label]
+        question = (
+            f"remove {name}" if case.is_given else f"{name} instead" if is_single else f"add {name}"
+        )
+        doubts.append(Doubt(case.row, f"{question}? It scores {case.score:.2f}"))
+    return doubts
 
 
 def held_out_outcome(run: Run, checked: Dataset, model: Model, threads: int | None) -> Outcome:
@@ -61,7 +86,11 @@ def held_out_outcome(run: Run, checked: Dataset, model: Model, threads: int | No
             for name, member in model.members.items()
         }
         logits = _cross_validate(run, checked, first, threads)
-    # What is likely does not depend on the user's decision rule.
+    return _plain_outcome(model, logits, checked)
+
+
+def _plain_outcome(model: Model, logits: Mapping[str, Scores], checked: Dataset) -> Outcome:
+    """Choose labels by a score of a half. What is likely does not depend on the user's rule."""
     scores, rule = model.blend(logits), DecisionRule(np.full(len(model.labels), 0.5))
     return Outcome.of(scores, rule.chosen(scores), checked.truth, rule)
 

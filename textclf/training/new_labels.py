@@ -14,7 +14,7 @@ import numpy as np
 
 from textclf.corpus.documents import Document
 from textclf.datasets.dataset import Dataset
-from textclf.evaluation.suggestions import Suggestion, write_suggestions
+from textclf.evaluation.suggestion_files import Suggestion, write_suggestions
 from textclf.runs.run import Run
 from textclf.text.bags import inverse_frequencies, unit_vectors, word_counts
 

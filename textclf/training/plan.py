@@ -144,11 +144,9 @@ def choose_run_keys(
             if obstacle := trainers(keys)[name].obstacle(size, config.typed):
                 log.info(f"The {member_class(name).title} is left out. {obstacle}")
                 keys["model.members"] = [own for own in keys["model.members"] if own != name]
-    adapts = config.train.adapt
-    if adapts and "model.members" not in config.typed:
-        everyone = trainers(keys | {"model.members": list(MEMBERS)})
-        volunteers = [name for name, trainer in everyone.items() if trainer.is_volunteer(size)]
-        keys["model.members"] = list(dict.fromkeys([*keys["model.members"], *volunteers]))
+    adapts, everyone = config.train.adapt, trainers(keys | {"model.members": list(MEMBERS)})
+    volunteers = [name for name, own in everyone.items() if own.is_volunteer(size, config.typed)]
+    keys["model.members"] = list(dict.fromkeys([*keys["model.members"], *volunteers]))
     given, suited = config.given() | dict(inherited), _adapt_keys(keys, size, config.typed)
     if adapts and may_fold and _suits_folds(dataset.shards) and "train.refit" not in given:
         suited = {"split.folds": _FOLDS} | suited
@@ -192,6 +190,9 @@ def _corpus_size(dataset: Dataset, is_continued: bool, config: Config) -> Corpus
         is_continued,
         shards.manifest.summary.unlabelled,
         is_demo=not config.data.path and is_default_demo(shards),
+        model_labelled=len(dataset.model_labelled())
+        if shards.manifest.summary.model_labelled
+        else 0,
     )
 
 

@@ -24,6 +24,7 @@ from textclf.training.column_notes import giveaway_notes, reading_notes
 from textclf.training.continuing import EarlierRun
 from textclf.training.plan import Plan, choose_run_keys, teaching_notes
 from textclf.training.resuming import StoppedRun, discard_stale_members, point_out_unfinished
+from textclf.training.slips import check_slips
 
 _LABELS_NAMED = 5
 
@@ -45,7 +46,8 @@ def start_new(
     earlier = EarlierRun(config) if config.train.start_from else None
     inherited = earlier.inherited_keys(config) if earlier else {}
     shards = _join_shards(earlier, source, config, inherited) if earlier else source(config)
-    shards = _with_described(shards, config)
+    check_slips(config, shards)
+    shards = with_described(shards, config)
     is_fresh = not earlier or earlier.gives_only_documents(shards)
     dataset = _hold(shards, run, config, locks)
     config.split.check_folds(shards.manifest.settings.split.by)
@@ -117,13 +119,15 @@ def _join_shards(
     return shards
 
 
-def _with_described(shards: Shards, config: Config) -> Shards:
-    """Add the labels that only have a description, unless the keys under `labels` drop them."""
+def with_described(shards: Shards, config: Config) -> Shards:
+    """Add the labels that no person has given: described ones, and those of a language model."""
     if config.labels.min_count > 1:
         return shards
     relabelling = shards.manifest.relabelling
-    described = relabelling(read_descriptions(shards.labels, config.labels.descriptions))
-    return shards.with_described({*described} - relabelling.implied([*shards.labels, *described]))
+    names = {*relabelling(read_descriptions(shards.labels, config.labels.descriptions))}
+    if shards.manifest.summary.model_labelled:
+        names.update(*Dataset.of(shards).model_labelled().labels.values)
+    return shards.with_described(names - relabelling.implied([*shards.labels, *names]))
 
 
 def _hold(shards: Shards, run: Run | None, config: Config, locks: ExitStack) -> Dataset:

@@ -32,8 +32,7 @@ def typed(key: str, columns: Sequence[str]) -> str:
     if len(columns) == 1:
         return f"{key}={shlex.quote(columns[0])}"
     items = ",".join(f'"{name}"' if "," in name else name for name in columns)
-    is_plain = shlex.quote(items) == items
-    return f"{key}={f'[{items}]' if is_plain else shlex.quote(f'[{items}]')}"
+    return f"{key}={shlex.quote(f'[{items}]')}"  # zsh takes bare brackets for a pattern
 
 
 def no_column(role: str, columns: Collection[str], key: str) -> Unreadable:

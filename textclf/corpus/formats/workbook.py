@@ -16,6 +16,7 @@ from textclf.corpus.detect.shapes import Column
 from textclf.corpus.formats import grid
 from textclf.corpus.limits import Unreadable, check_expansion
 from textclf.corpus.rows import Row, Table
+from textclf.corpus.tools.suggestions import REASON
 from textclf.system.sheets import Formatted
 
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")  # how Excel stores control characters
@@ -26,6 +27,7 @@ _CHECKED_ROWS = 200
 class _Merit(NamedTuple):
     """How much a sheet looks like a corpus. Earlier fields weigh more."""
 
+    has_suggestions: bool
     has_prose_and_labels: bool
     has_prose_and_more: bool
     has_prose: bool
@@ -69,7 +71,10 @@ def _merit(sheet: Any) -> _Merit:
     filled = [column for column in columns if len(column.texts) > 1]
     has_prose = any(column.is_prose for column in filled)
     has_labels = any(column.recurs or column.is_flags for column in filled)
-    return _Merit(has_prose and has_labels, has_prose and len(filled) > 1, has_prose, bool(filled))
+    is_ours = any(REASON in cells for cells in rows[:1])
+    return _Merit(
+        is_ours, has_prose and has_labels, has_prose and len(filled) > 1, has_prose, bool(filled)
+    )
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

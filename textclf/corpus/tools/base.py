@@ -17,6 +17,8 @@ class Task:
     proposal: str | None = None  # a model's labels, which count only if someone has changed them
     is_checked: bool = False  # someone vouches for its labels, even if there are none
     is_suggested: bool = False  # as `Document` has it
+    is_by_model: bool = False  # Its labels are a language model's, and no person's.
+    model_labels: str = ""  # a language model's answer, beside a person's labels
     annotator: str = ""  # where each of several people has a row of their own
     answers: Sequence[dict[str, Any]] = ()  # where they share a row: its cells for each alone
 

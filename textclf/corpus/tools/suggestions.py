@@ -1,22 +1,35 @@
-"""What `textclf suggest` wrote, once a person has corrected it."""
+"""Suggestion files: those that `label` wrote, and those of `suggest`, once they are corrected."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from textclf.corpus.cells import as_flag, as_text
 from textclf.corpus.tools.base import Adapter, Task
 from textclf.system.sheets import unguard_cell
 
+T = TypeVar("T")
 REASON = "why_suggested"  # the field by which such a file is known
 CHECKED = "checked"
-COLUMNS = ("id", "text", "labels", CHECKED, REASON)  # and after them any feature columns
+COLUMNS = ("id", "text", "labels", CHECKED, REASON)  # and after them the user's own
+LABELLED_BY = "labelled_by"  # blank for a person, and otherwise a language model's name
+MODEL_LABELS = "model_labels"  # that model's answer, where a person has given the labels
+BY_LOT = "drawn at random"
 UNSURE = "unsure of "  # starts the reason of a document that was chosen for being hard
+CHOSEN = "chosen by hand"  # the reason of one that a person looked for, which is not typical either
 PROPOSED = "; proposed: "  # ends a reason, followed by the labels as they were written
 
 
 def is_suggestion(cells: dict[str, Any]) -> bool:
     """Tell a row of suggestions, as it was written or as Label Studio exports it."""
     return REASON in cells or (isinstance(cells.get("data"), dict) and REASON in cells["data"])
+
+
+def without_own_columns(columns: Mapping[str, T], wanted: Collection[str]) -> dict[str, T]:
+    """Keep the columns that the user's file added from being taken for the text or the labels."""
+    is_as_written = {"text", "labels", REASON} <= columns.keys()
+    kept = {*COLUMNS, *map(str.casefold, wanted)}
+    return {n: own for n, own in columns.items() if not is_as_written or n.casefold() in kept}
 
 
 class Suggestions(Adapter):
@@ -44,5 +57,7 @@ class Suggestions(Adapter):
             cells=cells,
             proposal=proposal if has_proposal else None,
             is_checked=is_checked or as_flag(mark) is not False,
-            is_suggested=bool(has_proposal) and reason.startswith(UNSURE),
+            is_suggested=bool(has_proposal) and reason.startswith((UNSURE, CHOSEN)),
+            is_by_model=bool(as_text(own.get(LABELLED_BY))),
+            model_labels=as_text(own.get(MODEL_LABELS)),
         )

@@ -20,16 +20,18 @@ _FEWEST_DOCUMENTS = 20_000  # With fewer, it adds too little to the linear membe
 class BagTrainer(Trainer):
     """Trains a few narrow networks side by side, and joins them into one."""
 
+    adapts: bool = key("train.adapt")
     has_baseline: bool = key("model.baseline")
 
     def check(self, typed: Keys) -> None:
         """Refuse an install without Numba."""
         require("numba")
 
-    def is_volunteer(self, size: CorpusSize) -> bool:
+    def is_volunteer(self, size: CorpusSize, typed: Keys) -> bool:
         """Join the linear member on a large corpus, unless its labels are too many to score all."""
         is_large = size.documents >= _FEWEST_DOCUMENTS and size.labels <= LONG_TAIL
-        return self.has_baseline and is_large and not obstacle()
+        is_free = self.adapts and "model.members" not in typed
+        return is_free and self.has_baseline and is_large and not obstacle()
 
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Go through the training documents a few times."""

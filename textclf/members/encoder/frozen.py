@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -37,6 +38,8 @@ from textclf.members.head import directions
 from textclf.scoring.guesses import count_near_best, deviations, standardise
 from textclf.scoring.scores import Scores
 from textclf.system import log
+from textclf.system.folders import files_in
+from textclf.system.storage import version_of
 from textclf.text.pretrained import VECTORS_KEY
 from textclf.text.texts import Texts, rebatch
 
@@ -50,6 +53,8 @@ _CHUNK_DOCUMENTS = 128
 # A text fits no description unless it comes this share of the way from a usual one to the best.
 _LEAST_FIT, _USUAL_QUANTILE = 0.55, 0.3
 _MISFIT_COST = 20  # in logits, for the whole way
+# Models that live side by side share an embedder, and so what it has made of some texts.
+_in_use: WeakValueDictionary[tuple[object, ...], Embedder] = WeakValueDictionary()
 _MEMBERS_TO_TYPE = "'model.members=[network,sentences]'"
 
 
@@ -168,8 +173,12 @@ def _embedder(name: str, max_tokens: int | None, int8: bool, cores: int) -> Embe
     from textclf.members.encoder.graph import frozen_graph
 
     transformer = Transformer.find(name)
-    graph = frozen_graph(transformer, int8)
-    return Embedder(graph, transformer.cutter(max_tokens), transformer.model.source, cores)
+    files = tuple(map(version_of, sorted(files_in(transformer.model.folder))))
+    settings = transformer.model.source, files, max_tokens, int8, cores
+    if not (embedder := _in_use.get(settings)):
+        parts = frozen_graph(transformer, int8), transformer.cutter(max_tokens)
+        embedder = _in_use[settings] = Embedder(*parts, transformer.model.source, cores)
+    return embedder
 
 
 def _encode(embedder: Embedder, dataset: "Dataset") -> np.ndarray:

@@ -1,0 +1,1 @@
+"""`textclf label`: a person, or a language model, labels documents into a suggestion file."""
