@@ -46,7 +46,11 @@ def trains_in_epochs(name):
 def corpus(tmp_path_factory):
     folder = tmp_path_factory.mktemp("contract")
     write_encoder(folder / "tiny")
-    return write_jsonl(folder / "a.jsonl", demo_rows(1100))
+    decided = {"checked": True, "why_suggested": "drawn at random; proposed: []"}
+    by = [{"labelled_by": name} for name in [""] * 1100 + ["a model"] * 400]
+    return write_jsonl(
+        folder / "a.jsonl", [a | decided | b for a, b in zip(demo_rows(1500), by, strict=True)]
+    )
 
 
 @pytest.fixture(scope="module", params=cases(MEMBERS))

@@ -83,7 +83,7 @@ class Chat:
         """Return the text of the answer."""
         options = self._options
         try:
-            response = self._client.chat.completions.with_raw_response.create(
+            reply = self._client.chat.completions.create(
                 model=self._model,
                 messages=cast(Any, question.messages),
                 response_format=_format(question.labels),
@@ -100,11 +100,12 @@ class Chat:
                 f"{self._url} does not answer ({error.__cause__ or error}). Check llm.url, and "
                 "that the server is running."
             ) from None
-        try:
-            reply = orjson.loads(response.content)
-            self._check_length(question, (reply.get("usage") or {}).get("prompt_tokens"))
-            return reply["choices"][0]["message"]["content"] or ""
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError:  # It is not JSON.
+            return ""
+        try:  # The client does not check the reply's shape.
+            self._check_length(question, reply.usage and reply.usage.prompt_tokens)
+            return reply.choices[0].message.content or ""
+        except (LookupError, TypeError, AttributeError):
             return ""
 
     def _give_way(self, options: dict[str, Any], complaint: str) -> bool:

@@ -2,6 +2,7 @@
 
 import codecs
 import fcntl
+import io
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -93,8 +94,9 @@ class DecisionFile:
         """Replace all rows, and wait until they are on the disk."""
         rows = [row._replace(cells=_OUR_CELLS | {**row.cells}) for row in rows]
         if rows:
-            with replacing(self.path) as partial, partial.open("wb") as file:
-                write_suggestions(file, self.path, rows, descriptions)
+            write_suggestions(content := io.BytesIO(), self.path, rows, descriptions)
+            with replacing(self.path) as partial:
+                partial.write_bytes(content.getvalue())
         else:
             self.path.unlink(missing_ok=True)
         is_by_line = self._format in (JSON_LINES, *DELIMITERS)

@@ -128,13 +128,13 @@ def label_with_model(project: Project, config: Config) -> str:
 def _ask_all(
     project: Project, config: Config, rows: list[int], fresh: int, prompt: Prompter
 ) -> None:
-    """Say what will be sent, and send it. Each answer is on the disk before its thread asks again."""
+    """Say what will be sent, and send it. An answer is saved before its thread asks again."""
     sample = rows[:: len(rows) // _ESTIMATED_FROM + 1]
     tokens = len(rows) * sum(prompt(row).tokens for row in sample) // len(sample)
     compared = f", of which {len(rows) - fresh:,} compare it with people" * (fresh < len(rows))
     log.info(
         f"Sending {len(rows):,} requests{compared}, with about {tokens:,} tokens in all, to "
-        f"{config.llm.model} at {config.llm.url}. An answer that is not usable is asked for once more."
+        f"{config.llm.model} at {config.llm.url}. An unusable answer is asked for once more."
     )
     if cut := int((project.documents.sizes[rows] > _TEXT_CHARACTERS).sum()):
         log.info(
@@ -160,8 +160,8 @@ def _ask_all(
         advance(1)
         if len(outcomes) >= _HOPELESS and not any(outcomes):
             raise Unreachable(
-                f"{name} gave no usable answer for {_HOPELESS} documents. Use a server that follows "
-                "response_format, or a larger model."
+                f"{name} gave no usable answer for {_HOPELESS} documents. Use a server that "
+                "follows response_format, or a larger model."
             )
 
     with log.progress("Labelling", len(rows)) as advance:
