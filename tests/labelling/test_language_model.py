@@ -200,7 +200,7 @@ def test_a_models_rows_train_as_far_as_they_deserve_and_are_never_held_out():
     assert "The language model&#39;s" in Path("good/report.html").read_text()
     for _ in range(2):  # The second replaces the first.
         export(make_config({"run": "good", "output": "export"}))
-    assert "imitator" in json.loads(Path("export/model.json").read_text())["heads"]
+    assert "imitator" in json.loads(Path("export/model.json").read_text())["heads"]["classifier"]["weights"]
 
 
 def test_trust_is_a_regression_for_each_label():
