@@ -67,6 +67,7 @@ def test_the_summary_counts_what_is_there_and_warns(tmp_path):
         "duplicates_with_other_labels": 1,
         "similar_labels": [],
         "suggested": 0,
+        "model_labelled": 0,
         "unlabelled": 0,
         "is_single_label": False,
         "labels_on_every_document": [],

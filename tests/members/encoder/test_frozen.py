@@ -86,7 +86,9 @@ def test_pretrained_does_without_what_it_cannot_have_and_says_so(tmp_path, monke
             "model.members"
         ]
 
-    assert members() == ["network", "sentences"]
+    assert members() == ["sentences"]
+    assert "seldom helps below" in capsys.readouterr().err
+    assert members(documents=2000) == ["network", "sentences"]
     assert members(documents=10**6) == ["network"]
     assert "'model.members=[network,sentences]'" in capsys.readouterr().err
     assert members("model.members=[network,sentences]", documents=10**6) == ["network", "sentences"]
@@ -104,7 +106,7 @@ def test_pretrained_does_without_what_it_cannot_have_and_says_so(tmp_path, monke
 def test_the_encoder_follows_the_language(is_english, name):
     size = CorpusSize(500, 5000, 2, True, is_english)
     chosen = frozen.SentenceTrainer().choose_keys(size, {})
-    assert chosen == {"encoder.name": name}
+    assert chosen == {"encoder.name": name, "encoder.max_tokens": 128}
 
 
 @pytest.mark.parametrize(

@@ -26,9 +26,9 @@ def is_suggestion(cells: dict[str, Any]) -> bool:
 
 
 def without_own_columns(columns: Mapping[str, T], wanted: Collection[str]) -> dict[str, T]:
-    """Keep the columns that the user's file added from being taken for the text or the labels."""
+    """Keep the reason and the user's own columns from being taken for the text or the labels."""
     is_as_written = {"text", "labels", REASON} <= columns.keys()
-    kept = {*COLUMNS, *map(str.casefold, wanted)}
+    kept = {*COLUMNS, *map(str.casefold, wanted)} - {REASON}
     return {n: own for n, own in columns.items() if not is_as_written or n.casefold() in kept}
 
 
