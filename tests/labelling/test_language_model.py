@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import socket
 from collections import Counter
 from pathlib import Path
 
@@ -115,6 +116,14 @@ def test_a_server_that_cannot_serve_stops_the_job(reply, message):
     assert not Path("labelled.csv").exists()
 
 
+def test_an_address_without_a_server_stops_the_job():
+    write_corpus()
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
+        assert f"{url} does not answer" in command("label", *keys(url, 5), ok=False).stderr
+
+
 def test_after_a_kill_only_the_open_requests_are_sent_again():
     write_corpus()
     with chat_server(lambda own: TRUTH[own.text]) as (url, sent):
@@ -200,7 +209,10 @@ def test_a_models_rows_train_as_far_as_they_deserve_and_are_never_held_out():
     assert "The language model&#39;s" in Path("good/report.html").read_text()
     for _ in range(2):  # The second replaces the first.
         export(make_config({"run": "good", "output": "export"}))
-    assert "imitator" in json.loads(Path("export/model.json").read_text())["heads"]["classifier"]["weights"]
+    assert (
+        "imitator"
+        in json.loads(Path("export/model.json").read_text())["heads"]["classifier"]["weights"]
+    )
 
 
 def test_trust_is_a_regression_for_each_label():

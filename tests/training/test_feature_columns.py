@@ -149,6 +149,19 @@ def test_suggestions_keep_the_columns_for_the_next_run(run):
     assert metrics["valid"]["micro_f1"] > 0.95
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_value_that_decides_a_label_is_not_drowned_by_words_that_say_nothing(seed):
+    rng, words = random.Random(seed), [f"word{n}" for n in range(30)]
+    days = [date(2021, 1, 1) + timedelta(rng.randrange(1000)) for _ in range(240)]
+    rows = [
+        [" ".join(rng.sample(words, 5)), day, "summer" if day.month in (7, 8) else "other"]
+        for day in days
+    ]
+    pd.DataFrame(rows, columns=["text", "day", "label"]).to_csv("a.csv", index=False)
+    _, metrics = train_with(KEYS | {"data.path": "a.csv", "data.feature_columns": ["day"]})
+    assert metrics["valid"]["micro_f1"] > 0.97
+
+
 @pytest.mark.parametrize("is_tree", [False, True])
 def test_a_column_that_gives_labels_away_is_named_and_none_is_guessed(is_tree, capsys):
     frame = table(600).assign(noise=random.Random(0).choices("xyz", k=600))

@@ -115,7 +115,8 @@ def _describe_progress(task: "Task", unit: str) -> str:
     """Return a text such as `1,200/5,000  400 documents/s  00:10 left`."""
     from rich.progress import TimeRemainingColumn
 
-    rate = f"{task.speed or 0:,.0f} {unit}/s"
+    speed = task.speed or 0
+    rate = f"{speed:,.{2 if 0 < speed < 1 else 0}f} {unit}/s"
     if not task.total:
         return f"{task.completed:,}  {rate}"
     time_left = TimeRemainingColumn(compact=True).render(task)

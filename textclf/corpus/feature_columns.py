@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from itertools import chain, starmap
 from typing import Self
@@ -23,6 +23,9 @@ MOST_DOCUMENTS = 100_000  # from which the columns' kinds and values are learnt
 _FEWEST_USES = 2  # of a value, since one that is as unique as an id teaches nothing
 _SCALE = 0.07  # of a weight, beside a text's words, which have a length of 1
 _SHARING = 0.75
+_STRESS = 15  # times the share of a label's variance that a value explains
+_SURE_SHARE = 0.95  # of a value's documents that have a label, if the value decides it
+_LEAST_CHI_SQUARED, _LEAST_TOGETHER = 16, 5  # Less may be chance, among so many pairs.
 _CELL_EXCERPT = 40
 
 
@@ -40,7 +43,7 @@ class FeatureColumns:
 
     columns: Sequence[Column]
     hashes: np.ndarray  # uint32[features]
-    weights: np.ndarray  # float32[features], more for a rarer value
+    weights: np.ndarray  # float32[features], more for a rarer or a more telling value
 
     @classmethod
     def learn(cls, texts: Texts) -> Self:
@@ -53,6 +56,19 @@ class FeatureColumns:
         hashes = sorted(own for own, count in uses.items() if count >= _FEWEST_USES)
         weights = idf(np.array([uses[own] for own in hashes]), len(texts))
         return cls(columns, np.array(hashes, np.uint32), weights)
+
+    def stress_telling_values(self, texts: Texts, truth: sparse.csr_array) -> Self:
+        """Weigh a value more if it all but decides a label, so that words do not drown it."""
+        values, count = self.encode(texts).sign().astype(np.float64), len(texts)
+        pairs = (values.T @ truth).tocoo()
+        uses, examples = values.sum(axis=0)[pairs.row], truth.sum(axis=0)[pairs.col].astype(float)
+        variances = uses * (count - uses) * examples * (count - examples)
+        explained = (count * pairs.data - uses * examples) ** 2 / variances.clip(1)
+        is_sure = pairs.data >= np.maximum(_SURE_SHARE * uses, _LEAST_TOGETHER)
+        is_sure &= count * explained >= _LEAST_CHI_SQUARED
+        most = np.zeros_like(self.weights)
+        np.maximum.at(most, pairs.row[is_sure], explained[is_sure])
+        return replace(self, weights=self.weights * (1 + _STRESS * most))
 
     def encode(self, texts: Texts) -> sparse.csr_array:
         """Return float32[texts, features]."""

@@ -1,9 +1,11 @@
 """Ask a server of the chat API which labels a document has, and check its answer."""
 
 import os
+import socket
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple, cast
+from urllib.parse import urlsplit
 
 import openai
 import orjson
@@ -13,6 +15,7 @@ from textclf.errors import ConfigError, Unreachable
 
 KEY = "TEXTCLF_LLM_KEY"
 _RETRIES, _SECONDS = 8, 300  # for a server that is busy or slow
+_CONNECT_SECONDS, _PORTS = 10, {"http": 80, "https": 443}
 _TRIES = 2  # for an answer that is not usable
 _SPARE_TOKENS, _MOST_ANSWER_TOKENS = 1000, 2000  # Some models think aloud first.
 _CHARACTERS_A_TOKEN = 4
@@ -52,6 +55,7 @@ class Chat:
         )
         if not self._key.isascii():
             raise ConfigError(f"{KEY} is not ASCII. Copy the key again.")
+        self._check_connection()
         self._client = openai.OpenAI(
             base_url=config.url,
             api_key=self._key or "none",
@@ -71,6 +75,21 @@ class Chat:
             if (labels := _read_answer(self._send(question), question.labels)) is not None:
                 return labels
         return None
+
+    def _check_connection(self) -> None:
+        """Fail at once on a wrong address, which the client would try for most of a minute."""
+        try:
+            url = urlsplit(self._url or "")
+            socket.create_connection(
+                (url.hostname, url.port or _PORTS[url.scheme]), _CONNECT_SECONDS
+            ).close()
+        except (OSError, ValueError) as error:
+            raise self._silence(error) from None
+
+    def _silence(self, cause: BaseException) -> Unreachable:
+        return Unreachable(
+            f"{self._url} does not answer ({cause}). Check llm.url, and that the server is running."
+        )
 
     def _set_headers(self, request: Any) -> None:
         """Take out what the client adds from the environment, which is meant for another server."""
@@ -96,10 +115,7 @@ class Chat:
                 return self._send(question)
             raise self._refusal(error) from None
         except openai.APIConnectionError as error:
-            raise Unreachable(
-                f"{self._url} does not answer ({error.__cause__ or error}). Check llm.url, and "
-                "that the server is running."
-            ) from None
+            raise self._silence(error.__cause__ or error) from None
         except ValueError:  # It is not JSON.
             return ""
         try:  # The client does not check the reply's shape.
@@ -138,8 +154,12 @@ class Chat:
 
 
 def _format(labels: Sequence[str]) -> Any:
-    """Bind the answer to a schema, in the nested form. vLLM would refuse `uniqueItems`."""
-    names = {"type": "array", "items": {"type": "string", "enum": list(labels)}}
+    """Bind the answer to a schema, in the nested form.
+
+    vLLM would refuse `uniqueItems`, so `maxItems` stops a small model that repeats itself.
+    """
+    name = {"type": "string", "enum": list(labels)}
+    names = {"type": "array", "items": name, "maxItems": len(labels)}
     schema = {
         "type": "object",
         "properties": {"labels": names},

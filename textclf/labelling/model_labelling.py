@@ -184,6 +184,8 @@ def _in_threads(work: Callable[[int], None], rows: list[int]) -> None:
         try:
             list(threads.map(unless_stopping, rows))
         except (KeyboardInterrupt, Unreachable) as error:
+            if isinstance(error, KeyboardInterrupt):
+                log.info("Waiting for the requests that were sent, so that none is paid for twice.")
             error.add_note("The answers so far are saved. The same command carries on.")
             raise
         finally:

@@ -89,7 +89,7 @@ def test_pretrained_does_without_what_it_cannot_have_and_says_so(tmp_path, monke
     assert members() == ["sentences"]
     assert "seldom helps below" in capsys.readouterr().err
     assert members(documents=2000) == ["network", "sentences"]
-    assert members(documents=10**6) == ["network"]
+    assert members(documents=10**6) == ["network", "bag"]
     assert "'model.members=[network,sentences]'" in capsys.readouterr().err
     assert members("model.members=[network,sentences]", documents=10**6) == ["network", "sentences"]
     (tmp_path / "v.txt").touch()

@@ -66,7 +66,9 @@ def training_vectors(
     )
     features, matrix = _weighed(blocks, truth.shape, 1 + bool(lessons.pieces), threads)
     if train.shards.feature_columns:
-        table = FeatureColumns.learn(train.sample(MOST_DOCUMENTS).read_texts())
+        sample = train.sample(MOST_DOCUMENTS)
+        texts = sample.read_texts()
+        table = FeatureColumns.learn(texts).stress_telling_values(texts, sample.truth)
         pieces = chain(train.pieces(), lessons.used_texts())
         cells = sparse.vstack([*map(table.encode, pieces)], "csr")
         cells.resize(sum(truth.shape), cells.shape[1])
