@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from textclf.config import ServeConfig
-from textclf.corpus.tools.suggestions import BY_LOT, CHOSEN, LABELLED_BY
+from textclf.corpus.tools.suggestions import BY_LOT, CHOSEN
 from textclf.errors import TextclfError
 from textclf.labelling.desk import Conflict, Decision, Desk, Task
 from textclf.labelling.learning import Learner, Pick
@@ -165,9 +165,8 @@ def _describe(project: Project, learner: Learner, pick: Pick, ticked: list[str] 
     row, scores = pick.row, learner.scores_of(pick.row)
     with project.lock:
         given, answer = project.labels_of(row), project.answer_of(row)
-        decided = [project.labels_of(own) for own in project.labelled_rows()]
     proposed = [name for name, score in scores.items() if score >= _PROPOSED]
-    if sum(map(bool, decided)) >= _MOSTLY_LABELLED * len(decided):
+    if project.tally.with_labels >= _MOSTLY_LABELLED * project.tally.labelled:
         proposed = proposed or list(scores)[:1]
     # A document that measures the language model must not start from its answer.
     offered = None if pick.reason == BY_LOT else answer
@@ -189,19 +188,13 @@ def _describe(project: Project, learner: Learner, pick: Pick, ticked: list[str] 
 
 
 def _progress(project: Project, learner: Learner, command: Callable[[bool], str]) -> Json:
-    with project.lock:
-        uses, labelled, advice = project.examples(), project.labelled_rows(), learner.advice
-        by_model = sum(
-            bool(own.cells.get(LABELLED_BY) and own.is_checked)
-            for own in project.decisions.values()
-        )
-    rare = sorted(
-        (name for name in project.descriptions if uses[name] < _RARE), key=uses.__getitem__
-    )
+    tally, advice = project.tally, learner.advice
+    uses = {name: tally.examples.get(name, 0) for name in project.descriptions}
+    rare = sorted((name for name, count in uses.items() if count < _RARE), key=uses.__getitem__)
     return {
         "documents": len(project.keys),
-        "labelled": len(labelled),
-        "model_labelled": by_model,
+        "labelled": tally.labelled,
+        "model_labelled": tally.by_model,
         "learnt": advice.labelled,
         "status": learner.status,
         "note": learner.note,

@@ -146,19 +146,17 @@ class Desk:
     def _draws(self) -> Iterator[int]:
         """Yield the documents that are left, in the random order."""
         project = self._project
-        known = set(project.keys[project.labelled_rows()].tolist())
-        rows = (int(row) for row in project.order)
-        return (row for row in rows if self._is_open(row) and int(project.keys[row]) not in known)
+        rows, known = map(int, project.order), project.tally.texts
+        return (row for row in rows if not known[int(project.keys[row])] and self._is_open(row))
 
     def _to_label(self) -> Iterator[Pick]:
-        rows = self._project.labelled_rows()
-        typical = sum(map(self._project.is_typical, rows))
+        labelled, typical = self._project.tally.labelled, self._project.tally.typical
         due = (
             min(typical, _MANY_RANDOM)
             - _FIRST_RANDOM
             + _HARD_FOR_EACH * max(typical - _MANY_RANDOM, 0)
         )
-        if len(rows) - typical < due:
+        if labelled - typical < due:
             yield from (pick for pick in self._learner.advice.hard if self._is_open(pick.row))
         yield from (Pick(row, BY_LOT) for row in self._draws())
 

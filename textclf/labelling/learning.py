@@ -1,5 +1,6 @@
 """Keep learning from the decisions, in a thread of its own, and say what is worth doing next."""
 
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -36,6 +37,7 @@ _QUEUED = 30  # documents, which is more than anyone labels during one training
 # This share of the order is left to be drawn at random. Otherwise only easy ones would be left.
 _RESERVED_SHARE, _MOST_RESERVED = 0.25, 500
 _LEAST_DISAGREEMENT = 0.5
+_SWITCH_SECONDS = 0.0005  # that a request waits each time it needs Python's lock from this thread
 
 
 class Point(Record):
@@ -93,7 +95,7 @@ class Learner:
         self.history: list[Point] = []
         with suppress(Damaged):
             points = _History.read(project.file.sidecar("scores.json")).points
-            self.history = [own for own in points if own.labelled <= len(project.labelled_rows())]
+            self.history = [own for own in points if own.labelled <= project.tally.labelled]
 
     def scores_of(self, row: int) -> dict[str, float]:
         """Return a document's likeliest labels with their scores, the highest first."""
@@ -110,6 +112,7 @@ class Learner:
     @contextmanager
     def in_background(self) -> Iterator[None]:
         """Learn after every change, until the block ends."""
+        sys.setswitchinterval(_SWITCH_SECONDS)
         thread = threading.Thread(target=self._keep_learning, daemon=True)
         thread.start()
         try:
@@ -176,7 +179,7 @@ class Learner:
         self.advice = Advice(proposer, scores, labelled, hard, doubtful, self.advice.errors)
 
     def _hard(self, proposer: Proposer, scores: Scores) -> Iterator[Pick]:
-        project, uses = self._project, self._project.examples()
+        project, uses = self._project, self._project.tally.examples
         examples = np.array([uses[name] for name in proposer.labels])
         reserved = min(int(_RESERVED_SHARE * len(self._rows)), _MOST_RESERVED)
         with project.lock:

@@ -214,8 +214,11 @@ function isSlip(typed, name) {
   return typed.length > 3 && rests.some(([ours, theirs]) => name.startsWith(typed.slice(at + ours), at + theirs));
 }
 
+const plainNames = new Map();
+
 function rank(typed, label, description) {
-  const name = plain(label), words = typed.split(" ");
+  if (!plainNames.has(label)) plainNames.set(label, plain(label));
+  const name = plainNames.get(label), words = typed.split(" ");
   const tests = [
     () => name === typed,
     () => name.startsWith(typed),

@@ -3,9 +3,8 @@
 import math
 import threading
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -35,6 +34,18 @@ _FROM_CORPUS = "labelled in the corpus"
 _ORDER_STREAM = 6  # tells this use of the seed from the others
 
 
+@dataclass
+class Tally:
+    """Counts of the decided documents, so that no request has to go through them all."""
+
+    by_model: int = 0  # The others are of the documents that people have labelled.
+    labelled: int = 0
+    typical: int = 0
+    with_labels: int = 0
+    examples: Counter[str] = field(default_factory=Counter)  # by label
+    texts: Counter[int] = field(default_factory=Counter)  # by key
+
+
 class Project:
     """A document is known by its row. Hold the `lock` to look at `decisions` from several threads.
 
@@ -58,6 +69,7 @@ class Project:
         firsts = np.unique(self.keys, return_index=True)[1]
         self.order = np.random.default_rng([seed, _ORDER_STREAM]).permutation(np.sort(firsts))
         self.decisions: dict[int, Suggestion] = {}
+        self.tally = Tally()
         self.lock, self.changed = threading.RLock(), threading.Event()
 
     @classmethod
@@ -111,11 +123,6 @@ class Project:
         """Tell a decided document that was not chosen for its text, and so can measure a model."""
         return not self.decisions[row].reason.startswith((UNSURE, CHOSEN))
 
-    def examples(self) -> Counter[str]:
-        """Count the documents that people have given each label."""
-        with self.lock:
-            return Counter(chain(*(self.labels_of(row) or () for row in self.decisions)))
-
     def decision(self, row: int, labels: Sequence[str], reason: str, **cells: str) -> Suggestion:
         """Return the file's row for a document with these labels. `cells` are further columns'."""
         earlier = self.decisions.get(row)
@@ -140,7 +147,9 @@ class Project:
             else:
                 decisions = {row: own for row, own in {**self.decisions, **changes}.items() if own}
                 self.file.write(decisions.values(), self.descriptions)
+                self._count(changes, -1)
                 self.decisions = decisions
+            self._count(changes, 1)
             self._note_labels([own for own in changes.values() if own])
 
     def training_documents(self, without: Collection[int] = ()) -> Documents:
@@ -186,8 +195,22 @@ class Project:
             self.documents = Documents.concat([self.documents, more])
             self.cells += [{} for _ in strangers]
             self.keys = np.append(self.keys, text_keys(more.texts))
-        self.decisions = decisions
+        self.decisions, self.tally = decisions, Tally()
+        self._count(decisions, 1)
         self._note_labels(stored)
+
+    def _count(self, rows: Iterable[int], step: int) -> None:
+        """Add the present decisions on some rows to the tally, or with -1 take them out."""
+        tally = self.tally
+        for row in rows:
+            if (labels := self.labels_of(row)) is not None:
+                tally.labelled += step
+                tally.typical += step * self.is_typical(row)
+                tally.with_labels += step * bool(labels)
+                tally.examples.update(dict.fromkeys(labels, step))
+                tally.texts[int(self.keys[row])] += step
+            elif own := self.decisions.get(row):
+                tally.by_model += step * own.is_checked
 
     def _note_labels(self, decisions: Sequence[Suggestion]) -> None:
         """Know the labels that some decisions bring, and wake whatever learns from them."""
