@@ -215,10 +215,14 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
-@contextmanager
 def server(run, *keys, python=sys.executable, env=None):
-    """Yield a real server on a free loopback port: its `url`, its `process` and its `log()`."""
-    command_line = [python, "-m", "textclf.serve", f"run={run}", "serve.port=0", *keys]
+    """Serve a run on a free loopback port."""
+    return listening([python, "-m", "textclf.serve", f"run={run}", "serve.port=0", *keys], env)
+
+
+@contextmanager
+def listening(command_line, env=None):
+    """Yield a real server that prints its address: its `url`, its `process` and its `log()`."""
     with tempfile.NamedTemporaryFile() as file:
         log = Path(file.name).read_text
         options = {"stdout": subprocess.PIPE, "stderr": file, "text": True}
@@ -229,7 +233,7 @@ def server(run, *keys, python=sys.executable, env=None):
                 yield SimpleNamespace(url=line.split()[-1], process=process, log=log)
             finally:
                 process.terminate()
-        assert "Traceback" not in log()
+        assert "Traceback" not in log(), log()
 
 
 @contextmanager

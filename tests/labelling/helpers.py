@@ -1,16 +1,13 @@
 """A corpus to label, and a real `textclf label` process."""
 
 import csv
-import os
-import subprocess
 import sys
-import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from tests.helpers import call, demo_rows
+from tests.helpers import call, demo_rows, listening
 from tests.processes import PATIENCE
 
 _DISTINCT = {row["text"]: row for row in demo_rows(400, words=14) if row["labels"]}
@@ -47,24 +44,14 @@ def write_corpus(labelled=0, rows=ROWS):
 def labelling(*keys, port=0, env=None):
     """Yield the page's `url` and `process`, and `ask`, which returns a route's answer."""
     command_line = [sys.executable, "-m", "textclf.label", *KEYS, f"serve.port={port}", *keys]
-    with tempfile.NamedTemporaryFile() as file:
-        log = Path(file.name).read_text
-        options = {"stdout": subprocess.PIPE, "stderr": file, "text": True}
-        with subprocess.Popen(command_line, env=os.environ | (env or {}), **options) as process:
-            try:
-                line = process.stdout.readline()
-                assert line, log()
-                url = line.split()[-1]
+    with listening(command_line, env) as server:
 
-                def ask(route, body=None, status=200):
-                    found, answer = call(url + route, body)
-                    assert found == status, answer
-                    return answer
+        def ask(route, body=None, status=200):
+            found, answer = call(server.url + route, body)
+            assert found == status, answer
+            return answer
 
-                yield SimpleNamespace(url=url, process=process, ask=ask)
-            finally:
-                process.terminate()
-        assert "Traceback" not in log(), log()
+        yield SimpleNamespace(url=server.url, process=server.process, ask=ask)
 
 
 def decide(server, document, labels, status=200, **others):

@@ -20,7 +20,7 @@ from textclf.system.permissions import no_more_readable_than
 from textclf.system.storage import user_path
 
 _DEFAULT_OUTPUT = "labelled.csv"
-_SWITCH_SECONDS = 0.001  # after which a thread that trains must let one that answers run
+_SWITCH_SECONDS = 0.0005  # after which a thread that trains must let one that answers run
 _OF_TRAINING = ("data.", "labels.", "encoder.")
 _NOT_OF_TRAINING = ("data.path", "data.unlabelled_path", "data.blank_labels", "data.rejects")
 

@@ -1,6 +1,5 @@
 """Keep learning from the decisions, in a thread of its own, and say what is worth doing next."""
 
-import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -37,7 +36,6 @@ _QUEUED = 30  # documents, which is more than anyone labels during one training
 # This share of the order is left to be drawn at random. Otherwise only easy ones would be left.
 _RESERVED_SHARE, _MOST_RESERVED = 0.25, 500
 _LEAST_DISAGREEMENT = 0.5
-_SWITCH_SECONDS = 0.0005  # that a request waits each time it needs Python's lock from this thread
 
 
 class Point(Record):
@@ -112,7 +110,6 @@ class Learner:
     @contextmanager
     def in_background(self) -> Iterator[None]:
         """Learn after every change, until the block ends."""
-        sys.setswitchinterval(_SWITCH_SECONDS)
         thread = threading.Thread(target=self._keep_learning, daemon=True)
         thread.start()
         try:
