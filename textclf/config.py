@@ -13,6 +13,7 @@ from textclf.errors import ConfigError
 
 Keys = Mapping[str, Any]  # values by their dotted keys, as in {"train.epochs": 3}
 _SEED_LIMIT = 2**31
+MOST_CHECKED = 10_000  # rows of an audit
 _SEPARATOR_NAMES = {"tab": "\t", "space": " ", "\\n": "\n"}
 # A password, a query, or a token before the host.
 _URL_WITH_SECRET = re.compile(r"\w+://([^/]*:.*@|[^?]*\?[^/]*=)|https?://[^/]*@")
@@ -216,6 +217,14 @@ class SuggestConfig(Section):
     errors: bool = _key(False, "List the corpus's likely label errors instead.")
 
 
+class AuditConfig(Section):
+    """How `audit` divides a file, and what it has a person check."""
+
+    by: str | None = _key(None, "A column of groups, or of dates, which are taken by month.")
+    count: int = _key(200, "How many rows to check by hand.", ge=1, le=MOST_CHECKED)
+    sheet: str | None = _key(None, "The file that lists them; by default check.xlsx in output.")
+
+
 class LLMConfig(Section):
     """The language model that labels documents for `label`, in place of a person."""
 
@@ -322,6 +331,7 @@ class Config(Section):
     labels: LabelsConfig = LabelsConfig()
     search: SearchConfig = SearchConfig()
     suggest: SuggestConfig = SuggestConfig()
+    audit: AuditConfig = AuditConfig()
     llm: LLMConfig = LLMConfig()
     threshold: ThresholdConfig = ThresholdConfig()
     export: ExportConfig = ExportConfig()

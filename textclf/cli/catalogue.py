@@ -54,6 +54,10 @@ COMMANDS = {
         "data labels output suggest.count llm serve.host serve.port serve.allowed_hosts serve.open "
         "model encoder seed threads",
     ),
+    "audit": Command(
+        "Say what is in a file of new documents, and whether the model is still right.",
+        "run input output overwrite audit data threshold device threads",
+    ),
     "export": Command(
         "Write a run as an ONNX folder that needs no TensorFlow.",
         "run output overwrite export threshold input data device threads",

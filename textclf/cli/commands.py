@@ -10,7 +10,7 @@ from textclf.config import Config, as_words
 from textclf.errors import require
 from textclf.system import log
 
-_LABELS_NAMED = 5
+_LABELS_NAMED, _IDS_NAMED = 5, 3
 
 
 def shard(config: Config) -> None:
@@ -99,6 +99,9 @@ def predict(config: Config) -> None:
         return f"{count:,} ({count / found.documents:.0%})"
 
     log.info(f"Labelled {found.documents:,} document{'s' * (found.documents != 1)}{found.where}.")
+    if found.unfamiliar:
+        ids = log.some(found.first_unfamiliar, _IDS_NAMED)
+        log.info(f"{found.unfamiliar:,} may fit no label, being unlike the training texts: {ids}")
     if found.documents > 1:
         commonest = found.labels.most_common(_LABELS_NAMED)
         rows = {
@@ -137,6 +140,14 @@ def label(config: Config) -> None:
     from textclf.jobs.label import label
 
     label(config, terminal.result)
+
+
+def audit(config: Config) -> None:
+    """Print the verdict, the main shares and the next steps."""
+    from textclf.cli.auditing import show_audit
+    from textclf.jobs.audit import audit
+
+    show_audit(*audit(config))
 
 
 def export(config: Config) -> None:

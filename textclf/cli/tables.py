@@ -99,6 +99,8 @@ def show_prediction(prediction: Prediction) -> None:
     terminal.result(
         f"Labels: {', '.join(chosen)}\n" if chosen else "No label scores high enough.\n"
     )
+    if prediction.get("unfamiliar"):
+        terminal.result("Caution: this is unlike the training texts, so no label may fit it.\n")
     if prediction.get("review"):
         terminal.result("The model is unsure of this, so it is flagged for review.\n")
     header = ["", "label", "score", "", "words"] if explanations else ["", "label", "score", ""]

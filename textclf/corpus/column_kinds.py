@@ -92,7 +92,7 @@ class Column(NamedTuple):
         if self.kind == "number":
             return _number(cell, self.has_decimal_comma)
         if self.kind == "date" and len(cell) < 2 * _LONGEST_DATE:
-            return _day(_TIME.sub("", cell), self.has_day_first)
+            return _day(without_time(cell), self.has_day_first)
         return None
 
     def terms(self, cell: str) -> Iterator[str]:
@@ -108,6 +108,11 @@ class Column(NamedTuple):
             yield from (f"y{day.year}", f"m{day.month}", f"w{day.weekday()}")
         else:
             yield f"={value}"
+
+
+def without_time(cell: str) -> str:
+    """Cut the time of day off a date."""
+    return _TIME.sub("", cell)
 
 
 def _are_lists_of_codes(cells: Counter[str]) -> bool:
@@ -151,7 +156,7 @@ def _number(cell: str, has_decimal_comma: bool) -> float | None:
 
 def _has_day_first(cells: Counter[str]) -> bool | None:
     """Tell the order in dates such as 03/04/2024 from all of them, or None if there are none."""
-    found = (_YEAR_LAST.fullmatch(_TIME.sub("", cell[:_LONGEST_DATE])) for cell in cells)
+    found = (_YEAR_LAST.fullmatch(without_time(cell[:_LONGEST_DATE])) for cell in cells)
     dates = [own for own in found if own and own["mark"] != "."]
     if not dates:
         return None

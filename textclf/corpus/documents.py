@@ -23,7 +23,7 @@ class Document(NamedTuple):
     text: str
     labels: Labels = ()
     cells: Cells = {}  # noqa: RUF012  (in the feature columns)
-    split_value: str = ""  # in split.column
+    split_value: str = ""  # in split.column or audit.by
     is_labelled: bool = True  # False where nobody has decided on its labels yet
     is_blank: bool = False  # Nothing was entered for its labels.
     is_suggested: bool = False  # A model chose it for being hard, so it is never held out.

@@ -12,7 +12,7 @@ from textclf.corpus.layout import Layout
 from textclf.corpus.limits import FREE_BYTES, MOST_LABELS, NAME_EXCERPT, check_expansion
 from textclf.corpus.rejects import Reject, stop
 from textclf.corpus.rows import Row
-from textclf.corpus.source import MOST_ROWS_NAMED, Account, Source, located
+from textclf.corpus.source import MOST_ROWS_NAMED, Account, Source, SplitColumn, located
 from textclf.errors import DataError
 from textclf.system import log
 
@@ -122,7 +122,7 @@ class FileGroup:
     names: Mapping[Path, str]
     config: DataConfig
     labelled: bool
-    split_column: str | None
+    split_column: SplitColumn | None
     related: Layout | None  # for the corpus's first file
     layout: Layout | None  # of that file, which the others follow
     packed: int  # the bytes of the whole corpus

@@ -17,7 +17,7 @@ from textclf.corpus.labels import Notation
 from textclf.corpus.layout import Layout
 from textclf.corpus.rejects import Reject, stop
 from textclf.corpus.rows import Row, Table
-from textclf.corpus.source import DOCUMENTS, MERGED, UNLABELLED, Source, located
+from textclf.corpus.source import DOCUMENTS, MERGED, UNLABELLED, Source, SplitColumn, located
 from textclf.corpus.tools.votes import Answer, vote
 from textclf.errors import DataError
 from textclf.system import log
@@ -42,7 +42,7 @@ class Reader:
         config: DataConfig,
         labelled: bool = True,
         related: Layout | None = None,
-        split_column: str | None = None,
+        split_column: SplitColumn | None = None,
         names: Mapping[Path, str] | None = None,
     ) -> None:
         self._files, self._config, self._labelled = files, config, labelled
@@ -115,7 +115,7 @@ class Reader:
         log.info(f"Read {self.counts.total():,} rows: {outcomes}.")
         self.notes = list(dict.fromkeys([*found.notes, *checks.about_rows(found.account, config)]))
 
-    def _open_whole_files(self, related: Layout | None, split_column: str | None) -> Source:
+    def _open_whole_files(self, related: Layout | None, split_column: SplitColumn | None) -> Source:
         files, labelled = self._files, self._labelled
         fixed = {"text_column": "text", "label_column": "labels", "id_column": "id"}
         as_written = {"merge_rows": False, "label_separator": "none", "label_threshold": 0.0}

@@ -22,7 +22,7 @@ from textclf.corpus.formats import open_table
 from textclf.corpus.layout import Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over, stop
-from textclf.corpus.source import Account, count_kinds, located
+from textclf.corpus.source import Account, SplitColumn, count_kinds, located
 from textclf.corpus.tools.suggestions import is_suggestion
 from textclf.errors import DataError
 from textclf.system import log
@@ -45,7 +45,7 @@ class Revisions:
         groups: Sequence[Sequence[Path]],
         config: DataConfig,
         related: Layout | None = None,
-        split_column: str | None = None,
+        split_column: SplitColumn | None = None,
         names: Mapping[Path, str] | None = None,
     ) -> None:
         self._groups, self._config, self._related = groups, config, related
@@ -172,7 +172,7 @@ def open_labelled(
     files: Sequence[Path],
     config: DataConfig,
     related: Layout | None,
-    split_column: str | None,
+    split_column: SplitColumn | None,
     names: Mapping[Path, str] | None,
 ) -> Reader:
     """Open labelled files. The keys that describe the user's own do not hold for suggestions."""

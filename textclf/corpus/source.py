@@ -88,6 +88,13 @@ def count_kinds(documents: Documents) -> Counter[str]:
     return +Counter({DOCUMENTS: labelled, BY_MODEL: by_model, UNLABELLED: others})
 
 
+class SplitColumn(NamedTuple):
+    """The column that fills `Documents.split_values`."""
+
+    name: str
+    key: str = "split.column"  # by which the user named it
+
+
 class _RowLabels(NamedTuple):
     """What a row says of its document's labels."""
 
@@ -111,7 +118,7 @@ class Source:
         config: DataConfig,
         labelled: bool,
         related: Layout | None = None,
-        split_column: str | None = None,
+        split_column: SplitColumn | None = None,
         opener: Callable[[Path, DataConfig], Table] = open_table,
     ) -> None:
         self.path = path
@@ -237,7 +244,7 @@ class Source:
             raise Unreadable(rows[0].fault, rows[0].line)
         return sample
 
-    def _detect(self, sample: list[dict[str, Any]], split_column: str | None) -> None:
+    def _detect(self, sample: list[dict[str, Any]], split_column: SplitColumn | None) -> None:
         self.adapters = Adapters(sample)
         tasks = [self.adapters.task(cells) for cells in sample]
         # A document may have a row for each annotator, or for each label that was asked about.
@@ -245,7 +252,11 @@ class Source:
         self.columns = columns_of([task.cells for task in tasks])
         if self._holds_suggestions:
             known = self._related.features if self._related else ()
-            wanted = [*as_list(self._config.feature_columns), *known, split_column or ""]
+            wanted = [
+                *as_list(self._config.feature_columns),
+                *known,
+                split_column.name if split_column else "",
+            ]
             self.columns = without_own_columns(self.columns, wanted)
         if tasks:
             self._detect_columns(split_column)
@@ -279,11 +290,18 @@ class Source:
         is_known = self._related.text[0].casefold() in map(str.casefold, cells)
         return self._first_row.line if is_known else None
 
-    def _detect_columns(self, split_column: str | None) -> None:
+    def _detect_columns(self, split_column: SplitColumn | None) -> None:
         config, columns = self._config, dict(self.columns)
         if split_column:
-            self._split_column = find_column(split_column, columns, "split.column")
-            if self._split_column not in (config.id_column, config.label_column):
+            self._split_column = find_column(split_column.name, columns, split_column.key)
+            features = self._related.features.values() if self._related else ()
+            roles = (
+                config.id_column,
+                config.label_column,
+                *as_list(config.feature_columns),
+                *features,
+            )
+            if self._split_column not in roles:
                 del columns[self._split_column]  # It has a role already.
         has_names = self.table.has_names
         layout = detect_layout(columns, has_names, config, self._labelled, self._related)

@@ -16,6 +16,7 @@ from textclf.corpus.layout import UNLABELLED, Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import Reject, pass_over
 from textclf.corpus.revisions import Revisions, open_labelled
+from textclf.corpus.source import SplitColumn
 from textclf.datasets.intake import Intake, StoredBatch, Storer
 from textclf.datasets.settings import ShardSettings
 from textclf.system import log
@@ -29,11 +30,12 @@ def open_readers(settings: ShardSettings) -> dict[str, Reader | Revisions]:
     sources, config = settings.sources(), settings.data
     names = display_names([path for paths in sources.values() for path in paths])
     groups = [find_files(pattern) for pattern in as_list(config.path)]
+    column = SplitColumn(settings.split.column) if settings.split.column else None
     first: Reader | Revisions
     if len(groups) > 1:
-        first = Revisions(groups, config, None, settings.split.column, names)
+        first = Revisions(groups, config, None, column, names)
     else:
-        first = open_labelled(sources["train"], config, None, settings.split.column, names)
+        first = open_labelled(sources["train"], config, None, column, names)
     ready_made = {
         part: paths for part, paths in sources.items() if part not in ("train", UNLABELLED)
     }

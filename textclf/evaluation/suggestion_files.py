@@ -18,7 +18,7 @@ from textclf.system.workbooks import workbook
 from textclf.text.texts import Cells
 
 _NO_LABELS = "[]"  # A blank could mean that the row was not looked at.
-_MARK = "x"
+_MARK, LABELS_SHEET = "x", "labels"
 _COLUMN_WIDTHS, _FURTHER_WIDTH, _LABEL_WIDTHS = (18, 90, 30, 9, 40), 18, (36, 90)
 _OURS = (*COLUMNS, LABELLED_BY, MODEL_LABELS)
 _OWN = "own_"  # before the name of a user's column that one of ours has too
@@ -75,7 +75,7 @@ def write_suggestions(
         with workbook(file, widths, wraps=True) as sheet:
             sheet.add_all([header, *cells])
             if descriptions:
-                second = sheet.add_sheet("labels", _LABEL_WIDTHS)
+                second = sheet.add_sheet(LABELS_SHEET, _LABEL_WIDTHS)
                 second.add_all([("label", "description"), *descriptions.items()])
     elif format_ in DELIMITERS:
         write_spreadsheet(file, format_, [header, *cells], ())

@@ -28,15 +28,13 @@ from textclf.evaluation.copies import Copies
 from textclf.evaluation.evaluating import unknown_label_notes
 from textclf.evaluation.labelled import LabelledDocuments
 from textclf.evaluation.predictions import Predictions
-from textclf.jobs.inputs import files_read, open_revisions, read_all
+from textclf.jobs.inputs import open_revisions, output_folder, read_all
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
 from textclf.report import PAGE
 from textclf.report.contents import Report
 from textclf.report.writer import report_files, write_report
-from textclf.runs.export import Export
 from textclf.runs.finding import HOME, learnt_texts, named_or_newest, new_folder, open_bundle
-from textclf.runs.run import Run
 from textclf.runs.side_files import side_files
 from textclf.runs.stored_model import StoredModel
 from textclf.scoring.verdict import judge
@@ -78,7 +76,7 @@ def evaluate(config: Config) -> Report:
     if config.input and len({*given} & {*_FILE_KEYS}) > 1:
         raise ConfigError(f"Both input and {given[1]} name a file to score. Leave one of them out.")
     files = [path for key in given for path in find_files(keys[key], key)]
-    output = _output_folder(config, source, files)
+    output = output_folder(config, source, files, _outputs)
     with ExitStack() as stack:
         bundle = (
             open_bundle(source, config, with_dropped=not config.predictions) if source else None
@@ -119,19 +117,6 @@ def _outputs(folder: Path) -> list[Output]:
         Output(folder / _METRICS, "an evaluation's scores", _METRICS_START),
         *report_files(folder),
     ]
-
-
-def _output_folder(config: Config, source: StoredModel | None, files: list[Path]) -> Path | None:
-    if not config.output:
-        return None
-    folder = user_path(config.output)
-    if Run(folder).has_model or Run(folder).is_started or Export(folder).is_finished:
-        raise ConfigError(f"output={folder} is a run, whose scores stay. Name another folder.")
-    if folder.is_file():
-        raise ConfigError(f"output={folder} is a file, and evaluate writes a folder. Name another.")
-    for output in _outputs(folder):
-        output.check(files_read(config, source, files, folder), config.overwrite)
-    return folder
 
 
 def _from_file(
@@ -194,12 +179,13 @@ def _without_suggested(labelled: LabelledDocuments, notes: list[str]) -> Labelle
         return labelled
     if is_hard.all():
         raise DataError(
-            f"suggest chose every document of {labelled.name} for being hard, so a score on them "
-            "would be too low. Train on them, and score documents that were drawn at random. To "
+            f"Every document of {labelled.name} was chosen for being hard, so a score on them "
+            "would be too low. Train on them, and score documents that were drawn at random. An "
+            "audit's sheet is scored by audit, as its data.path. To "
             f"score these all the same, delete their column {REASON}."
         )
     notes.append(
-        f"suggest chose {is_hard.sum():,} of these {len(is_hard):,} documents for being hard. The "
+        f"{is_hard.sum():,} of these {len(is_hard):,} documents were chosen for being hard. The "
         f"scores are those of the other {(~is_hard).sum():,}."
     )
     return labelled[~is_hard]

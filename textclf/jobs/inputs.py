@@ -1,7 +1,8 @@
 """Read what a command is given, as far as possible as the model's own corpus was read."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from queue import Queue
 from threading import Thread
@@ -10,15 +11,19 @@ from typing import NamedTuple
 from textclf.config import Config
 from textclf.corpus.documents import Document, Documents, gather
 from textclf.corpus.files import display_names, find_files
+from textclf.corpus.label_files import DESCRIPTIONS_KEY, read_descriptions
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
 from textclf.corpus.revisions import Revisions
+from textclf.corpus.source import SplitColumn
 from textclf.corpus.standard_input import StandardInput
-from textclf.errors import ConfigError
+from textclf.errors import ConfigError, TextclfError
+from textclf.runs.export import Export
+from textclf.runs.run import Run
 from textclf.runs.side_files import side_files
 from textclf.runs.stored_model import StoredModel
 from textclf.system import log
-from textclf.system.outputs import File, Inputs
+from textclf.system.outputs import File, Inputs, Output
 from textclf.system.storage import user_path
 
 STREAM = "-"  # standard input or output
@@ -32,13 +37,14 @@ def open_reader(
     config: Config,
     labelled: bool,
     names: Mapping[Path, str] | None = None,
+    split_column: SplitColumn | None = None,
 ) -> Reader:
     """Detect the files' layout. Those of the run's own corpus get the ids they had in training."""
     layout = source.layout() if source else None
     data = config.data
     if config.keep_columns and not labelled:  # Every row is given back.
         data = data.model_copy(update={"merge_rows": False})
-    return Reader(files, data, labelled, layout, None, names or _names(files, source))
+    return Reader(files, data, labelled, layout, split_column, names or _names(files, source))
 
 
 def open_revisions(
@@ -70,6 +76,34 @@ def files_read(
         inputs["the run's corpus"] = source.corpus_files(output)
         inputs["part of the model"] = source.own_files()
     return inputs
+
+
+def output_folder(
+    config: Config,
+    source: StoredModel | None,
+    files: list[Path],
+    outputs_in: Callable[[Path], list[Output]],
+) -> Path | None:
+    """Return the folder that `output` names, if the command's files may be written there."""
+    if not config.output:
+        return None
+    folder = user_path(config.output)
+    if Run(folder).has_model or Run(folder).is_started or Export(folder).is_finished:
+        raise ConfigError(f"output={folder} is a run, whose scores stay. Name another folder.")
+    if folder.is_file():
+        raise ConfigError(f"output={folder} is a file, and a folder is written. Name another.")
+    for output in outputs_in(folder):
+        output.check(files_read(config, source, files, folder), config.overwrite)
+    return folder
+
+
+def label_descriptions(source: StoredModel, labels: list[str]) -> dict[str, str]:
+    """Return each label with what the run's file of descriptions says of it, if that is there."""
+    described: dict[str, str] = {}
+    with suppress(TextclfError, OSError):
+        if record := source.training_record():
+            described = read_descriptions(labels, record.settings.keys[DESCRIPTIONS_KEY])
+    return {label: described.get(label, "") for label in labels}
 
 
 def _names(files: list[Path], source: StoredModel | None) -> dict[Path, str]:

@@ -28,12 +28,13 @@ _NOT_OF_TRAINING = ("data.path", "data.unlabelled_path", "data.blank_labels", "d
 def label(config: Config, announce: Callable[[str], None]) -> None:
     """Serve the page until stopped, or wait for the language model. `announce` is told results."""
     patterns = [*as_list(config.data.path), *as_list(config.data.unlabelled_path)]
-    if not patterns:
-        raise ConfigError("There is nothing to label. Name the documents with data.path=FILE.")
-    files, path = (
-        [p for own in patterns for p in find_files(own)],
-        user_path(config.output or _DEFAULT_OUTPUT),
-    )
+    files = [path for own in patterns for path in find_files(own)]
+    path = user_path(config.output or _DEFAULT_OUTPUT)
+    if not (patterns or (config.output and path.is_file())):
+        raise ConfigError(
+            "There is nothing to label. Name the documents with data.path=FILE, or a file of "
+            "suggestions to fill in with output=FILE."
+        )
     Output(path, "a file of labels").check(files_read(config, None, files, path), overwrite=True)
     with (
         no_more_readable_than([*files, *side_files(config.flat())], path),
@@ -83,7 +84,11 @@ def _label_with_llm(
 def _training_command(config: Config, patterns: list[str], path: Path, has_encoder: bool) -> str:
     """Spell the command that trains on the labels, and learns the language from the other texts."""
     typed = {key: value for key, value in config.typed.items() if key not in _NOT_OF_TRAINING}
-    keys = {"data.path": str(path), "data.unlabelled_path": patterns[-1]}
+    keys = (
+        {"data.path": str(path), "data.unlabelled_path": patterns[-1]}
+        if patterns
+        else {"data.path": f"[YOUR_CORPUS,{path}]"}
+    )
     keys |= {key: value for key, value in typed.items() if key.startswith(_OF_TRAINING)}
     keys["model"] = "pretrained" if has_encoder else config.model.name
     words = [f"{key}={shlex.quote(as_typed(value))}" for key, value in keys.items()]

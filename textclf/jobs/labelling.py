@@ -25,6 +25,7 @@ from textclf.text.texts import PIECE_BYTES, rebatch
 if TYPE_CHECKING:
     from textclf.system.ray.cluster import Cluster
 _EXPLAINED_AT_ONCE = 64  # documents, each of which takes long
+_IDS_KEPT = 10
 
 
 class PredictionSummary:
@@ -34,6 +35,8 @@ class PredictionSummary:
         self.where = where  # as in " into FILE, as CSV"
         self.documents = self.empty = 0
         self.flagged: int | None = None  # if the rule flags any
+        self.unfamiliar = 0
+        self.first_unfamiliar: list[str] = []  # their ids
         self.labels: Counter[str] = Counter()
         self.cut: Counter[str] = Counter()  # the texts that each member did not read whole
 
@@ -47,6 +50,9 @@ class PredictionSummary:
         )
         summary.labels.update(map(names.__getitem__, chosen.labels.tolist()))
         summary.flagged = None if answers.review is None else int(answers.review.sum())
+        unfamiliar = np.flatnonzero(answers.unfamiliar)
+        summary.unfamiliar = len(unfamiliar)
+        summary.first_unfamiliar = list(answers.documents.ids[unfamiliar[:_IDS_KEPT]])
         summary.cut = answers.model.count_cut(answers.documents.texts)
         return summary
 
@@ -54,6 +60,8 @@ class PredictionSummary:
         """Count all that another has counted."""
         self.documents += other.documents
         self.empty += other.empty
+        self.unfamiliar += other.unfamiliar
+        self.first_unfamiliar = [*self.first_unfamiliar, *other.first_unfamiliar][:_IDS_KEPT]
         self.labels.update(other.labels)
         self.cut.update(other.cut)
         if other.flagged is not None:

@@ -9,16 +9,15 @@ from typing import NamedTuple
 from textclf.config import Config
 from textclf.corpus.documents import Documents, exclude
 from textclf.corpus.files import find_files
-from textclf.corpus.label_files import DESCRIPTIONS_KEY, read_descriptions
 from textclf.corpus.layout import UNLABELLED
 from textclf.corpus.rejects import pass_over
 from textclf.corpus.revisions import holds_suggestions
 from textclf.datasets.dataset import Dataset
 from textclf.datasets.shards import Shards
-from textclf.errors import ConfigError, DataError, TextclfError, Unreachable
+from textclf.errors import ConfigError, DataError, Unreachable
 from textclf.evaluation.suggestion_files import Suggestion, own_cells, write_suggestions
 from textclf.evaluation.suggestions import select
-from textclf.jobs.inputs import files_read, open_reader, read_all
+from textclf.jobs.inputs import files_read, label_descriptions, open_reader, read_all
 from textclf.model.bundle import Bundle
 from textclf.runs.finding import named_or_newest, open_bundle
 from textclf.runs.run import Run
@@ -63,7 +62,7 @@ def suggest(config: Config) -> SuggestResult:
         if path and is_moved_aside:
             _keep_earlier(path.resolve() if path.is_symlink() else path)
         with output.open() as file:
-            write_suggestions(file, path, rows, _descriptions(source, bundle.model.labels))
+            write_suggestions(file, path, rows, label_descriptions(source, bundle.model.labels))
     return SuggestResult(rows, path, source)
 
 
@@ -109,15 +108,6 @@ def _with_own_columns(
             chosen = (own for own in batch if (own.id, own.text) in wanted)
             found |= {(own.id, own.text): own_cells(own, reader.layout) for own in chosen}
     return [row._replace(cells={**found.get((row.id, row.text), {}), **row.cells}) for row in rows]
-
-
-def _descriptions(source: StoredModel, labels: list[str]) -> dict[str, str]:
-    """Return each label with what the run's file of descriptions says of it, if that is there."""
-    described: dict[str, str] = {}
-    with suppress(TextclfError, OSError):
-        if record := source.training_record():
-            described = read_descriptions(labels, record.settings.keys[DESCRIPTIONS_KEY])
-    return {label: described.get(label, "") for label in labels}
 
 
 def _keep_earlier(output: Path) -> None:

@@ -161,16 +161,17 @@ def _hit(project: Project, row: int) -> Json:
 
 
 def _describe(project: Project, learner: Learner, pick: Pick, ticked: list[str] | None) -> Json:
-    """Return a document, with the labels to tick: a person's, a language model's or ours."""
+    """Return a document, with the labels to tick: a person's, or else the best proposal."""
     row, scores = pick.row, learner.scores_of(pick.row)
     with project.lock:
         given, answer = project.labels_of(row), project.answer_of(row)
+        listed = project.proposal_of(row)
     proposed = [name for name, score in scores.items() if score >= _PROPOSED]
     if project.tally.with_labels >= _MOSTLY_LABELLED * project.tally.labelled:
         proposed = proposed or list(scores)[:1]
     # A document that measures the language model must not start from its answer.
     offered = None if pick.reason == BY_LOT else answer
-    ticked = next(own for own in (ticked, given, offered, proposed) if own is not None)
+    ticked = next(own for own in (ticked, given, listed, offered, proposed) if own is not None)
     likeliest = [*dict.fromkeys([*ticked, *scores, *project.descriptions])][
         : max(_LIKELIEST, len(ticked))
     ]
@@ -183,7 +184,7 @@ def _describe(project: Project, learner: Learner, pick: Pick, ticked: list[str] 
         "labels": given,
         "ticked": ticked,
         "likeliest": [(name, scores.get(name)) for name in likeliest],
-        "has_proposal": bool(scores),
+        "has_proposal": bool(scores) or listed is not None,
     }
 
 

@@ -13,12 +13,14 @@ from typing import Self
 from textclf.config import DataConfig
 from textclf.corpus.cells import as_text
 from textclf.corpus.documents import Document
+from textclf.corpus.formats import open_table
 from textclf.corpus.own_columns import plain
 from textclf.corpus.revisions import holds_suggestions, open_labelled
-from textclf.corpus.source import AS_WRITTEN
+from textclf.corpus.source import AS_WRITTEN, located
 from textclf.corpus.tools.suggestions import COLUMNS, LABELLED_BY, MODEL_LABELS, PROPOSED, REASON
-from textclf.errors import ConfigError, StorageError
+from textclf.errors import ConfigError, DataError, StorageError
 from textclf.evaluation.suggestion_files import (
+    LABELS_SHEET,
     Suggestion,
     further_columns,
     further_lines,
@@ -81,12 +83,7 @@ class DecisionFile:
                     f"output={self.path} exists, and is no file of suggestions. To label its "
                     "documents, name it with data.path, and name another output."
                 )
-            with log.quiet():
-                keys = DataConfig(blank_labels="unlabelled")
-                batches = open_labelled([self.path], keys, None, None, None).batches(
-                    keeps_own_rows=True
-                )
-                rows = list(map(_as_row, chain.from_iterable(batches)))
+            rows = read_suggestions(self.path)
         self._version, self._further = version, None
         return rows
 
@@ -128,6 +125,24 @@ class DecisionFile:
         with suppress(FileNotFoundError):
             return version_of(self.path)
         return None
+
+
+def read_suggestions(path: Path) -> list[Suggestion]:
+    """Return the rows of a suggestion file."""
+    with log.quiet():
+        reader = open_labelled([path], DataConfig(blank_labels="unlabelled"), None, None, None)
+        return list(map(_as_row, chain.from_iterable(reader.batches(keeps_own_rows=True))))
+
+
+def listed_labels(path: Path) -> dict[str, str]:
+    """Return the labels on a suggestion workbook's second sheet, with their descriptions."""
+    if path.suffix.lower() != ".xlsx" or not path.is_file():
+        return {}
+    with suppress(DataError), located(path):
+        table = open_table(path, DataConfig(sheet=LABELS_SHEET, header=1))
+        cells = ([*map(as_text, row.cells.values()), "", ""] for row in table.rows)
+        return {label: description for label, description, *_ in cells if label}
+    return {}
 
 
 def _as_row(document: Document) -> Suggestion:

@@ -12,10 +12,9 @@ from textclf.errors import TextclfError
 from textclf.evaluation.suggestion_files import Suggestion, labels_cell
 from textclf.labelling.decisions import CHECKED_AGAIN
 from textclf.labelling.learning import Learner, Pick
-from textclf.labelling.project import Project
+from textclf.labelling.project import SKIPPED, Project
 
 Task = Literal["label", "check"]
-_SKIPPED = "skipped"
 # After the first documents, every second one is drawn at random, and from many on every fifth.
 _FIRST_RANDOM, _MANY_RANDOM, _HARD_FOR_EACH = 30, 150, 4
 _NEXT_DRAWS = 10  # Any of so many counts as drawn at random, since other tabs may hold some.
@@ -87,7 +86,7 @@ class Desk:
                 if labels is not None:
                     after[row] = self._labelled(row, self._spell_as_known(labels), tab)
                 elif present is None and project.answer_of(row) is None:
-                    after[row] = project.decision(row, (), _SKIPPED)._replace(is_checked=False)
+                    after[row] = project.decision(row, (), SKIPPED)._replace(is_checked=False)
             before = {row: project.decisions.get(row) for row, _, _ in decisions}
             if after:
                 project.save(after)
@@ -140,7 +139,7 @@ class Desk:
 
     def _is_open(self, row: int) -> bool:
         own = self._project.decisions.get(row)
-        is_skipped = row in self._passed or (own and own.reason == _SKIPPED)
+        is_skipped = row in self._passed or (own and own.reason == SKIPPED)
         return not is_skipped and self._project.labels_of(row) is None
 
     def _draws(self) -> Iterator[int]:
@@ -150,7 +149,10 @@ class Desk:
         return (row for row in rows if not known[int(project.keys[row])] and self._is_open(row))
 
     def _to_label(self) -> Iterator[Pick]:
-        labelled, typical = self._project.tally.labelled, self._project.tally.typical
+        project = self._project
+        waiting = (row for row in project.waiting if project.proposal_of(row) is not None)
+        yield from (Pick(row, project.decisions[row].reason) for row in waiting)
+        labelled, typical = project.tally.labelled, project.tally.typical
         due = (
             min(typical, _MANY_RANDOM)
             - _FIRST_RANDOM

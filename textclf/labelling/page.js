@@ -14,7 +14,6 @@ const page = {
   current: 0,       // among those
   isBusy: false,
 };
-const count = (number) => number.toLocaleString("en");
 const say = (message) => { find("#message").textContent = message; };
 
 async function call(path, body) {
@@ -179,12 +178,6 @@ function drawProgress(progress) {
 }
 
 function drawCurve(points) {
-  const shape = (tag, attributes, text = "") => {
-    const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-    for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-    node.textContent = text;
-    return node;
-  };
   const [first, last] = [points[0].labelled, points.at(-1).labelled];
   const floor = Math.floor(10 * Math.min(...points.map((own) => own.low))) / 10;
   const x = (labelled) => 26 + 270 * (labelled - first) / Math.max(last - first, 1);

@@ -17,19 +17,20 @@ from textclf.corpus.layout import UNLABELLED, Layout
 from textclf.corpus.reader import Reader
 from textclf.corpus.rejects import rejecting
 from textclf.corpus.relabelling import LabelUses
-from textclf.corpus.revisions import Revisions
+from textclf.corpus.revisions import Revisions, holds_suggestions
 from textclf.corpus.source import AS_WRITTEN
-from textclf.corpus.tools.suggestions import CHOSEN, LABELLED_BY, MODEL_LABELS, UNSURE
+from textclf.corpus.tools.suggestions import CHOSEN, LABELLED_BY, MODEL_LABELS, UNTYPICAL
 from textclf.datasets.settings import ShardSettings
 from textclf.datasets.sources import open_readers, open_unlabelled
 from textclf.errors import DataError
 from textclf.evaluation.suggestion_files import Suggestion, own_cells
-from textclf.labelling.decisions import DecisionFile
+from textclf.labelling.decisions import DecisionFile, listed_labels, read_suggestions
 from textclf.text.columns import Coded
 from textclf.text.identity import text_keys
 from textclf.text.texts import Texts, rebatch
 from textclf.training.first_model import USES_OF_REMARKS, lacks_labels
 
+SKIPPED = "skipped"  # the reason of such a row
 _FROM_CORPUS = "labelled in the corpus"
 _ORDER_STREAM = 6  # tells this use of the seed from the others
 
@@ -64,11 +65,14 @@ class Project:
     ) -> None:
         self.documents, self.cells, self.layout = documents, cells, layout
         self.descriptions, self.file = descriptions, file
-        self.keys = np.concatenate([*map(text_keys, rebatch([documents.texts]))])
+        self.keys = np.concatenate(
+            [*map(text_keys, [*rebatch([documents.texts])] or [documents.texts])]
+        )
         # Each distinct text once, in the order in which they are drawn.
         firsts = np.unique(self.keys, return_index=True)[1]
         self.order = np.random.default_rng([seed, _ORDER_STREAM]).permutation(np.sort(firsts))
         self.decisions: dict[int, Suggestion] = {}
+        self.waiting: list[int] = []  # rows of the file that nobody had checked, in its order
         self.tally = Tally()
         self.lock, self.changed = threading.RLock(), threading.Event()
 
@@ -84,8 +88,14 @@ class Project:
             descriptions.pop(parent, None)
         is_labelled = documents.is_labelled & ~documents.labels.where(relabelling.is_missing)
         labels = relabelling.map(documents.labels)
+        paths = [path for pattern in as_list(config.data.path) for path in find_files(pattern)]
+        sheets = list(filter(holds_suggestions, paths[-1:]))
+        for path in (*sheets, file.path):
+            descriptions = listed_labels(path) | descriptions
         project = cls(documents, cells, layout, descriptions, file, config.seed)
         project._load()
+        for path in sheets:
+            project._add_waiting(read_suggestions(path))
         copies = {}
         for row, own in zip(np.flatnonzero(is_labelled).tolist(), labels[is_labelled], strict=True):
             earlier, reason = (
@@ -119,9 +129,14 @@ class Project:
         with self.lock:
             return [row for row in self.decisions if self.labels_of(row) is not None]
 
+    def proposal_of(self, row: int) -> list[str] | None:
+        """Return the labels that the file proposes for a document which waits to be checked."""
+        own = self.decisions.get(row)
+        return own.labels if own and _is_waiting(own) else None
+
     def is_typical(self, row: int) -> bool:
         """Tell a decided document that was not chosen for its text, and so can measure a model."""
-        return not self.decisions[row].reason.startswith((UNSURE, CHOSEN))
+        return not self.decisions[row].reason.startswith(UNTYPICAL)
 
     def decision(self, row: int, labels: Sequence[str], reason: str, **cells: str) -> Suggestion:
         """Return the file's row for a document with these labels. `cells` are further columns'."""
@@ -198,6 +213,14 @@ class Project:
         self.decisions, self.tally = decisions, Tally()
         self._count(decisions, 1)
         self._note_labels(stored)
+        self.waiting = [row for row, own in decisions.items() if _is_waiting(own)]
+
+    def _add_waiting(self, rows: list[Suggestion]) -> None:
+        """Copy another file's unchecked suggestions into this one, unless it has them."""
+        known = {(own.id, own.text) for own in self.decisions.values()}
+        if new := [own for own in rows if _is_waiting(own) and (own.id, own.text) not in known]:
+            self.file.write([*self.decisions.values(), *new], self.descriptions)
+            self._load()
 
     def _count(self, rows: Iterable[int], step: int) -> None:
         """Add the present decisions on some rows to the tally, or with -1 take them out."""
@@ -214,10 +237,19 @@ class Project:
 
     def _note_labels(self, decisions: Sequence[Suggestion]) -> None:
         """Know the labels that some decisions bring, and wake whatever learns from them."""
-        names = (name for own in decisions if own.is_checked for name in own.labels or ())
+        names = (
+            name
+            for own in decisions
+            if own.is_checked or _is_waiting(own)
+            for name in own.labels or ()
+        )
         if new := {name: "" for name in names if name not in self.descriptions}:
             self.descriptions = self.descriptions | new
         self.changed.set()
+
+
+def _is_waiting(row: Suggestion) -> bool:
+    return not (row.is_checked or row.reason == SKIPPED or row.cells.get(LABELLED_BY))
 
 
 def _read_corpus(config: Config) -> tuple[Documents, list[dict[str, str]], Layout | None]:
@@ -245,6 +277,6 @@ def _read_corpus(config: Config) -> tuple[Documents, list[dict[str, str]], Layou
                 batches.append(
                     replace(batch, own_rows=no_rows, is_labelled=batch.is_labelled & has_labels)
                 )
-    if not cells:
+    if readers and not cells:
         raise DataError("There is no text to label. Check data.path and data.text_column.")
-    return Documents.concat(batches), cells, readers[0][0].layout
+    return Documents.concat(batches), cells, readers[0][0].layout if readers else None

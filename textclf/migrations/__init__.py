@@ -66,6 +66,13 @@ def with_word_rules(content: Content) -> Content:
     return {"word_rules": FIRST_WORD_RULES} | content
 
 
+def known_words(arrays: Content) -> Content:
+    """Complete a profile-words.npz. Up to fd152fd, all words counted alike."""
+    import numpy as np
+
+    return {"weights": np.ones(len(arrays["hashes"]) + 1, np.uint8)} | with_word_rules(arrays)
+
+
 def with_levels(arrays: Content) -> Content:
     """Complete a linear.npz from before weights were rounded: each is a level of its own."""
     if "levels" in arrays:

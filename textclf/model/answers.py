@@ -23,6 +23,7 @@ class Prediction(TypedDict):
     labels: list[str]  # the chosen ones, the surest first
     scores: dict[str, float]  # of those and of the top 20
     review: NotRequired[bool]  # whether a person should check it
+    unfamiliar: NotRequired[bool]  # only where it is true
     explanations: NotRequired[Explanations]
 
 
@@ -59,7 +60,14 @@ class Answers:
     @cached_property
     def review(self) -> np.ndarray | None:
         """bool[documents]: those that a person should check, if the model flags any."""
-        return self.model.rule.flagged(self.scores)
+        flagged = self.model.rule.flagged(self.scores)
+        return None if flagged is None else flagged | self.unfamiliar
+
+    @cached_property
+    def unfamiliar(self) -> np.ndarray:
+        """bool[documents]: those that are so unlike the training texts that no label may fit."""
+        words, texts = self.model.words, self.documents.texts
+        return words.is_unfamiliar(texts) if words and texts else np.zeros(len(texts), bool)
 
     @cached_property
     def explanations(self) -> list[Explanations]:
@@ -95,6 +103,8 @@ class Answers:
             rows, () if self.review is None else self.review.tolist(), strict=False
         ):
             row["review"] = flag
+        for number in np.flatnonzero(self.unfamiliar):
+            rows[number]["unfamiliar"] = True
         for row, explanations in zip(rows, self.explanations, strict=False):
             row["explanations"] = explanations
         return rows

@@ -11,12 +11,12 @@ from textclf.corpus.relabelling import Relabelling
 from textclf.errors import Damaged
 from textclf.members.base import Member
 from textclf.model.model import Model
+from textclf.model.profile import TrainingProfile
 from textclf.scoring.decision import DecisionRule, LabelStructure
 from textclf.scoring.metrics import Outcome, RuleCost, effect
 from textclf.scoring.policy import Policy
 from textclf.scoring.ranking import Ranking
 from textclf.scoring.review import ScoreSample
-from textclf.text.known_words import KnownWords
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Bundle:
     is_single_label: bool  # Each document that it learnt from has exactly one label.
     alone: dict[str, "Bundle"] = field(default_factory=dict)  # each of several members, to compare
     sample: ScoreSample | None = None  # of the validation part, for review and drift
-    words: KnownWords | None = None  # for drift
+    profile: TrainingProfile | None = None  # for drift and audits
     learnt: np.ndarray | None = None  # uint64: the keys of the documents that it has learnt
     file_hashes: str = ""  # identifies the files that it was read from
 

@@ -52,6 +52,10 @@ class Classifier:
             flags += flagged.tolist()
         return flags
 
+    def is_unfamiliar(self, texts: Inputs) -> list[bool]:
+        """Tell for each text whether it is so unlike the training texts that no label may fit."""
+        return [*chain(*self._map(lambda own: own.unfamiliar.tolist(), texts))]
+
     def explain(self, text: str | Mapping[str, Any]) -> Explanations:
         """Return the words that drove each chosen label, or the closest if none is chosen."""
         [[explanations]] = self._map(lambda own: own.explanations, [text])

@@ -15,6 +15,7 @@ from textclf.members import MEMBERS, member_class, member_folder, new_member_fol
 from textclf.members.base import Hardware, Member, StoredMember
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
+from textclf.model.profile import TrainingProfile
 from textclf.scoring.blend import Blend, ForRareLabels
 from textclf.scoring.decision import DecisionRule, LabelStructure
 from textclf.scoring.policy import Policy
@@ -28,6 +29,7 @@ from textclf.text.known_words import KnownWords
 DESCRIPTION = "model.json"
 _WHOLE_MODEL = "classifier"  # its name among the heads; each member alone has its own
 _SAMPLE, _WORDS, _LEARNT = "profile-scores.npz", "profile-words.npz", "learnt.npz"
+_PROFILE = "profile-training.npz"
 _REMEDY = (
     "A model's files must all come from one training. Copy the whole folder again, or run the "
     "command that made it again."
@@ -135,8 +137,10 @@ def describe_bundle(bundle: Bundle, folders: ModelFolders) -> None:
             head.ranking.save(folders.validation / f"{name}.npz")
     if bundle.sample:
         bundle.sample.save(folders.validation / _SAMPLE)
-    if bundle.words:
-        bundle.words.save(folders.validation / _WORDS)
+    if bundle.model.words:
+        bundle.model.words.save(folders.validation / _WORDS)
+    if bundle.profile:
+        bundle.profile.save(folders.validation / _PROFILE)
     if bundle.learnt is not None:
         write_arrays(folders.validation / _LEARNT, {"keys": bundle.learnt})
     _Description(
@@ -181,12 +185,14 @@ def load_bundle(folders: ModelFolders, hardware: Hardware, with_dropped: bool = 
     bundles = {name: bundle(name, head) for name, head in heads.items()}
     listed = {file.file for file in stored.validation_files if has_validation}
     sample, words = folders.validation / _SAMPLE, folders.validation / _WORDS
+    whole, profile = bundles.pop(_WHOLE_MODEL), folders.validation / _PROFILE
     return replace(
-        bundles.pop(_WHOLE_MODEL),
+        whole,
+        model=replace(whole.model, words=KnownWords.load(words) if _WORDS in listed else None),
         alone=bundles,
         file_hashes=sha256(folders.model / DESCRIPTION) + "".join(f.sha256 for f in stored.files),
         sample=ScoreSample.load(sample, len(labels)) if _SAMPLE in listed else None,
-        words=KnownWords.load(words) if _WORDS in listed else None,
+        profile=TrainingProfile.load(profile) if _PROFILE in listed else None,
         learnt=read_arrays(folders.validation / _LEARNT)["keys"] if _LEARNT in listed else None,
     )
 

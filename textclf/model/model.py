@@ -19,6 +19,7 @@ from textclf.scoring.scores import Scores
 from textclf.scoring.thresholds import NEVER
 from textclf.system.forks import no_fork
 from textclf.system.pool import in_parallel
+from textclf.text.known_words import KnownWords
 from textclf.text.texts import PIECE_BYTES, Batch, Texts, rebatch
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ class Model:
     blend: Blend
     rule: DecisionRule
     cores: int = 1  # to predict on
+    words: KnownWords | None = None  # by which unfamiliar texts are told
 
     def scores(self, texts: Sequence[str]) -> Scores:
         """Return scores from 0 to 1: the blend of the members' logits."""

@@ -27,7 +27,7 @@ SCORE_PREFIX = "score:"  # before a label's name in a header
 PREDICTED = "predicted_"  # before a field's name, where the input has a column of that name
 # How JSON Lines or a table starts if it holds predictions alone.
 BARE_START = re.compile(
-    rb'{"id":"([^"\\]|\\.)*","labels":\[("([^"\\]|\\.)*",?)*\],"scores":{.*}(,"review":\w+)?}\n'
+    rb'{"id":"([^"\\]|\\.)*","labels":\[("([^"\\]|\\.)*",?)*\],"scores":{.*}(,"\w+":\w+)*}\n'
     rb'|(\xef\xbb\xbf)?"?id"?[,\t]"?labels"?([,\t]"?(review|explanations)"?)*'
     rb'([,\t](score:[^,\t\r]*|"score:([^"]|"")*"))+\r\n'
     rb"|(\xef\xbb\xbf)?id[,\t]labels[,\t]scores([,\t](review|explanations))*\r\n"
@@ -116,6 +116,7 @@ def _bare_json_lines(labels: Sequence[str]) -> Encode:
     names = _as_json(Strings.of(labels))
     items, keys = Strings.zip(names, ","), Strings.zip(names, ":")
     flags = Strings.of([',"review":false', ',"review":true'])
+    cautions = Strings.of(["}\n", ',"unfamiliar":true}\n'])
 
     def encode(answers: Answers) -> Block:
         chosen, shown, review = answers.chosen, answers.shown, answers.review
@@ -127,7 +128,7 @@ def _bare_json_lines(labels: Sequence[str]) -> Encode:
             *(',"labels":[', _by_document(items[chosen.labels], chosen), "]"),
             *(',"scores":{', _by_document(Strings.zip(keys[shown.labels], numbers), shown), "}"),
             "" if review is None else flags[review.astype(int)],
-            "}\n",
+            cautions[answers.unfamiliar.astype(int)],
         )
         return Block(lines.data.tobytes())
 
@@ -155,6 +156,8 @@ def _json_lines(columns: OutputColumns) -> Encode:
         own = {name: plain(cell) for name, cell in (own_row or {}).items()}
         seen.update(own)
         ours = {name: prediction[field_] for field_, name in columns.names(seen).items()}
+        if "unfamiliar" in prediction:
+            ours[_prefix(["unfamiliar"], {name.casefold() for name in seen}) + "unfamiliar"] = True
         try:
             return json_line(own | ours)
         except orjson.JSONEncodeError:  # a very long number, or bytes that are not text

@@ -1,4 +1,4 @@
-// This follows system/page.js, which has `find` and `element`.
+// This follows system/page.js.
 const { labels, documents, unlisted } = JSON.parse(find("#details").content.textContent);
 const table = find("#per-label");
 const body = table.tBodies[0];
@@ -6,15 +6,8 @@ const rows = [...body.rows];
 const dialog = find("#label");
 const SNIPPET = 300;
 const TAGS = 5;
-const count = (number) => number.toLocaleString("en");
 const opener = (row) => row.querySelector("button");
 const name = (row) => opener(row).textContent;
-
-function shape(tag, attributes) {
-  const node = document.createElementNS(find("#curve svg").namespaceURI, tag);
-  for (const [key, value] of Object.entries(attributes)) node.setAttribute(key, value);
-  return node;
-}
 
 // One label's dialog.
 

@@ -59,6 +59,9 @@ class Prediction(BaseModel):
     labels: list[str] = Field(description="The chosen labels, the surest first.")
     scores: dict[str, float] = Field(description="Of the chosen labels and the top 20.")
     review: bool = Field(False, description="Among the least sure. Only with threshold.review.")
+    unfamiliar: bool = Field(
+        False, description="So unlike the training texts that no label may fit. Only if true."
+    )
     explanations: dict[str, list[Word]] = Field({}, description="Only on request.")
 
 

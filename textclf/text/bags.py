@@ -36,5 +36,12 @@ def unit_vectors(counts: sparse.csr_array, weights: np.ndarray) -> sparse.csr_ar
     """Weigh the counts, so that the product of two rows is their texts' cosine similarity."""
     vectors = counts.copy()
     vectors.data = (1 + np.log(counts.data)) * weights[counts.indices]
-    vectors.data /= np.repeat(np.sqrt((vectors * vectors).sum(axis=1)), np.diff(vectors.indptr))
+    return unit_rows(vectors)
+
+
+def unit_rows(vectors: sparse.csr_array) -> sparse.csr_array:
+    """Give each row the length 1, unless it is empty. This changes the matrix."""
+    vectors.eliminate_zeros()
+    rows = np.repeat(np.arange(vectors.shape[0]), np.diff(vectors.indptr))
+    vectors.data /= np.sqrt(np.bincount(rows, vectors.data**2))[rows]
     return vectors

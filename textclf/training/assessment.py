@@ -10,6 +10,7 @@ from textclf.datasets.split import NOT_TEST
 from textclf.evaluation.evaluating import Evaluation, evaluate_test_part, unknown_label_notes
 from textclf.model.bundle import Bundle
 from textclf.model.model import Model
+from textclf.model.profile import TrainingProfile
 from textclf.runs.metrics import Distillation, Gain, ModelLabels, RunMetrics, SizePoint
 from textclf.runs.run import sample_texts
 from textclf.scoring.comparison import agreement, lead, tally_of
@@ -18,7 +19,8 @@ from textclf.scoring.scores import LONG_TAIL, Scores
 from textclf.scoring.thresholds import FEW_DOCUMENTS
 from textclf.system import log
 from textclf.system.stopwatch import Stopwatch
-from textclf.text.known_words import KnownWords
+from textclf.text.clusters import Clusters
+from textclf.text.known_words import CommonWords, KnownWords
 from textclf.text.texts import Texts
 from textclf.training.calibration import Calibration
 from textclf.training.continuing import compare_with_earlier
@@ -29,7 +31,7 @@ from textclf.training.lessons import LessonTexts
 _STEP, _SMALLER_SIZES, _FEWEST_DOCUMENTS = 4, 3, 12
 _MOST_TOKENS_LEARNT, _MOST_TOKENS_SCORED, _FEWEST_SCORED = 500_000, 300_000, 200
 _CHARACTERS_PROFILED = 5000
-_PROFILED_TRAINING, _PROFILED_VALIDATION = 5000, 1000  # documents whose words are counted
+_PROFILED_TRAINING, _PROFILED_VALIDATION = 20_000, 2000  # documents whose words are counted
 _IMITATOR = "imitator"
 _TIMED_TEXTS, _TIMED_SECONDS, _FIRST_TIMED = 4000, 0.5, 32
 
@@ -43,7 +45,8 @@ class Assessment:
     held_out: Calibration | None = None
     parts: dict[str, Evaluation] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)  # that the report repeats
-    words: KnownWords | None = None  # by which drift is told
+    words: KnownWords | None = None  # This and the next tell drift.
+    profile: TrainingProfile | None = None
 
 
 def assess(bundle: Bundle, ensemble: Ensemble) -> Assessment:
@@ -52,7 +55,7 @@ def assess(bundle: Bundle, ensemble: Ensemble) -> Assessment:
     with stage("calibration"), log.thread_pool(min(plan.hardware.cores, 2)) as aside:
         on_held_out = aside.submit(ensemble.calibration.evaluate, ensemble.kept)
         curve = aside.submit(_learning_curve, ensemble.teacher or ensemble)
-        words, parts = aside.submit(_known_words, dataset), {}
+        profiles, parts = aside.submit(_profiles, bundle.model, ensemble), {}
         if len(dataset.part("test")):
             with stage("test"):
                 learnt = dataset.part(*plan.learnt_parts)
@@ -86,15 +89,20 @@ def assess(bundle: Bundle, ensemble: Ensemble) -> Assessment:
     )
     warnings = [*(change.warnings() if change else ()), *_warn(bundle, ensemble, parts)]
     samples = sample_texts(dataset.part("valid").batches())
-    return Assessment(metrics, samples, ensemble.calibration, parts, warnings, words.result())
+    return Assessment(metrics, samples, ensemble.calibration, parts, warnings, *profiles.result())
 
 
-def _known_words(dataset: Dataset) -> KnownWords:
+def _profiles(model: Model, ensemble: Ensemble) -> tuple[KnownWords, TrainingProfile]:
+    """Sum up the training documents, for new ones to be compared with."""
+    dataset = ensemble.dataset
     training, validation = (
         [text[:_CHARACTERS_PROFILED] for text in dataset.part(part).sample(most).texts()]
         for part, most in (("train", _PROFILED_TRAINING), ("valid", _PROFILED_VALIDATION))
     )
-    return KnownWords.of(training, validation)
+    words, truth = CommonWords.of(training), dataset.part(*ensemble.plan.learnt_parts).truth
+    shares = (model.hierarchy.complete(truth) if model.hierarchy else truth).mean(axis=0)
+    profile = TrainingProfile(Clusters.of(words), shares, ensemble.plan.refits)
+    return KnownWords.of(words, validation), profile
 
 
 def _warn(bundle: Bundle, ensemble: Ensemble, parts: dict[str, Evaluation]) -> list[str]:

@@ -36,7 +36,8 @@ def publish(bundle: Bundle, assessment: Assessment, plan: Plan, places: Workplac
                 log.info("Writing the model and its report.")
                 dataset = held_out.documents.whole
                 learnt = np.union1d(dataset.part(*plan.learnt_parts).keys, run.inherited_texts())
-                bundle = replace(bundle, words=assessment.words, learnt=learnt)
+                model = replace(bundle.model, words=assessment.words)
+                bundle = replace(bundle, model=model, profile=assessment.profile, learnt=learnt)
                 if plan.refits:
                     new.write_held_out(NOT_TEST if plan.folds else ("valid",), held_out.logits)
                 dataset.shards.verify()  # Parquet has no checksums of its own.

@@ -17,6 +17,8 @@ MODEL_LABELS = "model_labels"  # that model's answer, where a person has given t
 BY_LOT = "drawn at random"
 UNSURE = "unsure of "  # starts the reason of a document that was chosen for being hard
 CHOSEN = "chosen by hand"  # the reason of one that a person looked for, which is not typical either
+FOR_AUDIT, IN_NEW_GROUP = "drawn for an audit", "in a new group"  # The first favours hard ones.
+UNTYPICAL = (UNSURE, CHOSEN, FOR_AUDIT, IN_NEW_GROUP)  # Such documents are never held out.
 PROPOSED = "; proposed: "  # ends a reason, followed by the labels as they were written
 
 
@@ -57,7 +59,7 @@ class Suggestions(Adapter):
             cells=cells,
             proposal=proposal if has_proposal else None,
             is_checked=is_checked or as_flag(mark) is not False,
-            is_suggested=bool(has_proposal) and reason.startswith((UNSURE, CHOSEN)),
+            is_suggested=bool(has_proposal) and reason.startswith(UNTYPICAL),
             is_by_model=bool(as_text(own.get(LABELLED_BY))),
             model_labels=as_text(own.get(MODEL_LABELS)),
         )
