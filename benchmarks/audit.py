@@ -93,7 +93,7 @@ def withheld_labels(corpus: Corpus, out: Path) -> Iterator[tuple[str, bool]]:
             own[own.labels.where(lambda names: label in names) == has]  # noqa: B023
             for own, has in ((train, False), (test, False), (every, True))
         )
-        run = out / f"without-{corpus.name}-{counts[label]}-{fitting.index(label)}"
+        run = out / f"{corpus.run.name}-without-{fitting.index(label)}"
         if not Run(run).is_finished:
             write_documents(file := out / "withheld.jsonl", iter(learnt))
             keys = f"data.path={file}", f"run={run}", f"shard.dir={shards_of(run)}"
@@ -135,7 +135,9 @@ def times(corpus: Corpus, out: Path, size: int) -> str:
 def main() -> None:
     parser = parser_of_runs("audit", __doc__)
     parser.add_argument("--parts", nargs="+", default=["shares", "groups", "time"])
-    parser.add_argument("--names", nargs="+", default=["arxiv", "reuters"])
+    parser.add_argument(
+        "--names", nargs="+", default=["arxiv", "reuters", "reuters/train.jsonl.gz"]
+    )
     parser.add_argument("--trials", type=int, default=60)
     options = parser.parse_args()
     corpora = []

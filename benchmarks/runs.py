@@ -27,7 +27,12 @@ CORPORA = {
     "congress": _FEW,
     "arxiv": "data.path={} split.valid=0.1 split.test=0.1",
 }
-_TABLES = {"referrals": "data.path={}/train.csv data.test_path={}/test.csv"}  # with other columns
+_OTHERS = {
+    "referrals": "data.path={}/train.csv data.test_path={}/test.csv",  # with further columns
+    "banking": _FEW,
+    # The published test part is half a year younger. This one is of the same weeks.
+    "reuters/train.jsonl.gz": "data.path={} split.valid=0.1 split.test=0.3",
+}
 HOME = Path("outputs/accuracy")
 _COST = "cost.json"
 _SECONDS_BETWEEN_SAMPLES = 1
@@ -59,7 +64,7 @@ def parser_of_runs(module: str, description: str | None) -> argparse.ArgumentPar
 
 def corpus_keys(corpora: Path, name: str) -> list[str]:
     """Return the keys that name a corpus's files and split."""
-    return [word.format(corpora.absolute() / name) for word in (CORPORA | _TABLES)[name].split()]
+    return [word.format(corpora.absolute() / name) for word in (CORPORA | _OTHERS)[name].split()]
 
 
 def environment(checkout: Path | None) -> dict[str, str]:

@@ -85,6 +85,13 @@ def foreign_texts(count):
     return [f"Wir messen Galaxie {n} und ihre Rotverschiebung im Infrarot" for n in range(count)]
 
 
+def new_subject(count):
+    """Return texts in the tickets' language, on a subject that they never have."""
+    rng = np.random.default_rng(0)
+    words = ["oven", "dough", "yeast", "flour", "crust", "knead", "loaf", "butter", "bake", "rye"]
+    return [f"Hello, my {' '.join(rng.choice(words, 5))} is wrong. Thanks." for _ in range(count)]
+
+
 def word_pieces(size=200):
     """Return a WordPiece vocabulary: single characters, then the demo's most frequent words.
 

@@ -44,7 +44,7 @@ def test_any_one_file_of_another_training_is_refused(kind, shipped, other):
     ours = getattr(shipped, kind)
     patterns = ["model/*", "validation/*", "*.npz", "*.onnx", "model.json", "tokenizer.json"]
     names = [path.relative_to(ours) for pattern in patterns for path in ours.glob(pattern)]
-    assert len(names) == {"run": 10, "export": 11}[kind]
+    assert len(names) == {"run": 11, "export": 12}[kind]
     for number, name in enumerate(names):
         mixed = shutil.copytree(ours, f"mixed-{number}")
         shutil.copy(other / kind / name, Path(mixed, name))

@@ -40,8 +40,9 @@ def checked_shares(sample: CheckedSample, sums: ScoreSums, from_scores: Estimate
     chance = (1 - sample.chances) * weights**2
     seen = chance @ errors.power(2) - 2 * correction * (chance @ errors)
     seen += chance.sum() * correction**2
-    # Few errors are seen by luck too, so there are taken to be those expected, and one more.
-    variances = np.maximum(seen, chance @ (expected - expected.power(2))) + chance.mean()
+    # Few errors are seen by luck too, so those that were foreseen count as well, and one more.
+    foreseen = chance @ (expected - expected.power(2))
+    variances = np.maximum(seen, (seen + foreseen) / 2) + chance.mean()
     _, low, high = with_interval(shares, variances)
     gap = from_scores.estimate - shares
     distrust = np.maximum(from_scores.error**2, gap**2 - variances)

@@ -124,7 +124,7 @@ def find(title: str, bundle: Bundle, survey: Survey, by: str | None) -> Audit:
         title,
         sums.documents,
         bundle.model.answer_labels,
-        estimate(sums),
+        _consistent(estimate(sums), bundle),
         sums.chosen / sums.documents,
         training,
         survey.unfamiliar,
@@ -134,6 +134,15 @@ def find(title: str, bundle: Bundle, survey: Survey, by: str | None) -> Audit:
         groups=[] if bundle.profile else None,
         by=_by_slice(by, survey.slices.slices(), sums, estimate) if by else None,
     )
+
+
+def _consistent(shares: Estimate, bundle: Bundle) -> Estimate:
+    """Make the shares of exclusive classes sum to 1, by moving the least certain ones most."""
+    if not bundle.is_single_label or bundle.model.hierarchy or not shares.error.any():
+        return shares
+    room = shares.error**2 * shares.estimate
+    moved = shares.estimate + (1 - shares.estimate.sum()) * room / (room.sum() or 1)
+    return shares._replace(estimate=moved.clip(shares.low, shares.high))
 
 
 class _Counter:
@@ -213,7 +222,7 @@ def with_checks(
     return replace(
         audit,
         labels=labels,
-        shares=checks.checked_shares(sample, padded, from_scores),
+        shares=_consistent(checks.checked_shares(sample, padded, from_scores), bundle),
         counted=np.pad(audit.counted, further),
         training=None if audit.training is None else np.pad(audit.training, further),
         check=Check(len(rows), micro_f1, checks.rows_to_halve(len(rows), audit.documents)),

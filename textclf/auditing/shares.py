@@ -21,6 +21,8 @@ _SHRINKAGE = 0.1  # of the covariances between scores
 # New texts differ in more than their labels, and so does a model that was fitted again. These are
 # standard errors of a mean score, as a share of it, and of the correction.
 _SCORE_DRIFT, _SCORE_DRIFT_IF_REFITTED, _CORRECTION_DRIFT = 0.03, 0.08, 0.15
+_COPIES = 1.4  # times the variance, since documents that resemble each other are not independent
+_DOUBT = 0.7
 _SURPLUS_VARIANCE = 0.2  # of the scores that the validation documents have too few of
 
 
@@ -96,7 +98,11 @@ class ShareEstimator:
         variances = variances.clip(0) + _row_forms(by_tilt, unexplained)
         variances += drift_variances + by_score**2 @ drift_variances[tilted]
         variances += (_CORRECTION_DRIFT * correction) ** 2 + (weights**2).sum() ** 2 + count**-2.0
-        return with_interval((means + correction).clip(0, 1), variances)
+        shares, low, high = with_interval((means + correction).clip(0, 1), _COPIES * variances)
+        # A gap from the plain count that is no larger than its own noise is mostly that noise.
+        gap = shares - sums.chosen / count
+        shares -= gap * _DOUBT * variances / (gap**2 + _DOUBT * variances)
+        return Estimate(shares, low, high)
 
 
 def with_interval(shares: np.ndarray, variances: np.ndarray) -> Estimate:

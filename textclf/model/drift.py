@@ -114,12 +114,8 @@ class DriftMonitor:
         """Return the groups of documents that are unlike any in training, if there are such."""
         if self._clusters and self._added >= _FEWEST_DOCUMENTS and self._groups[0] != self._added:
             _, sampled = self._sample.kept()
-            usual = np.sort(self._usual["confidence"])
-            ranks = (
-                np.searchsorted(usual, sampled.confidences, side) for side in ("left", "right")
-            )
-            sureness = np.mean([*ranks], axis=0) / len(usual)
-            self._groups = self._added, find_new_groups(self._clusters, sampled.texts, sureness)
+            confidences = sampled.confidences, self._usual["confidence"]
+            self._groups = self._added, find_new_groups(self._clusters, sampled.texts, *confidences)
         return self._groups[1]
 
     def readings(self) -> dict[str, Reading]:

@@ -24,6 +24,8 @@ _FEWEST_USES = 3  # among the new texts, of a word that training lacks
 _LEAST_RISE, _CHANCE_OF_SEED = 1.5, 3e-3
 _CHANCE_OF_BEST_SEED = 3e-4  # Without any such word, nothing is looked for.
 _MOST_SEEDS, _ROUNDS, _MOST_GROUPS = 40, 4, 10
+_MOST_TRIED, _MOST_SHARED = 300, 0.6  # words, and of a word's texts that may have a better word
+_EVEN_PART = 0.1  # in a group's centre, to which the model's doubt of a text adds up to 1
 _LOW_FAMILIARITY = 0.1  # the quantile that a text's similarity to its group must reach
 _LEADING_WORDS, _WORDS_NAMED = 30, 10
 # What a new group must have:
@@ -31,8 +33,10 @@ _FEWEST_TEXTS, _LEAST_SHARE = 10, 0.003
 _LEAST_LEAD = 1.1  # times the similarity to training
 # Its words are more common by so many standard errors, and by more the surer the model is.
 _STANDARD_ERRORS, _FURTHER_IF_SURE = 2.6, 3
-_LEAST_NEW_SHARE = 0.28  # of its words' uses, beyond what training leads one to expect
-_MOST_SURENESS = 0.52  # the mean share of validation documents that the model is less sure of
+_LEAST_NEW_SHARE = 0.3  # of its words' uses, beyond what training leads one to expect
+# The model must be unsure of it, beside validation documents and in the score of its best label,
+_MOST_SURENESS, _MOST_CONFIDENCE = 0.6, 0.85
+_MOSTLY_UNKNOWN = 0.5  # unless this much of its centre is in words that training lacks.
 _SAME_GROUP = 0.3  # the cosine similarity from which two centres are of one subject
 _LEAST_LENGTH = 1e-3
 
@@ -68,13 +72,16 @@ class _Sample(NamedTuple):
     has_word: sparse.csr_array  # 0/1 [texts, words]
     rates: np.ndarray  # float[words]: the share of the texts that have each
     usual_rates: np.ndarray  # the same in training
-    sureness: np.ndarray  # float[texts], from 0 to 1
+    confidences: np.ndarray  # float[texts]: the score of each one's best label
+    sureness: np.ndarray  # float[texts]: the share of validation documents with a lower one
 
 
-def find_new_groups(clusters: Clusters, texts: Texts, sureness: np.ndarray) -> NewGroups | None:
+def find_new_groups(
+    clusters: Clusters, texts: Texts, confidences: np.ndarray, usual: np.ndarray
+) -> NewGroups | None:
     """Look for groups among a few thousand texts.
 
-    sureness: for each text, the share of validation documents that the model is less sure of
+    confidences, usual: the score of the best label, of each text and of each validation document
     """
     tokens = first_tokens(texts, clusters.word_rules)
     vocabulary = _with_own_words(clusters.vocabulary, tokens)
@@ -82,7 +89,11 @@ def find_new_groups(clusters: Clusters, texts: Texts, sureness: np.ndarray) -> N
     has_word = counts.sign()
     # Training's rarest words are not kept, so an unknown one may have had nearly enough uses.
     usual_rates = vocabulary.uses.clip(FEWEST_DOCUMENTS - 1) / vocabulary.texts
-    sample = _Sample(vocabulary, has_word, has_word.mean(axis=0), usual_rates, sureness)
+    ranks = [np.searchsorted(np.sort(usual), confidences, side) for side in ("left", "right")]
+    sureness = np.mean(ranks, axis=0) / len(usual)
+    sample = _Sample(
+        vocabulary, has_word, has_word.mean(axis=0), usual_rates, confidences, sureness
+    )
     if not len(seeds := _find_seeds(sample)):
         return None
     vectors = vocabulary.vectors(counts)
@@ -90,8 +101,9 @@ def find_new_groups(clusters: Clusters, texts: Texts, sureness: np.ndarray) -> N
     least = float(np.quantile(familiarity, _LOW_FAMILIARITY))
     is_member = has_word[:, seeds].toarray().T > 0
     for _ in range(_ROUNDS):
-        sums = sum_members(is_member, vectors)
-        similarity = _similarity_to_others(vectors, sums, is_member)
+        parts = is_member * (_EVEN_PART + 1 - sureness)
+        sums = sum_members(parts, vectors)
+        similarity = _similarity_to_others(vectors, sums, parts)
         is_member = similarity > np.maximum(familiarity, least)
 
     centres, kept, is_free = unit_rows(sums), list[int](), np.ones(len(texts), bool)
@@ -140,17 +152,21 @@ def _find_seeds(sample: _Sample) -> np.ndarray:
     chances = betainc(uses, usual_uses + 1, texts / (texts + trained))  # a binomial's tail
     if chances.min(initial=1) > _CHANCE_OF_BEST_SEED:
         return words[:0]
-    order = np.argsort(chances, kind="stable")[:_MOST_SEEDS]
-    return words[order[chances[order] < _CHANCE_OF_SEED]]
+    order = np.argsort(chances, kind="stable")[:_MOST_TRIED]
+    words = words[order[chances[order] < _CHANCE_OF_SEED]]
+    # One large change has many words, which must not crowd out those of a small one.
+    uses_together = (sample.has_word[:, words].T @ sample.has_word[:, words]).toarray()
+    follows = np.triu(uses_together > _MOST_SHARED * uses_together.diagonal(), 1).any(axis=0)
+    return words[~follows][:_MOST_SEEDS]
 
 
 def _similarity_to_others(
-    vectors: sparse.csr_array, sums: sparse.csr_array, is_member: np.ndarray
+    vectors: sparse.csr_array, sums: sparse.csr_array, parts: np.ndarray
 ) -> np.ndarray:
     """Return float[groups, texts] cosines with each group's sum, less the text's own part of it."""
     products = (sums @ vectors.T).toarray()
-    own = is_member * (sums.sign() @ vectors.power(2).T).toarray()
-    lengths = sums.power(2).sum(axis=1)[:, None] - 2 * is_member * products + own
+    own = parts * (sums.sign() @ vectors.power(2).T).toarray()
+    lengths = sums.power(2).sum(axis=1)[:, None] + parts * (own - 2 * products)
     return (products - own) / np.sqrt(lengths.clip(_LEAST_LENGTH))
 
 
@@ -165,10 +181,14 @@ def _is_new(sample: _Sample, is_member: np.ndarray, centre: sparse.csr_array) ->
     rise = matches.mean() - sample.usual_rates[words] @ weights
     error = matches.std() * np.sqrt(1 / texts + 1 / sample.vocabulary.texts)
     sureness = sample.sureness[is_member].mean()
+    is_unsure = (
+        sureness <= _MOST_SURENESS and sample.confidences[is_member].mean() <= _MOST_CONFIDENCE
+    )
+    unknown = centre.data**2 @ (sample.vocabulary.uses[centre.indices] == 0)
     return bool(
         rise > (_STANDARD_ERRORS + _FURTHER_IF_SURE * sureness) * error
         and centre.data**2 @ _new_shares(sample, centre.indices) >= _LEAST_NEW_SHARE
-        and sureness <= _MOST_SURENESS
+        and (is_unsure or unknown >= _MOSTLY_UNKNOWN)
     )
 
 

@@ -16,7 +16,7 @@ from textclf.text.privacy import FEWEST_DOCUMENTS
 from textclf.text.tokenizer import Tokens
 
 _COMMONEST = 0.2  # A word in more of the texts says nothing of their subject.
-_TEXTS_A_CLUSTER, _MOST_CLUSTERS, _ROUNDS = 20, 600, 2
+_TEXTS_A_CLUSTER, _MOST_CLUSTERS, _ROUNDS = 10, 600, 2
 _CENTRE_WORDS, _LEADING_WORDS = 100, 30  # that a centre keeps, and by which it draws its texts
 _FEWEST_USES = 2  # that a word is taken to have
 _ROWS_AT_ONCE = 2000
@@ -138,9 +138,9 @@ def find_nearest(
     return np.where(similarity > 0, nearest, -1), similarity
 
 
-def sum_members(is_member: np.ndarray, vectors: sparse.csr_array) -> sparse.csr_array:
-    """Add up the vectors of bool[clusters, texts], and keep each sum's strongest words."""
-    return strongest_words(sparse.csr_array(is_member).astype(np.float32) @ vectors, _CENTRE_WORDS)
+def sum_members(parts: np.ndarray, vectors: sparse.csr_array) -> sparse.csr_array:
+    """Add up the vectors, weighted by [clusters, texts], and keep each sum's strongest words."""
+    return strongest_words(sparse.csr_array(parts).astype(np.float32) @ vectors, _CENTRE_WORDS)
 
 
 def strongest_words(vectors: sparse.csr_array, most: int) -> sparse.csr_array:
