@@ -71,6 +71,21 @@ def test_shares_changes_and_the_new_subject_are_found(month):
     assert "micro_f1" not in found
 
 
+def test_a_new_subject_is_found_where_a_label_takes_all_the_rest(month):
+    rows = [
+        row | {"labels": ["shipping" if "shipping" in row["labels"] else "other"]}
+        for row in month.usual
+    ]
+    run, _ = train_with(
+        {
+            "data.path": str(write_jsonl(Path("two.jsonl"), rows[1500:])),
+            "model.members": ["baseline"],
+        }
+    )
+    [group] = audited(month, run=str(run))["new_groups"]
+    assert group["size"] == 60
+
+
 def test_usual_texts_have_nothing_new(month):
     found = audited(month, input=str(write_jsonl(Path("usual.jsonl"), month.usual)))
     assert (found["new_groups"], found["drift"]) == ([], [])

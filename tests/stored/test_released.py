@@ -12,11 +12,12 @@ import pytest
 from sklearn.base import clone
 
 import textclf
-from tests.helpers import TINY, command, part_of, words
+from tests.helpers import TINY, command, part_of, words, write_jsonl
 from tests.stored.write import HOME
 from textclf.cli.composing import compose
-from textclf.config import Config
+from textclf.config import Config, make_config
 from textclf.datasets.preparing import prepare
+from textclf.jobs.audit import audit
 from textclf.jobs.train import train
 from textclf.members.base import Hardware
 from textclf.members.lstm.fitting import make_worker
@@ -62,6 +63,17 @@ def test_columns_a_hierarchy_topics_and_a_first_model_predict_the_same():
     for folder, answers in expected["by_feature"].items():
         assert_predicts(folder, expected["rows"], answers, 1e-5)
         assert textclf.load(folder).predict(expected["rows"]) == answers["labels"]
+
+
+def test_earlier_models_and_a_first_model_can_be_audited():
+    expected = unpack(HERE / "fd152fd.tar.xz")
+    write_jsonl(Path("month.jsonl"), expected["rows"])
+    for folder, answers in expected["by_feature"].items():
+        found, _ = audit(make_config({"run": folder, "input": "month.jsonl"}))
+        counted = [np.mean([name in own for own in answers["labels"]]) for name in found.labels]
+        np.testing.assert_allclose(found.counted, counted)
+        assert found.groups is None
+        assert "new groups were not looked for" in " ".join(found.notes)
 
 
 def test_a_run_with_columns_still_knows_the_documents_that_it_learnt():

@@ -1,7 +1,7 @@
 // This follows system/page.js.
 const figures = JSON.parse(find("#figures").content.textContent);
 const { labels, estimate, low, high, training, counted, changed } = figures;
-const [FIRST_ROWS, MOST_CHARTS, MOST_TICKS, TICK_CHARACTERS] = [25, 9, 5, 10];
+const [FIRST_ROWS, MOST_CHARTS, MOST_TICKS, TICK_CHARACTERS] = [25, 9, 14, 14];
 const PLOT = { left: 44, width: 286, top: 10, height: 120 };
 const percent = (share) => (share === null ? "–" : `${(100 * share).toFixed(share > 0 && share < 0.001 ? 2 : 1)}%`);
 const gap = (label) => (changed[label] ? Math.abs(estimate[label] - training[label]) : 0);
@@ -27,7 +27,7 @@ function row(label, scale) {
     element("td", { className: "text" }, element("bdi", {}, labels[label])),
     element("td", { className: changed[label] ? "changed" : "" }, arrow + percent(estimate[label])),
     element("td", { className: "soft" }, `${percent(low[label])} to ${percent(high[label])}`),
-    element("td", {}, percent(training[label])),
+    element("td", { className: "optional" }, percent(training[label])),
     element("td", { className: "optional soft" }, percent(counted[label])),
     element("td", { className: "optional" }, range(label, scale)),
   );
@@ -57,10 +57,11 @@ function chart({ label, points, changed: changedSlices }) {
     const dot = shape("circle", { cx: x(place), cy: y(share), r: isChanged ? 4 : slices.length > 30 ? 1.5 : 2.5 });
     parts.push(shape("g", { class: isChanged ? "changed" : "" }, title, interval, dot));
     if (place % Math.ceil(slices.length / MOST_TICKS) === 0) {
-      parts.push(shape("text", { x: x(place), y: 148, "text-anchor": "middle" }, name.slice(0, TICK_CHARACTERS)));
+      const shown = name.length > TICK_CHARACTERS ? `${name.slice(0, TICK_CHARACTERS / 2)}…${name.slice(1 - TICK_CHARACTERS / 2)}` : name;
+      parts.push(shape("text", { transform: `translate(${x(place) + 3} 142) rotate(-40)`, "text-anchor": "end" }, shown));
     }
   });
-  const picture = shape("svg", { viewBox: "0 0 340 156", role: "img", "aria-label": labels[label] }, ...parts);
+  const picture = shape("svg", { viewBox: `0 0 340 ${isMonths ? 176 : 200}`, role: "img", "aria-label": labels[label] }, ...parts);
   const named = changedSlices.length ? `${isMonths ? "Changed" : "Differs"} in ${changedSlices.slice(0, 6).join(", ")}${changedSlices.length > 6 ? ", …" : "."}` : "";
   return element("figure", {}, element("figcaption", { dir: "auto" }, labels[label]), picture, element("small", { className: "soft" }, named));
 }

@@ -22,7 +22,8 @@ _SHRINKAGE = 0.1  # of the covariances between scores
 # standard errors of a mean score, as a share of it, and of the correction.
 _SCORE_DRIFT, _SCORE_DRIFT_IF_REFITTED, _CORRECTION_DRIFT = 0.03, 0.08, 0.15
 _COPIES = 1.4  # times the variance, since documents that resemble each other are not independent
-_DOUBT = 0.7
+_FEW_DOCUMENTS = 50  # If the weighted documents count as no more, the variance is itself unsure.
+_TRUST_IN_COUNT = 0.7
 _SURPLUS_VARIANCE = 0.2  # of the scores that the validation documents have too few of
 
 
@@ -82,7 +83,9 @@ class ShareEstimator:
         scores, truth = self.scores[:, tilted].toarray(), self.truth[:, tilted]
         drift = _SCORE_DRIFT_IF_REFITTED if self.is_refitted else _SCORE_DRIFT
         drift_variances = (drift * means * (1 - means)) ** 2
-        weights, gain, unexplained, noise = _fit(scores, truth, means[tilted], count)
+        weights, gain, unexplained, noise = _fit(
+            scores, truth, means[tilted], drift_variances[tilted], count
+        )
 
         errors = self.truth - self.scores
         correction = weights @ errors
@@ -98,10 +101,11 @@ class ShareEstimator:
         variances = variances.clip(0) + _row_forms(by_tilt, unexplained)
         variances += drift_variances + by_score**2 @ drift_variances[tilted]
         variances += (_CORRECTION_DRIFT * correction) ** 2 + (weights**2).sum() ** 2 + count**-2.0
-        shares, low, high = with_interval((means + correction).clip(0, 1), _COPIES * variances)
+        doubt = _COPIES + _FEW_DOCUMENTS * (weights**2).sum()
+        shares, low, high = with_interval((means + correction).clip(0, 1), doubt * variances)
         # A gap from the plain count that is no larger than its own noise is mostly that noise.
         gap = shares - sums.chosen / count
-        shares -= gap * _DOUBT * variances / (gap**2 + _DOUBT * variances)
+        shares -= gap * _TRUST_IN_COUNT * variances / (gap**2 + _TRUST_IN_COUNT * variances)
         return Estimate(shares, low, high)
 
 
@@ -111,7 +115,9 @@ def with_interval(shares: np.ndarray, variances: np.ndarray) -> Estimate:
     return Estimate(*(own.clip(0, 1) for own in (shares, shares - margins, shares + margins)))
 
 
-def _fit(scores: np.ndarray, truth: sparse.csr_array, means: np.ndarray, count: int) -> _Fit:
+def _fit(
+    scores: np.ndarray, truth: sparse.csr_array, means: np.ndarray, drift: np.ndarray, count: int
+) -> _Fit:
     """Find the tilts by Gauss-Newton steps, and with them how large each one may be."""
     tilts, priors, identity = np.zeros(len(means)), np.ones(len(means)), np.eye(len(means))
     for _ in range(_ROUNDS):
@@ -124,7 +130,7 @@ def _fit(scores: np.ndarray, truth: sparse.csr_array, means: np.ndarray, count: 
         floor = (
             _SURPLUS_VARIANCE * (means - usual).clip(0) / count + 0.1 / min(count, len(scores)) ** 2
         )
-        steadied = noise * (1 - _SHRINKAGE * (1 - identity)) + np.diag(floor)
+        steadied = noise * (1 - _SHRINKAGE * (1 - identity)) + np.diag(floor + drift)
         weighted_slopes = np.linalg.solve(steadied, slopes)
         posterior = np.linalg.inv(slopes.T @ weighted_slopes + np.diag(1 / priors))
         gain = posterior @ weighted_slopes.T

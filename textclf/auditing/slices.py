@@ -34,7 +34,7 @@ def slice_names(cells: Coded[str]) -> Coded[str]:
 
 
 class Slices(NamedTuple):
-    """Months in their order, or other values with the commonest first."""
+    """Months in their order, or other values in that of the alphabet."""
 
     sums: dict[str, ScoreSums]
     months: list[str]  # those of the names that are months
@@ -51,8 +51,12 @@ class SliceSums:
     def add(self, names: Coded[str], sums: sparse.csr_array) -> None:
         """Take in the sums for each of the values of some documents' names."""
         self._documents.update(names.counts())
+        were_few = len(self._numbers) <= _MOST_SLICES
         rows = np.array([self._numbers.setdefault(n, len(self._numbers)) for n in names.values])
-        if len(self._numbers) > _MOST_VALUES:
+        have_become_many = were_few and len(self._numbers) > _MOST_SLICES
+        if len(self._numbers) > _MOST_VALUES or (
+            have_become_many and not _readings(self._documents)
+        ):
             raise _too_many()
         shape, entries = (len(self._numbers), sums.shape[1]), sums.tocoo()
         self._sums.resize(shape)
@@ -67,7 +71,13 @@ class SliceSums:
         """Take dates by month, and anything else as it is."""
         months = _months(self._documents)
         members: dict[str, list[str]] = {month: [] for month in sorted({*months.values()})}
-        for name, _ in self._documents.most_common():
+        for name in sorted(
+            self._documents,
+            key=lambda name: (
+                name == BLANK,
+                name.zfill(_DATE_DIGITS) if name.isdecimal() else name.casefold(),
+            ),
+        ):
             members.setdefault(months.get(name, name), []).append(name)
         if len(members) > _MOST_SLICES:
             raise _too_many()
@@ -86,20 +96,27 @@ def _too_many() -> DataError:
     )
 
 
-def _months(cells: Counter[str]) -> dict[str, str]:
-    """Return the month of each cell that is a date, or nothing unless nearly all are."""
-    filled = cells.total() - cells[BLANK]
+def _readings(cells: Counter[str]) -> list[dict[str, str]]:
+    """Return the month of each cell, with the day or the month first, whichever reads most cells.
+
+    There is no reading unless nearly all cells are dates, and there are two if both read as many.
+    """
     readings = [_read_months(cells, has_day_first) for has_day_first in (False, True)]
     counts = [sum(cells[cell] for cell in own) for own in readings]
-    if not filled or max(counts) < _LEAST_DATES * filled:
-        return {}
-    if counts[0] == counts[1] and readings[0] != readings[1]:
+    least = max(*counts, _LEAST_DATES * (cells.total() - cells[BLANK]), 1)
+    return [own for own, count in zip(readings, counts, strict=True) if count >= least]
+
+
+def _months(cells: Counter[str]) -> dict[str, str]:
+    """Return the month of each cell that is a date, if the column is of dates."""
+    readings = _readings(cells) or [{}]
+    if readings[0] != readings[-1]:
         cell = next(cell for cell, month in readings[0].items() if month != readings[1].get(cell))
         raise DataError(
             f"The dates of audit.by, such as {cell}, could have the day first or the month first. "
             "Write them like 2024-01-31."
         )
-    return readings[int(np.argmax(counts))]
+    return readings[0]
 
 
 def _read_months(cells: Counter[str], has_day_first: bool) -> dict[str, str]:

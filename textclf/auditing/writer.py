@@ -15,7 +15,7 @@ from textclf.system.outputs import Output
 from textclf.system.pages import render
 
 SUMMARY, _VERSION = "audit.json", 1
-_DECIMALS = 5
+_DECIMALS = 6
 _MOST_CHARTED = 300  # labels, beside those that have changed
 
 

@@ -36,8 +36,10 @@ _STANDARD_ERRORS, _FURTHER_IF_SURE = 2.6, 3
 _LEAST_NEW_SHARE = 0.3  # of its words' uses, beyond what training leads one to expect
 # The model must be unsure of it, beside validation documents and in the score of its best label,
 _MOST_SURENESS, _MOST_CONFIDENCE = 0.6, 0.85
-_MOSTLY_UNKNOWN = 0.5  # unless this much of its centre is in words that training lacks.
-_SAME_GROUP = 0.3  # the cosine similarity from which two centres are of one subject
+# unless it is large and far from training, since a label such as "other" takes anything.
+_FAR_TEXTS, _FAR_LEAD, _FAR_NEW_SHARE = 20, 2.5, 0.6
+_COPIES, _MANY_COPIES = 0.8, 0.05  # Texts so alike are one text, unless they are such a share.
+_SAME_GROUP = 0.5  # the cosine similarity from which two centres are of one subject
 _LEAST_LENGTH = 1e-3
 
 
@@ -107,11 +109,13 @@ def find_new_groups(
         is_member = similarity > np.maximum(familiarity, least)
 
     centres, kept, is_free = unit_rows(sums), list[int](), np.ones(len(texts), bool)
+    fewest = max(_FEWEST_TEXTS, _LEAST_SHARE * len(texts))
     for group in np.argsort(-(is_member * (similarity - familiarity)).sum(axis=1), kind="stable"):
         own = is_member[group] & is_free
-        is_distinct = own.sum() > is_member[group].sum() / 2
-        is_nearer = similarity[group, own].sum() >= _LEAST_LEAD * familiarity[own].sum()
-        if is_distinct and is_nearer and _is_new(sample, own, centres[[group]]):
+        is_large = own.sum() >= max(fewest, is_member[group].sum() / 2)
+        if is_large and _is_new(
+            sample, own, centres[[group]], similarity[group, own].mean(), familiarity[own].mean()
+        ):
             kept.append(group)
             is_free &= ~own
     if not kept:
@@ -170,26 +174,30 @@ def _similarity_to_others(
     return (products - own) / np.sqrt(lengths.clip(_LEAST_LENGTH))
 
 
-def _is_new(sample: _Sample, is_member: np.ndarray, centre: sparse.csr_array) -> bool:
-    """Tell a group that is large enough, has new words, and that the model is not sure of."""
-    texts = len(is_member)
-    if is_member.sum() < max(_FEWEST_TEXTS, _LEAST_SHARE * texts):
+def _is_new(
+    sample: _Sample,
+    is_member: np.ndarray,
+    centre: sparse.csr_array,
+    similarity: float,
+    familiarity: float,
+) -> bool:
+    """Judge a group, given its texts' mean similarity to each other and to training."""
+    are_copies = similarity > _COPIES and is_member.mean() < _MANY_COPIES
+    new_share = centre.data**2 @ _new_shares(sample, centre.indices)
+    if are_copies or similarity < _LEAST_LEAD * familiarity or new_share < _LEAST_NEW_SHARE:
         return False
+    sureness, confidence = sample.sureness[is_member].mean(), sample.confidences[is_member].mean()
+    is_unsure = sureness <= _MOST_SURENESS and confidence <= _MOST_CONFIDENCE
+    is_far = similarity >= _FAR_LEAD * familiarity and new_share >= _FAR_NEW_SHARE
+
     leading = np.argsort(-centre.data)[:_LEADING_WORDS]
     words, weights = centre.indices[leading], centre.data[leading]
     matches = sample.has_word[:, words] @ weights
     rise = matches.mean() - sample.usual_rates[words] @ weights
-    error = matches.std() * np.sqrt(1 / texts + 1 / sample.vocabulary.texts)
-    sureness = sample.sureness[is_member].mean()
-    is_unsure = (
-        sureness <= _MOST_SURENESS and sample.confidences[is_member].mean() <= _MOST_CONFIDENCE
-    )
-    unknown = centre.data**2 @ (sample.vocabulary.uses[centre.indices] == 0)
-    return bool(
-        rise > (_STANDARD_ERRORS + _FURTHER_IF_SURE * sureness) * error
-        and centre.data**2 @ _new_shares(sample, centre.indices) >= _LEAST_NEW_SHARE
-        and (is_unsure or unknown >= _MOSTLY_UNKNOWN)
-    )
+    error = matches.std() * np.sqrt(1 / len(matches) + 1 / sample.vocabulary.texts)
+    if is_far and is_member.sum() >= _FAR_TEXTS:
+        return rise > _STANDARD_ERRORS * error
+    return is_unsure and rise > (_STANDARD_ERRORS + _FURTHER_IF_SURE * sureness) * error
 
 
 def _new_shares(sample: _Sample, words: np.ndarray) -> np.ndarray:

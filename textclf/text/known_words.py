@@ -19,7 +19,7 @@ _TOKENS_READ = 300
 _MOST_WORDS, _IGNORED_BITS = 30_000, 10
 _STEPS_A_NAT, _UNKNOWN_USES = 10, 2  # A weight is the log of a word's rarity, in one byte.
 # A text is unfamiliar if this much of it is unknown, and as much as of any but a few usual ones.
-_LEAST_UNFAMILIAR, _FAMILIAR_SHARE = 0.6, 0.998
+_LEAST_UNFAMILIAR, _FAMILIAR_SHARE = 0.7, 0.998
 
 
 class CommonWords(NamedTuple):
