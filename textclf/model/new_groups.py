@@ -38,7 +38,7 @@ _LEAST_NEW_SHARE = 0.3  # of its words' uses, beyond what training leads one to 
 _MOST_SURENESS, _MOST_CONFIDENCE = 0.6, 0.85
 # unless it is large and far from training, since a label such as "other" takes anything.
 _FAR_TEXTS, _FAR_LEAD, _FAR_NEW_SHARE = 20, 2.5, 0.6
-_COPIES, _MANY_COPIES = 0.8, 0.05  # Texts so alike are one text, unless they are such a share.
+_COPIES, _MANY_COPIES = 0.8, 0.02  # Texts so alike are one text, unless they are such a share.
 _SAME_GROUP = 0.5  # the cosine similarity from which two centres are of one subject
 _LEAST_LENGTH = 1e-3
 
