@@ -10,7 +10,7 @@ export CORPUS := $(value DATA)
 unexport DATA
 KEYS = $(if $(value DATA),"data.path=$$CORPUS") $(ARGS)
 
-.PHONY: train shard tensorboard bench accuracy test test-slow test-targets test-encoder test-cluster faults gpu-check lint install lock
+.PHONY: train shard tensorboard bench accuracy test test-slow test-targets test-encoder test-cluster test-integrations faults gpu-check lint install lock
 
 train: $(TRAINING_INSTALLED)
 	@$(BIN)/python -m textclf.train $(KEYS)
@@ -45,6 +45,13 @@ test-encoder: install
 
 test-cluster: $(CLUSTER_INSTALLED)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m cluster $(ARGS)
+
+# The libraries get the package without TensorFlow, in an environment of their own. Spark needs Java.
+test-integrations: install
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/integrations
+	$(BIN)/uv pip install --quiet --python .venv/integrations/bin/python --constraints requirements.lock \
+		--reinstall-package textclf-lite "./lite[fast]" duckdb polars pyspark pandas pyarrow mlflow-skinny alembic
+	$(BIN)/python -m pytest -m integrations $(ARGS)
 
 faults: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m faults $(ARGS)

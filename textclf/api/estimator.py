@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from textclf.api.loading import load, plain_values
-from textclf.api.targets import LabelLists, read_targets
+from textclf.api.targets import LabelLists, are_label_lists, read_targets
 from textclf.cli.composing import recipe_keys
 from textclf.cli.terminal import Terminal
 from textclf.config import Config, as_list, make_config
@@ -233,8 +234,23 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
         # scikit-learn refuses label lists as a classifier's y, and takes two classes for one
-        # binary target. Where either could happen, it is not told that this is a classifier.
-        is_wide = self.__sklearn_is_fitted__() and self._is_matrix and len(self.classes_) > 2
-        if not (is_wide or self._is_single):
+        # binary target. Where either would happen, it is not told that this is a classifier.
+        is_fitted = self.__sklearn_is_fitted__()
+        is_usual = not is_fitted or self._is_single or (self._is_matrix and len(self.classes_) > 2)
+        if not is_usual or _is_splitting_label_lists():
             tags.estimator_type = None
         return tags
+
+
+def _is_splitting_label_lists() -> bool:
+    """Tell whether scikit-learn's model selection asks for the tags, with label lists as its `y`.
+
+    Searches, votes and calibration need an unfitted estimator to be a classifier, and the choice
+    of folds needs it not to be one for label lists. Tags are asked for without `y`, so the callers'
+    own is looked at.
+    """
+    for frame, _ in walk_stack(None):
+        is_selection = frame.f_globals.get("__name__", "").startswith("sklearn.model_selection")
+        if is_selection and (y := frame.f_locals.get("y")) is not None:
+            return are_label_lists(y)
+    return False

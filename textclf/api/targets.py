@@ -1,7 +1,7 @@
 """Read scikit-learn's `y`: one class or a list of labels for each text, or a 0/1 matrix."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple
@@ -66,6 +66,15 @@ def read_targets(y: Any) -> Targets:
     if items and not any(map(_is_list, items)):
         return _from_classes(items)
     return _from_lists(_as_lists(items))
+
+
+def are_label_lists(y: Any) -> bool:
+    """Tell a `y` that has a list for each text from a matrix, and from one class for each."""
+    return (
+        len(getattr(y, "shape", ())) < 2
+        and isinstance(y, Sized)
+        and any(map(_is_list, plain_cells(y)[:1]))
+    )
 
 
 def _from_table(y: Any) -> Targets:

@@ -19,8 +19,6 @@ def shard(config: Config) -> None:
 
     shards = shard(config)
     manifest = shards.manifest
-    for warning in manifest.summary.token_warnings():
-        log.warn(warning)
     terminal.table(["the data", ""], manifest.summary.table())
     terminal.result("")
     terminal.table(
@@ -30,7 +28,7 @@ def shard(config: Config) -> None:
     terminal.result(
         f"{len(manifest.labels):,} labels and {manifest.vocabulary_size:,} known tokens. "
         f"{manifest.truncated:,} documents were cut at "
-        f"{manifest.settings.tokenizer.max_tokens:,} tokens."
+        f"{manifest.settings.tokenizer.max_tokens:,} tokens, which only the LSTM reads."
     )
     for remark in manifest.summary.remarks():
         terminal.result(remark)
@@ -115,9 +113,9 @@ def predict(config: Config) -> None:
 
 def suggest(config: Config) -> None:
     """Say what was listed, and how to train with it."""
-    from textclf.cli.summary import training_with
     from textclf.corpus.tools.suggestions import CHECKED
     from textclf.jobs.suggest import suggest
+    from textclf.runs.advice import training_with
 
     rows, path, source = suggest(config)
     log.info(f"Listed {len(rows):,} documents{f' in {path}' if path else ''}, the best first.")

@@ -81,6 +81,11 @@ class Column(NamedTuple):
             return f"dates, with the {'day' if self.has_day_first else 'month'} first in 03/04/2024"
         return "dates" if self.kind == "date" else "categories, or lists of them"
 
+    @property
+    def example(self) -> str:
+        """A cell that it can read, unless it is of categories."""
+        return {"date": "2024-01-31", "number": "1234.5", "category": ""}[self.kind]
+
     def fits(self, cell: str) -> bool:
         """Tell whether a cell can be read as the training cells were, or says nothing."""
         if self.kind == "category" or says_nothing(cell) or self.value(cell) is not None:
@@ -98,8 +103,7 @@ class Column(NamedTuple):
     def terms(self, cell: str) -> Iterator[str]:
         """Name what a cell says. A number is also in some ranges, so near ones are alike."""
         if (value := self.value(cell)) is None:
-            items = (item.strip(" []'\"") for item in _BETWEEN_ITEMS.split(fold(cell)))
-            yield from (f"={item}" for item in items if item)
+            yield from (f"={item}" for item in items_of(fold(cell)))
             return
         place = bisect_right(self.bounds, value)
         yield from (f"/{width}:{place // width}" for width in (1, 2, 4, 8))
@@ -108,6 +112,11 @@ class Column(NamedTuple):
             yield from (f"y{day.year}", f"m{day.month}", f"w{day.weekday()}")
         else:
             yield f"={value}"
+
+
+def items_of(cell: str) -> list[str]:
+    """Return the one or more categories in a cell."""
+    return list(filter(None, (item.strip(" []'\"") for item in _BETWEEN_ITEMS.split(cell))))
 
 
 def without_time(cell: str) -> str:

@@ -30,6 +30,13 @@ class Document(NamedTuple):
     own_row: dict[str, Any] | None = None  # as the file holds it, if that was asked for
     # A language model's answer. Unless a person has given labels too, the document is unlabelled.
     model_labels: Labels | None = None
+    file: str = ""  # that it was read from, by the name that generated ids have
+    row: int = 0  # in that file, counted as for those ids
+
+    @property
+    def place(self) -> str:
+        """Its file and row, if they are known."""
+        return f"{self.file}:{self.row}" if self.file else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +52,24 @@ class Documents(Columns):
     is_suggested: np.ndarray
     own_rows: np.ndarray  # of objects
     model_labels: Coded[Labels | None]
+    files: Coded[str]
+    rows: np.ndarray
 
     @classmethod
     def of(cls, rows: Sequence[Document]) -> Documents:
         """Turn rows into columns."""
         by_field = list(zip(*rows, strict=True)) or [()] * len(Document._fields)
-        ids, texts, labels, cells, split_values, *marks, own_rows, answers = by_field
+        ids, texts, labels, cells, split_values, *marks, own_rows, answers, files, numbers = (
+            by_field
+        )
         columns = Strings.of(ids), Texts.of(texts, cells), Coded.of(labels), Coded.of(split_values)
         is_labelled, is_blank, is_suggested = np.array(marks, bool)
-        others = np.array(own_rows, object), Coded.of(answers)
+        others = (
+            np.array(own_rows, object),
+            Coded.of(answers),
+            Coded.of(files),
+            np.array(numbers, int),
+        )
         return cls(*columns, is_labelled, is_blank, is_suggested, *others)
 
     @classmethod
@@ -68,6 +84,8 @@ class Documents(Columns):
             "is_suggested": np.zeros(count, bool),
             "own_rows": np.empty(count, object),
             "model_labels": Coded.repeat(None, count),
+            "files": Coded.repeat("", count),
+            "rows": np.zeros(count, int),
         }
         return cls(Strings.of(ids), texts, **usual | columns)
 
@@ -84,7 +102,8 @@ class Documents(Columns):
     def __iter__(self) -> Iterator[Document]:
         marks = (own.tolist() for own in (self.is_labelled, self.is_blank, self.is_suggested))
         first = self.ids, self.texts, self.labels, self.texts.cells_by_row(), self.split_values
-        return map(Document, *first, *marks, self.own_rows, self.model_labels)
+        last = self.own_rows, self.model_labels, self.files, self.rows.tolist()
+        return map(Document, *first, *marks, *last)
 
 
 def gather(items: Iterable[Document | Documents]) -> Iterator[Documents]:

@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from itertools import chain, starmap
 from typing import Self
@@ -12,12 +12,14 @@ import numpy as np
 import orjson
 from scipy import sparse
 
-from textclf.corpus.column_kinds import Column
+from textclf.corpus.cells import says_nothing
+from textclf.corpus.column_kinds import Column, items_of
 from textclf.corpus.documents import Documents
 from textclf.errors import ArgumentError, DataError
 from textclf.text.bags import idf
 from textclf.text.columns import Coded, offsets_of
-from textclf.text.texts import Texts
+from textclf.text.privacy import is_private
+from textclf.text.texts import Cells, Texts
 
 MOST_DOCUMENTS = 100_000  # from which the columns' kinds and values are learnt
 _FEWEST_USES = 2  # of a value, since one that is as unique as an id teaches nothing
@@ -26,7 +28,7 @@ _SHARING = 0.75
 _STRESS = 15  # times the share of a label's variance that a value explains
 _SURE_SHARE = 0.95  # of a value's documents that have a label, if the value decides it
 _LEAST_CHI_SQUARED, _LEAST_TOGETHER = 16, 5  # Less may be chance, among so many pairs.
-_CELL_EXCERPT = 40
+_CELL_EXCERPT, _MOST_VALUES, _LONGEST_VALUE = 40, 500, 80
 
 
 @lru_cache(2**14)
@@ -44,6 +46,8 @@ class FeatureColumns:
     columns: Sequence[Column]
     hashes: np.ndarray  # uint32[features]
     weights: np.ndarray  # float32[features], more for a rarer or a more telling value
+    # The commonest categories of each column as they were spelt, less the private ones.
+    known_values: Mapping[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, texts: Texts) -> Self:
@@ -55,7 +59,8 @@ class FeatureColumns:
                 uses.update(dict.fromkeys(_hashes(column, cell), count))
         hashes = sorted(own for own, count in uses.items() if count >= _FEWEST_USES)
         weights = idf(np.array([uses[own] for own in hashes]), len(texts))
-        return cls(columns, np.array(hashes, np.uint32), weights)
+        known = {own.name: _common_values(own, texts.cells[own.name]) for own in columns}
+        return cls(columns, np.array(hashes, np.uint32), weights, known)
 
     def stress_telling_values(self, texts: Texts, truth: sparse.csr_array) -> Self:
         """Weigh a value more if it all but decides a label, so that words do not drown it."""
@@ -90,12 +95,23 @@ class FeatureColumns:
         for column in self.columns:
             is_read = _cells(documents.texts, column.name).where(partial(self._reads, column))
             for document in documents[np.flatnonzero(~is_read)[:1]]:
-                example = "2024-01-31" if column.kind == "date" else "1234.5"
                 raise ArgumentError(
                     f"Document {document.id} has {document.cells[column.name][:_CELL_EXCERPT]!r} "
                     f"in the column {column.name!r}, which the model reads as {column.reading}. "
-                    f"Write it like {example}, or leave it blank."
+                    f"Write it like {column.example}, or leave it blank."
                 )
+
+    def unused(self, cells: Cells) -> dict[str, list[str]]:
+        """Return the categories in one text's cells that the model does not know, by column."""
+        found = {}
+        for column in self.columns:
+            cell = cells[column.name]
+            items = () if says_nothing(cell) or column.value(cell) is not None else items_of(cell)
+            if new := [
+                own for own in items if self._places.keys().isdisjoint(_hashes(column, own))
+            ]:
+                found[column.name] = new
+        return found
 
     def _reads(self, column: Column, cell: str) -> bool:
         return _fits(column, cell) or self._places.keys() >= _hashes(column, cell)
@@ -109,6 +125,7 @@ class FeatureColumns:
         columns = np.frombuffer(orjson.dumps(list(map(tuple, self.columns))), np.uint8)
         return {
             "table/columns": columns,
+            "table/values": np.frombuffer(orjson.dumps(self.known_values), np.uint8),
             "table/hashes": self.hashes,
             "table/weights": self.weights,
         }
@@ -120,7 +137,17 @@ class FeatureColumns:
             return None
         rows = orjson.loads(arrays["table/columns"].tobytes())
         columns = [own._replace(bounds=tuple(own.bounds)) for own in starmap(Column, rows)]
-        return cls(columns, arrays["table/hashes"], arrays["table/weights"])
+        known = orjson.loads(arrays["table/values"].tobytes()) if "table/values" in arrays else {}
+        return cls(columns, arrays["table/hashes"], arrays["table/weights"], known)
+
+
+def _common_values(column: Column, cells: Coded[str]) -> list[str]:
+    uses: Counter[str] = Counter()
+    for cell, count in cells.counts().items():
+        if not says_nothing(cell) and column.value(cell) is None:
+            uses.update(dict.fromkeys(items_of(cell), count))
+    common = uses.most_common(_MOST_VALUES)
+    return [own for own, n in common if len(own) <= _LONGEST_VALUE and not is_private(own, n)]
 
 
 def _cells(texts: Texts, name: str) -> Coded[str]:

@@ -35,7 +35,7 @@ from textclf.corpus.tools.base import Task
 from textclf.corpus.tools.suggestions import is_suggestion, without_own_columns
 from textclf.corpus.tools.votes import Agreement, Answer, vote
 from textclf.errors import DataError
-from textclf.text.columns import Strings
+from textclf.text.columns import Coded, Strings
 
 # What became of a row, in the words of the account that is printed.
 DOCUMENTS = "documents"
@@ -227,6 +227,8 @@ class Source:
             split_values=block.split_values,
             is_labelled=block.labels.where(attrgetter("is_labelled")),
             is_blank=block.labels.where(attrgetter("is_blank")),
+            files=Coded.repeat(file_name, len(ids)),
+            rows=block.numbers.astype(int),
         )
         if has_text.all():
             return documents
@@ -397,8 +399,9 @@ class Source:
         split_value = as_text(pick(task.cells, self._split_column)) if self._split_column else ""
         marks = answer.is_labelled, answer.is_blank, task.is_suggested
         cells = self.layout.features_of(task.cells)
+        place = (file_name, row.number) if row.line or not self.path.is_dir() else ("", 0)
         return Document(
-            id_, text, answer.labels, cells, split_value, *marks, None, answer.model_labels
+            id_, text, answer.labels, cells, split_value, *marks, None, answer.model_labels, *place
         )
 
     def _answer(self, label_cells: dict[str, Any]) -> _RowLabels:

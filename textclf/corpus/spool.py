@@ -52,10 +52,16 @@ class Chunk(NamedTuple):
         """Store some documents."""
         texts, has_own_rows = documents.texts, any(documents.own_rows)
         coded: list[Coded[Any]] = [documents.labels, documents.model_labels, documents.split_values]
+        coded.append(documents.files)
         coded += texts.cells.values()
         own_rows = np.frombuffer(pickle.dumps(documents.own_rows) * has_own_rows, np.uint8)
         arrays = [documents.ids.data, documents.ids.offsets, texts.data, texts.offsets, own_rows]
-        arrays += [documents.is_labelled, documents.is_blank, documents.is_suggested]
+        arrays += [
+            documents.is_labelled,
+            documents.is_blank,
+            documents.is_suggested,
+            documents.rows,
+        ]
         notes = [own.values for own in coded], list(texts.cells)
         write_flat(path, [*arrays, *(own.codes for own in coded)], notes)
         return cls(path, np.ones(len(documents), bool), has_own_rows)
@@ -68,11 +74,13 @@ class Chunk(NamedTuple):
             [own if own is None else tuple(own) for own in lists]
             for lists in (label_lists, answers)
         ]
-        coded: Iterable[Coded[Any]] = map(Coded, [*tuples, *values], arrays[8:])
-        labels, model_labels, split_values, *cells = coded
+        coded: Iterable[Coded[Any]] = map(Coded, [*tuples, *values], arrays[9:])
+        labels, model_labels, split_values, files, *cells = coded
         columns = ids, Texts(texts, dict(zip(names, cells, strict=True))), labels, split_values
         rows = pickle.loads(own_rows.data) if self.has_own_rows else np.empty(len(ids), object)
-        documents = Documents(*columns, arrays[5], arrays[6], arrays[7], rows, model_labels)
+        documents = Documents(
+            *columns, arrays[5], arrays[6], arrays[7], rows, model_labels, files, arrays[8]
+        )
         return documents if self.is_taken.all() else documents[self.is_taken]
 
     @property

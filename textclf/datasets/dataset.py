@@ -15,7 +15,7 @@ from textclf.corpus.documents import Documents, exclude
 from textclf.datasets.settings import Rules
 from textclf.datasets.shards import DOCUMENTS, Shards
 from textclf.datasets.split import NOT_TEST, PARTS, TRAIN
-from textclf.datasets.tables import CELLS, MODEL_LABELS, documents_in, texts_in
+from textclf.datasets.tables import CELLS, MODEL_LABELS, PLACE, documents_in, texts_in
 from textclf.system import arrow
 from textclf.system.parquet import open_parquet
 from textclf.text.identity import KeySet, document_keys
@@ -152,7 +152,10 @@ class Dataset:
         marks = ["suggested"] * bool(summary.suggested) + [MODEL_LABELS] * bool(
             summary.model_labelled
         )
-        return map(documents_in, self._tables("id", "labels", *marks, *self._text_columns))
+        return map(
+            documents_in,
+            self._tables("id", "labels", *marks, *self._place_columns, *self._text_columns),
+        )
 
     def pieces(self, most_bytes: int = PIECE_BYTES, most_rows: int = PIECE_ROWS) -> Iterator[Texts]:
         """Stream the texts, with their cells, some at a time."""
@@ -231,6 +234,16 @@ class Dataset:
     @property
     def _rules(self) -> Rules:
         return self.shards.manifest.settings.rules
+
+    @property
+    def _place_columns(self) -> list[str]:
+        """Those of them that the shards have. Up to fd152fd, they had none."""
+
+        def read() -> list[str]:
+            with open_parquet(*self.shards.readable(DOCUMENTS)) as parquet:
+                return [name for name in PLACE if name in parquet.schema_arrow.names]
+
+        return self.memoize(PLACE, read)
 
     @property
     def _text_columns(self) -> list[str]:

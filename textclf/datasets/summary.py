@@ -111,8 +111,8 @@ class Summary(Record):
             ("documents", f"{self.documents:,}"),
             ("unlabelled documents, set aside", f"{self.unlabelled:,}"),
             ("tokens at 5%, 50%, 95%, 99%, most", ", ".join(map(str, self.tokens.values()))),
-            ("documents cut", f"{self.truncated_share:.1%}"),
-            ("unknown tokens in validation", f"{self.unknown_token_share:.1%}"),
+            ("documents over tokenizer.max_tokens", f"{self.truncated_share:.1%}"),
+            ("validation tokens outside the vocabulary", f"{self.unknown_token_share:.1%}"),
             ("labels", f"{self.labels:,}"),
             ("labels a document, mean", f"{self.labels_per_document:.2f}"),
             ("labels a document, most", f"{self.most_labels:,}"),
@@ -133,11 +133,11 @@ class Summary(Record):
         if self.unlabelled:
             yield f"{self.unlabelled:,} unlabelled documents were set aside, and are in no score."
 
-    def token_warnings(self) -> Iterator[str]:
+    def token_warnings(self, reads_whole_texts: bool) -> Iterator[str]:
         """Yield what will hurt a model that reads the shards' tokens, with what to do."""
-        if self.truncated_share > _MANY_CUT:
+        if reads_whole_texts and self.truncated_share > _MANY_CUT:
             yield (
-                f"{self.truncated_share:.0%} of the documents are cut. Raise "
+                f"{self.truncated_share:.0%} of the documents are cut for the network. Raise "
                 "tokenizer.max_tokens, or type tokenizer.keep=tail if their ends matter more."
             )
         if self.unknown_token_share > _MANY_UNKNOWN:

@@ -21,7 +21,12 @@ from textclf.text.texts import Texts, rebatch
 
 CELLS = "cells"  # the column with each document's feature columns, as JSON
 MODEL_LABELS = "model_labels"  # the column with a language model's answers, or nulls
-_RECURRING = ["labels.list.element", "split"]  # the columns whose values are worth numbering
+PLACE = ("file", "row")  # the columns that say where a document was read
+_RECURRING = [
+    "labels.list.element",
+    "split",
+    "file",
+]  # the columns whose values are worth numbering
 
 
 def write_documents(
@@ -60,6 +65,10 @@ def documents_in(table: arrow.Table) -> Documents:
     if MODEL_LABELS in table.column_names and table[MODEL_LABELS].null_count < len(table):
         answers = (own if own is None else tuple(own) for own in table[MODEL_LABELS].to_pylist())
         documents = replace(documents, model_labels=Coded.of(answers))
+    if "file" in table.column_names:
+        files = table["file"].combine_chunks().dictionary_encode()
+        coded = Coded(files.dictionary.to_pylist(), files.indices.to_numpy())
+        documents = replace(documents, files=coded, rows=table["row"].to_numpy())
     if "labels" not in table.column_names:
         return replace(documents, is_labelled=~documents.is_labelled)
     if "suggested" in table.column_names:
@@ -71,6 +80,8 @@ def _text_columns(batch: Documents) -> dict[str, arrow.Array]:
     columns = {"id": batch.ids.to_arrow(), "text": batch.texts.to_arrow()}
     answers = arrow.array(batch.model_labels.values, arrow.list_(arrow.string()))
     columns[MODEL_LABELS] = answers.take(batch.model_labels.codes)
+    columns["file"] = arrow.array(batch.files.values, arrow.string()).take(batch.files.codes)
+    columns["row"] = arrow.array(batch.rows)
     if batch.texts.cells:
         columns[CELLS] = arrow.array(map(orjson.dumps, batch.texts.cells_by_row()), arrow.binary())
     return columns

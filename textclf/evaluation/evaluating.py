@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple, Self
 
@@ -28,6 +29,7 @@ from textclf.text.texts import Texts, rebatch
 
 THEIRS, OURS = "predictions", "run"  # what the two are called beside each other
 _LABELS_NAMED = 10
+EXCERPT_CHARACTERS = 300
 
 
 class Evaluation(NamedTuple):
@@ -36,6 +38,7 @@ class Evaluation(NamedTuple):
     standings: Standings
     mistakes: Mistakes
     documents: dict[int, Document]  # those that the mistakes name, by row
+    mistaken: Documents  # all that have a mistake, with only the start of their texts
     tallies: Tallies
     review_curve: list[ReviewPoint]  # empty for another program's predictions
 
@@ -63,7 +66,10 @@ class Evaluation(NamedTuple):
             [],
             0,
         )
+        is_mistaken, mistaken = np.diff(mistakes.errors.indptr) > 0, []
         for batch in batches:
+            some = batch[is_mistaken[first : first + len(batch)]]
+            mistaken.append(replace(some, texts=some.texts.shorten(EXCERPT_CHARACTERS)))
             own = rows[(first <= rows) & (rows < first + len(batch))]
             named.update(zip(own.tolist(), batch[own - first], strict=True))
             hashes += identify(batch).tolist()
@@ -72,7 +78,7 @@ class Evaluation(NamedTuple):
         hashes = [own ^ next(copy_numbers[own]) for own in hashes]
         tallies = Tallies(np.array(hashes, np.uint64), tally_of(outcome))
         standings = Standings(metrics, rivals, BLEND if bundle else THEIRS)
-        return cls(standings, mistakes, named, tallies, curve)
+        return cls(standings, mistakes, named, Documents.concat(mistaken), tallies, curve)
 
     @property
     def unknown_labels(self) -> dict[str, int]:

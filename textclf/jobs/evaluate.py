@@ -324,11 +324,16 @@ def _score(
         outlook=outlook,
         rule=bundle.policy.sentences() if bundle and not theirs else (),
     )
-    if not record:
+    if not (source and record):
         return report
     settings, metrics = record
     return replace(
-        report, history=metrics.history, settings=settings, learning_curve=metrics.learning_curve
+        report,
+        history=metrics.history,
+        settings=settings,
+        learning_curve=metrics.learning_curve,
+        column_gains=metrics.column_gains,
+        run=source.folder.absolute(),
     )
 
 

@@ -24,6 +24,7 @@ class Prediction(TypedDict):
     scores: dict[str, float]  # of those and of the top 20
     review: NotRequired[bool]  # whether a person should check it
     unfamiliar: NotRequired[bool]  # only where it is true
+    unused: NotRequired[dict[str, list[str]]]  # by column, from the server
     explanations: NotRequired[Explanations]
 
 
@@ -36,6 +37,7 @@ class Answers:
     scores: Scores
     rule: DecisionRule  # chooses the labels. The flag for review is that of the model's own.
     explained_by: LogOdds | None = None  # scores a text's variants, if explanations are wanted
+    shows_all: bool = False  # of the scores that the model has
 
     @cached_property
     def chosen(self) -> RankedLabels:
@@ -47,10 +49,11 @@ class Answers:
     def shown(self) -> RankedLabels:
         """The labels whose scores are given: the chosen ones and the best few."""
         scores, hierarchy = self.scores, self.model.hierarchy
+        count = scores.values.shape[1] if self.shows_all else _SCORES_SHOWN
         lowest = scores.values.min(axis=1, keepdims=True, where=self._is_chosen, initial=np.inf)
-        slots = scores.top((scores.values >= lowest).sum(axis=1).max(initial=_SCORES_SHOWN))
+        slots = scores.top((scores.values >= lowest).sum(axis=1).max(initial=count))
         is_shown = np.take_along_axis(self._is_chosen, slots, 1)
-        is_shown[:, :_SCORES_SHOWN] = True
+        is_shown[:, :count] = True
         places = np.repeat(np.arange(len(slots)), is_shown.sum(axis=1)), slots[is_shown]
         best = RankedLabels(
             places[0], scores.all_labels[places], scores.values[places], len(scores)

@@ -3,7 +3,6 @@
 This needs nothing of the model but its scores, so it explains the whole blend, on any runtime.
 """
 
-import math
 from collections.abc import Callable, Iterable
 from typing import TypedDict
 
@@ -17,10 +16,11 @@ _WORDS_SHOWN = 8
 _LEAST_SHARE = 0.05  # of the strongest word's weight, for a word to be shown
 _LEAST_WEIGHT = 1e-3
 _WEIGHT_DECIMALS = 4
-# A trial scores the text once with some words deleted. Longer texts get fewer trials a round.
-_CHARACTERS_PER_ROUND = 2_000_000
-_FEWEST_TRIALS, _MOST_TRIALS = 16, 256
-_NARROWING = 4  # One group of words in this many goes on to the next round.
+# A trial scores the text once with some words deleted. Each word gets one if that reads no more,
+_MOST_CHARACTERS = 30_000_000
+# and otherwise the words start in so many groups, of which each label keeps its best for splitting.
+_FIRST_GROUPS, _GROUPS_KEPT, _PARTS = 64, 2 * _WORDS_SHOWN, 4
+_CHARACTERS_AT_ONCE = 2_000_000
 LogOdds = Callable[[Texts], Scores]  # a model's, for some texts
 
 
@@ -35,7 +35,7 @@ class Word(TypedDict):
 def explain(document: Texts, labels: list[int], log_odds: LogOdds) -> list[list[Word]]:
     """Return the words that drove each of these labels of one text, the strongest first.
 
-    A text of many different words is narrowed down: groups go first, then the best groups' words.
+    A long text is narrowed down: groups of words go first, and then the parts of each label's best.
     """
     [text], [cells] = document, document.cells_by_row()
     spans = word_spans(text)
@@ -55,21 +55,26 @@ def explain(document: Texts, labels: list[int], log_odds: LogOdds) -> list[list[
         with_every_word = trial_log_odds[0]
         return with_every_word - trial_log_odds[1:]
 
-    words = list(spans)
-    trials = int(np.clip(_CHARACTERS_PER_ROUND // max(len(text), 1), _FEWEST_TRIALS, _MOST_TRIALS))
-    while len(words) > trials:
-        size = math.ceil(len(words) / trials)
-        groups = [words[first : first + size] for first in range(0, len(words), size)]
-        best_groups = _rank_groups(falls_without(groups))[: trials // _NARROWING]
-        words = [word for number in best_groups for word in groups[number]]
-    falls = falls_without([[word] for word in words])
+    def falls_of(groups: list[list[str]]) -> np.ndarray:
+        step = max(_CHARACTERS_AT_ONCE // (len(text) + 1), _PARTS)
+        firsts = range(0, len(groups) or 1, step)
+        return np.vstack([falls_without(groups[first : first + step]) for first in firsts])
+
+    is_short = len(spans) * len(text) <= _MOST_CHARACTERS
+    groups = _split(list(spans), len(spans) if is_short else _FIRST_GROUPS)
+    falls = falls_of(groups)
+    while any(len(own) > 1 for own in groups):
+        best = np.argsort(-falls, axis=0, kind="stable")[:_GROUPS_KEPT]
+        kept = np.unique(best[np.take_along_axis(falls, best, 0) > _LEAST_WEIGHT])
+        groups = [part for number in kept for part in _split(groups[number], _PARTS)]
+        falls = falls_of(groups)
+    words = [word for [word] in groups]
     return [_strongest_words(words, label_falls, spans) for label_falls in falls.T]
 
 
-def _rank_groups(falls: np.ndarray) -> np.ndarray:
-    """Order groups by their best rank in any label, given float[groups, labels] falls."""
-    rank_by_label = np.argsort(np.argsort(-falls, axis=0), axis=0)
-    return np.argsort(rank_by_label.min(axis=1), kind="stable")
+def _split(words: list[str], parts: int) -> list[list[str]]:
+    """Deal words out, so that neighbours, which often say the same, do not share a group."""
+    return [words[first::parts] for first in range(min(parts, len(words)))]
 
 
 def _strongest_words(

@@ -103,15 +103,16 @@ class Model:
     @property
     def feature_columns(self) -> list[str]:
         """The columns whose cells each text must carry."""
-        return [column.name for column in self._table.columns] if self._table else []
+        return [column.name for column in self.table.columns] if self.table else []
 
     def check_cells(self, documents: Documents) -> None:
         """Refuse documents whose cells in the feature columns cannot be read."""
-        if self._table:
-            self._table.check(documents)
+        if self.table:
+            self.table.check(documents)
 
     @property
-    def _table(self) -> FeatureColumns | None:
+    def table(self) -> FeatureColumns | None:
+        """How it reads the feature columns, if it has any."""
         return next((member.table for member in self.members.values() if member.table), None)
 
     @property

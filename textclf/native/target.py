@@ -9,6 +9,8 @@ from llvmlite import binding
 
 _AVX512_CPUS = ("x86-64-v4", "skylake-avx512", "cascadelake", "icelake-server", "znver4", "znver5")
 _AVX2_CPUS = ("x86-64-v3", "haswell", "broadwell", "skylake", "znver1", "znver2", "znver3")
+# Numba turns AVX off on these, as virtual machines may be called, and aborts on code that uses it.
+_CPUS_WITHOUT_AVX = ("nocona", "corei7-avx", "core-avx-i", "sandybridge", "ivybridge")
 
 
 def _features() -> frozenset[str]:
@@ -17,6 +19,9 @@ def _features() -> frozenset[str]:
         return frozenset(name[1:] for name in listed.split(",") if name.startswith("+"))
     host = frozenset(name for name, has in binding.get_host_cpu_features().items() if has)
     name = os.environ.get("NUMBA_CPU_NAME")
+    is_trusted = (name or binding.get_host_cpu_name()) not in _CPUS_WITHOUT_AVX
+    if not int(os.environ.get("NUMBA_ENABLE_AVX", is_trusted)):
+        host = frozenset(own for own in host if not own.startswith("avx"))
     if name is None or name in _AVX512_CPUS:
         return host
     return host & {"avx2", "fma"} if name in _AVX2_CPUS else frozenset()

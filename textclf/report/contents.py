@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,11 @@ import numpy as np
 from textclf.corpus.documents import Document
 from textclf.evaluation.evaluating import Evaluation
 from textclf.members.checkpoints import History
-from textclf.runs.metrics import SizePoint
+from textclf.runs.advice import Step
+from textclf.runs.metrics import ColumnGain, SizePoint
 from textclf.runs.settings import RunSettings
 from textclf.scoring.metrics import Counts
-from textclf.scoring.mistakes import MOST_SUSPECTS, Case, Mistakes
-from textclf.scoring.ranking import ENOUGH_EXAMPLES
+from textclf.scoring.mistakes import MOST_SUSPECTS, Case, Mistakes, costliest_labels, weakest_labels
 from textclf.scoring.thresholds import NEVER
 
 _FEW_LABELS, _MOST_LISTED = 100, 10_000
@@ -89,6 +90,9 @@ class Report:
     stage_seconds: Mapping[str, float] = field(default_factory=dict)
     rule: Sequence[str] = ()  # sentences on the decision rule
     learning_curve: Sequence[SizePoint] = ()
+    column_gains: Sequence[ColumnGain] = ()
+    steps: Sequence[Step] = ()  # that the terminal advises too
+    run: Path | None = None  # that its commands name
 
     @property
     def shown(self) -> str:
@@ -120,22 +124,17 @@ class Report:
     @cached_property
     def costliest(self) -> list[int]:
         """Every label's number, from the most mistakes down."""
-        rows = self.label_rows
-        return sorted(range(len(rows)), key=lambda n: (-rows[n].mistakes, -rows[n].support))
+        return costliest_labels(self.mistakes.counts).tolist()
 
     @cached_property
     def listed(self) -> list[int]:
-        """The costliest labels, as many as a page can hold and still open quickly."""
-        return self.costliest[:_MOST_LISTED]
+        """The costliest labels, as many as a page can hold and open quickly, and the weakest."""
+        return list(dict.fromkeys([*self.costliest[:_MOST_LISTED], *self.weakest[:_FEW_LABELS]]))
 
     @cached_property
     def weakest(self) -> list[int]:
         """The labels that have enough examples to be judged and any mistake, from the lowest F1."""
-        rows = self.label_rows
-        judged = [
-            n for n in self.costliest if rows[n].support >= ENOUGH_EXAMPLES and rows[n].mistakes
-        ]
-        return sorted(judged, key=lambda n: rows[n].f1)
+        return weakest_labels(self.mistakes.counts).tolist()
 
     @property
     def bands(self) -> list[Band]:

@@ -1,8 +1,8 @@
 // This follows system/page.js.
-const { labels, documents, unlisted } = JSON.parse(find("#details").content.textContent);
+const { names, labels, documents, unlisted } = JSON.parse(find("#details").content.textContent);
 const table = find("#per-label");
 const body = table.tBodies[0];
-const rows = [...body.rows];
+let rows = [...body.rows]; // in the order of the sorting
 const dialog = find("#label");
 const SNIPPET = 300;
 const TAGS = 5;
@@ -34,26 +34,30 @@ function quoted(text) {
 }
 
 function mistake({ row, score }) {
-  const { id, text, given, chosen } = documents[row];
+  const { id, text, place, cells, ...both } = documents[row];
+  const [labelled, predicted] = [both.labelled, both.predicted].map((numbers) => numbers.map((label) => names[label]));
   const lines = [
-    [element("b", {}, `Score ${score.toFixed(3)} `), element("bdi", { className: "soft" }, id)],
-    ["Labelled: ", ...tags(given, chosen)],
-    ["Predicted: ", ...tags(chosen, given)],
+    [element("b", {}, `Score ${score.toFixed(3)} `), element("bdi", { className: "soft" }, id), " ", element("bdi", { className: "place" }, place)],
+    ["Labelled: ", ...tags(labelled, predicted)],
+    ["Predicted: ", ...tags(predicted, labelled)],
   ];
-  return element("li", {}, ...lines.map((line) => element("p", {}, ...line)), quoted(text));
+  const filled = Object.entries(cells).flatMap(([name, cell]) => [element("span", {}, `${name} `, element("bdi", {}, cell)), " "]);
+  const columns = element("p", { className: "cells", hidden: !filled.length }, ...filled);
+  return element("li", {}, ...lines.map((line) => element("p", {}, ...line)), columns, quoted(text));
 }
 
 function listMistakes(section, title, { count: total, surest }) {
   const isCut = surest.length < total;
-  const amount = isCut ? `${count(surest.length)} of ${count(total)}, the surest first` : count(total);
-  section.querySelector("h3").textContent = `${title}: ${total ? amount : "none"}`;
+  section.querySelector("h3").textContent = `${title}: ${total ? count(total) : "none"}`;
+  const shown = surest.length > 1 ? `The ${count(surest.length)} surest are` : "The surest is";
+  section.querySelector("p").textContent = isCut ? `${shown} shown. All are in mistakes.csv.` : "";
   section.querySelector("ol").replaceChildren(...surest.map(mistake));
 }
 
 function confusions(lead, pairs) {
   if (!pairs.length) return [];
   const links = pairs.flatMap(([label, documents], place) => {
-    const link = element("button", { className: "link", dir: "auto" }, labels[label].name);
+    const link = element("button", { className: "link", dir: "auto" }, names[label]);
     link.dataset.label = label;
     return [place ? ", " : " ", link, ` (${count(documents)})`];
   });
@@ -61,12 +65,12 @@ function confusions(lead, pairs) {
 }
 
 function openLabel(number) {
-  const { name, summary, curve, dot, missed, wrong } = labels[number];
-  find("#name").textContent = name;
+  const { summary, curve, dot, missed, wrong } = labels[number];
+  find("#name").textContent = names[number];
   find("#summary").textContent = summary;
   const confused = [
-    ...confusions("Where it was missed, the model most often chose instead:", missed.instead),
-    ...confusions("Where it was wrongly given, it was most often confused with:", wrong.instead),
+    ...confusions("Where it was missed, the model most often predicted instead:", missed.instead),
+    ...confusions("Where it was wrongly predicted, it was most often confused with:", wrong.instead),
   ];
   if (!confused.length) confused.push(element("p", {}, "It is not confused with any other label."));
   find("#confused").replaceChildren(...confused);
@@ -74,26 +78,43 @@ function openLabel(number) {
   if (dot) shapes.push(shape("path", { class: "dot series2", d: `M${dot}h0.01` }));
   find("#curve .plot").replaceChildren(...shapes);
   listMistakes(find("#missed"), "Missed", missed);
-  listMistakes(find("#wrong"), "Wrongly given", wrong);
+  listMistakes(find("#wrong"), "Wrongly predicted", wrong);
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
   find("#label form button").focus();
 }
 
+// An open label has an address, so that it can be shared and Back leads away from it.
+
+const ADDRESS = "#label=";
+
+function followAddress() {
+  const sought = new URLSearchParams(location.hash.slice(1)).get("label");
+  const number = names.indexOf(sought);
+  if (number in labels) openLabel(number);
+  else dialog.close();
+}
+
+function goToLabel(number) {
+  history.pushState(null, "", ADDRESS + encodeURIComponent(names[number].toWellFormed()));
+  followAddress();
+}
+
 // The table of labels. It is one tab stop, and the arrow keys move within it.
 
-const visibleRows = () => [...body.rows].filter((row) => !row.hidden);
+let tabStop = null;
 
 function makeTabStop(row) {
-  body.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
-  if (row) opener(row).tabIndex = 0;
+  if (tabStop) tabStop.tabIndex = -1;
+  tabStop = row && opener(row);
+  if (tabStop) tabStop.tabIndex = 0;
 }
 
 function moveFocus(event) {
   const moves = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
   if (!(event.key in moves)) return;
   event.preventDefault();
-  const visible = visibleRows();
+  const visible = [...body.rows];
   const place = visible.indexOf(event.target.closest("tr")) + moves[event.key];
   opener(visible[Math.min(Math.max(place, 0), visible.length - 1)]).focus();
 }
@@ -113,12 +134,9 @@ function sort(header) {
   }));
   const compare = column ? (a, b) => a - b : new Intl.Collator(undefined, { numeric: true }).compare;
   keyed.sort((a, b) => a.isLast - b.isLast || (rising ? 1 : -1) * compare(a.key, b.key));
-  body.replaceChildren();
-  for (const { row } of keyed) body.append(row);
+  rows = keyed.map(({ row }) => row);
   filter(find("#filter").value);
 }
-
-const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_-]/g, "");
 
 // A label with few mistakes among very many has a row only while it is sought, and does not open.
 function unlistedRow([label, ...figures]) {
@@ -130,13 +148,12 @@ function unlistedRow([label, ...figures]) {
 }
 
 function filter(text) {
-  const sought = folded(text);
   const most = Number(table.dataset.mostRows);
-  const matches = [...body.rows].filter((row) => folded(name(row)).includes(sought));
-  const others = sought ? unlisted.filter(([label]) => folded(label).includes(sought)) : unlisted;
+  const matches = matching(rows, name, text);
+  const others = matching(unlisted, ([label]) => label, text);
   const visible = matches.slice(0, most);
-  const isVisible = new Set(visible);
-  for (const row of rows) row.hidden = !isVisible.has(row);
+  for (const row of visible) row.hidden = false;
+  body.replaceChildren(...visible);
   const further = others.slice(0, most - visible.length).map(unlistedRow);
   table.tBodies[1].replaceChildren(...further);
 
@@ -153,10 +170,30 @@ for (const button of table.tHead.querySelectorAll("button")) {
 }
 document.addEventListener("click", ({ target }) => {
   const link = target.closest("[data-label]") ?? target.closest("tr")?.querySelector("[data-label]");
-  if (link && link.dataset.label in labels) openLabel(link.dataset.label);
+  if (link && link.dataset.label in labels) goToLabel(link.dataset.label);
   else if (target === dialog) dialog.close(); // beside it
 });
 body.addEventListener("keydown", moveFocus);
 body.addEventListener("focusin", (event) => makeTabStop(event.target.closest("tr")));
 find("#filter").addEventListener("input", (event) => filter(event.target.value));
+find("#filter").addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || !body.rows.length) return;
+  event.preventDefault(); // or the dialog's button would get the key
+  opener(body.rows[0]).click();
+});
+dialog.addEventListener("close", () => {
+  if (!dialog.open && location.hash.startsWith(ADDRESS)) history.pushState(null, "", location.pathname + location.search);
+});
+addEventListener("popstate", followAddress);
 filter("");
+followAddress();
+
+// A run's own page names the folder that it lies in now, wherever the run was made.
+const { run } = find("#details").dataset;
+if (run && location.protocol === "file:") {
+  const folder = decodeURIComponent(location.pathname).replace(/\/[^/]*$/, "");
+  const quoted = `'${folder.replaceAll("'", "'\\''")}'`;
+  for (const command of folder === run ? [] : document.querySelectorAll("pre")) {
+    command.textContent = command.textContent.replace(/ run=('.*'|\S+)/, () => ` run=${quoted}`);
+  }
+}

@@ -8,7 +8,7 @@ from typing import Any
 from textclf.config import flatten
 from textclf.evaluation.evaluating import OURS
 from textclf.members import member_class, trainers
-from textclf.report import LABEL_ERRORS, LABELS, PAGE
+from textclf.report import LABEL_ERRORS, LABELS, MISTAKES, PAGE
 from textclf.report.charts import (
     Chart,
     axis_from_zero,
@@ -18,23 +18,19 @@ from textclf.report.charts import (
     logarithmic_axis,
 )
 from textclf.report.contents import LabelRow, Report
-from textclf.report.details import details, short_id
+from textclf.report.details import details, place_of, short_cells, short_id
+from textclf.report.tables import ERROR_FIELDS, MISTAKE_FIELDS, write_tables
+from textclf.runs.advice import checking_labels
 from textclf.runs.metrics import verdict
 from textclf.scoring.comparison import Standings
 from textclf.scoring.metrics import SHARES_SHOWN, cost_rows, headline
 from textclf.scoring.ranking import ENOUGH_EXAMPLES
+from textclf.system.installation import python
 from textclf.system.outputs import Output
 from textclf.system.pages import render
-from textclf.system.sheets import label_cell, write_table
 from textclf.system.storage import replacing
-from textclf.system.workbooks import cut_to_cell
 
-_CELL_SPARE = 767  # for the marks that are added to a text
 _MOST_ROWS = 1000  # of labels that show at once, since a browser lays a table out slowly
-_ERROR_FIELDS = (
-    *("rank", "id", "part", "problem", "label", "score", "suspicion"),
-    *("given_labels", "predicted_labels", "text"),
-)
 _EPOCH_CHARTS = {  # for each chart, the key of each curve in an epoch's result
     "loss": {"training": "loss", "validation": "valid.loss"},
     "scores": {"micro F1": "valid.micro_f1", "macro F1": "valid.macro_f1"},
@@ -43,7 +39,8 @@ _EPOCH_CHARTS = {  # for each chart, the key of each curve in an epoch's result
 _STARTS = {  # what stands at the start of each of our files
     PAGE: '<meta name="generator" content="textclf">',
     LABELS: ",".join(LabelRow._fields) + "\r\n",
-    LABEL_ERRORS: ",".join(_ERROR_FIELDS) + "\r\n",
+    LABEL_ERRORS: ",".join(ERROR_FIELDS),
+    MISTAKES: ",".join(MISTAKE_FIELDS),
 }
 
 
@@ -60,10 +57,8 @@ def report_files(folder: Path) -> list[Output]:
 
 
 def write_report(folder: Path, report: Report) -> None:
-    """Write the page and the two tables."""
-    by_support = sorted(range(len(report.labels)), key=lambda n: -report.label_rows[n].support)
-    write_table(folder / LABELS, LabelRow._fields, [report.label_rows[n] for n in by_support])
-    write_table(folder / LABEL_ERRORS, _ERROR_FIELDS, _label_errors(report))
+    """Write the page and the tables."""
+    write_tables(folder, report)
     standings = report.parts[report.shown].standings
     page = render(
         "report/report.html",
@@ -73,6 +68,8 @@ def write_report(folder: Path, report: Report) -> None:
         rival=_chief_rival(standings),
         ENOUGH_EXAMPLES=ENOUGH_EXAMPLES,
         short_id=short_id,
+        place_of=place_of,
+        short_cells=short_cells,
         review_points=[
             p for p in report.parts[report.shown].review_curve if p["share"] in SHARES_SHOWN
         ],
@@ -82,6 +79,8 @@ def write_report(folder: Path, report: Report) -> None:
         cost=cost_rows(cost) if (cost := standings.main.get("rule_cost")) else [],
         charts=_charts(report),
         keys=_keys(report),
+        pasteable=lambda command: python(from_anywhere=True) + command.removeprefix("python"),
+        checking_labels=checking_labels,
     )
     with replacing(folder / PAGE) as partial:
         partial.write_text(page, "utf-8", "replace")
@@ -96,18 +95,6 @@ def _chief_rival(standings: Standings) -> str | None:
     rivals = standings.distinct_rivals
     names = list(rivals)[1:] or list(rivals)
     return max(names, key=lambda name: rivals[name].metrics["micro_f1"], default=None)
-
-
-def _label_errors(report: Report) -> list[list[Any]]:
-    rows = []
-    for rank, (part, document, case) in enumerate(report.suspects, 1):
-        if (text := cut_to_cell(document.text, _CELL_SPARE)) != document.text:
-            text += "…"
-        problem = ["extra" if case.is_given else "missing", report.labels[case.label]]
-        predicted = [report.labels[label] for label in case.chosen]
-        labels = [label_cell(document.labels), label_cell(predicted)]
-        rows.append([rank, document.id, part, *problem, case.score, case.weight, *labels, text])
-    return rows
 
 
 def _keys(report: Report) -> dict[str, Any]:

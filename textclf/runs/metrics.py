@@ -101,6 +101,15 @@ class Gain(NamedTuple):
         )
 
 
+class ColumnGain(NamedTuple):
+    """How far the validation micro-F1 falls if some feature columns are left blank."""
+
+    columns: list[str]
+    difference: float
+    low: float  # the ends of its 95% interval
+    high: float
+
+
 class ModelLabels(NamedTuple):
     """What came of the documents that a language model labelled."""
 
@@ -162,6 +171,7 @@ class RunMetrics:
     weakest_labels: dict[str, float] = field(default_factory=dict)  # F1 on the last part
     positive_label: str | None = None  # of two classes
     model_labels: ModelLabels | None = None
+    column_gains: list[ColumnGain] = field(default_factory=list)  # of each, and then of all
 
     def remarks(self) -> list[str]:
         """Say in sentences what the table of scores does not show."""
@@ -242,6 +252,7 @@ class RunMetrics:
             "weakest_labels": list(self.weakest_labels.items()),
             "positive_label": self.positive_label,
             "model_labels": self.model_labels and self.model_labels._asdict(),
+            "column_gains": [own._asdict() for own in self.column_gains],
             "seconds": self.seconds,
             "stage_seconds": self.stage_seconds,
         }
@@ -282,4 +293,5 @@ class RunMetrics:
             dict(stored.get("weakest_labels", ())),
             stored.get("positive_label"),
             ModelLabels(**found) if (found := stored.get("model_labels")) else None,
+            [ColumnGain(**own) for own in stored.get("column_gains", ())],
         )

@@ -8,12 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from textclf.scoring.metrics import Counts, Outcome
-from textclf.scoring.ranking import Ranking
+from textclf.scoring.ranking import ENOUGH_EXAMPLES, Ranking
 from textclf.scoring.scores import coordinates
 
 _CALIBRATION_BINS = 10
-_MOST_MISTAKES_A_LABEL, _MOST_MISTAKES = 50, 1500  # of each kind
-_COSTLIEST, _HEAD_START = 20, 10  # So many labels get so many cases before the others get any.
+_MOST_MISTAKES_A_LABEL, _MOST_MISTAKES = 50, 1500  # of each kind, or as many as give each label one
+# So many of the costliest labels, and of the weakest, get so many cases before others get a second.
+_FOREMOST, _HEAD_START = 20, 10
 MOST_SUSPECTS = 1000
 _LIKELY = 0.7  # Below this suspicion, the model is far more often at fault than the label.
 
@@ -57,6 +58,7 @@ class Mistakes:
     wrong: list[Case]  # some of each label's false positives
     missed: list[Case]  # and of its false negatives
     suspects: list[Case]  # likely errors in the given labels
+    errors: sparse.csr_array  # [documents, labels]: 1 where a label is missed, -1 where wrong
 
     @property
     def rows(self) -> set[int]:
@@ -90,7 +92,8 @@ def find_mistakes(outcome: Outcome, most_suspects: int = MOST_SUSPECTS) -> Mista
 
     def surest(is_of_kind: np.ndarray) -> list[Case]:
         own = np.flatnonzero(is_of_kind)
-        return cells.cases(own[_first_of_each(labels[own], sureness[own])], sureness, chosen)
+        shown = _first_of_each(labels[own], sureness[own], _foremost(outcome.counts))
+        return cells.cases(own[shown], sureness, chosen)
 
     # A low score says little against a label that the model seldom finds at all. So a given
     # label is doubted by how far it falls below that label's other true documents.
@@ -108,6 +111,7 @@ def find_mistakes(outcome: Outcome, most_suspects: int = MOST_SUSPECTS) -> Mista
         wrong=surest(~cells.is_given),
         missed=surest(cells.is_given),
         suspects=cells.cases(one_a_document[:most_suspects], suspicion, chosen),
+        errors=errors,
     )
 
 
@@ -133,13 +137,29 @@ def _commonest_confusions(counts: sparse.csr_array) -> list[Confusion]:
     return list(map(Confusion, *(column[commonest].tolist() for column in columns)))
 
 
-def _first_of_each(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def costliest_labels(counts: Counts) -> np.ndarray:
+    """Return every label, from the most mistakes down."""
+    return np.lexsort((-counts.support, 2 * counts.hits - counts.chosen - counts.support))
+
+
+def weakest_labels(counts: Counts) -> np.ndarray:
+    """Return the labels with enough examples to be judged and any mistake, from the lowest F1."""
+    labels = costliest_labels(counts)
+    labels = labels[((counts.support >= ENOUGH_EXAMPLES) & (counts.f1 < 1))[labels]]
+    return labels[np.argsort(counts.f1[labels], kind="stable")]
+
+
+def _foremost(counts: Counts) -> np.ndarray:
+    return np.append(costliest_labels(counts)[:_FOREMOST], weakest_labels(counts)[:_FOREMOST])
+
+
+def _first_of_each(labels: np.ndarray, weights: np.ndarray, foremost: np.ndarray) -> np.ndarray:
     """Choose every label's weightiest case, then every label's second, and so on to the limits."""
     order = np.lexsort((-weights, labels))
     in_order = labels[order]
     firsts, ends = (np.searchsorted(in_order, in_order, side) for side in ("left", "right"))
     ranks = np.arange(len(order)) - firsts
-    is_costly = np.isin(in_order, np.argsort(-np.bincount(labels), kind="stable")[:_COSTLIEST])
-    rounds = ranks - _HEAD_START * is_costly
+    rounds = ranks - _HEAD_START * np.isin(in_order, foremost)
     turns = np.lexsort((firsts - ends, rounds))  # In each round, labels with more cases go first.
-    return order[turns[ranks[turns] < _MOST_MISTAKES_A_LABEL][:_MOST_MISTAKES]]
+    most = max(_MOST_MISTAKES, int((rounds <= 0).sum()))
+    return order[turns[ranks[turns] < _MOST_MISTAKES_A_LABEL][:most]]

@@ -77,6 +77,8 @@ async def read_query(request: Request, limits: ServeConfig) -> tuple[Query, int]
     factor, purpose = (_EXPLAINING_COST, " to explain") if query.explain else (1, "")
     if len(query.texts) > (most := max(limits.max_texts // factor, 1)):
         raise _too_large(f"{most:,} texts{purpose}", "max_texts")
+    if query.all_scores and len(query.texts) > (most := limits.max_texts // _EXPLAINING_COST or 1):
+        raise _too_large(f"{most:,} texts with all scores", "max_texts")
     if len(body) > (most := limits.max_bytes // factor):
         raise _too_large(f"{most:,} bytes{purpose}", "max_bytes")
     return query, factor * len(body)

@@ -12,6 +12,7 @@ from textclf.model.bundle import Bundle
 from textclf.serving.admission import Queue, read_query, token_guards, while_connected
 from textclf.serving.hosts import HostCheck
 from textclf.serving.metrics import CONTENT_TYPE, TEXT_COUNT, RequestLog, ServerMetrics, WriteLog
+from textclf.serving.reference import reference_page
 from textclf.serving.schemas import Answer, Health, Labels, Query, Refusal
 from textclf.serving.service import Reloader, Service
 from textclf.system.pages import render
@@ -35,7 +36,7 @@ def make_app(
     app, queue = FastAPI(title="textclf", version="1", docs_url=None, redoc_url=None), Queue(limits)
     metrics = ServerMetrics(queue)
     current = Reloader(lambda: Service(load(), name, metrics), metrics, write_log)
-    page = render("serving/playground.html", model=name, needs_token=bool(token))
+    page = render("serving/playground.html", ["client.js"], model=name, needs_token=bool(token))
 
     guards = token_guards(token)
     refusals: dict[int | str, Any] = {c: {"model": Refusal} for c in (401, 403, 408, 413, 422, 503)}
@@ -79,6 +80,10 @@ def make_app(
     @app.get("/", include_in_schema=False)
     async def playground() -> HTMLResponse:
         return HTMLResponse(page, headers={"Cache-Control": "no-store"})
+
+    @app.get("/docs", include_in_schema=False)
+    async def reference() -> HTMLResponse:
+        return HTMLResponse(reference_page(app.openapi(), needs_token=bool(token)))
 
     routes = frozenset(route.path for route in app.routes if isinstance(route, Route))
     app.add_middleware(HostCheck, limits)

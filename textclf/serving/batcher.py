@@ -179,7 +179,14 @@ class QueryLabeller:
         scores = (await self._batcher(texts)).sigmoid()
 
         def describe(explained_by: LogOdds | None = None) -> list[Prediction]:
-            return Answers(self._model, documents, scores, rule, explained_by).predictions()
+            answers = Answers(self._model, documents, scores, rule, explained_by, query.all_scores)
+            predictions, table = answers.predictions(), self._model.table
+            for prediction, cells in zip(
+                predictions, texts.cells_by_row() if table else (), strict=False
+            ):
+                if table and (unused := table.unused(cells)):
+                    prediction["unused"] = unused
+            return predictions
 
         if query.explain:
             is_long = _cost(texts) > _SHORT_EXPLANATION_COST

@@ -1,16 +1,10 @@
-// This follows system/page.js, which has `find` and `element`.
-const FEWEST_ROWS = 8;
-const [UNAUTHORISED, TOO_LARGE, MALFORMED] = [401, 413, 422];
-const [SECONDS, SECONDS_TO_EXPLAIN] = [30, 120];
-const PROBLEMS = {
-  [UNAUTHORISED]: "The token is missing or wrong. Type it beside the button.",
-  403: "The server does not answer to this address. Start it with serve.allowed_hosts=NAME.",
-  408: "The text did not reach the server in time. Try again.",
-  [TOO_LARGE]: "This text is longer than the server accepts. Try a part of it.",
-  [MALFORMED]: "The model has just been replaced by one that needs other columns. Try again.",
-  503: "The server is busy. Try again in a few seconds.",
-};
+// This follows system/page.js and client.js.
+const [NEAR_MISSES, FEWEST_ROWS, MOST_MATCHES, VALUES_OFFERED] = [5, 8, 30, 3];
+const SECONDS_BETWEEN_CHECKS = 5;
+const TAKES = { category: "A category, or several joined by |", number: "A number", date: "A date" };
 let asking = new AbortController();
+let shown = null; // the answer on the page: its prediction, its model's rule and hash, and its query
+let columns = []; // of the model that is served
 
 // The scores.
 
@@ -29,28 +23,67 @@ function ruleInWords({ chooses_one, min_labels, max_labels }) {
   return sentences.join(" ");
 }
 
-function showScores({ labels, scores, review }, rule) {
-  const rows = Object.entries(scores)
-    .sort((a, b) => b[1] - a[1])
-    .filter(([label], rank) => rank < FEWEST_ROWS || labels.includes(label))
-    .map(([label, score]) => {
-      const threshold = rule.thresholds[rule.labels.indexOf(label)];
-      const isChosen = labels.includes(label);
-      return element(
-        "tr",
-        { className: isChosen ? "chosen" : "soft" },
-        element("td", { className: "text" }, element("bdi", {}, label)),
-        element("td", {}, isChosen ? (score < threshold && !rule.chooses_one ? "yes, by the rule" : "yes") : "no"),
-        element("td", {}, score.toFixed(3)),
-        element("td", {}, threshold > 1 ? "never" : threshold.toFixed(3)),
-        element("td", { className: "optional" }, bar(score, threshold)),
-      );
-    });
-  find("tbody").replaceChildren(...rows);
-  find("#rule").textContent = ruleInWords(rule);
+function scoreRow({ label, score, threshold, isChosen }, isNear) {
+  const choice = isChosen ? (score < threshold && !shown.rule.chooses_one ? "yes, by the rule" : "yes") : "no";
+  return element(
+    "tr",
+    { className: isChosen ? "chosen" : "soft" },
+    element("td", { className: "text" }, element("bdi", {}, label)),
+    element("td", {}, isNear ? "nearly" : choice),
+    element("td", {}, score.toFixed(3)),
+    element("td", {}, threshold > 1 ? "never" : threshold.toFixed(3)),
+    element("td", { className: "optional" }, bar(score, threshold)),
+  );
+}
+
+// Lists the chosen labels and those that came closest, or else the labels that are sought.
+function showScores() {
+  const { prediction, rule } = shown;
+  const [chosen, scores] = [new Set(prediction.labels), new Map(Object.entries(prediction.scores))];
+  const nearness = ({ score, threshold }) => score / Math.max(threshold, 1e-9);
+  const all = rule.labels
+    .map((label, place) => ({ label, score: scores.get(label) ?? 0, threshold: rule.thresholds[place], isChosen: chosen.has(label) }))
+    .sort((a, b) => b.isChosen - a.isChosen || (a.isChosen ? b.score - a.score : nearness(b) - nearness(a)));
+  const sought = find("#finder").value;
+  const most = sought.trim() ? MOST_MATCHES : Math.max(chosen.size + NEAR_MISSES, FEWEST_ROWS);
+  const rows = matching(all, ({ label }) => label, sought).slice(0, most);
+  find("tbody").replaceChildren(...rows.map((own) => scoreRow(own, !own.isChosen && nearness(own) >= 0.5)));
+  find("#shown").textContent = rows.length ? `${count(rows.length)} of ${count(all.length)} labels` : "No label matches.";
+}
+
+function showAnswer() {
+  const { labels, review, unfamiliar, unused = {} } = shown.prediction;
+  showScores();
+  find("#rule").textContent = ruleInWords(shown.rule);
   find("#answer").hidden = false;
-  const choice = labels.length ? `Chosen: ${labels.join(", ")}.` : "No label scores high enough.";
-  find("#status").textContent = review ? `${choice} The model is unsure, so a person should check.` : choice;
+  const choice = labels.length > FEWEST_ROWS ? `${count(labels.length)} labels are chosen.` : `Chosen: ${labels.join(", ")}.`;
+  const sentences = [
+    labels.length ? choice : "No label scores high enough.",
+    unfamiliar && "This is unlike the training texts, so no label may fit it.",
+    review && "The model is unsure, so a person should check.",
+    Object.keys(unused).length && "It could not use the marked columns in full.",
+  ];
+  find("#status").textContent = sentences.filter(Boolean).join(" ");
+  for (const [name, values] of Object.entries(unused)) markUnused(name, values);
+}
+
+// An answer is out of date once the form has changed, or the model.
+function markStale(reason) {
+  find("#stale").textContent = reason && `${reason} Press Label for a new answer.`;
+  find("#result").classList.toggle("stale", Boolean(reason));
+}
+
+async function checkModel() {
+  const own = shown;
+  if (!own || own.isReplaced || document.hidden) return;
+  const health = await ask("health", asking.signal).catch(() => null);
+  own.isReplaced = health && health.model_sha256 !== own.model_sha256;
+  if (own === shown) checkCurrent();
+}
+
+function checkCurrent() {
+  const hasChanged = shown && JSON.stringify(typedQuery()) !== JSON.stringify(shown.query);
+  markStale(shown?.isReplaced ? "This answer is from a model that has been replaced." : hasChanged ? "This answer is for what you typed before." : "");
 }
 
 // The words that drove them.
@@ -74,7 +107,7 @@ function highlight(text, button, words) {
 
 function showWords(text, { labels, explanations }) {
   const items = (labels.length ? labels : Object.keys(explanations)).map((label) => {
-    const words = explanations[label];
+    const words = explanations[label] ?? [];
     const button = element("button", { className: "link", dir: "auto" }, label);
     button.onclick = () => highlight(text, button, words);
     const list = words.map(({ word }) => word).join(", ") || "no single word stands out";
@@ -88,32 +121,36 @@ function showWords(text, { labels, explanations }) {
     : "These words spoke for the label that came closest.";
 }
 
-// The server.
+// The fields of the feature columns.
 
-// Returns the answer's content, with the hash of the model that gave it.
-async function ask(route, signal, query) {
-  const token = find("#token").value.trim();
-  if (/[^ -~]/.test(token)) throw new Error(PROBLEMS[UNAUTHORISED]);
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const post = query && { method: "POST", body: JSON.stringify(query) };
-  const seconds = query?.explain ? SECONDS_TO_EXPLAIN : SECONDS;
-  const late = new AbortController();
-  const timer = setTimeout(() => late.abort(), 1000 * seconds);
-  let response, content;
-  try {
-    const options = { headers, cache: "no-store", signal: AbortSignal.any([signal, late.signal]) };
-    response = await fetch(route, { ...options, ...post });
-    content = response.ok && (await response.json());
-  } catch {
-    const lost = "The server cannot be reached. Check that it is still running.";
-    throw new Error(late.signal.aborted ? `The server did not answer in ${seconds} seconds. Try again.` : lost);
-  } finally {
-    clearTimeout(timer);
-  }
-  if (response.ok) return { ...content, model_sha256: content.model_sha256 ?? response.headers.get("Model-SHA256") };
-  if (response.status === UNAUTHORISED) find("#token").hidden = false;
-  const problem = PROBLEMS[response.status] ?? `The server could not answer (status ${response.status}).`;
-  throw new Error(problem, { cause: response.status });
+const fields = () => [...document.querySelectorAll("#columns input")];
+const cells = () => new Map(fields().map(({ title, value }) => [title, value]));
+
+function field({ name, kind, example, values }, place, value) {
+  const options = element("datalist", { id: `values-${place}` });
+  const input = element("input", { title: name, value, placeholder: example, dir: "auto", autocomplete: "off" });
+  const offer = () => {
+    const earlier = input.value.replace(/[^|]*$/, ""); // In a list, the last category is completed.
+    options.replaceChildren(...values.map((own) => element("option", { value: earlier + own })));
+  };
+  input.setAttribute("list", options.id);
+  input.addEventListener("input", () => (offer(), markField(name, "")));
+  offer();
+  const hints = [element("small", { className: "soft" }, TAKES[kind]), element("small", { className: "fault" })];
+  return element("label", {}, element("bdi", {}, name), input, options, ...hints);
+}
+
+function markField(name, fault) {
+  const input = fields().find(({ title }) => title === name);
+  input.ariaInvalid = Boolean(fault);
+  input.parentElement.querySelector(".fault").textContent = fault;
+}
+
+function markUnused(name, unknown) {
+  const { values } = columns.find((own) => own.name === name);
+  const near = unknown.flatMap((own) => matching(values, (value) => value, own)).slice(0, VALUES_OFFERED);
+  const offer = near.length ? ` It knows ${near.join(", ")}.` : "";
+  markField(name, `Not used: the model does not know ${unknown.map((own) => `“${own}”`).join(", ")}.${offer}`);
 }
 
 // Shows the name and the columns of the model that is served now, and returns its rule.
@@ -121,18 +158,17 @@ async function refresh(signal) {
   const [rule, { model }] = await Promise.all([ask("labels", signal), ask("health", signal)]);
   find("h1").textContent = model;
   document.title = `textclf: ${model}`;
-  const typed = cells();
-  if (JSON.stringify([...typed.keys()]) !== JSON.stringify(rule.feature_columns)) {
-    const field = (name) => element("input", { title: name, value: typed.get(name) ?? "", dir: "auto" });
-    const fields = rule.feature_columns.map((name) => element("label", {}, name, field(name)));
-    find("#columns").replaceChildren(...fields);
+  if (JSON.stringify(columns) !== JSON.stringify(rule.columns)) {
+    const typed = cells();
+    columns = rule.columns;
+    find("#columns").replaceChildren(...columns.map((own, place) => field(own, place, typed.get(own.name) ?? "")));
   }
   return rule;
 }
 
-function cells() {
-  return new Map([...document.querySelectorAll("#columns input")].map(({ title, value }) => [title, value]));
-}
+// Asking.
+
+const typedQuery = () => ({ texts: [find("#text").value.toWellFormed()], columns: [Object.fromEntries(cells())] });
 
 async function explain(query, signal) {
   find("#progress").textContent = "Looking for the words that drove this…";
@@ -148,30 +184,49 @@ async function explain(query, signal) {
   }
 }
 
+function showFault(error) {
+  const column = error.cause === MALFORMED && columns.find(({ name }) => error.message.includes(`the column '${name}'`));
+  if (column) markField(column.name, `This cannot be read. Write it like ${column.example}, or leave it blank.`);
+  find("#status").textContent = column ? `The column “${column.name}” cannot be read.` : error.message;
+}
+
 find("form").addEventListener("submit", async (event) => {
   event.preventDefault();
   asking.abort();
   const { signal } = (asking = new AbortController());
-  const text = find("#text").value.replace(/\p{Surrogate}/gu, "\ufffd");
+  const hasText = find("#text").value.trim();
+  shown = null;
+  markStale("");
+  for (const { name } of columns) markField(name, "");
   find("#answer").hidden = find("#why").hidden = true;
-  find("#status").textContent = text.trim() ? "Working…" : "Type or paste a text first.";
-  if (!text.trim()) return;
+  find("#status").textContent = hasText ? "Working…" : "Type or paste a text first.";
+  if (!hasText) return;
   try {
-    const rule = await refresh(signal);
-    const query = { texts: [text], columns: [Object.fromEntries(cells())] };
-    const { predictions, model_sha256 } = await ask("predict", signal, query);
-    showScores(predictions[0], model_sha256 === rule.model_sha256 ? rule : await refresh(signal));
+    const earlierRule = await refresh(signal);
+    const query = typedQuery();
+    const { predictions, model_sha256 } = await ask("predict", signal, { ...query, all_scores: true });
+    const rule = model_sha256 === earlierRule.model_sha256 ? earlierRule : await refresh(signal);
+    shown = { prediction: predictions[0], rule, model_sha256, query };
+    showAnswer();
+    checkCurrent();
     await explain(query, signal);
   } catch (error) {
-    if (!signal.aborted) find("#status").textContent = error.message;
+    if (!signal.aborted) showFault(error);
   }
 });
 
 // The columns show as soon as they can be known. Any fault is told once a text is sent.
 const showColumns = () => refresh(asking.signal).catch(() => {});
 find("#token").addEventListener("change", showColumns);
+find("#token").addEventListener("input", () => shown || (find("#status").textContent = ""));
 if (find("#token").hidden) showColumns();
 
-find("#text").addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) find("form").requestSubmit();
+find("form").addEventListener("input", checkCurrent);
+find("#finder").addEventListener("input", showScores);
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  find("form").requestSubmit();
 });
+document.addEventListener("visibilitychange", checkModel);
+setInterval(checkModel, 1000 * SECONDS_BETWEEN_CHECKS);

@@ -9,7 +9,7 @@ from textclf.model.bundle import Bundle
 from textclf.model.classifier import Classifier
 from textclf.serving.batcher import QueryLabeller
 from textclf.serving.metrics import DriftWatch, ServerMetrics, WriteLog, now
-from textclf.serving.schemas import Health, Labels
+from textclf.serving.schemas import FeatureColumn, Health, Labels
 from textclf.system.sheets import json_line
 from textclf.text.texts import Texts
 
@@ -61,7 +61,13 @@ class Reloader:
 
 
 def _labels(classifier: Classifier) -> Labels:
-    rule = classifier.model.rule
+    rule, table, columns = classifier.model.rule, classifier.model.table, []
+    for column in table.columns if table else ():
+        values = table.known_values.get(column.name, []) if table else []
+        example = column.example or next(iter(values), "")
+        columns.append(
+            FeatureColumn(name=column.name, kind=column.kind, example=example, values=values)
+        )
     return Labels(
         labels=classifier.labels,
         thresholds=classifier.thresholds.tolist(),
@@ -69,6 +75,7 @@ def _labels(classifier: Classifier) -> Labels:
         min_labels=rule.min_labels,
         max_labels=rule.max_labels,
         feature_columns=classifier.model.feature_columns,
+        columns=columns,
     )
 
 

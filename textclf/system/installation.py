@@ -25,11 +25,12 @@ def program(name: str) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def python() -> str:
-    """Return what to type for this environment's Python."""
+def python(from_anywhere: bool = False) -> str:
+    """Return what to type for this environment's Python, in this folder or else in any."""
     found = shutil.which("python")
     is_ours = found and Path(found).parent == Path(sys.executable).parent
-    return "python" if is_ours else shlex.quote(program(Path(sys.executable).name))
+    path = sys.executable if from_anywhere else program(Path(sys.executable).name)
+    return "python" if is_ours else shlex.quote(path)
 
 
 def repeated_command(name: str, added: Sequence[str], without: Container[str]) -> str:

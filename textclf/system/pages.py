@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -10,14 +11,16 @@ from markupsafe import Markup
 from textclf.system.installation import PACKAGE
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, shared_scripts: Sequence[str] = (), **values: Any) -> str:
     """Fill a template with `values`, and return the page.
 
     template: a path inside the package, of a template that extends system/page.html. The .js file
         of the same name follows system/page.js in its script, which the page's security policy
         allows by its hash.
+    shared_scripts: further files beside the template, which come between those two
     """
-    files = PACKAGE / "system/page.js", (PACKAGE / template).with_suffix(".js")
+    own = (PACKAGE / template).with_suffix(".js")
+    files = PACKAGE / "system/page.js", *map(own.with_name, shared_scripts), own
     script = "".join(file.read_text("utf-8") for file in files)
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = templates(autoescape=True).get_template(template)

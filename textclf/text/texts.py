@@ -56,6 +56,12 @@ class Texts(Strings):
         """Return the texts with just these columns, which are blank where they had none such."""
         return Texts(self, {n: self.cells.get(n) or Coded.repeat("", len(self)) for n in names})
 
+    def with_blank(self, names: Iterable[str]) -> Texts:
+        """Return the texts with some columns left blank. Their words are not cut again."""
+        blanks = Texts(self, {**self.cells, **dict.fromkeys(names, Coded.repeat("", len(self)))})
+        blanks._results = self._results
+        return blanks
+
     def shorten(self, characters: int) -> Texts:
         """Return the beginning of each text."""
         return Texts(Strings.of(text[:characters] for text in self), self.cells)
@@ -66,7 +72,7 @@ class Texts(Strings):
         return self[np.arange(count) * len(self) // max(count, 1)]
 
     def memoize(self, name: Hashable, compute: Callable[[Texts], T]) -> T:
-        """Return `compute(self)`, which is kept under a name and must not be changed."""
+        """Return `compute(self)`, which must not depend on the cells, and is kept under a name."""
         if name not in self._results:
             self._results[name] = compute(self)
         return self._results[name]

@@ -23,9 +23,11 @@ from textclf.text.clusters import Clusters
 from textclf.text.known_words import CommonWords, KnownWords
 from textclf.text.texts import Texts
 from textclf.training.calibration import Calibration
+from textclf.training.column_notes import column_gains
 from textclf.training.continuing import compare_with_earlier
 from textclf.training.ensemble import Ensemble
 from textclf.training.lessons import LessonTexts
+from textclf.training.plan import token_notes
 
 # The learning curve. Each size is four times the last, so all cost a third of the member's own fit.
 _STEP, _SMALLER_SIZES, _FEWEST_DOCUMENTS = 4, 3, 12
@@ -85,6 +87,7 @@ def assess(bundle: Bundle, ensemble: Ensemble) -> Assessment:
         distillation=distillation,
         unlabelled_gain=None if plan.distills else _gain_of_unlabelled(ensemble),
         positive_label=None if positive is None else dataset.labels[positive],
+        column_gains=column_gains(ensemble),
         model_labels=_worth_of_model_labels(ensemble.teacher or ensemble),
     )
     warnings = [*(change.warnings() if change else ()), *_warn(bundle, ensemble, parts)]
@@ -113,6 +116,13 @@ def _warn(bundle: Bundle, ensemble: Ensemble, parts: dict[str, Evaluation]) -> l
             f"rough. Add documents{'' if ensemble.plan.folds else ', or raise split.valid'}."
         )
     notes = bundle.rule_warnings()
+    trainers, settings = ensemble.plan.trainers, ensemble.plan.settings
+    if any(trainers[name].reads_tokens for name in bundle.model.members):
+        notes += [
+            own
+            for own in token_notes(settings.keys, ensemble.dataset.shards)
+            if own not in settings.notes
+        ]
     if test := parts.get("test"):
         notes += [f"In the test part, {note}" for note in unknown_label_notes(test)]
     for note in notes:

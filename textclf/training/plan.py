@@ -206,3 +206,12 @@ def _suits_folds(shards: Shards) -> bool:
         and shards.split("valid").documents < _ENOUGH_VALIDATION
         and min(train.documents, sum(train.labels.values())) >= _FEWEST_FOR_FOLDS
     )
+
+
+def token_notes(keys: Keys, shards: Shards) -> list[str]:
+    """Return the warnings for a network. One that reads only openings is not cut by the shards."""
+    manifest, excerpt = shards.manifest, keys.get("model.max_tokens")
+    reads_whole = not excerpt or excerpt >= manifest.settings.tokenizer.max_tokens
+    return [
+        own for own in manifest.summary.token_warnings(reads_whole) if own not in manifest.notes
+    ]

@@ -12,8 +12,10 @@ from textclf.datasets.split import NOT_TEST
 from textclf.model.bundle import Bundle
 from textclf.report.contents import Report
 from textclf.report.writer import write_report
+from textclf.runs.advice import next_steps
 from textclf.runs.run import Run
 from textclf.runs.settings import RunSettings
+from textclf.runs.stored_model import TrainingRecord
 from textclf.scoring.metrics import HEADLINE
 from textclf.system import log
 from textclf.system.folders import remove
@@ -50,10 +52,16 @@ def publish(bundle: Bundle, assessment: Assessment, plan: Plan, places: Workplac
                     earlier = Run(user_path(metrics.change.run))
                     list_new_labels(earlier, dataset, new.documents_to_check)
                 report = _report(bundle, assessment, dataset.shards, plan.settings, places)
-                write_report(new.folder, report)
-                _log_scores(assessment, dataset.labels, plan.settings, run)
                 weakest = (report.label_rows[label] for label in report.weakest[:_WEAKEST_LABELS])
                 metrics = replace(metrics, weakest_labels={row.label: row.f1 for row in weakest})
+                folder, listed = (
+                    run.folder.absolute(),
+                    (new.documents_to_check, run.documents_to_check),
+                )
+                to_check = listed[1].absolute() if any(own.exists() for own in listed) else None
+                steps = next_steps(folder, TrainingRecord(plan.settings, metrics), to_check)
+                write_report(new.folder, replace(report, steps=list(steps), run=folder))
+                _log_scores(assessment, dataset.labels, plan.settings, run)
         new.write_metrics(
             replace(metrics, seconds=stopwatch.seconds, stage_seconds=stopwatch.stages)
         )
@@ -81,6 +89,7 @@ def _report(
         notes=[*settings.notes, *assessment.warnings],
         rule=bundle.policy.sentences(),
         learning_curve=metrics.learning_curve,
+        column_gains=metrics.column_gains,
         remarks=[
             *shards.manifest.summary.remarks(),
             *metrics.remarks(),

@@ -22,7 +22,7 @@ from textclf.system.installation import command_for
 from textclf.system.permissions import no_more_readable_than
 from textclf.training.column_notes import giveaway_notes, reading_notes
 from textclf.training.continuing import EarlierRun
-from textclf.training.plan import Plan, choose_run_keys, teaching_notes
+from textclf.training.plan import Plan, choose_run_keys, teaching_notes, token_notes
 from textclf.training.resuming import StoppedRun, discard_stale_members, point_out_unfinished
 from textclf.training.slips import check_slips
 
@@ -70,10 +70,9 @@ def start_new(
             f"{len(shards.described):,} labels have a description and no example, so only a text "
             f"that fits it well gets one: {log.some(shards.described, _LABELS_NAMED)}."
         )
-    if any(trainer.reads_tokens for trainer in trainers(keys).values()):
-        notes += [
-            n for n in shards.manifest.summary.token_warnings() if n not in shards.manifest.notes
-        ]
+    # Beside other members the network may be dropped, so its warnings wait for the end.
+    if all(trainer.reads_tokens for trainer in trainers(keys).values()):
+        notes += token_notes(keys, shards)
     settings = RunSettings(
         config=nest(keys),
         shards=ShardsUsed.of(shards, is_continued=earlier is not None),

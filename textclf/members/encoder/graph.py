@@ -23,8 +23,10 @@ _INPUTS = {"input_ids", "attention_mask", "token_type_ids", "position_ids"}
 
 def frozen_graph(transformer: Transformer, int8: bool) -> bytes:
     """Return the contents of an .onnx file for the model as it was published."""
-    if (path := transformer.published_graph()) and _gives_states(body := Foreign.read(path)):
-        return build_graph(transformer, body, int8)
+    if path := transformer.published_graph():
+        body = Foreign.read(path, lambda name: transformer.model.file(f"{path.parent.name}/{name}"))
+        if _gives_states(body):
+            return build_graph(transformer, body, int8)
     transformer.check_exportable()
     log.info(f"Exporting {transformer.model.name} with PyTorch.")
     with scratch_folder() as folder:
@@ -36,8 +38,8 @@ def frozen_graph(transformer: Transformer, int8: bool) -> bytes:
 
 
 def _gives_states(body: Foreign) -> bool:
-    """Tell an encoder's graph from that of a model with a head, or with weights in other files."""
-    return body.is_whole and body.inputs <= _INPUTS and not body.outputs.isdisjoint(_STATES)
+    """Tell an encoder's graph from that of a model with a head."""
+    return body.inputs <= _INPUTS and not body.outputs.isdisjoint(_STATES)
 
 
 def _export(name: str, path: Path) -> None:
@@ -59,7 +61,11 @@ def build_graph(transformer: Transformer, body: Foreign, int8: bool) -> bytes:
         "token_type_ids": zeros,
         "position_ids": add("Reshape", times, row),
     }
-    graph.include(body.rounded() if int8 else body, inputs)
+    body = body.rounded() if int8 else body
+    if not body.fits_one_file:
+        advice = "" if int8 else ", unless you type encoder.int8=true"
+        raise transformer.model.refusal(f"has over 2 GB of weights, which is too many{advice}")
+    graph.include(body, inputs)
 
     pooled = add("Range", transformer.first_pooled, length, 1)
     states = add("Gather", next(name for name in _STATES if name in body.outputs), pooled, axis=1)

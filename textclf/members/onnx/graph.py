@@ -1,9 +1,9 @@
 """Write an ONNX graph one operation at a time."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,11 +12,11 @@ from textclf.errors import needs
 from textclf.members.onnx.session import runtime
 from textclf.system.compact import Compact
 from textclf.system.scratch import scratch_folder
-from textclf.system.storage import damaged
+from textclf.system.storage import damaged, read_range
 
 with needs("onnx"):
     from google.protobuf.message import DecodeError
-    from onnx import TensorProto, helper, load, numpy_helper
+    from onnx import TensorProto, helper, load, numpy_helper, save
 
 FLOAT, INT64 = TensorProto.FLOAT, TensorProto.INT64
 MOST_WEIGHT_BYTES = 2**31 - 2**20  # A protocol buffer's limit, less room for the nodes.
@@ -31,13 +31,25 @@ class Foreign(NamedTuple):
     model: Any
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """Read an .onnx file, and none of the files that it names."""
+    def read(cls, path: Path, beside: Callable[[str], Path] | None = None) -> Self:
+        """Read an .onnx file. A large one keeps its weights in further files.
+
+        beside: returns such a file by its bare name; by default from the same folder
+        """
         try:
             with path.open("rb") as file:
-                return cls(load(file, "protobuf", load_external_data=False))
+                model = load(file, "protobuf", load_external_data=False)
         except DecodeError as error:
             raise damaged(path, error) from error
+        for tensor in (own for own in model.graph.initializer if own.external_data):
+            place = {entry.key: entry.value for entry in tensor.external_data}
+            weights = (beside or path.with_name)(PurePosixPath(place["location"]).name)
+            start = int(place.get("offset", 0))
+            end = start + int(place["length"]) if "length" in place else weights.stat().st_size
+            tensor.raw_data = read_range(weights, start, end)
+            tensor.ClearField("external_data")
+            tensor.ClearField("data_location")
+        return cls(model)
 
     @property
     def inputs(self) -> set[str]:
@@ -50,12 +62,12 @@ class Foreign(NamedTuple):
         return {own.name for own in self.model.graph.output}
 
     @property
-    def is_whole(self) -> bool:
-        """Whether it holds all of its weights."""
-        return not any(tensor.external_data for tensor in self.model.graph.initializer)
+    def fits_one_file(self) -> bool:
+        """Whether its weights are few enough for that."""
+        return sum(own.ByteSize() for own in self.model.graph.initializer) <= MOST_WEIGHT_BYTES
 
     def rounded(self) -> Self:
-        """Return it with weights in int8.
+        """Return it with weights in int8. This one must not be used afterwards.
 
         They get seven bits, since a CPU without VNNI adds pairs of products in 16 bits.
         """
@@ -73,7 +85,7 @@ class Foreign(NamedTuple):
             stack.callback(root.removeHandler, silence)
             whole, rounded = folder / "whole.onnx", folder / "rounded.onnx"
             self.model.graph.ClearField("value_info")  # stale once a matrix is transposed
-            whole.write_bytes(self.model.SerializeToString())
+            save(self.model, whole, "protobuf", save_as_external_data=not self.fits_one_file)
             quantize_dynamic(whole, rounded, ["MatMul", "Gather"], True, reduce_range=True)
             return self.read(rounded)
 

@@ -13,6 +13,7 @@ from textclf.system.scratch import new_scratch_folder
 
 _ACCESS_FAULTS = ("Credential", "Profile", "Token")  # in the names of the libraries' errors
 _S3 = ("s3", "s3a")
+_SILENT_SECONDS = 300  # after which a web server is given up
 _READ_BYTES = 8 << 20  # in one request
 
 
@@ -29,9 +30,23 @@ def file_system(url: str) -> tuple[Any, str]:
         extra = "In textclf's folder, run: pip install '.[s3]'"
         advice = extra if protocol in _S3 else error
         raise Unreachable(f"{url} needs a package that is not installed. {advice}") from None
-    options = {"fixed_upload_size": True} if protocol in _S3 else {}  # as Cloudflare R2 demands
-    with reaching(url):  # Nothing is cached, since other machines write there too.
-        return fsspec.url_to_fs(url, use_listings_cache=False, **options)
+    with reaching(url):
+        return fsspec.url_to_fs(url, **_options(protocol))
+
+
+def _options(protocol: str) -> dict[str, Any]:
+    if protocol in ("http", "https"):
+        import aiohttp
+
+        # By default a session ends after five minutes, and ignores HTTPS_PROXY.
+        timeout = aiohttp.ClientTimeout(
+            None, sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS
+        )
+        return {"client_kwargs": {"timeout": timeout, "trust_env": True}}
+    if protocol in ("sftp", "ssh"):  # It caches nothing, and paramiko would refuse the option.
+        return {}
+    # Nothing is cached, since other machines write there too. Cloudflare R2 needs even parts.
+    return {"use_listings_cache": False} | ({"fixed_upload_size": True} if protocol in _S3 else {})
 
 
 @cache
