@@ -217,6 +217,17 @@ def command(name, *arguments, cwd=None, stdin="", env=None, ok=True):
     return done
 
 
+def press(page, selector):
+    """Click as a hand does: the page has time to change between the press and the release."""
+    target = page.locator(selector).first
+    target.scroll_into_view_if_needed()
+    box = target.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    page.mouse.down()
+    page.wait_for_timeout(250)
+    page.mouse.up()
+
+
 def read_csv(path):
     with open(path, encoding="utf-8-sig", newline="") as file:  # noqa: PTH123
         return list(csv.DictReader(file))

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import VotingClassifier
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
-from sklearn.model_selection import TunedThresholdClassifierCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
@@ -49,6 +51,24 @@ def test_scikit_learns_scorers_and_wrappers_work():
     assert cross_val_score(piped, frame, CLASSES, scoring="f1_macro", cv=2).min() > 0.7
     for wrapper in (CalibratedClassifierCV(model, cv=2), TunedThresholdClassifierCV(model, cv=2)):
         assert np.mean(wrapper.fit(TEXTS, CLASSES).predict(TEXTS) == CLASSES) > 0.8
+
+
+def test_a_search_is_a_classifier_and_still_takes_label_lists():
+    texts, y = TEXTS[:400], CLASSES[:400]
+    search = GridSearchCV(TextClassifier("linear", threads=1), {"seed": [1]}, cv=2)
+    assert cross_val_score(search, texts, y, scoring="roc_auc", cv=2).min() > 0.7
+    votes = VotingClassifier([("search", search)], voting="soft")
+    for wrapper in (CalibratedClassifierCV(search, cv=2), votes):
+        assert np.mean(wrapper.fit(texts, y).predict(texts) == y) > 0.8
+    assert search.fit(texts, [row["labels"] for row in ROWS[:400]]).best_score_ > 0.7
+
+
+def test_a_lazy_frame_and_a_table_of_one_column_serve_as_x_and_y():
+    lists = {"labels": [row["labels"] for row in ROWS[:300]]}
+    expected = TextClassifier("linear").fit(TEXTS[:300], lists["labels"]).predict(TEXTS[:20])
+    for table in (pl.LazyFrame, pa.table, pd.DataFrame):
+        model = TextClassifier("linear").fit(table({"body": TEXTS[:300]}), table(lists))
+        assert model.predict(table({"body": TEXTS[:20]})) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
 import json
+import shutil
+import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +10,7 @@ from scipy import sparse
 from sklearn.metrics import precision_recall_fscore_support
 
 import textclf
-from tests.helpers import HOSTILE, documents_of, read_csv
+from tests.helpers import HOSTILE, command, demo_rows, documents_of, press, read_csv, write_jsonl
 from textclf.corpus.demo import _TOPICS
 from textclf.corpus.documents import Document, Documents
 from textclf.evaluation.copies import Copies
@@ -68,10 +71,10 @@ def test_a_runs_page_is_whole_offline_and_shows_text_as_text(shipped, page, tmp_
     assert "<img src=x onerror=alert(1)>" in page.inner_text("body")
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert page.locator("figure:visible").count() == 6
-    assert "More documents would" in page.inner_text("#next + div")
+    assert "More documents would" in page.inner_text("#steps + div")
     for link in page.locator("a[href$='.csv']").all():
         assert (shipped.run / link.get_attribute("href")).is_file()
-    assert page.locator("a[href$='.csv']").count() == 2
+    assert page.locator("a[href$='.csv']").count() == 3
     assert "1,500" in page.inner_text("#data + div")
     assert requests == [alone.as_uri()]
 
@@ -84,7 +87,8 @@ def open_report(page, folder, count):
     labels, rule = [f"label {n}" for n in range(count)], DecisionRule(np.full(count, 0.58))
     scores = Scores.dense(values)
     outcome = Outcome.of(scores, rule.chosen(scores), sparse.csr_array(truth * 1), rule)
-    documents = [Documents.of([Document(str(n), "word " * n) for n in range(len(truth))])]
+    given = [tuple(labels[label] for label in np.flatnonzero(own)) for own in truth]
+    documents = [Documents.of([Document(str(n), "word " * n, own) for n, own in enumerate(given)])]
     evaluation = Evaluation.of(outcome, {}, documents, Copies.of_documents(documents, None))
     write_report(folder, Report("title", labels, {"file": evaluation}))
     page.goto((folder / "report.html").as_uri())
@@ -121,7 +125,7 @@ def test_one_click_opens_the_weakest_labels_own_mistakes(page, tmp_path):
     precision, recall, f1, support = precision_recall_fscore_support(made.truth, made.chosen)
     worst = np.where(support >= 10, f1, 2).argmin()
     assert f1.min() < f1[worst]
-    page.click("#weakest button")
+    press(page, "#weakest button")
     assert page.inner_text("dialog h2") == made.labels[worst]
     truth, chosen = made.truth[:, worst], made.chosen[:, worst]
     for kind, is_mistake in {"missed": truth & ~chosen, "wrong": chosen & ~truth}.items():
@@ -129,13 +133,83 @@ def test_one_click_opens_the_weakest_labels_own_mistakes(page, tmp_path):
         assert ids
         assert is_mistake[ids].all()
         total = is_mistake.sum()
-        expected = f": {total}" if len(ids) == total else f": {len(ids)} of {total}"
-        assert expected in page.inner_text(f"#{kind} h3")
+        assert page.inner_text(f"#{kind} h3").endswith(f": {total}")
+        assert ("mistakes.csv" in page.inner_text(f"#{kind}")) == (len(ids) < total)
     assert "confused with: label" in page.inner_text("#confused")
     dot = page.get_attribute("#curve .dot", "d").removeprefix("M").partition("h")[0]
     assert dot in page.get_attribute("#curve polyline", "points").split()
     expected = 100 * recall[worst], 100 * precision[worst]
     assert tuple(map(float, dot.split(","))) == pytest.approx(expected, abs=0.1)
+
+
+def test_among_thousands_of_labels_each_opens_with_its_mistakes_and_a_file_has_all(page, tmp_path):
+    made = open_report(page, tmp_path, 4000)
+    missed, wrong = made.truth & ~made.chosen, made.chosen & ~made.truth
+    listed = json.loads(page.evaluate("document.querySelector('#details').content.textContent"))
+    for kind, mistakes in {"missed": missed, "wrong": wrong}.items():
+        has_some = [bool(listed["labels"][str(n)][kind]["surest"]) for n in range(4000)]
+        assert has_some == mistakes.any(axis=0).tolist()
+    found = {row["id"]: row for row in read_csv(tmp_path / "mistakes.csv")}
+    assert list(map(int, found)) == np.flatnonzero((missed | wrong).any(axis=1)).tolist()
+    for id_, row in found.items():
+        for column_name, mistakes in {"missed": missed, "wrongly_predicted": wrong}.items():
+            names = {made.labels[label] for label in np.flatnonzero(mistakes[int(id_)])}
+            assert {*row[column_name].split("|")} - {"", "[]"} == names
+
+
+def test_a_label_is_found_by_its_exact_name_and_has_an_address(page, tmp_path):
+    open_report(page, tmp_path, 200)
+    press(page, "button:text-is('Examples')")
+    press(page, "button:text-is('Examples')")  # so that longer names would come first
+    page.fill("#filter", "Label 1")
+    assert column(page, 1)[0] == "label 1"
+    page.press("#filter", "Enter")
+    assert page.inner_text("dialog h2") == "label 1"
+    address = page.url
+    press(page, "#confused button")
+    assert page.inner_text("dialog h2") != "label 1"
+    page.go_back()
+    page.wait_for_selector("dialog h2:text-is('label 1')")
+    page.go_back()
+    page.wait_for_selector("dialog", state="hidden")
+    page.goto("about:blank")
+    page.goto(address)
+    assert page.inner_text("dialog h2") == "label 1"
+    assert "given" not in page.inner_text("body").lower()
+
+
+def test_columns_places_and_commands_that_work_after_a_move(page):
+    rows = demo_rows(900)
+    for number, row in enumerate(rows):
+        row |= {"shop": ["north", "south"][number % 2], "noise": str(number % 7) + "x"}
+        row["labels"] += ["cold"] * (number % 2 == 0 and number % 60 > 0)
+    rows += [{"id": f"new{n}", "text": row["text"]} for n, row in enumerate(demo_rows(50, seed=5))]
+    write_jsonl(Path("a.jsonl"), rows)
+    keys = "data.path=a.jsonl", "data.feature_columns=[shop,noise]", "model=linear", "run=first"
+    said = command("train", *keys, "data.blank_labels=unlabelled").stdout
+    run = Path(shutil.move("first", "my run")).absolute()
+    page.goto((run / "report.html").as_uri())
+
+    gains = {
+        own.split()[0]: float(own.split()[-4])
+        for own in page.locator("#column-gains tr:has(td)").all_inner_texts()
+    }
+    assert gains["shop"] > 5 > 1 > abs(gains["noise"])
+    [error, *_] = (own for own in read_csv(run / "label_errors.csv") if own["label"] == "cold")
+    line = Path(error["file"]).read_text().splitlines()[int(error["row"]) - 1]
+    assert (json.loads(line)["id"], error["shop"]) == (error["id"], "north")
+    shown = page.locator("#errors ~ .cases li", has_text=f"a.jsonl, row {error['row']}")
+    assert "shop north" in shown.first.inner_text()
+    press(page, "#per-label button:text-is('cold')")
+    assert "shop north" in page.locator("#wrong li").first.inner_text()
+
+    advised = [line.removeprefix("Next: ") for line in said.splitlines() if "Next: " in line]
+    assert advised
+    assert all(advice in page.text_content("#steps") for advice in advised)
+    Path("elsewhere").mkdir()
+    for printed in page.locator("pre").all_text_contents():
+        subprocess.run(printed, shell=True, cwd="elsewhere", check=True)
+    assert {path.name for path in Path("elsewhere").iterdir()} == {"next.xlsx", "errors.xlsx"}
 
 
 def test_a_long_id_keeps_its_row_number():

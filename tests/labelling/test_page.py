@@ -70,6 +70,7 @@ def test_a_person_labels_the_server_is_killed_and_they_carry_on_and_train(page):
     }
 
     with labelling(port=urlsplit(server.url).port) as server:
+        wait_for_model(server)  # or its first ticks could come between a look and a key
         texts += [label_by_keyboard(page) for _ in range(35)]
         shown = page.inner_text("#text")
         page.reload()

@@ -55,3 +55,18 @@ def test_a_long_text_is_narrowed_down_to_each_labels_word():
     assert (first["word"], first["weight"], second["word"]) == ("w77", 3, "w4321")
     assert text[slice(*first["spans"][0])] == "w77"
     assert len(trials) < 500
+
+
+def test_each_of_many_labels_keeps_its_strongest_words_in_a_long_text():
+    rng, names = np.random.default_rng(0), [f"word{n}" for n in range(2200)]
+    weights = rng.normal(0, 0.02, (len(names), 150))
+    strongest = np.array([rng.choice(len(names), 3, replace=False) for _ in range(150)])
+    weights[strongest, np.arange(150)[:, None]] = [3, 2, 1]
+
+    def log_odds(texts):
+        rows = [weights[[int(word[4:]) for word in text.split()]].sum(axis=0) for text in texts]
+        return Scores.dense(np.array(rows))
+
+    found = explain(Texts.of([" ".join(names)]), list(range(150)), log_odds)
+    for words, expected in zip(found, strongest, strict=True):
+        assert [word["word"] for word in words[:3]] == [names[n] for n in expected]

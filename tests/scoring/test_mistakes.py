@@ -47,6 +47,7 @@ def test_calibration_confusions_and_mistakes_equal_plain_counts(reviewed):
 
 def test_where_room_is_short_every_label_keeps_its_surest_mistakes(reviewed, monkeypatch):
     monkeypatch.setattr("textclf.scoring.mistakes._MOST_MISTAKES", 7)
+    monkeypatch.setattr("textclf.scoring.mistakes._HEAD_START", 0)
     matrix = np.random.default_rng(0).random((200, 3), np.float32) / 2
     truth = np.arange(200)[:, None] < [200, 100, 1]
     found = reviewed(matrix, truth).missed
@@ -65,10 +66,11 @@ def test_a_label_that_is_never_learnt_is_not_taken_for_an_error(reviewed):
     assert all(case.weight < 0.01 for case in rest)
 
 
-def test_the_costliest_of_thousands_of_labels_get_several_cases():
+def test_each_of_thousands_of_labels_gets_a_case_and_the_foremost_several():
     labels = np.concatenate([np.arange(3000), np.full(40, 7)])
-    kept = labels[_first_of_each(labels, np.linspace(0, 1, len(labels)))]
-    assert len(kept) == 1500 and (kept == 7).sum() > 10
+    kept = labels[_first_of_each(labels, np.linspace(0, 1, len(labels)), np.array([7]))]
+    assert {*kept} == {*labels}
+    assert (len(kept), (kept == 7).sum()) == (3010, 11)
 
 
 def test_mistakes_keep_their_labels_in_whatever_order_a_document_lists_them():

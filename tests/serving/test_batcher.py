@@ -123,6 +123,7 @@ def test_a_short_explanation_does_not_wait_for_a_long_one(monkeypatch):
 
         monkeypatch.setattr(Answers, "predictions", predictions)
         model = Mock(feature_columns=[], log_odds=lambda t: Scores.dense(np.zeros((len(t), 1))))
+        model.table = None
         label = QueryLabeller(model, Mock(), Mock())
         long = [
             asyncio.create_task(label(Query(texts=["long " * 5000], explain=True)))

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.helpers import call, demo_rows, metrics, server, train_with, write_jsonl
+from tests.helpers import call, demo_rows, metrics, press, server, train_with, write_jsonl
 from tests.processes import wait_until
 from textclf.serving.connection import PATIENCE_SECONDS
 
@@ -71,12 +71,17 @@ def test_the_page_follows_a_new_model_and_counts_a_text_once(runs, page):
     Path("current").symlink_to(runs / "old")
     with server("current") as served:
         page.goto(served.url)
-        replace(served, runs / "new")
         page.fill("#text", TEXT)
-        page.click("form button")
+        press(page, "form button")
         page.wait_for_selector("#why li")
+        replace(served, runs / "new")
+        page.wait_for_selector("#stale:has-text('has been replaced')")
+        assert page.locator("#result.stale").count() == 1
+        press(page, "form button")
+        page.wait_for_selector("#why li:has-text('new/refund')")
+        assert page.locator(".stale").count() == 0
         assert {*page.locator("tr.chosen bdi").all_inner_texts()} == {"new", "new/refund"}
-        assert metrics(served.url)["textclf_documents_total",] == 1
+        assert metrics(served.url)["textclf_documents_total",] == 2
 
         page.route("**/labels", lambda route: route.fulfill(status=401))
         page.click("form button")

@@ -56,12 +56,8 @@ class Chunk(NamedTuple):
         coded += texts.cells.values()
         own_rows = np.frombuffer(pickle.dumps(documents.own_rows) * has_own_rows, np.uint8)
         arrays = [documents.ids.data, documents.ids.offsets, texts.data, texts.offsets, own_rows]
-        arrays += [
-            documents.is_labelled,
-            documents.is_blank,
-            documents.is_suggested,
-            documents.rows,
-        ]
+        arrays += [documents.is_labelled, documents.is_blank, documents.is_suggested]
+        arrays.append(documents.rows)
         notes = [own.values for own in coded], list(texts.cells)
         write_flat(path, [*arrays, *(own.codes for own in coded)], notes)
         return cls(path, np.ones(len(documents), bool), has_own_rows)

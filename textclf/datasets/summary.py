@@ -105,14 +105,17 @@ class Summary(Record):
             documents_over_kept=int((per_document > kept_labels).sum()) * (len(names) > FEW_LABELS),
         )
 
-    def table(self) -> list[tuple[str, str]]:
-        """Return the figures with their titles, for people to read."""
+    def table(self, with_tokenizer: bool = True) -> list[tuple[str, str]]:
+        """Return the figures with their titles. Only the LSTM depends on the tokenizer's."""
+        of_tokenizer = [
+            ("documents over tokenizer.max_tokens", f"{self.truncated_share:.1%}"),
+            ("validation tokens outside the vocabulary", f"{self.unknown_token_share:.1%}"),
+        ]
         return [
             ("documents", f"{self.documents:,}"),
             ("unlabelled documents, set aside", f"{self.unlabelled:,}"),
             ("tokens at 5%, 50%, 95%, 99%, most", ", ".join(map(str, self.tokens.values()))),
-            ("documents over tokenizer.max_tokens", f"{self.truncated_share:.1%}"),
-            ("validation tokens outside the vocabulary", f"{self.unknown_token_share:.1%}"),
+            *(of_tokenizer if with_tokenizer else ()),
             ("labels", f"{self.labels:,}"),
             ("labels a document, mean", f"{self.labels_per_document:.2f}"),
             ("labels a document, most", f"{self.most_labels:,}"),

@@ -22,11 +22,7 @@ from textclf.text.texts import Texts, rebatch
 CELLS = "cells"  # the column with each document's feature columns, as JSON
 MODEL_LABELS = "model_labels"  # the column with a language model's answers, or nulls
 PLACE = ("file", "row")  # the columns that say where a document was read
-_RECURRING = [
-    "labels.list.element",
-    "split",
-    "file",
-]  # the columns whose values are worth numbering
+_RECURRING = ["labels.list.element", "split", "file"]  # columns whose values are worth numbering
 
 
 def write_documents(

@@ -180,12 +180,11 @@ class QueryLabeller:
 
         def describe(explained_by: LogOdds | None = None) -> list[Prediction]:
             answers = Answers(self._model, documents, scores, rule, explained_by, query.all_scores)
-            predictions, table = answers.predictions(), self._model.table
-            for prediction, cells in zip(
-                predictions, texts.cells_by_row() if table else (), strict=False
-            ):
-                if table and (unused := table.unused(cells)):
-                    prediction["unused"] = unused
+            predictions = answers.predictions()
+            if table := self._model.table:
+                for prediction, cells in zip(predictions, texts.cells_by_row(), strict=True):
+                    if unused := table.unused(cells):
+                        prediction["unused"] = unused
             return predictions
 
         if query.explain:

@@ -30,6 +30,7 @@ async function ask(route, signal, query) {
     clearTimeout(timer);
   }
   if (response.ok) return { ...content, model_sha256: content.model_sha256 ?? response.headers.get("Model-SHA256") };
+  if (response.status === UNAUTHORISED) find("#token").hidden = false;
   const problem = PROBLEMS[response.status] ?? content.detail ?? `The server could not answer (status ${response.status}).`;
   throw new Error(problem, { cause: response.status });
 }

@@ -54,11 +54,9 @@ def publish(bundle: Bundle, assessment: Assessment, plan: Plan, places: Workplac
                 report = _report(bundle, assessment, dataset.shards, plan.settings, places)
                 weakest = (report.label_rows[label] for label in report.weakest[:_WEAKEST_LABELS])
                 metrics = replace(metrics, weakest_labels={row.label: row.f1 for row in weakest})
-                folder, listed = (
-                    run.folder.absolute(),
-                    (new.documents_to_check, run.documents_to_check),
-                )
-                to_check = listed[1].absolute() if any(own.exists() for own in listed) else None
+                has_list = new.documents_to_check.exists() or run.documents_to_check.exists()
+                folder = run.folder.absolute()
+                to_check = run.documents_to_check.absolute() if has_list else None
                 steps = next_steps(folder, TrainingRecord(plan.settings, metrics), to_check)
                 write_report(new.folder, replace(report, steps=list(steps), run=folder))
                 _log_scores(assessment, dataset.labels, plan.settings, run)

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from scipy import sparse
 from scipy.special import expit
@@ -133,6 +134,10 @@ def test_a_published_graph_needs_no_pytorch_unless_it_lacks_the_states(tmp_path,
     for int8, tolerance in ((False, 1e-6), (True, 0.03)):
         [found] = Embedder(frozen_graph(model, int8), cutter, "", 1).vectors(["My refund"])
         np.testing.assert_allclose(found, table[cutter("My refund").ids].mean(0), atol=tolerance)
+    whole, path = frozen_graph(model, int8=False), "tiny/onnx/model.onnx"
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="model.onnx_data")
+    assert Path(path).stat().st_size < table.size
+    assert frozen_graph(model, int8=False) == whole
     write_token_graph("tiny/onnx/model.onnx", table, output="logits")
     with pytest.raises(ConfigError, match=r"pip install '\.\[encoder\]'"):
         frozen_graph(model, int8=False)

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.targets
     ("name", "needs", "settings"),
     [
         ("generic code", None, {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1"}),
+        ("generic code", None, {"NUMBA_ENABLE_AVX": "0"}),  # as on some virtual machines
         ("AVX2", "avx2", {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}),
         (
             "AVX-512",  # without VNNI or bfloat16
