@@ -56,12 +56,9 @@ test-integrations: install
 faults: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m faults $(ARGS)
 
-# PyTorch gets an environment of its own, since its CUDA libraries overwrite TensorFlow's.
-gpu-check: install
-	@test -n "$(GPU)" || { echo "nvidia-smi finds no GPU, so there is nothing to check." >&2; exit 1; }
-	@$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/torch
-	@$(BIN)/uv pip install --quiet --python .venv/torch/bin/python --constraints requirements.lock torch numpy
-	@$(BIN)/python -m benchmarks.gpu_check --torch .venv/torch/bin/python
+# It installs nothing, and takes .venv if there is one.
+gpu-check:
+	@$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,11 +1,7 @@
-"""The reference network in PyTorch, with sparse Adam. It needs nothing but PyTorch and NumPy."""
+"""The reference network in PyTorch, with sparse Adam. It needs nothing else."""
 
-import json
-import sys
-import time
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import torch
 
 Batch = Sequence[torch.Tensor]  # ids, lengths and targets
@@ -37,20 +33,3 @@ def make_trainer(
         return sum(len(batch[0]) for batch in batches)
 
     return run
-
-
-def _rates(file: str, device: str, vocabulary: int, passes: int) -> dict[str, float]:
-    parts = [torch.from_numpy(part) for part in np.load(file).values()]
-    batches = [parts[first : first + 3] for first in range(0, len(parts), 3)]
-    has_bfloat16 = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    rates = {}
-    for precision in ("float32", "bfloat16") if has_bfloat16 else ("float32",):
-        run = make_trainer(vocabulary, parts[2].shape[1], device, precision == "bfloat16")
-        run(batches)
-        start = time.perf_counter()
-        rates[precision] = run(batches * passes) / (time.perf_counter() - start)
-    return rates
-
-
-if __name__ == "__main__":
-    print(json.dumps(_rates(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))))

@@ -92,7 +92,7 @@ def open_report(page, folder, count):
     evaluation = Evaluation.of(outcome, {}, documents, Copies.of_documents(documents, None))
     write_report(folder, Report("title", labels, {"file": evaluation}))
     page.goto((folder / "report.html").as_uri())
-    return SimpleNamespace(labels=labels, truth=truth, chosen=values >= 0.58)
+    return SimpleNamespace(labels=labels, truth=truth, chosen=values >= np.float64(0.58))
 
 
 @pytest.mark.parametrize("count", [6, 736])

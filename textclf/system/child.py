@@ -2,43 +2,63 @@
 
 import os
 import pickle
+import select
 import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Thread
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from textclf.errors import TextclfError
 from textclf.system import log, process
 
 T = TypeVar("T")
+_SECONDS_TO_END = 10
 
 
 class ChildDied(Exception):
     """The process ended without a result. The argument is its status."""
 
 
-def call_in_child(function: Callable[[], T]) -> T:
-    """Return the function's result, and report what it reports. A stop lets it save its work."""
+def call_in_child(function: Callable[[], T], seconds: float | None = None) -> T:
+    """Return the function's result, and report what it reports. A stop lets it save its work.
+
+    seconds: for which the child may be silent, before it is killed and `TimeoutError` is raised
+    """
     command = [sys.executable, "-m", __name__]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
-        assert child.stdin and child.stdout
-        try:
-            with log.Replay() as replay:
-                pickle.dump(function, child.stdin)
-                child.stdin.flush()
-                while isinstance(message := pickle.load(child.stdout), log.Event):
-                    replay(message)
-        except (EOFError, pickle.UnpicklingError, BrokenPipeError):
-            raise ChildDied(child.wait()) from None
-        except BaseException:
+    child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert child.stdin and child.stdout
+    try:
+        with log.Replay() as replay:
+            pickle.dump(function, child.stdin)
+            child.stdin.flush()
+            while isinstance(message := _receive(child.stdout, seconds), log.Event):
+                replay(message)
+    except (EOFError, pickle.UnpicklingError, BrokenPipeError):
+        raise ChildDied(child.wait()) from None
+    except BaseException:
+        if seconds:
+            child.kill()
+        else:
             child.terminate()
             child.stdout.read()
-            raise
+        raise
+    finally:
+        child.stdout.close()
+        with suppress(BrokenPipeError):
+            child.stdin.close()
+        with suppress(subprocess.TimeoutExpired):  # Stuck in a driver, it outlives even a kill.
+            child.wait(seconds and _SECONDS_TO_END)
     if isinstance(message, Exception):
         raise message
     return message
+
+
+def _receive(answers: IO[bytes], seconds: float | None) -> Any:
+    if seconds and not select.select([answers], [], [], seconds)[0]:
+        raise TimeoutError
+    return pickle.load(answers)
 
 
 def _answer() -> None:

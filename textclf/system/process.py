@@ -8,7 +8,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from threading import Timer
+from threading import Lock, Timer
 from types import FrameType
 
 # How long a thread waits for Python's lock. At the usual 5 ms, those that come back from compiled
@@ -155,19 +155,34 @@ def _handled_by(
             signal.signal(number, earlier_handler)
 
 
-@contextmanager
-def muffled() -> Iterator[None]:
-    """Hold back what native code writes to standard error, unless the block fails."""
-    sys.stderr.flush()
-    with tempfile.TemporaryFile() as held:
-        saved = os.dup(2)
-        os.dup2(held.fileno(), 2)
+class _Muffler:
+    """Sends standard error to a file while any thread wants that. Their blocks may overlap."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = Lock(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        """Hold back what native code writes to standard error, unless the block fails."""
+        with self._lock:
+            if not self._users:
+                sys.stderr.flush()
+                self._held, self._saved = tempfile.TemporaryFile(), os.dup(2)  # noqa: SIM115
+                os.dup2(self._held.fileno(), 2)
+            self._users += 1
         try:
             yield
         except Exception:
-            held.seek(0)
-            os.write(saved, held.read())
+            held = self._held.fileno()
+            os.write(self._saved, os.pread(held, os.fstat(held).st_size, 0))
             raise
         finally:
-            os.dup2(saved, 2)
-            os.close(saved)
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    os.dup2(self._saved, 2)
+                    os.close(self._saved)
+                    self._held.close()
+
+
+muffled = _Muffler()

@@ -1,5 +1,7 @@
 """What can be shown of the GPU path without a card. `make gpu-check` does the rest."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -9,8 +11,7 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
 
-from benchmarks import gpu_check
-from tests.helpers import TINY, demo_rows, shard, write_jsonl
+from tests.helpers import ROOT, TINY, demo_rows, shard, write_jsonl
 from tests.members.lstm.emulation import cudnn_rnn
 from tests.members.lstm.test_network import LABELS, LONGEST, MODEL, batch, weights
 from textclf.config import make_config
@@ -19,14 +20,16 @@ from textclf.jobs.train import train_here
 from textclf.members.base import Hardware
 from textclf.members.checkpoints import Checkpoints
 from textclf.members.epochs.learner import Schedule
-from textclf.members.lstm.engines import weights_engine
-from textclf.members.lstm.settings import KernelSettings
-from textclf.members.lstm.tensorflow import cudnn, runtime
+from textclf.members.lstm.engines import Engine, weights_engine
+from textclf.members.lstm.member import LSTMMember
+from textclf.members.lstm.settings import KernelSettings, card_trial
+from textclf.members.lstm.tensorflow import runtime
 from textclf.members.lstm.tensorflow.failures import explained
 from textclf.members.lstm.tensorflow.learner import KerasLearner
 from textclf.members.lstm.tensorflow.network import Network
 from textclf.members.lstm.tensorflow.replicas import Replicas
 from textclf.members.lstm.tensorflow.runtime import Runtime
+from textclf.system import cards
 
 DROPOUT = {"dropout": 0.1, "word_dropout": 0.1, "embedding_dropout": 0.1}
 SHAPES = [{}, {"pooling": "mean_max"}, {"pooling": "attention", "bidirectional": True}]
@@ -153,14 +156,27 @@ def test_the_emulation_reads_the_weights_as_keras_hands_them_to_cudnn(emulated, 
     np.testing.assert_allclose(layers[1](inputs), layers[0](inputs), atol=1e-6)
 
 
-def test_gpu_check_passes_on_right_gradients_and_fails_on_wrong_ones(emulated, monkeypatch):
-    monkeypatch.setattr(gpu_check, "SHAPES", dict(list(gpu_check.SHAPES.items())[-1:]))
-    [right] = gpu_check.compare_gradients()
-    assert right.is_within_limit
-    assert right.gradients < 1e-4
-    packed = cudnn._packed
-    monkeypatch.setattr(cudnn, "_packed", lambda k, r, bias: packed(k, r, bias[::-1]))
-    assert not gpu_check.compare_gradients()[0].is_within_limit
+def stand_in_trial(behaviour, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    real = card_trial(KernelSettings())
+    module, arguments = "tests.members.lstm.stand_in_card", (behaviour, *real.arguments)
+    return real._replace(module=module, arguments=arguments).hold()
+
+
+@pytest.mark.slow
+def test_a_card_that_rounds_to_tf32_agrees_with_the_native_kernel(monkeypatch):
+    verdict = stand_in_trial("rounds", monkeypatch)
+    assert verdict.fault == ""
+    assert 1e-5 < verdict.difference < 0.005
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("behaviour", "fault"),
+    [("wrong gradient", "wrong results"), ("no kernel", "failed on the GPU, and said: ")],
+)
+def test_the_real_trial_catches_a_faulty_card(behaviour, fault, monkeypatch):
+    assert fault in stand_in_trial(behaviour, monkeypatch).fault
 
 
 def test_losses_are_read_in_bursts_and_none_is_lost(emulated):
@@ -176,50 +192,47 @@ def test_losses_are_read_in_bursts_and_none_is_lost(emulated):
 
 
 @pytest.fixture
-def cards(monkeypatch):
-    """Have TensorFlow list cards of some compute capabilities, beside a version of cuDNN."""
-
-    def install(*capabilities, version="9.11.0.98"):
-        found = [SimpleNamespace(version=version)]
-        monkeypatch.setattr(runtime, "_cards", lambda: list(capabilities))
-        monkeypatch.setattr(cudnn, "_capability", lambda card: card)
-        monkeypatch.setattr(cudnn, "metadata", SimpleNamespace(distributions=lambda name: found))
-        for module in ("tensorflow.runtime", "engines"):
-            monkeypatch.setattr(f"textclf.members.lstm.{module}.has_card", lambda: True)
-
-    return install
+def card(monkeypatch):
+    """Have TensorFlow list a card that has passed its trial."""
+    monkeypatch.setattr(runtime, "cards", lambda: ["a card"])
+    monkeypatch.setattr(cards, "uses_card", lambda _, device: device != "cpu")
 
 
 @pytest.mark.parametrize(
-    ("capability", "version", "keys", "expected", "warning"),
+    ("keys", "expected", "remark"),
     [
-        ((7, 0), "9.11.0.98", {}, ("/CPU:0", "native"), "before Turing"),
-        ((7, 0), "9.11.0.98", {"device": "gpu"}, ("/GPU:0", "keras"), "before Turing"),
-        ((7, 0), "9.10.2.21", {}, ("/GPU:0", "cudnn", 1, "float32"), ""),
-        (
-            (8, 0),
-            "9.11.0.98",
-            {"train.precision": "bfloat16"},
-            ("/GPU:0", "cudnn", 1, "float32"),
-            "cudnn uses float32",
-        ),
+        ({}, ("/GPU:0", "cudnn"), ""),
+        ({"model.kernel": "keras"}, ("/GPU:0", "keras"), ""),
+        ({"model.kernel": "native"}, ("/CPU:0", "native"), ""),
+        ({"device": "cpu"}, ("/CPU:0", "native"), ""),
+        ({"train.precision": "bfloat16"}, ("/GPU:0", "cudnn"), "cudnn uses float32"),
     ],
 )
-def test_each_card_gets_what_it_can_run(
-    capability, version, keys, expected, warning, cards, capsys
-):
-    cards(capability, version=version)
+def test_a_trusted_card_runs_the_kernel_that_is_asked_for(keys, expected, remark, card, capsys):
     started = runtime.start(KernelSettings(threads=1).with_keys(keys))
-    assert tuple(vars(started).values())[: len(expected)] == expected
+    assert (started.device, started.kernel) == expected
     said = capsys.readouterr().err
-    assert warning in said
-    assert bool(said) == bool(warning)
+    assert remark in said
+    assert bool(said) == bool(remark)
 
 
-def test_prediction_uses_cudnn_and_gives_the_scores_of_the_cpu(cards, monkeypatch):
+def test_scoring_threads_start_one_engine(monkeypatch):
+    started = []
+
+    def start_slowly(*_):
+        started.append(time.sleep(0.2))
+        return Engine("stand-in", None)
+
+    monkeypatch.setattr("textclf.members.lstm.member.weights_engine", start_slowly)
+    member = LSTMMember(None, LABELS, weights(), Hardware())
+    with ThreadPoolExecutor(4) as threads:
+        assert {*threads.map(lambda _: member.runtime, range(4))} == {"stand-in"}
+    assert len(started) == 1
+
+
+def test_prediction_uses_cudnn_and_gives_the_scores_of_the_cpu(card, monkeypatch):
     ids, lengths, *_ = batch()
     expected = weights_engine(weights(), Hardware("cpu")).logits(ids, lengths)
-    cards((8, 0))
     calls = []
     monkeypatch.setattr(
         tf.raw_ops, "CudnnRNNV3", lambda **a: calls.append(a["is_training"]) or cudnn_rnn(**a)
@@ -230,9 +243,8 @@ def test_prediction_uses_cudnn_and_gives_the_scores_of_the_cpu(cards, monkeypatc
 
 
 def test_checkpoints_on_a_gpu_fall_on_steps_that_have_been_read(
-    cards, emulated, monkeypatch, tmp_path
+    card, emulated, monkeypatch, tmp_path
 ):
-    cards((8, 0))
     saved, save = [], Checkpoints.save
     monkeypatch.setattr(Checkpoints, "save", lambda s, p, a: saved.append(p.step) or save(s, p, a))
     shards = shard(write_jsonl(tmp_path / "a.jsonl", demo_rows(1000, words=4)))

@@ -26,6 +26,7 @@ from textclf.members.encoder.transformer import (
     Transformer,
 )
 from textclf.system import log
+from textclf.system.cards import pytorch_trial, uses_card
 from textclf.system.child import ChildDied, call_in_child
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ class TunedTrainer(TuningSettings):
             )
         if self.name:
             Transformer.find(self.name).check_exportable()
+        if self.device == "gpu":
+            uses_card(pytorch_trial(self.cores), self.device)
 
     def choose_keys(self, size: CorpusSize, typed: Keys) -> Keys:
         """Choose the model by language, and the length of training by the corpus's size."""
@@ -86,9 +89,13 @@ class TunedTrainer(TuningSettings):
 
     def fit(self, train: "Dataset", valid: "Dataset", place: Workplace) -> Fitted:
         """Go through the epochs in another process, and return the best one's encoder."""
+        has_card = uses_card(pytorch_trial(self.cores), self.device)
+        settled = replace(self, device="gpu" if has_card else "cpu")
         try:
             sent = replace(place, monitor=replace(place.monitor, after_epoch=None), cluster=None)
-            fitted, earlier_seconds = call_in_child(partial(_fine_tune, self, train, valid, sent))
+            fitted, earlier_seconds = call_in_child(
+                partial(_fine_tune, settled, train, valid, sent)
+            )
         except ChildDied as error:
             raise TextclfError(
                 f"The encoder's training process ended with status {error}. If it was killed "

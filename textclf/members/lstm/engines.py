@@ -8,7 +8,7 @@ import numpy as np
 
 from textclf import native
 from textclf.members.base import Hardware
-from textclf.members.lstm.settings import KernelSettings, has_card
+from textclf.members.lstm.settings import KernelSettings, uses_card
 from textclf.members.lstm.weights import ATTENTION_CELLS, Weights, architecture_of
 from textclf.members.onnx.session import start_session
 
@@ -32,11 +32,11 @@ class Engine(NamedTuple):
 def weights_engine(weights: Weights, hardware: Hardware) -> Engine:
     """Run a run's weights, whichever kernel trained them. Only a GPU needs TensorFlow."""
     settings = architecture_of(weights)
-    if hardware.device == "gpu" or native.obstacle() or (hardware.device == "auto" and has_card()):
+    if uses_card(place := KernelSettings(hardware.device, hardware.threads)) or native.obstacle():
         from textclf.members.lstm.tensorflow import runtime
         from textclf.members.lstm.tensorflow.network import Network
 
-        started = runtime.start(KernelSettings(hardware.device, hardware.threads))
+        started = runtime.start(place)
         if started.kernel != "native":
             logits = Network(settings, weights, started, max_tokens=0).logits
             if started.kernel == "cudnn":

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from threading import Lock
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +16,14 @@ from textclf.members.lstm.engines import Engine, onnx_engine, weights_engine
 from textclf.members.lstm.weights import Weights, architecture_of
 from textclf.scoring.scores import Scores
 from textclf.system.compact import compact_arrays, expand_arrays
+from textclf.system.forks import no_fork
 from textclf.system.storage import read_arrays, write_arrays
 from textclf.text.texts import Texts
 from textclf.text.tokenizer import Tokenizer
 
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "weights.npz"
 _GRAPH, _SAVED_MODEL = "model.onnx", "saved_model"
+_starting = Lock()  # or each scoring thread would build a network of its own
 
 
 class LSTMMember(Member):
@@ -133,7 +136,8 @@ class LSTMMember(Member):
 
     def _started_engine(self) -> Engine:
         if self._engine is None:
-            self._engine = weights_engine(self.weights, self._hardware)
+            with no_fork(), _starting:
+                self._engine = self._engine or weights_engine(self.weights, self._hardware)
         return self._engine
 
     def _batches(self, lengths: np.ndarray, engine: Engine) -> Iterator[np.ndarray]:

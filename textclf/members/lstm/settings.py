@@ -1,18 +1,22 @@
-"""The network's settings, and which kernel they come to, as far as is known without TensorFlow."""
+"""The network's settings, and which device and kernel they come to."""
 
-import shutil
-import subprocess
 from dataclasses import dataclass
 
 from textclf import native
+from textclf.errors import ConfigError
 from textclf.members.base import Hardware, key
 from textclf.members.epochs import EpochTrainer
 from textclf.members.lstm.weights import Architecture
+from textclf.system import cards
 from textclf.system.cluster import Workers
 
 KERAS_KERNELS = ("keras", "unrolled")
 # int16 rows are scaled to a fixed length, so each value of a wider one keeps fewer bits.
 _MOST_INT16_WIDTH = 2048
+_WITHOUT_CARD = (
+    "It needs NVIDIA's driver, and the CUDA libraries that come with textclf's gpu extra: "
+    "pip install 'tensorflow[and-cuda]'. Check CUDA_VISIBLE_DEVICES too."
+)
 
 
 @dataclass(frozen=True)
@@ -36,24 +40,36 @@ class NetworkSettings(EpochTrainer, KernelSettings, Architecture):
 
     def needs_tensorflow(self, workers: Workers | None) -> bool:
         """Tell whether anything but the native kernel and batches from memory will be used."""
-        return bool(
-            workers or self.profile_steps or not (self.in_memory and is_likely_native(self))
-        )
+        is_enough = self.in_memory and not (workers or self.profile_steps)
+        return not is_enough or cpu_kernel(self) != "native" or uses_card(self)
 
 
-def has_card() -> bool:
-    """Tell whether NVIDIA's driver lists a GPU."""
-    program = shutil.which("nvidia-smi")
-    if not program:
-        return False
-    return subprocess.run([program, "-L"], capture_output=True, check=False).returncode == 0
+def cpu_kernel(settings: KernelSettings) -> str:
+    """Return the kernel that runs without a card."""
+    if settings.kernel in KERAS_KERNELS:
+        return settings.kernel
+    return "keras" if native.obstacle() else "native"
 
 
-def is_likely_native(settings: KernelSettings) -> bool:
-    """Tell whether training will use the native kernel, unless a GPU turns out to be unusable."""
-    if settings.kernel in KERAS_KERNELS or settings.device == "gpu" or native.obstacle():
-        return False
-    return settings.kernel == "native" or settings.device == "cpu" or not has_card()
+def gpu_kernel(settings: KernelSettings) -> str:
+    """Return the kernel that runs on a card."""
+    return settings.kernel if settings.kernel in KERAS_KERNELS else "cudnn"
+
+
+def card_trial(settings: KernelSettings) -> cards.Trial:
+    """Return the trial of a card's kernel against the CPU's, on the cores that may be used."""
+    kernel = "keras" if settings.kernel in KERAS_KERNELS else "auto"
+    tried = KernelSettings(threads=settings.cores, kernel=kernel)
+    return cards.Trial(
+        "TensorFlow", "textclf.members.lstm.tensorflow.trial", (tried,), _WITHOUT_CARD
+    )
+
+
+def uses_card(settings: KernelSettings) -> bool:
+    """Tell whether the network runs on a GPU, which must first pass its trial."""
+    if settings.kernel == "native" and settings.device == "gpu":
+        raise ConfigError("model.kernel=native runs on the CPU. Leave out it or device=gpu.")
+    return settings.kernel != "native" and cards.uses_card(card_trial(settings), settings.device)
 
 
 def native_precision(settings: KernelSettings) -> str:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from textclf.config import Config, Keys
 from textclf.errors import require
 from textclf.members.base import Between, CorpusSize, Fitted, SearchSpace, Workplace, key
-from textclf.members.lstm.settings import NetworkSettings, is_likely_native, native_precision
+from textclf.members.lstm.settings import NetworkSettings, cpu_kernel, native_precision, uses_card
 from textclf.members.lstm.weights import ATTENTION_CELLS
+from textclf.system.cards import listed_cards
 from textclf.system.cluster import Launcher, Workers
 
 if TYPE_CHECKING:
@@ -61,13 +62,12 @@ class LSTMTrainer(NetworkSettings):
         """Refuse an install without TensorFlow, and device=gpu without a usable GPU."""
         require("tensorflow")
         if self.device == "gpu":
-            from textclf.members.lstm.tensorflow import runtime
-
-            runtime.configure(self)
+            uses_card(self)
 
     def get_ready(self) -> None:
         """Have the native kernel compiled meanwhile, if this machine has not done that yet."""
-        if is_likely_native(self):
+        has_card = self.device != "cpu" and self.kernel != "native" and listed_cards()
+        if cpu_kernel(self) == "native" and not has_card:
             from textclf.native.cache import compile_in_background, is_cached
 
             package = "textclf.members.lstm.native"

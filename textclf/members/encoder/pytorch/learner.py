@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from textclf.errors import ConfigError, TextclfError
+from textclf.errors import TextclfError
 from textclf.members.checkpoints import Setup
 from textclf.members.encoder.pytorch import body
 from textclf.members.encoder.transformer import Transformer
 from textclf.members.epochs import EpochTrainer
 from textclf.members.epochs.learner import Batch, Learner, Step, true_label_weights
-from textclf.system.machine import has_bfloat16
+from textclf.system.cards.pytorch import is_quick_in_bfloat16
 
 KERNEL, BIAS = "output_kernel", "output_bias"
 _MOMENTS = {"m/": "exp_avg", "v/": "exp_avg_sq"}  # ours and PyTorch's names for Adam's
@@ -173,11 +173,6 @@ class TorchLearner(Learner):
 def _choose_hardware(trainer: EpochTrainer) -> tuple[str, bool]:
     """Set the threads. Return the device, and whether matrices are multiplied in bfloat16."""
     torch.set_num_threads(trainer.cores)
-    has_gpu = trainer.device != "cpu" and torch.cuda.is_available()
-    if trainer.device == "gpu" and not has_gpu:
-        raise ConfigError("PyTorch finds no GPU. Install its CUDA build, or leave device=gpu out.")
-    is_quick = (
-        torch.cuda.is_bf16_supported(including_emulation=False) if has_gpu else has_bfloat16()
-    )
-    uses_bfloat16 = trainer.precision == "bfloat16" or (trainer.precision == "auto" and is_quick)
-    return "cuda" if has_gpu else "cpu", uses_bfloat16
+    device = "cuda" if trainer.device == "gpu" else "cpu"
+    is_wanted = trainer.precision == "auto" and is_quick_in_bfloat16(device)
+    return device, is_wanted or trainer.precision == "bfloat16"

@@ -1,28 +1,6 @@
-"""cuDNN's LSTM as a kernel, and which cards it runs on."""
-
-from importlib import metadata
+"""cuDNN's LSTM as a kernel."""
 
 import tensorflow as tf
-
-_CUDNN_PACKAGE = "nvidia-cudnn-cu12"  # that TensorFlow's wheels are built for
-_FIRST_WITHOUT_OLD_CARDS = (9, 11)
-_TURING = (7, 5)  # a compute capability
-OLD_CARD = (
-    "cuDNN 9.11 and newer do not run on a card from before Turing. For cuDNN, run: "
-    f"pip install '{_CUDNN_PACKAGE}<9.11'"
-)
-
-
-def supports(gpu: tf.config.PhysicalDevice) -> bool:
-    """Tell whether the installed cuDNN runs on a card. One of unknown version counts as new."""
-    if _capability(gpu) >= _TURING:
-        return True
-    versions = [found.version for found in metadata.distributions(name=_CUDNN_PACKAGE)]
-    return any(tuple(map(int, v.split(".")[:2])) < _FIRST_WITHOUT_OLD_CARDS for v in versions)
-
-
-def _capability(gpu: tf.config.PhysicalDevice) -> tuple[int, int]:
-    return tf.config.experimental.get_device_details(gpu).get("compute_capability", (0, 0))
 
 
 class CudnnLSTM:

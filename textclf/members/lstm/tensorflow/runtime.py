@@ -9,22 +9,18 @@ from pathlib import Path
 import tensorflow as tf
 
 from textclf import native
-from textclf.errors import ConfigError
 from textclf.members.lstm.settings import (
-    KERAS_KERNELS,
     KernelSettings,
-    has_card,
+    cpu_kernel,
+    gpu_kernel,
     native_precision,
+    uses_card,
 )
-from textclf.members.lstm.tensorflow import cudnn, muffled
+from textclf.members.lstm.tensorflow import muffled
 from textclf.system import log, process
 from textclf.system.folders import files_in, transfer, workspace
 from textclf.system.machine import keep_memory
 
-_UNUSABLE_CARD = (
-    "An NVIDIA card is present, but TensorFlow cannot use it. Install its CUDA libraries with: "
-    "pip install 'tensorflow[and-cuda]' (textclf's gpu extra), and check CUDA_VISIBLE_DEVICES."
-)
 _NEW_PROFILE = ".profile.partial"
 # Whole numbers that shape the work stay here. Read back from a GPU, each would make the host wait.
 HOST = "/CPU:0"
@@ -45,12 +41,8 @@ class Runtime:
 def start(settings: KernelSettings) -> Runtime:
     """Configure TensorFlow, and say where the result falls short of what was asked for."""
     runtime, asked = configure(settings), settings.kernel
-    if settings.device == "auto" and asked != "native" and runtime.device == HOST and has_card():
-        log.warn(f"The CPU does the work. {cudnn.OLD_CARD}" if _cards() else _UNUSABLE_CARD)
-    if runtime.kernel == "keras" and asked != "keras" and runtime.device == HOST:
+    if runtime.kernel == "keras" and asked != "keras":
         log.warn(f"{native.obstacle()}, so Keras' own LSTM runs, which is much slower.")
-    elif runtime.kernel == "keras" and asked != "keras":
-        log.warn(f"Keras' own LSTM runs, which is much slower. {cudnn.OLD_CARD}")
     elif asked == "cudnn" and runtime.kernel != "cudnn":
         log.info("No GPU in use, so no cuDNN: the native kernel runs the same network.")
     if settings.precision not in ("auto", runtime.precision):
@@ -60,11 +52,8 @@ def start(settings: KernelSettings) -> Runtime:
 
 def configure(settings: KernelSettings) -> Runtime:
     """Resolve the settings for this machine. In a command, apply them to the process."""
-    gpus, kernel = _usable_gpus(settings), settings.kernel
-    if kernel not in KERAS_KERNELS and gpus:
-        kernel = "cudnn" if all(map(cudnn.supports, gpus)) else "keras"
-    elif kernel not in KERAS_KERNELS:
-        kernel = "keras" if native.obstacle() else "native"
+    gpus = cards() if uses_card(settings) else []
+    kernel = gpu_kernel(settings) if gpus else cpu_kernel(settings)
     cores = settings.cores
     if process.is_dedicated():
         _configure_process(gpus, cores, only_reads_input=kernel == "native")
@@ -82,22 +71,8 @@ def profile(folder: Path) -> Iterator[None]:
         transfer(files_in(local), local, folder)
 
 
-def _usable_gpus(settings: KernelSettings) -> list[tf.config.PhysicalDevice]:
-    if settings.kernel == "native" and settings.device == "gpu":
-        raise ConfigError("model.kernel=native runs on the CPU. Leave out it or device=gpu.")
-    if settings.kernel == "native" or settings.device == "cpu":
-        return []
-    gpus = _cards()
-    if settings.device == "gpu" and not gpus:
-        no_driver = "TensorFlow finds no GPU, and there is no NVIDIA driver."
-        fault = _UNUSABLE_CARD if has_card() else no_driver
-        raise ConfigError(f"device=gpu: {fault} To use the CPU, type device=cpu.")
-    if settings.kernel in KERAS_KERNELS:
-        return gpus
-    return list(filter(cudnn.supports, gpus)) or (gpus if settings.device == "gpu" else [])
-
-
-def _cards() -> list[tf.config.PhysicalDevice]:
+def cards() -> list[tf.config.PhysicalDevice]:
+    """Return the GPUs that TensorFlow sees."""
     with muffled():
         return tf.config.list_physical_devices("GPU")
 
