@@ -1,8 +1,10 @@
 import json
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
 from sklearn.metrics import f1_score
@@ -84,6 +86,21 @@ def test_a_new_subject_is_found_where_a_label_takes_all_the_rest(month):
     )
     [group] = audited(month, run=str(run))["new_groups"]
     assert group["size"] == 60
+
+
+def test_a_refit_that_moves_the_scores_does_not_move_the_shares(month, monkeypatch):
+    def refit(_, first, *others):
+        return replace(first, bias=first.bias - 0.3)
+
+    monkeypatch.setattr("textclf.members.linear.TRAINER.refit", refit)
+    rng, rows = np.random.default_rng(0), demo_rows(9000, words=5)
+    for row in rows:
+        row["labels"] += ["vague"] * (rng.random() < (0.8 if "shipping" in row["labels"] else 0.2))
+    keys = {"model.members": ["baseline"], "train.refit": True}
+    run, _ = train_with(keys | {"data.path": str(write_jsonl(Path("old.jsonl"), rows[:6000]))})
+    found = audited(month, run=str(run), input=str(write_jsonl(Path("new.jsonl"), rows[6000:])))
+    true = np.mean(["vague" in row["labels"] for row in rows[6000:]])
+    assert found["shares"]["vague"]["estimate"] == pytest.approx(true, abs=0.05)
 
 
 def test_usual_texts_have_nothing_new(month):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit, logit
 
 from textclf.auditing import checks
 from textclf.auditing.draw import FEWEST_CHECKED, Draw, progress
@@ -156,8 +157,10 @@ class _Counter:
 def _estimator(bundle: Bundle) -> ShareEstimator | _Counter:
     if not bundle.sample or bundle.sample.truth is None:
         return _Counter()
-    matrices = bundle.sample.notable, bundle.sample.truth
-    scores, truth = (in_answer_labels(bundle.model, own) for own in matrices)
+    notable = bundle.sample.notable.astype(float)
+    if bundle.profile:  # as the shipped model would have scored them
+        notable.data = expit(logit(notable.data) + bundle.profile.refit_offsets[notable.indices])
+    scores, truth = (in_answer_labels(bundle.model, own) for own in (notable, bundle.sample.truth))
     return ShareEstimator(scores, truth, not bundle.profile or bundle.profile.is_refitted)
 
 

@@ -15,14 +15,16 @@ class TrainingProfile(NamedTuple):
     clusters: Clusters
     shares: np.ndarray  # float[answer labels]: the share of the documents that have each
     is_refitted: bool  # Its members were fitted again after they had given the validation scores.
+    refit_offsets: np.ndarray  # float[labels]: how far that has moved each label's log odds
 
     def save(self, path: Path) -> None:
         """Write the fields as an .npz file."""
-        own = {"shares": self.shares, "is_refitted": self.is_refitted}
+        own = {name: getattr(self, name) for name in self._fields[1:]}
         write_arrays(path, self.clusters.to_stored() | own)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         """Read what `save` wrote."""
         arrays = read_arrays(path)
-        return cls(Clusters.from_stored(arrays), arrays["shares"], bool(arrays["is_refitted"]))
+        refit = bool(arrays["is_refitted"]), arrays["refit_offsets"]
+        return cls(Clusters.from_stored(arrays), arrays["shares"], *refit)

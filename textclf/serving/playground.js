@@ -128,7 +128,7 @@ const cells = () => new Map(fields().map(({ title, value }) => [title, value]));
 
 function field({ name, kind, example, values }, place, value) {
   const options = element("datalist", { id: `values-${place}` });
-  const input = element("input", { title: name, value, placeholder: example, dir: "auto", autocomplete: "off" });
+  const input = element("input", { title: name, value, placeholder: example && `such as ${example}`, dir: "auto", autocomplete: "off" });
   const offer = () => {
     const earlier = input.value.replace(/[^|]*$/, ""); // In a list, the last category is completed.
     options.replaceChildren(...values.map((own) => element("option", { value: earlier + own })));
@@ -149,7 +149,7 @@ function markField(name, fault) {
 function markUnused(name, unknown) {
   const { values } = columns.find((own) => own.name === name);
   const near = unknown.flatMap((own) => matching(values, (value) => value, own)).slice(0, VALUES_OFFERED);
-  const offer = near.length ? ` It knows ${near.join(", ")}.` : "";
+  const offer = near.length ? ` It knows ${near.join(", ")}.` : values.length ? ` Its values are like ${values.slice(0, VALUES_OFFERED).join(", ")}.` : "";
   markField(name, `Not used: the model does not know ${unknown.map((own) => `“${own}”`).join(", ")}.${offer}`);
 }
 

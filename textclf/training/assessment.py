@@ -29,6 +29,7 @@ from textclf.training.ensemble import Ensemble
 from textclf.training.lessons import LessonTexts
 from textclf.training.plan import token_notes
 
+_COMPARED_AFTER_REFIT, _STEADYING = 2000, 3  # The second keeps rare labels' offsets near zero.
 # The learning curve. Each size is four times the last, so all cost a third of the member's own fit.
 _STEP, _SMALLER_SIZES, _FEWEST_DOCUMENTS = 4, 3, 12
 _MOST_TOKENS_LEARNT, _MOST_TOKENS_SCORED, _FEWEST_SCORED = 500_000, 300_000, 200
@@ -104,8 +105,23 @@ def _profiles(model: Model, ensemble: Ensemble) -> tuple[KnownWords, TrainingPro
     )
     words, truth = CommonWords.of(training), dataset.part(*ensemble.plan.learnt_parts).truth
     shares = (model.hierarchy.complete(truth) if model.hierarchy else truth).mean(axis=0)
-    profile = TrainingProfile(Clusters.of(words), shares, ensemble.plan.refits)
-    return KnownWords.of(words, validation), profile
+    refit = ensemble.plan.refits, _refit_offsets(model, ensemble)
+    return KnownWords.of(words, validation), TrainingProfile(Clusters.of(words), shares, *refit)
+
+
+def _refit_offsets(model: Model, ensemble: Ensemble) -> np.ndarray:
+    """Return how far a refit moved each label's log odds, on documents that both fits learnt."""
+    if not ensemble.refitted or ensemble.plan.folds:  # The folds' scores are those of several fits.
+        return np.zeros(len(model.labels))
+    texts = ensemble.dataset.part("train").sample(_COMPARED_AFTER_REFIT).read_texts()
+    first = model.with_members({name: own.member for name, own in ensemble.fitted.items()})
+    before, after = (own.scores(texts) for own in (first, model))
+
+    def total(scores: Scores, values: np.ndarray) -> np.ndarray:
+        return np.bincount(scores.all_labels.ravel(), values.ravel(), len(model.labels))
+
+    slopes = sum(total(own, own.values * (1 - own.values)) for own in (before, after)) / 2
+    return (total(after, after.values) - total(before, before.values)) / (slopes + _STEADYING)
 
 
 def _warn(bundle: Bundle, ensemble: Ensemble, parts: dict[str, Evaluation]) -> list[str]:
