@@ -167,7 +167,12 @@ def _excerpt_keys(size: CorpusSize, given: Keys, max_batch_tokens: int) -> Keys:
 
 
 def _suited_keys(size: CorpusSize, given: Keys, max_batch_tokens: int) -> Keys:
-    """Return values that suit the corpus, and that go with the keys that are given already."""
+    """Return values that suit the corpus, and that go with the keys that are given already.
+
+    On validation data, attention beat mean pooling, most of all with many labels. Extra weight on
+    rare labels raised macro-F1 at almost no cost. A second direction added a little at twice the
+    time, and averaging the weights over the last steps added nothing.
+    """
     steps = _steps_an_epoch(size, given)
     epochs = max(min(round(_STEPS / steps), _TOKENS // size.tokens, _MOST_EPOCHS), _FEWEST_EPOCHS)
     if size.documents < _FEW_DOCUMENTS and not size.has_vectors:
