@@ -20,21 +20,16 @@ _SKIPPED = "skipped"
 _VOCABULARY, _LABELS, _BATCH_SIZE = 100_000, 150, 128
 _LONGEST = range(124, 324, 4)  # each batch's longest document, which makes 195 tokens on average
 _PASSES = 2  # after one to warm up
-_ZIPF_EXPONENT = 1.1
 
 
 def batches() -> list[tuple[Any, Any, Any]]:
     """Return each batch's ids, lengths and targets."""
     import numpy as np
 
-    rng, made = np.random.default_rng(0), []
-    for longest in _LONGEST:
-        lengths = np.sort(rng.integers(longest * 3 // 4, longest + 1, _BATCH_SIZE, np.int32))
-        ids = 1 + rng.zipf(_ZIPF_EXPONENT, (_BATCH_SIZE, lengths[-1])) % (_VOCABULARY - 1)
-        ids[np.arange(lengths[-1]) >= lengths[:, None]] = 0
-        targets = rng.random((_BATCH_SIZE, _LABELS)) < 0.02
-        made.append((ids.astype(np.int32), lengths, targets.astype(np.float32)))
-    return made
+    from textclf.system.cards.trial import random_documents
+
+    rng = np.random.default_rng(0)
+    return [random_documents(rng, _BATCH_SIZE, own, _VOCABULARY, _LABELS) for own in _LONGEST]
 
 
 def rate(train_one_pass: Callable[[], object]) -> str:

@@ -59,6 +59,12 @@ def linear():
     return textclf.TextClassifier("linear", settings={"split.folds": 1})
 
 
+def test_cross_validation_on_columns_of_names_with_blanks():
+    names = pd.DataFrame(LISTS).add_prefix("label ")
+    assert names.isna().any(axis=None)
+    assert cross_val_score(linear(), TEXTS, names, cv=2, error_score="raise").min() > 0.7
+
+
 @pytest.mark.parametrize("is_fitted", [False, True])
 def test_model_selection_on_label_lists(is_fitted):
     model = linear().fit(TEXTS, LISTS) if is_fitted else linear()

@@ -181,11 +181,11 @@ def test_a_label_is_found_by_its_exact_name_and_has_an_address(page, tmp_path):
 def test_columns_places_and_commands_that_work_after_a_move(page):
     rows = demo_rows(900)
     for number, row in enumerate(rows):
-        row |= {"shop": ["north", "south"][number % 2], "noise": str(number % 7) + "x"}
+        row |= {"shop": ["north", "south"][number % 2], "row": str(number % 7) + "x"}
         row["labels"] += ["cold"] * (number % 2 == 0 and number % 60 > 0)
     rows += [{"id": f"new{n}", "text": row["text"]} for n, row in enumerate(demo_rows(50, seed=5))]
     write_jsonl(Path("a.jsonl"), rows)
-    keys = "data.path=a.jsonl", "data.feature_columns=[shop,noise]", "model=linear", "run=first"
+    keys = "data.path=a.jsonl", "data.feature_columns=[shop,row]", "model=linear", "run=first"
     said = command("train", *keys, "data.blank_labels=unlabelled").stdout
     run = Path(shutil.move("first", "my run")).absolute()
     page.goto((run / "report.html").as_uri())
@@ -194,10 +194,11 @@ def test_columns_places_and_commands_that_work_after_a_move(page):
         own.split()[0]: float(own.split()[-4])
         for own in page.locator("#column-gains tr:has(td)").all_inner_texts()
     }
-    assert gains["shop"] > 5 > 1 > abs(gains["noise"])
+    assert gains["shop"] > 5 > 1 > abs(gains["row"])
     [error, *_] = (own for own in read_csv(run / "label_errors.csv") if own["label"] == "cold")
     line = Path(error["file"]).read_text().splitlines()[int(error["row"]) - 1]
     assert (json.loads(line)["id"], error["shop"]) == (error["id"], "north")
+    assert error["feature_row"].endswith("x")
     shown = page.locator("#errors ~ .cases li", has_text=f"a.jsonl, row {error['row']}")
     assert "shop north" in shown.first.inner_text()
     press(page, "#per-label button:text-is('cold')")
@@ -206,6 +207,7 @@ def test_columns_places_and_commands_that_work_after_a_move(page):
     advised = [line.removeprefix("Next: ") for line in said.splitlines() if "Next: " in line]
     assert advised
     assert all(advice in page.text_content("#steps") for advice in advised)
+    assert str(Path("first").absolute()) in page.inner_text("#moved")
     Path("elsewhere").mkdir()
     for printed in page.locator("pre").all_text_contents():
         subprocess.run(printed, shell=True, cwd="elsewhere", check=True)

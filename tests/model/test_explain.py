@@ -43,7 +43,7 @@ def test_deleting_the_words_hurts_far_more_than_deleting_random_ones(shipped):
 
 
 def test_a_long_text_is_narrowed_down_to_each_labels_word():
-    text = " ".join(f"w{n}" for n in range(5000))
+    text = " ".join(f"w{n}" for n in range(15_000))
     trials = []
 
     def log_odds(texts):
@@ -70,3 +70,18 @@ def test_each_of_many_labels_keeps_its_strongest_words_in_a_long_text():
     found = explain(Texts.of([" ".join(names)]), list(range(150)), log_odds)
     for words, expected in zip(found, strongest, strict=True):
         assert [word["word"] for word in words[:3]] == [names[n] for n in expected]
+
+
+def test_strong_words_are_not_cancelled_by_the_rest_of_a_long_text():
+    rng, names = np.random.default_rng(0), [f"word{n}" for n in range(3500)]
+    weights = rng.normal(0, 0.15, len(names))
+    strongest = rng.choice(len(names), 5, replace=False)
+    weights[strongest] = [2.4, 2.2, 2.0, 1.8, 1.6]
+
+    def log_odds(texts):
+        return Scores.dense(
+            np.array([[weights[[int(own[4:]) for own in text.split()]].sum()] for text in texts])
+        )
+
+    [words] = explain(Texts.of([(" " * 20).join(names)]), [0], log_odds)
+    assert [word["word"] for word in words[:5]] == [names[n] for n in strongest]

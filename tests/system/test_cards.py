@@ -12,7 +12,7 @@ import pytest
 import textclf
 from tests.helpers import ROOT, TINY, demo_rows, train_with, write_jsonl
 from textclf.errors import ConfigError
-from textclf.system import cards, process
+from textclf.system import cards, child, process
 
 TRIAL = cards.Trial("A library", "tests.system.stand_in_cards", (), "Install it.")
 
@@ -94,6 +94,22 @@ def test_a_card_that_failed_gets_another_chance(event, plug_in):
     elif event == "the file is damaged":
         file.write_text("{")
     assert cards.uses_card(TRIAL, "gpu" if event == "device=gpu" else "auto")
+
+
+def test_a_trial_that_is_slow_to_exit_has_not_hung(plug_in, monkeypatch):
+    plug_in("lingers")
+    monkeypatch.setattr("textclf.system.cards.trial._SECONDS", 3)
+    receive = child._receive
+    monkeypatch.setattr(child, "_receive", lambda *given: time.sleep(1) or receive(*given))
+    assert cards.uses_card(TRIAL, "auto")
+
+
+def test_processes_that_start_together_hold_one_trial(plug_in, monkeypatch):
+    plug_in("good")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").absolute()))
+    script = f"from textclf.system.cards import *; assert uses_card({TRIAL}, 'auto')"
+    together = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]
+    assert ([own.wait() for own in together], trials()) == ([0, 0, 0], 1)
 
 
 def test_no_trial_is_held_for_a_card_that_is_hidden_or_not_wanted(plug_in, monkeypatch, capsys):

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from datetime import date, timedelta
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -173,3 +174,21 @@ def test_a_column_that_gives_labels_away_is_named_and_none_is_guessed(is_tree, c
     assert "'queue' alone nearly gives the labels away" in said and "'noise' alone" not in said
     _, plain = train_with(KEYS | keys | {"data.feature_columns": None})
     assert plain["valid"]["micro_f1"] < 0.8 < 0.95 < metrics["valid"]["micro_f1"]
+
+
+def test_an_export_names_categories_and_nothing_that_identifies_somebody(tmp_path):
+    rows = table(3000)
+    secrets = ["jane.doe@corp.example", "GB29 NWBK 6016 1331 9268 19", "SSN 078-05-1120"]
+    rows["payer"] = [[*secrets, *["cash"] * 4][n % 7] for n in range(len(rows))]
+    rows["customer"] = [f"Client {n % 700 if n % 3 else n % 5}" for n in range(len(rows))]
+    rows["sender"] = [f"user{n % 9}@corp.example" if n % 8 else "Jo" for n in range(len(rows))]
+    rows.to_csv("a.csv", index=False)
+    columns = ["team", "payer", "customer", "sender"]
+    run, _ = train_with(KEYS | {"data.path": "a.csv", "data.feature_columns": columns})
+    folder = export(make_config({"run": str(run)})).folder
+    with np.load(next(folder.rglob("linear.npz"))) as arrays:
+        named = json.loads(arrays["table/values"].tobytes())
+    assert {name: {*values} for name, values in named.items() if values} == {
+        "team": {"north", "south"},
+        "payer": {"cash"},
+    }

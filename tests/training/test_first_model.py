@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import textclf
-from tests.helpers import foreign_texts, train_with, write_jsonl
+from tests.helpers import command, foreign_texts, train_with, write_jsonl
 from textclf.cli.composing import compose
 from textclf.errors import ConfigError, DataError, TextclfError
 from textclf.members.encoder.frozen import _fit
@@ -61,6 +61,15 @@ def test_every_rule_that_needs_no_labels_holds_in_training_and_afterwards():
         textclf.load(folder, precision=0.9)
     with pytest.raises(ConfigError, match="no labels yet"):
         first_model(1, "threshold.precision=0.9")
+
+
+def test_its_report_offers_no_check_of_a_corpus_that_it_does_not_have():
+    folder, *_ = first_model(1)
+    rows = [{"text": f"{name} number {n}", "labels": [name]} for name in TOPICS for n in range(9)]
+    write_jsonl(Path("checked.jsonl"), rows)
+    command("evaluate", f"run={folder}", "data.path=checked.jsonl", "output=checked")
+    page = Path("checked/report.html").read_text()
+    assert ("Likely label errors" in page, "suggest.errors" in page) == (True, False)
 
 
 def test_a_labelled_corpus_is_never_taken_for_an_unlabelled_one():

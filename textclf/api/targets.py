@@ -69,12 +69,10 @@ def read_targets(y: Any) -> Targets:
 
 
 def are_label_lists(y: Any) -> bool:
-    """Tell a `y` that has a list for each text from a matrix, and from one class for each."""
-    return (
-        len(getattr(y, "shape", ())) < 2
-        and isinstance(y, Sized)
-        and any(map(_is_list, plain_cells(y)[:1]))
-    )
+    """Tell a `y` with a list or a row of names for each text from a matrix, and from classes."""
+    if len(getattr(y, "shape", ())) == 2:
+        return not sparse.issparse(y) and np.asarray(y).dtype.kind in "OUS"
+    return isinstance(y, Sized) and any(map(_is_list, plain_cells(y)[:1]))
 
 
 def _from_table(y: Any) -> Targets:

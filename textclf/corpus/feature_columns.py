@@ -18,7 +18,7 @@ from textclf.corpus.documents import Documents
 from textclf.errors import ArgumentError, DataError
 from textclf.text.bags import idf
 from textclf.text.columns import Coded, offsets_of
-from textclf.text.privacy import is_private
+from textclf.text.privacy import is_private_cell
 from textclf.text.texts import Cells, Texts
 
 MOST_DOCUMENTS = 100_000  # from which the columns' kinds and values are learnt
@@ -28,7 +28,9 @@ _SHARING = 0.75
 _STRESS = 15  # times the share of a label's variance that a value explains
 _SURE_SHARE = 0.95  # of a value's documents that have a label, if the value decides it
 _LEAST_CHI_SQUARED, _LEAST_TOGETHER = 16, 5  # Less may be chance, among so many pairs.
-_CELL_EXCERPT, _MOST_VALUES, _LONGEST_VALUE = 40, 500, 80
+_CELL_EXCERPT = 40
+# Values are named only for a column of categories. One of customers has more, or mostly rare ones.
+_MOST_VALUES, _LONGEST_VALUE, _LEAST_NAMED_SHARE = 500, 80, 0.5
 
 
 @lru_cache(2**14)
@@ -146,8 +148,11 @@ def _common_values(column: Column, cells: Coded[str]) -> list[str]:
     for cell, count in cells.counts().items():
         if not says_nothing(cell) and column.value(cell) is None:
             uses.update(dict.fromkeys(items_of(cell), count))
-    common = uses.most_common(_MOST_VALUES)
-    return [own for own, n in common if len(own) <= _LONGEST_VALUE and not is_private(own, n)]
+    if len(uses) > _MOST_VALUES:
+        return []
+    short = ((own, n) for own, n in uses.most_common() if len(own) <= _LONGEST_VALUE)
+    named = {own: n for own, n in short if not is_private_cell(own, n)}
+    return list(named) if sum(named.values()) >= _LEAST_NAMED_SHARE * uses.total() else []
 
 
 def _cells(texts: Texts, name: str) -> Coded[str]:

@@ -16,10 +16,10 @@ _WORDS_SHOWN = 8
 _LEAST_SHARE = 0.05  # of the strongest word's weight, for a word to be shown
 _LEAST_WEIGHT = 1e-3
 _WEIGHT_DECIMALS = 4
-# A trial scores the text once with some words deleted. Each word gets one if that reads no more,
-_MOST_CHARACTERS = 30_000_000
-# and otherwise the words start in so many groups, of which each label keeps its best for splitting.
-_FIRST_GROUPS, _GROUPS_KEPT, _PARTS = 64, 2 * _WORDS_SHOWN, 4
+# A trial scores the text once with a group of words deleted. The groups are as small as a round of
+# trials with so many characters allows, and each label keeps its best for splitting.
+_ROUND_CHARACTERS, _FEWEST_TRIALS = 30_000_000, 64
+_FEWEST_KEPT, _FEWEST_PARTS = 2 * _WORDS_SHOWN, 4
 _CHARACTERS_AT_ONCE = 2_000_000
 LogOdds = Callable[[Texts], Scores]  # a model's, for some texts
 
@@ -56,17 +56,19 @@ def explain(document: Texts, labels: list[int], log_odds: LogOdds) -> list[list[
         return with_every_word - trial_log_odds[1:]
 
     def falls_of(groups: list[list[str]]) -> np.ndarray:
-        step = max(_CHARACTERS_AT_ONCE // (len(text) + 1), _PARTS)
+        step = max(_CHARACTERS_AT_ONCE // (len(text) + 1), _FEWEST_PARTS)
         firsts = range(0, len(groups) or 1, step)
         return np.vstack([falls_without(groups[first : first + step]) for first in firsts])
 
-    is_short = len(spans) * len(text) <= _MOST_CHARACTERS
-    groups = _split(list(spans), len(spans) if is_short else _FIRST_GROUPS)
+    trials = max(_ROUND_CHARACTERS // (len(text) + 1), _FEWEST_TRIALS)
+    most_kept = max(trials // (_FEWEST_PARTS * len(labels)), _FEWEST_KEPT)
+    groups = _split(list(spans), trials)
     falls = falls_of(groups)
     while any(len(own) > 1 for own in groups):
-        best = np.argsort(-falls, axis=0, kind="stable")[:_GROUPS_KEPT]
+        best = np.argsort(-falls, axis=0, kind="stable")[:most_kept]
         kept = np.unique(best[np.take_along_axis(falls, best, 0) > _LEAST_WEIGHT])
-        groups = [part for number in kept for part in _split(groups[number], _PARTS)]
+        parts = max(trials // (len(kept) or 1), _FEWEST_PARTS)
+        groups = [part for number in kept for part in _split(groups[number], parts)]
         falls = falls_of(groups)
     words = [word for [word] in groups]
     return [_strongest_words(words, label_falls, spans) for label_falls in falls.T]

@@ -1,7 +1,6 @@
 """Where compiled code is kept, and how it comes to be there before it is needed."""
 
 import atexit
-import fcntl
 import hashlib
 import os
 import subprocess
@@ -15,6 +14,7 @@ from pathlib import Path
 from textclf.native import target
 from textclf.system import log, process
 from textclf.system.installation import cache_home
+from textclf.system.locks import in_turn
 
 _PACKAGE = Path(__file__).parents[1]
 _KEY_DIGITS = 20
@@ -47,19 +47,13 @@ def cached_code(module: str, name: str, signature: str, compile_: Callable[[], b
     if code := _read(path):
         return code
     _announce()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = path.with_suffix(".lock").open("w")
-    except OSError:
-        _warn_of_no_cache()
-        return compile_()
-    with lock:
-        with suppress(OSError):  # Some network file systems have no locks.
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with in_turn(path):
         if not (code := _read(path)):
             code = compile_()
-            with suppress(OSError):  # a full disk
+            try:
                 path.write_bytes(hashlib.sha256(code).digest() + code)
+            except OSError:
+                _warn_of_no_cache()
     return code
 
 

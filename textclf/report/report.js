@@ -189,11 +189,15 @@ filter("");
 followAddress();
 
 // A run's own page names the folder that it lies in now, wherever the run was made.
+// A page cannot tell whether the run came along, nor what a shell calls a drive or a share.
 const { run } = find("#details").dataset;
-if (run && location.protocol === "file:") {
-  const folder = decodeURIComponent(location.pathname).replace(/\/[^/]*$/, "");
+const folder = decodeURIComponent(location.pathname).replace(/\/[^/]*$/, "");
+const isPlainFile = location.protocol === "file:" && !location.host && !/^\/[a-z]:/i.test(folder);
+if (isPlainFile && run.startsWith("/") && folder !== run) {
   const quoted = `'${folder.replaceAll("'", "'\\''")}'`;
-  for (const command of folder === run ? [] : document.querySelectorAll("pre")) {
-    command.textContent = command.textContent.replace(/ run=('.*'|\S+)/, () => ` run=${quoted}`);
+  for (const command of document.querySelectorAll("pre")) {
+    command.textContent = command.textContent.replace(/( run=| train\.start_from=)(('[^']*'|"'")+|\S+)/, (_, key) => key + quoted);
   }
+  const note = `The commands name this page's folder. If you copied only the page, put ${run} in its place.`;
+  if (find("#steps pre, #errors ~ pre")) find("#steps").before(element("p", { className: "soft", id: "moved" }, note));
 }

@@ -1,6 +1,7 @@
 """The report's CSV files."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ ERROR_FIELDS = (
     *("given_labels", "predicted_labels", "text"),
 )
 MISTAKE_FIELDS = ("id", "missed", "wrongly_predicted", "labelled", "text")
+_FEATURE = "feature_"
 _CELL_SPARE = 767  # for the marks that are added to a text
 
 
@@ -24,9 +26,18 @@ def write_tables(folder: Path, report: Report) -> None:
     """Write the labels' scores, the likely label errors and the mistakes."""
     by_support = sorted(report.label_rows, key=lambda row: -row.support)
     write_table(folder / LABELS, LabelRow._fields, by_support)
-    further = ["file", "row", *report.parts[report.shown].mistaken.texts.cells]
-    write_table(folder / LABEL_ERRORS, [*ERROR_FIELDS, *further], list(_label_errors(report)))
-    write_table(folder / MISTAKES, [*MISTAKE_FIELDS, *further], list(_mistakes(report)))
+    columns = list(report.parts[report.shown].mistaken.texts.cells)
+    write_table(folder / LABEL_ERRORS, _header(ERROR_FIELDS, columns), list(_label_errors(report)))
+    write_table(folder / MISTAKES, _header(MISTAKE_FIELDS, columns), list(_mistakes(report)))
+
+
+def _header(fields: Sequence[str], columns: list[str]) -> list[str]:
+    """Add the place and the feature columns, and mark any of those whose name is taken."""
+    header = [*fields, "file", "row"]
+    for name in columns:
+        spellings = (_FEATURE * times + name for times in itertools.count())
+        header.append(next(own for own in spellings if own not in header))
+    return header
 
 
 def _further(document: Document) -> list[Any]:

@@ -23,14 +23,14 @@ function ruleInWords({ chooses_one, min_labels, max_labels }) {
   return sentences.join(" ");
 }
 
-function scoreRow({ label, score, threshold, isChosen }, isNear) {
+function scoreRow({ label, score, isScored, threshold, isChosen }, isNear) {
   const choice = isChosen ? (score < threshold && !shown.rule.chooses_one ? "yes, by the rule" : "yes") : "no";
   return element(
     "tr",
     { className: isChosen ? "chosen" : "soft" },
     element("td", { className: "text" }, element("bdi", {}, label)),
     element("td", {}, isNear ? "nearly" : choice),
-    element("td", {}, score.toFixed(3)),
+    element("td", {}, isScored ? score.toFixed(3) : "not a candidate"),
     element("td", {}, threshold > 1 ? "never" : threshold.toFixed(3)),
     element("td", { className: "optional" }, bar(score, threshold)),
   );
@@ -42,7 +42,7 @@ function showScores() {
   const [chosen, scores] = [new Set(prediction.labels), new Map(Object.entries(prediction.scores))];
   const nearness = ({ score, threshold }) => score / Math.max(threshold, 1e-9);
   const all = rule.labels
-    .map((label, place) => ({ label, score: scores.get(label) ?? 0, threshold: rule.thresholds[place], isChosen: chosen.has(label) }))
+    .map((label, place) => ({ label, score: scores.get(label) ?? 0, isScored: scores.has(label), threshold: rule.thresholds[place], isChosen: chosen.has(label) }))
     .sort((a, b) => b.isChosen - a.isChosen || (a.isChosen ? b.score - a.score : nearness(b) - nearness(a)));
   const sought = find("#finder").value;
   const most = sought.trim() ? MOST_MATCHES : Math.max(chosen.size + NEAR_MISSES, FEWEST_ROWS);

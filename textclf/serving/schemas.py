@@ -25,7 +25,10 @@ class Query(BaseModel):
     top_k: int | None = Field(None, ge=1, description="Choose this many labels.")
     threshold: float | None = Field(None, ge=0, le=1, description="The least score to choose.")
     explain: bool = Field(False, description="Add the words that drove each label. Slow.")
-    all_scores: bool = Field(False, description="Give every score, and not only the top 20.")
+    all_scores: bool = Field(
+        False,
+        description="Give every score, or all of a label tree's candidates, not only the top 20.",
+    )
     count: bool = Field(
         True, description="False keeps texts that were sent before out of /metrics."
     )

@@ -2,8 +2,9 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from textclf.corpus.feature_columns import FeatureColumns
 from textclf.errors import TextclfError
 from textclf.model.bundle import Bundle
 from textclf.model.classifier import Classifier
@@ -60,14 +61,15 @@ class Reloader:
                 self._metrics.lost_log_lines.inc()
 
 
-def _labels(classifier: Classifier) -> Labels:
-    rule, table, columns = classifier.model.rule, classifier.model.table, []
-    for column in table.columns if table else ():
-        values = table.known_values.get(column.name, []) if table else []
+def _columns(table: FeatureColumns) -> Iterator[FeatureColumn]:
+    for column in table.columns:
+        values = table.known_values.get(column.name, [])
         example = column.example or next(iter(values), "")
-        columns.append(
-            FeatureColumn(name=column.name, kind=column.kind, example=example, values=values)
-        )
+        yield FeatureColumn(name=column.name, kind=column.kind, example=example, values=values)
+
+
+def _labels(classifier: Classifier) -> Labels:
+    rule, table = classifier.model.rule, classifier.model.table
     return Labels(
         labels=classifier.labels,
         thresholds=classifier.thresholds.tolist(),
@@ -75,7 +77,7 @@ def _labels(classifier: Classifier) -> Labels:
         min_labels=rule.min_labels,
         max_labels=rule.max_labels,
         feature_columns=classifier.model.feature_columns,
-        columns=columns,
+        columns=list(_columns(table)) if table else [],
     )
 
 

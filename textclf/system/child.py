@@ -36,7 +36,7 @@ def call_in_child(function: Callable[[], T], seconds: float | None = None) -> T:
             while isinstance(message := _receive(child.stdout, seconds), log.Event):
                 replay(message)
     except (EOFError, pickle.UnpicklingError, BrokenPipeError):
-        raise ChildDied(child.wait()) from None
+        raise ChildDied(_status(child, seconds)) from None
     except BaseException:
         if seconds:
             child.kill()
@@ -48,11 +48,17 @@ def call_in_child(function: Callable[[], T], seconds: float | None = None) -> T:
         child.stdout.close()
         with suppress(BrokenPipeError):
             child.stdin.close()
-        with suppress(subprocess.TimeoutExpired):  # Stuck in a driver, it outlives even a kill.
-            child.wait(seconds and _SECONDS_TO_END)
+        _status(child, seconds)
     if isinstance(message, Exception):
         raise message
     return message
+
+
+def _status(child: subprocess.Popen[bytes], seconds: float | None) -> int | None:
+    """Wait for the child's end. Stuck in a driver, it outlives even a kill."""
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(seconds and _SECONDS_TO_END)
+    return child.returncode
 
 
 def _receive(answers: IO[bytes], seconds: float | None) -> Any:
@@ -75,7 +81,8 @@ def _answer() -> None:
         os._exit(1)
 
     log.set_default(log.Relay(send))
-    with suppress(KeyboardInterrupt), process.stoppable():
+    # Closing wakes the parent, which may have the result in its buffer already.
+    with suppress(KeyboardInterrupt), process.stoppable(), answers:
         function = pickle.load(sys.stdin.buffer)
         Thread(target=exit_with_parent, daemon=True).start()
         try:

@@ -1,9 +1,9 @@
-"""Keep two commands from writing to one folder at once."""
+"""Keep two commands from writing to one folder, or doing one piece of work, at once."""
 
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from textclf.errors import StorageError
@@ -40,6 +40,16 @@ def claimed(folder: Path) -> Iterator[Path]:
             if is_new:
                 with suppress(OSError):
                     folder.rmdir()
+
+
+@contextmanager
+def in_turn(path: Path) -> Iterator[None]:
+    """Wait until no other process is making this file of the cache, and keep them waiting."""
+    with ExitStack() as held:
+        with suppress(OSError):  # The cache may be read-only, or have no locks.
+            path.parent.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(held.enter_context(path.with_suffix(".lock").open("w")), fcntl.LOCK_EX)
+        yield
 
 
 @contextmanager

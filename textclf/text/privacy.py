@@ -9,6 +9,7 @@ from textclf.text.native import count_tokens
 
 FEWEST_DOCUMENTS = 5  # that must have a word, for an export to name it
 _LONG_NUMBER = re.compile(r"\d{6}")
+_ADDRESS_OR_SPACED_NUMBER = re.compile(r"@|://|(\d\D*){6}")
 _MASK = "<private>"  # starts a masked word. No text has such a token.
 _MASK_DIGITS = 12
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
@@ -17,6 +18,11 @@ _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 def is_private(word: str, documents: int) -> bool:
     """Tell a word that few of the training documents have, or that holds a long number."""
     return documents < FEWEST_DOCUMENTS or has_long_number(word)
+
+
+def is_private_cell(cell: str, documents: int) -> bool:
+    """Tell the same of a whole cell, which may also be an address, or a number in several parts."""
+    return documents < FEWEST_DOCUMENTS or bool(_ADDRESS_OR_SPACED_NUMBER.search(cell))
 
 
 def has_long_number(word: str) -> bool:

@@ -15,7 +15,7 @@ from tests.helpers import ROOT, TINY, demo_rows, shard, write_jsonl
 from tests.members.lstm.emulation import cudnn_rnn
 from tests.members.lstm.test_network import LABELS, LONGEST, MODEL, batch, weights
 from textclf.config import make_config
-from textclf.errors import TextclfError, WorkerLost
+from textclf.errors import ConfigError, TextclfError, WorkerLost
 from textclf.jobs.train import train_here
 from textclf.members.base import Hardware
 from textclf.members.checkpoints import Checkpoints
@@ -240,6 +240,20 @@ def test_prediction_uses_cudnn_and_gives_the_scores_of_the_cpu(card, monkeypatch
     found = weights_engine(weights(), Hardware()).logits(ids, lengths)
     np.testing.assert_allclose(found, expected, atol=1e-5)
     assert calls == [False]
+
+
+def test_a_demanded_card_on_which_only_cudnn_fails_scores_with_keras(card, monkeypatch):
+    def passes(trial, device):
+        if device == "gpu" and trial.arguments[0].kernel != "keras":
+            raise ConfigError("cuDNN failed")
+        return device != "cpu"
+
+    monkeypatch.setattr(cards, "uses_card", passes)
+    ids, lengths, *_ = batch()
+    expected = weights_engine(weights(), Hardware("cpu")).logits(ids, lengths)
+    engine = weights_engine(weights(), Hardware("gpu"))
+    assert engine.name == "tensorflow"
+    np.testing.assert_allclose(engine.logits(ids, lengths), expected, atol=1e-5)
 
 
 def test_checkpoints_on_a_gpu_fall_on_steps_that_have_been_read(

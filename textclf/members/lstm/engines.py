@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from textclf import native
+from textclf.errors import ConfigError
 from textclf.members.base import Hardware
 from textclf.members.lstm.settings import KernelSettings, uses_card
 from textclf.members.lstm.weights import ATTENTION_CELLS, Weights, architecture_of
@@ -31,8 +33,8 @@ class Engine(NamedTuple):
 
 def weights_engine(weights: Weights, hardware: Hardware) -> Engine:
     """Run a run's weights, whichever kernel trained them. Only a GPU needs TensorFlow."""
-    settings = architecture_of(weights)
-    if uses_card(place := KernelSettings(hardware.device, hardware.threads)) or native.obstacle():
+    settings, place = architecture_of(weights), _scoring_kernel(hardware)
+    if uses_card(place) or native.obstacle():
         from textclf.members.lstm.tensorflow import runtime
         from textclf.members.lstm.tensorflow.network import Network
 
@@ -46,6 +48,16 @@ def weights_engine(weights: Weights, hardware: Hardware) -> Engine:
 
     network = SharedNetwork(settings, weights)
     return Engine("native", network.logits, _NATIVE_BATCH_DOCUMENTS, _NATIVE_BATCH_TOKENS, math.inf)
+
+
+def _scoring_kernel(hardware: Hardware) -> KernelSettings:
+    """Choose the quickest kernel, or Keras' own if cuDNN fails on a card that is demanded."""
+    quickest = KernelSettings(hardware.device, hardware.threads)
+    try:
+        uses_card(quickest)
+    except ConfigError:
+        return replace(quickest, kernel="keras")
+    return quickest
 
 
 def onnx_engine(graph: bytes) -> Engine:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from threading import Lock
 
 from textclf.errors import ConfigError
@@ -19,14 +20,13 @@ from textclf.system import log
 from textclf.system.cards.trial import Trial, Verdict
 from textclf.system.forks import no_fork
 from textclf.system.installation import cache_home
+from textclf.system.locks import in_turn
 
 _LISTING = ["nvidia-smi", "--query-gpu=uuid,name,driver_version", "--format=csv,noheader"]
 _LISTING_SECONDS = 20
 _PACKAGES = ("textclf", "tensorflow", "keras", "torch", "nvidia")  # by the start of their names
 _VARIABLES = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "XLA_FLAGS")
-_FAULT_SECONDS = (
-    24 * 3600
-)  # for which a fault is remembered, since the card may only have been busy
+_FAULT_SECONDS = 24 * 3600  # for which a fault is remembered. The card may only have been busy.
 _one_trial = Lock()
 
 
@@ -35,11 +35,14 @@ def listed_cards() -> str:
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return ""
     try:
-        return subprocess.check_output(
-            _LISTING, stderr=subprocess.DEVNULL, text=True, timeout=_LISTING_SECONDS
-        ).strip()
-    except (OSError, subprocess.SubprocessError):
+        lister = subprocess.Popen(_LISTING, stdout=PIPE, stderr=DEVNULL, text=True)
+        listing, _ = lister.communicate(timeout=_LISTING_SECONDS)
+    except OSError:
         return ""
+    except subprocess.TimeoutExpired:
+        lister.kill()  # and no waiting, since it may be stuck in the driver
+        return ""
+    return "" if lister.returncode else listing.strip()
 
 
 def pytorch_trial(cores: int) -> Trial:
@@ -60,10 +63,11 @@ def _uses_card(trial: Trial, is_demanded: bool) -> bool:
     cards = listed_cards()
     if not (cards or is_demanded):
         return False
-    verdict = _remembered(trial, cards)
-    if not verdict or (verdict.fault and is_demanded):
-        log.info(f"Trying the GPU with {trial.library}. The verdict will be remembered.")
-        verdict = judge(trial)
+    with in_turn(cache_home() / "cards"):  # Trials at the same time would slow each other down.
+        verdict = _remembered(trial, cards)
+        if not verdict or (verdict.fault and is_demanded):
+            log.info(f"Trying the GPU with {trial.library}. The verdict will be remembered.")
+            verdict = judge(trial)
     if verdict.fault and is_demanded:
         raise ConfigError(f"device=gpu: {verdict.fault} To use the CPU, type device=cpu.")
     if verdict.fault:

@@ -15,6 +15,7 @@ _SECONDS = 180  # in which a first run also compiles the CPU's kernel
 _MOST_DIFFERENCE = 0.02
 _TIMED_REPEATS = 3
 _QUOTED_CHARACTERS = 300
+_ZIPF_EXPONENT, _LABEL_SHARE = 1.1, 0.02
 
 
 class Result(NamedTuple):
@@ -54,18 +55,31 @@ class Trial(NamedTuple):
             return Verdict(f"{self.library} hung on the GPU: no answer came in {_SECONDS} seconds.")
 
     def _compare(self) -> Verdict:
+        device = "GPU"
         try:
             module = import_module(self.module)
             cards = [module.work(card, *self.arguments) for card in range(module.count_cards())]
             if not cards:
                 return Verdict(f"{self.library} finds no GPU that it can use. {self.advice}")
+            device = "CPU"
             cpu = module.work(None, *self.arguments)
         except MissingPackage as error:
             return Verdict(str(error))
         except Exception as error:  # A library may raise anything for a card that it cannot use.
             said = " ".join(str(error.__cause__ or error).split())[-_QUOTED_CHARACTERS:]
-            return Verdict(f"{self.library} failed on the GPU, and said: {said.rstrip('.')}.")
+            return Verdict(f"{self.library} failed on the {device}, and said: {said.rstrip('.')}.")
         return _verdict(cpu, cards)
+
+
+def random_documents(
+    rng: np.random.Generator, rows: int, longest: int, vocabulary: int, labels: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Make up a batch's ids, lengths and targets. Its words are as unevenly common as real ones."""
+    lengths = np.sort(rng.integers(longest * 3 // 4, longest + 1, rows)).astype(np.int32)
+    ids = 1 + rng.zipf(_ZIPF_EXPONENT, (rows, lengths[-1])) % (vocabulary - 1)
+    ids[np.arange(lengths[-1]) >= lengths[:, None]] = 0
+    targets = rng.random((rows, labels)) < _LABEL_SHARE
+    return ids.astype(np.int32), lengths, targets.astype(np.float32)
 
 
 def least_seconds(work: Callable[[], object]) -> float:

@@ -10,10 +10,11 @@ from textclf.members.lstm.tensorflow import runtime
 from textclf.members.lstm.tensorflow.learner import KerasLearner
 from textclf.members.lstm.tensorflow.network import Network
 from textclf.members.lstm.weights import Architecture, initial_weights
-from textclf.system.cards.trial import Result, least_seconds
+from textclf.system.cards.trial import Result, least_seconds, random_documents
 
 _LABELS, _VOCABULARY, _WIDTH = 150, 20_000, Architecture().embedding_size
-_TIMED_STEPS, _ZIPF_EXPONENT = 5, 1.1
+_TIMED_STEPS = 5
+_SMALL, _USUAL = (16, 40), (128, 128)  # a batch's documents, and its longest one's tokens
 _TOTAL_STEPS = 100_000  # so that the rate never falls to zero
 _SMOOTH = Architecture(dropout=0.0, pooling="last", bidirectional=True)
 # Rounding may move a maximum, and with it a whole gradient. So here only the scores are compared.
@@ -28,7 +29,10 @@ def count_cards() -> int:
 def work(card: int | None, settings: KernelSettings) -> Result:
     """Compute a small batch's scores and gradients, and time some steps of the usual size."""
     rng = np.random.default_rng(0)
-    small, usual = random_batch(rng, 16, 40), random_batch(rng, 128, 128)
+    small, usual = (
+        Batch(*random_documents(rng, *size, _VOCABULARY, _LABELS), None)
+        for size in (_SMALL, _USUAL)
+    )
     exact = replace(settings, precision="float32")
     smooth, pooled = (new_learner(model, card, exact) for model in (_SMOOTH, _POOLED))
     arrays = {
@@ -58,17 +62,6 @@ def new_learner(
         runtime.Runtime() if card is None else runtime.Runtime(f"/GPU:{card}", gpu_kernel(settings))
     )
     return KerasLearner(Network(model, weights, place, 0), *common)
-
-
-def random_batch(
-    rng: np.random.Generator, rows: int, longest: int, vocabulary: int = _VOCABULARY
-) -> Batch:
-    """Make up documents of similar length, whose words are as unevenly common as real ones."""
-    lengths = np.sort(rng.integers(longest * 3 // 4, longest + 1, rows)).astype(np.int32)
-    ids = 1 + rng.zipf(_ZIPF_EXPONENT, (rows, lengths[-1])) % (vocabulary - 1)
-    ids[np.arange(lengths[-1]) >= lengths[:, None]] = 0
-    targets = rng.random((rows, _LABELS)) < 0.02
-    return Batch(ids.astype(np.int32), lengths, targets.astype(np.float32), None)
 
 
 def _gradients(learner: Learner, batch: Batch) -> dict[str, np.ndarray]:
