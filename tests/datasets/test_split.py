@@ -1,9 +1,15 @@
+import json
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from tests.helpers import ROOT
 from textclf.datasets.split import part_sizes, stratify
 
 
@@ -58,3 +64,23 @@ def test_the_seed_decides_the_split():
     first, again, other = (stratify(labels, np.arange(200), sizes, seed) for seed in (1, 1, 2))
     assert (first == again).all()
     assert (first != other).any()
+
+
+def some_splits():
+    return [
+        stratify(skewed_labels(3000, labels, 0), np.arange(3000), [2100, 600, 300], seed).tolist()
+        for labels in (6, 200)
+        for seed in range(3)
+    ]
+
+
+def test_a_seed_gives_the_same_split_without_this_cpus_vector_instructions():
+    features = np.show_config("dicts")["SIMD Extensions"].get("found")
+    if not features:
+        pytest.skip("NumPy uses no further instructions on this CPU")
+    program = "from tests.datasets.test_split import some_splits; print(some_splits())"
+    plain = {"NPY_DISABLE_CPU_FEATURES": " ".join(features), "NUMBA_CPU_NAME": "generic"}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program], env=os.environ | plain, cwd=ROOT, text=True
+    )
+    assert np.array_equal(json.loads(printed), some_splits())

@@ -79,7 +79,8 @@ class ShareEstimator:
     def __call__(self, sums: ScoreSums) -> Estimate:
         """Estimate the shares among the documents that these are the sums of."""
         count, means = sums.documents, sums.means
-        tilted = np.argsort(-np.maximum(self.truth.mean(axis=0), means))[:_MOST_TILTED]
+        largest = np.maximum(self.truth.mean(axis=0), means)
+        tilted = np.argsort(-largest, kind="stable")[:_MOST_TILTED]
         scores, truth = self.scores[:, tilted].toarray(), self.truth[:, tilted]
         drift = _SCORE_DRIFT_IF_REFITTED if self.is_refitted else _SCORE_DRIFT
         drift_variances = (drift * means * (1 - means)) ** 2

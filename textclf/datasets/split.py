@@ -7,6 +7,9 @@ Part 0 is the training part. There are four steps:
 2. Deal the groups out greedily, each to the part that most lacks its labels.
 3. Trade groups between parts until the parts have the sizes asked for.
 4. Swap groups of equal size while that brings the labels nearer their shares.
+
+A seed must give the same split on every CPU. NumPy's powers and its unstable sorts vary with the
+instruction set, so only square roots and stable sorts are used.
 """
 
 import itertools
@@ -149,7 +152,7 @@ def _deal(groups: _Groups, target_sizes: np.ndarray) -> np.ndarray:
         groups.sizes.astype(np.int64),
         # Pinned groups go first, then large ones, then those with rare labels.
         np.lexsort((-rarity(counts), -groups.sizes, ~groups.is_pinned)),
-        (groups.label_totals() ** -0.5, float(targets.sum() ** -0.5)),
+        (1 / np.sqrt(groups.label_totals()), 1 / math.sqrt(targets.sum())),
         (targets, targets / targets.sum()),
         (targets.copy(), np.zeros((len(targets), counts.shape[1]))),
         parts,
@@ -202,7 +205,7 @@ def _balance_labels(
     parts: int8[groups], changed in place
     """
     totals = groups.label_totals()
-    scale = totals**-0.25  # Once squared, this weighs labels as `_deal` does.
+    scale = 1 / np.sqrt(np.sqrt(totals))  # Once squared, this weighs labels as `_deal` does.
     counts = sparse.csr_array(groups.label_counts.multiply(scale))
     squared_norms = counts.multiply(counts).sum(axis=1)
     fair_gap = totals * scale * (target_sizes[first] - target_sizes[second]) / target_sizes.sum()
@@ -230,7 +233,7 @@ def _balance_labels(
 
 def _cheapest(candidates: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """Return the candidate groups that cost least to move. `costs` is float[groups]."""
-    if not len(candidates):
-        return candidates
-    pivot = min(_SWAP_CANDIDATES, len(candidates) - 1)
-    return candidates[np.argpartition(costs[candidates], pivot)[:_SWAP_CANDIDATES]]
+    own = costs[candidates]
+    if len(own) > _SWAP_CANDIDATES:  # which spares sorting them all
+        candidates = candidates[own <= np.partition(own, _SWAP_CANDIDATES)[_SWAP_CANDIDATES]]
+    return candidates[np.argsort(costs[candidates], kind="stable")[:_SWAP_CANDIDATES]]

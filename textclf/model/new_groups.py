@@ -190,7 +190,7 @@ def _is_new(
     is_unsure = sureness <= _MOST_SURENESS and confidence <= _MOST_CONFIDENCE
     is_far = similarity >= _FAR_LEAD * familiarity and new_share >= _FAR_NEW_SHARE
 
-    leading = np.argsort(-centre.data)[:_LEADING_WORDS]
+    leading = np.argsort(-centre.data, kind="stable")[:_LEADING_WORDS]
     words, weights = centre.indices[leading], centre.data[leading]
     matches = sample.has_word[:, words] @ weights
     rise = matches.mean() - sample.usual_rates[words] @ weights

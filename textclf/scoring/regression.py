@@ -34,7 +34,7 @@ class Cells(NamedTuple):
 
     def best_threshold(self, log_odds: np.ndarray) -> float:
         """Return the lowest of float[cells] log odds that the best micro-F1 lets through."""
-        order = np.argsort(-log_odds)
+        order = np.argsort(-log_odds, kind="stable")
         hits = np.cumsum((self.counts * self.is_true)[order])
         if not hits.any():
             return 0.0
