@@ -33,7 +33,7 @@ _FEWEST_TEXTS, _LEAST_SHARE = 10, 0.003
 _LEAST_LEAD = 1.1  # times the similarity to training
 # Its words are more common by so many standard errors, and by more the surer the model is.
 _STANDARD_ERRORS, _FURTHER_IF_SURE = 2.6, 3
-_LEAST_NEW_SHARE = 0.3  # of its words' uses, beyond what training leads one to expect
+_LEAST_NEW_SHARE = 0.2  # of its words' uses, beyond what training leads one to expect
 # The model must be unsure of it, beside validation documents and in the score of its best label,
 _MOST_SURENESS, _MOST_CONFIDENCE = 0.6, 0.85
 # unless it is large and far from training, since a label such as "other" takes anything.
